@@ -1,0 +1,30 @@
+"""How many labels does it take to name K clusters, and how are they best used?
+
+The names in `__all__`, and `sslmc_cli.learn.PCSSLClassifier`, are the public interface.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sslmc_cli.pipeline import run
+    from sslmc_cli.rules.matching import match_components
+    from sslmc_cli.theory.min_labels import min_labels
+
+__version__ = "0.1.0"
+__all__ = ["match_components", "min_labels", "run"]
+
+# Imported on first use, so that `sslmc --help` does not wait for NumPy.
+_HOMES = {"run": "pipeline", "match_components": "rules.matching", "min_labels": "theory.min_labels"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "learn":
+        return import_module("sslmc_cli.learn")
+    if name in _HOMES:
+        return getattr(import_module(f"sslmc_cli.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *__all__])

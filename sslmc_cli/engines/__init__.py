@@ -1,0 +1,1 @@
+"""Pure functions: (model, settings, random generator, trials) → moments."""

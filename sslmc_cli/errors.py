@@ -1,0 +1,46 @@
+"""The failures that are reported as a message instead of a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class InputError(ValueError):
+    """The input must be mended. Exit status 2."""
+
+
+class SettingError(InputError):
+    """One setting is at fault. The config loader adds the file and the line."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key, self.problem = key, problem
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}"
+
+
+class RunError(RuntimeError):
+    """The input was good, but the run failed. Exit status 1."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is not installed. Exit status 2."""
+
+
+def install_hint(extra: str) -> str:
+    return f'pip install ".[{extra}]" in the sslmc checkout'
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(find_spec(module) for module in modules):
+        raise MissingExtraError(f"this needs sslmc[{extra}]: run {install_hint(extra)}")
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The likely mend for a misspelt word, or else the choices."""
+    by_lower = {name.lower(): name for name in known}
+    if close := get_close_matches(word.lower(), by_lower, n=1):
+        return f"did you mean {by_lower[close[0]]}?"
+    names = list(by_lower.values())
+    return "choose from " + ", ".join(names[:30]) + (", …" if len(names) > 30 else "")

@@ -1,0 +1,1 @@
+"""Models: draw labelled points, score them, and weigh each class in each region."""

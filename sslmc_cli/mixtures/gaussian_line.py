@@ -1,0 +1,107 @@
+"""One-dimensional Gaussians that share a variance: the paper's model, all in closed form."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.mixtures.base import Cells, draw_classes
+
+if TYPE_CHECKING:
+    from sslmc_cli.mixtures.general import GeneralMixture
+
+
+class GaussianLine:
+    """Means in increasing order, in units of the true σ.
+
+    A model learnt anew in each trial has means and priors [K, trial] and sigma [trial].
+    """
+
+    can_tie = False
+
+    def __init__(self, means: Array, priors: Array, sigma: Array | float = 1.0) -> None:
+        self.means, self.priors, self.sigma = means, priors, sigma
+        self.centre = means.mean(axis=0)
+        # log(η_j f_j(x)) is a line in x once the term in x², common to all j, is dropped.
+        offsets = means - self.centre
+        self.slopes = offsets / sigma**2
+        self.intercepts = np.log(priors / priors.max(axis=0)) - offsets * self.slopes / 2
+        self.dtype = np.float32 if self._fits_single_precision() else np.float64
+
+    def _fits_single_precision(self) -> bool:
+        """With a few, moderate means, float32 misjudges about one trial in a million."""
+        if self.means.ndim > 1 or len(self.means) > 8:
+            return False
+        return bool(np.diff(self.means).min() >= 0.01 and np.abs(self.means).max() <= 50)
+
+    def shifted_left(self, bias: float) -> "GaussianLine":
+        shifted = GaussianLine(self.means, self.priors, self.sigma)
+        # The lines are kept: recomputed, they would lose a small δ beside a large bias.
+        shifted.means, shifted.centre = self.means - bias, self.centre - bias
+        shifted.dtype = self.dtype if abs(bias) <= 50 else np.float64
+        return shifted
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
+        """Only the true model draws, and its means are 0, δ, 2δ, …"""
+        classes = draw_classes(self.priors, rng, shape)
+        x = classes * self.dtype(self.means[1])
+        x += rng.standard_normal(shape, dtype=np.float32)
+        return classes, x
+
+    def _per_component(self, values: Array) -> Array:
+        return values.reshape(len(values), 1, -1).astype(self.dtype)
+
+    def log_joint(self, x: Array) -> Array:
+        lines = self._per_component(self.slopes) * (x - np.asarray(self.centre, self.dtype))
+        lines += self._per_component(self.intercepts)
+        return lines
+
+    @cached_property
+    def edges(self) -> Array:
+        """Region j is (edges[j], edges[j + 1]]. A light component's region can be empty."""
+        K = len(self.means)
+        lower = np.full((K + 1, *self.means.shape[1:]), np.inf)
+        lower[0] = -np.inf
+        for j in range(1, K):
+            rise = np.maximum(self.slopes[j] - self.slopes[:j], 1e-300)
+            lower[j] = ((self.intercepts[:j] - self.intercepts[j]) / rise).max(axis=0)
+        # Line j overtakes all earlier lines at lower[j], unless a later one has done so first.
+        return np.minimum.accumulate(lower[::-1])[::-1] + self.centre
+
+    def in_region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Array:
+        with np.errstate(over="ignore"):
+            beyond = x > self._per_component(self.edges)
+        return beyond[:-1] ^ beyond[1:]
+
+    def region_mass(self, learnt: Self) -> Array:
+        by_class = (-1,) + (1,) * learnt.edges.ndim
+        z = learnt.edges - self.means.reshape(by_class)
+        lower, upper = z[:, :-1], z[:, 1:]
+        # Mirrored into the left tail, where Φ keeps its precision.
+        side = np.where(lower > 0, -1.0, 1.0)
+        return self.priors.reshape(by_class) * np.abs(ndtr(side * upper) - ndtr(side * lower))
+
+    def region_mass_stderr(self, learnt: Self) -> float:
+        return 0.0
+
+    def expected_log_joint(self, learnt: Self) -> Array:
+        by_class = (-1,) + (1,) * learnt.means.ndim
+        at_means = learnt.slopes * (self.means.reshape(by_class) - learnt.centre)
+        return self.priors.reshape(by_class) * (at_means + learnt.intercepts)
+
+    def bhattacharyya(self) -> Array:
+        return np.exp(-(np.subtract.outer(self.means, self.means) ** 2) / 8)
+
+    @cached_property
+    def general(self) -> "GeneralMixture":
+        """The same model with numerical integration. Only then is scipy.stats, a slow import, read."""
+        from scipy.stats import norm
+
+        from sslmc_cli.mixtures.continuous import ContinuousMixture
+
+        return ContinuousMixture([norm(mean, self.sigma) for mean in self.means], self.priors)
+
+    def cells(self, learnt: Self) -> Cells:
+        return self.general.cells(learnt.general)
