@@ -15,7 +15,11 @@ __version__ = "0.1.0"
 __all__ = ["match_components", "min_labels", "run"]
 
 # Imported on first use, so that `sslmc --help` does not wait for NumPy.
-_HOMES = {"run": "pipeline", "match_components": "rules.matching", "min_labels": "theory.min_labels"}
+_HOMES = {
+    "run": "pipeline",
+    "match_components": "rules.matching",
+    "min_labels": "theory.min_labels",
+}
 
 
 def __getattr__(name: str) -> Any:

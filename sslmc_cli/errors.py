@@ -20,6 +20,17 @@ class SettingError(InputError):
         return f"{self.key}: {self.problem}"
 
 
+def printable(text: str) -> str:
+    """Users' text, with anything that a terminal would act on spelt out."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def quoted(value: object) -> str:
+    """A value for a message, cut short if it is long."""
+    text = repr(str(value))
+    return text if len(text) <= 60 else text[:56] + "…" + text[0]
+
+
 class RunError(RuntimeError):
     """The input was good, but the run failed. Exit status 1."""
 
@@ -40,7 +51,7 @@ def require_extra(extra: str, *modules: str) -> None:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The likely mend for a misspelt word, or else the choices."""
     by_lower = {name.lower(): name for name in known}
-    if close := get_close_matches(word.lower(), by_lower, n=1):
+    if close := get_close_matches(word[:100].lower(), by_lower, n=1):
         return f"did you mean {by_lower[close[0]]}?"
     names = list(by_lower.values())
     return "choose from " + ", ".join(names[:30]) + (", …" if len(names) > 30 else "")

@@ -12,9 +12,13 @@ from typing import Literal
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.engines.em import learn_models
 from sslmc_cli.engines.moments import Moments
 from sslmc_cli.engines.trackers import CompiledTracker, ScipyTracker, Tracker, VectorisedTracker
 from sslmc_cli.mixtures.base import Mixture, regret
+from sslmc_cli.mixtures.coarsening import coarse_cells
+from sslmc_cli.mixtures.gaussian_line import GaussianLine
+from sslmc_cli.mixtures.spec import Spec, build
 from sslmc_cli.rules.averaging import mean_regret
 from sslmc_cli.rules.predictive import predictive_regret
 
@@ -56,8 +60,6 @@ def _assignment_tracker(block: Block, rng: np.random.Generator, *, exact: bool) 
 
 
 def _predictive_tracker(block: Block, rng: np.random.Generator) -> Tracker:
-    from sslmc_cli.mixtures.coarsening import coarse_cells
-
     cells = coarse_cells(block.models.true, block.models.classifying)
     floor = np.trace(block.regret)
     return VectorisedTracker(lambda scores: floor + predictive_regret(scores, cells), block.l_max)
@@ -110,7 +112,7 @@ def paired_moments(excess: dict[str, Array]) -> Moments:
 def error_curves(
     models: Models,
     methods: Sequence[str],
-    ls: Indices,
+    ls: Sequence[int],
     solver: Solver,
     rng: np.random.Generator,
     trials: int,
@@ -122,7 +124,7 @@ def error_curves(
     streams = dict(zip(METHODS, tie_rngs, strict=True))
     trackers = {method: METHODS[method].start(block, streams[method]) for method in methods}
     is_wanted = np.zeros(l_max + 1, bool)
-    is_wanted[ls] = True
+    is_wanted[np.asarray(ls)] = True
 
     parts = []
     if is_wanted[0]:
@@ -143,3 +145,34 @@ def error_curves(
         if wanted.any():
             parts.append(paired_moments(excess))
     return Moments.side_by_side(parts)
+
+
+def given_model_curves(
+    specs: tuple[Spec, Spec, Spec],
+    methods: Sequence[str],
+    ls: Sequence[int],
+    solver: Solver,
+    rng: np.random.Generator,
+    trials: int,
+) -> Moments:
+    """With infinite unlabelled data. specs describes the three Models."""
+    return error_curves(Models(*map(build, specs)), methods, ls, solver, rng, trials)
+
+
+def fitted_model_curves(
+    spec: Spec,
+    u: int,
+    methods: Sequence[str],
+    ls: Sequence[int],
+    solver: Solver,
+    rng: np.random.Generator,
+    trials: int,
+) -> Moments:
+    """With u unlabelled points. A last row holds the share of fits that did not converge."""
+    true = build(spec)
+    assert isinstance(true, GaussianLine)
+    # A spawned stream leaves the labelled sets as they are with infinite u.
+    learnt, unconverged = learn_models(true, u, rng.spawn(1)[0], trials)
+    curves = error_curves(Models(true, learnt, learnt), methods, ls, solver, rng, trials)
+    share = np.full((1, len(ls)), unconverged.mean())
+    return Moments(trials, np.vstack([curves.mean, share]), np.vstack([curves.squares, 0 * share]))

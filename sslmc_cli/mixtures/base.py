@@ -1,6 +1,7 @@
 """What the rest of sslmc needs from a mixture."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol, Self
 
 import numpy as np
@@ -28,6 +29,8 @@ class Mixture(Protocol):
 
     priors: Array
     can_tie: bool  # whether labels can score the same under two components
+
+    def __hash__(self) -> int: ...
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
         """Classes and points x, both [label, trial]."""
@@ -65,6 +68,7 @@ def bayes_error(region_mass: Array) -> float:
     return float(region_mass[~np.eye(len(region_mass), dtype=bool)].sum())
 
 
+@lru_cache(maxsize=1)
 def regret(model: Mixture, learnt: Mixture) -> Array:
     """Eq. 11 minus eq. 4: the excess risk of an assignment π is Σ_i regret[i, π(i)].
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 
 from sslmc_cli.arrays import Array, Indices
 
@@ -13,6 +12,8 @@ def best_assignment(scores: Array, rng: np.random.Generator) -> Indices:
     SciPy breaks ties toward the identity, which in a simulation is the truth. Shuffling the rows
     and the columns hides it.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and a few classes need none
+
     rows, columns = rng.permutation(scores.shape[0]), rng.permutation(scores.shape[1])
     _, chosen = linear_sum_assignment(scores[np.ix_(rows, columns)], maximize=True)
     assignment = np.empty_like(rows)

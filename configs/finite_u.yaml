@@ -1,0 +1,10 @@
+# yaml-language-server: $schema=schema.json
+# How many unlabelled points is "infinite"? Each trial fits the mixture by EM.
+K: 3
+delta: 3
+u: [20, 50, 100, 200, 500, 1000, 2000, 5000, 10000, 20000, 50000, inf]
+l: [2, 4, 6, 9, 12, 50]
+nRep: 10000
+methods: [pcssl]
+x: u
+yscale: log

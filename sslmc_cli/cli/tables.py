@@ -1,0 +1,6 @@
+def label():
+    pass
+
+
+def suggest():
+    pass

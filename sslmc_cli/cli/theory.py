@@ -1,0 +1,10 @@
+def verify():
+    pass
+
+
+def lk():
+    pass
+
+
+def plan():
+    pass

@@ -1,0 +1,94 @@
+"""The settings that describe a mixture: its priors and its components."""
+
+from typing import Any
+
+from sslmc_cli.config.fields import kind, list_of, spelling
+from sslmc_cli.config.numbers import as_sequence, items, number
+from sslmc_cli.config.text import PlacedError
+from sslmc_cli.errors import InputError, suggest
+from sslmc_cli.mixtures.priors import normalised
+from sslmc_cli.mixtures.spec import Component
+
+MAX_COMPONENTS = 256
+USUAL_NAMES = {"mean": "loc", "mu": "loc", "sigma": "scale", "sd": "scale", "std": "scale"}
+
+
+def _priors(values: list[Any]) -> tuple[float, ...]:
+    weights = tuple(map(number, values))
+    normalised(weights)
+    return weights
+
+
+def _parameter(value: Any, depth: int = 0) -> Any:
+    if (listed := as_sequence(value)) is None:
+        return number(value)
+    values = tuple(_parameter(item, depth + 1) for item in items(listed)) if depth < 2 else ()
+    if len({len(item) if isinstance(item, tuple) else None for item in values}) != 1:
+        raise InputError("expected a number, a list of numbers, or rows of equal length")
+    return values
+
+
+def _component(given: Any) -> Component:
+    from sslmc_cli.mixtures import families  # scipy.stats is slow to import
+
+    if isinstance(given, Component):
+        return given
+    typed = given if isinstance(given, dict) else families.describe(given)
+    fields = {spelling(str(key)): (key, value) for key, value in typed.items()}
+    if len(fields) < len(typed):
+        raise InputError("a key is given twice")
+    if "family" not in fields:
+        raise InputError("no family; write, for example, {family: gamma, a: 2}")
+    family = families.family_named(str(fields.pop("family")[1]))
+    required, optional = families.parameters_of(family)
+    names = {spelling(name): name for name in required + optional}
+    parameters = {}
+    for name, (key, value) in fields.items():
+        if name not in names:
+            usual = USUAL_NAMES.get(name) if "scale" in names else None
+            mend = suggest(usual or name, names.values())
+            raise PlacedError(f"{family} has no parameter {key}; {mend}", key)
+        try:
+            parameters[names[name]] = _parameter(value)
+        except InputError as error:
+            raise PlacedError(f"{key}: {error}", key) from None
+    if missing := [name for name in required if name not in parameters]:
+        raise InputError(f"{family} needs {' and '.join(missing)}")
+    component = Component(family, tuple(sorted(parameters.items())))
+    families.frozen(component)
+    return component
+
+
+def _components(value: Any) -> tuple[Component, ...]:
+    from sslmc_cli.mixtures.families import check_components
+
+    listed = as_sequence(value)
+    if listed is None or not 2 <= len(listed) <= MAX_COMPONENTS:
+        raise InputError(
+            f"list from 2 to {MAX_COMPONENTS} components, like {{family: gamma, a: 2}}"
+        )
+    components = []
+    for place, given in enumerate(listed, 1):
+        try:
+            components.append(_component(given))
+        except InputError as error:
+            line = next(iter(given), None) if isinstance(given, dict) else given
+            at = error if getattr(error, "where", None) else line
+            raise PlacedError(f"component {place}: {error}", at) from None
+    check_components(tuple(components))
+    return tuple(components)
+
+
+PRIORS = list_of(_priors, {"type": ["number", "string"]})
+COMPONENTS = kind(
+    _components,
+    {
+        "type": "array",
+        "minItems": 2,
+        "items": {
+            "type": "object",
+            "required": ["family"],
+            "properties": {"family": {"type": "string"}},
+        },
+    },
+)

@@ -1,0 +1,107 @@
+"""The kinds of setting. Each reads what was typed, and describes itself in the JSON Schema."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from math import inf
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema
+
+from sslmc_cli.config.numbers import count, is_infinite, items, number
+from sslmc_cli.config.text import PlacedError
+from sslmc_cli.errors import InputError, quoted, suggest
+
+MAX_TEXT = 500
+
+
+class Settings(BaseModel):
+    """A group of settings. A list given for a key that takes one value is swept."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+    lists: ClassVar[frozenset[str]] = frozenset()  # keys whose one value is a list
+    rivals: ClassVar[dict[str, tuple[str, ...]]] = {}  # overriding a key drops its rivals
+
+
+def spelling(word: str) -> str:
+    """What is left of a name without its letter case, underscores, hyphens and spaces."""
+    return re.sub(r"[\s_\-\u200b\ufeff]", "", unicodedata.normalize("NFKC", word).casefold())
+
+
+def kind(read: Callable[[Any], Any], schema: dict[str, Any]) -> tuple[Any, Any]:
+    return PlainValidator(read), WithJsonSchema(schema)
+
+
+def in_range(value: Any, found: float, least: float, most: float) -> Any:
+    if found < least:
+        bound = "above 0" if 0 < least < 1e-50 and found <= 0 else f"at least {least:g}"
+        raise PlacedError(f"must be {bound}, not {quoted(value)[1:-1]}", value)
+    if found > most:
+        limit = f"{most:,}" if isinstance(most, int) and most < 10**9 else f"{most:g}"
+        raise PlacedError(f"{quoted(value)[1:-1]} is past the limit of {limit}", value)
+    return found
+
+
+def whole(least: int, most: int) -> tuple[Any, Any]:
+    schema = {"type": ["integer", "string"], "minimum": least, "maximum": most}
+    return kind(lambda value: in_range(value, count(value), least, most), schema)
+
+
+def whole_or_infinite(least: int, most: int) -> tuple[Any, Any]:
+    def read(value: Any) -> float:
+        return inf if is_infinite(value) else in_range(value, count(value), least, most)
+
+    return kind(read, {"type": ["number", "string"], "minimum": least})
+
+
+def real(least: float, most: float) -> tuple[Any, Any]:
+    schema = {"type": ["number", "string"], "minimum": least, "maximum": most}
+    return kind(lambda value: in_range(value, number(value), least, most), schema)
+
+
+def list_of(read: Callable[[Any], Any], item_schema: dict[str, Any]) -> tuple[Any, Any]:
+    def read_all(value: Any) -> Any:
+        if not (found := items(value)):
+            raise InputError("the list is empty")
+        return read(found)
+
+    return kind(read_all, {"anyOf": [item_schema, {"type": "array", "items": item_schema}]})
+
+
+def chosen(value: Any, options: Iterable[str]) -> str:
+    by_spelling = {spelling(option): option for option in options}
+    if spelling(str(value)) not in by_spelling:
+        mend = suggest(str(value), by_spelling.values())
+        raise PlacedError(f"{quoted(value)} is not one of the choices; {mend}", value)
+    return by_spelling[spelling(str(value))]
+
+
+def choice(*options: str) -> tuple[Any, Any]:
+    return kind(lambda value: chosen(value, options), {"enum": list(options)})
+
+
+def choices(*options: str) -> tuple[Any, Any]:
+    def read(values: list[Any]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(chosen(value, options) for value in values))
+
+    return list_of(read, {"enum": list(options)})
+
+
+def _flag(value: Any) -> bool:
+    return chosen(value, ["true", "yes", "on", "false", "no", "off"]) in ("true", "yes", "on")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        raise InputError("expected text; put it in 'single quotes'")
+    text = str(value).rstrip("\n")
+    if len(text) > MAX_TEXT:
+        raise PlacedError(f"longer than {MAX_TEXT} characters", value)
+    if any(unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") and c != "\n" for c in text):
+        raise PlacedError("holds a control character; put backslashes in 'single quotes'", value)
+    return text
+
+
+FLAG = kind(_flag, {"type": "boolean"})
+TEXT = kind(_text, {"type": ["string", "number"]})

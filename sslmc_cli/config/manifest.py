@@ -1,0 +1,54 @@
+"""The record beside each table: the resolved config and the versions, but no time, host or path."""
+
+import json
+from collections.abc import Mapping
+from math import inf
+from typing import Any
+
+from sslmc_cli.config.fields import Settings
+from sslmc_cli.config.resolve import Config
+from sslmc_cli.errors import InputError
+from sslmc_cli.mixtures.spec import Component
+
+FORMAT_VERSION = 1
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Component):
+        return {"family": value.family, **dict(value.parameters)}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    return "inf" if value == inf else value
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    return {key: value for key, value in vars(settings).items() if value is not None}
+
+
+def resolved(config: Config) -> dict[str, Any]:
+    """Every setting, defaults too. What all cases share stands once."""
+    cases = [_given(case) for case in config.cases]
+    shared = {k: v for k, v in cases[0].items() if all(case.get(k) == v for case in cases)}
+    own = [{k: _plain(v) for k, v in case.items() if k not in shared} for case in cases]
+    top = {k: _plain(v) for k, v in (shared | _given(config.look)).items()}
+    return {"experiment": config.experiment, **top, **({"cases": own} if len(own) > 1 else {})}
+
+
+def manifest_bytes(config: Config, versions: Mapping[str, str]) -> bytes:
+    manifest = {"format_version": FORMAT_VERSION, "versions": versions, "config": resolved(config)}
+    return json.dumps(manifest, indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def is_manifest(data: bytes) -> bool:
+    return data.lstrip().startswith(b"{") and b'"format_version"' in data
+
+
+def manifest_config(data: bytes, source: str) -> Any:
+    try:
+        manifest = json.loads(data)
+        version, config = manifest["format_version"], manifest["config"]
+    except (ValueError, RecursionError, KeyError, TypeError) as error:
+        raise InputError(f"{source}: the manifest is damaged ({error})") from None
+    if version != FORMAT_VERSION:
+        raise InputError(f"{source}: format version {version} needs a newer sslmc")
+    return config

@@ -1,0 +1,13 @@
+"""One file for each kind of experiment: its settings, its table and its figure."""
+
+from sslmc_cli.experiments import bounds, castelli_cover, disjoint, error, min_labels, regions
+
+# The first is the default.
+EXPERIMENTS = {
+    "error": error.EXPERIMENT,
+    "bounds": bounds.EXPERIMENT,
+    "castelli_cover": castelli_cover.EXPERIMENT,
+    "disjoint": disjoint.EXPERIMENT,
+    "min_labels": min_labels.EXPERIMENT,
+    "regions": regions.EXPERIMENT,
+}

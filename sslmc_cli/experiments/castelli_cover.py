@@ -1,0 +1,121 @@
+"""What a label is worth in unlabelled points: Castelli and Cover's two theorems."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import model_validator
+
+from sslmc_cli.config.fields import choice, real, whole
+from sslmc_cli.engines.castelli_cover import BLOCK_SIZE, excess_curve
+from sslmc_cli.engines.moments import Moments
+from sslmc_cli.errors import SettingError
+from sslmc_cli.experiments import panels
+from sslmc_cli.experiments.base import Curves, Experiment, Look
+from sslmc_cli.experiments.error import LABELS
+from sslmc_cli.experiments.settings import DISTANCE, WithLabels, WithTrials
+from sslmc_cli.output import style
+from sslmc_cli.output.table import select
+from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.theory.castelli_cover import TwoGaussians
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LEAST_DELTA, MOST_DELTA = 0.001, 30
+
+
+class CastelliCoverCase(WithTrials, WithLabels):
+    eta: Annotated[float, *real(1e-4, 1 - 1e-4)] = 0.5
+    """The weight of class 1, which the rule must estimate."""
+    delta: Annotated[float, *DISTANCE]
+    """The distance between two Gaussians of unit variance."""
+    correspondence: Annotated[str, *choice("known", "unknown")] = "known"
+    """Whether the rule knows which density is which class (Theorem 1) or not (Theorem 2)."""
+    u: Annotated[int, *whole(0, 10**9)]
+    """The number of unlabelled points."""
+
+    @model_validator(mode="after")
+    def _within_the_grid(self) -> "CastelliCoverCase":
+        if not LEAST_DELTA <= self.delta <= MOST_DELTA:
+            raise SettingError("delta", f"must lie between {LEAST_DELTA} and {MOST_DELTA} here")
+        return self
+
+    def simulation(self) -> Simulation:
+        model, known = TwoGaussians(self.eta, self.delta), self.correspondence == "known"
+        cost = 2e-5 + 5e-6 * len(self.ls)
+        return self.simulated(
+            excess_curve,
+            model,
+            known,
+            self.ls,
+            self.u,
+            model=model,
+            block_size=BLOCK_SIZE,
+            trial_seconds=cost,
+        )
+
+    def rows(self, moments: Moments | None) -> dict[str, Any]:
+        assert moments
+        model, known = TwoGaussians(self.eta, self.delta), self.correspondence == "known"
+        return {
+            "eta": self.eta,
+            "delta": self.delta,
+            "correspondence": self.correspondence,
+            "l": np.array(self.ls),
+            "u": self.u,
+            "nRep": moments.trials,
+            "excess": moments.mean[0],
+            "stderr": moments.stderr[0],
+            "predicted": np.array(
+                [model.predicted_excess(l, self.u, known=known) for l in self.ls]
+            ),
+            "bayes_error": model.bayes_error,
+            "I_l": model.labelled_information,
+            "I_u": model.unlabelled_information,
+            "label_worth": model.labelled_information / model.unlabelled_information,
+            "c": model.curvature,
+            "D": model.exponent,
+        }
+
+    def notes_after(self, rows: dict[str, Any]) -> list[str]:
+        return self.precision_notes(rows)
+
+
+def draw(curves: Curves, look: Look) -> "Figure":
+    """Against whichever of l and u has more values, with a colour for each value of the other."""
+    groups = panels.group(curves, ["u"])
+    figure, axes = panels.lay_out(groups, ["u"])
+    for axis, own in zip(axes, groups, strict=False):
+        keys = ("l", "u", "excess", "stderr", "predicted")
+        table = {key: np.concatenate([rows[key] for _, rows in own]) for key in keys}
+        x, other = sorted(("l", "u"), key=lambda key: -len(set(table[key])))
+        values = np.unique(table[other])
+        shades = style.Shades(range(len(values)))
+        for rank, value in enumerate(values):
+            rows = select(table, table[other] == value)
+            rows = select(rows, np.argsort(rows[x]))
+            label = (
+                f"${other}$ = {value:,}"
+                if len(values) <= 8 or rank in (0, len(values) - 1)
+                else None
+            )
+            points = {
+                "fmt": "o",
+                "markersize": 3,
+                "linewidth": 0.8,
+                "color": shades(rank),
+                "label": label,
+            }
+            axis.errorbar(rows[x], rows["excess"], 1.96 * rows["stderr"], **points)
+            axis.plot(rows[x], rows["predicted"], color=shades(rank), linewidth=1)
+        axis.plot([], [], color=style.GREY, linewidth=1, label="predicted")
+        axis.legend(loc="lower left" if x == "u" else "upper right")
+        look.apply(
+            [axis], LABELS[x], "excess risk, $R - R^*$", "log" if x == "u" else "linear", "log"
+        )
+    return figure
+
+
+EXPERIMENT = Experiment(
+    CastelliCoverCase, Look, draw, ("l", "u", "excess", "stderr", "predicted", "label_worth")
+)

@@ -1,0 +1,163 @@
+"""Error against the number of labels: Figures 4 to 12, and their extensions."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+
+from sslmc_cli.config.fields import FLAG, choice
+from sslmc_cli.errors import SettingError
+from sslmc_cli.experiments import panels, regions
+from sslmc_cli.experiments.base import Curves, Experiment, Look
+from sslmc_cli.experiments.curve_case import CurveCase
+from sslmc_cli.output import style
+from sslmc_cli.output.table import Table, where
+from sslmc_cli.theory.min_labels import min_labels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+LABELS = {
+    "l": "labelled examples, $l$",
+    "l/l_K": "labels relative to $l_K$, $l\\,/\\,l_K$",
+    "u": "unlabelled examples, $u$",
+    "excess": "excess risk, $P_e - e_B$",
+    "error": "probability of error, $P_e$",
+    "difference": "error minus PC_SSL's",
+    "bias": "shift of the learnt means, $v$",
+    "delta": "distance between means, $\\delta$",
+    "K": "classes, $K$",
+}
+ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of the limit
+
+
+class ErrorLook(Look):
+    plot: Annotated[str, *choice("excess", "error", "difference")] = "excess"
+    """What the y axis shows: error above the Bayes error, the error, or the gap to PC_SSL."""
+    x: Annotated[str, *choice("l", "l/l_K", "u")] = "l"
+    """What the x axis shows."""
+    regions: Annotated[bool, *FLAG] = False
+    """Add a picture of the first case's regions."""
+
+    def check(self, cases: Sequence[CurveCase]) -> None:
+        if self.plot == "difference" and all(case.methods == ("pcssl",) for case in cases):
+            raise SettingError("plot", "difference needs a method beside pcssl")
+        if self.x == "u" and all(case.u == inf for case in cases):
+            raise SettingError("x", "u needs a case with a finite u")
+        if self.regions:
+            regions.check_drawable(cases[0], "regions")
+
+    @property
+    def columns(self) -> tuple[str, str]:
+        return ("gap", "gap_stderr") if self.plot == "difference" else (self.plot, "stderr")
+
+    def methods(self, rows: Table) -> list[str]:
+        found = dict.fromkeys(rows["method"])
+        return [method for method in found if (method, self.plot) != ("pcssl", "difference")]
+
+
+def _shaded_setting(curves: Curves) -> str | None:
+    """The setting that becomes a colour bar, where it would otherwise need too many panels."""
+    cases = [case for case, _ in curves]
+    crowded = len(panels.group(curves, ())) > 12
+    for key in ("bias", "u", "delta", "K") if crowded else ("bias", "u"):
+        values = {getattr(case, key) for case in cases}
+        if len(values) > 3 and None not in values:
+            return key
+    return None
+
+
+def _against_labels(
+    axis: "Axes", curves: Curves, look: ErrorLook, shaded: Any, shades: Any
+) -> None:
+    y, stderr = look.columns
+    for case, rows in curves:
+        l_K = min_labels(case.priors or case.K)
+        unit = l_K if look.x == "l/l_K" else 1
+        for method in look.methods(rows):
+            own, line = where(rows, method=method), dict(style.METHODS[method])
+            if shaded and (shaded, getattr(case, shaded)) not in (("bias", 0), ("u", inf)):
+                line |= {"color": shades(getattr(case, shaded)), "linewidth": 1, "label": None}
+            elif shaded:
+                line |= {"color": "black", "zorder": 3, "label": f"{line['label']}, correct model"}
+            style.band(axis, own["l"] / unit, own[y], own[stderr], **line)
+    if shaded and shaded not in ("bias", "u"):
+        for method in look.methods(rows):
+            axis.plot([], [], **style.METHODS[method] | {"color": "black"})
+        return
+    if look.plot == "error":
+        axis.axhline(rows["bayes_error"][0], **style.GUIDE | {"linestyle": "--"}, label="$e_B$")
+    if l_K <= rows["l"].max():
+        axis.axvline(l_K / unit, **style.GUIDE, label="$l_K$")
+
+
+def _against_unlabelled(axis: "Axes", curves: Curves, look: ErrorLook, shades: Any) -> None:
+    y, stderr = look.columns
+    table = {
+        key: np.concatenate([rows[key] for _, rows in curves]) for key in ("method", "l", y, stderr)
+    }
+    table["u"] = np.concatenate([np.full(len(rows["l"]), case.u, float) for case, rows in curves])
+    for method in look.methods(table):
+        line = style.METHODS[method]
+        axis.plot([], [], **line | {"color": "black"})
+        for l in np.unique(table["l"]):
+            own = where(table, method=method, l=l)
+            order = np.argsort(own["u"])
+            u, value, spread = own["u"][order], own[y][order], own[stderr][order]
+            shade, finite = {"color": shades(l), "label": None}, u < inf
+            style.band(axis, u[finite], value[finite], spread[finite], **line | shade)
+            if finite.any() and not finite.all():
+                axis.axhline(value[-1], **style.GUIDE | shade)
+                enough = np.flatnonzero(value > ENOUGH * value[-1]).max(initial=-1) + 1
+                if enough < finite.sum():
+                    axis.plot(u[enough], value[enough], "D", markeredgecolor="black", **shade)
+    if (table["u"] == inf).any():
+        axis.plot([], [], **style.GUIDE, label="$u = \\infty$")
+        axis.plot([], [], "D", color="white", markeredgecolor="black", label="within 10% of it")
+
+
+def draw(curves: Curves, look: ErrorLook) -> "Figure":
+    shaded = "l" if look.x == "u" else _shaded_setting(curves)
+    within = ["u"] if look.x == "u" else [shaded] if shaded else []
+    groups = panels.group(curves, within)
+    figure, all_axes = panels.lay_out(groups, within, spare=look.regions)
+    axes, shades = all_axes[look.regions :], None
+    if look.regions:
+        regions.draw_regions(all_axes[0], curves[0][0])
+    if shaded:
+        values = np.hstack(
+            [rows["l"] if shaded == "l" else getattr(c, shaded) for c, rows in curves]
+        )
+        shades = style.Shades(values[values < inf].tolist())
+        shades.bar(figure, axes, LABELS[shaded])
+    for axis, own in zip(axes, groups, strict=False):
+        if look.x == "u":
+            _against_unlabelled(axis, own, look, shades)
+        else:
+            _against_labels(axis, own, look, shaded, shades)
+
+    deep = look.x == "u" or any(case.estimator == "importance" for case, _ in curves)
+    yscale = look.yscale or ("log" if deep and look.plot == "excess" else "linear")
+    only_voting = {m for _, rows in curves for m in look.methods(rows)} == {"voting"}
+    ylabel = "Voting's error minus PC_SSL's" if only_voting and look.plot == "difference" else None
+    look.apply(
+        axes,
+        LABELS[look.x],
+        ylabel or LABELS[look.plot],
+        "log" if look.x == "u" else "linear",
+        yscale,
+    )
+    for axis in axes:
+        if look.x == "l":
+            style.whole_ticks(axis)
+        if yscale == "linear" and axis.dataLim.y0 >= -0.1 * axis.dataLim.y1:
+            axis.set_ylim(bottom=min(axis.dataLim.y0, -0.02 * axis.dataLim.y1) or -0.02)
+    style.legend_below(figure, axes)
+    return figure
+
+
+EXPERIMENT = Experiment(
+    CurveCase, ErrorLook, draw, ("method", "l", "nRep", "error", "stderr", "excess")
+)

@@ -1,0 +1,212 @@
+"""l_K, the labels needed to name K clusters: Figure 2, Table 2 and the plot of l_3."""
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from sslmc_cli.config.components import PRIORS
+from sslmc_cli.config.fields import real, whole
+from sslmc_cli.engines.moments import Moments
+from sslmc_cli.engines.waiting import labels_until_named
+from sslmc_cli.errors import SettingError
+from sslmc_cli.experiments.base import Curves, Experiment, Look
+from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithTrials, class_count, weights
+from sslmc_cli.mixtures.priors import rounding_notes
+from sslmc_cli.output import style
+from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.theory.min_labels import MAX_CLASSES, for_equal_priors, for_priors, min_labels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_SAMPLED_WEIGHTS = 10**8
+SPARSE_BIN = 20  # the figure leaves out bins with fewer priors
+
+
+class MinLabelsCase(WithTrials):
+    rivals: ClassVar = {"K": ("K_max",), "K_max": ("K",)}
+
+    K: Annotated[int | None, *whole(2, MAX_CLASSES)] = None
+    """The number of classes."""
+    K_max: Annotated[int | None, *whole(2, 10**6)] = None
+    """Instead of K: every number of equally likely classes from 2 to this."""
+    priors: Annotated[tuple[float, ...] | None, *PRIORS] = None
+    """The class weights; equal if not given."""
+    eta: Annotated[float | None, *real(1e-9, 1 - 1e-9)] = None
+    """Instead of priors: the first class's weight. The others share the rest."""
+    samples: Annotated[int | None, *whole(1, 10**7)] = None
+    """Instead of priors: draw this many from a flat Dirichlet distribution."""
+    bins: Annotated[int, *whole(0, 10**4)] = 40
+    """Summarise the samples in this many bins of Var(η); 0 lists them all."""
+    nRep: Annotated[int, *whole(0, MAX_COUNT)] = 0
+    """Also estimate l_K from this many trials, as the paper does."""
+    target_stderr: Annotated[float | None, *real(1e-100, 1e100)] = None
+    """Stop once that estimate has a standard error of at most this."""
+
+    @model_validator(mode="after")
+    def _one_kind_of_priors(self) -> Self:
+        given = [key for key in ("K_max", "priors", "eta", "samples") if getattr(self, key)]
+        if self.K_max and self.K:
+            given.append("K")
+        if self.nRep and (self.K_max or self.samples):
+            given.append("nRep")
+        if len(given) > 1:
+            raise SettingError(given[1], f"does not go with {given[0]}")
+        if self.target_stderr and not self.nRep:
+            raise SettingError("target_stderr", "needs nRep, the most trials to run")
+        if not self.K_max:
+            self.K = class_count(self.K, priors=self.priors)
+            if self.K > MAX_K and (self.nRep or self.eta or self.samples):
+                raise SettingError("K", f"with nRep, eta or samples, the limit is {MAX_K:,}")
+            if self.K * (self.samples or 0) > MAX_SAMPLED_WEIGHTS:
+                raise SettingError(
+                    "samples", f"K × samples is past the limit of {MAX_SAMPLED_WEIGHTS:,}"
+                )
+        return self
+
+    @property
+    def row_count(self) -> int:
+        return self.K_max or (self.samples and (self.bins or self.samples)) or 1
+
+    @property
+    def class_weights(self) -> tuple[float, ...]:
+        assert self.K
+        if self.eta:
+            return (self.eta, *[(1 - self.eta) / (self.K - 1)] * (self.K - 1))
+        return weights(self.priors, self.K)
+
+    def simulation(self) -> Simulation | None:
+        if not self.nRep:
+            return None
+        priors = self.class_weights
+        size, cost = 10 ** (5 - len(str(len(priors)))), 5e-8 * len(priors)
+        return self.simulated(
+            labels_until_named, priors, model=priors, block_size=size, trial_seconds=cost
+        )
+
+    def _sampled_rows(self, K: int, samples: int) -> dict[str, Any]:
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(K,)))
+        priors = rng.dirichlet(np.ones(K), samples)
+        variance, l_K = priors.var(axis=1), for_priors(priors)
+        if not self.bins:
+            return {"K": K, "variance": variance, "l_K": l_K}
+        place = (variance / variance.max() * self.bins).astype(int).clip(max=self.bins - 1)
+        order = np.argsort(place, kind="stable")
+        members = np.split(order, np.flatnonzero(np.diff(place[order])) + 1)
+        low, median, high = np.transpose([np.quantile(l_K[m], [0.05, 0.5, 0.95]) for m in members])
+        return {
+            "K": K,
+            "variance": np.array([variance[m].mean() for m in members]),
+            "l_K": median,
+            "l_K_low": low,
+            "l_K_high": high,
+            "count": np.array([len(m) for m in members]),
+        }
+
+    def rows(self, moments: Moments | None) -> dict[str, Any]:
+        if self.K_max:
+            K = np.arange(2, self.K_max + 1)
+            return {"K": K, "variance": 0.0, "l_K": np.array([for_equal_priors(int(k)) for k in K])}
+        assert self.K
+        if self.samples:
+            return self._sampled_rows(self.K, self.samples)
+        priors = self.class_weights if self.priors or self.eta else None
+        variance = float(np.var(priors)) if priors else 0.0
+        exact = {"K": self.K, "variance": variance, "l_K": min_labels(priors or self.K)}
+        if not moments:
+            return exact
+        return exact | {
+            "nRep": moments.trials,
+            "estimate": moments.mean[0],
+            "stderr": moments.stderr[0],
+        }
+
+    def notes_before(self) -> list[str]:
+        return rounding_notes("priors", self.priors)
+
+    def notes_after(self, rows: dict[str, Any]) -> list[str]:
+        return self.precision_notes(rows) if self.nRep else []
+
+
+def _estimates(axis: "Axes", x: Any, case: MinLabelsCase, rows: Any) -> None:
+    if case.nRep:
+        line = {"fmt": "x", "color": style.ORANGE, "label": "Monte Carlo, 95% interval"}
+        axis.errorbar(x, rows["estimate"], 1.96 * rows["stderr"], **line)
+
+
+def _against_classes(axis: "Axes", curves: Curves) -> tuple[str, str]:
+    K, l_K = (np.concatenate([rows[key] for _, rows in curves]) for key in ("K", "l_K"))
+    axis.plot(np.sort(K), l_K[np.argsort(K)], "k", marker="o" if len(K) <= 30 else "", markersize=4)
+    named = sorted((pair for pair in curves if pair[0].name), key=lambda pair: pair[1]["K"][-1])
+    for place, (case, rows) in enumerate(named[:30]):
+        above = place % 2 == 1
+        axis.annotate(
+            f"{case.name}: {rows['l_K'][-1]:,.0f}" if len(rows["K"]) == 1 else case.name,
+            (rows["K"][-1], rows["l_K"][-1]),
+            (-6, 8) if above and place == len(named) - 1 else (-18, 52) if above else (14, -8),
+            textcoords="offset points",
+            ha="right" if above and place == len(named) - 1 else "left",
+            fontsize=8,
+            parse_math=False,
+            arrowprops={"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5, "relpos": (0, 0)},
+        )
+    for case, rows in curves:
+        _estimates(axis, rows["K"], case, rows)
+    axis.margins(y=0.1 if named else 0.05)
+    style.whole_ticks(axis)
+    return "classes, $K$", "linear"
+
+
+def _against_first_prior(axis: "Axes", curves: Curves) -> tuple[str, str]:
+    classes = sorted({case.K for case, _ in curves})
+    for K in classes:
+        points = sorted((case.eta, rows["l_K"][0]) for case, rows in curves if case.K == K)
+        colour = style.Shades(classes)(K) if len(classes) > 1 else "black"
+        axis.plot(
+            *np.transpose(points), color=colour, marker="o" * (len(points) < 30), label=f"$K$ = {K}"
+        )
+        axis.plot(1 / K, min_labels(K), "o", color=style.ORANGE, label="equal priors")
+    for case, rows in curves:
+        _estimates(axis, [case.eta], case, rows)
+    return "weight of the first class, $\\eta_1$", "log"
+
+
+def _against_variance(axis: "Axes", curves: Curves) -> tuple[str, str]:
+    shades = style.Shades([case.K for case, _ in curves])
+    for case, rows in curves:
+        x, y, colour = rows["variance"], rows["l_K"], shades(case.K)
+        if case.samples and case.bins:
+            full = rows["count"] >= min(SPARSE_BIN, rows["count"].max())
+            axis.plot(x[full], y[full], color=colour)
+            low, high = rows["l_K_low"][full], rows["l_K_high"][full]
+            axis.fill_between(x[full], low, high, color=colour, alpha=0.15, linewidth=0)
+        else:
+            size = 1 if case.samples else 8
+            axis.plot(x, y, ".", color=colour, markersize=size, rasterized=bool(case.samples))
+        _estimates(axis, x, case, rows)
+    shades.bar(axis.figure, [axis], "classes, $K$")
+    return "variance of the priors, Var($\\eta$)", "log"
+
+
+def draw(curves: Curves, look: Look) -> "Figure":
+    views = {
+        "Equal priors": _against_classes,
+        "One class against equal others": _against_first_prior,
+        "Unequal priors": _against_variance,
+    }
+    groups: dict[str, Curves] = {}
+    for case, rows in curves:
+        view = 1 if case.eta else 2 if case.samples or case.priors else 0
+        groups.setdefault([*views][view], []).append((case, rows))
+    figure, axes = style.panels(len(groups))
+    style.set_titles(axes, [*groups])
+    for axis, (title, own) in zip(axes, groups.items(), strict=True):
+        xlabel, yscale = views[title](axis, own)
+        look.apply([axis], xlabel, "labels needed, $l_K$", yscale=yscale)
+    style.legend_below(figure, axes)
+    return figure
+
+
+EXPERIMENT = Experiment(MinLabelsCase, Look, draw, ("K", "l_K", "estimate", "stderr"))

@@ -1,0 +1,66 @@
+"""Distributions on counts, or on a finite table of values. Each value is a cell."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from sslmc_cli.arrays import Array
+from sslmc_cli.errors import InputError
+from sslmc_cli.mixtures.base import Cells
+from sslmc_cli.mixtures.general import GeneralMixture, shares
+
+MAX_VALUES = 1 << 23  # values times components
+
+
+class FiniteTable:
+    """Probabilities p of the given values, with as much of SciPy's interface as is used."""
+
+    def __init__(self, values: Array, p: Array) -> None:
+        order = np.argsort(values)
+        self.values, self.p = values[order], p[order]
+
+    def rvs(self, size: int, random_state: np.random.Generator) -> Array:
+        return random_state.choice(self.values, size, p=self.p)
+
+    def logpmf(self, x: Array) -> Array:
+        place = np.searchsorted(self.values, x).clip(max=len(self.values) - 1)
+        return np.log(np.where(self.values[place] == x, self.p[place], 0))
+
+
+def _likely_values(distribution: Any, most: int) -> Array:
+    if isinstance(distribution, FiniteTable):
+        return distribution.values
+    median, reach = distribution.median(), 16
+    while True:
+        values = median + np.arange(-reach, reach + 1)
+        p = distribution.pmf(values)
+        missing = 1 - p.sum()
+        if missing < 1e-12 or 4 * reach > most:
+            break
+        reach *= 2
+    if not missing < 1e-6:
+        raise InputError(f"{distribution.dist.name} spreads over more than {most:,} values")
+    return values[p > 1e-30]
+
+
+class DiscreteMixture(GeneralMixture):
+    def log_density(self, x: Array) -> Array:
+        values, place = np.unique(x, return_inverse=True)
+        return np.array([d.logpmf(values) for d in self.distributions])[:, place.reshape(x.shape)]
+
+    @cached_property
+    def values(self) -> Array:
+        most = MAX_VALUES // len(self.priors)
+        values = np.unique(np.concatenate([_likely_values(d, most) for d in self.distributions]))
+        if len(values) > most:
+            raise InputError(f"together they spread over more than {most:,} values")
+        return values
+
+    def _mass(self, values: Array) -> Array:
+        return self.priors[:, None] * np.exp(self.log_density(values))
+
+    def _cut(self, learnt: Self) -> Cells:
+        mass = self._mass(self.values)
+        mass *= (self.priors / mass.sum(axis=1))[:, None]
+        return Cells(mass, learnt._mass(self.values), shares(learnt.log_joint(self.values)))

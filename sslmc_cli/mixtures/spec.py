@@ -1,0 +1,52 @@
+"""A mixture described by plain values, which can be hashed, compared and sent to a worker."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from sslmc_cli.mixtures.base import Mixture
+from sslmc_cli.mixtures.gaussian_line import GaussianLine
+
+
+@dataclass(frozen=True)
+class Component:
+    family: str
+    parameters: tuple[tuple[str, Any], ...]  # sorted by name; numbers, or tuples of them
+
+    def __str__(self) -> str:
+        def text(value: Any) -> str:
+            return (
+                f"[{' '.join(map(text, value))}]" if isinstance(value, tuple) else f"{value:.12g}"
+            )
+
+        return f"{self.family}({' '.join(f'{k}={text(v)}' for k, v in self.parameters)})"
+
+
+@dataclass(frozen=True)
+class Spec:
+    priors: tuple[float, ...]
+    separation: float | None = None  # δ/σ of the paper's Gaussians, or else
+    components: tuple[Component, ...] | None = None
+    shift: float = 0.0  # to the left; in units of σ for the paper's Gaussians
+
+    def as_components(self, sigma: float) -> "Spec":
+        """The paper's Gaussians, in the form that goes with any learnt model."""
+        if self.separation is None:
+            return self
+        means = [i * self.separation * sigma for i in range(len(self.priors))]
+        normals = tuple(Component("norm", (("loc", mean), ("scale", sigma))) for mean in means)
+        return Spec(self.priors, components=normals)
+
+
+@lru_cache(maxsize=8)
+def build(spec: Spec) -> Mixture:
+    priors = np.array(spec.priors)
+    if spec.components is not None:
+        from sslmc_cli.mixtures.families import mixture_of
+
+        return mixture_of(spec.components, priors, spec.shift)
+    assert spec.separation is not None
+    line = GaussianLine(spec.separation * np.arange(len(priors)), priors)
+    return line.shifted_left(spec.shift) if spec.shift else line

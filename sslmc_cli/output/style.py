@@ -1,0 +1,141 @@
+"""One look for every figure. Curves differ in lightness and dash as well as in hue."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from math import ceil
+from string import ascii_lowercase
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sslmc_cli.arrays import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+FORMATS: dict[str, dict[str, Any]] = {  # without these, the same figure has other bytes each time
+    "png": {"Software": None},
+    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+    "svg": {"Date": None, "Creator": None},
+}
+RC: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.use_mathtext": True,
+    "grid.color": "0.92",
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "lines.linewidth": 1.4,
+    "savefig.dpi": 150,
+    "svg.hashsalt": "sslmc",
+    "pdf.fonttype": 42,
+}
+ORANGE, BLUE, GREEN, GREY = "#E69F00", "#0072B2", "#009E73", "0.4"  # Okabe and Ito's palette
+METHODS: dict[str, dict[str, Any]] = {
+    "pcssl": {"label": "PC_SSL", "color": "black", "linestyle": "-"},
+    "voting": {"label": "Voting", "color": ORANGE, "linestyle": (0, (4, 1.5))},
+    "predictive": {"label": "Predictive", "color": BLUE, "linestyle": (0, (5, 1.2, 1, 1.2))},
+}
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": ":"}
+MAX_PANELS = 24
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    from matplotlib.style import context
+
+    with context(["default", RC]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Data has no positive values")
+        yield
+
+
+def panels(count: int) -> tuple["Figure", list["Axes"]]:
+    from matplotlib.figure import Figure
+
+    columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
+    rows = ceil(count / columns)
+    width, height = (5.8, 3.9) if count == 1 else (4.5, 3.5) if columns == 2 else (3.4, 3.0)
+    figure = Figure((width * columns, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def set_titles(axes: Sequence["Axes"], titles: Sequence[str]) -> None:
+    """Titles can be users' text, so they are never read as mathematics."""
+    for letter, axis, title in zip(ascii_lowercase, axes, titles, strict=False):
+        text = f"({letter}) {title}" if len(axes) > 1 else title
+        axis.set_title(fill(text, 46, max_lines=3, placeholder=" …"), parse_math=False)
+
+
+def set_figure_title(figure: "Figure", title: str) -> None:
+    lines = [fill(line, int(12 * figure.get_figwidth())) for line in title.splitlines()]
+    figure.suptitle("\n".join([*lines, figure.get_suptitle()]).strip(), parse_math=False)
+
+
+def band(axis: "Axes", x: Array, y: Array, stderr: Array, **line: Any) -> None:
+    """A curve with its pointwise 95% interval. A few points get markers."""
+    (curve,) = axis.plot(x, y, **{"marker": "o" if len(x) <= 12 else "", "markersize": 2.8, **line})
+    low, high = y - 1.96 * stderr, y + 1.96 * stderr
+    axis.fill_between(x, low, high, color=curve.get_color(), alpha=0.22, linewidth=0)
+
+
+def whole_ticks(axis: "Axes") -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    if axis.get_xscale() == "linear":
+        axis.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+
+
+def legend_below(figure: "Figure", axes: Sequence["Axes"]) -> None:
+    entries = {}
+    for axis in axes:
+        handles, labels = axis.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    if entries:
+        columns = min(len(entries), int(figure.get_figwidth() / 1.7))
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+
+
+class Shades:
+    """Colours for the values of a setting, from dark to light, with their colour bar."""
+
+    def __init__(self, values: Sequence[float]) -> None:
+        from matplotlib import colormaps
+        from matplotlib.cm import ScalarMappable
+        from matplotlib.colors import ListedColormap, LogNorm, Normalize
+
+        self.values = np.unique(values)
+        low, high = self.values[[0, -1]]
+        self.log = low > 0 and high / low >= 50
+        norm = LogNorm(low, high) if self.log else Normalize(low, high if high > low else low + 1)
+        self.scale = ScalarMappable(
+            norm, ListedColormap(colormaps["viridis"](np.linspace(0, 0.88, 256)))
+        )
+
+    def __call__(self, value: float) -> Any:
+        return self.scale.to_rgba(np.array([value]))[0]
+
+    def bar(self, figure: "Figure", axes: Sequence["Axes"], label: str) -> None:
+        bar = figure.colorbar(self.scale, ax=list(axes), label=label, aspect=28, pad=0.02)
+        if len(self.values) <= 10:
+            bar.set_ticks(list(self.values), labels=[f"{value:g}" for value in self.values])
+            bar.minorticks_off()
+
+
+def render(figure: "Figure", formats: Sequence[str]) -> dict[str, bytes]:
+    files = {}
+    with styled():
+        # Laid out once, so that a file does not depend on the formats saved before it.
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        for suffix in formats:
+            figure.savefig(data := BytesIO(), format=suffix, metadata=FORMATS[suffix])
+            files[suffix] = data.getvalue()
+    return files

@@ -1,0 +1,74 @@
+"""Result tables: columns of equal length, and their CSV."""
+
+import csv
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from io import StringIO
+from typing import Any
+
+import numpy as np
+
+from sslmc_cli.arrays import Array
+from sslmc_cli.errors import InputError
+from sslmc_cli.output.spreadsheet import guarded
+
+Table = dict[str, Array]
+
+
+def cell(value: Any) -> str:
+    """Twelve digits: more than any estimate has, and fewer than rounding can disturb."""
+    if isinstance(value, float):
+        digits = 16 if value.is_integer() else 12  # a count stays whole in a column with blanks
+        return "" if value != value else f"{value + 0.0:.{digits}g}"
+    if isinstance(value, tuple):
+        return " ".join(map(cell, value))
+    return guarded(value) if isinstance(value, str) else "" if value is None else str(value)
+
+
+def to_csv(parts: Sequence[Mapping[str, Any]]) -> str:
+    """Each part gives some rows: an array for a column that varies, and one value for the rest."""
+    names = list(dict.fromkeys(name for part in parts for name in part))
+    writer = csv.writer(text := StringIO(), lineterminator="\n")
+    writer.writerow(names)
+    for part in parts:
+        rows = max((len(v) for v in part.values() if isinstance(v, np.ndarray)), default=1)
+        columns = [
+            map(cell, value.tolist()) if isinstance(value, np.ndarray) else [cell(value)] * rows
+            for value in map(part.get, names)
+        ]
+        writer.writerows(zip(*columns, strict=True))
+    return text.getvalue()
+
+
+def _typed(name: str, cells: list[str]) -> Array:
+    if name != "name":
+        for number in (int, float):
+            with suppress(ValueError, OverflowError):
+                return np.array(
+                    [number(text or "nan") for text in cells],
+                    dtype=object if name == "seed" else number,
+                )
+    return np.array(cells, dtype=object)
+
+
+def from_csv(text: str) -> Table:
+    csv.field_size_limit(max(len(text), 1 << 17))
+    rows = (row for row in csv.reader(StringIO(text, newline="")) if any(row))
+    columns: dict[str, list[str]] = {name.strip(): [] for name in next(rows, [])}
+    for number, row in enumerate(rows, 2):
+        if len(row) != len(columns):
+            raise InputError(
+                f"row {number} has {len(row)} cells, but the header has {len(columns)}"
+            )
+        for column, value in zip(columns.values(), row, strict=True):
+            column.append(sys.intern(value) if len(value) < 10 else value)
+    return {name: _typed(name, cells) for name, cells in columns.items()}
+
+
+def select(table: Table, rows: Array) -> Table:
+    return {name: column[rows] for name, column in table.items()}
+
+
+def where(table: Table, **values: Any) -> Table:
+    return select(table, np.logical_and.reduce([table[k] == v for k, v in values.items()]))

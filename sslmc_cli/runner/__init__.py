@@ -1,0 +1,1 @@
+"""Cut simulations into seeded blocks, run them anywhere, and merge and checkpoint their moments."""

@@ -1,0 +1,83 @@
+"""A simulation, and the bundles of its blocks that are sent to a worker."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+import sslmc_cli
+from sslmc_cli.engines.moments import Moments
+
+
+def digest(value: object) -> str:
+    return sha256(repr(value).encode()).hexdigest()
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {"sslmc": sslmc_cli.__version__, "numpy": version("numpy"), "scipy": version("scipy")}
+
+
+@cache
+def code_fingerprint() -> str:
+    """Changes with any version, and with an edit to the code that computes a block."""
+    root = Path(sslmc_cli.__file__).parent
+    layers = ("engines", "mixtures", "rules", "runner", "theory")
+    files = [file for layer in layers for file in sorted((root / layer).glob("*.py"))]
+    return digest((versions(), [file.read_text(encoding="utf-8") for file in files]))
+
+
+@dataclass(frozen=True)
+class Simulation:
+    engine: partial[Moments]  # awaits (rng, trials); its other arguments are plain values
+    model: object  # what generates the data: it and the seed choose the random streams
+    seed: int
+    trials: int
+    block_size: int
+    trial_seconds: float  # a guess, which shapes the schedule but never the result
+    precision: Callable[[Moments], float]
+    target: float | None = None  # stop at the first block that brings precision down to this
+
+    @property
+    def identity(self) -> str:
+        """All that decides the blocks. The budget is left out, so a larger one tops them up."""
+        engine = self.engine.func.__qualname__, self.engine.args
+        return digest((code_fingerprint(), engine, self.model, self.seed, self.block_size))[:32]
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Consecutive blocks of one simulation."""
+
+    owner: int
+    engine: partial[Moments]
+    seed: int
+    stream: int
+    first: int
+    sizes: tuple[int, ...]
+
+    def run(self) -> "Finished":
+        blocks = []
+        # One thread: the workers fill the cores, and a threaded sum may round differently.
+        with _thread_pools().limit(limits=1):
+            for number, trials in enumerate(self.sizes, self.first):
+                seed = np.random.SeedSequence(self.seed, spawn_key=(self.stream, number))
+                blocks.append(self.engine(np.random.Generator(np.random.SFC64(seed)), trials))
+        return Finished(self.owner, self.first, blocks)
+
+
+@dataclass(frozen=True)
+class Finished:
+    owner: int
+    first: int
+    blocks: list[Moments]
