@@ -1,9 +1,9 @@
 # yaml-language-server: $schema=schema.json
-# Rare classes delay the naming, and can leave a component with no region of its own.
+# Unequal priors. Two rare neighbours are slow to tell apart; one rare class is named for free.
 delta: 2
-l_max: 40
-methods: [voting, pcssl, predictive]
+l: [0..10 by 2, 15..60 by 5]
+estimator: importance
 cases:
   - {K: 3, name: Equal priors}
   - {priors: [0.6, 0.3, 0.1], name: 'Priors 0.6, 0.3, 0.1'}
-  - {priors: [0.49, 0.02, 0.49], name: 'Priors 0.49, 0.02, 0.49'}
+  - {priors: [0.9, 0.05, 0.05], name: 'Priors 0.9, 0.05, 0.05'}

@@ -1,10 +1,160 @@
-def verify():
-    pass
+"""sslmc verify, lk and plan."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sslmc_cli.cli.console import complain, say, say_table
+from sslmc_cli.cli.experiments import Overrides
+from sslmc_cli.errors import InputError
+
+if TYPE_CHECKING:
+    from sslmc_cli.experiments.curve_case import CurveCase
+    from sslmc_cli.planning import Need
+
+Priors = Annotated[str | None, typer.Option(metavar="LIST", help="Class weights, as 0.5,0.3,0.2.")]
 
 
-def lk():
-    pass
+def verify() -> None:
+    """Recompute the papers' printed numbers and claims."""
+    from sslmc_cli.replication import SECTIONS
+
+    verdicts: Counter[str] = Counter()
+    for title, section in SECTIONS.items():
+        checks = list(section())
+        say(title)
+        say_table(
+            ["verdict", "claim", "paper", "sslmc"],
+            [(c.verdict, c.claim, c.paper, c.ours) for c in checks],
+        )
+        say()
+        verdicts.update(check.verdict for check in checks)
+    say(
+        f"{verdicts['confirmed']} confirmed, {verdicts['corrected']} corrected, {verdicts['MISMATCH']} unexplained"
+    )
+    if verdicts["MISMATCH"]:
+        raise typer.Exit(1)
 
 
-def plan():
-    pass
+def _option(name: str, text: str, read: Any) -> Any:
+    try:
+        return read(text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _prior_list(text: str) -> list[Any]:
+    from sslmc_cli.config.numbers import items
+
+    return items(text.strip("[] "), always_split=True)
+
+
+def lk(
+    K: Annotated[str | None, typer.Argument(metavar="[K]", help="Equally likely classes.")] = None,
+    priors: Priors = None,
+) -> None:
+    """Print l_K, the expected number of labels until K − 1 classes are seen."""
+    from sslmc_cli.config.numbers import count, number
+    from sslmc_cli.mixtures.priors import rounding_notes
+    from sslmc_cli.theory.min_labels import min_labels
+
+    if K is not None and priors is None:
+        value = min_labels(_option("K", K, count))
+    elif priors is not None and K is None:
+        weights = _option("--priors", priors, lambda text: [*map(number, _prior_list(text))])
+        value = _option("--priors", weights, min_labels)
+        for note in rounding_notes("priors", weights):
+            complain(f"note: {note}")
+    else:
+        raise InputError("give either K or --priors, as in: sslmc lk 6")
+    say(f"{value:.12g}")
+
+
+def _need_cells(need: "Need", least_error: float) -> list[str]:
+    if need.extrapolated:
+        return [f"about {need.labels}", "", "too rare to simulate; extrapolated with the exponent"]
+    if need.labels is not None:
+        return [f"{need.labels}", f"{need.low} to {need.high}", f"from {need.trials:,} trials"]
+    if need.low is not None:
+        return [f"at least {need.low}", "", "too far out for a quick simulation; use sslmc run"]
+    limit = (
+        f"the limit is an excess of {need.limit:.4g} (an error of {least_error + need.limit:.4g})"
+    )
+    return ["cannot be reached", "", limit]
+
+
+def _plan_case(
+    case: "CurveCase", keys: list[str], excess: float | None, error: float | None
+) -> None:
+    from sslmc_cli.experiments.panels import caption
+    from sslmc_cli.mixtures.base import bayes_error
+    from sslmc_cli.mixtures.spec import build
+    from sslmc_cli.planning import labels_needed
+    from sslmc_cli.theory.min_labels import min_labels
+
+    model = build(case.spec)
+    least = bayes_error(model.region_mass(model))
+    target = excess if error is None else error - least
+    assert target is not None
+    l_K = min_labels(case.priors or case.K)
+    say(f"{caption(case, keys)}: Bayes error {least:.4g}, l_K = {l_K:.6g}")
+    needs = {method: labels_needed(case, method, target) for method in case.methods}
+    say_table(
+        ["method", "labels", "95% interval", ""],
+        [[m, *_need_cells(n, least)] for m, n in needs.items()],
+    )
+
+
+def plan(
+    config: Annotated[
+        Path | None, typer.Argument(metavar="[CONFIG]", help="Plan each of its cases.")
+    ] = None,
+    K: Annotated[str | None, typer.Option("--K", "--k", "-K", metavar="N", help="Classes.")] = None,
+    delta: Annotated[str | None, typer.Option(metavar="X", help="Distance between means.")] = None,
+    sigma: Annotated[str | None, typer.Option(metavar="X", help="Standard deviation.")] = None,
+    priors: Priors = None,
+    bias: Annotated[
+        str | None, typer.Option(metavar="X", help="Shift of the learnt means.")
+    ] = None,
+    excess: Annotated[
+        str | None, typer.Option(metavar="X", help="Target: error above the Bayes error.")
+    ] = None,
+    error: Annotated[
+        str | None, typer.Option(metavar="X", help="Target: the error itself.")
+    ] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Print the labels that each rule needs to reach a target."""
+    from sslmc_cli.config.fields import in_range
+    from sslmc_cli.config.numbers import number
+    from sslmc_cli.config.sources import read_overrides, read_value
+    from sslmc_cli.config.text import Text
+    from sslmc_cli.experiments.panels import differing
+    from sslmc_cli.pipeline import load
+
+    if (excess is None) == (error is None):
+        raise InputError("give one target, as in: sslmc plan --K 6 --delta 1 --excess 0.01")
+    targets = [
+        text and _option(name, text, lambda text: in_range(text, number(text), 1e-100, 1))
+        for name, text in (("--excess", excess), ("--error", error))
+    ]
+    given = {"K": K, "delta": delta, "sigma": sigma, "bias": bias}
+    settings = {
+        Text.at(key, f"--{key}"): read_value(key, text, f"--{key}")
+        for key, text in given.items()
+        if text
+    }
+    if priors:
+        settings[Text.at("priors", "--priors")] = _option("--priors", priors, _prior_list)
+    # The plan chooses its own numbers of labels.
+    forced = settings | read_overrides(overrides or []) | {"l_max": 0}
+    loaded = load(config or {"experiment": "error"}, forced)
+    if loaded.experiment != "error":
+        raise InputError(f"{config}: experiment: plan takes error, not {loaded.experiment}")
+    for note in dict.fromkeys(note for case in loaded.cases for note in case.notes_before()):
+        complain(f"note: {note}")
+    for case in loaded.cases:
+        keys = ["K", "delta", *["bias"] * bool(case.bias), *differing(loaded.cases)]
+        _plan_case(case, [key for key in keys if key not in ("name", "nRep")], *targets)

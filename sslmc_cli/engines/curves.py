@@ -62,7 +62,9 @@ def _assignment_tracker(block: Block, rng: np.random.Generator, *, exact: bool) 
 def _predictive_tracker(block: Block, rng: np.random.Generator) -> Tracker:
     cells = coarse_cells(block.models.true, block.models.classifying)
     floor = np.trace(block.regret)
-    return VectorisedTracker(lambda scores: floor + predictive_regret(scores, cells), block.l_max)
+    return VectorisedTracker(  # rounding must not take it below the Bayes error
+        lambda scores: (floor + predictive_regret(scores, cells)).clip(min=0), block.l_max
+    )
 
 
 @dataclass(frozen=True)

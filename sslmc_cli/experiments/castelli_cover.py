@@ -90,7 +90,7 @@ def draw(curves: Curves, look: Look) -> "Figure":
         table = {key: np.concatenate([rows[key] for _, rows in own]) for key in keys}
         x, other = sorted(("l", "u"), key=lambda key: -len(set(table[key])))
         values = np.unique(table[other])
-        shades = style.Shades(range(len(values)))
+        shades = style.Shades(values)
         for rank, value in enumerate(values):
             rows = select(table, table[other] == value)
             rows = select(rows, np.argsort(rows[x]))
@@ -103,11 +103,11 @@ def draw(curves: Curves, look: Look) -> "Figure":
                 "fmt": "o",
                 "markersize": 3,
                 "linewidth": 0.8,
-                "color": shades(rank),
+                "color": shades(value),
                 "label": label,
             }
             axis.errorbar(rows[x], rows["excess"], 1.96 * rows["stderr"], **points)
-            axis.plot(rows[x], rows["predicted"], color=shades(rank), linewidth=1)
+            axis.plot(rows[x], rows["predicted"], color=shades(value), linewidth=1)
         axis.plot([], [], color=style.GREY, linewidth=1, label="predicted")
         axis.legend(loc="lower left" if x == "u" else "upper right")
         look.apply(

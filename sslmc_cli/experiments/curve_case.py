@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import model_validator
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import choice, choices, real, whole_or_infinite
 from sslmc_cli.engines import importance
@@ -39,6 +40,10 @@ AVERAGED_BY_DEFAULT = 8
 MAX_SUBSET_CLASSES = 12  # averaged ties and the predictive rule visit all 2^K subsets
 MAX_FITTED_CLASSES = 20
 MAX_FITTED_SEPARATION = 1000
+
+
+def _places(l: Array) -> str:
+    return f"at l = {l[0]}" if len(l) == 1 else f"at {len(l)} points from l = {l.min()}"
 
 
 class CurveCase(WithTrials, WithLabels, WithModel):
@@ -193,16 +198,14 @@ class CurveCase(WithTrials, WithLabels, WithModel):
             vague = (rows["stderr"] > 0.2 * rows["excess"]) | (rows["excess"] < 1e-150)
             if (doubtful := rows["l"][labelled & vague]).size:
                 notes.append(
-                    f"importance sampling is not to be trusted at {doubtful.size} points from l = "
-                    f"{doubtful.min()}: the relative error is above 20%, or the excess below 1e-150"
+                    f"importance sampling is not to be trusted {_places(doubtful)}: the relative "
+                    "error is above 20%, or the excess below 1e-150"
                 )
         elif (unseen := rows["l"][labelled & (rows["stderr"] == 0)]).size:
             notes.append(
-                f"stderr is 0 at {unseen.size} points from l = {unseen.min()}: all trials agreed, so "
-                f"the value is not exact but within {3 / rows['nRep']:.2g} (95%)"
+                f"stderr is 0 {_places(unseen)}: all trials agreed, so the value is not exact, "
+                f"but within {3 / rows['nRep']:.2g} (95%)"
             )
         if rows.get("unconverged"):
-            notes.append(
-                f"{rows['unconverged']:.2%} of the EM fits did not converge, and count as they stand"
-            )
+            notes.append(f"{rows['unconverged']:.2%} of the EM fits did not converge, and are kept")
         return notes

@@ -32,7 +32,7 @@ def draw(curves: Curves, look: Look) -> "Figure":
     for case, rows in curves:
         marker = "o" if len(rows["l"]) <= 60 else ""
         axis.plot(rows["l"], rows["error"], color=shades(case.K), marker=marker, markersize=2.5)
-    shades.bar(figure, [axis], "classes, $K$")
+    shades.bar([axis], "classes, $K$")
     look.apply([axis], "labelled examples, $l$", "probability of error, $P_e$")
     style.whole_ticks(axis)
     return figure

@@ -82,6 +82,8 @@ def _against_labels(
                 line |= {"color": shades(getattr(case, shaded)), "linewidth": 1, "label": None}
             elif shaded:
                 line |= {"color": "black", "zorder": 3, "label": f"{line['label']}, correct model"}
+            if look.plot == "difference" and len(look.methods(rows)) == 1:
+                line["linestyle"] = "-"
             style.band(axis, own["l"] / unit, own[y], own[stderr], **line)
     if shaded and shaded not in ("bias", "u"):
         for method in look.methods(rows):
@@ -108,7 +110,7 @@ def _against_unlabelled(axis: "Axes", curves: Curves, look: ErrorLook, shades: A
             u, value, spread = own["u"][order], own[y][order], own[stderr][order]
             shade, finite = {"color": shades(l), "label": None}, u < inf
             style.band(axis, u[finite], value[finite], spread[finite], **line | shade)
-            if finite.any() and not finite.all():
+            if finite.any() and not finite.all() and value[-1] > 0:
                 axis.axhline(value[-1], **style.GUIDE | shade)
                 enough = np.flatnonzero(value > ENOUGH * value[-1]).max(initial=-1) + 1
                 if enough < finite.sum():
@@ -130,8 +132,8 @@ def draw(curves: Curves, look: ErrorLook) -> "Figure":
         values = np.hstack(
             [rows["l"] if shaded == "l" else getattr(c, shaded) for c, rows in curves]
         )
-        shades = style.Shades(values[values < inf].tolist())
-        shades.bar(figure, axes, LABELS[shaded])
+        shades = style.Shades(values[values < inf])
+        shades.bar(axes, LABELS[shaded])
     for axis, own in zip(axes, groups, strict=False):
         if look.x == "u":
             _against_unlabelled(axis, own, look, shades)

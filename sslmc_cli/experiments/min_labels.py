@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_SAMPLED_WEIGHTS = 10**8
-SPARSE_BIN = 20  # the figure leaves out bins with fewer priors
+SPARSE_BIN = 100  # the figure leaves out bins with fewer priors
 
 
 class MinLabelsCase(WithTrials):
@@ -181,12 +181,14 @@ def _against_variance(axis: "Axes", curves: Curves) -> tuple[str, str]:
             full = rows["count"] >= min(SPARSE_BIN, rows["count"].max())
             axis.plot(x[full], y[full], color=colour)
             low, high = rows["l_K_low"][full], rows["l_K_high"][full]
-            axis.fill_between(x[full], low, high, color=colour, alpha=0.15, linewidth=0)
+            axis.fill_between(x[full], low, high, color=colour, alpha=0.12, linewidth=0)
+            axis.plot([], [], color=style.GREY, label="median over random priors")
+            axis.fill_between([], [], color=style.GREY, alpha=0.2, label="their middle 90%")
         else:
             size = 1 if case.samples else 8
             axis.plot(x, y, ".", color=colour, markersize=size, rasterized=bool(case.samples))
         _estimates(axis, x, case, rows)
-    shades.bar(axis.figure, [axis], "classes, $K$")
+    shades.bar([axis], "classes, $K$")
     return "variance of the priors, Var($\\eta$)", "log"
 
 
@@ -209,4 +211,4 @@ def draw(curves: Curves, look: Look) -> "Figure":
     return figure
 
 
-EXPERIMENT = Experiment(MinLabelsCase, Look, draw, ("K", "l_K", "estimate", "stderr"))
+EXPERIMENT = Experiment(MinLabelsCase, Look, draw, ("K", "variance", "l_K", "estimate", "stderr"))

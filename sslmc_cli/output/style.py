@@ -10,6 +10,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sslmc_cli.arrays import Array
 
@@ -41,7 +42,7 @@ RC: Any = {
 ORANGE, BLUE, GREEN, GREY = "#E69F00", "#0072B2", "#009E73", "0.4"  # Okabe and Ito's palette
 METHODS: dict[str, dict[str, Any]] = {
     "pcssl": {"label": "PC_SSL", "color": "black", "linestyle": "-"},
-    "voting": {"label": "Voting", "color": ORANGE, "linestyle": (0, (4, 1.5))},
+    "voting": {"label": "Voting", "color": ORANGE, "linestyle": (0, (4, 1.5)), "zorder": 2.5},
     "predictive": {"label": "Predictive", "color": BLUE, "linestyle": (0, (5, 1.2, 1, 1.2))},
 }
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": ":"}
@@ -104,29 +105,29 @@ def legend_below(figure: "Figure", axes: Sequence["Axes"]) -> None:
 
 
 class Shades:
-    """Colours for the values of a setting, from dark to light, with their colour bar."""
+    """Colours for the values of a setting, from dark to light, with their colour bar.
 
-    def __init__(self, values: Sequence[float]) -> None:
+    The values are evenly spaced in colour, however they are spaced in number.
+    """
+
+    def __init__(self, values: ArrayLike) -> None:
         from matplotlib import colormaps
-        from matplotlib.cm import ScalarMappable
-        from matplotlib.colors import ListedColormap, LogNorm, Normalize
 
         self.values = np.unique(values)
-        low, high = self.values[[0, -1]]
-        self.log = low > 0 and high / low >= 50
-        norm = LogNorm(low, high) if self.log else Normalize(low, high if high > low else low + 1)
-        self.scale = ScalarMappable(
-            norm, ListedColormap(colormaps["viridis"](np.linspace(0, 0.88, 256)))
-        )
+        self.colours = colormaps["viridis"](np.linspace(0, 0.88, len(self.values)))
 
     def __call__(self, value: float) -> Any:
-        return self.scale.to_rgba(np.array([value]))[0]
+        return self.colours[np.searchsorted(self.values, value)]
 
-    def bar(self, figure: "Figure", axes: Sequence["Axes"], label: str) -> None:
-        bar = figure.colorbar(self.scale, ax=list(axes), label=label, aspect=28, pad=0.02)
-        if len(self.values) <= 10:
-            bar.set_ticks(list(self.values), labels=[f"{value:g}" for value in self.values])
-            bar.minorticks_off()
+    def bar(self, axes: Sequence["Axes"], label: str) -> None:
+        from matplotlib.cm import ScalarMappable
+        from matplotlib.colors import ListedColormap, Normalize
+
+        count = len(self.values)
+        scale = ScalarMappable(Normalize(-0.5, count - 0.5), ListedColormap(self.colours))
+        bar = axes[0].figure.colorbar(scale, ax=list(axes), label=label, aspect=28, pad=0.02)
+        ticks = list(range(0, count, ceil(count / 11)))
+        bar.set_ticks(ticks, labels=[f"{value:g}" for value in self.values[ticks]])
 
 
 def render(figure: "Figure", formats: Sequence[str]) -> dict[str, bytes]:
