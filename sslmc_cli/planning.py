@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import ceil, inf
 
 import numpy as np
+from scipy.special import stdtrit
 
 from sslmc_cli.arrays import Array
 from sslmc_cli.engines.em import learn_models
@@ -70,7 +71,7 @@ def _affordable(case: CurveCase, ls: Array, seconds: float, most: int) -> CurveC
 def _measure(case: CurveCase) -> tuple[Array, Array, Array]:
     """l, the excess, and the half-width of its 95% interval."""
     rows = case.rows(simulate([case.simulation()], Execution(jobs=1))[0])
-    excess, width = rows["excess"], 1.96 * rows["stderr"]
+    excess, width = rows["excess"], stdtrit(case.nRep - 1, 0.975) * rows["stderr"]
     if case.estimator == "plain":
         # Where no trial failed, the excess is still only known to be under 3/n, or under the last.
         for n in np.flatnonzero(excess[1:] == 0) + 1:

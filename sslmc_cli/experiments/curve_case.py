@@ -33,11 +33,11 @@ from sslmc_cli.experiments.settings import (
 from sslmc_cli.mixtures.base import bayes_error
 from sslmc_cli.mixtures.priors import rounding_notes
 from sslmc_cli.mixtures.spec import Component, Spec, build
+from sslmc_cli.rules import subsets
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.theory import exponents
 
 AVERAGED_BY_DEFAULT = 8
-MAX_SUBSET_CLASSES = 12  # averaged ties and the predictive rule visit all 2^K subsets
 MAX_FITTED_CLASSES = 20
 MAX_FITTED_SEPARATION = 1000
 
@@ -68,10 +68,10 @@ class CurveCase(WithTrials, WithLabels, WithModel):
     def _check_combinations(self) -> Self:
         class_count(self.K, learnt=self.learnt, learnt_priors=self.learnt_priors)
         self.ties = self.ties or ("average" if self.K <= AVERAGED_BY_DEFAULT else "random")
-        if self.K > MAX_SUBSET_CLASSES and self.ties == "average":
-            raise SettingError("ties", f"average needs K ≤ {MAX_SUBSET_CLASSES}; use random")
-        if self.K > MAX_SUBSET_CLASSES and "predictive" in self.methods:
-            raise SettingError("methods", f"predictive needs K ≤ {MAX_SUBSET_CLASSES}")
+        if self.K > subsets.MAX_CLASSES and self.ties == "average":
+            raise SettingError("ties", f"average needs K ≤ {subsets.MAX_CLASSES}; use random")
+        if self.K > subsets.MAX_CLASSES and "predictive" in self.methods:
+            raise SettingError("methods", f"predictive needs K ≤ {subsets.MAX_CLASSES}")
         if self.estimator == "importance":
             self._refuse_with("estimator: importance", "u", "ties: random")
             if self.K > exponents.MAX_CLASSES:

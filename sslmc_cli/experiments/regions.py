@@ -14,6 +14,7 @@ from sslmc_cli.experiments.base import Curves, Experiment, Look
 from sslmc_cli.experiments.settings import LARGE, WithModel
 from sslmc_cli.mixtures.spec import build
 from sslmc_cli.output import style
+from sslmc_cli.output.style import COLOURS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 MAX_CLASSES = 12
 POINTS = 401
-COLOURS = (style.BLUE, style.ORANGE, style.GREEN, "#CC79A7", "#56B4E9", "#D55E00")
 DASHES = ("-", "--", "-.", ":")
 
 

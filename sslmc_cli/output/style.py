@@ -40,6 +40,7 @@ RC: Any = {
     "pdf.fonttype": 42,
 }
 ORANGE, BLUE, GREEN, GREY = "#E69F00", "#0072B2", "#009E73", "0.4"  # Okabe and Ito's palette
+COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", "#D55E00")
 METHODS: dict[str, dict[str, Any]] = {
     "pcssl": {"label": "PC_SSL", "color": "black", "linestyle": "-"},
     "voting": {"label": "Voting", "color": ORANGE, "linestyle": (0, (4, 1.5)), "zorder": 2.5},

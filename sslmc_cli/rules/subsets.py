@@ -15,6 +15,8 @@ import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
 
+MAX_CLASSES = 12
+
 # (score of a step, best score into the same subset) -> the step's weight, 1 for a best step.
 StepWeight = Callable[[Array, Array], Array]
 
@@ -78,8 +80,12 @@ def count_optima(scores: Array, is_best: StepWeight) -> Array:
     return pair_weights(scores, lambda step, best: is_best(step, best).view(np.uint8), dtype)
 
 
+def relative_weights(log_likelihood: Array) -> Array:
+    """Pair weights by likelihood. The best assignment weighs 1, so nothing overflows."""
+    return pair_weights(log_likelihood, lambda step, best: np.exp(step - best), np.dtype(float))
+
+
 def posterior(log_likelihood: Array) -> Array:
     """[class, component, trial]: the probability that they are paired, under a uniform prior."""
-    # Relative to the best step, the best assignment weighs 1, so nothing overflows.
-    pairs = pair_weights(log_likelihood, lambda step, best: np.exp(step - best), np.dtype(float))
+    pairs = relative_weights(log_likelihood)
     return pairs / pairs[0].sum(axis=0)

@@ -1,0 +1,139 @@
+"""Accuracy on the unlabelled rows, for PCSSLClassifier and its peers, on the same random labels.
+
+Usage: python benchmarks/labelling.py [--draws N] [GROUP...]
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.cluster import KMeans
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import scale
+from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
+from tables import GROUPS, load
+
+from sslmc_cli.learn import PCSSLClassifier
+from sslmc_cli.learn.suggest import suggest_rows
+from sslmc_cli.learn.verdict import CONSISTENT, MISFIT, UNVERIFIED
+
+BUDGETS = (1, 2, 5, 10)  # labels for each class, on average
+
+
+def shrinkage_lda(Z, y):
+    known = y >= 0
+    if np.bincount(y[known]).max() < 3:  # too few to estimate a covariance
+        return KNeighborsClassifier(1).fit(Z[known], y[known]).predict(Z)
+    return (
+        LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5).fit(Z[known], y[known]).predict(Z)
+    )
+
+
+def cluster_then_vote(Z, y, K, seed):
+    """Each k-means cluster takes its labels' majority, or else the label nearest to its centre."""
+    means, known = KMeans(K, n_init=4, random_state=seed).fit(Z), y >= 0
+    votes = np.zeros((K, K))
+    np.add.at(votes, (means.labels_[known], y[known]), 1)
+    nearest = KNeighborsClassifier(1).fit(Z[known], y[known]).predict(means.cluster_centers_)
+    return np.where(votes.any(axis=1), votes.argmax(axis=1), nearest)[means.labels_]
+
+
+def peers(X, y, K, seed):
+    Z, seen = scale(X), np.unique(y[y >= 0])
+    methods = {
+        "LabelSpreading, RBF": lambda: (
+            LabelSpreading(gamma=10 / Z.shape[1], alpha=0.5).fit(Z, y).transduction_
+        ),
+        "LabelSpreading, 10 neighbours": lambda: (
+            LabelSpreading("knn", n_neighbors=10, alpha=0.9, max_iter=100).fit(Z, y).transduction_
+        ),
+        "self-training": lambda: SelfTrainingClassifier(LogisticRegression()).fit(Z, y).predict(Z),
+        "shrinkage LDA": lambda: shrinkage_lda(Z, y),
+        "cluster, then vote": lambda: cluster_then_vote(Z, y, K, seed),
+    }
+    return {
+        name: run() if len(seen) > 1 else np.full(len(y), seen[0]) for name, run in methods.items()
+    }
+
+
+def one_draw(table, draw):
+    """{method: accuracy at each budget}, and the default's (verdict, accuracy) at each."""
+    warnings.simplefilter("ignore")
+    X, truth = load(table)
+    K, order = truth.max() + 1, np.random.default_rng(draw).permutation(len(truth))
+    accuracy, verdicts = {}, []
+
+    def fit(rows, **options):
+        y = np.where(np.isin(np.arange(len(truth)), rows), truth, -1)
+        return PCSSLClassifier(range(K), draw, **options).fit(X, y), y
+
+    def record(method, predicted, y):
+        accuracy.setdefault(method, []).append(100 * np.mean((predicted == truth)[y < 0]))
+
+    for budget in BUDGETS:
+        model, y = fit(order[: budget * K])
+        record("sslmc", model.transduction_, y)
+        verdicts.append((model.verdict_, accuracy["sslmc"][-1]))
+        record("sslmc, literal PC_SSL", fit(order[: budget * K], rule="pcssl")[0].transduction_, y)
+        for method, predicted in peers(X, y, K, draw).items():
+            record(method, predicted, y)
+        model, y = fit(suggest_rows(X, np.zeros(len(X), bool), budget * K, draw)[0])
+        record("sslmc, suggested rows", model.transduction_, y)
+    return accuracy, verdicts
+
+
+def print_row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def report(group, results):
+    """results[table][draw] comes from one_draw."""
+    header = [f"{budget}K" for budget in BUDGETS]
+    methods = next(iter(results.values()))[0][0]
+    scores = {
+        m: np.array([[a[m] for a, _ in draws] for draws in results.values()]) for m in methods
+    }
+    print()
+    print_row(group, *header)
+    print_row(*["---"] * 5)
+    for method, score in scores.items():
+        stderr = np.sqrt(score.var(axis=1, ddof=1).sum(axis=0) / score.shape[1]) / len(score)
+        print_row(
+            method,
+            *(f"{m:.1f} ± {s:.1f}" for m, s in zip(score.mean(axis=(0, 1)), stderr, strict=True)),
+        )
+    others = [method for method in scores if not method.startswith("sslmc")]
+    for place, table in enumerate(results):
+        best = np.max([scores[method][place].mean(axis=0) for method in others], axis=0)
+        ours = scores["sslmc"][place].mean(axis=0)
+        print_row(
+            f"{table}: sslmc (best peer)",
+            *(f"{a:.0f} ({b:.0f})" for a, b in zip(ours, best, strict=True)),
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=list(GROUPS))
+    parser.add_argument("--draws", type=int, default=20)
+    arguments, verdicts = parser.parse_args(), []
+    for group in arguments.groups:
+        results = {
+            table: Parallel(-1)(delayed(one_draw)(table, draw) for draw in range(arguments.draws))
+            for table in GROUPS[group]
+        }
+        report(group, results)
+        verdicts += [pair for draws in results.values() for _, own in draws for pair in own]
+    print()
+    print_row("verdict", "runs", "mean accuracy", "runs under 80%")
+    print_row(*["---"] * 4)
+    for word in (CONSISTENT, UNVERIFIED, MISFIT):
+        own = np.array([accuracy for verdict, accuracy in verdicts if verdict == word])
+        print_row(word, f"{len(own)}", f"{own.mean():.1f}", f"{np.mean(own < 80):.0%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Users' tables, as spreadsheets save them: read their features and labels, and add columns."""

@@ -1,0 +1,62 @@
+"""Cells as numbers, with a decimal point or a decimal comma."""
+
+import re
+from collections.abc import Sequence
+from math import inf, nan
+
+import numpy as np
+
+from sslmc_cli.arrays import Array
+
+MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "?", "-", "--", "–", "—", ".", "#n/a"}
+UNREADABLE = inf
+
+_DRESSING = str.maketrans("−–", "--", " \u00a0\u202f\u2009'’$€£¥%")
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?((\d+|[1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}})(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def _bare(cell: str) -> str:
+    """Without currency, percent and spaces. Accountants bracket a negative number."""
+    text = cell.translate(_DRESSING)
+    return f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
+
+
+def _value(cell: str, mark: str) -> float:
+    if cell.lower() in MISSING:
+        return nan
+    if not _NUMBER[mark].fullmatch(text := _bare(cell)):
+        return UNREADABLE
+    value = float(text.replace("," if mark == "." else ".", "").replace(mark, "."))
+    return value if abs(value) < 1e100 else UNREADABLE
+
+
+def read_numbers(cells: Sequence[str], mark: str) -> Array:
+    """NaN for a cell that is empty or says so, and UNREADABLE for other text."""
+    values = {cell: _value(cell, mark) for cell in set(cells)}
+    return np.array([values[cell] for cell in cells])
+
+
+def shown_mark(cells: Sequence[str]) -> str | None:
+    """The decimal mark, by the first cell that can be read in one way only."""
+    for cell in cells:
+        if "." in cell or "," in cell:
+            readable = [mark for mark, number in _NUMBER.items() if number.fullmatch(_bare(cell))]
+            if len(readable) == 1:
+                return readable[0]
+    return None
+
+
+def ambiguous_cell(cells: Sequence[str]) -> int | None:
+    """The first cell like 1,250, if its reading changes more than the column's unit."""
+    either = [
+        bool(_EITHER_WAY.fullmatch(_bare(cell))) for cell in cells if cell.lower() not in MISSING
+    ]
+    if any(either) and not all(either):
+        return next(n for n, cell in enumerate(cells) if _EITHER_WAY.fullmatch(_bare(cell)))
+    return None
