@@ -118,15 +118,16 @@ def report(group, results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(GROUPS))
-    parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--draws", type=int)
     arguments, verdicts = parser.parse_args(), []
     for group in arguments.groups:
+        draws = arguments.draws or (40 if group == "five" else 10)
         results = {
-            table: Parallel(-1)(delayed(one_draw)(table, draw) for draw in range(arguments.draws))
+            table: Parallel(-1)(delayed(one_draw)(table, draw) for draw in range(draws))
             for table in GROUPS[group]
         }
         report(group, results)
-        verdicts += [pair for draws in results.values() for _, own in draws for pair in own]
+        verdicts += [pair for runs in results.values() for _, own in runs for pair in own]
     print()
     print_row("verdict", "runs", "mean accuracy", "runs under 80%")
     print_row(*["---"] * 4)

@@ -217,7 +217,7 @@ def label(
         say("the classes are those with a label; if there are more, list all in --classes")
     _report(given, model, predicted)
     if abstain:
-        say(f"abstained on {(predicted == '').sum():,} rows, below {abstain:g}")
+        say(f"rows left without a prediction, as below {abstain:g}: {(predicted == '').sum():,}")
     if plot:
         from sslmc_cli.learn.views import by_deviation
         from sslmc_cli.output.scatter import draw_rows
@@ -253,6 +253,8 @@ def suggest(
     from sslmc_cli.learn.suggest import suggest_rows
 
     complain("\n".join(_describe(given)))
+    if target is None:
+        complain("if some rows have labels already, name their column with --target")
     labelled = np.array([label is not None for label in given.labels])
     if labelled.all():
         raise InputError(f"{data}: every row has a label already")

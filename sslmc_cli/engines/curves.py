@@ -45,25 +45,28 @@ class Block:
     trials: int
 
 
-def _assignment_tracker(block: Block, rng: np.random.Generator, *, exact: bool) -> Tracker:
+def _assignment_tracker(block: Block, rng: np.random.Generator, *, votes: bool) -> Tracker:
+    can_tie = votes or block.models.matching.can_tie
     if block.solver != "average":
         tracker = CompiledTracker if block.solver == "compiled" else ScipyTracker
-        return tracker(block.regret, block.trials, rng)
+        return tracker(block.regret, block.trials, rng, can_tie=can_tie)
 
     def solve(scores: Array) -> Array:
         regret = block.regret
         if regret.ndim == 3:  # one for each trial, and the same trials recur for each l
             regret = np.tile(regret, scores.shape[-1] // block.trials)
-        return mean_regret(scores, regret, rounded_ties=not exact and block.models.matching.can_tie)
+        return mean_regret(scores, regret, rounded_ties=can_tie and not votes)
 
-    return VectorisedTracker(solve, block.l_max)
+    return VectorisedTracker(solve, len(block.regret), block.l_max)
 
 
 def _predictive_tracker(block: Block, rng: np.random.Generator) -> Tracker:
     cells = coarse_cells(block.models.true, block.models.classifying)
     floor = np.trace(block.regret)
     return VectorisedTracker(  # rounding must not take it below the Bayes error
-        lambda scores: (floor + predictive_regret(scores, cells)).clip(min=0), block.l_max
+        lambda scores: (floor + predictive_regret(scores, cells)).clip(min=0),
+        len(block.regret),
+        block.l_max,
     )
 
 
@@ -75,8 +78,8 @@ class Method:
 
 # Append only: a method's place here picks the random stream of its ties.
 METHODS = {
-    "pcssl": Method(False, partial(_assignment_tracker, exact=False)),
-    "voting": Method(True, partial(_assignment_tracker, exact=True)),
+    "pcssl": Method(False, partial(_assignment_tracker, votes=False)),
+    "voting": Method(True, partial(_assignment_tracker, votes=True)),
     "predictive": Method(False, _predictive_tracker),
 }
 
@@ -142,7 +145,7 @@ def error_curves(
         for method, tracker in trackers.items():
             evidence = log_joint
             if METHODS[method].votes:
-                evidence = models.matching.in_region(x, log_joint, region_rng)
+                evidence = models.matching.region(x, log_joint, region_rng)
             excess[method] = tracker.follow(classes, evidence, wanted)
         if wanted.any():
             parts.append(paired_moments(excess))

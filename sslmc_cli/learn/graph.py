@@ -28,8 +28,9 @@ class Graph:
 
     def embedding(self, K: int) -> Array:
         """[node, K]: coordinates in which each well connected part is a tight cluster."""
-        affinity = self.affinity(1e-2)
-        return normalize(eigh(affinity, subset_by_index=(len(affinity) - K, len(affinity) - 1))[1])
+        affinity = self.affinity(1e-2).astype(np.float32)
+        _, vectors = eigh(affinity, subset_by_index=(len(affinity) - K, len(affinity) - 1))
+        return normalize(vectors.astype(float))
 
     def spread(self, at: Indices, labels: Indices, K: int) -> tuple[Array, Array]:
         """Label spreading (Zhou et al., 2004), from labels at the given nodes.

@@ -38,8 +38,8 @@ class Mixture(Protocol):
     def log_joint(self, x: Array) -> Array:
         """log(η_j f_j(x)) as [component, label, trial]: finite, and up to a constant per point."""
 
-    def in_region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Array:
-        """[region, label, trial]: true for the one region of each point (eq. 5)."""
+    def region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
+        """[label, trial]: the region of each point (eq. 5), in a narrow unsigned type."""
 
     def region_mass(self, learnt: Self) -> Array:
         """A[i, j] = P(class i, x in region j of the learnt model)."""

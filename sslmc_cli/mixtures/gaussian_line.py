@@ -53,7 +53,15 @@ class GaussianLine:
     def _per_component(self, values: Array) -> Array:
         return values.reshape(len(values), 1, -1).astype(self.dtype)
 
+    @property
+    def _is_long(self) -> bool:
+        return self.means.ndim == 1 and len(self.means) > 12
+
     def log_joint(self, x: Array) -> Array:
+        if self._is_long:  # a point's components then lie side by side, as the solvers read them
+            powers = np.column_stack([x.ravel() - self.centre, np.ones(x.size)])
+            lines = powers @ np.array([self.slopes, self.intercepts])
+            return lines.reshape(*x.shape, -1).transpose(2, 0, 1)
         lines = self._per_component(self.slopes) * (x - np.asarray(self.centre, self.dtype))
         lines += self._per_component(self.intercepts)
         return lines
@@ -70,10 +78,12 @@ class GaussianLine:
         # Line j overtakes all earlier lines at lower[j], unless a later one has done so first.
         return np.minimum.accumulate(lower[::-1])[::-1] + self.centre
 
-    def in_region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Array:
+    def region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
+        if self._is_long:
+            return np.searchsorted(self.edges[1:-1], x).astype(np.min_scalar_type(len(self.means)))
         with np.errstate(over="ignore"):
-            beyond = x > self._per_component(self.edges)
-        return beyond[:-1] ^ beyond[1:]
+            beyond = x > self._per_component(self.edges[1:-1])
+        return beyond.view(np.uint8).sum(axis=0, dtype=np.uint8)
 
     def region_mass(self, learnt: Self) -> Array:
         by_class = (-1,) + (1,) * learnt.edges.ndim

@@ -64,13 +64,13 @@ class GeneralMixture(ABC):
         with np.errstate(all="ignore"):
             return relative_to_best((self.log_density(x).T + np.log(self.priors)).T)
 
-    def in_region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Array:
+    def region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
         """A point where components tie falls in one of their regions at random."""
         best = winners(log_joint)
         tied = best.sum(axis=0) > 1
-        lots = best[:, tied] * (1 + rng.random((len(best), int(tied.sum()))))
-        best[:, tied] = lots == lots.max(axis=0)
-        return best
+        region = best.argmax(axis=0).astype(np.uint8)
+        region[tied] = (best[:, tied] + rng.random((len(best), int(tied.sum())))).argmax(axis=0)
+        return region
 
     def region_mass(self, learnt: Self) -> Array:
         return self.cells(learnt).region_mass()

@@ -25,7 +25,7 @@ def draw_rows(Z: Array, predicted: Array, labelled: Array, classes: Sequence[str
         figure, (axis,) = style.panels(1)
         entries = []
         for place, name in enumerate([*classes, ""]):
-            own, marker = predicted == name, MARKERS[place % len(MARKERS)] if name else "."
+            own, marker = predicted == name, MARKERS[place % len(MARKERS)] if name else "X"
             look = {
                 "marker": marker,
                 "color": style.COLOURS[place % len(style.COLOURS)] if name else "0.6",

@@ -1,8 +1,8 @@
 """Keep a best assignment while labels arrive, compiled with numba (the [fast] extra).
 
 Each column has a price, and every row holds a column that maximises its score minus the price.
-That proves the assignment optimal. A label changes one row, so at most that row must move, along
-one shortest augmenting path: one step of the Hungarian method instead of K.
+That proves the assignment optimal. A label changes one row, so at most that row must give up its
+column, and one shortest augmenting path finds it another: one step of the Hungarian method, not K.
 """
 
 import numpy as np
@@ -10,43 +10,61 @@ from numba import njit
 
 from sslmc_cli.arrays import Array, Indices
 
+FREE = -1
+FAR = 1e300
+# A search key is a distance whose last digits are replaced by a flag and the column's number.
+HELD = 1 << 13
+NUMBER, LAST_DIGITS = HELD - 1, 2 * HELD - 1
+
 
 @njit(cache=True, nogil=True)
 def follow_labels(
-    classes: Indices,  # [trial, label]
-    evidence: Array,  # [component, trial, label]: what the label adds to its class's row
+    classes: Indices,  # [label, trial]
+    evidence: Array,  # [label, trial, column]: what a label adds to its row; empty for votes
+    votes: Indices,  # [label, trial]: or else the one column to which it adds 1
     wanted: Array,  # [label]: whether to report after this label
-    regret: Array,  # [class, component, trial or 1]
-    component_of: Indices,  # [trial, column]: columns are shuffled, to hide the truth from ties
+    regret: Array,  # [trial or 1, class, column]
     scores: Array,  # [trial, class, column], updated
+    seen: Array,  # [trial, class], updated: until it is 1, a row's scores count as 0
     prices: Array,  # [trial, column], updated
-    column_of: Indices,  # [trial, class], updated
+    column_of: Indices,  # [trial, class], or FREE; updated
 ) -> Array:
     """[wanted label, trial]: the regret of the best assignment."""
     trials, K = prices.shape
     result = np.empty((wanted.sum(), trials))
-    row_of, reached_from, order = np.empty((3, K), np.int64)
-    distance, barrier = np.empty((2, K))
+    row_of, rows, columns = np.empty(K, np.int64), np.empty(K, np.int64), np.empty(K, np.int64)
+    distance, open_price, bases, settled_at = np.empty(K), np.empty(K), np.empty(K), np.empty(K)
+    scratch = distance, distance.view(np.int64), open_price, rows, bases, columns, settled_at
     for t in range(trials):
-        score, price, column, component = scores[t], prices[t], column_of[t], component_of[t]
-        regret_t = t if regret.shape[2] > 1 else 0
+        score, price, column, weight = scores[t], prices[t], column_of[t], seen[t]
+        row_of[:] = FREE
         for row in range(K):
-            row_of[column[row]] = row
+            if column[row] != FREE:
+                row_of[column[row]] = row
         total, stale, reported = 0.0, True, 0
         for n in range(len(wanted)):
-            row = classes[t, n]
-            best = -np.inf
-            for j in range(K):
-                score[row, j] += evidence[component[j], t, n]
-                best = max(best, score[row, j] - price[j])
-            if score[row, column[row]] - price[column[row]] < best:
-                _augment(row, score, price, column, row_of, reached_from, order, distance, barrier)
-                stale = True
+            row = classes[n, t]
+            held, better = column[row], np.int64(weight[row] == 0)
+            weight[row] = 1
+            if len(evidence):
+                own = score[row, held] + evidence[n, t, held] - price[held]
+                for j in range(K):
+                    score[row, j] += evidence[n, t, j]
+                    better += score[row, j] - price[j] > own
+            else:
+                vote = votes[n, t]
+                score[row, vote] += 1
+                better += score[row, vote] - price[vote] > score[row, held] - price[held]
+            if better and held != FREE:
+                column[row], row_of[held], stale = FREE, FREE, True
             if wanted[n]:
                 if stale:
+                    for c in range(K):
+                        if column[c] == FREE:
+                            _augment(c, score, weight, price, column, row_of, scratch)
                     total, stale = 0.0, False
                     for c in range(K):
-                        total += regret[c, component[column[c]], regret_t]
+                        total += regret[t if len(regret) > 1 else 0, c, column[c]]
                 result[reported, t] = total
                 reported += 1
     return result
@@ -56,44 +74,48 @@ def follow_labels(
 def _augment(
     start: int,
     score: Array,
+    weight: Array,
     price: Array,
     column: Indices,
     row_of: Indices,
-    reached_from: Indices,
-    order: Indices,
-    distance: Array,
-    barrier: Array,
+    scratch: tuple[Array, ...],
 ) -> None:
-    """Dijkstra's search from the changed row to the column that it gives up."""
-    K, free = len(price), column[start]
+    """Dijkstra's search from a free row to the nearest free column."""
+    K = len(price)
+    distance, bits, open_price, rows, bases, columns, settled_at = scratch
+    base = -FAR
     for j in range(K):
-        distance[j], barrier[j] = np.inf, 0.0
-    row, base, settled = np.int64(start), 0.0, 0
+        distance[j], open_price[j] = FAR, price[j]
+        base = max(base, score[start, j] - price[j])
+    base += abs(base) / 256  # distances start above 0, so that the keys absorb their rounding
+    row, last = np.int64(start), 0
     while True:
-        nearest, least = free, np.inf
+        rows[last], bases[last], own_weight = row, base, weight[row]
+        # Positive floats sort as their bits do, and a minimum of integers compiles to vector code.
+        least = np.iinfo(np.int64).max
         for j in range(K):
-            # An infinite barrier keeps settled columns out, without a branch.
-            through_row = base + price[j] - score[row, j] + barrier[j]
-            shorter = through_row < distance[j]
-            reached_from[j] = row if shorter else reached_from[j]
-            distance[j] = through_row if shorter else distance[j]
+            through_row = base + open_price[j] - own_weight * score[row, j]
+            distance[j] = through_row if through_row < distance[j] else distance[j]
         for j in range(K):
-            candidate = distance[j] + barrier[j]
-            nearest = j if candidate < least else nearest
-            least = min(candidate, least)
-        if distance[free] <= least:
-            break
-        barrier[nearest], order[settled] = np.inf, nearest
-        settled += 1
+            key = bits[j] & ~LAST_DIGITS | (HELD if row_of[j] != FREE else 0) | j
+            least = key if key < least else least
+        nearest = least & NUMBER
+        columns[last], settled_at[last] = nearest, distance[nearest]
         row = row_of[nearest]
-        base = least + score[row, nearest] - price[nearest]
-
-    for n in range(settled):
-        price[order[n]] += distance[free] - distance[order[n]]
-    j = free
-    while True:
-        row = reached_from[j]
-        row_of[j] = row
-        column[row], j = j, column[row]
-        if row == start:
+        if row == FREE:
             break
+        base = distance[nearest] + weight[row] * score[row, nearest] - price[nearest]
+        distance[nearest] = open_price[nearest] = FAR
+        last += 1
+
+    # Walk back. Finding each step again is cheaper than recording all the steps not taken.
+    step = last
+    while step >= 0:
+        j, via, via_length = columns[step], 0, FAR
+        for earlier in range(step + 1):
+            length = bases[earlier] - weight[rows[earlier]] * score[rows[earlier], j]
+            if length < via_length:
+                via, via_length = earlier, length
+        row_of[j], column[rows[via]], step = rows[via], j, via - 1
+    for step in range(last):
+        price[columns[step]] += settled_at[last] - settled_at[step]

@@ -9,7 +9,7 @@ from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.mixtures.base import TIE_TOLERANCE
 from sslmc_cli.rules.subsets import StepWeight, count_optima
 
-TILE_BYTES = 1 << 19  # the largest array of one step, sized to stay in the cache
+TILE_BYTES = 1 << 20  # the largest array of one step, sized to stay in the cache
 
 
 def equal_but_for_rounding(score: Array, best: Array) -> Array:
@@ -30,7 +30,9 @@ def mean_regret(scores: Array, regret: Array, *, rounded_ties: bool = False) -> 
     for start in range(0, trials, tile):
         part = np.s_[..., start : start + tile]
         pairs = count_optima(np.ascontiguousarray(scores[part]), is_best)
-        total = np.einsum("cj...,cj...->...", pairs, regret if regret.ndim == 2 else regret[part])
+        total = np.einsum(
+            "cj...,cj...->...", pairs.astype(float), regret if regret.ndim == 2 else regret[part]
+        )
         result[part] = total / pairs[0].sum(axis=0, dtype=np.uint32)
     return result
 

@@ -21,6 +21,14 @@ def best_assignment(scores: Array, rng: np.random.Generator) -> Indices:
     return assignment
 
 
+def tie_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Add this to scores that can tie, to choose among the best assignments almost uniformly.
+
+    Shuffling is uniform only for classes with no label: it raises Voting's error by about 0.001.
+    """
+    return 1e-6 * rng.standard_exponential(shape)
+
+
 def class_scores(evidence: Array, labels: Indices, classes: int) -> Array:
     """[class, component]: evidence[n, component] summed over the labels of each class."""
     scores = np.zeros((classes, evidence.shape[1]))
@@ -68,4 +76,5 @@ def match_components(
     if not np.isin(labels, np.arange(K)).all():
         raise ValueError(f"labels must be whole numbers from 0 to {K - 1}")
     scores = class_scores(EVIDENCE[rule](log_joint), labels.astype(int), K)
-    return best_assignment(scores, np.random.default_rng(random_state))
+    rng = np.random.default_rng(random_state)
+    return best_assignment(scores + tie_noise(scores.shape, rng) * (rule == "voting"), rng)

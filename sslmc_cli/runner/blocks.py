@@ -68,6 +68,9 @@ class Bundle:
 
     def run(self) -> "Finished":
         blocks = []
+        # Once glibc has freed a large array, it reuses memory instead of asking the system for new
+        # pages for every temporary, which takes a quarter of the time.
+        np.empty(30 << 20, np.uint8)
         # One thread: the workers fill the cores, and a threaded sum may round differently.
         with _thread_pools().limit(limits=1):
             for number, trials in enumerate(self.sizes, self.first):

@@ -9,7 +9,13 @@ import numpy as np
 
 from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, quoted
-from sslmc_cli.sheets.numbers import UNREADABLE, ambiguous_cell, read_numbers, shown_mark
+from sslmc_cli.sheets.numbers import (
+    UNREADABLE,
+    ambiguous_cell,
+    read_numbers,
+    shown_mark,
+    without_unit,
+)
 from sslmc_cli.sheets.sheet import Sheet, column
 
 _IDENTIFIER = re.compile(
@@ -40,6 +46,8 @@ def _reason_to_leave_out(name: str, values: Array, *, chosen: bool) -> str | Non
         return "text"
     if not len(numbers) or np.ptp(numbers) == 0:
         return "constant" if len(numbers) else "empty"
+    if not chosen and len(numbers) < len(values) / 4:  # perhaps labels, and in any case little help
+        return "mostly empty"
     if not chosen and (_IDENTIFIER.fullmatch(name) or _counts_rows(numbers)):
         return "identifier"
     return None
@@ -61,7 +69,9 @@ def read_features(
     """Of the columns in only, if any are given; never of those in skip."""
     names = [name or f"column {place + 1}" for place, name in enumerate(sheet.names)]
     columns = {
-        place: column(sheet.rows, place) for place in only or range(len(names)) if place not in skip
+        place: without_unit(column(sheet.rows, place))
+        for place in only or range(len(names))
+        if place not in skip
     }
     marks, usual = _decimal_marks(sheet, columns, decimal)
     is_data = np.array(

@@ -1,6 +1,7 @@
 """Cells as numbers, with a decimal point or a decimal comma."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from math import inf, nan
 
@@ -23,7 +24,7 @@ _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 def _bare(cell: str) -> str:
     """Without currency, percent and spaces. Accountants bracket a negative number."""
-    text = cell.translate(_DRESSING)
+    text = unicodedata.normalize("NFKC", cell).translate(_DRESSING)
     return f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
 
 
@@ -34,6 +35,14 @@ def _value(cell: str, mark: str) -> float:
         return UNREADABLE
     value = float(text.replace("," if mark == "." else ".", "").replace(mark, "."))
     return value if abs(value) < 1e100 else UNREADABLE
+
+
+def without_unit(cells: list[str]) -> list[str]:
+    """Drop a unit, as in "39.1 mm", if it is the only one in the column."""
+    first = next((cell for cell in cells if cell.lower() not in MISSING), "")
+    if not (unit := re.fullmatch(r"[-+]?[\d.,]+\s*((?:[^\W\d_]|[°/])[^\d\s]{0,7})", first)):
+        return cells
+    return [cell.removesuffix(unit[1]).strip() for cell in cells]
 
 
 def read_numbers(cells: Sequence[str], mark: str) -> Array:

@@ -88,6 +88,8 @@ class Sheet:
         self.rows = [
             r for r in self.records[header + 1 :] if any(r.cells) and r.cells != self.names
         ]
+        if not self.rows:
+            raise InputError("there are no rows below the header")
         for row in self.rows:
             if any(row.cells[len(self.names) :]):
                 raise InputError(
@@ -98,9 +100,12 @@ class Sheet:
     def _read(self) -> str:
         try:
             with self.path.open("rb") as file:
-                data = b"" if self.path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
-            if not 0 < len(data) <= MAX_BYTES:
-                raise InputError(f"the file is empty, or past the limit of {MAX_BYTES >> 20} MB")
+                size = self.path.stat().st_size
+                data = file.read(MAX_BYTES + 1) if size <= MAX_BYTES else b""
+            if max(size, len(data)) > MAX_BYTES:
+                raise InputError(f"past the limit of {MAX_BYTES >> 20} MB")
+            if not data:
+                raise InputError("the file is empty")
             text = data.decode(self.encoding)
         except OSError as error:
             raise InputError(f"{error.strerror}") from None
