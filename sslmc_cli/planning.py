@@ -96,7 +96,7 @@ def _extrapolated(case: CurveCase, l: int, excess: float, target: float) -> int 
     Z, labels = exponents.exponent(case.methods[0], build(true)), float(l)
     for _ in range(20):
         labels = max(l, l + (np.log(excess / target) - np.log(labels / l) / 2) / Z)
-    return ceil(labels) if Z < inf else None
+    return ceil(labels) if inf > Z else None
 
 
 def labels_needed(case: CurveCase, method: str, target: float) -> Need:

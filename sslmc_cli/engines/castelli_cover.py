@@ -34,14 +34,15 @@ def _quadrature(model: TwoGaussians, l: int, u: int) -> Array:
     return low + (high - low) * (NODES + 1) / 2
 
 
-def _error(model: TwoGaussians, a: Array, b: Array) -> Array:
-    """Of deciding class 1 where a·f₁ > b·f₂."""
+def _excess(model: TwoGaussians, a: Array, b: Array) -> Array:
+    """Of deciding class 1 where a·f₁ > b·f₂. With both negative, that is right of a threshold."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        leftward = model.error(model.threshold(np.log(np.abs(a)) - np.log(np.abs(b))))
+        leftward = model.excess(model.threshold(np.log(np.abs(a)) - np.log(np.abs(b))))
+    worst = 1 - 2 * model.bayes_error
     return np.select(
         [(a > 0) & (b > 0), (a < 0) & (b < 0), a > b, a < b],
-        [leftward, 1 - leftward, 1 - model.eta, model.eta],
-        default=0.5,
+        [leftward, worst - leftward, model.excess(np.inf), model.excess(-np.inf)],
+        default=worst / 2,
     )
 
 
@@ -76,6 +77,6 @@ def excess_curve(
         else:
             top = np.maximum(right, swapped).max(axis=1, keepdims=True)
             lead = np.exp(right - top) - np.exp(swapped - top)
-        error = _error(model, lead @ (NODE_WEIGHTS * w), lead @ (NODE_WEIGHTS * (1 - w)))
-        parts.append(Moments.of((error - model.bayes_error)[None, None]))
+        excess = _excess(model, lead @ (NODE_WEIGHTS * w), lead @ (NODE_WEIGHTS * (1 - w)))
+        parts.append(Moments.of(excess[None, None]))
     return Moments.side_by_side(parts)

@@ -6,10 +6,9 @@ The points are counted on a fine grid, so that the cost does not grow with u.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.mixtures.gaussian_line import GaussianLine
+from sslmc_cli.mixtures.gaussian_line import GaussianLine, normal_mass
 
 CELL = 0.2  # in units of σ
 MAX_STEPS = 1000
@@ -38,8 +37,8 @@ def draw_histograms(
     """The cells' centres, and [trial, cell]: the share of the points in each."""
     reach = np.arange(-36, 37)  # 7σ around each mean
     centres = CELL * np.unique(np.round(model.means / CELL)[:, None] + reach)
-    z = -np.abs(centres - model.means[:, None])
-    mass = model.priors @ (ndtr(z + CELL / 2) - ndtr(z - CELL / 2))
+    z = centres - model.means[:, None]
+    mass = model.priors @ normal_mass(z - CELL / 2, z + CELL / 2)
     return centres, rng.multinomial(u, mass / mass.sum(), size=trials) / u
 
 

@@ -1,13 +1,11 @@
 """The error when the components do not overlap (eq. 13): Figure 3."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-from pydantic import model_validator
 
 from sslmc_cli.config.fields import whole
 from sslmc_cli.engines.moments import Moments
-from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Curves, Experiment, Look
 from sslmc_cli.experiments.settings import MAX_K, WithLabels
 from sslmc_cli.output import style

@@ -102,7 +102,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"the label {missing[0]!r} is not among classes")
         if (K := len(place)) < 2:
             raise ValueError("there is only one class; list them all in classes")
-        if K > min(len(X), MAX_CLASSES):
+        if min(len(X), MAX_CLASSES) < K:
             raise ValueError(f"{K} classes are more than the {len(X)} rows, or than {MAX_CLASSES}")
         return Labels(np.flatnonzero(known), np.array([place[c] for c in given.tolist()]), K)
 

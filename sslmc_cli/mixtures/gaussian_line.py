@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from sslmc_cli.mixtures.general import GeneralMixture
 
 
+def normal_mass(lower: Array | float, upper: Array | float) -> Array:
+    """Φ(upper) − Φ(lower), mirrored into the left tail, where Φ keeps its precision."""
+    side = np.where(lower > 0, -1.0, 1.0)
+    return side * (ndtr(side * upper) - ndtr(side * lower))
+
+
 class GaussianLine:
     """Means in increasing order, in units of the true σ.
 
@@ -88,10 +94,7 @@ class GaussianLine:
     def region_mass(self, learnt: Self) -> Array:
         by_class = (-1,) + (1,) * learnt.edges.ndim
         z = learnt.edges - self.means.reshape(by_class)
-        lower, upper = z[:, :-1], z[:, 1:]
-        # Mirrored into the left tail, where Φ keeps its precision.
-        side = np.where(lower > 0, -1.0, 1.0)
-        return self.priors.reshape(by_class) * np.abs(ndtr(side * upper) - ndtr(side * lower))
+        return self.priors.reshape(by_class) * normal_mass(z[:, :-1], z[:, 1:])
 
     def region_mass_stderr(self, learnt: Self) -> float:
         return 0.0

@@ -20,9 +20,10 @@ def _connect(address: str) -> Any:
     require_extra("cluster", "distributed")
     from distributed import Client
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for library in ("distributed", "tornado"):  # they log, with tracebacks, what is reported here
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=CONNECT_SECONDS)
     except (ValueError, TypeError) as error:
         raise InputError(f"--scheduler {address}: {error}; write tcp://HOST:PORT") from None
     except OSError:

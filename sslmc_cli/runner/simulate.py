@@ -54,8 +54,10 @@ def _complete(tallies: list[Tally], store: Checkpoints | None, how: Execution) -
     unsaved: set[Tally] = set()
 
     def save() -> None:
-        while store and unsaved:
-            store.save(unsaved.pop())
+        for tally in unsaved:
+            if store and tally.state.trials:
+                store.save(tally)
+        unsaved.clear()
 
     saved_at, saved_work = time.monotonic(), 0.0
     how.progress(done, left)

@@ -66,14 +66,15 @@ class Tally:
         """Made on demand, and no more once the target is met."""
         simulation, size = self.simulation, self.simulation.block_size
         stream = int(digest(simulation.model)[:16], 16)
-        count = max(1, min(int(BUNDLE_SECONDS / (size * simulation.trial_seconds)), BUNDLE_BLOCKS))
+        most = max(1, min(int(BUNDLE_SECONDS / (size * simulation.trial_seconds)), BUNDLE_BLOCKS))
         starts = range(self.state.whole_trials, simulation.trials, size)
-        for place in range(0, len(starts), count):
-            if self.done:
-                return
-            sizes = tuple(min(size, simulation.trials - start) for start in starts[place:][:count])
-            first = starts[place] // size
+        while starts and not self.done:
+            first = starts[0] // size
+            # Blocks past a target are wasted, so under one the bundles start small.
+            count = min(most, 1 + first // 4) if simulation.target else most
+            sizes = tuple(min(size, simulation.trials - start) for start in starts[:count])
             yield Bundle(owner, simulation.engine, simulation.seed, stream, first, sizes)
+            starts = starts[count:]
 
     def add(self, finished: Finished) -> None:
         self._early.update(enumerate(finished.blocks, finished.first))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, gammaln, logit, ndtr
 
 from sslmc_cli.arrays import Array
+from sslmc_cli.mixtures.gaussian_line import normal_mass
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,21 @@ class TwoGaussians:
         """The x below which a rule that believes these odds for class 1 decides class 1."""
         return np.asarray(self.delta / 2 + log_odds / self.delta)
 
-    def error(self, threshold: Array) -> Array:
-        return self.eta * ndtr(-threshold) + (1 - self.eta) * ndtr(threshold - self.delta)
+    @property
+    def best_threshold(self) -> float:
+        return float(self.threshold(logit(self.eta)))
 
     @property
     def bayes_error(self) -> float:
         """R*."""
-        return float(self.error(self.threshold(logit(self.eta))))
+        best = self.best_threshold
+        return float(self.eta * ndtr(-best) + (1 - self.eta) * ndtr(best - self.delta))
+
+    def excess(self, threshold: Array | float) -> Array:
+        """From the mass between it and the best threshold, so that a tiny excess survives."""
+        best, delta = self.best_threshold, self.delta
+        lost = (1 - self.eta) * normal_mass(best - delta, threshold - delta)
+        return lost - self.eta * normal_mass(best, threshold)
 
     @property
     def labelled_information(self) -> float:
@@ -47,7 +56,7 @@ class TwoGaussians:
     @property
     def curvature(self) -> float:
         """c: the excess risk is about c·(η̂ − η)²."""
-        density = np.exp(-(self.threshold(logit(self.eta)) ** 2) / 2) / np.sqrt(2 * np.pi)
+        density = np.exp(-(self.best_threshold**2) / 2) / np.sqrt(2 * np.pi)
         return float(density / (2 * self.delta * self.eta * (1 - self.eta) ** 2))
 
     @property

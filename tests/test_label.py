@@ -1,0 +1,177 @@
+"""sslmc label and suggest, on files as spreadsheets save them."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs
+
+from sslmc_cli.cli.tables import _read
+
+X, BLOB = make_blobs(60, centers=[(5, 5, 1500), (11, 5, 1500), (5, 11, 1500)], random_state=0)
+LABELS = {int(np.argmax(blob == BLOB)): name for blob, name in enumerate("ab")}
+CLEAN = "id,width,height,mass,note,kind\n" + "".join(
+    f"{n + 1},{x:.2f},{y:.2f},{z:.1f},seen {n},{LABELS.get(n, '')}\n"
+    for n, (x, y, z) in enumerate(X)
+)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+VARIANTS = {
+    "clean": CLEAN,
+    "semicolons": GERMAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and decimal commas": GERMAN.replace(";", "\t"),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac, no last newline": CLEAN.replace("\n", "\r").rstrip(),
+    "title": "Survey, spring 2026\n\n" + CLEAN,
+    "padded title and blank rows": "kind;;;;;\n;;;;;\n" + GERMAN.replace("\n7;", "\n;;;;;\n\n7;"),
+    "sep line": "sep=;\n" + GERMAN,
+    "spaces": CLEAN.replace(",", " , "),
+    "all quoted": re.sub(r"(?m)^(.+)$", r'"\1"', CLEAN.replace(",", '","')),
+    "quoted newline": CLEAN.replace("seen 3,", '"seen, ""twice""\nin all",'),
+    "short rows": CLEAN.replace(",\n", "\n"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "thousands": re.sub(r";1(\d{3},)", r";1.\1", GERMAN),
+    "quoted thousands": re.sub(r",1(\d{3}\.\d)", r',"1,\1"', CLEAN),
+    "units": re.sub(r"(,1\d{3}\.\d)", r"\1 g", CLEAN),
+    "units row and totals": CLEAN.replace("kind\n", "kind\n,cm,cm,g,,\n")
+    + "Total,420,420,90000,,\n",
+    "NA labels": CLEAN.replace(",\n", ",NA\n"),
+}
+
+
+@pytest.fixture
+def label(cli):
+    def run(text, *options, classes="a,b,c", encoding="utf-8"):
+        Path("in.csv").write_bytes(text.encode(encoding))
+        return cli(
+            "label",
+            "in.csv",
+            "--target",
+            "kind",
+            "--classes",
+            classes,
+            "--out",
+            "out.csv",
+            *options,
+        )
+
+    return run
+
+
+def output(**options):
+    with open("out.csv", newline="", **{"encoding": "utf-8"} | options) as file:
+        return list(csv.DictReader(file))
+
+
+def test_label_names_every_row_and_says_how(label):
+    result = label(CLEAN, "--plot", "rows.png")
+    assert [row["predicted"] for row in output()] == ["abc"[blob] for blob in BLOB]
+    for line in (
+        "used: width, height, mass",
+        "(identifier): id",
+        "(text): note",
+        "elimination: c",
+        "verdict: unverified",
+    ):
+        assert line in result.out
+    assert Path("rows.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
+    def read(text):
+        (tmp_path / "in.csv").write_bytes(text.encode())
+        return _read(tmp_path / "in.csv", "kind", "a,b,c", "", "", "utf-8", None)
+
+    clean, given = read(CLEAN), read(VARIANTS[variant])
+    np.testing.assert_array_equal(given.features.X, clean.features.X)
+    assert given.labels == clean.labels
+    written = given.sheet.with_columns(
+        ["p", "q"], {row.line: ["b", "1"] for row in given.rows}
+    ).decode()
+    for before, after in zip(
+        VARIANTS[variant].splitlines(True), written.splitlines(True), strict=True
+    ):
+        body = before.rstrip("\r\n")
+        assert after.startswith(body)
+        assert after.endswith(before[len(body) :])
+    again = read(written)
+    assert {row.cells[again.sheet.find("p", "")] for row in again.rows} == {"b"}
+
+
+def test_probabilities_use_the_files_decimal_mark(label):
+    label(GERMAN)
+    assert re.fullmatch(r".*;[abc];[01],\d{3}", Path("out.csv").read_text().splitlines()[5])
+
+
+def test_empty_cells_and_abstaining(label):
+    text = CLEAN + "61,8,5,,halfway,\n62,,,,nothing,\n"
+    assert "median: 1" in label(text, "--abstain", 0.75).out
+    *sure, halfway, nothing = output()
+    assert np.mean([bool(row["predicted"]) for row in sure]) > 0.8
+    assert (halfway["predicted"], nothing["predicted"], nothing["probability"]) == ("", "", "")
+    assert float(halfway["probability"]) < 0.75
+
+
+def test_encodings_are_taken_and_never_guessed(label):
+    text = CLEAN.replace(",a\n", ",é\n")
+    assert "--encoding" in label(text, classes="é,b,c", encoding="cp1252").err
+    for encoding in ("cp1252", "utf-16"):
+        assert label(text, "--encoding", encoding, classes="é,b,c", encoding=encoding).status == 0
+        assert {row["predicted"] for row in output(encoding=encoding)} == {"é", "b", "c"}
+
+
+def test_nothing_new_runs_as_a_formula_or_in_the_terminal(label):
+    result = label(
+        CLEAN.replace("note", "\x1b[2Jnote"), "--plot", "rows.svg", classes=r"a,b,=$\cmd$"
+    )
+    assert {row["predicted"] for row in output()} == {"a", "b", r"'=$\cmd$"}
+    assert "\x1b" not in result.out
+
+
+def test_numeric_labels_that_a_spreadsheet_turned_into_floats(label):
+    label(CLEAN.replace(",a\n", ",1.0\n").replace(",b\n", ",-1.0\n"), classes="1,-1,0")
+    assert {row["predicted"] for row in output()} == {"1", "-1", "0"}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (CLEAN.replace("seen 30,", "seen 30,A"), [], "'A' on line 32 differ only in letter case"),
+        (CLEAN.replace("seen 30,", "seen 30,d"), [], "'d' on line 32 is not in --classes"),
+        (CLEAN.replace("\n31,", "\n31,about "), [], "line 32: 'about"),
+        (CLEAN.replace("seen 30,", "seen, 30,x"), [], "line 32: 7 cells"),
+        (CLEAN.replace("seen 30,", '"seen 30,'), [], "line 32: a quotation mark"),
+        (CLEAN.replace("note", "kind"), [], "2 columns are named 'kind'"),
+        (CLEAN.replace("kind", "kinds"), [], "did you mean kinds"),
+        (CLEAN.replace("note", "predicted"), [], "'predicted' already"),
+        (re.sub(",[ab]\n", ",\n", CLEAN), [], "no row has a label"),
+        (
+            "x;y;kind\n1,250;3;a\n900;4;b\n7;9;\n",
+            [],
+            "line 2: '1,250' in x may hold a decimal or thousands",
+        ),
+        ("x,y,kind\n1,2,a\n3,5,b\n", [], "3 classes are more than the 2 rows"),
+        ("x,y,kind\n", [], "no rows"),
+        ("", [], "empty"),
+        (CLEAN, ["--out", "in.csv"], "never overwritten"),
+        (CLEAN, ["--features", "note"], "'note' is text"),
+        (CLEAN, ["--encoding", "klingon"], "unknown encoding"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",
+)
+def test_bad_input_is_named_and_nothing_is_written(label, text, options, message):
+    result = label(text, *options)
+    assert result.status == 2
+    assert message in result.err
+    assert [file.name for file in Path().iterdir()] == ["in.csv"]
+    assert Path("in.csv").read_text() == text
+
+
+def test_suggest_lists_lines_from_the_cluster_without_a_label(cli):
+    Path("in.csv").write_text("A title\n" + CLEAN)
+    (line,) = cli("suggest", "in.csv", "-n", 1, "--target", "kind").out.splitlines()[1:]
+    assert BLOB[int(line.split()[0]) - 3] == 2
+    assert len(cli("suggest", "in.csv", "-n", 6).out.splitlines()) == 7
