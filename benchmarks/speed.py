@@ -61,7 +61,7 @@ def peer(solve, K, l_max, trials, seed):
 
 
 def ours(K, l_max, ties, trials, seed):
-    """The error and its standard error, [rule, l − 1]. The time includes the config and the table."""
+    """The error and its standard error, [rule, l − 1]. Config and table are timed too."""
     config = {"K": K, "delta": 1, "l_max": l_max, "ties": ties, "nRep": trials, "seed": seed}
     table = compute(load(config), Execution(jobs=1)).table
     return [table[column].reshape(2, -1)[:, 1:] for column in ("error", "stderr")]
@@ -111,9 +111,7 @@ def main():
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     print("Nanoseconds for one label of one trial.\n")
-    print(
-        "| K | l_max | ties | sslmc | lapx | SciPy loop | floor | against lapx | target | goal | largest z |"
-    )
+    print("| K | l_max | ties | sslmc | lapx | SciPy loop | floor | ratio | target | goal | z |")
     print("|---" * 11 + "|")
     with threadpool_limits(1):
         worst = max([measure(*case) for case in CASES])

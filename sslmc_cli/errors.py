@@ -1,6 +1,6 @@
 """The failures that are reported as a message instead of a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -48,10 +48,14 @@ def require_extra(extra: str, *modules: str) -> None:
         raise MissingExtraError(f"this needs sslmc[{extra}]: run {install_hint(extra)}")
 
 
+def listed(names: Sequence[object], most: int = 40) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(" ".join(str(name).split())[:60] for name in names[:most]) + more
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The likely mend for a misspelt word, or else the choices."""
     by_lower = {name.lower(): name for name in known}
     if close := get_close_matches(word[:100].lower(), by_lower, n=1):
         return f"did you mean {by_lower[close[0]]}?"
-    names = list(by_lower.values())
-    return "choose from " + ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
+    return f"choose from {listed(list(by_lower.values()))}"

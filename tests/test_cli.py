@@ -19,6 +19,7 @@ from sslmc_cli.pipeline import load
 from sslmc_cli.replication import SECTIONS, numbers
 
 SMALL = "K: 3\ndelta: [0.25, 1]\nl_max: 5\nnRep: 300\n"
+COUNTS = "components: [{family: poisson, mu: 1}, {family: binom, n: 9, p: 0.5}]"
 COLUMNS = "K delta sigma bias method l nRep error stderr bayes_error excess gap gap_stderr"
 
 
@@ -96,8 +97,8 @@ def test_each_committed_table_belongs_to_its_config_and_draws(cli, path):
         "delta: 1\npriors: [[0.5, 0.5], [0.2, 0.8]]\nl: 2\nnRep: [9, 20]\nregions: yes",
         "K: 3\ndelta: 3\nu: [50, 100, 200, inf]\nl_max: 3\nnRep: 20\nplot: difference",
         "K: 3\ndelta: 1\ncases: [{l: [1]}, {l: [2], methods: pcssl}]\nnRep: 9\ntarget_stderr: 0.5",
-        "experiment: bounds\ncomponents: [{family: poisson, mu: 1}, {family: poisson, mu: 3}]\nl_max: 9",
-        "experiment: regions\ncomponents: [{family: poisson, mu: 1}, {family: binom, n: 9, p: 0.5}]",
+        "experiment: bounds\nl_max: 9\n" + COUNTS,
+        "experiment: regions\n" + COUNTS,
         "experiment: min_labels\nnRep: 99\ncases: [{K: 5}, {priors: [0.4, 0.6]}, {K: 3, eta: 0.2}]",
         "experiment: min_labels\nK: 3\nsamples: 50\nbins: [0, 5]",
         "experiment: disjoint\nK: 4\nl: [3, 1]",

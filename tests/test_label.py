@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
 
-from sslmc_cli.cli.tables import _read
+from sslmc_cli.sheets.dataset import Dataset
 
 X, BLOB = make_blobs(60, centers=[(5, 5, 1500), (11, 5, 1500), (5, 11, 1500)], random_state=0)
 LABELS = {int(np.argmax(blob == BLOB)): name for blob, name in enumerate("ab")}
@@ -83,7 +83,7 @@ def test_label_names_every_row_and_says_how(label):
 def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
     def read(text):
         (tmp_path / "in.csv").write_bytes(text.encode())
-        return _read(tmp_path / "in.csv", "kind", "a,b,c", "", "", "utf-8", None)
+        return Dataset(tmp_path / "in.csv", "kind", ["a", "b", "c"])
 
     clean, given = read(CLEAN), read(VARIANTS[variant])
     np.testing.assert_array_equal(given.features.X, clean.features.X)
@@ -107,12 +107,13 @@ def test_probabilities_use_the_files_decimal_mark(label):
 
 
 def test_empty_cells_and_abstaining(label):
-    text = CLEAN + "61,8,5,,halfway,\n62,,,,nothing,\n"
-    assert "median: 1" in label(text, "--abstain", 0.75).out
-    *sure, halfway, nothing = output()
-    assert np.mean([bool(row["predicted"]) for row in sure]) > 0.8
-    assert (halfway["predicted"], nothing["predicted"], nothing["probability"]) == ("", "", "")
-    assert float(halfway["probability"]) < 0.75
+    assert "median: 1" in label(CLEAN + "61,8,5,,halfway,\n62,,,,nothing,\n", "--abstain", 0.9).out
+    *rows, nothing = output()
+    assert (nothing["predicted"], nothing["probability"]) == ("", "")
+    assert {(bool(row["predicted"]), float(row["probability"]) >= 0.9) for row in rows} == {
+        (True, True),
+        (False, False),
+    }
 
 
 def test_encodings_are_taken_and_never_guessed(label):

@@ -19,7 +19,7 @@ CONFIG = {"K": 3, "delta": 1, "l_max": 4, "nRep": 12_000}
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    """With checkpoints. Returns the trials computed, having checked the bytes against a clean run."""
+    """With checkpoints. Checks the bytes against a clean run, and returns the trials computed."""
     computed, run_bundle = [], blocks.Bundle.run
 
     def counting(bundle):

@@ -1,23 +1,20 @@
 """sslmc label and suggest."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sslmc_cli.cli.console import complain, say, say_table
-from sslmc_cli.errors import InputError, quoted, require_extra
+from sslmc_cli.errors import InputError, listed, quoted, require_extra
 
 if TYPE_CHECKING:
-    from sslmc_cli.sheets.features import Features
-    from sslmc_cli.sheets.sheet import Record, Sheet
+    from sslmc_cli.sheets.dataset import Dataset
 
-NEW_COLUMNS = ("predicted", "probability")
-MOST_NAMES = 40
 MOST_SUGGESTIONS = 1000
 
 Data = Annotated[Path, typer.Argument(metavar="DATA.csv")]
@@ -35,26 +32,12 @@ Seed = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class _Input:
-    sheet: "Sheet"
-    features: "Features"
-    rows: list["Record"]  # those that are data
-    labels: list[str | None]
-    classes: list[str]
-
-
 def _names(listed: str) -> list[str]:
     """Split at commas. A name that holds one goes in quotation marks."""
     names = next(
         csv.reader([listed.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), []
     )
     return [name.strip() for name in names if name.strip()]
-
-
-def _listed(names: list[Any]) -> str:
-    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(" ".join(str(name).split())[:60] for name in names[:MOST_NAMES]) + more
 
 
 @contextmanager
@@ -73,42 +56,20 @@ def _read(
     ignore: str,
     encoding: str,
     decimal: str | None,
-) -> _Input:
+) -> "Dataset":
     require_extra("learn", "sklearn", "pandas")
-    from sslmc_cli.sheets.features import read_features
-    from sslmc_cli.sheets.labels import read_labels
-    from sslmc_cli.sheets.sheet import Sheet
+    from sslmc_cli.sheets.dataset import Dataset
 
-    if decimal not in (None, ".", ","):
-        raise InputError("--decimal must be . or ,")
     with _about(data):
-        sheet = Sheet(data, encoding, target)
-        skip = {sheet.find(name, "--ignore") for name in _names(ignore)}
-        if set(NEW_COLUMNS) <= set(sheet.names):
-            skip |= {sheet.names.index(name) for name in NEW_COLUMNS}
-        place = sheet.find(target, "--target") if target is not None else -1
-        chosen = [sheet.find(name, "--features") for name in _names(only)]
-        features = read_features(sheet, skip={place, *skip}, only=chosen, decimal=decimal)
-        rows = [row for row, is_data in zip(sheet.rows, features.is_data, strict=True) if is_data]
-        labels, found = (
-            read_labels(rows, place, _names(classes)) if place >= 0 else ([None] * len(rows), [])
+        return Dataset(
+            data,
+            target,
+            _names(classes),
+            only=_names(only),
+            ignore=_names(ignore),
+            encoding=encoding,
+            decimal=decimal,
         )
-    return _Input(sheet, features, rows, labels, found)
-
-
-def _describe(given: _Input) -> Iterator[str]:
-    features = given.features
-    labelled = sum(label is not None for label in given.labels)
-    yield f"{len(given.rows):,} rows, {labelled:,} with a label"
-    yield f"used: {_listed(features.used)}"
-    for reason, names in features.left_out.items():
-        yield f"left out ({reason}): {_listed(names)}"
-    if skipped := [
-        row.line for row, kept in zip(given.sheet.rows, features.is_data, strict=True) if not kept
-    ]:
-        yield f"lines passed over, with no features or with totals: {_listed(skipped)}"
-    if empty := int((features.X != features.X).sum()):
-        yield f"empty cells, which count as their column's median: {empty:,}"
 
 
 def _check_outputs(data: Path, outputs: dict[str, Path]) -> None:
@@ -124,8 +85,9 @@ def _check_outputs(data: Path, outputs: dict[str, Path]) -> None:
         raise InputError("--plot and --out name the same file")
 
 
-def _fit(given: _Input, rule: str, seed: int) -> Any:
+def _fit(given: "Dataset", rule: str, seed: int) -> Any:
     from sslmc_cli.learn import PCSSLClassifier
+    from sslmc_cli.sheets.dataset import NEW_COLUMNS
 
     if clash := [name for name in NEW_COLUMNS if name in given.sheet.names]:
         raise InputError(
@@ -143,9 +105,7 @@ def _fit(given: _Input, rule: str, seed: int) -> Any:
         raise InputError(str(error)) from None
 
 
-def _report(given: _Input, model: Any, predicted: Any) -> None:
-    from collections import Counter
-
+def _report(given: "Dataset", model: Any, predicted: Any) -> None:
     labels, classes = Counter(given.labels), model.classes_.tolist()
     rows = [
         [
@@ -160,10 +120,10 @@ def _report(given: _Input, model: Any, predicted: Any) -> None:
     say_table(["class", "labels", "cluster", "rows in it", "rows predicted"], rows)
     if unseen := [name for name in classes if not labels[name]]:
         guess = "; which of them is which is a guess" * (len(unseen) > 1)
-        say(f"named only by elimination: {_listed(unseen)}{guess}")
+        say(f"named only by elimination: {listed(unseen)}{guess}")
     if model._model.cluster_weight < 0.5:
         say(
-            "the predictions come mostly from the labels' neighbourhoods and a linear rule, not from these clusters"
+            "the predictions follow the labels' neighbours or a linear rule, more than the clusters"
         )
     say(f"verdict: {model.verdict_} ({model._verdict.reason})")
     say("probability is the model's belief, not an accuracy")
@@ -197,6 +157,7 @@ def label(
 
     from sslmc_cli.files import replace_files
     from sslmc_cli.output import style
+    from sslmc_cli.sheets.dataset import NEW_COLUMNS
 
     if plot and plot.suffix[1:].lower() not in style.FORMATS:
         raise InputError("--plot must end in .png, .pdf or .svg")
@@ -212,7 +173,7 @@ def label(
     }
     replace_files(out.parent, {out.name: given.sheet.with_columns(NEW_COLUMNS, cells)})
 
-    say("\n".join(_describe(given)))
+    say("\n".join(given.account()))
     if not classes:
         say("the classes are those with a label; if there are more, list all in --classes")
     _report(given, model, predicted)
@@ -223,7 +184,7 @@ def label(
         from sslmc_cli.output.scatter import draw_rows
 
         X, suffix = given.features.X, plot.suffix[1:].lower()
-        labelled = np.array([label is not None for label in given.labels])
+        labelled = given.is_labelled
         figure = draw_rows(
             by_deviation(X).transform(X), predicted, labelled, model.classes_.tolist()
         )
@@ -247,15 +208,13 @@ def suggest(
     seed: Seed = 0,
 ) -> None:
     """List the rows most worth labelling next."""
-    import numpy as np
-
     given = _read(data, target, classes, only, ignore, encoding, decimal)
     from sslmc_cli.learn.suggest import suggest_rows
 
-    complain("\n".join(_describe(given)))
+    complain("\n".join(given.account()))
     if target is None:
         complain("if some rows have labels already, name their column with --target")
-    labelled = np.array([label is not None for label in given.labels])
+    labelled = given.is_labelled
     if labelled.all():
         raise InputError(f"{data}: every row has a label already")
     chosen, sizes = suggest_rows(

@@ -31,9 +31,7 @@ def verify() -> None:
         )
         say()
         verdicts.update(check.verdict for check in checks)
-    say(
-        f"{verdicts['confirmed']} confirmed, {verdicts['corrected']} corrected, {verdicts['MISMATCH']} unexplained"
-    )
+    say("{confirmed} confirmed, {corrected} corrected, {MISMATCH} unexplained".format_map(verdicts))
     if verdicts["MISMATCH"]:
         raise typer.Exit(1)
 
@@ -137,7 +135,9 @@ def plan(
     if (excess is None) == (error is None):
         raise InputError("give one target, as in: sslmc plan --K 6 --delta 1 --excess 0.01")
     targets = [
-        text and _option(name, text, lambda text: in_range(text, number(text), 1e-100, 1))
+        None
+        if text is None
+        else _option(name, text, lambda text: in_range(text, number(text), 1e-100, 1))
         for name, text in (("--excess", excess), ("--error", error))
     ]
     given = {"K": K, "delta": delta, "sigma": sigma, "bias": bias}

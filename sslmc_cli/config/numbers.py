@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from math import isfinite
 from numbers import Real
@@ -14,7 +15,14 @@ from sslmc_cli.errors import quoted
 MAX_RANGE = 200_000
 MAX_LENGTH = 100
 
-_SUFFIXES = {"": 1, "k": 1000, "K": 1000, "M": 10**6, "%": Fraction(1, 100)}
+_SHAPES: dict[type, str] = {list: "a list", dict: "a mapping", type(None): "a blank"}
+_SUFFIXES: dict[str, int | Fraction] = {
+    "": 1,
+    "k": 1000,
+    "K": 1000,
+    "M": 10**6,
+    "%": Fraction(1, 100),
+}
 _DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?"
 _POWER = r"(?P<base>\d{1,2}) ?(?:\^|\*\*) ?[({]?(?P<power>[-+]?\d{1,3})[)}]?"
 _NUMBER = re.compile(
@@ -33,12 +41,12 @@ def _plain(value: str) -> str:
 
 
 def _exact(value: Any, *, whole: bool) -> Fraction:
-    if isinstance(value, Real) and not isinstance(value, bool):
-        if isinstance(value, int) or isfinite(value):
+    if isinstance(value, Real):
+        with suppress(ValueError):  # True, inf and nan
             return Fraction(str(value))
     if not isinstance(value, str) or len(value) > MAX_LENGTH:
-        shown = {list: "a list", dict: "a mapping"}.get(type(value), quoted(value))
-        raise PlacedError(f"expected a number, not {'a blank' if value is None else shown}", value)
+        shown = _SHAPES.get(type(value)) or quoted(value)
+        raise PlacedError(f"expected a number, not {shown}", value)
     text = _plain(value)
     # Only for a count is 1,500 surely thousands; for a distance it could be one and a half.
     if _COMMA_GROUPS.fullmatch(text) and (whole or "." in text or text.count(",") > 1):

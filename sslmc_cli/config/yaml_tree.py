@@ -66,7 +66,7 @@ class _Builder:
         return tree
 
     def node(self, event: Any, depth: int, key: str) -> Any:
-        before = self.values
+        before, where = self.values, self.place(event.start_mark.line + 1)
         if depth > MAX_DEPTH:
             raise self.refuse(event, f"nested more than {MAX_DEPTH} deep")
         if isinstance(event, yaml.AliasEvent):
@@ -82,7 +82,7 @@ class _Builder:
         self.count(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             empty = not event.style and event.value in EMPTY
-            value = None if empty else Text.at(event.value, self.place(event.start_mark.line + 1))
+            value = None if empty else Text.at(event.value, where)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self.sequence(depth, key)
         else:
@@ -101,7 +101,7 @@ class _Builder:
         runs: list[list[Any]] = []  # of items with a comma, but no space, between them
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             items.append(self.node(event, depth + 1, key))
-            if isinstance(event, yaml.ScalarEvent) and not event.style:
+            if isinstance(items[-1], Text) and getattr(event, "style", "alias") in ("", None):
                 if not runs or event.start_mark.index != runs[-1][-1].end_mark.index + 1:
                     runs.append([])
                 runs[-1].append(event)
@@ -143,6 +143,6 @@ def duplicate(key: str, earlier: str, source: str = "config") -> InputError:
     first = getattr(earlier, "where", "").rpartition(", ")[2]
     also = f"also as {earlier}" if earlier != key else "also"
     return InputError(
-        f"{getattr(key, 'where', source)}: {key}: given twice ({also} on {first or 'another key'}); "
+        f"{getattr(key, 'where', source)}: {key}: given twice ({also} on {first or 'one more'}); "
         "keep one, or give a list to sweep"
     )

@@ -1,4 +1,4 @@
-"""What every experiment has: settings for a case, settings for the figure, a table and a drawing."""
+"""What every experiment has: settings for a case and for the figure, a table and a drawing."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

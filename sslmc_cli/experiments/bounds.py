@@ -98,7 +98,7 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
 
 def draw(curves: Curves, look: Look) -> "Figure":
     figure, axes = panels.lay_out(panels.group(curves, ()))
-    for axis, (case, rows) in zip(axes, curves, strict=False):
+    for axis, (_, rows) in zip(axes, curves, strict=False):
         for method in dict.fromkeys(rows["method"]):
             own = where(rows, method=method)
             l, excess = own["l"], own["excess"]
@@ -111,7 +111,7 @@ def draw(curves: Curves, look: Look) -> "Figure":
                 shape = np.exp(np.minimum(own["exponent"][0] * (l[last] - t), 700)) * np.sqrt(
                     l[last] / t
                 )
-                marks = {
+                marks: style.Line = {
                     "marker": "o",
                     "markersize": 4.5,
                     "markerfacecolor": "none",

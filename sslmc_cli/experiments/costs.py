@@ -1,4 +1,4 @@
-"""Rough times of a trial on one core. They decide how work is bundled, and whether to start workers."""
+"""Rough times of a trial on one core. They shape the schedule, and the budgets of plan."""
 
 from math import inf
 from typing import TYPE_CHECKING

@@ -87,10 +87,10 @@ def _against_labels(
             style.band(axis, own["l"] / unit, own[y], own[stderr], **line)
     if shaded and shaded not in ("bias", "u"):
         for method in look.methods(rows):
-            axis.plot([], [], **style.METHODS[method] | {"color": "black"})
+            style.legend_entry(axis, style.METHODS[method])
         return
     if look.plot == "error":
-        axis.axhline(rows["bayes_error"][0], **style.GUIDE | {"linestyle": "--"}, label="$e_B$")
+        axis.axhline(rows["bayes_error"][0], **style.BAYES_ERROR)
     if l_K <= rows["l"].max():
         axis.axvline(l_K / unit, **style.GUIDE, label="$l_K$")
 
@@ -103,12 +103,13 @@ def _against_unlabelled(axis: "Axes", curves: Curves, look: ErrorLook, shades: A
     table["u"] = np.concatenate([np.full(len(rows["l"]), case.u, float) for case, rows in curves])
     for method in look.methods(table):
         line = style.METHODS[method]
-        axis.plot([], [], **line | {"color": "black"})
+        style.legend_entry(axis, line)
         for l in np.unique(table["l"]):
             own = where(table, method=method, l=l)
             order = np.argsort(own["u"])
             u, value, spread = own["u"][order], own[y][order], own[stderr][order]
-            shade, finite = {"color": shades(l), "label": None}, u < inf
+            shade: style.Line = {"color": shades(l), "label": None}
+            finite = u < inf
             style.band(axis, u[finite], value[finite], spread[finite], **line | shade)
             if finite.any() and not finite.all() and value[-1] > 0:
                 axis.axhline(value[-1], **style.GUIDE | shade)

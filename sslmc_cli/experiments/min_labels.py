@@ -132,7 +132,7 @@ class MinLabelsCase(WithTrials):
 
 def _estimates(axis: "Axes", x: Any, case: MinLabelsCase, rows: Any) -> None:
     if case.nRep:
-        line = {"fmt": "x", "color": style.ORANGE, "label": "Monte Carlo, 95% interval"}
+        line: style.Line = {"fmt": "x", "color": style.ORANGE, "label": "Monte Carlo, 95% interval"}
         axis.errorbar(x, rows["estimate"], 1.96 * rows["stderr"], **line)
 
 

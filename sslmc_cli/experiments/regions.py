@@ -98,7 +98,8 @@ def _draw_plane(axis: "Axes", points: Array, joint: Array) -> None:
             axis.contour(x, y, lead, [0], colors=style.GREY, linewidths=0.8)
         ellipses = own.max() - np.array([2, 0.5])  # at two standard deviations and at one
         axis.contour(x, y, own, ellipses, colors=[colour], linewidths=1.1, linestyles=DASHES[j % 4])
-        axis.text(*points[own.argmax()], f"$f_{{{j + 1}}}$", ha="center", va="center", fontsize=11)
+        peak = points[own.argmax()]
+        axis.text(peak[0], peak[1], f"$f_{{{j + 1}}}$", ha="center", va="center", fontsize=11)
     axis.set(xlabel="$x_1$", ylabel="$x_2$")
     axis.grid(False)
 

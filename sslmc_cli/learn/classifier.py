@@ -88,7 +88,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         known, given = self._labelled(y, self.classes)
         if self.classes is None and set(given.tolist()) == {1} and -1 in np.asarray(y):
             warnings.warn(
-                "y holds only -1 and 1, which are taken as two classes; give classes if -1 means unlabelled",
+                "y holds only -1 and 1, taken as two classes; give classes if -1 is no label",
                 stacklevel=3,
             )
             known, given = self._labelled(y, [-1, 1])

@@ -52,7 +52,7 @@ class Clustering:
             raise ValueError(f"mixture has {found} components, but there are {K} classes")
 
     def log_joint(self, X: Array) -> Array:
-        """[row, component]. For centres it is minus the distance, whose sum Section 9.3 minimises."""
+        """[row, component]. For centres, minus the distance, whose sum Section 9.3 minimises."""
         Z = self.view.transform(X) if self.view else X
         if not hasattr(self.estimator, "predict_proba"):
             return log_softmax(-self.estimator.transform(Z), axis=1)
@@ -158,6 +158,6 @@ class Ensemble:
             self.cluster_weight * weight * own @ naming.posterior.T for weight, naming, own in parts
         )
         rivals = (own for view in self.views for own in view.from_labels(X))
-        return probability + sum(
+        return np.asarray(probability) + sum(
             weight * own for weight, own in zip(self.rival_weights, rivals, strict=True)
         )

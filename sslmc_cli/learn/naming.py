@@ -38,7 +38,9 @@ def name_components(responsibility: Array, labels: Indices, rng: np.random.Gener
         log_evidence = np.log(pairs[0].sum())
     else:  # too many assignments to sum: take the best ones under Gumbel noise
         noisy = (scores + rng.gumbel(size=(K, K)) / 2 for _ in range(SAMPLED_MATCHES))
-        pairs, log_evidence = sum(np.eye(K)[best_assignment(s, rng)] for s in noisy), 0.0
+        pairs, log_evidence = np.zeros((K, K)), 0.0
+        for own in noisy:
+            pairs[np.arange(K), best_assignment(own, rng)] += 1
     posterior = pairs / pairs[0].sum()
     # Dividing a label's likelihood out of the posterior leaves the posterior without that label.
     held_out = 1 / (posterior[labels] / likelihood).sum(axis=1)

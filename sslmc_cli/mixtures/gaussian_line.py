@@ -52,7 +52,7 @@ class GaussianLine:
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
         """Only the true model draws, and its means are 0, δ, 2δ, …"""
         classes = draw_classes(self.priors, rng, shape)
-        x = classes * self.dtype(self.means[1])
+        x: Array = classes * self.dtype(self.means[1])
         x += rng.standard_normal(shape, dtype=np.float32)
         return classes, x
 
@@ -109,7 +109,7 @@ class GaussianLine:
 
     @cached_property
     def general(self) -> "GeneralMixture":
-        """The same model with numerical integration. Only then is scipy.stats, a slow import, read."""
+        """The same model, integrated numerically. It needs scipy.stats, which is slow to import."""
         from scipy.stats import norm
 
         from sslmc_cli.mixtures.continuous import ContinuousMixture

@@ -19,21 +19,22 @@ MARKERS = "os^vDP*"
 def draw_rows(Z: Array, predicted: Array, labelled: Array, classes: Sequence[str]) -> "Figure":
     """Centred rows on their first two principal axes. predicted is "" where the model abstains."""
     directions = np.linalg.eigh(Z.T @ Z)[1][:, ::-1][:, :2]
-    points = np.column_stack([Z @ directions, np.zeros(len(Z))])[:, :2]
+    x, y = np.column_stack([Z @ directions, np.zeros(len(Z))]).T[:2]
     shown = np.random.default_rng(0).permutation(len(Z)) < MOST_POINTS
     with style.styled():
         figure, (axis,) = style.panels(1)
         entries = []
         for place, name in enumerate([*classes, ""]):
             own, marker = predicted == name, MARKERS[place % len(MARKERS)] if name else "X"
-            look = {
+            look: style.Line = {
                 "marker": marker,
                 "color": style.COLOURS[place % len(style.COLOURS)] if name else "0.6",
             }
-            dots = axis.scatter(*points[own & shown].T, s=12, alpha=0.55, linewidths=0, **look)
-            axis.scatter(
-                *points[own & labelled][:MOST_POINTS].T, s=55, edgecolors="black", zorder=3, **look
+            marked = np.flatnonzero(own & labelled)[:MOST_POINTS]
+            dots = axis.scatter(
+                x[own & shown], y[own & shown], s=12, alpha=0.55, linewidths=0, **look
             )
+            axis.scatter(x[marked], y[marked], s=55, edgecolors="black", zorder=3, **look)
             if own.any():
                 entries.append((dots, name[:30] or "abstained"))
         entries = entries[:MOST_IN_LEGEND]

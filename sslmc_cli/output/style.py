@@ -41,12 +41,14 @@ RC: Any = {
 }
 ORANGE, BLUE, GREEN, GREY = "#E69F00", "#0072B2", "#009E73", "0.4"  # Okabe and Ito's palette
 COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", "#D55E00")
-METHODS: dict[str, dict[str, Any]] = {
+Line = dict[str, Any]  # keywords for matplotlib
+METHODS: dict[str, Line] = {
     "pcssl": {"label": "PC_SSL", "color": "black", "linestyle": "-"},
     "voting": {"label": "Voting", "color": ORANGE, "linestyle": (0, (4, 1.5)), "zorder": 2.5},
     "predictive": {"label": "Predictive", "color": BLUE, "linestyle": (0, (5, 1.2, 1, 1.2))},
 }
-GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": ":"}
+GUIDE: Line = {"color": GREY, "linewidth": 0.9, "linestyle": ":"}
+BAYES_ERROR: Line = GUIDE | {"linestyle": "--", "label": "$e_B$"}
 MAX_PANELS = 24
 
 
@@ -88,6 +90,11 @@ def band(axis: "Axes", x: Array, y: Array, stderr: Array, **line: Any) -> None:
     axis.fill_between(x, low, high, color=curve.get_color(), alpha=0.22, linewidth=0)
 
 
+def legend_entry(axis: "Axes", line: Line) -> None:
+    """For curves that are drawn in many shades."""
+    axis.plot([], [], color="black", linestyle=line["linestyle"], label=line["label"])
+
+
 def whole_ticks(axis: "Axes") -> None:
     from matplotlib.ticker import MaxNLocator
 
@@ -96,13 +103,13 @@ def whole_ticks(axis: "Axes") -> None:
 
 
 def legend_below(figure: "Figure", axes: Sequence["Axes"]) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axis in axes:
         handles, labels = axis.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
         columns = min(len(entries), int(figure.get_figwidth() / 1.7))
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        figure.legend([*entries.values()], [*entries], loc="outside lower center", ncols=columns)
 
 
 class Shades:

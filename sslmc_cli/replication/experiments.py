@@ -1,6 +1,7 @@
 """What Section 8 reads from its figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ CLASSES, DELTAS = (3, 4, 5, 6), (0.25, 1, 5)
 L_MAX_FOR_THREE = {0.25: 1000, 1: 100, 5: 20}
 
 
-def _listed(values: list[float], digits: int) -> str:
+def _listed(values: Iterable[Any], digits: int) -> str:
     return ", ".join(f"{value:.{digits}f}" for value in values)
 
 

@@ -19,7 +19,8 @@ from sslmc_cli.sheets.numbers import (
 from sslmc_cli.sheets.sheet import Sheet, column
 
 _IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.\-])?(id|uid|uuid)|id[ _.\-].*|index|idx|row([ _]?(id|names?|num(ber)?))?|no\.?|nr\.?|#|unnamed: \d+)|.*[a-z]I[Dd]"
+    r"(?i:(.*[ _.\-])?(id|uid|uuid)|id[ _.\-].*|index|idx|no\.?|nr\.?|#|unnamed: \d+"
+    r"|row([ _]?(id|names?|num(ber)?))?)|.*[a-z]I[Dd]"
 )
 _SUMMARY = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|mean|average):?")
 
@@ -64,7 +65,7 @@ def _decimal_marks(
 
 
 def read_features(
-    sheet: Sheet, *, skip: Collection[int], only: Collection[int], decimal: str | None
+    sheet: Sheet, *, skip: Collection[int | None], only: Collection[int], decimal: str | None
 ) -> Features:
     """Of the columns in only, if any are given; never of those in skip."""
     names = [name or f"column {place + 1}" for place, name in enumerate(sheet.names)]
@@ -95,22 +96,15 @@ def read_features(
     is_data &= np.isfinite(X).any(axis=1)  # not a row of units, or a note
 
     for place, values in kept.items():
-        unreadable = np.flatnonzero(is_data & (values == UNREADABLE))
-        row = (
-            unreadable[0]
-            if len(unreadable)
-            else None
-            if marks[place]
-            else ambiguous_cell(columns[place])
-        )
-        if row is not None:
-            problem = (
-                f"is not a number with {marks[place] or '.'!r} for decimals; mend it, empty it, or --ignore the column"
-                if len(unreadable)
-                else "may hold a decimal or thousands; give --decimal . or --decimal ,"
-            )
-            raise InputError(
-                f"line {sheet.rows[row].line}: {quoted(columns[place][row])} in {names[place]} {problem}"
-            )
+        cells, mark = columns[place], marks[place]
+        row: int | None
+        if len(unreadable := np.flatnonzero(is_data & (values == UNREADABLE))):
+            row, problem = unreadable[0], "is no number; mend it, empty it, or --ignore the column"
+        elif not mark and (row := ambiguous_cell(cells)) is not None:
+            problem = "may hold a decimal or thousands; give --decimal . or --decimal ,"
+        else:
+            continue
+        where = f"line {sheet.rows[row].line}: {quoted(cells[row])} in {names[place]}"
+        raise InputError(f"{where} {problem}")
     decimal = usual or ("," if sheet.delimiter == ";" else ".")
     return Features(X[is_data], is_data, [names[place] for place in kept], left_out, decimal)

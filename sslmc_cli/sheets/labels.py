@@ -32,8 +32,8 @@ def read_labels(
     for label, where in first_seen.items():
         if (other := by_case.setdefault(label.casefold(), label)) != label and label not in named:
             raise InputError(
-                f"the labels {quoted(other)} {first_seen[other]} and {quoted(label)} {where} differ "
-                "only in letter case; make them the same, or list both in --classes"
+                f"the labels {quoted(other)} {first_seen[other]} and {quoted(label)} {where} "
+                "differ only in letter case; make them the same, or list both in --classes"
             )
         if named and label not in named:
             raise InputError(

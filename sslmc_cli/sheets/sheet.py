@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from io import StringIO
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.output.spreadsheet import guarded
@@ -80,7 +81,7 @@ class Sheet:
         _, width, header = layouts[self.delimiter]
         if not 2 <= width <= MAX_COLUMNS:
             raise InputError(
-                f"expected a header and 2 to {MAX_COLUMNS:,} columns, split by commas, semicolons or tabs"
+                f"expected 2 to {MAX_COLUMNS:,} columns, split by commas, semicolons or tabs"
             )
         self.records = list(_records(text, self.delimiter))
         self.header = self.records[header]
@@ -93,8 +94,9 @@ class Sheet:
         for row in self.rows:
             if any(row.cells[len(self.names) :]):
                 raise InputError(
-                    f"line {row.line}: {len(row.cells)} cells, but the header on line {self.header.line} "
-                    f"has {len(self.names)}; put a cell that holds {self.delimiter!r} in quotation marks"
+                    f"line {row.line}: {len(row.cells)} cells, but the header on line "
+                    f"{self.header.line} has {len(self.names)}; put a cell that holds "
+                    f"{self.delimiter!r} in quotation marks"
                 )
 
     def _read(self) -> str:
@@ -115,7 +117,7 @@ class Sheet:
             text = "\0"
         if "\0" in text:
             raise InputError(
-                f"not {self.encoding} text; save it as CSV, or give --encoding, such as cp1252 or utf-16"
+                f"not {self.encoding} text; save it as CSV, or give --encoding (cp1252? utf-16?)"
             )
         return text
 
@@ -133,7 +135,7 @@ class Sheet:
         added = {**cells, self.header.line: names}
         width = max(len(record.cells) for record in (self.header, *self.rows))
         all_quoted = self.rows[0].text.count('"') >= 2 * width
-        quoting = csv.QUOTE_ALL if all_quoted else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_ALL if all_quoted else csv.QUOTE_MINIMAL
         out = StringIO(newline="")
         out.write(self.mark)
         for record in self.records:

@@ -75,7 +75,7 @@ class TwoGaussians:
         return float(chance @ ndtr(-lead / (self.delta * np.sqrt(l))))
 
     def predicted_excess(self, l: int, u: int, *, known: bool) -> float:
-        """Theorem 1's c / (l·I_l + u·I_u), plus Theorem 2's term if the correspondence is unknown."""
+        """Theorem 1's c / (l·I_l + u·I_u), plus Theorem 2's term for an unknown match."""
         if l == u == 0:
             return np.nan
         naming = 0 if known else (1 - 2 * self.bayes_error) * self.swap_probability(l)

@@ -59,7 +59,7 @@ def _exponent(drop: Array) -> Array:
 
 
 def pcssl_confusions(priors: Array, bhattacharyya: Array, region_mass: Array) -> Confusions:
-    """Swaps, with Z = −log(1 − η_i − η_j + 2√(η_i η_j) BC_ij). For K = 2 it is Castelli and Cover's D."""
+    """Swaps, with Z = −log(1 − η_i − η_j + 2√(η_i η_j) BC_ij). For K = 2, Z is D."""
     classes = np.arange(len(priors))
     swaps, _, _ = _costly(cycles(len(priors), 2), region_mass)
     kept = np.sqrt(priors * priors[swaps]) * bhattacharyya[classes, swaps]

@@ -17,7 +17,7 @@ MAX_BY_SUBSETS = 10  # beyond this the alternating sum is slow, and starts to lo
 
 def min_labels(K_or_priors: int | ArrayLike) -> float:
     """Return l_K exactly, for a number of equally likely classes or for a list of priors."""
-    if np.ndim(K_or_priors) > 0:  # type: ignore[arg-type]
+    if np.ndim(K_or_priors) > 0:
         return float(for_priors(normalised(K_or_priors)[None])[0])
     K = np.asarray(K_or_priors)
     if K.dtype.kind not in "iuf" or not 2 <= K <= MAX_CLASSES or K % 1:
