@@ -80,8 +80,9 @@ def one_draw(table, draw):
         record("sslmc, literal PC_SSL", fit(order[: budget * K], rule="pcssl")[0].transduction_, y)
         for method, predicted in peers(X, y, K, draw).items():
             record(method, predicted, y)
-        model, y = fit(suggest_rows(X, np.zeros(len(X), bool), budget * K, draw)[0])
-        record("sslmc, suggested rows", model.transduction_, y)
+        if budget == 1 or table in GROUPS["five"]:
+            model, y = fit(suggest_rows(X, np.zeros(len(X), bool), budget * K, draw)[0])
+            record("sslmc, suggested rows", model.transduction_, y)
     return accuracy, verdicts
 
 

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# Unequal priors. Two rare neighbours are slow to tell apart; one rare class is named for free.
+# Unequal priors: two rare neighbours are slow to tell apart.
 delta: 2
 l: [0..10 by 2, 15..60 by 5]
 estimator: importance

@@ -156,6 +156,7 @@ PLANE = (
         ("", "l_max", "l_max: this key, or l, is required"),
         ("methods: [pcssl, votng]", "", "did you mean voting"),
         ("nRep:5\nseed: 1", "", "line 4: .*space after the colon"),
+        ("nRep:\u00a05\nseed: 1", "", "line 4: .*non-breaking"),
         ("title: a: b", "", "line 4: .*quotes"),
         (r'title: "$\theta$"', "", "title: .*single quotes"),
         (r'title: "$\delta$"', "", "line 4: .*single quotes"),

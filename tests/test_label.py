@@ -37,6 +37,11 @@ VARIANTS = {
     "units": re.sub(r"(,1\d{3}\.\d)", r"\1 g", CLEAN),
     "units row and totals": CLEAN.replace("kind\n", "kind\n,cm,cm,g,,\n")
     + "Total,420,420,90000,,\n",
+    "totals in another language": GERMAN.replace("id;", "x;")
+    + f"Summe;{X[:, 0].sum():.0f};{X[:, 1].sum():.0f};;;\n",
+    "R's row names": CLEAN.replace("id,", "").replace(",", "\t"),
+    "currency": re.sub(r";1(\d{3},\d)", ";1\u00a0\\1 €", GERMAN),
+    "seat numbers": re.sub(r"seen (\d+)", lambda m: m[1] + "AB"[int(m[1]) % 3 // 2], CLEAN),
     "NA labels": CLEAN.replace(",\n", ",NA\n"),
 }
 
@@ -135,6 +140,15 @@ def test_nothing_new_runs_as_a_formula_or_in_the_terminal(label):
 def test_numeric_labels_that_a_spreadsheet_turned_into_floats(label):
     label(CLEAN.replace(",a\n", ",1.0\n").replace(",b\n", ",-1.0\n"), classes="1,-1,0")
     assert {row["predicted"] for row in output()} == {"1", "-1", "0"}
+
+
+def test_labels_that_only_look_alike_stay_apart(label):
+    label(CLEAN.replace(",a\n", ",1.0\n").replace(",b\n", ',"1,000"\n'), classes='1.0,"1,000",1.5')
+    assert {row["predicted"] for row in output()} == {"1.0", "1,000", "1.5"}
+
+
+def test_a_word_that_could_be_a_class_or_a_blank_is_asked_about(label):
+    assert "is 'NA' a class" in label(CLEAN.replace("seen 30,", "seen 30,NA"), classes="").err
 
 
 @pytest.mark.parametrize(

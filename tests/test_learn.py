@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, load_wine, make_blobs, make_circles
 from sklearn.mixture import GaussianMixture
@@ -129,6 +130,26 @@ def test_verdicts():
         PCSSLClassifier(random_state=0).fit(X, only(y, range(30))).verdict_ for y in (blob, noise)
     ]
     assert verdicts == ["consistent", "these clusters do not fit your classes"]
+
+
+def test_a_large_class_does_not_hide_a_missed_small_one():
+    X, _ = make_blobs([385, 15], centers=[(0, 0), (9, 9)], shuffle=False, random_state=0)
+    model = PCSSLClassifier(random_state=0).fit(X, [1] * 3 + [0] * 27 + [-1] * 370)
+    assert model.verdict_ == "these clusters do not fit your classes"
+    assert "0 of 3 labels of 1" in model.verdict_reason_
+
+
+def test_an_irrelevant_code_and_a_sentinel_do_little_harm():
+    X = np.column_stack([IRIS, np.arange(150) % 3])
+    X[7, :4] = -999
+    assert accuracy(X, SPECIES, [0, 1, 60, 61, 120, 122]) > 0.9
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rule", ["robust", "centroid"])
+def test_pandas_output_from_transformers_changes_nothing(rule):
+    with config_context(transform_output="pandas"):
+        assert accuracy(IRIS, SPECIES, [0, 60, 120], rule=rule) > 0.8
 
 
 def test_more_classes_than_can_be_summed_over():

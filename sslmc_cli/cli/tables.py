@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sslmc_cli.sheets.dataset import Dataset
 
 MOST_SUGGESTIONS = 1000
+MOST_SHOWN = 8  # columns of a suggested row
 
 Data = Annotated[Path, typer.Argument(metavar="DATA.csv")]
 Classes = Annotated[
@@ -125,7 +126,7 @@ def _report(given: "Dataset", model: Any, predicted: Any) -> None:
         say(
             "the predictions follow the labels' neighbours or a linear rule, more than the clusters"
         )
-    say(f"verdict: {model.verdict_} ({model._verdict.reason})")
+    say(f"verdict: {model.verdict_} ({model.verdict_reason_})")
     say("probability is the model's belief, not an accuracy")
 
 
@@ -159,13 +160,15 @@ def label(
     from sslmc_cli.output import style
     from sslmc_cli.sheets.dataset import NEW_COLUMNS
 
+    if out.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"--out: the result is CSV text, so name it {out.stem}.csv")
     if plot and plot.suffix[1:].lower() not in style.FORMATS:
         raise InputError("--plot must end in .png, .pdf or .svg")
     _check_outputs(data, {"--out": out} | ({"--plot": plot} if plot else {}))
     given = _read(data, target, classes, only, ignore, encoding, decimal)
     with _about(data):
         model = _fit(given, rule, seed)
-    probability = model._probability.max(axis=1).round(3)
+    probability = model.label_distributions_.max(axis=1).round(3)
     predicted = np.where(probability < abstain, "", model.transduction_)
     cells = {
         row.line: (name, f"{belief:.3f}".replace(".", given.features.decimal))
@@ -180,14 +183,12 @@ def label(
     if abstain:
         say(f"rows left without a prediction, as below {abstain:g}: {(predicted == '').sum():,}")
     if plot:
-        from sslmc_cli.learn.views import by_deviation
+        from sslmc_cli.learn.views import scalings
         from sslmc_cli.output.scatter import draw_rows
 
         X, suffix = given.features.X, plot.suffix[1:].lower()
         labelled = given.is_labelled
-        figure = draw_rows(
-            by_deviation(X).transform(X), predicted, labelled, model.classes_.tolist()
-        )
+        figure = draw_rows(scalings(X)[0](X), predicted, labelled, model.classes_.tolist())
         replace_files(plot.parent, {plot.name: style.render(figure, [suffix])[suffix]})
     say(f"wrote {out}" + (f", {plot}" if plot else ""))
 
@@ -220,12 +221,12 @@ def suggest(
     chosen, sizes = suggest_rows(
         given.features.X, labelled, min(count, int((~labelled).sum())), seed
     )
-    names = given.sheet.names[:6]
+    names = given.sheet.names[:MOST_SHOWN]
     rows = [
         [
             f"{given.rows[n].line}",
             f"{size}",
-            *(cell[:24] for cell in [*given.rows[n].cells, *[""] * 6][: len(names)]),
+            *(cell[:24] for cell in [*given.rows[n].cells, *[""] * MOST_SHOWN][: len(names)]),
         ]
         for n, size in zip(chosen, sizes, strict=True)
     ]

@@ -27,13 +27,18 @@ def parse_yaml(source: bytes | str, place: Callable[[int], str]) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if "while scanning" in str(error.context) else error.problem_mark
         line = (mark.line if mark else 0) + 1
-        raise InputError(f"{place(line)}: {error.problem}; {_mend(error)}") from None
+        raise InputError(f"{place(line)}: {error.problem}; {_mend(error, source)}") from None
     except yaml.reader.ReaderError as error:
         line = 1 + (source[: error.position].count(b"\n") if isinstance(source, bytes) else 0)
         raise InputError(f"{place(line)}: {error.reason}; save it as UTF-8 text") from None
 
 
-def _mend(error: yaml.MarkedYAMLError) -> str:
+def _mend(error: yaml.MarkedYAMLError, source: bytes | str) -> str:
+    text = source if isinstance(source, str) else source.decode(errors="replace")
+    if re.search("(?m)[:-]\u00a0|^ *\u00a0", text):
+        return "replace the non-breaking spaces, as pasted from a web page, with plain ones"
+    if text.lstrip().startswith("```"):
+        return "remove the ``` lines"
     said = f"{error.context} {error.problem}"
     if "quoted scalar" in said and ("escape" in said or "hexdecimal" in said):
         return "put text with a backslash in 'single quotes'"

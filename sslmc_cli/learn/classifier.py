@@ -4,21 +4,19 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.learn.models import Clustering, Ensemble, Labels, Single, gaussian_mixture
+from sslmc_cli.learn.models import Clustering, Ensemble, Single, gaussian_mixture
+from sslmc_cli.learn.targets import Labels, labelled, read_target
 from sslmc_cli.learn.verdict import judge
 
 RULES = ("robust", "pcssl", "voting", "centroid")
-MAX_CLASSES = 500
 
 
 class PCSSLClassifier(ClassifierMixin, BaseEstimator):
@@ -42,9 +40,11 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : the classes, sorted.
     transduction_ : the class of each training row; a labelled row keeps its label.
+    label_distributions_ : the probability of each class, for each training row.
     clusters_ : the component of each training row, in the clustering with the most weight.
     match_ : the component of each class in `classes_`, in that clustering.
     verdict_ : "unverified", "consistent" or "these clusters do not fit your classes".
+    verdict_reason_ : the evidence for it, in words.
     """
 
     def __init__(
@@ -67,45 +67,6 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         finite = "allow-nan" if self.mixture is None else True
         return validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=finite)
 
-    @staticmethod
-    def _labelled(y: Any, classes: Any) -> tuple[Array, Array]:
-        """Which rows have a label, and those labels. −1 is a class only if classes says so."""
-        # As objects, or NumPy would turn a list's -1 and NaN into text beside text labels.
-        y = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
-        y = column_or_1d(y, warn=True)
-        named = [] if classes is None else list(classes)
-        marks = [mark for mark in (-1, "-1", "nan") if mark not in named]
-        known = ~(pd.isna(y) | pd.Series(y, dtype=object).isin(marks).to_numpy())
-        if y.dtype == object and len({isinstance(label, str) for label in y[known]}) > 1:
-            raise ValueError("Unknown label type: y mixes text and numbers")
-        if y.dtype == object and not any(isinstance(label, str) for label in y[known]):
-            return known, np.array(y[known].tolist())
-        return known, y[known]
-
-    def _read_labels(self, X: Array, y: Any) -> Labels:
-        if y is None:
-            raise ValueError("PCSSLClassifier requires y to be passed, but the target y is None")
-        known, given = self._labelled(y, self.classes)
-        if self.classes is None and set(given.tolist()) == {1} and -1 in np.asarray(y):
-            warnings.warn(
-                "y holds only -1 and 1, taken as two classes; give classes if -1 is no label",
-                stacklevel=3,
-            )
-            known, given = self._labelled(y, [-1, 1])
-        check_consistent_length(X, known)
-        if not known.any():
-            raise ValueError("y has no labelled row; at least one label is needed to name a class")
-        check_classification_targets(given[: 1 if given.dtype == object else None])
-        self.classes_ = np.unique(given if self.classes is None else np.asarray(self.classes))
-        place = {label: n for n, label in enumerate(self.classes_.tolist())}
-        if missing := [label for label in given.tolist() if label not in place]:
-            raise ValueError(f"the label {missing[0]!r} is not among classes")
-        if (K := len(place)) < 2:
-            raise ValueError("there is only one class; list them all in classes")
-        if min(len(X), MAX_CLASSES) < K:
-            raise ValueError(f"{K} classes are more than the {len(X)} rows, or than {MAX_CLASSES}")
-        return Labels(np.flatnonzero(known), np.array([place[c] for c in given.tolist()]), K)
-
     def _fit_model(self, X: Array, labels: Labels, rng: np.random.Generator) -> Ensemble | Single:
         if self.mixture is not None:
             estimator = self.mixture
@@ -125,7 +86,10 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         if self.rule == "centroid" and self.mixture is not None:
             raise ValueError("rule='centroid' brings its own mixture; use rule='pcssl' with yours")
         X = self._features(X, reset=True)
-        labels = self._read_labels(X, y)
+        if y is None:
+            raise ValueError("PCSSLClassifier requires y to be passed, but the target y is None")
+        self.classes_, labels = read_target(y, self.classes)
+        check_consistent_length(X, np.asarray(y, dtype=object))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         with warnings.catch_warnings():
             if self.mixture is None:  # a poor fit just gets little weight, or a poor verdict
@@ -133,13 +97,13 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
             model = self._model = self._fit_model(X, labels, rng)
 
         self.match_, self.clusters_ = model.match, model.clusters
-        self._probability = model.predict_proba(X)
-        self._probability[labels.rows] = np.eye(labels.K)[labels.classes]
-        self.transduction_ = self.classes_[self._probability.argmax(axis=1)]
+        self.label_distributions_ = model.predict_proba(X)
+        self.label_distributions_[labels.rows] = np.eye(labels.K)[labels.classes]
+        self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
         inside = model.match[labels.classes] == model.clusters[labels.rows]
-        unnamed = labels.K - len(set(labels.classes))
-        self._verdict = judge(inside, model.held_out, model.agreement, labels.K, unnamed)
-        self.verdict_ = self._verdict.word
+        self.verdict_, self.verdict_reason_ = judge(
+            labels.classes, self.classes_, inside, model.held_out, model.agreement
+        )
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -154,7 +118,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy on the labelled rows."""
         predicted = self.predict(X)
-        known, given = self._labelled(y, self.classes_.tolist())
+        known, given = labelled(y, self.classes_.tolist())
         check_consistent_length(predicted, known, sample_weight)
         if not known.any():
             raise ValueError("y has no labelled row to score")

@@ -1,7 +1,6 @@
 """Algorithm 2 as the paper gives it, and the robust ensemble that is the default."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,17 @@ from sklearn.base import clone
 from sklearn.mixture import GaussianMixture
 
 from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.learn import views
 from sslmc_cli.learn.discriminant import Discriminant, held_out_probability
 from sslmc_cli.learn.graph import MAX_NODES, Graph
 from sslmc_cli.learn.naming import TEMPER, name_components, pool, with_noise
+from sslmc_cli.learn.targets import Labels
+from sslmc_cli.learn.views import Scaling, scalings
 from sslmc_cli.rules.matching import match_components
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
 SEEDS = 2
 MAX_FITTED_ROWS = 10_000  # more rows hardly move a mixture
 CLUSTERS_HEAD_START = 3.0  # in log weight: with few labels, only clusters can name every class
-
-
-@dataclass(frozen=True)
-class Labels:
-    rows: Indices
-    classes: Indices
-    K: int
 
 
 def gaussian_mixture(K: int, covariance: str, rng: np.random.Generator) -> GaussianMixture:
@@ -42,20 +35,22 @@ class Clustering:
     """Stage 1 by one scikit-learn estimator: a mixture, or else one with centres, as KMeans."""
 
     def __init__(self, estimator: Any, X: Array, K: int, *, sphere: bool) -> None:
-        self.view = views.by_deviation(X) if sphere else None
+        if not hasattr(estimator, "predict_proba") and not hasattr(estimator, "transform"):
+            raise ValueError("mixture must have predict_proba, or a transform that gives distances")
+        self.scaling = scalings(X)[0] if sphere else np.asarray
         self.estimator = clone(estimator)
         sizes = {"n_components", "n_clusters"} & set(self.estimator.get_params())
         if sizes:
             self.estimator.set_params(**dict.fromkeys(sizes, K))
-        self.estimator.fit(self.view.transform(X) if self.view else X)
+        self.estimator.fit(self.scaling(X))
         if (found := self.log_joint(X[:1]).shape[1]) != K:
             raise ValueError(f"mixture has {found} components, but there are {K} classes")
 
     def log_joint(self, X: Array) -> Array:
         """[row, component]. For centres, minus the distance, whose sum Section 9.3 minimises."""
-        Z = self.view.transform(X) if self.view else X
+        Z = self.scaling(X)
         if not hasattr(self.estimator, "predict_proba"):
-            return log_softmax(-self.estimator.transform(Z), axis=1)
+            return log_softmax(-np.asarray(self.estimator.transform(Z)), axis=1)
         with np.errstate(divide="ignore"):
             return np.log(self.estimator.predict_proba(Z))
 
@@ -63,18 +58,14 @@ class Clustering:
 class Single:
     """One clustering, named by the paper's own rule, or by the robust one."""
 
-    cluster_weight = 1.0
+    cluster_weight = agreement = 1.0
 
     def __init__(
         self, stage_1: Clustering, rule: str, X: Array, labels: Labels, rng: np.random.Generator
     ) -> None:
         self.stage_1, log_joint = stage_1, stage_1.log_joint(X)
         naming = name_components(np.exp(log_joint[labels.rows]), labels.classes, rng)
-        self.clusters, self.held_out, self.agreement = (
-            log_joint.argmax(axis=1),
-            naming.held_out,
-            1.0,
-        )
+        self.clusters, self.held_out = log_joint.argmax(axis=1), naming.held_out
         if rule == "robust":
             self.match, self.posterior = naming.best, naming.posterior
         else:
@@ -90,9 +81,11 @@ class Single:
 class _View:
     """All that is learnt on one scaling of the columns."""
 
-    def __init__(self, scaling: Any, X: Array, labels: Labels, rng: np.random.Generator) -> None:
+    def __init__(
+        self, scaling: Scaling, X: Array, labels: Labels, rng: np.random.Generator
+    ) -> None:
         self.scaling, K = scaling, labels.K
-        Z = scaling.transform(X)
+        Z = scaling(X)
         fitted = Z[_sample(len(Z), max(MAX_FITTED_ROWS, 100 * K), rng)]
         self.mixtures = [gaussian_mixture(K, kind, rng).fit(fitted) for kind in COVARIANCES * SEEDS]
         self.graph = Graph(Z[_sample(len(Z), MAX_NODES, rng)])
@@ -109,14 +102,14 @@ class _View:
 
     def responsibilities(self, X: Array) -> Iterator[Array]:
         """[row, component] for each clustering."""
-        Z = self.scaling.transform(X)
+        Z = self.scaling(X)
         yield from (mixture.predict_proba(Z) for mixture in self.mixtures)
         node = self.graph.node_of(Z)
         yield from (clusters[node] for clusters in self.node_clusters)
 
     def from_labels(self, X: Array) -> list[Array]:
         """[row, class] for each model that needs no clusters."""
-        Z = self.scaling.transform(X)
+        Z = self.scaling(X)
         return [self.spread[self.graph.node_of(Z)], self.discriminant.predict_proba(Z)]
 
 
@@ -127,9 +120,7 @@ class Ensemble:
     """
 
     def __init__(self, X: Array, labels: Labels, rng: np.random.Generator) -> None:
-        self.views = [
-            _View(scaling(X), X, labels, rng) for scaling in (views.by_deviation, views.by_range)
-        ]
+        self.views = [_View(scaling, X, labels, rng) for scaling in scalings(X)]
         known = self._responsibilities(X[labels.rows])
         self.namings = [name_components(own, labels.classes, rng) for own in known]
         self.clustering_weights, self.held_out = pool(self.namings)

@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.learn import views
+from sslmc_cli.learn.views import scalings
 
 MAX_PARTS = 1000
 MAX_FITTED_ROWS = 20_000
@@ -19,7 +19,7 @@ def suggest_rows(X: Array, labelled: Array, count: int, seed: int = 0) -> tuple[
     The data is cut into a part for each label, old or new. The parts with the most rows for each
     label that they hold give up their most central unlabelled row.
     """
-    Z = np.hstack([view(X).transform(X) for view in (views.by_deviation, views.by_range)])
+    Z = np.hstack([scaling(X) for scaling in scalings(X)])
     parts = min(count + int(labelled.sum()), MAX_PARTS, len(Z))
     fitted = Z[np.random.default_rng(seed).permutation(len(Z))[:MAX_FITTED_ROWS]]
     with warnings.catch_warnings():

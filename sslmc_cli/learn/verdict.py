@@ -1,10 +1,9 @@
 """Whether the labels bear out the clusters. A posterior cannot tell: it assumes that they do."""
 
-from dataclasses import dataclass
-
+import numpy as np
 from scipy.special import bdtr
 
-from sslmc_cli.arrays import Array
+from sslmc_cli.arrays import Array, Indices
 
 GOOD_SHARE = 0.85
 LABELS_PER_CLASS = 5  # fewer can be matched by almost any clustering
@@ -16,34 +15,29 @@ UNVERIFIED, CONSISTENT, MISFIT = (
 )
 
 
-@dataclass(frozen=True)
-class Verdict:
-    word: str
-    reason: str
-
-
 def judge(
-    in_named_cluster: Array, held_out: Array, agreement: float, K: int, unnamed: int
-) -> Verdict:
-    """in_named_cluster and held_out have one value for each label; unnamed classes have none."""
-    count, wanted = len(held_out), LABELS_PER_CLASS * K
-    if count < wanted:
-        inside = int(in_named_cluster.sum())
-        if bdtr(inside, count, GOOD_SHARE) < 0.02:
-            return Verdict(MISFIT, f"only {inside} of {count} labels lie in their class's cluster")
-        return Verdict(
-            UNVERIFIED, f"a check takes about {wanted} labels on random rows, and there are {count}"
-        )
-    foreseen = int((held_out > 0.5).sum())
-    tally = f"the clusters foresee {foreseen} of {count} labels, each from the others"
-    if foreseen < GOOD_SHARE * count:
-        return Verdict(MISFIT, tally)
-    if agreement < GOOD_SHARE:
-        return Verdict(
-            UNVERIFIED, f"{tally}, but the clusterings agree on only {agreement:.0%} of rows"
-        )
-    if unnamed:
-        return Verdict(UNVERIFIED, f"{tally}, but no label checks the classes named by elimination")
-    return Verdict(
-        CONSISTENT, f"{tally}; that is a fair check only if the rows were picked at random"
+    labels: Indices, names: Array, in_named_cluster: Array, held_out: Array, agreement: float
+) -> tuple[str, str]:
+    """The verdict and its reason. in_named_cluster and held_out have a value for each label."""
+    K, count = len(names), len(labels)
+    enough = count >= LABELS_PER_CLASS * K
+    fits = held_out > 0.5 if enough else in_named_cluster
+    how = (
+        "are predicted by the clusters when held out" if enough else "lie in their class's cluster"
     )
+    tally = f"{fits.sum()} of {count} labels {how}"
+    if fits.mean() < GOOD_SHARE and (enough or bdtr(fits.sum(), count, GOOD_SHARE) < 0.02):
+        return MISFIT, tally
+    # Class by class too, or a large class would hide that a small one is missed.
+    own, own_fits = np.bincount(labels, minlength=K), np.bincount(labels[fits], minlength=K)
+    chance = bdtr(own_fits, own, GOOD_SHARE)
+    if chance[worst := chance.argmin()] < 0.02 / K:
+        return MISFIT, f"only {own_fits[worst]} of {own[worst]} labels of {names[worst]} {how}"
+    if not enough:
+        wanted = LABELS_PER_CLASS * K
+        return UNVERIFIED, f"a check takes about {wanted} labels on random rows, not {count}"
+    if agreement < GOOD_SHARE:
+        return UNVERIFIED, f"{tally}, but the clusterings agree on only {agreement:.0%} of rows"
+    if (doubtful := names[2 * own_fits <= own]).size:
+        return UNVERIFIED, f"{tally}, but too few of them bear out {doubtful[0]}"
+    return CONSISTENT, f"{tally}; that is a fair check only if the rows were picked at random"

@@ -7,7 +7,7 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, listed
 from sslmc_cli.sheets.features import read_features
-from sslmc_cli.sheets.labels import read_labels
+from sslmc_cli.sheets.labels import Target, read_target
 from sslmc_cli.sheets.sheet import Sheet
 
 NEW_COLUMNS = ("predicted", "probability")
@@ -35,18 +35,28 @@ class Dataset:
         chosen = [sheet.find(name, "--features") for name in only]
         self.features = read_features(sheet, skip=skip, only=chosen, decimal=decimal)
         self.rows = [sheet.rows[n] for n in np.flatnonzero(self.features.is_data)]
-        self.labels: list[str | None] = [None] * len(self.rows)
-        self.classes = list(classes)
+        found = Target([None] * len(self.rows), [], [])
         if place is not None:
-            self.labels, self.classes = read_labels(self.rows, place, classes)
+            found = read_target(self.rows, place, classes)
+        self.labels, self.classes, self._blank_words = (
+            found.labels,
+            found.classes,
+            found.blank_words,
+        )
         self.is_labelled = np.array([label is not None for label in self.labels])
 
     def account(self) -> Iterator[str]:
         features = self.features
         yield f"{len(self.rows):,} rows, {self.is_labelled.sum():,} with a label"
+        if self._blank_words:
+            yield f"taken as no label, since not in --classes: {listed(self._blank_words)}"
         yield f"used: {listed(features.used)}"
         for reason, names in features.left_out.items():
             yield f"left out ({reason}): {listed(names)}"
+        if set(features.left_out) & {"identifier", "date", "mostly empty"}:
+            yield "--features and --ignore choose other columns"
+        if long := [row.line for row in self.rows if any("\n" in cell for cell in row.cells)]:
+            yield f"lines where a quotation mark opens a cell of several lines: {listed(long)}"
         if skipped := [self.sheet.rows[n].line for n in np.flatnonzero(~features.is_data)]:
             yield f"lines passed over, with no features or with totals: {listed(skipped)}"
         if empty := np.isnan(features.X).sum():

@@ -18,10 +18,12 @@ from sslmc_cli.sheets.numbers import (
 )
 from sslmc_cli.sheets.sheet import Sheet, column
 
-_IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.\-])?(id|uid|uuid)|id[ _.\-].*|index|idx|no\.?|nr\.?|#|unnamed: \d+"
-    r"|row([ _]?(id|names?|num(ber)?))?)|.*[a-z]I[Dd]"
+_IDENTIFIER = re.compile(r"(?i:(.*[ _.\-])?(id|uid|uuid)|id[ _.\-].*|#|unnamed: \d+)|.*[a-z]I[Dd]")
+# These names mark an identifier only if no two rows share a value.
+_PERHAPS_IDENTIFIER = re.compile(
+    r"(?i).*(id|no\.?|nr\.?|num|number|index|idx|key|code)|row.*|column 1"
 )
+_DATES = {"year", "month", "day", "date", "timestamp"}
 _SUMMARY = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|mean|average):?")
 
 
@@ -34,11 +36,23 @@ class Features:
     decimal: str
 
 
-def _counts_rows(values: Array) -> bool:
-    """Whole numbers that rise with the row, or number the rows in some order."""
-    if len(values) < 10 or np.any(values % 1):
+def _identifies_rows(name: str, values: Array) -> bool:
+    """By its name, or because it counts: whole numbers, all different, mostly one step apart."""
+    if np.any(values % 1):
         return False
-    return bool(np.all(np.diff(values) > 0) or np.all(np.diff(np.sort(values)) == 1))
+    if _IDENTIFIER.fullmatch(name):
+        return True
+    steps = np.diff(np.sort(values))
+    if len(values) < 10 or not steps.all():
+        return False
+    in_order = np.all(np.diff(values) > 0) and np.mean(steps == steps.min()) > 0.5
+    return bool(_PERHAPS_IDENTIFIER.fullmatch(name) or in_order or np.all(steps == steps[0]))
+
+
+def _is_sum_of_the_rest(X: Array) -> bool:
+    """Whether the last row is one of totals, whatever it is called."""
+    above = np.where(np.isfinite(X[:-1]), X[:-1], 0).sum(axis=0)
+    return len(X) > 10 and bool(np.mean(np.isclose(X[-1], above, 1e-3, 0) & (above != 0)) >= 0.5)
 
 
 def _reason_to_leave_out(name: str, values: Array, *, chosen: bool) -> str | None:
@@ -49,8 +63,10 @@ def _reason_to_leave_out(name: str, values: Array, *, chosen: bool) -> str | Non
         return "constant" if len(numbers) else "empty"
     if not chosen and len(numbers) < len(values) / 4:  # perhaps labels, and in any case little help
         return "mostly empty"
-    if not chosen and (_IDENTIFIER.fullmatch(name) or _counts_rows(numbers)):
+    if not chosen and _identifies_rows(name, numbers):
         return "identifier"
+    if not chosen and name.lower() in _DATES:
+        return "date"
     return None
 
 
@@ -75,10 +91,10 @@ def read_features(
         if place not in skip
     }
     marks, usual = _decimal_marks(sheet, columns, decimal)
-    is_data = np.array(
-        [not _SUMMARY.fullmatch(next(filter(None, row.cells))) for row in sheet.rows], bool
-    )
-    is_data[:-3] = True  # a row of totals stands at the end; elsewhere "mean" may be a label
+    is_data = np.ones(len(sheet.rows), bool)
+    for row in range(len(sheet.rows))[-3:]:  # totals stand at the end
+        first = next(filter(None, (cells[row] for cells in columns.values())), "")
+        is_data[row] = not _SUMMARY.fullmatch(first)
 
     kept: dict[int, Array] = {}
     left_out: dict[str, list[str]] = {}
@@ -94,17 +110,19 @@ def read_features(
         raise InputError("no column of numbers is left to use as a feature")
     X = np.column_stack(list(kept.values()))
     is_data &= np.isfinite(X).any(axis=1)  # not a row of units, or a note
+    if _is_sum_of_the_rest(X[is_data]):
+        is_data[np.flatnonzero(is_data)[-1]] = False
 
     for place, values in kept.items():
         cells, mark = columns[place], marks[place]
-        row: int | None
+        at: int | None
         if len(unreadable := np.flatnonzero(is_data & (values == UNREADABLE))):
-            row, problem = unreadable[0], "is no number; mend it, empty it, or --ignore the column"
-        elif not mark and (row := ambiguous_cell(cells)) is not None:
+            at, problem = unreadable[0], "is no number; mend it, empty it, or --ignore the column"
+        elif not mark and (at := ambiguous_cell(cells)) is not None:
             problem = "may hold a decimal or thousands; give --decimal . or --decimal ,"
         else:
             continue
-        where = f"line {sheet.rows[row].line}: {quoted(cells[row])} in {names[place]}"
+        where = f"line {sheet.rows[at].line}: {quoted(cells[at])} in {names[place]}"
         raise InputError(f"{where} {problem}")
     decimal = usual or ("," if sheet.delimiter == ";" else ".")
     return Features(X[is_data], is_data, [names[place] for place in kept], left_out, decimal)

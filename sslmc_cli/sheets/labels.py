@@ -2,32 +2,45 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sslmc_cli.errors import InputError, quoted, suggest
+from sslmc_cli.sheets.numbers import MISSING
 from sslmc_cli.sheets.sheet import Record, column
 
-UNLABELLED = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?", "-", "-1"}
+UNLABELLED = MISSING | {"-1"}
 
 
-def _tidy(label: str) -> str:
-    """Spreadsheets and pandas turn the label 1 into 1.0 when its column has blanks."""
-    text = " ".join(unicodedata.normalize("NFC", label).split())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
+@dataclass(frozen=True)
+class Target:
+    labels: list[str | None]
+    classes: list[str]  # those given, or else those seen
+    blank_words: list[str]  # such as NA, where they stand for no label
 
 
-def read_labels(
-    rows: Sequence[Record], place: int, classes: Sequence[str]
-) -> tuple[list[str | None], list[str]]:
-    """Each row's label or None, and all the classes: those given, or else those seen."""
-    named = list(dict.fromkeys(map(_tidy, classes)))
-    blanks = UNLABELLED - set(named)
-    labels = [None if label in blanks else label for label in map(_tidy, column(rows, place))]
+def _spellings(typed: set[str]) -> dict[str, str]:
+    tidy = {text: " ".join(unicodedata.normalize("NFC", text).split()) for text in typed}
+    if any(re.fullmatch(r"-?\d+[.,](?!0$)\d+", label) for label in tidy.values()):
+        return tidy
+    # Spreadsheets and pandas turn the label 1 into 1.0 when its column has blanks.
+    return {text: re.sub(r"^(-?\d+)[.,]0$", r"\1", label) for text, label in tidy.items()}
+
+
+def read_target(rows: Sequence[Record], place: int, classes: Sequence[str]) -> Target:
+    cells = column(rows, place)
+    spelt = _spellings({*cells, *classes})
+    named, cells = list(dict.fromkeys(map(spelt.__getitem__, classes))), [spelt[c] for c in cells]
+    blanks = Counter(c for c in cells if c.lower() in UNLABELLED and c not in named)
+    if len(blanks) > 1 and not named:
+        word = quoted([word for word, _ in blanks.most_common() if word][-1])
+        raise InputError(f"is {word} a class, or no label? List all the classes in --classes")
+
     first_seen = dict.fromkeys(named, "in --classes")
-    for label, row in zip(labels, rows, strict=True):
-        if label is not None and label not in first_seen:
+    for label, row in zip(cells, rows, strict=True):
+        if label not in blanks and label not in first_seen:
             first_seen[label] = f"on line {row.line}"
-
     by_case: dict[str, str] = {}
     for label, where in first_seen.items():
         if (other := by_case.setdefault(label.casefold(), label)) != label and label not in named:
@@ -36,7 +49,7 @@ def read_labels(
                 "differ only in letter case; make them the same, or list both in --classes"
             )
         if named and label not in named:
-            raise InputError(
-                f"the label {quoted(label)} {where} is not in --classes; {suggest(label, named)}"
-            )
-    return labels, list(first_seen)
+            mend = suggest(label, named)
+            raise InputError(f"the label {quoted(label)} {where} is not in --classes; {mend}")
+    labels = [None if label in blanks else label for label in cells]
+    return Target(labels, list(first_seen), [word for word in blanks if word])

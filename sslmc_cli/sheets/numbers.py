@@ -9,10 +9,11 @@ import numpy as np
 
 from sslmc_cli.arrays import Array
 
-MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "?", "-", "--", "–", "—", ".", "#n/a"}
+MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "–", "—", "."}
 UNREADABLE = inf
 
-_DRESSING = str.maketrans("−–", "--", " \u00a0\u202f\u2009'’$€£¥%")
+# Currency and percent signs, and spaces or apostrophes between groups of three digits.
+_DRESSING = re.compile(r" *[$¢-¥\u20a0-\u20bf%] *|(?<=\d)[ '’](?=\d{3}(?!\d))|(?<=[-+(]) +")
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?((\d+|[1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}})(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?"
@@ -24,7 +25,9 @@ _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 def _bare(cell: str) -> str:
     """Without currency, percent and spaces. Accountants bracket a negative number."""
-    text = unicodedata.normalize("NFKC", cell).translate(_DRESSING)
+    text = _DRESSING.sub(
+        "", unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-")
+    )
     return f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
 
 
@@ -32,7 +35,7 @@ def _value(cell: str, mark: str) -> float:
     if cell.lower() in MISSING:
         return nan
     if not _NUMBER[mark].fullmatch(text := _bare(cell)):
-        return UNREADABLE
+        return 0.0 if text == "-" else UNREADABLE  # "$ -" is an accountant's zero
     value = float(text.replace("," if mark == "." else ".", "").replace(mark, "."))
     return value if abs(value) < 1e100 else UNREADABLE
 
@@ -40,9 +43,11 @@ def _value(cell: str, mark: str) -> float:
 def without_unit(cells: list[str]) -> list[str]:
     """Drop a unit, as in "39.1 mm", if it is the only one in the column."""
     first = next((cell for cell in cells if cell.lower() not in MISSING), "")
-    if not (unit := re.fullmatch(r"[-+]?[\d.,]+\s*((?:[^\W\d_]|[°/])[^\d\s]{0,7})", first)):
+    if not (unit := re.fullmatch(r"[-+]?[\d.,\s]*\d\s*((?:[^\W\d_]|[°/])[^\d\s]{0,7})", first)):
         return cells
-    return [cell.removesuffix(unit[1]).strip() for cell in cells]
+    bare = [cell.removesuffix(unit[1]).strip() for cell in cells]
+    others = sum(cell[:1].isdigit() and cell[-1].isalpha() for cell in bare)
+    return cells if others > len(cells) / 10 else bare  # codes, such as 6A and 8B
 
 
 def read_numbers(cells: Sequence[str], mark: str) -> Array:

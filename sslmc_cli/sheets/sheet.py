@@ -91,6 +91,8 @@ class Sheet:
         ]
         if not self.rows:
             raise InputError("there are no rows below the header")
+        if self._has_row_names():
+            self.names.insert(0, "")
         for row in self.rows:
             if any(row.cells[len(self.names) :]):
                 raise InputError(
@@ -98,6 +100,12 @@ class Sheet:
                     f"{self.header.line} has {len(self.names)}; put a cell that holds "
                     f"{self.delimiter!r} in quotation marks"
                 )
+
+    def _has_row_names(self) -> bool:
+        """R's write.table gives each row a quoted name, which has no cell in the header."""
+        longer = all(len(row.cells) == len(self.names) + 1 for row in self.rows)
+        named = all(row.text.startswith('"') for row in self.rows) or self.delimiter == "\t"
+        return longer and named and any(row.cells[-1] for row in self.rows)
 
     def _read(self) -> str:
         try:
@@ -134,7 +142,7 @@ class Sheet:
         """The file with more columns. cells holds them for each row, by its line."""
         added = {**cells, self.header.line: names}
         width = max(len(record.cells) for record in (self.header, *self.rows))
-        all_quoted = self.rows[0].text.count('"') >= 2 * width
+        all_quoted = all(row.text.count(f'"{self.delimiter}"') >= width - 1 for row in self.rows)
         quoting: Any = csv.QUOTE_ALL if all_quoted else csv.QUOTE_MINIMAL
         out = StringIO(newline="")
         out.write(self.mark)
