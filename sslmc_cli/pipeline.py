@@ -122,6 +122,8 @@ def publish(result: Result, out: Path, name: str) -> list[Path]:
 
 
 def redraw(table: Path, formats: Sequence[str]) -> list[Path]:
+    if table.suffix.lower() != ".csv":
+        raise InputError(f"{table}: give the result's table, {table.stem}.csv")
     try:
         text = table.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:

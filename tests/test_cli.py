@@ -205,7 +205,7 @@ def test_plan(cli):
         "an error of 0.2757"
         in cli("plan", "--K", 3, "--delta", 2.5, "--bias", 1, "--error", 0.2).out
     )
-    assert "--K: K: must be" in cli("plan", "--K", 1, "--delta", 1, "--excess", 0.01).err
+    assert "--K: must be" in cli("plan", "--K", 1, "--delta", 1, "--excess", 0.01).err
 
 
 def test_verify_passes_and_tells_confirmed_from_corrected(cli):

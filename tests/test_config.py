@@ -181,6 +181,12 @@ PLANE = (
         (GAMMAS % "{family: chi2, df: 4, scale: 0.5}", "K delta", "components 1 and 2 coincide"),
         (GAMMAS % "{family: poisson, mu: 2}", "K delta", "component 2 is discrete"),
         (PLANE % "mean: [1, 1], cov: [[1, 2], [2, 1]]", "K delta", "not positive definite"),
+        (GAMMAS % "{family: norm, loc: inf}", "K delta", "loc must be finite"),
+        (
+            "components: [{family: beta, a: 1, b: 0.1}, {family: beta, a: 1, b: 0.2}]",
+            "K delta",
+            "closer to 1 than floating point",
+        ),
         (PLANE % "mean: [1, 1, 1]", "K delta", "component 2 is 3-dimensional"),
     ],
 )

@@ -110,6 +110,14 @@ def test_discrete_ties_are_shared():
     [
         {"components": [stats.poisson(1), stats.poisson(4), stats.binom(9, 0.5)]},
         {"components": [stats.uniform(0, 2), stats.uniform(1, 2), stats.gamma(0.01)]},
+        {"components": [stats.hypergeom(30, n, 6) for n in (5, 12, 20)]},
+        {
+            "components": [
+                stats.truncnorm(0, np.inf),
+                stats.truncnorm(-np.inf, 1),
+                stats.pareto(0.01),
+            ]
+        },
         {"components": [stats.expon(), stats.expon(1), stats.expon(2)], "bias": -1.5},
         {"K": 3, "delta": 1, "learnt": [stats.uniform(i) for i in (0, 1, 50)]},
         {

@@ -76,11 +76,11 @@ def _need_cells(need: "Need", least_error: float) -> list[str]:
     if need.labels is not None:
         return [f"{need.labels}", f"{need.low} to {need.high}", f"from {need.trials:,} trials"]
     if need.low is not None:
-        return [f"at least {need.low}", "", "too far out for a quick simulation; use sslmc run"]
+        return [f"at least {need.low}", "", "beyond what a quick simulation can see; use sslmc run"]
     limit = (
         f"the limit is an excess of {need.limit:.4g} (an error of {least_error + need.limit:.4g})"
     )
-    return ["cannot be reached", "", limit]
+    return ["cannot be reached", "", limit if need.limit else "no rule beats the Bayes error"]
 
 
 def _plan_case(

@@ -1,9 +1,10 @@
 """The settings that describe a mixture: its priors and its components."""
 
+from math import inf
 from typing import Any
 
 from sslmc_cli.config.fields import kind, list_of, spelling
-from sslmc_cli.config.numbers import as_sequence, items, number
+from sslmc_cli.config.numbers import as_sequence, is_infinite, items, number
 from sslmc_cli.config.text import PlacedError
 from sslmc_cli.errors import InputError, suggest
 from sslmc_cli.mixtures.priors import normalised
@@ -21,6 +22,8 @@ def _priors(values: list[Any]) -> tuple[float, ...]:
 
 def _parameter(value: Any, depth: int = 0) -> Any:
     if (listed := as_sequence(value)) is None:
+        if is_infinite(str(value).lstrip("-−")):
+            return inf if is_infinite(value) else -inf
         return number(value)
     values = tuple(_parameter(item, depth + 1) for item in items(listed)) if depth < 2 else ()
     if len({len(item) if isinstance(item, tuple) else None for item in values}) != 1:
@@ -34,22 +37,25 @@ def _component(given: Any) -> Component:
     if isinstance(given, Component):
         return given
     typed = given if isinstance(given, dict) else families.describe(given)
-    fields = {spelling(str(key)): (key, value) for key, value in typed.items()}
-    if len(fields) < len(typed):
-        raise InputError("a key is given twice")
-    if "family" not in fields:
-        raise InputError("no family; write, for example, {family: gamma, a: 2}")
-    family = families.family_named(str(fields.pop("family")[1]))
+    named = [key for key in typed if spelling(str(key)) == "family"]
+    if len(named) != 1:
+        raise InputError("name one family, as in {family: gamma, a: 2}")
+    family = families.family_named(str(typed[named[0]]))
     required, optional = families.parameters_of(family)
-    names = {spelling(name): name for name in required + optional}
+    known = required + optional
+    by_spelling = {spelling(name): name for name in known}
     parameters = {}
-    for name, (key, value) in fields.items():
-        if name not in names:
-            usual = USUAL_NAMES.get(name) if "scale" in names else None
-            mend = suggest(usual or name, names.values())
+    for key in (key for key in typed if key not in named):
+        # As typed first: hypergeom has both n and N.
+        name = str(key) if key in known else by_spelling.get(spelling(str(key)))
+        if name is None:
+            usual = USUAL_NAMES.get(spelling(str(key))) if "scale" in known else None
+            mend = suggest(usual or str(key), known)
             raise PlacedError(f"{family} has no parameter {key}; {mend}", key)
+        if name in parameters:
+            raise PlacedError(f"{name} is given twice", key)
         try:
-            parameters[names[name]] = _parameter(value)
+            parameters[name] = _parameter(typed[key])
         except InputError as error:
             raise PlacedError(f"{key}: {error}", key) from None
     if missing := [name for name in required if name not in parameters]:

@@ -21,6 +21,8 @@ ALIASES = {
     "method": "methods",
     "maxk": "K_max",
 }
+# Not read, but worth a suggestion.
+OTHER_WORDS = {"classes": "K", "trials": "nRep", "labels": "l_max", "shift": "bias", "sd": "sigma"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ def read_layer(typed: Mapping[Any, Any], keys: Collection[str], source: str) -> 
         where = getattr(key, "where", source)
         if (name := names.get(spelling(str(key)))) is None:
             spaced = re.search("[:=]", str(key))
-            mend = "write key: value, with a space" if spaced else suggest(str(key), keys)
+            meant = OTHER_WORDS.get(spelling(str(key)), str(key))
+            mend = "write key: value, with a space" if spaced else suggest(meant, keys)
             raise InputError(f"{where}: unknown key {quoted(key)}; {mend}")
         if name in typed_as:
             raise duplicate(key, typed_as[name], source)

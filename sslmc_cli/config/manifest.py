@@ -15,10 +15,10 @@ FORMAT_VERSION = 1
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Component):
-        return {"family": value.family, **dict(value.parameters)}
+        return {"family": value.family, **{k: _plain(v) for k, v in value.parameters}}
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
-    return "inf" if value == inf else value
+    return str(value) if value in (inf, -inf) else value
 
 
 def _given(settings: Settings) -> dict[str, Any]:

@@ -65,7 +65,9 @@ def _exact(value: Any, *, whole: bool) -> Fraction:
             f"the point in {text} is ambiguous; is it {text.replace('.', '')}?", value
         )
     if not (match := _NUMBER.fullmatch(text)):
-        raise PlacedError(f"expected a number, not {quoted(value)}", value)
+        several = len(re.findall(r"[\d.]+", text)) > 1
+        mend = "; write a list as [1, 2, 5], and a range as 0..10" * several
+        raise PlacedError(f"expected a number, not {quoted(value)}{mend}", value)
     try:
         if match["base"]:
             size = Fraction(match["factor"] or 1) * Fraction(match["base"]) ** int(match["power"])

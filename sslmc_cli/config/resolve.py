@@ -39,7 +39,10 @@ class Config:
 def _placed(error: Exception, key: str, layer: Layer, source: str) -> InputError:
     where = getattr(error, "where", None) or (layer[key].where if key in layer else source)
     problem = error.problem if isinstance(error, SettingError) else error
-    return InputError(f"{source if where == 'config' else where}: {key}: {problem}")
+    where = source if where == "config" else where
+    return InputError(
+        f"{where}: {problem}" if where == f"--{key}" else f"{where}: {key}: {problem}"
+    )
 
 
 def _validated(model: type[S], values: dict[str, Any], layer: Layer, source: str) -> S:

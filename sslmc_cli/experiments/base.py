@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from sslmc_cli.config.fields import TEXT, Settings, choice
 from sslmc_cli.engines.moments import Moments
+from sslmc_cli.output import style
 from sslmc_cli.output.table import Table
 from sslmc_cli.runner.blocks import Simulation
 
@@ -20,7 +21,6 @@ class Case(Settings):
         "l": ("l_max",),
         "l_max": ("l",),
         "components": ("K", "delta", "sigma"),
-        "delta": ("components",),
     }
 
     name: Annotated[str | None, *TEXT] = None
@@ -68,9 +68,9 @@ class Look(Settings):
             if axis is axes[0] or ((place := axis.get_subplotspec()) and place.is_first_col()):
                 axis.set_ylabel(self.ylabel or y, parse_math=not self.ylabel)
             if (self.xscale or xscale) == "log":
-                axis.set_xscale("log", nonpositive="mask")
+                style.log_x(axis)
             if (self.yscale or yscale) == "log":
-                axis.set_yscale("log", nonpositive="mask")
+                style.log_y(axis)
 
 
 Curves = list[tuple[Any, Table]]  # each case with its rows

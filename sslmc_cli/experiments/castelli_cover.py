@@ -12,7 +12,7 @@ from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments import panels
 from sslmc_cli.experiments.base import Curves, Experiment, Look
 from sslmc_cli.experiments.error import LABELS
-from sslmc_cli.experiments.settings import DISTANCE, WithLabels, WithTrials
+from sslmc_cli.experiments.settings import DISTANCE, WithLabels, WithTrials, agreement_notes, places
 from sslmc_cli.output import style
 from sslmc_cli.output.table import select
 from sslmc_cli.runner.blocks import Simulation
@@ -78,7 +78,14 @@ class CastelliCoverCase(WithTrials, WithLabels):
         }
 
     def notes_after(self, rows: dict[str, Any]) -> list[str]:
-        return self.precision_notes(rows)
+        notes = self.precision_notes(rows) + agreement_notes(rows)
+        if self.correspondence == "unknown":
+            model = TwoGaussians(self.eta, self.delta)
+            swap = np.array([model.swap_probability(l) for l in self.ls])
+            # A swap costs so much that a few missing ones outweigh the spread of all other trials.
+            if (l := rows["l"][(swap * rows["nRep"] < 5) & (swap > 2 * rows["stderr"])]).size:
+                notes.append(f"stderr is too small {places(l)}: swaps are too rare for this nRep")
+        return notes
 
 
 def draw(curves: Curves, look: Look) -> "Figure":

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from sslmc_cli.arrays import Array
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import choice, choices, real, whole_or_infinite
 from sslmc_cli.engines import importance
@@ -27,7 +26,9 @@ from sslmc_cli.experiments.settings import (
     WithLabels,
     WithModel,
     WithTrials,
+    agreement_notes,
     class_count,
+    places,
     weights,
 )
 from sslmc_cli.mixtures.base import bayes_error
@@ -42,10 +43,6 @@ MAX_FITTED_CLASSES = 20
 MAX_FITTED_SEPARATION = 1000
 
 
-def _places(l: Array) -> str:
-    return f"at l = {l[0]}" if len(l) == 1 else f"at {len(l)} points from l = {l.min()}"
-
-
 class CurveCase(WithTrials, WithLabels, WithModel):
     methods: Annotated[tuple[str, ...], *choices(*METHODS)] = ("voting", "pcssl")
     """The rules to compare."""
@@ -57,7 +54,7 @@ class CurveCase(WithTrials, WithLabels, WithModel):
     """The components of a wrong learnt model."""
     learnt_priors: Annotated[tuple[float, ...] | None, *PRIORS] = None
     """The weights of a wrong learnt model."""
-    u: Annotated[float, *whole_or_infinite(3, MAX_COUNT)] = inf
+    u: Annotated[float, *whole_or_infinite(1, MAX_COUNT)] = inf
     """The number of unlabelled points to which Stage 1 fits the mixture."""
     ties: Annotated[str | None, *choice("average", "random")] = None
     """Average over tied assignments (the default up to K = 8), or take one at random."""
@@ -148,6 +145,11 @@ class CurveCase(WithTrials, WithLabels, WithModel):
     def _floor(self) -> float:
         return 3 if self.estimator == "plain" else 0
 
+    @property
+    def _integration_stderr(self) -> float:
+        true, _, learnt = map(build, self.specs)
+        return max(true.region_mass_stderr(true), true.region_mass_stderr(learnt))
+
     def simulation(self) -> Simulation:
         methods, specs, size = self.computed_methods, self.specs, block_size(self.K)
         call: tuple[Any, ...]
@@ -165,9 +167,8 @@ class CurveCase(WithTrials, WithLabels, WithModel):
 
     def rows(self, moments: Moments | None) -> dict[str, Any]:
         assert moments
-        true, _, learnt = map(build, self.specs)
+        true = build(self.specs[0])
         least = bayes_error(true.region_mass(true))
-        integration = max(true.region_mass_stderr(true), true.region_mass_stderr(learnt))
         own = np.array([self.computed_methods.index(method) for method in self.methods])
         gap = own + len(self.computed_methods)
         columns = self.model_columns() | {
@@ -176,7 +177,7 @@ class CurveCase(WithTrials, WithLabels, WithModel):
             "l": np.tile(self.ls, len(self.methods)),
             "nRep": moments.trials,
             "error": least + moments.mean[own].ravel(),
-            "stderr": np.hypot(moments.stderr[own].ravel(), integration),
+            "stderr": np.hypot(moments.stderr[own].ravel(), self._integration_stderr),
             "bayes_error": least,
             "excess": moments.mean[own].ravel(),
             "gap": moments.mean[gap].ravel(),
@@ -190,6 +191,9 @@ class CurveCase(WithTrials, WithLabels, WithModel):
             notes.append(
                 f"random ties are many times faster with sslmc[fast]: {install_hint('fast')}"
             )
+        if self.target_stderr and self._integration_stderr > self.target_stderr:
+            floor = self._integration_stderr
+            notes.append(f"target_stderr cannot be met: integrating the regions leaves {floor:.2g}")
         return notes
 
     def notes_after(self, rows: dict[str, Any]) -> list[str]:
@@ -198,14 +202,11 @@ class CurveCase(WithTrials, WithLabels, WithModel):
             vague = (rows["stderr"] > 0.2 * rows["excess"]) | (rows["excess"] < 1e-150)
             if (doubtful := rows["l"][labelled & vague]).size:
                 notes.append(
-                    f"importance sampling is not to be trusted {_places(doubtful)}: the relative "
+                    f"importance sampling is not to be trusted {places(doubtful)}: the relative "
                     "error is above 20%, or the excess below 1e-150"
                 )
-        elif (unseen := rows["l"][labelled & (rows["stderr"] == 0)]).size:
-            notes.append(
-                f"stderr is 0 {_places(unseen)}: all trials agreed, so the value is not exact, "
-                f"but within {3 / rows['nRep']:.2g} (95%)"
-            )
+        else:
+            notes += agreement_notes(rows)
         if rows.get("unconverged"):
             notes.append(f"{rows['unconverged']:.2%} of the EM fits did not converge, and are kept")
         return notes

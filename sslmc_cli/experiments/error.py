@@ -30,6 +30,7 @@ LABELS = {
     "delta": "distance between means, $\\delta$",
     "K": "classes, $K$",
 }
+CORRECT = {"bias": 0, "u": inf}  # at these values the model is the correct one, and drawn black
 ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of the limit
 
 
@@ -78,16 +79,17 @@ def _against_labels(
         unit = l_K if look.x == "l/l_K" else 1
         for method in look.methods(rows):
             own, line = where(rows, method=method), dict(style.METHODS[method])
-            if shaded and (shaded, getattr(case, shaded)) not in (("bias", 0), ("u", inf)):
+            if shaded and getattr(case, shaded) != CORRECT.get(shaded):
                 line |= {"color": shades(getattr(case, shaded)), "linewidth": 1, "label": None}
             elif shaded:
                 line |= {"color": "black", "zorder": 3, "label": f"{line['label']}, correct model"}
             if look.plot == "difference" and len(look.methods(rows)) == 1:
                 line["linestyle"] = "-"
             style.band(axis, own["l"] / unit, own[y], own[stderr], **line)
-    if shaded and shaded not in ("bias", "u"):
+    if not axis.get_legend_handles_labels()[1]:
         for method in look.methods(rows):
             style.legend_entry(axis, style.METHODS[method])
+    if shaded and shaded not in CORRECT:  # the curves then share no e_B or l_K
         return
     if look.plot == "error":
         axis.axhline(rows["bayes_error"][0], **style.BAYES_ERROR)
@@ -133,7 +135,7 @@ def draw(curves: Curves, look: ErrorLook) -> "Figure":
         values = np.hstack(
             [rows["l"] if shaded == "l" else getattr(c, shaded) for c, rows in curves]
         )
-        shades = style.Shades(values[values < inf])
+        shades = style.Shades(values[values != CORRECT.get(shaded, inf)])
         shades.bar(axes, LABELS[shaded])
     for axis, own in zip(axes, groups, strict=False):
         if look.x == "u":

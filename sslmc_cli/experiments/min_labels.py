@@ -189,7 +189,9 @@ def _against_variance(axis: "Axes", curves: Curves) -> tuple[str, str]:
             axis.plot(x, y, ".", color=colour, markersize=size, rasterized=bool(case.samples))
         _estimates(axis, x, case, rows)
     shades.bar([axis], "classes, $K$")
-    return "variance of the priors, Var($\\eta$)", "log"
+    axis.locator_params(axis="x", nbins=6)
+    wide = axis.dataLim.y1 > 10 * axis.dataLim.y0
+    return "variance of the priors, Var($\\eta$)", "log" if wide else "linear"
 
 
 def draw(curves: Curves, look: Look) -> "Figure":

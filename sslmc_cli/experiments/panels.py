@@ -39,7 +39,9 @@ def lay_out(
     """A titled panel for each group that fits, after some spare ones."""
     shown = [curves[0][0] for curves in groups[: style.MAX_PANELS - spare]]
     varied = set(differing(shown)) - {"name", *within}
-    telling = (varied - {"l", "l_max", "nRep", "ties", "estimator"}) or varied
+    telling = varied - {"l", "l_max", "nRep", "ties", "estimator"}
+    if len({caption(case, telling) for case in shown}) < len(shown):
+        telling = varied
     keys = telling | ({"K", "delta", "eta"} - set(within))
     figure, axes = style.panels(spare + len(shown))
     titles = ["Regions"] * spare + [case.name or caption(case, keys) for case in shown]

@@ -68,7 +68,8 @@ def _evaluated(case: WithModel) -> tuple[Array, Array]:
 
 def _draw_line(axis: "Axes", x: Array, joint: Array) -> None:
     region = np.where(joint.max(axis=0) > 0, joint.argmax(axis=0), -1)
-    top = 1.25 * joint[np.isfinite(joint)].max()
+    heights = np.nan_to_num(joint.max(axis=0), posinf=0)
+    top = 1.25 * min(heights.max(), 20 * np.quantile(heights, 0.9) or np.inf)  # a pole is cut off
     middles = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
     starts = np.flatnonzero(np.diff(region, prepend=-2))
     for start, stop in zip(starts, [*starts[1:], len(x)], strict=True):
@@ -110,6 +111,7 @@ def draw_regions(axis: "Axes", case: WithModel) -> None:
         _draw_plane(axis, x, joint)
     else:
         _draw_line(axis, x.ravel(), joint)
+        axis.legend(loc="center right")
 
 
 class RegionsCase(WithModel):
@@ -146,6 +148,7 @@ def draw(curves: Curves, look: RegionsLook) -> "Figure":
         _draw_line(axis, rows["x"][rows["component"] == 1], rows["density"].reshape(case.K, -1))
         if case.point is not None:
             axis.plot(case.point, 0, "ko", clip_on=False, zorder=5, label="labelled example")
+            axis.set_xlim(min(axis.get_xlim()[0], case.point), max(axis.get_xlim()[1], case.point))
     look.apply(axes, "$x$", "weighted density")
     style.legend_below(figure, axes)
     return figure

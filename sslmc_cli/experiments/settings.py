@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import model_validator
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import in_range, kind, list_of, real, whole
 from sslmc_cli.config.numbers import count, number
@@ -157,9 +158,20 @@ class WithTrials(Case):
         )
 
     def precision_notes(self, rows: dict[str, Any], floor: float = 3) -> list[str]:
-        worst = max(np.nan_to_num(rows["stderr"]).max(), floor / rows["nRep"])
-        if self.target_stderr and worst > self.target_stderr:
-            return [
-                f"target_stderr is not met after {rows['nRep']:,} trials: it stands at {worst:.2g}"
-            ]
+        trials, worst = rows["nRep"], np.nan_to_num(rows["stderr"]).max()
+        if self.target_stderr and (worst := max(worst, floor / trials)) > self.target_stderr:
+            return [f"target_stderr is not met after {trials:,} trials: it stands at {worst:.2g}"]
+        return ["one trial has no standard error, so stderr is empty"] * (trials == 1)
+
+
+def places(l: Array) -> str:
+    return f"at l = {l[0]}" if len(l) == 1 else f"at {len(l)} points from l = {l.min()}"
+
+
+def agreement_notes(rows: dict[str, Any]) -> list[str]:
+    if not (l := rows["l"][(rows["l"] > 0) & (rows["stderr"] == 0)]).size:
         return []
+    return [
+        f"stderr is 0 {places(l)}: all trials agreed, so the value is not exact, "
+        f"but within {3 / rows['nRep']:.2g} (95%)"
+    ]

@@ -19,11 +19,15 @@ from sslmc_cli.mixtures.spec import Component
 
 MAX_DIMENSION = 256
 
+UNSERVED = {
+    "vonmises": "its density repeats along the line; use vonmises_line",
+    "levy_stable": "SciPy's quantiles for it are too slow",
+    "studentized_range": "SciPy's quantiles for it are too slow",
+}
 UNIVARIATE = {
     name: family
     for name, family in vars(stats).items()
     if isinstance(family, stats.rv_continuous | stats.rv_discrete)
-    and name != "vonmises"  # its density repeats along the line; vonmises_line does not
 }
 # The families with lists for parameters: the required ones, then the optional ones.
 OTHERS = {"table": (["p"], ["values"]), "multivariate_normal": (["mean"], ["cov"])}
@@ -31,6 +35,8 @@ OTHERS = {"table": (["p"], ["values"]), "multivariate_normal": (["mean"], ["cov"
 
 def family_named(name: str) -> str:
     family = name.strip().lower()
+    if family in UNSERVED:
+        raise InputError(f"{family} is not served: {UNSERVED[family]}")
     if family not in UNIVARIATE and family not in OTHERS:
         usual = {"gaussian": "norm", "gauss": "norm", "categorical": "table"}.get(family, family)
         raise InputError(f"unknown family {name!r}; {suggest(usual, [*UNIVARIATE, *OTHERS])}")
@@ -97,6 +103,10 @@ def _univariate(family: str, parameters: dict[str, Any]) -> Any:
 @lru_cache(maxsize=1024)
 def frozen(component: Component, shift: float = 0.0) -> Any:
     parameters = dict(component.parameters)
+    for name, value in parameters.items():
+        is_end = component.family.startswith("trunc") and name not in ("loc", "scale")
+        if not is_end and not np.isfinite(value).all():
+            raise InputError(f"{name} must be finite")
     if component.family == "table":
         return _table(**parameters)
     if component.family == "multivariate_normal":
@@ -131,6 +141,19 @@ def _signatures(mixture: GeneralMixture) -> Array:
     return np.array([[*d.mean, *d.cov.ravel()] for d in mixture.distributions])
 
 
+def _check_resolution(distributions: Sequence[Any]) -> None:
+    """Two spikes at one end of their supports can be too sharp for floats to tell apart."""
+    spikes: dict[float, int] = {}
+    for number, distribution in enumerate(distributions, 1):
+        for end, inward in zip(distribution.support(), (np.inf, -np.inf), strict=True):
+            mass = np.diff(distribution.cdf([end, np.nextafter(end, inward)]))[0]
+            if np.isfinite(end) and abs(mass) > 1e-7 and spikes.setdefault(end, number) != number:
+                raise InputError(
+                    f"components {spikes[end]} and {number} both hold mass closer to {end:g} than "
+                    "floating point can resolve; shift or mirror them so that this end is at 0"
+                )
+
+
 @lru_cache(maxsize=64)
 def check_components(components: tuple[Component, ...]) -> None:
     """They must share a sample space, and differ: the paper assumes an identifiable mixture."""
@@ -138,6 +161,9 @@ def check_components(components: tuple[Component, ...]) -> None:
     for number, component in enumerate(components, 1):
         if (space := sample_space(component)) != first:
             raise InputError(f"component 1 is {first}, but component {number} is {space}")
+    if first == "continuous":
+        with np.errstate(all="ignore"):
+            _check_resolution([frozen(component) for component in components])
     signatures = _signatures(mixture_of(components, np.ones(len(components))))
     for (i, one), (j, other) in combinations(enumerate(signatures, 1), 2):
         if np.abs(one - other).max() <= 1e-13 * np.abs(one).max():

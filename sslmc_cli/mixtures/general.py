@@ -56,7 +56,8 @@ class GeneralMixture(ABC):
         for klass, distribution in enumerate(self.distributions):
             chosen = classes == klass
             if count := int(chosen.sum()):
-                points = distribution.rvs(size=count, random_state=rng)
+                with np.errstate(over="ignore"):
+                    points = distribution.rvs(size=count, random_state=rng)
                 x[chosen] = np.reshape(points, (count, *self.point_shape))
         return classes, x
 

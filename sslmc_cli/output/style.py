@@ -95,6 +95,24 @@ def legend_entry(axis: "Axes", line: Line) -> None:
     axis.plot([], [], color="black", linestyle=line["linestyle"], label=line["label"])
 
 
+def log_x(axis: "Axes") -> None:
+    """A count of 0 keeps its place, on a short linear stretch."""
+    if axis.dataLim.x0 > 0:
+        axis.set_xscale("log")
+    else:
+        axis.set_xscale("symlog", linthresh=min(axis.dataLim.minposx, 1e300), linscale=0.5)
+        axis.set_xlim(left=-0.2 * min(axis.dataLim.minposx, 1e300))
+
+
+def log_y(axis: "Axes") -> None:
+    """A curve breaks off at 0, and a band runs down to the axis."""
+    for line in axis.lines:
+        if line.get_transform() == axis.transData:
+            y = np.asarray(line.get_ydata(), dtype=float)
+            line.set_ydata(np.where(y > 0, y, np.nan))
+    axis.set_yscale("log", nonpositive="clip")
+
+
 def whole_ticks(axis: "Axes") -> None:
     from matplotlib.ticker import MaxNLocator
 

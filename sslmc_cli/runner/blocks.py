@@ -44,6 +44,10 @@ class Simulation:
     target: float | None = None  # stop at the first block that brings precision down to this
 
     @property
+    def block_seconds(self) -> float:
+        return self.block_size * self.trial_seconds
+
+    @property
     def identity(self) -> str:
         """All that decides the blocks. The budget is left out, so a larger one tops them up."""
         engine = self.engine.func.__qualname__, self.engine.args

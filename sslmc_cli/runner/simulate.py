@@ -50,7 +50,8 @@ def _complete(tallies: list[Tally], store: Checkpoints | None, how: Execution) -
     if how.scheduler:
         results = run_on_cluster(bundles, how.scheduler)
     else:
-        results = run_locally(bundles, how.jobs, left)
+        longest = max(min(t.seconds_left, t.simulation.block_seconds) for t in tallies)
+        results = run_locally(bundles, how.jobs, left - longest)  # one block cannot be shared
     unsaved: set[Tally] = set()
 
     def save() -> None:

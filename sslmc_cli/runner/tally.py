@@ -66,7 +66,7 @@ class Tally:
         """Made on demand, and no more once the target is met."""
         simulation, size = self.simulation, self.simulation.block_size
         stream = int(digest(simulation.model)[:16], 16)
-        most = max(1, min(int(BUNDLE_SECONDS / (size * simulation.trial_seconds)), BUNDLE_BLOCKS))
+        most = max(1, min(int(BUNDLE_SECONDS / simulation.block_seconds), BUNDLE_BLOCKS))
         starts = range(self.state.whole_trials, simulation.trials, size)
         while starts and not self.done:
             first = starts[0] // size
