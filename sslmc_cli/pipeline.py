@@ -1,7 +1,8 @@
 """The main job: config → cases → blocks of trials → moments → table → figure."""
 
 import csv
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DEFAULT_FORMATS = ("png", "pdf")
-MOST_NOTES = 6
+MOST_NOTES = 3
 
 
 class Result:
@@ -58,6 +59,19 @@ def load(config: Any, overrides: Mapping[str, Any] | None = None) -> Config:
     return resolve(config, overrides or {}, EXPERIMENTS, "config")
 
 
+def _notes_after(cases: Sequence[Any], parts: Sequence[dict[str, Any]]) -> Iterator[str]:
+    """A few of each kind, so that a common note does not bury a rare one."""
+    keys = set(setting_columns(cases)) - {"name", "l_max", "components"}
+    by_opening = defaultdict(list)
+    for case, rows in zip(cases, parts, strict=True):
+        for note in case.notes_after(rows):
+            by_opening[note[:12]].append(f"{caption(case, keys)}: {note}".removeprefix(": "))
+    for notes in by_opening.values():
+        yield from notes[:MOST_NOTES]
+        if len(notes) > MOST_NOTES:
+            yield f"and the like for {len(notes) - MOST_NOTES} more of the cases"
+
+
 def compute(config: Config, how: Execution) -> Result:
     cases = config.cases
     for note in dict.fromkeys(note for case in cases for note in case.notes_before()):
@@ -68,16 +82,8 @@ def compute(config: Config, how: Execution) -> Result:
         case.rows(next(moments) if simulation else None)
         for case, simulation in zip(cases, simulations, strict=True)
     ]
-    keys = set(setting_columns(cases)) - {"name", "l_max", "components"}
-    notes = [
-        f"{caption(case, keys)}: {note}".removeprefix(": ")
-        for case, rows in zip(cases, parts, strict=True)
-        for note in case.notes_after(rows)
-    ]
-    for note in notes[:MOST_NOTES]:
+    for note in _notes_after(cases, parts):
         how.note(note)
-    if len(notes) > MOST_NOTES:
-        how.note(f"and {len(notes) - MOST_NOTES} more notes like these")
     return Result(config, to_csv(with_settings(cases, parts)))
 
 
@@ -88,14 +94,9 @@ def prepare(out: Path, sources: Mapping[str, Path | None]) -> Path:
         for file in (out / f"{name}.{suffix}" for suffix in ("csv", "json", *DEFAULT_FORMATS)):
             if file.is_dir():
                 raise InputError(f"cannot write {file}: it is a folder")
-            if (
-                source
-                and file.resolve() == source.resolve()
-                and not is_manifest(source.read_bytes())
-            ):
-                raise InputError(
-                    f"{source}: a result would replace this config; choose another --out"
-                )
+            is_source = source is not None and file.resolve() == source.resolve()
+            if is_source and not is_manifest(file.read_bytes()):
+                raise InputError(f"{file}: a result would replace this config; change --out")
     prepare_folder(out / ".checkpoints")
     return out / ".checkpoints"
 

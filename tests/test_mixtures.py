@@ -175,6 +175,6 @@ def test_a_huge_u_is_as_good_as_infinite(ties):
 
 
 def test_fits_that_do_not_converge_are_reported():
-    with pytest.warns(UserWarning, match="EM fits did not converge"):
+    with pytest.warns(UserWarning, match="EM did not converge"):
         result = sslmc_cli.run({"K": 3, "delta": 1, "u": 100_000, "l": 3, "nRep": 30})
     assert result.table["unconverged"][0] > 0

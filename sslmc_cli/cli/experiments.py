@@ -47,13 +47,15 @@ def _summarise(config: "Config", table: "Table") -> None:
     say_table(header, lines)
 
 
+def _say_resumed(trials: int) -> None:
+    complain(f"{trials:,} trials come from checkpoints")
+
+
 def run(
     configs: Annotated[
         list[Path], typer.Argument(metavar="CONFIG...", help="YAML configs, or manifests.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")] = Path(
-        "figures"
-    ),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the results.")] = Path("figures"),
     jobs: Annotated[
         int | None,
         typer.Option(
@@ -91,8 +93,7 @@ def run(
     for name, config in loaded.items():
         try:
             with progress(name) as report:
-                resumed = lambda trials: complain(f"{trials:,} trials come from checkpoints")  # noqa: E731
-                how = Execution(jobs, scheduler, checkpoints, fresh, report, resumed, note)
+                how = Execution(jobs, scheduler, checkpoints, fresh, report, _say_resumed, note)
                 result = pipeline.compute(config, how)
         except KeyboardInterrupt:
             complain(

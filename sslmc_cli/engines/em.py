@@ -45,15 +45,9 @@ def draw_histograms(
 def _step(fit: Fit, x: Array, shares: Array) -> tuple[Fit, Array]:
     """One step of EM, and the mean log-likelihood before it."""
     powers = np.array([np.ones_like(x), x, x * x])
-    log_joint = (
-        np.stack(
-            np.broadcast_arrays(
-                np.log(fit.weights) - fit.means**2 / (2 * fit.variance), fit.means / fit.variance
-            ),
-            axis=-1,
-        )
-        @ powers[:2]
-    )  # [component, trial, cell], without the term in x²
+    slopes = fit.means / fit.variance
+    lines = np.stack([np.log(fit.weights) - fit.means * slopes / 2, slopes], axis=-1)
+    log_joint = lines @ powers[:2]  # [component, trial, cell], without the term in x²
     top = log_joint.max(axis=0)
     log_joint -= top
     joint = np.exp(np.maximum(log_joint, -60, out=log_joint), out=log_joint)

@@ -208,5 +208,7 @@ class CurveCase(WithTrials, WithLabels, WithModel):
         else:
             notes += agreement_notes(rows)
         if rows.get("unconverged"):
-            notes.append(f"{rows['unconverged']:.2%} of the EM fits did not converge, and are kept")
+            notes.append(
+                f"EM did not converge in {rows['unconverged']:.2%} of the fits, which count"
+            )
         return notes
