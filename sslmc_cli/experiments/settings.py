@@ -173,5 +173,5 @@ def agreement_notes(rows: dict[str, Any]) -> list[str]:
         return []
     return [
         f"stderr is 0 {places(l)}: all trials agreed, so the value is not exact, "
-        f"but within {3 / rows['nRep']:.2g} (95%)"
+        f"but within {min(3 / rows['nRep'], 1):.2g} (95%)"
     ]
