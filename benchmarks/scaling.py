@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,20 +10,23 @@ import numpy as np
 from sklearn.datasets import make_blobs
 
 ROUNDS = 3
+# A process inherits its parent's peak memory, so a small one starts each command.
+STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, "-m", "sslmc_cli", *sys.argv[1:]], capture_output=True, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+UNITS_PER_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 
 
 def measure(*commands, rounds=ROUNDS):
-    """The best seconds of each command, taking turns, and its main process's peak megabytes."""
+    """The best seconds of each command, taking turns, and its largest process's peak megabytes."""
     results = []
     for command in commands * rounds:
-        start = time.perf_counter()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen([sys.executable, "-m", "sslmc_cli", *command.split()], **quiet)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"sslmc {command} failed")
-        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        results.append((time.perf_counter() - start, megabytes))
+        report = subprocess.check_output([sys.executable, "-c", STOPWATCH, *command.split()])
+        seconds, peak = map(float, report.split())
+        results.append((seconds, peak / UNITS_PER_MEGABYTE))
     return np.reshape(results, (rounds, len(commands), 2)).min(axis=0)
 
 
