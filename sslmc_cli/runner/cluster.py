@@ -20,8 +20,9 @@ def _connect(address: str) -> Any:
     require_extra("cluster", "distributed")
     from distributed import Client
 
-    for library in ("distributed", "tornado"):  # they log, with tracebacks, what is reported here
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+    # They log, with tracebacks, what is reported here. Dask gives its client a level of its own.
+    for logger in ("distributed", "distributed.client", "tornado"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=CONNECT_SECONDS)
     except (ValueError, TypeError) as error:
