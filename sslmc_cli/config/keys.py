@@ -38,8 +38,6 @@ def read_layer(typed: Mapping[Any, Any], keys: Collection[str], source: str) -> 
     """The entries under their proper names. A blank value stays, as None."""
     names = {spelling(key): key for key in keys}
     names |= {alias: key for alias, key in ALIASES.items() if key in keys}
-    if "priors" in keys:
-        names |= {"η": "priors"} if "eta" not in keys else {}
     layer: Layer = {}
     typed_as: dict[str, str] = {}
     for key, value in typed.items():
