@@ -7,6 +7,7 @@ import numpy as np
 from sslmc_cli.config.fields import whole
 from sslmc_cli.engines.moments import Moments
 from sslmc_cli.experiments.base import Curves, Experiment, Look
+from sslmc_cli.experiments.error import LABELS
 from sslmc_cli.experiments.settings import MAX_K, WithLabels
 from sslmc_cli.output import style
 from sslmc_cli.theory.disjoint import disjoint_error
@@ -30,8 +31,8 @@ def draw(curves: Curves, look: Look) -> "Figure":
     for case, rows in curves:
         marker = "o" if len(rows["l"]) <= 60 else ""
         axis.plot(rows["l"], rows["error"], color=shades(case.K), marker=marker, markersize=2.5)
-    shades.bar([axis], "classes, $K$")
-    look.apply([axis], "labelled examples, $l$", "probability of error, $P_e$")
+    shades.bar([axis], LABELS["K"])
+    look.apply([axis], LABELS["l"], LABELS["error"])
     style.whole_ticks(axis)
     return figure
 
