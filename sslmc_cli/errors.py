@@ -1,6 +1,7 @@
 """The failures that are reported as a message instead of a traceback."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -18,6 +19,15 @@ class SettingError(InputError):
 
     def __str__(self) -> str:
         return f"{self.key}: {self.problem}"
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Start the message of any InputError with the file, option or key that it concerns."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
 
 
 def printable(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sslmc_cli.cli.console import complain, progress, say, say_table
-from sslmc_cli.errors import InputError, RunError
+from sslmc_cli.errors import InputError, RunError, about
 
 if TYPE_CHECKING:
     from sslmc_cli.config.resolve import Config
@@ -120,10 +120,8 @@ def plot(
     from sslmc_cli.output.style import FORMATS
     from sslmc_cli.pipeline import redraw
 
-    try:
+    with about("--format"):
         suffixes = [chosen(suffix.strip(". "), FORMATS) for suffix in formats.split(",")]
-    except InputError as error:
-        raise InputError(f"--format: {error}") from None
     say(f"wrote {', '.join(map(str, redraw(table, suffixes)))}")
 
 

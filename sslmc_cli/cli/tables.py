@@ -2,15 +2,13 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sslmc_cli.cli.console import complain, say, say_table
-from sslmc_cli.errors import InputError, listed, quoted, require_extra
+from sslmc_cli.errors import InputError, about, listed, quoted, require_extra
 
 if TYPE_CHECKING:
     from sslmc_cli.sheets.dataset import Dataset
@@ -33,20 +31,12 @@ Seed = Annotated[
 ]
 
 
-def _names(listed: str) -> list[str]:
+def _names(typed: str) -> list[str]:
     """Split at commas. A name that holds one goes in quotation marks."""
     names = next(
-        csv.reader([listed.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), []
+        csv.reader([typed.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), []
     )
     return [name.strip() for name in names if name.strip()]
-
-
-@contextmanager
-def _about(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _read(
@@ -61,7 +51,7 @@ def _read(
     require_extra("learn", "sklearn", "pandas")
     from sslmc_cli.sheets.dataset import Dataset
 
-    with _about(data):
+    with about(data):
         return Dataset(
             data,
             target,
@@ -166,7 +156,7 @@ def label(
         raise InputError("--plot must end in .png, .pdf or .svg")
     _check_outputs(data, {"--out": out} | ({"--plot": plot} if plot else {}))
     given = _read(data, target, classes, only, ignore, encoding, decimal)
-    with _about(data):
+    with about(data):
         model = _fit(given, rule, seed)
     probability = model.label_distributions_.max(axis=1).round(3)
     predicted = np.where(probability < abstain, "", model.transduction_)

@@ -8,7 +8,7 @@ import typer
 
 from sslmc_cli.cli.console import complain, say, say_table
 from sslmc_cli.cli.experiments import Overrides
-from sslmc_cli.errors import InputError
+from sslmc_cli.errors import InputError, about
 
 if TYPE_CHECKING:
     from sslmc_cli.experiments.curve_case import CurveCase
@@ -36,11 +36,12 @@ def verify() -> None:
         raise typer.Exit(1)
 
 
-def _option(name: str, text: str, read: Any) -> Any:
-    try:
-        return read(text)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+def _target(option: str, text: str | None) -> float | None:
+    from sslmc_cli.config.fields import in_range
+    from sslmc_cli.config.numbers import number
+
+    with about(option):
+        return None if text is None else in_range(text, number(text), 1e-100, 1)
 
 
 def _prior_list(text: str) -> list[Any]:
@@ -59,10 +60,13 @@ def lk(
     from sslmc_cli.theory.min_labels import min_labels
 
     if K is not None and priors is None:
-        value = min_labels(_option("K", K, count))
+        with about("K"):
+            classes = count(K)
+        value = min_labels(classes)
     elif priors is not None and K is None:
-        weights = _option("--priors", priors, lambda text: [*map(number, _prior_list(text))])
-        value = _option("--priors", weights, min_labels)
+        with about("--priors"):
+            weights = [*map(number, _prior_list(priors))]
+            value = min_labels(weights)
         for note in rounding_notes("priors", weights):
             complain(f"note: {note}")
     else:
@@ -125,8 +129,6 @@ def plan(
     overrides: Overrides = None,
 ) -> None:
     """Print the labels that each rule needs to reach a target."""
-    from sslmc_cli.config.fields import in_range
-    from sslmc_cli.config.numbers import number
     from sslmc_cli.config.sources import read_overrides, read_value
     from sslmc_cli.config.text import Text
     from sslmc_cli.experiments.panels import differing
@@ -134,12 +136,7 @@ def plan(
 
     if (excess is None) == (error is None):
         raise InputError("give one target, as in: sslmc plan --K 6 --delta 1 --excess 0.01")
-    targets = [
-        None
-        if text is None
-        else _option(name, text, lambda text: in_range(text, number(text), 1e-100, 1))
-        for name, text in (("--excess", excess), ("--error", error))
-    ]
+    targets = _target("--excess", excess), _target("--error", error)
     given = {"K": K, "delta": delta, "sigma": sigma, "bias": bias}
     settings = {
         Text.at(key, f"--{key}"): read_value(key, text, f"--{key}")
@@ -147,7 +144,8 @@ def plan(
         if text
     }
     if priors:
-        settings[Text.at("priors", "--priors")] = _option("--priors", priors, _prior_list)
+        with about("--priors"):
+            settings[Text.at("priors", "--priors")] = _prior_list(priors)
     # The plan chooses its own numbers of labels.
     forced = settings | read_overrides(overrides or []) | {"l_max": 0}
     loaded = load(config or {"experiment": "error"}, forced)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.errors import InputError, suggest
+from sslmc_cli.errors import InputError, about, suggest
 from sslmc_cli.mixtures.continuous import ContinuousMixture
 from sslmc_cli.mixtures.discrete import DiscreteMixture, FiniteTable
 from sslmc_cli.mixtures.general import GeneralMixture
@@ -55,10 +55,8 @@ def parameters_of(family: str) -> tuple[list[str], list[str]]:
 
 
 def _table(p: Any, values: Any = None) -> FiniteTable:
-    try:
+    with about("p"):
         p = normalised(p, allow_zero=True)
-    except InputError as error:
-        raise InputError(f"p: {error}") from None
     values = np.arange(len(p), dtype=float) if values is None else np.array(values)
     if values.shape != p.shape or len(set(values)) < len(p):
         raise InputError(f"values must list {len(p)} different numbers, one for each p")
