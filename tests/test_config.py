@@ -143,6 +143,7 @@ PLANE = (
         ("nRep: -5", "", "line 4: nRep: must be at least 1"),
         ("nRep: 10.000", "", "nRep: the point in 10.000 is ambiguous"),
         ("delta: 1,000", "", "delta: the comma in 1,000 is ambiguous"),
+        ("delta: 1,5E-03", "", "delta: the comma in 1,5E-03 is ambiguous"),
         ("delta: [0,25, 0,5]", "", "delta: in a list, the comma"),
         ("delta: .nan", "", "delta: expected a number"),
         ("delta: 1e999", "", "delta: .* too large"),

@@ -31,6 +31,7 @@ _NUMBER = re.compile(
 )
 _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?|[1-9]\d?(,\d\d)+,\d{3}")
 _SPACED_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}([ '’]\d{3})+(\.\d*)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _RANGE = re.compile(r"(.+?) ?(?:\.\.\.?| to ) ?(.+?)(?: (?:by|step) (.+))?")
 
 
@@ -53,7 +54,7 @@ def _exact(value: Any, *, whole: bool) -> Fraction:
         text = text.replace(",", "")
     elif _SPACED_GROUPS.fullmatch(text):
         text = re.sub("[ '’]", "", text)
-    elif re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", text):
+    elif _DECIMAL_COMMA.fullmatch(text):
         thousands = f"{text.replace(',', '')} for thousands, " * bool(_COMMA_GROUPS.fullmatch(text))
         raise PlacedError(
             f"the comma in {text} is ambiguous; write {text.replace(',', '.')} for a decimal, "
@@ -132,9 +133,7 @@ def items(value: Any, *, always_split: bool = False) -> list[Any]:
     listed = as_sequence(value)
     if listed is None and isinstance(value, str):
         text = value.strip()
-        one_number = _COMMA_GROUPS.fullmatch(text) or re.fullmatch(
-            r"[-+]?\d*,\d+(e[-+]?\d+)?", text
-        )
+        one_number = _COMMA_GROUPS.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text)
         separator = r",\s+" if ", " in text and not always_split else r"\s*,\s*"
         parts = [text] if one_number and not always_split else re.split(separator, text.rstrip(","))
         listed = [Text.at(part, getattr(value, "where", "config")) for part in parts]
