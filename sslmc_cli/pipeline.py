@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 DEFAULT_FORMATS = ("png", "pdf")
 MOST_NOTES = 3
+NOTE_OPENING = 12  # notes that start with the same characters, this many, are of one kind
 
 
 class Result:
@@ -65,7 +66,8 @@ def _notes_after(cases: Sequence[Any], parts: Sequence[dict[str, Any]]) -> Itera
     by_opening = defaultdict(list)
     for case, rows in zip(cases, parts, strict=True):
         for note in case.notes_after(rows):
-            by_opening[note[:12]].append(f"{caption(case, keys)}: {note}".removeprefix(": "))
+            captioned = f"{caption(case, keys)}: {note}".removeprefix(": ")
+            by_opening[note[:NOTE_OPENING]].append(captioned)
     for notes in by_opening.values():
         yield from notes[:MOST_NOTES]
         if len(notes) > MOST_NOTES:

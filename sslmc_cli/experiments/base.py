@@ -41,6 +41,7 @@ class Case(Settings):
         return []
 
     def notes_after(self, rows: dict[str, Any]) -> list[str]:
+        """Start each with a few fixed words, by which the notes of many cases are grouped."""
         return []
 
 
