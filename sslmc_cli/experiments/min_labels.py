@@ -11,6 +11,7 @@ from sslmc_cli.engines.moments import Moments
 from sslmc_cli.engines.waiting import labels_until_named
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Curves, Experiment, Look
+from sslmc_cli.experiments.error import LABELS
 from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithTrials, class_count, weights
 from sslmc_cli.mixtures.priors import rounding_notes
 from sslmc_cli.output import style
@@ -156,7 +157,7 @@ def _against_classes(axis: "Axes", curves: Curves) -> tuple[str, str]:
         _estimates(axis, rows["K"], case, rows)
     axis.margins(y=0.1 if named else 0.05)
     style.whole_ticks(axis)
-    return "classes, $K$", "linear"
+    return LABELS["K"], "linear"
 
 
 def _against_first_prior(axis: "Axes", curves: Curves) -> tuple[str, str]:
@@ -188,7 +189,7 @@ def _against_variance(axis: "Axes", curves: Curves) -> tuple[str, str]:
             size = 1 if case.samples else 8
             axis.plot(x, y, ".", color=colour, markersize=size, rasterized=bool(case.samples))
         _estimates(axis, x, case, rows)
-    shades.bar([axis], "classes, $K$")
+    shades.bar([axis], LABELS["K"])
     axis.locator_params(axis="x", nbins=6)
     wide = axis.dataLim.y1 > 10 * axis.dataLim.y0
     return "variance of the priors, Var($\\eta$)", "log" if wide else "linear"
