@@ -111,6 +111,16 @@ def test_no_failure_yet_is_not_precision():
     assert len(notes) == 2
 
 
+def test_a_common_note_does_not_bury_a_rare_one():
+    config = {"K": 3, "delta": [9, 10, 11, 12, 13, 1], "l": 40, "nRep": 5000, "target_stderr": 7e-4}
+    with pytest.warns(UserWarning, match="agreed|the like|not met") as caught:
+        sslmc_cli.run(config)
+    *common, count, rare = (str(note.message) for note in caught)
+    assert ["all trials agreed" in note for note in common] == [True] * 3
+    assert count == "and the like for 2 more of the cases"
+    assert "target_stderr is not met" in rare
+
+
 def test_blocks_merge_in_order_whenever_they_finish(monkeypatch):
     monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 1)
     simulation = load(CONFIG | {"nRep": 33_000}).cases[0].simulation()
