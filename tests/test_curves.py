@@ -67,6 +67,18 @@ def test_the_reference_check_catches_a_tie_break_that_leaks_the_truth(monkeypatc
         assert_matches_reference(expected, nRep=2000, ties="random")
 
 
+@pytest.mark.parametrize(
+    ("K", "ties", "numba"),
+    [(3, "average", True), (7, "average", True), (7, "random", True), (7, "random", False)],
+)
+def test_ties_are_broken_fairly_where_they_happen(K, ties, numba, request):
+    """With one label, far apart, one class is named, and the others tie for K − 1 regions."""
+    if not numba:
+        request.getfixturevalue("without_numba")
+    rows = table(K=K, delta=50, l=1, ties=ties, nRep=2000)
+    assert_close(rows["error"], rows["stderr"], 1 - 2 / K)
+
+
 def test_many_classes_agree_with_and_without_numba(monkeypatch):
     config = {"K": 30, "delta": 2, "l": [0, 10, 60, 200], "nRep": 400}
     compiled = table(**config, seed=1)

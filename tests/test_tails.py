@@ -150,6 +150,14 @@ def test_the_limits_under_a_bias():
     assert limits == pytest.approx([0.1409, 0.2757, 0.5160, 0.6400, 0.6647, 0.6666], abs=1e-4)
 
 
+@pytest.mark.parametrize("method", ["pcssl", "voting"])
+@pytest.mark.parametrize("bias", [0.5, 2.5])
+def test_each_rules_limit_is_where_its_curve_ends(method, bias):
+    model = {"K": 3, "delta": 2.5, "bias": bias}
+    rows = table(**model, l=3000, methods=method, nRep=200)
+    assert_close(rows["excess"], rows["stderr"], limiting_excess(case(**model), method), slack=1e-6)
+
+
 def test_the_limit_for_finite_u_is_where_the_curve_ends():
     rows = where(table(K=3, delta=3, u=500, l=100, nRep=2000), method="pcssl")
     limit = limiting_excess(case(K=3, delta=3, u=500), "pcssl")
