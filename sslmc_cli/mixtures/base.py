@@ -29,11 +29,31 @@ class Mixture(Protocol):
 
     priors: Array
     can_tie: bool  # whether labels can score the same under two components
+    is_continuous_line: bool  # whether mass_outside is offered
+    point_shape: tuple[int, ...]  # () or (d,): the last axes of x
 
     def __hash__(self) -> int: ...
 
+    @property
+    def centres(self) -> Array:
+        """[K], [K, trial] or [K, d]: each component's mean, or its median if it has none."""
+
+    def for_trials(self, trials: slice) -> Self:
+        """Those trials of a model learnt anew in each trial. Any other model returns itself."""
+
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
         """Classes and points x, both [label, trial]."""
+
+    def points(self, classes: Indices, rng: np.random.Generator) -> Array:
+        """One point from each given class."""
+
+    def draw_in_regions(
+        self, learnt: Self, regions: Indices, rng: np.random.Generator
+    ) -> tuple[Indices, Array]:
+        """As draw, given that each point falls in its region of the learnt model.
+
+        A region that holds no mass must not be asked for.
+        """
 
     def log_joint(self, x: Array) -> Array:
         """log(η_j f_j(x)) as [component, label, trial]: finite, and up to a constant per point."""
@@ -47,11 +67,20 @@ class Mixture(Protocol):
     def region_mass_stderr(self, learnt: Self) -> float:
         """A bound on the standard error that integration adds to the error of any assignment."""
 
+    def mass_outside(self, lower: Array, upper: Array) -> Array:
+        """[class, ...]: P(class c, x < lower[c] or x > upper[c]), on a continuous line."""
+
     def expected_log_joint(self, learnt: Self) -> Array:
         """[class, component]: what one label adds, on average, to PC_SSL's scores."""
 
     def bhattacharyya(self) -> Array:
         """[i, j]: ∫ √(f_i f_j)."""
+
+    def log_bhattacharyya(self) -> Array:
+        """[i, j]: log BC, with BC = ∫ √(f_i f_j). It is precise near 0 and far from it."""
+
+    def hellinger(self) -> Array:
+        """[i, j]: 1 − BC, the squared Hellinger distance."""
 
     def cells(self, learnt: Self) -> Cells: ...
 

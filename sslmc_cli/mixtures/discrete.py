@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from sslmc_cli.arrays import Array
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError
 from sslmc_cli.mixtures.base import Cells
 from sslmc_cli.mixtures.general import GeneralMixture, shares
+from sslmc_cli.mixtures.overlap import log_overlaps
 
 MAX_VALUES = 1 << 23  # values times components
 
@@ -22,6 +23,9 @@ class FiniteTable:
 
     def rvs(self, size: int, random_state: np.random.Generator) -> Array:
         return random_state.choice(self.values, size, p=self.p)
+
+    def mean(self) -> float:
+        return float(self.values @ self.p)
 
     def logpmf(self, x: Array) -> Array:
         place = np.searchsorted(self.values, x).clip(max=len(self.values) - 1)
@@ -64,3 +68,15 @@ class DiscreteMixture(GeneralMixture):
         mass = self._mass(self.values)
         mass *= (self.priors / mass.sum(axis=1))[:, None]
         return Cells(mass, learnt._mass(self.values), shares(learnt.log_joint(self.values)))
+
+    def _points_in_cells(
+        self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
+    ) -> Array:
+        return self.values[cells]
+
+    def _log_overlaps(self) -> Array:
+        # Far-apart components overlap most between them, at values unlikely under both.
+        values, low, high = self.values, np.ceil(self.values[0]), self.values[-1]
+        if high - low < MAX_VALUES // len(self.priors):
+            values = np.union1d(values, np.arange(low, high))
+        return log_overlaps(self.log_density(values))

@@ -10,12 +10,12 @@ from scipy import stats
 
 from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, about, suggest
+from sslmc_cli.mixtures.component import Component
 from sslmc_cli.mixtures.continuous import ContinuousMixture
 from sslmc_cli.mixtures.discrete import DiscreteMixture, FiniteTable
 from sslmc_cli.mixtures.general import GeneralMixture
 from sslmc_cli.mixtures.multivariate import MultivariateMixture
 from sslmc_cli.mixtures.priors import normalised
-from sslmc_cli.mixtures.spec import Component
 
 MAX_DIMENSION = 256
 

@@ -1,13 +1,14 @@
 """One-dimensional Gaussians that share a variance: the paper's model, all in closed form."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.mixtures.base import Cells, draw_classes
+from sslmc_cli.mixtures.conditional import Conditional
 
 if TYPE_CHECKING:
     from sslmc_cli.mixtures.general import GeneralMixture
@@ -19,6 +20,20 @@ def normal_mass(lower: Array | float, upper: Array | float) -> Array:
     return side * (ndtr(side * upper) - ndtr(side * lower))
 
 
+def truncated_normal(lower: Array, upper: Array, rng: np.random.Generator) -> Array:
+    """By the inverse of Φ, mirrored as in normal_mass."""
+    side = np.where(lower > 0, -1.0, 1.0)
+    start, stop = ndtr(side * lower), ndtr(side * upper)
+    level = start + rng.random(lower.shape) * (stop - start)
+    return (side * ndtri(level.clip(5e-324, 1 - 2.0**-53))).clip(lower, upper)
+
+
+@lru_cache(maxsize=1)
+def _class_given_region(true: "GaussianLine", learnt: "GaussianLine") -> Conditional:
+    """A row for each region, or for each region and trial."""
+    return Conditional(true.region_mass(learnt).reshape(len(true.means), -1).T)
+
+
 class GaussianLine:
     """Means in increasing order, in units of the true σ.
 
@@ -26,6 +41,8 @@ class GaussianLine:
     """
 
     can_tie = False
+    is_continuous_line = True
+    point_shape: tuple[int, ...] = ()
 
     def __init__(self, means: Array, priors: Array, sigma: Array | float = 1.0) -> None:
         self.means, self.priors, self.sigma = means, priors, sigma
@@ -38,9 +55,23 @@ class GaussianLine:
 
     def _fits_single_precision(self) -> bool:
         """With a few, moderate means, float32 misjudges about one trial in a million."""
-        if self.means.ndim > 1 or len(self.means) > 8:
+        if self._is_per_trial or len(self.means) > 8:
             return False
         return bool(np.diff(self.means).min() >= 0.01 and np.abs(self.means).max() <= 50)
+
+    @property
+    def centres(self) -> Array:
+        return self.means
+
+    @property
+    def _is_per_trial(self) -> bool:
+        return self.means.ndim > 1
+
+    def for_trials(self, trials: slice) -> Self:
+        if not self._is_per_trial:
+            return self
+        sigma = np.broadcast_to(self.sigma, self.centre.shape)
+        return type(self)(self.means[:, trials], self.priors[:, trials], sigma[trials])
 
     def shifted_left(self, bias: float) -> "GaussianLine":
         shifted = GaussianLine(self.means, self.priors, self.sigma)
@@ -50,18 +81,33 @@ class GaussianLine:
         return shifted
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
-        """Only the true model draws, and its means are 0, δ, 2δ, …"""
         classes = draw_classes(self.priors, rng, shape)
-        x: Array = classes * self.dtype(self.means[1])
-        x += rng.standard_normal(shape, dtype=np.float32)
-        return classes, x
+        return classes, self.points(classes, rng)
+
+    def points(self, classes: Indices, rng: np.random.Generator) -> Array:
+        """Only the true model draws, and its means are 0, δ, 2δ, …"""
+        x: Array = np.multiply(classes, self.dtype(self.means[1]), dtype=self.dtype)
+        x += rng.standard_normal(classes.shape, dtype=np.float32)
+        return x
+
+    def draw_in_regions(
+        self, learnt: Self, regions: Indices, rng: np.random.Generator
+    ) -> tuple[Indices, Array]:
+        rows = regions.astype(np.intp)
+        if learnt._is_per_trial:
+            rows = rows * rows.shape[1] + np.arange(rows.shape[1])
+        classes = _class_given_region(self, learnt).draw(rows, rng)
+        lower, upper = learnt.edges[:-1].ravel()[rows], learnt.edges[1:].ravel()[rows]
+        means = self.means[classes]
+        x = means + truncated_normal(lower - means, upper - means, rng)
+        return classes.astype(np.min_scalar_type(len(self.means))), x
 
     def _per_component(self, values: Array) -> Array:
         return values.reshape(len(values), 1, -1).astype(self.dtype)
 
     @property
     def _is_long(self) -> bool:
-        return self.means.ndim == 1 and len(self.means) > 12
+        return not self._is_per_trial and len(self.means) > 12
 
     def log_joint(self, x: Array) -> Array:
         if self._is_long:  # a point's components then lie side by side, as the solvers read them
@@ -99,13 +145,22 @@ class GaussianLine:
     def region_mass_stderr(self, learnt: Self) -> float:
         return 0.0
 
+    def mass_outside(self, lower: Array, upper: Array) -> Array:
+        return (self.priors * (ndtr(lower.T - self.means) + ndtr(self.means - upper.T))).T
+
     def expected_log_joint(self, learnt: Self) -> Array:
         by_class = (-1,) + (1,) * learnt.means.ndim
         at_means = learnt.slopes * (self.means.reshape(by_class) - learnt.centre)
         return self.priors.reshape(by_class) * (at_means + learnt.intercepts)
 
     def bhattacharyya(self) -> Array:
-        return np.exp(-(np.subtract.outer(self.means, self.means) ** 2) / 8)
+        return np.exp(self.log_bhattacharyya())
+
+    def log_bhattacharyya(self) -> Array:
+        return -(np.subtract.outer(self.means, self.means) ** 2) / 8
+
+    def hellinger(self) -> Array:
+        return -np.expm1(self.log_bhattacharyya())
 
     @cached_property
     def general(self) -> "GeneralMixture":

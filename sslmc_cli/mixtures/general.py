@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.mixtures.base import TIE_TOLERANCE, Cells, draw_classes
+from sslmc_cli.mixtures.conditional import Conditional
 
 # What a label scores under a component that cannot produce it. The assignment with the fewest
 # impossible labels wins, and the possible labels decide among those.
@@ -29,8 +31,16 @@ def shares(log_joint: Array) -> Array:
     return best / best.sum(axis=0)
 
 
+@lru_cache(maxsize=1)
+def _region_tables(true: "GeneralMixture", learnt: "GeneralMixture") -> tuple[Conditional, ...]:
+    """A cell given a region, and a class given a cell."""
+    cells = true.cells(learnt)
+    return Conditional(cells.share * cells.true_mass.sum(axis=0)), Conditional(cells.true_mass.T)
+
+
 class GeneralMixture(ABC):
     can_tie = True
+    is_continuous_line = False
     point_shape: tuple[int, ...] = ()
 
     def __init__(self, distributions: Sequence[Any], priors: Array) -> None:
@@ -44,6 +54,25 @@ class GeneralMixture(ABC):
     @abstractmethod
     def _cut(self, learnt: Self) -> Cells: ...
 
+    @abstractmethod
+    def _points_in_cells(
+        self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
+    ) -> Array:
+        """A point of each class, given that it lies in that cell of _cut."""
+
+    @abstractmethod
+    def _log_overlaps(self) -> Array:
+        """What log_bhattacharyya returns."""
+
+    @cached_property
+    def centres(self) -> Array:
+        with np.errstate(all="ignore"):
+            means = [(d, d.mean()) for d in self.distributions]
+            return np.array([mean if np.isfinite(mean) else d.median() for d, mean in means])
+
+    def for_trials(self, trials: slice) -> Self:
+        return self
+
     def cells(self, learnt: Self) -> Cells:
         if self._last_cells is None or self._last_cells[0] is not learnt:
             with np.errstate(all="ignore"):
@@ -52,14 +81,26 @@ class GeneralMixture(ABC):
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
         classes = draw_classes(self.priors, rng, shape)
-        x = np.empty(shape + self.point_shape)
+        return classes, self.points(classes, rng)
+
+    def points(self, classes: Indices, rng: np.random.Generator) -> Array:
+        x = np.empty(classes.shape + self.point_shape)
         for klass, distribution in enumerate(self.distributions):
             chosen = classes == klass
             if count := int(chosen.sum()):
                 with np.errstate(over="ignore"):
                     points = distribution.rvs(size=count, random_state=rng)
                 x[chosen] = np.reshape(points, (count, *self.point_shape))
-        return classes, x
+        return x
+
+    def draw_in_regions(
+        self, learnt: Self, regions: Indices, rng: np.random.Generator
+    ) -> tuple[Indices, Array]:
+        cell_given_region, class_given_cell = _region_tables(self, learnt)
+        cells = cell_given_region.draw(regions, rng)
+        classes = class_given_cell.draw(cells, rng).astype(np.min_scalar_type(len(self.priors)))
+        with np.errstate(all="ignore"):
+            return classes, self._points_in_cells(learnt, classes, cells, rng)
 
     def log_joint(self, x: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -79,11 +120,24 @@ class GeneralMixture(ABC):
     def region_mass_stderr(self, learnt: Self) -> float:
         return 0.0
 
+    def mass_outside(self, lower: Array, upper: Array) -> Array:
+        raise NotImplementedError("only a continuous line has intervals")
+
     def expected_log_joint(self, learnt: Self) -> Array:
         cells = self.cells(learnt)
         with np.errstate(divide="ignore"):
             return cells.true_mass @ relative_to_best(np.log(cells.learnt_mass)).T
 
     def bhattacharyya(self) -> Array:
-        root = np.sqrt(self.cells(self).true_mass / self.priors[:, None])
-        return root @ root.T
+        return np.exp(self.log_bhattacharyya())
+
+    @cached_property
+    def _log_bhattacharyya(self) -> Array:
+        with np.errstate(all="ignore"):
+            return self._log_overlaps()
+
+    def log_bhattacharyya(self) -> Array:
+        return self._log_bhattacharyya
+
+    def hellinger(self) -> Array:
+        return -np.expm1(self.log_bhattacharyya())

@@ -2,26 +2,14 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from sslmc_cli.mixtures.base import Mixture
+from sslmc_cli.mixtures.component import Component
 from sslmc_cli.mixtures.gaussian_line import GaussianLine
 
-
-@dataclass(frozen=True)
-class Component:
-    family: str
-    parameters: tuple[tuple[str, Any], ...]  # sorted by name; numbers, or tuples of them
-
-    def __str__(self) -> str:
-        def text(value: Any) -> str:
-            return (
-                f"[{' '.join(map(text, value))}]" if isinstance(value, tuple) else f"{value:.12g}"
-            )
-
-        return f"{self.family}({' '.join(f'{k}={text(v)}' for k, v in self.parameters)})"
+__all__ = ["Component", "Spec", "build"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +18,15 @@ class Spec:
     separation: float | None = None  # δ/σ of the paper's Gaussians, or else
     components: tuple[Component, ...] | None = None
     shift: float = 0.0  # to the left; in units of σ for the paper's Gaussians
+
+    @property
+    def stream_key(self) -> str:
+        """The text that chooses the random streams. Stored manifests rely on every character."""
+        components = self.components and f"({', '.join(c.stream_key for c in self.components)})"
+        return (
+            f"Spec(priors={self.priors!r}, separation={self.separation!r}, "
+            f"components={components}, shift={self.shift!r})"
+        )
 
     def as_components(self, sigma: float) -> "Spec":
         """The paper's Gaussians, in the form that goes with any learnt model."""
