@@ -1,14 +1,12 @@
-"""Any mixture, and Stage 1 by EM."""
+"""Any mixture."""
 
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.mixture import GaussianMixture
 from support import assert_close, assert_same_curves, table
 
 import sslmc_cli
-from sslmc_cli.engines import em
-from sslmc_cli.mixtures.spec import Spec, build
+from sslmc_cli.mixtures.spec import build
 from sslmc_cli.output.table import where
 from sslmc_cli.pipeline import load
 from sslmc_cli.replication.theorems import COUNTER_EXAMPLE
@@ -140,41 +138,3 @@ def test_rounded_priors_are_normalised_with_a_note():
     with pytest.warns(UserWarning, match="priors sum to 0.99"):
         rounded = sslmc_cli.run(config | {"priors": [0.33] * 3})
     assert list(rounded.table["error"]) == list(table(**config)["error"])
-
-
-@pytest.mark.parametrize("priors", [(1 / 3,) * 3, (0.7, 0.2, 0.1)])
-def test_em_on_counts_equals_scikit_learn_on_the_points(priors):
-    u = 20_000
-    points = build(Spec(priors, 3.0)).draw(np.random.default_rng(0), (u, 1))[1].astype(float)
-    cells, counts = np.unique(np.round(points / em.CELL), return_counts=True)
-    fit, unconverged = em.fit_histograms(3, cells * em.CELL, counts[None] / u, u)
-    peer = GaussianMixture(3, covariance_type="tied", tol=1e-9, max_iter=1000, random_state=0).fit(
-        points
-    )
-    order = peer.means_[:, 0].argsort()
-    assert not unconverged.any()
-    # The grid costs far less than the sampling error, which is above 0.01.
-    np.testing.assert_allclose(fit.means[:, 0], peer.means_[order, 0], atol=0.004)
-    np.testing.assert_allclose(fit.weights[:, 0], peer.weights_[order], atol=0.001)
-    np.testing.assert_allclose(fit.variance, peer.covariances_[0], atol=0.003)
-
-
-def test_the_excess_falls_as_one_over_u():
-    rows = table(K=3, delta=3, u=[2000, 20_000], l=60, methods="pcssl", nRep=1000)
-    assert_close(rows["excess"], rows["stderr"], [4.9e-4, 5.1e-5], rows["stderr"])
-    assert not rows["unconverged"].any()
-
-
-@pytest.mark.parametrize("ties", ["average", "random"])
-def test_a_huge_u_is_as_good_as_infinite(ties):
-    rows = table(K=4, delta=3, u=[1e10, "inf"], l=[0, 2, 5], nRep=500, ties=ties, methods="pcssl")
-    finite, infinite = where(rows, u=1e10), where(rows, u=np.inf)
-    if ties == "average":  # the labelled sets are the same, too
-        np.testing.assert_allclose(finite["error"], infinite["error"], atol=1e-4)
-    assert_same_curves(finite, infinite)
-
-
-def test_fits_that_do_not_converge_are_reported():
-    with pytest.warns(UserWarning, match="EM did not converge"):
-        result = sslmc_cli.run({"K": 3, "delta": 1, "u": 100_000, "l": 3, "nRep": 30})
-    assert result.table["unconverged"][0] > 0
