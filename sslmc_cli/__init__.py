@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sslmc_cli.pipeline import run
     from sslmc_cli.rules.matching import match_components
+    from sslmc_cli.rules.own import LabelledSets
     from sslmc_cli.theory.min_labels import min_labels
 
 __version__ = "0.1.0"
-__all__ = ["match_components", "min_labels", "run"]
+__all__ = ["LabelledSets", "match_components", "min_labels", "run"]
 
 # Imported on first use, so that `sslmc --help` does not wait for NumPy.
 _HOMES = {
     "run": "pipeline",
+    "LabelledSets": "rules.own",
     "match_components": "rules.matching",
     "min_labels": "theory.min_labels",
 }

@@ -45,6 +45,10 @@ class RunError(RuntimeError):
     """The input was good, but the run failed. Exit status 1."""
 
 
+class RuleError(RunError):
+    """A user's own rule failed. The message holds its traceback."""
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is not installed. Exit status 2."""
 

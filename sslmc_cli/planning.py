@@ -7,16 +7,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.engines.em import learn_models
-from sslmc_cli.experiments.costs import trial_seconds
-from sslmc_cli.experiments.curve_case import CurveCase
-from sslmc_cli.experiments.settings import MAX_L
-from sslmc_cli.mixtures.base import regret
-from sslmc_cli.mixtures.gaussian_line import GaussianLine
-from sslmc_cli.mixtures.spec import build
-from sslmc_cli.rules.matching import best_assignment
+from sslmc_cli.cases.curve import CurveCase
+from sslmc_cli.cases.settings import MAX_L
+from sslmc_cli.estimators import ESTIMATORS, deepest_estimator
+from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.simulate import Execution, simulate
-from sslmc_cli.theory import exponents
+from sslmc_cli.scenario import Scenario
 
 # Budgets are in the guessed seconds of trial_seconds, so the answer is the same on any machine.
 SCOUTING_SECONDS, MEASURING_SECONDS = 0.25, 1.0
@@ -35,31 +31,21 @@ class Need:
     extrapolated: bool = False  # labels then comes from the exponent, and has no interval
 
 
-def limiting_excess(case: CurveCase, method: str) -> float:
-    """With ever more labels, the scores grow in proportion to their expectations."""
-    true, matching, classifying = map(build, case.specs)
-    rng, K = np.random.default_rng(case.seed), case.K
-    if case.u < inf:
-        assert isinstance(true, GaussianLine)
-        matching = classifying = learn_models(true, int(case.u), rng, FITS)[0]
-    elif classifying is true:
+def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | None:
+    """The excess risk with unlimited labels, if the rule knows it."""
+    if scenario.is_ideal and rule.confusions(scenario.typical_models.true):
         return 0.0
-    scores = true.region_mass(matching) if method == "voting" else true.expected_log_joint(matching)
-    scores, costs = (
-        np.moveaxis(a.reshape(K, K, -1), -1, 0) for a in (scores, regret(true, classifying))
-    )
-    chosen = np.array([best_assignment(own, rng) for own in scores])
-    return float(np.take_along_axis(costs, chosen[..., None], axis=2).sum(axis=(1, 2)).mean())
+    models = scenario.learner.learn(scenario.truth.spec, np.random.default_rng(seed), FITS)
+    return rule.limit(models, scenario.source)
 
 
-def _with_best_estimator(case: CurveCase, method: str) -> CurveCase:
-    settings = {key: value for key, value in vars(case).items() if value is not None}
-    settings |= {"methods": (method,), "estimator": "importance"}
-    try:
-        case = CurveCase.model_validate(settings)
-    except ValueError:
-        case = case.model_copy(update={"methods": (method,)})
-    return case.model_copy(update={"l_max": None, "target_stderr": None})
+def trial_seconds(case: CurveCase) -> float:
+    return ESTIMATORS[case.estimator].trial_seconds(case.scenario)
+
+
+def _with_best_estimator(case: CurveCase, rule: Rule) -> CurveCase:
+    case = case.model_copy(update={"methods": (rule,), "l_max": None, "target_stderr": None})
+    return case.model_copy(update={"estimator": deepest_estimator(case.scenario).name})
 
 
 def _affordable(case: CurveCase, ls: Array, seconds: float, most: int) -> CurveCase:
@@ -90,18 +76,18 @@ def _crossing(l: Array, excess: Array, target: float) -> int | None:
 
 def _extrapolated(case: CurveCase, l: int, excess: float, target: float) -> int | None:
     """Follow exp(−Z·l)/√l down from a measured point. Z is known for the correct model only."""
-    true, _, learnt = case.specs
-    if case.K > exponents.MAX_CLASSES or learnt != true or case.u < inf or not l:
+    scenario = case.scenario
+    Z, labels = case.methods[0].exponent(scenario.typical_models.true), float(l)
+    if not scenario.is_ideal or np.isnan(Z) or not l:
         return None
-    Z, labels = exponents.exponent(case.methods[0], build(true)), float(l)
     for _ in range(20):
         labels = max(l, l + (np.log(excess / target) - np.log(labels / l) / 2) / Z)
     return ceil(labels) if inf > Z else None
 
 
-def labels_needed(case: CurveCase, method: str, target: float) -> Need:
+def labels_needed(case: CurveCase, method: Rule, target: float) -> Need:
     """Scout on a geometric ladder of l, then measure closely around the crossing."""
-    limit = limiting_excess(case, method)
+    limit = limiting_excess(case.scenario, method, case.seed) or 0.0
     if limit >= target:
         return Need(limit)
     case, top = _with_best_estimator(case, method), 8 * case.K
@@ -118,7 +104,7 @@ def labels_needed(case: CurveCase, method: str, target: float) -> Need:
         top = min(top * (4 if plain else 100), MAX_L)
 
     last = (_crossing(l, excess + 2 * width, target) or top) * (1.5 if plain else 1.05) + 1
-    points = 60 if plain and case.solver != "scipy" else 12
+    points = 60 if plain and case.solver_name != "scipy" else 12
     final = _affordable(case, np.linspace(first, last, points), MEASURING_SECONDS, MOST_TRIALS)
     l, excess, width = _measure(final)
     low, labels, high = (_crossing(l, excess + side * width, target) for side in (-1, 0, 1))

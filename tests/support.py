@@ -36,6 +36,13 @@ def naive_mean_regret(scores, regret):
     return regret[classes, assignments[totals >= totals.max() - 1e-9]].sum(axis=1).mean()
 
 
+def majority(sets):
+    """Give each region the class that it holds most often."""
+    K = sets.log_joint.shape[-1]
+    in_region = np.eye(K)[sets.log_joint.argmax(axis=-1)]
+    return np.einsum("tnj,tnc->tjc", in_region, np.eye(K)[sets.labels]).argmax(axis=-1)
+
+
 def sslmc(*arguments, **options):
     """Run the command in a process of its own."""
     command = [*SSLMC, *map(str, arguments)]

@@ -13,10 +13,10 @@ from support import DATA, ROOT
 import sslmc_cli
 from sslmc_cli import errors
 from sslmc_cli.cli import console
-from sslmc_cli.experiments import curve_case
 from sslmc_cli.output import style
 from sslmc_cli.pipeline import load
 from sslmc_cli.replication import SECTIONS, numbers
+from sslmc_cli.solvers import choice
 
 SMALL = "K: 3\ndelta: [0.25, 1]\nl_max: 5\nnRep: 300\n"
 COUNTS = "components: [{family: poisson, mu: 1}, {family: binom, n: 9, p: 0.5}]"
@@ -119,7 +119,9 @@ def test_users_text_stays_text(cli):
     )
     assert cli("run", "x.yaml").status == 0
     assert set(pd.read_csv("figures/x.csv")["name"]) == {"'=1+1", r"$\bar$"}
-    title = sslmc_cli.run("x.yaml").figure.texts[0]
+    result = sslmc_cli.run("x.yaml")
+    assert set(result.table["name"]) == {"=1+1", r"$\bar$"}
+    title = result.figure.texts[0]
     assert (title.get_text(), title.get_parse_math()) == ("$5 vs $10", False)
     assert "\x1b" not in cli("run", "x.yaml", "--set", "\x1b[2J=1").err
 
@@ -161,7 +163,7 @@ def test_progress_in_a_log_is_plain_lines(cli, monkeypatch):
 
 
 def test_without_numba_the_hint_comes_once(cli, monkeypatch):
-    monkeypatch.setattr(curve_case, "find_spec", lambda name: None)
+    monkeypatch.setattr(choice, "find_spec", lambda name: None)
     Path("x.yaml").write_text("K: [9, 10]\ndelta: 1\nl: 3\nnRep: 9")
     assert cli("run", "x.yaml").err.count("[fast]") == 2  # one line: the extra, and its command
 

@@ -10,10 +10,10 @@ from support import DATA, assert_close, table
 
 from sslmc_cli import min_labels
 from sslmc_cli.mixtures.spec import Spec, build
+from sslmc_cli.rules import RULES
 from sslmc_cli.theory import bounds
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 from sslmc_cli.theory.disjoint import disjoint_error
-from sslmc_cli.theory.exponents import exponent
 from sslmc_cli.theory.min_labels import as_printed, by_integral, by_subsets, for_three_classes
 
 AUTHORS = list(json.loads((DATA / "authors_package.json").read_text()).values())
@@ -93,8 +93,8 @@ def test_the_bins_of_figure_2b_summarise_the_full_table():
 )
 def test_exponents(spec, pcssl, voting):
     for model in (build(spec), build(spec.as_components(1))):
-        assert exponent("pcssl", model) == pytest.approx(pcssl, rel=1e-4)
-        assert exponent("voting", model) == pytest.approx(voting, rel=1e-4)
+        assert RULES["pcssl"].exponent(model) == pytest.approx(pcssl, rel=1e-4)
+        assert RULES["voting"].exponent(model) == pytest.approx(voting, rel=1e-4)
 
 
 def test_bounds_survive_in_logarithms():

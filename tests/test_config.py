@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import DATA, ROOT
 
+from sslmc_cli.cases.review import notes_before
 from sslmc_cli.config.manifest import resolved
 from sslmc_cli.config.schema import json_schema
 from sslmc_cli.config.sources import read_overrides
@@ -167,7 +168,7 @@ PLANE = (
         ("eta: 0.3", "", "line 4: eta: experiment error does not support it"),
         ("experiment: castelli_cover\nu: 5", "", "line 1: K: experiment castelli_cover does not"),
         ("estimator: importance\nbias: 1", "", "line 5: bias: .*importance does not support"),
-        ("u: 100\nmethods: predictive", "", "methods: a finite u does not support"),
+        ("u: 100\nmethods: predictive", "", "methods: predictive does not support u"),
         ("K: 20\nties: average", "", "ties: average needs"),
         ("methods: pcssl\nplot: difference", "", "plot: difference needs"),
         ("priors: [0.5, 0.3, 0.3]", "", "priors: the weights sum to 1.1"),
@@ -273,3 +274,18 @@ def test_every_key_is_documented():
     assert not {
         key for model in models for key in model.model_fields if f"`{key}`" not in reference
     }
+
+
+@pytest.mark.parametrize(
+    ("config", "idle"),
+    [
+        ({"experiment": "min_labels", "K": 3, "bins": 5, "seed": 1}, ["bins", "seed"]),
+        ({"experiment": "min_labels", "K": 3, "seed": 1, "nRep": 9}, []),
+        ({"experiment": "min_labels", "bins": 5, "cases": [{"K": 3}, {"K": 3, "samples": 9}]}, []),
+        (BASE | {"bias_in": "classification"}, ["bias_in"]),
+        (BASE | {"bias_in": "classification", "bias": [0, 1]}, []),
+    ],
+)
+def test_a_setting_without_effect_gets_a_note(config, idle):
+    notes = notes_before(load(config).cases)
+    assert [note.split()[0] for note in notes if "has no effect" in note] == idle

@@ -7,11 +7,11 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtr
 from support import DATA, assert_close, assert_same_curves, naive_mean_regret, table
 
-from sslmc_cli.engines import curves, trackers
-from sslmc_cli.experiments import curve_case
+from sslmc_cli.estimators.plain import Plain, labelled_batches
 from sslmc_cli.mixtures.base import regret
-from sslmc_cli.mixtures.spec import Spec, build
 from sslmc_cli.output.table import where
+from sslmc_cli.pipeline import load
+from sslmc_cli.solvers import choice, random_ties
 
 REFERENCE = pd.read_csv(DATA / "error_curves.csv")
 SETTINGS = ["K", "delta", "bias", "bias_in"]
@@ -32,7 +32,7 @@ def assert_matches_reference(expected, **config):
 
 @pytest.fixture
 def without_numba(monkeypatch):
-    monkeypatch.setattr(curve_case, "find_spec", lambda name: None)
+    monkeypatch.setattr(choice, "find_spec", lambda name: None)
 
 
 @pytest.mark.parametrize("case", list(REFERENCE.groupby(SETTINGS).groups), ids=str)
@@ -60,7 +60,7 @@ def test_scipys_random_ties_match_the_reference():
 @pytest.mark.usefixtures("without_numba")
 def test_the_reference_check_catches_a_tie_break_that_leaks_the_truth(monkeypatch):
     monkeypatch.setattr(
-        trackers, "best_assignment", lambda s, rng: linear_sum_assignment(s, maximize=True)[1]
+        random_ties, "best_assignment", lambda s, rng: linear_sum_assignment(s, maximize=True)[1]
     )
     expected = REFERENCE.query("K == 4 and delta == 1 and method == 'pcssl'")
     with pytest.raises(AssertionError, match="tolerance"):
@@ -82,7 +82,7 @@ def test_ties_are_broken_fairly_where_they_happen(K, ties, numba, request):
 def test_many_classes_agree_with_and_without_numba(monkeypatch):
     config = {"K": 30, "delta": 2, "l": [0, 10, 60, 200], "nRep": 400}
     compiled = table(**config, seed=1)
-    monkeypatch.setattr(curve_case, "find_spec", lambda name: None)
+    monkeypatch.setattr(choice, "find_spec", lambda name: None)
     assert_same_curves(compiled, table(**config))
     assert compiled["error"][0] == pytest.approx(29 / 30)
 
@@ -103,24 +103,22 @@ def test_two_classes_against_the_closed_form(delta, sigma):
 
 @pytest.mark.parametrize("K", [2, 3, 5])
 def test_the_engine_equals_a_naive_one_on_the_same_labels(K):
-    model, trials, l = build(Spec((1 / K,) * K, 1.0)), 40, 6
-    batches = curves.labelled_batches(model, l, np.random.default_rng(1), trials)
-    classes, x = next(batches)
+    scenario, trials = load({"K": K, "delta": 1, "l": 6}).cases[0].scenario, 40
+    model = scenario.typical_models.true
+    (batch,) = labelled_batches(scenario, scenario.typical_models, np.random.default_rng(1), trials)
+    classes, x = batch.classes, batch.x
     squared = (x[..., None].astype(float) - np.arange(K)) ** 2
     evidence = {"pcssl": -squared / 2, "voting": np.eye(K)[squared.argmin(axis=-1)]}
     naive = {}
     for method, rows in evidence.items():
         scores = np.einsum("ntc,ntj->tcj", np.eye(K)[classes], rows)
         naive[method] = np.array([naive_mean_regret(own, regret(model, model)) for own in scores])
-    expected = np.array([*naive.values(), np.zeros(trials), naive["voting"] - naive["pcssl"]])
-    models = curves.Models(model, model, model)
-    ours = curves.error_curves(
-        models, list(naive), [l], "average", np.random.default_rng(1), trials
-    )
-    np.testing.assert_allclose(ours.mean[:, 0], expected.mean(axis=1), atol=1e-12)
-    np.testing.assert_allclose(
-        ours.stderr[:, 0], expected.std(axis=1, ddof=1) / trials**0.5, atol=1e-12
-    )
+    expected = {("excess", method): values for method, values in naive.items()}
+    expected["gap", "voting"] = naive["voting"] - naive["pcssl"]
+    ours = Plain().estimate(scenario, np.random.default_rng(1), trials)
+    for name, values in expected.items():
+        np.testing.assert_allclose(ours[name].mean, values.mean(), atol=1e-12)
+        np.testing.assert_allclose(ours[name].stderr, values.std(ddof=1) / trials**0.5, atol=1e-12)
 
 
 def test_a_curve_does_not_depend_on_what_else_is_asked():

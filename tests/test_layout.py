@@ -1,6 +1,8 @@
 """The imports follow the table in docs/layout.md."""
 
+import ast
 import re
+from graphlib import TopologicalSorter
 
 from support import ROOT
 
@@ -16,3 +18,15 @@ def test_imports_point_down_the_table():
                 r"from sslmc_cli(?:\.| import )(\w+)", file.read_text(encoding="utf-8")
             )
             assert not set(imported) & set(layers[:place]), file
+
+
+def test_no_imports_form_a_circle():
+    imports = {}
+    for file in (ROOT / "sslmc_cli").glob("*/*.py"):
+        name = ".".join(file.relative_to(ROOT).with_suffix("").parts)
+        nodes = ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        found = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+        imports[name] = {node.module for node in found}
+        imports[name] |= {f"{node.module}.{own.name}" for node in found for own in node.names}
+    assert len(imports) > 50
+    TopologicalSorter(imports).prepare()

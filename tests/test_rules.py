@@ -12,13 +12,19 @@ from scipy.special import softmax
 from support import assert_close, naive_mean_regret
 
 from sslmc_cli import match_components
-from sslmc_cli.engines.trackers import CompiledTracker, ScipyTracker, VectorisedTracker
 from sslmc_cli.mixtures.spec import Spec, build
-from sslmc_cli.rules.averaging import mean_regret
-from sslmc_cli.rules.subsets import posterior
+from sslmc_cli.solvers.averaged_ties import AveragedTies
+from sslmc_cli.solvers.averaging import mean_outcome
+from sslmc_cli.solvers.base import Problem, Ties, Votes, Weights
+from sslmc_cli.solvers.random_ties import CompiledSolver, ScipySolver
+from sslmc_cli.solvers.subsets import posterior
 
 SEEDS = st.integers(0, 2**32 - 1)
 SEPARATIONS = st.sampled_from([1e-90, 1e-6, 0.011, 0.25, 1, 5, 7, 1e4, 1e90])
+
+
+def mean_regret(scores, regret, **options):
+    return mean_outcome(scores, regret[..., None], **options).excess
 
 
 @given(st.integers(2, 7), st.sampled_from([1, 2, 4, 1000]), SEEDS)
@@ -63,40 +69,38 @@ def one_trial(K, separation, labels, votes, rng):
     return classes, evidence, scores
 
 
-def assert_reaches_the_optimum(tracker, classes, evidence, scores, wanted, tolerance):
-    """The tracker's regret is the final scores, so it reports the score of its assignment."""
+def assert_reaches_the_optimum(solver, trial, votes, wanted, tolerance, rng=None):
+    """The solver's regret is the final scores, so it reports the score of its assignment."""
+    classes, evidence, scores = trial
+    problem = Problem(scores[..., None], 1, len(classes), Ties.EXACTLY if votes else Ties.NEVER)
+    follower, kind = solver.start(problem, rng), Votes if votes else Weights
     wanted[-1], cut = True, len(classes) // 2
     for part in (slice(0, cut), slice(cut, None)):
-        reported = tracker.follow(classes[part], evidence[..., part, :], wanted[part])
+        reported = follower.follow(classes[part], kind(evidence[..., part, :]), wanted[part])
     best = scores[linear_sum_assignment(scores, maximize=True)].sum()
-    assert abs(reported[-1, 0] - best) <= tolerance * np.abs(scores).max()
+    assert abs(reported.excess[-1, 0] - best) <= tolerance * np.abs(scores).max()
 
 
-@pytest.mark.parametrize("solver", [CompiledTracker, ScipyTracker])
+@pytest.mark.parametrize("solver", [CompiledSolver(), ScipySolver()], ids=lambda own: own.name)
 @given(st.integers(2, 60), SEPARATIONS, st.integers(1, 400), st.booleans(), st.floats(0, 1), SEEDS)
 def test_random_ties_reach_scipys_optimum(solver, K, separation, labels, votes, share, seed):
     rng = np.random.default_rng(seed)
-    classes, evidence, scores = one_trial(K, separation, labels, votes, rng)
-    tracker = solver(scores, 1, rng, can_tie=votes)
-    assert_reaches_the_optimum(
-        tracker, classes, evidence, scores, rng.random(labels) < share, 1e-10
-    )
+    trial = one_trial(K, separation, labels, votes, rng)
+    assert_reaches_the_optimum(solver, trial, votes, rng.random(labels) < share, 1e-10, rng)
 
 
 @given(
     st.integers(2, 8), SEPARATIONS, st.sampled_from([1, 3, 255, 256, 2000]), st.booleans(), SEEDS
 )
 def test_narrow_types_reach_scipys_optimum(K, separation, labels, votes, seed):
-    classes, evidence, scores = one_trial(K, separation, labels, votes, np.random.default_rng(seed))
-    tracker = VectorisedTracker(lambda own: mean_regret(own, scores), K, labels)
-    assert_reaches_the_optimum(tracker, classes, evidence, scores, np.zeros(labels, bool), 1e-5)
+    trial = one_trial(K, separation, labels, votes, np.random.default_rng(seed))
+    assert_reaches_the_optimum(AveragedTies(), trial, votes, np.zeros(labels, bool), 1e-5)
 
 
 @pytest.mark.parametrize("votes", [False, True])
 def test_very_many_labels_do_not_overflow(votes):
-    classes, evidence, scores = one_trial(3, 5.0, 70_000, votes, np.random.default_rng(0))
-    tracker = VectorisedTracker(lambda own: mean_regret(own, scores), 3, 70_000)
-    assert_reaches_the_optimum(tracker, classes, evidence, scores, np.zeros(70_000, bool), 1e-9)
+    trial = one_trial(3, 5.0, 70_000, votes, np.random.default_rng(0))
+    assert_reaches_the_optimum(AveragedTies(), trial, votes, np.zeros(70_000, bool), 1e-9)
 
 
 def test_match_components_where_the_rules_differ():

@@ -124,13 +124,14 @@ def test_a_common_note_does_not_bury_a_rare_one():
 def test_blocks_merge_in_order_whenever_they_finish(monkeypatch):
     monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 1)
     simulation = load(CONFIG | {"nRep": 33_000}).cases[0].simulation()
+    name = "excess", "voting"
     forward, backward = tally.Tally(simulation), tally.Tally(simulation)
     finished = [bundle.run() for bundle in forward.bundles(0)]
     for one, other in zip(finished, finished[::-1], strict=True):
         forward.add(one)
         backward.add(other)
-    assert forward.result.mean.tobytes() == backward.result.mean.tobytes()
-    assert len({part.blocks[0].mean.tobytes() for part in finished}) == 7
+    assert forward.result[name].mean.tobytes() == backward.result[name].mean.tobytes()
+    assert len({part.blocks[0][name].mean.tobytes() for part in finished}) == 7
 
 
 @given(st.lists(st.floats(-1, 1), min_size=3, max_size=30), st.integers(1, 2))

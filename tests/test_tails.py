@@ -7,10 +7,12 @@ from scipy.stats import binom, norm
 from support import assert_close, assert_same_curves, table
 
 import sslmc_cli
-from sslmc_cli.engines import importance
+from sslmc_cli.estimators import importance
 from sslmc_cli.output.table import where
 from sslmc_cli.pipeline import load
-from sslmc_cli.planning import labels_needed, limiting_excess
+from sslmc_cli.planning import labels_needed
+from sslmc_cli.planning import limiting_excess as limit_of
+from sslmc_cli.rules import RULES
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
 
@@ -124,6 +126,10 @@ def test_castelli_and_cover_warns_when_swaps_are_too_rare_to_see():
         sslmc_cli.run(config | {"correspondence": "unknown"})
 
 
+def limiting_excess(case, method):
+    return limit_of(case.scenario, RULES[method])
+
+
 def case(**config):
     return load(config | {"l": 0}).cases[0]
 
@@ -134,13 +140,13 @@ def case(**config):
 )
 def test_plan_against_the_closed_form(model, target):
     exact = (norm.isf(target / (1 - 2 * ndtr(-0.15))) / 0.15) ** 2
-    need = labels_needed(case(**model), "pcssl", target)
+    need = labels_needed(case(**model), RULES["pcssl"], target)
     assert need.low <= need.labels <= need.high < 1.15 * exact
     assert_close(need.labels, (need.high - need.low) / 3.92, exact, slack=1)
 
 
 def test_plan_extrapolates_what_plain_sampling_cannot_see():
-    need = labels_needed(case(components=[norm(0), norm(1)]), "pcssl", 1e-12)
+    need = labels_needed(case(components=[norm(0), norm(1)]), RULES["pcssl"], 1e-12)
     assert need.extrapolated
     assert need.labels == pytest.approx(4 * norm.isf(1e-12 / 0.3829) ** 2, rel=0.05)
 

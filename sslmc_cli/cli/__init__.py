@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import sslmc_cli
-from sslmc_cli.cli import experiments, tables, theory
+from sslmc_cli.cli import experiments, plot, tables, theory
 from sslmc_cli.cli.console import complain
 from sslmc_cli.errors import InputError, MissingExtraError, RunError
 
@@ -20,7 +20,7 @@ app = typer.Typer(
 )
 for command in (
     experiments.run,
-    experiments.plot,
+    plot.plot,
     experiments.init,
     theory.verify,
     theory.lk,

@@ -1,4 +1,4 @@
-"""sslmc run, plot and init."""
+"""sslmc run and init."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sslmc_cli.cli.console import complain, progress, say, say_table
-from sslmc_cli.errors import InputError, RunError, about
+from sslmc_cli.errors import InputError, RuleError, RunError
 
 if TYPE_CHECKING:
-    from sslmc_cli.config.resolve import Config
+    from sslmc_cli.cases.methods import RuleBook
     from sslmc_cli.output.table import Table
+    from sslmc_cli.result import Run
 
 SUMMARY_ROWS = 12
 MAX_JOBS = 1024
@@ -19,12 +20,23 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, in every case."),
 ]
+Rules = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE.py", help="Run this file, so that methods can name its functions."),
+]
 
 
-def _summarise(config: "Config", table: "Table") -> None:
+def rule_book(files: list[Path] | None) -> "RuleBook":
+    from sslmc_cli.cases.methods import RuleBook
+    from sslmc_cli.rules.files import functions_in
+
+    return RuleBook(functions_in(files or []))
+
+
+def _summarise(config: "Run", table: "Table") -> None:
     """The last row of each curve."""
+    from sslmc_cli.cases.tabulate import setting_columns, split
     from sslmc_cli.experiments import EXPERIMENTS
-    from sslmc_cli.experiments.tabulate import setting_columns, split
 
     results = [key for key in EXPERIMENTS[config.experiment].summary if key in table]
     if not results:
@@ -67,6 +79,7 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
+    rules: Rules = None,
 ) -> None:
     """Run experiments, and write their tables and figures."""
     from sslmc_cli import pipeline
@@ -79,8 +92,10 @@ def run(
     for path in configs:
         if paths.setdefault(path.stem, path) != path:
             raise InputError(f"{paths[path.stem]} and {path} would both write {path.stem}.csv")
+    book = rule_book(rules)
     loaded = {
-        name: pipeline.load(path, read_overrides(overrides or [])) for name, path in paths.items()
+        name: pipeline.load(path, read_overrides(overrides or []), book)
+        for name, path in paths.items()
     }
     checkpoints = pipeline.prepare(out, paths)
     said: set[str] = set()
@@ -100,29 +115,13 @@ def run(
                 "interrupted; the same command, without --fresh, continues from the checkpoints"
             )
             raise
+        except RuleError:
+            raise
         except RunError as error:
             raise RunError(f"{error}; finished blocks are kept for the next run") from None
         files = pipeline.publish(result, out, name)
         _summarise(config, result.table)
         say(f"wrote {', '.join(map(str, files))}" + "\n" * (len(loaded) > 1))
-
-
-def plot(
-    table: Annotated[
-        Path, typer.Argument(metavar="RESULT.csv", help="A table, beside its manifest.")
-    ],
-    formats: Annotated[
-        str, typer.Option("--format", metavar="LIST", help="Of png, pdf and svg.")
-    ] = "png,pdf",
-) -> None:
-    """Redraw a result's figure, without simulating."""
-    from sslmc_cli.config.fields import chosen
-    from sslmc_cli.output.style import FORMATS
-    from sslmc_cli.pipeline import redraw
-
-    with about("--format"):
-        suffixes = [chosen(suffix.strip(". "), FORMATS) for suffix in formats.split(",")]
-    say(f"wrote {', '.join(map(str, redraw(table, suffixes)))}")
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("configs")) -> None:

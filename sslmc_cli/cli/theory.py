@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sslmc_cli.cli.console import complain, say, say_table
-from sslmc_cli.cli.experiments import Overrides
+from sslmc_cli.cli.experiments import Overrides, Rules, rule_book
 from sslmc_cli.errors import InputError, about
 
 if TYPE_CHECKING:
-    from sslmc_cli.experiments.curve_case import CurveCase
+    from sslmc_cli.cases.curve import CurveCase
     from sslmc_cli.planning import Need
 
 Priors = Annotated[str | None, typer.Option(metavar="LIST", help="Class weights, as 0.5,0.3,0.2.")]
@@ -90,7 +90,7 @@ def _need_cells(need: "Need", least_error: float) -> list[str]:
 def _plan_case(
     case: "CurveCase", keys: list[str], excess: float | None, error: float | None
 ) -> None:
-    from sslmc_cli.experiments.panels import caption
+    from sslmc_cli.cases.tabulate import caption
     from sslmc_cli.mixtures.base import bayes_error
     from sslmc_cli.mixtures.spec import build
     from sslmc_cli.planning import labels_needed
@@ -105,7 +105,7 @@ def _plan_case(
     needs = {method: labels_needed(case, method, target) for method in case.methods}
     say_table(
         ["method", "labels", "95% interval", ""],
-        [[m, *_need_cells(n, least)] for m, n in needs.items()],
+        [[m.name, *_need_cells(n, least)] for m, n in needs.items()],
     )
 
 
@@ -127,11 +127,13 @@ def plan(
         str | None, typer.Option(metavar="X", help="Target: the error itself.")
     ] = None,
     overrides: Overrides = None,
+    rules: Rules = None,
 ) -> None:
     """Print the labels that each rule needs to reach a target."""
+    from sslmc_cli.cases.curve import CurveCase
+    from sslmc_cli.cases.tabulate import differing
     from sslmc_cli.config.sources import read_overrides, read_value
     from sslmc_cli.config.text import Text
-    from sslmc_cli.experiments.panels import differing
     from sslmc_cli.pipeline import load
 
     if (excess is None) == (error is None):
@@ -148,11 +150,12 @@ def plan(
             settings[Text.at("priors", "--priors")] = _prior_list(priors)
     # The plan chooses its own numbers of labels.
     forced = settings | read_overrides(overrides or []) | {"l_max": 0}
-    loaded = load(config or {"experiment": "error"}, forced)
+    loaded = load(config or {"experiment": "error"}, forced, rule_book(rules))
     if loaded.experiment != "error":
         raise InputError(f"{config}: experiment: plan takes error, not {loaded.experiment}")
     for note in dict.fromkeys(note for case in loaded.cases for note in case.notes_before()):
         complain(f"note: {note}")
     for case in loaded.cases:
+        assert isinstance(case, CurveCase)
         keys = ["K", "delta", *["bias"] * bool(case.bias), *differing(loaded.cases)]
         _plan_case(case, [key for key in keys if key not in ("name", "nRep")], *targets)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from typing import Any, ClassVar
 
@@ -22,6 +22,21 @@ class Settings(BaseModel):
 
     lists: ClassVar[frozenset[str]] = frozenset()  # keys whose one value is a list
     rivals: ClassVar[dict[str, tuple[str, ...]]] = {}  # overriding a key drops its rivals
+
+
+class CaseSettings(Settings):
+    """The settings of one case."""
+
+    @property
+    def row_count(self) -> int:
+        return 1
+
+
+class LookSettings(Settings):
+    """The settings of the figure."""
+
+    def check(self, cases: Sequence[Any]) -> None:
+        """Raise SettingError if these cases cannot be drawn so."""
 
 
 def spelling(word: str) -> str:
@@ -79,13 +94,6 @@ def chosen(value: Any, options: Iterable[str]) -> str:
 
 def choice(*options: str) -> tuple[Any, Any]:
     return kind(lambda value: chosen(value, options), {"enum": list(options)})
-
-
-def choices(*options: str) -> tuple[Any, Any]:
-    def read(values: list[Any]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(chosen(value, options) for value in values))
-
-    return list_of(read, {"enum": list(options)})
 
 
 def _flag(value: Any) -> bool:

@@ -18,7 +18,8 @@ def _plain(value: Any) -> Any:
         return {"family": value.family, **{k: _plain(v) for k, v in value.parameters}}
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
-    return str(value) if value in (inf, -inf) else value
+    is_json = isinstance(value, int | float | str) and value not in (inf, -inf)
+    return value if is_json else str(value)  # a rule is stored by its name
 
 
 def _given(settings: Settings) -> dict[str, Any]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import ValidationError
 
-from sslmc_cli.config.fields import Settings, chosen
+from sslmc_cli.config.fields import CaseSettings, LookSettings, Settings, chosen
 from sslmc_cli.config.keys import Entry, Layer, overlay, read_layer
 from sslmc_cli.config.numbers import as_sequence, items
 from sslmc_cli.errors import InputError, SettingError
@@ -17,23 +17,25 @@ MAX_CASES = 10_000
 MAX_ROWS = 5_000_000
 
 S = TypeVar("S", bound=Settings)
+C = TypeVar("C", bound=CaseSettings, covariant=True)
+L = TypeVar("L", bound=LookSettings, covariant=True)
 
 
-class Kind(Protocol):
+class Kind(Protocol[C, L]):
     """What the loader knows of an experiment."""
 
     @property
-    def case(self) -> type[Any]: ...
+    def case(self) -> type[C]: ...
 
     @property
-    def look(self) -> type[Any]: ...
+    def look(self) -> type[L]: ...
 
 
 @dataclass(frozen=True)
-class Config:
+class Config(Generic[C, L]):
     experiment: str
-    look: Any  # the figure's settings
-    cases: list[Any]
+    look: L
+    cases: Sequence[C]
 
 
 def _placed(error: Exception, key: str, layer: Layer, source: str) -> InputError:
@@ -45,9 +47,11 @@ def _placed(error: Exception, key: str, layer: Layer, source: str) -> InputError
     )
 
 
-def _validated(model: type[S], values: dict[str, Any], layer: Layer, source: str) -> S:
+def _validated(
+    model: type[S], values: dict[str, Any], layer: Layer, source: str, context: object = None
+) -> S:
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context=context)
     except ValidationError as failure:
         first = failure.errors()[0]
         error = first.get("ctx", {}).get("error", InputError("this key is required"))
@@ -90,7 +94,7 @@ def _refuse_foreign(layer: Layer, allowed: Sequence[str], problem: str) -> None:
             raise InputError(f"{entry.where}: {key}: {problem}")
 
 
-def _expand(model: type[Any], layers: Iterator[Layer], source: str) -> list[Any]:
+def _expand(model: type[C], layers: Iterator[Layer], source: str, context: object) -> list[C]:
     sweeps, total = [], 0
     for layer in layers:
         sweep = {key: _sweep(key, layer, model, source) for key in layer}
@@ -104,7 +108,7 @@ def _expand(model: type[Any], layers: Iterator[Layer], source: str) -> list[Any]
     for layer, sweep in sweeps:
         keys = [key for key in model.model_fields if key in sweep]  # not in the order typed
         for values in product(*(sweep[key] for key in keys)):
-            case = _validated(model, dict(zip(keys, values, strict=True)), layer, source)
+            case = _validated(model, dict(zip(keys, values, strict=True)), layer, source, context)
             cases[tuple(vars(case).values())] = case
             if (rows := rows + case.row_count) > MAX_ROWS:
                 problem = InputError(f"the table would pass the limit of {MAX_ROWS:,} rows")
@@ -114,9 +118,16 @@ def _expand(model: type[Any], layers: Iterator[Layer], source: str) -> list[Any]
 
 
 def resolve(
-    typed: Any, overrides: Mapping[str, Any], kinds: Mapping[str, Kind], source: str
-) -> Config:
-    """The first of kinds is the default experiment. overrides win over the cases too."""
+    typed: Any,
+    overrides: Mapping[str, Any],
+    kinds: Mapping[str, Kind[C, L]],
+    source: str,
+    context: object = None,
+) -> Config[C, L]:
+    """The first of kinds is the default experiment. overrides win over the cases too.
+
+    context is passed on to the cases' validators.
+    """
     if not isinstance(typed, Mapping) or not typed:
         where = getattr(typed, "where", source)
         raise InputError(f"{where}: expected lines of key: value, such as K: 3, with the space")
@@ -148,7 +159,7 @@ def resolve(
             yield {key: entry for key, entry in merged.items() if key in case_keys}
 
     look = _validated(look_model, {k: both[k].value for k in look_keys if k in both}, both, source)
-    cases = _expand(case_model, layers(), source)
+    cases = _expand(case_model, layers(), source, context)
     try:
         look.check(cases)
     except SettingError as error:

@@ -1,1 +1,1 @@
-"""Pure functions: (model, settings, random generator, trials) → moments."""
+"""Pure functions: (model, settings, random generator, trials) → estimates."""

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.engines.moments import Moments
+from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
+EXCESS = "excess", "bayes"
 BLOCK_SIZE = 1000
 CELLS = 200  # the grid loses under 0.1% of I_u
 NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(128)
@@ -53,8 +54,8 @@ def excess_curve(
     u: int,
     rng: np.random.Generator,
     trials: int,
-) -> Moments:
-    """[1, l]: the excess risk. known says whether the correspondence is."""
+) -> Estimates:
+    """The excess risk at each l. known says whether the correspondence is."""
     unlabelled_rng, label_rng = rng.spawn(2)
     first, second = _cell_masses(model.delta)
     mixed = model.eta * first + (1 - model.eta) * second
@@ -78,5 +79,5 @@ def excess_curve(
             top = np.maximum(right, swapped).max(axis=1, keepdims=True)
             lead = np.exp(right - top) - np.exp(swapped - top)
         excess = _excess(model, lead @ (NODE_WEIGHTS * w), lead @ (NODE_WEIGHTS * (1 - w)))
-        parts.append(Moments.of(excess[None, None]))
-    return Moments.side_by_side(parts)
+        parts.append(Estimates.of({EXCESS: excess[None]}))
+    return Estimates.side_by_side(parts)

@@ -1,6 +1,6 @@
 """All that is kept of a set of trials: their number, mean and spread."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,3 +45,35 @@ class Moments:
         if self.trials < 2:
             return np.full_like(self.mean, np.nan)
         return np.sqrt(self.squares / (self.trials - 1) / self.trials)
+
+
+Name = tuple[str, str]  # a quantity, and whose it is
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """The moments of several quantities from the same trials, as in estimates["gap", "voting"]."""
+
+    moments: Mapping[Name, Moments]
+
+    def __getitem__(self, name: Name) -> Moments:
+        return self.moments[name]
+
+    def __contains__(self, name: Name) -> bool:
+        return name in self.moments
+
+    @property
+    def trials(self) -> int:
+        return next(iter(self.moments.values())).trials
+
+    @classmethod
+    def of(cls, values: Mapping[Name, Array]) -> "Estimates":
+        return cls({name: Moments.of(own) for name, own in values.items()})
+
+    @classmethod
+    def side_by_side(cls, parts: Iterable["Estimates"]) -> "Estimates":
+        parts = list(parts)
+        return cls({n: Moments.side_by_side(part[n] for part in parts) for n in parts[0].moments})
+
+    def __add__(self, other: "Estimates") -> "Estimates":
+        return Estimates({name: own + other[name] for name, own in self.moments.items()})

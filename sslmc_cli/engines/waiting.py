@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sslmc_cli.engines.moments import Moments
+from sslmc_cli.engines.moments import Estimates
+
+WAITED = "labels", "waiting"
 
 
-def labels_until_named(priors: Sequence[float], rng: np.random.Generator, trials: int) -> Moments:
-    """[1, 1]: the labels drawn until K − 1 classes are seen.
+def labels_until_named(priors: Sequence[float], rng: np.random.Generator, trials: int) -> Estimates:
+    """The labels drawn until K − 1 classes are seen.
 
     Classes first appear in the order of independent exponential clocks. The wait for the next new
     class is geometric in the weight of those still unseen, so repeats need not be drawn.
@@ -17,4 +19,4 @@ def labels_until_named(priors: Sequence[float], rng: np.random.Generator, trials
     last_first = np.argsort(-rng.standard_exponential((trials, len(weights))) / weights, axis=1)
     unseen = weights[last_first].cumsum(axis=1)[:, 1:].clip(max=1 - 1e-16)
     waits = np.ceil(rng.standard_exponential(unseen.shape) / -np.log1p(-unseen)).clip(min=1)
-    return Moments.of(waits.sum(axis=1)[None, None])
+    return Estimates.of({WAITED: waits.sum(axis=1)[None]})

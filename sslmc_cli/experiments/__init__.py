@@ -1,9 +1,10 @@
 """One file for each kind of experiment: its settings, its table and its figure."""
 
 from sslmc_cli.experiments import bounds, castelli_cover, disjoint, error, min_labels, regions
+from sslmc_cli.experiments.base import Experiment
 
 # The first is the default.
-EXPERIMENTS = {
+EXPERIMENTS: dict[str, Experiment] = {
     "error": error.EXPERIMENT,
     "bounds": bounds.EXPERIMENT,
     "castelli_cover": castelli_cover.EXPERIMENT,

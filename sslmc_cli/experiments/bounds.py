@@ -3,19 +3,26 @@
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import PrivateAttr, model_validator
 
-from sslmc_cli.config.fields import choice, choices
-from sslmc_cli.engines.moments import Moments
+from sslmc_cli.cases.base import Curves
+from sslmc_cli.cases.curve import CurveCase
+from sslmc_cli.cases.methods import METHODS, PAPERS_METHODS
+from sslmc_cli.cases.notes import Note
+from sslmc_cli.cases.settings import WithLabels, WithModel, WithTrials
+from sslmc_cli.config.fields import choice
+from sslmc_cli.drawing import panels
+from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing.look import Look
+from sslmc_cli.drawing.rule_lines import rule_lines
+from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments import panels
-from sslmc_cli.experiments.base import Curves, Experiment, Look
-from sslmc_cli.experiments.curve_case import CurveCase
-from sslmc_cli.experiments.error import LABELS
-from sslmc_cli.experiments.settings import WithLabels, WithModel, WithTrials
+from sslmc_cli.estimators import ESTIMATORS, deepest_estimator
+from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.mixtures.spec import build
 from sslmc_cli.output import style
-from sslmc_cli.output.table import where
+from sslmc_cli.output.table import Rows, where
+from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.theory import bounds, exponents
 
@@ -39,33 +46,43 @@ BOUND_LINES: dict[str, dict[str, Any]] = {
 
 
 class BoundsCase(WithTrials, WithLabels, WithModel):
-    methods: Annotated[tuple[str, ...], *choices("pcssl", "voting")] = ("voting", "pcssl")
+    methods: Annotated[tuple[Rule, ...], *METHODS] = PAPERS_METHODS
     """The rules to compare."""
-    estimator: Annotated[str | None, *choice("plain", "importance")] = None
-    """Importance sampling, unless components is given."""
+    estimator: Annotated[str | None, *choice(*ESTIMATORS)] = None
+    """Importance sampling, wherever it applies."""
+
+    _curve: CurveCase = PrivateAttr()
 
     @model_validator(mode="after")
-    def _check_curve(self) -> Self:
+    def _build_curve(self) -> Self:
+        given = {key: value for key, value in vars(self).items() if value is not None}
         if self.K > exponents.MAX_CLASSES:
             raise SettingError("K", f"the exponents are computed for K ≤ {exponents.MAX_CLASSES}")
-        self.estimator = self.estimator or ("plain" if self.components else "importance")
-        if self.components and self.estimator == "importance":
-            raise SettingError("estimator", "importance does not support components")
+        plain = CurveCase.model_validate(given | {"estimator": "plain"})
+        self.estimator = self.estimator or deepest_estimator(plain.scenario).name
+        if refusal := ESTIMATORS[self.estimator].refusal(plain.scenario):
+            raise refusal
+        self._curve = plain.model_copy(update={"estimator": self.estimator})
         return self
 
     @property
-    def curve(self) -> CurveCase:
-        return CurveCase.model_construct(**vars(self), ties="average")
+    def solver_name(self) -> str | None:
+        return self._curve.solver_name
+
+    def with_solver(self, name: str) -> Self:
+        case = self.model_copy()
+        case._curve = self._curve.with_solver(name)
+        return case
 
     @property
     def row_count(self) -> int:
-        return self.curve.row_count
+        return self._curve.row_count
 
     def simulation(self) -> Simulation:
-        return self.curve.simulation()
+        return self._curve.simulation()
 
-    def rows(self, moments: Moments | None) -> dict[str, Any]:
-        rows, model = self.curve.rows(moments), build(self.spec)
+    def rows(self, estimates: Estimates | None) -> Rows:
+        rows, model = self._curve.rows(estimates), build(self.spec)
         l, separation, least = rows["l"], self.spec.separation, rows["bayes_error"]
         logs = dict.fromkeys([*BOUND_LINES, "log10_lemma2"], np.full(len(l), np.nan))
         if len(set(self.spec.priors)) == 1:
@@ -78,13 +95,13 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
                     self.K, separation, least, l, page=True
                 )
                 logs["log10_lemma2"] = bounds.log_least_probability(self.K, separation, l)
-        by_method = zip(
-            *(rows[key].reshape(len(self.methods), -1) for key in ("l", "excess", "stderr")),
-            strict=True,
-        )
+        curves = [rows["method"] == rule.name for rule in self.methods]
         slopes = {
-            "exponent": [exponents.exponent(method, model) for method in self.methods],
-            "fitted_exponent": [exponents.fitted_exponent(*curve) for curve in by_method],
+            "exponent": [rule.exponent(model) for rule in self.methods],
+            "fitted_exponent": [
+                exponents.fitted_exponent(l[own], rows["excess"][own], rows["stderr"][own])
+                for own in curves
+            ],
         }
         return (
             {key: value for key, value in rows.items() if key not in ("bias", "gap", "gap_stderr")}
@@ -92,17 +109,21 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
             | {key: value / np.log(10) for key, value in logs.items()}
         )
 
-    def notes_after(self, rows: dict[str, Any]) -> list[str]:
-        return self.curve.notes_after(rows)
+    def notes_before(self) -> list[str]:
+        return self._curve.notes_before()
+
+    def notes_after(self, rows: Rows) -> list[Note]:
+        return self._curve.notes_after(rows)
 
 
-def draw(curves: Curves, look: Look) -> "Figure":
+def draw(curves: Curves[BoundsCase], look: Look) -> "Figure":
     figure, axes = panels.lay_out(panels.group(curves, ()))
+    lines = rule_lines(rule for case, _ in curves for rule in case.methods)
     for axis, (_, rows) in zip(axes, curves, strict=False):
         for method in dict.fromkeys(rows["method"]):
             own = where(rows, method=method)
             l, excess = own["l"], own["excess"]
-            style.band(axis, l, excess, own["stderr"], **style.METHODS[method])
+            style.band(axis, l, excess, own["stderr"], **lines[method])
             if (seen := np.flatnonzero((l > 0) & (excess > 0))).size and own["exponent"][
                 0
             ] < np.inf:

@@ -1,20 +1,24 @@
 """What a label is worth in unlabelled points: Castelli and Cover's two theorems."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import model_validator
 
+from sslmc_cli.cases.base import Curves
+from sslmc_cli.cases.notes import Note, places
+from sslmc_cli.cases.settings import DISTANCE, WithLabels, WithTrials, agreement_notes, worst_stderr
 from sslmc_cli.config.fields import choice, real, whole
-from sslmc_cli.engines.castelli_cover import BLOCK_SIZE, excess_curve
-from sslmc_cli.engines.moments import Moments
+from sslmc_cli.drawing import panels
+from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing.look import Look
+from sslmc_cli.engines.castelli_cover import BLOCK_SIZE, EXCESS, excess_curve
+from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments import panels
-from sslmc_cli.experiments.base import Curves, Experiment, Look
-from sslmc_cli.experiments.error import LABELS
-from sslmc_cli.experiments.settings import DISTANCE, WithLabels, WithTrials, agreement_notes, places
+from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.output import style
-from sslmc_cli.output.table import select
+from sslmc_cli.output.table import Rows, select
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
@@ -42,20 +46,16 @@ class CastelliCoverCase(WithTrials, WithLabels):
 
     def simulation(self) -> Simulation:
         model, known = TwoGaussians(self.eta, self.delta), self.correspondence == "known"
-        cost = 2e-5 + 5e-6 * len(self.ls)
         return self.simulated(
-            excess_curve,
-            model,
-            known,
-            self.ls,
-            self.u,
-            model=model,
+            partial(excess_curve, model, known, self.ls, self.u),
+            stream_key=model.stream_key,
             block_size=BLOCK_SIZE,
-            trial_seconds=cost,
+            trial_seconds=2e-5 + 5e-6 * len(self.ls),
+            precision=partial(worst_stderr, names=[EXCESS], floor=3),
         )
 
-    def rows(self, moments: Moments | None) -> dict[str, Any]:
-        assert moments
+    def rows(self, estimates: Estimates | None) -> Rows:
+        assert estimates
         model, known = TwoGaussians(self.eta, self.delta), self.correspondence == "known"
         return {
             "eta": self.eta,
@@ -63,9 +63,9 @@ class CastelliCoverCase(WithTrials, WithLabels):
             "correspondence": self.correspondence,
             "l": np.array(self.ls),
             "u": self.u,
-            "nRep": moments.trials,
-            "excess": moments.mean[0],
-            "stderr": moments.stderr[0],
+            "nRep": estimates.trials,
+            "excess": estimates[EXCESS].mean,
+            "stderr": estimates[EXCESS].stderr,
             "predicted": np.array(
                 [model.predicted_excess(l, self.u, known=known) for l in self.ls]
             ),
@@ -77,18 +77,19 @@ class CastelliCoverCase(WithTrials, WithLabels):
             "D": model.exponent,
         }
 
-    def notes_after(self, rows: dict[str, Any]) -> list[str]:
+    def notes_after(self, rows: Rows) -> list[Note]:
         notes = self.precision_notes(rows) + agreement_notes(rows)
         if self.correspondence == "unknown":
             model = TwoGaussians(self.eta, self.delta)
             swap = np.array([model.swap_probability(l) for l in self.ls])
             # A swap costs so much that a few missing ones outweigh the spread of all other trials.
             if (l := rows["l"][(swap * rows["nRep"] < 5) & (swap > 2 * rows["stderr"])]).size:
-                notes.append(f"stderr is too small {places(l)}: swaps are too rare for this nRep")
+                text = f"stderr is too small {places(l)}: swaps are too rare for this nRep"
+                notes.append(Note("rare swaps", text))
         return notes
 
 
-def draw(curves: Curves, look: Look) -> "Figure":
+def draw(curves: Curves[CastelliCoverCase], look: Look) -> "Figure":
     """Against whichever of l and u has more values, with a colour for each value of the other."""
     groups = panels.group(curves, ["u"])
     figure, axes = panels.lay_out(groups, ["u"])

@@ -6,30 +6,25 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
+from sslmc_cli.cases.base import Curves
+from sslmc_cli.cases.curve import CurveCase
 from sslmc_cli.config.fields import FLAG, choice
+from sslmc_cli.drawing import panels, regions
+from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing.look import Look
+from sslmc_cli.drawing.rule_lines import Lines, rule_lines
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments import panels, regions
-from sslmc_cli.experiments.base import Curves, Experiment, Look
-from sslmc_cli.experiments.curve_case import CurveCase
+from sslmc_cli.estimators import ESTIMATORS
+from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.output import style
 from sslmc_cli.output.table import Table, where
+from sslmc_cli.rules import REFERENCE
 from sslmc_cli.theory.min_labels import min_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-LABELS = {
-    "l": "labelled examples, $l$",
-    "l/l_K": "labels relative to $l_K$, $l\\,/\\,l_K$",
-    "u": "unlabelled examples, $u$",
-    "excess": "excess risk, $P_e - e_B$",
-    "error": "probability of error, $P_e$",
-    "difference": "error minus PC_SSL's",
-    "bias": "shift of the learnt means, $v$",
-    "delta": "distance between means, $\\delta$",
-    "K": "classes, $K$",
-}
 CORRECT = {"bias": 0, "u": inf}  # at these values the model is the correct one, and drawn black
 ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of the limit
 
@@ -43,7 +38,7 @@ class ErrorLook(Look):
     """Add a picture of the first case's regions."""
 
     def check(self, cases: Sequence[CurveCase]) -> None:
-        if self.plot == "difference" and all(case.methods == ("pcssl",) for case in cases):
+        if self.plot == "difference" and all(case.methods == (REFERENCE,) for case in cases):
             raise SettingError("plot", "difference needs a method beside pcssl")
         if self.x == "u" and all(case.u == inf for case in cases):
             raise SettingError("x", "u needs a case with a finite u")
@@ -56,10 +51,10 @@ class ErrorLook(Look):
 
     def methods(self, rows: Table) -> list[str]:
         found = dict.fromkeys(rows["method"])
-        return [method for method in found if (method, self.plot) != ("pcssl", "difference")]
+        return [method for method in found if (method, self.plot) != (REFERENCE.name, "difference")]
 
 
-def _shaded_setting(curves: Curves) -> str | None:
+def _shaded_setting(curves: Curves[CurveCase]) -> str | None:
     """The setting that becomes a colour bar, where it would otherwise need too many panels."""
     cases = [case for case, _ in curves]
     crowded = len(panels.group(curves, ())) > 12
@@ -71,14 +66,14 @@ def _shaded_setting(curves: Curves) -> str | None:
 
 
 def _against_labels(
-    axis: "Axes", curves: Curves, look: ErrorLook, shaded: Any, shades: Any
+    axis: "Axes", curves: Curves[CurveCase], look: ErrorLook, lines: Lines, shaded: Any, shades: Any
 ) -> None:
     y, stderr = look.columns
     for case, rows in curves:
         l_K = min_labels(case.priors or case.K)
         unit = l_K if look.x == "l/l_K" else 1
         for method in look.methods(rows):
-            own, line = where(rows, method=method), dict(style.METHODS[method])
+            own, line = where(rows, method=method), dict(lines[method])
             if shaded and getattr(case, shaded) != CORRECT.get(shaded):
                 line |= {"color": shades(getattr(case, shaded)), "linewidth": 1, "label": None}
             elif shaded:
@@ -88,7 +83,7 @@ def _against_labels(
             style.band(axis, own["l"] / unit, own[y], own[stderr], **line)
     if not axis.get_legend_handles_labels()[1]:
         for method in look.methods(rows):
-            style.legend_entry(axis, style.METHODS[method])
+            style.legend_entry(axis, lines[method])
     if shaded and shaded not in CORRECT:  # the curves then share no e_B or l_K
         return
     if look.plot == "error":
@@ -97,14 +92,16 @@ def _against_labels(
         axis.axvline(l_K / unit, **style.GUIDE, label="$l_K$")
 
 
-def _against_unlabelled(axis: "Axes", curves: Curves, look: ErrorLook, shades: Any) -> None:
+def _against_unlabelled(
+    axis: "Axes", curves: Curves[CurveCase], look: ErrorLook, lines: Lines, shades: Any
+) -> None:
     y, stderr = look.columns
     table = {
         key: np.concatenate([rows[key] for _, rows in curves]) for key in ("method", "l", y, stderr)
     }
     table["u"] = np.concatenate([np.full(len(rows["l"]), case.u, float) for case, rows in curves])
     for method in look.methods(table):
-        line = style.METHODS[method]
+        line = lines[method]
         style.legend_entry(axis, line)
         for l in np.unique(table["l"]):
             own = where(table, method=method, l=l)
@@ -123,12 +120,13 @@ def _against_unlabelled(axis: "Axes", curves: Curves, look: ErrorLook, shades: A
         axis.plot([], [], "D", color="white", markeredgecolor="black", label="within 10% of it")
 
 
-def draw(curves: Curves, look: ErrorLook) -> "Figure":
+def draw(curves: Curves[CurveCase], look: ErrorLook) -> "Figure":
     shaded = "l" if look.x == "u" else _shaded_setting(curves)
     within = ["u"] if look.x == "u" else [shaded] if shaded else []
     groups = panels.group(curves, within)
     figure, all_axes = panels.lay_out(groups, within, spare=look.regions)
-    axes, shades = all_axes[look.regions :], None
+    axes, shades = all_axes[1:] if look.regions else all_axes, None
+    lines = rule_lines(rule for case, _ in curves for rule in case.methods)
     if look.regions:
         regions.draw_regions(all_axes[0], curves[0][0])
     if shaded:
@@ -139,14 +137,15 @@ def draw(curves: Curves, look: ErrorLook) -> "Figure":
         shades.bar(axes, LABELS[shaded])
     for axis, own in zip(axes, groups, strict=False):
         if look.x == "u":
-            _against_unlabelled(axis, own, look, shades)
+            _against_unlabelled(axis, own, look, lines, shades)
         else:
-            _against_labels(axis, own, look, shaded, shades)
+            _against_labels(axis, own, look, lines, shaded, shades)
 
-    deep = look.x == "u" or any(case.estimator == "importance" for case, _ in curves)
+    deep = look.x == "u" or any(ESTIMATORS[case.estimator].sees_rare_failures for case, _ in curves)
     yscale = look.yscale or ("log" if deep and look.plot == "excess" else "linear")
-    only_voting = {m for _, rows in curves for m in look.methods(rows)} == {"voting"}
-    ylabel = "Voting's error minus PC_SSL's" if only_voting and look.plot == "difference" else None
+    drawn, ylabel = {method for _, rows in curves for method in look.methods(rows)}, None
+    if look.plot == "difference" and len(drawn) == 1:
+        ylabel = f"{lines[drawn.pop()]['label']}'s {LABELS['difference']}"
     look.apply(
         axes,
         LABELS[look.x],

@@ -1,20 +1,32 @@
 """l_K, the labels needed to name K clusters: Figure 2, Table 2 and the plot of l_3."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
 
+from sslmc_cli.cases.base import Curves
+from sslmc_cli.cases.notes import Note
+from sslmc_cli.cases.settings import (
+    MAX_COUNT,
+    MAX_K,
+    WithTrials,
+    class_count,
+    weights,
+    worst_stderr,
+)
 from sslmc_cli.config.components import PRIORS
 from sslmc_cli.config.fields import real, whole
-from sslmc_cli.engines.moments import Moments
-from sslmc_cli.engines.waiting import labels_until_named
+from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing.look import Look
+from sslmc_cli.engines.moments import Estimates
+from sslmc_cli.engines.waiting import WAITED, labels_until_named
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments.base import Curves, Experiment, Look
-from sslmc_cli.experiments.error import LABELS
-from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithTrials, class_count, weights
+from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.mixtures.priors import rounding_notes
 from sslmc_cli.output import style
+from sslmc_cli.output.table import Rows
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.theory.min_labels import MAX_CLASSES, for_equal_priors, for_priors, min_labels
 
@@ -82,12 +94,15 @@ class MinLabelsCase(WithTrials):
         if not self.nRep:
             return None
         priors = self.class_weights
-        size, cost = 10 ** (5 - len(str(len(priors)))), 5e-8 * len(priors)
         return self.simulated(
-            labels_until_named, priors, model=priors, block_size=size, trial_seconds=cost
+            partial(labels_until_named, priors),
+            stream_key=f"({', '.join(map(repr, priors))})",
+            block_size=10 ** (5 - len(str(len(priors)))),
+            trial_seconds=5e-8 * len(priors),
+            precision=partial(worst_stderr, names=[WAITED], floor=3),
         )
 
-    def _sampled_rows(self, K: int, samples: int) -> dict[str, Any]:
+    def _sampled_rows(self, K: int, samples: int) -> Rows:
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(K,)))
         priors = rng.dirichlet(np.ones(K), samples)
         variance, l_K = priors.var(axis=1), for_priors(priors)
@@ -106,7 +121,7 @@ class MinLabelsCase(WithTrials):
             "count": np.array([len(m) for m in members]),
         }
 
-    def rows(self, moments: Moments | None) -> dict[str, Any]:
+    def rows(self, estimates: Estimates | None) -> Rows:
         if self.K_max:
             K = np.arange(2, self.K_max + 1)
             return {"K": K, "variance": 0.0, "l_K": np.array([for_equal_priors(int(k)) for k in K])}
@@ -116,18 +131,26 @@ class MinLabelsCase(WithTrials):
         priors = self.class_weights if self.priors or self.eta else None
         variance = float(np.var(priors)) if priors else 0.0
         exact = {"K": self.K, "variance": variance, "l_K": min_labels(priors or self.K)}
-        if not moments:
+        if not estimates:
             return exact
         return exact | {
-            "nRep": moments.trials,
-            "estimate": moments.mean[0],
-            "stderr": moments.stderr[0],
+            "nRep": estimates.trials,
+            "estimate": estimates[WAITED].mean,
+            "stderr": estimates[WAITED].stderr,
         }
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = {}
+        if not self.samples:
+            idle["bins"] = "without samples"
+            if not self.nRep:
+                idle["seed"] = "without samples or nRep, since l_K is exact"
+        return idle
 
     def notes_before(self) -> list[str]:
         return rounding_notes("priors", self.priors)
 
-    def notes_after(self, rows: dict[str, Any]) -> list[str]:
+    def notes_after(self, rows: Rows) -> list[Note]:
         return self.precision_notes(rows) if self.nRep else []
 
 
@@ -137,14 +160,14 @@ def _estimates(axis: "Axes", x: Any, case: MinLabelsCase, rows: Any) -> None:
         axis.errorbar(x, rows["estimate"], 1.96 * rows["stderr"], **line)
 
 
-def _against_classes(axis: "Axes", curves: Curves) -> tuple[str, str]:
+def _against_classes(axis: "Axes", curves: Curves[MinLabelsCase]) -> tuple[str, str]:
     K, l_K = (np.concatenate([rows[key] for _, rows in curves]) for key in ("K", "l_K"))
     axis.plot(np.sort(K), l_K[np.argsort(K)], "k", marker="o" if len(K) <= 30 else "", markersize=4)
     named = sorted((pair for pair in curves if pair[0].name), key=lambda pair: pair[1]["K"][-1])
     for place, (case, rows) in enumerate(named[:30]):
         above = place % 2 == 1
         axis.annotate(
-            f"{case.name}: {rows['l_K'][-1]:,.0f}" if len(rows["K"]) == 1 else case.name,
+            f"{case.name}: {rows['l_K'][-1]:,.0f}" if len(rows["K"]) == 1 else f"{case.name}",
             (rows["K"][-1], rows["l_K"][-1]),
             (-6, 8) if above and place == len(named) - 1 else (-18, 52) if above else (14, -8),
             textcoords="offset points",
@@ -160,10 +183,10 @@ def _against_classes(axis: "Axes", curves: Curves) -> tuple[str, str]:
     return LABELS["K"], "linear"
 
 
-def _against_first_prior(axis: "Axes", curves: Curves) -> tuple[str, str]:
-    classes = sorted({case.K for case, _ in curves})
+def _against_first_prior(axis: "Axes", curves: Curves[MinLabelsCase]) -> tuple[str, str]:
+    classes = sorted({int(rows["K"][0]) for _, rows in curves})
     for K in classes:
-        points = sorted((case.eta, rows["l_K"][0]) for case, rows in curves if case.K == K)
+        points = sorted((case.eta or 0, rows["l_K"][0]) for case, rows in curves if case.K == K)
         colour = style.Shades(classes)(K) if len(classes) > 1 else "black"
         axis.plot(
             *np.transpose(points), color=colour, marker="o" * (len(points) < 30), label=f"$K$ = {K}"
@@ -174,10 +197,10 @@ def _against_first_prior(axis: "Axes", curves: Curves) -> tuple[str, str]:
     return "weight of the first class, $\\eta_1$", "log"
 
 
-def _against_variance(axis: "Axes", curves: Curves) -> tuple[str, str]:
-    shades = style.Shades([case.K for case, _ in curves])
+def _against_variance(axis: "Axes", curves: Curves[MinLabelsCase]) -> tuple[str, str]:
+    shades = style.Shades([rows["K"][0] for _, rows in curves])
     for case, rows in curves:
-        x, y, colour = rows["variance"], rows["l_K"], shades(case.K)
+        x, y, colour = rows["variance"], rows["l_K"], shades(rows["K"][0])
         if case.samples and case.bins:
             full = rows["count"] >= min(SPARSE_BIN, rows["count"].max())
             axis.plot(x[full], y[full], color=colour)
@@ -195,13 +218,13 @@ def _against_variance(axis: "Axes", curves: Curves) -> tuple[str, str]:
     return "variance of the priors, Var($\\eta$)", "log" if wide else "linear"
 
 
-def draw(curves: Curves, look: Look) -> "Figure":
+def draw(curves: Curves[MinLabelsCase], look: Look) -> "Figure":
     views = {
         "Equal priors": _against_classes,
         "One class against equal others": _against_first_prior,
         "Unequal priors": _against_variance,
     }
-    groups: dict[str, Curves] = {}
+    groups: dict[str, Curves[MinLabelsCase]] = {}
     for case, rows in curves:
         view = 1 if case.eta else 2 if case.samples or case.priors else 0
         groups.setdefault([*views][view], []).append((case, rows))

@@ -1,117 +1,24 @@
-"""A picture of a mixture and its regions (eq. 5): Figure 1."""
+"""A mixture on the line, and its regions: Figure 1."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from sslmc_cli.arrays import Array
+from sslmc_cli.cases.base import Curves
+from sslmc_cli.cases.settings import LARGE, WithModel
 from sslmc_cli.config.fields import real
-from sslmc_cli.engines.moments import Moments
+from sslmc_cli.drawing import panels
+from sslmc_cli.drawing.look import Look
+from sslmc_cli.drawing.regions import POINTS, check_drawable, dimension, draw_line, evaluated
+from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments import panels
-from sslmc_cli.experiments.base import Curves, Experiment, Look
-from sslmc_cli.experiments.settings import LARGE, WithModel
-from sslmc_cli.mixtures.spec import build
+from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.output import style
-from sslmc_cli.output.style import COLOURS
+from sslmc_cli.output.table import Rows
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-MAX_CLASSES = 12
-POINTS = 401
-DASHES = ("-", "--", "-.", ":")
-
-
-def _mixture(case: WithModel) -> Any:
-    return build(case.spec.as_components(case.sigma or 1))
-
-
-def _dimension(case: WithModel) -> int:
-    return (*_mixture(case).point_shape, 1)[0] if case.components else 1
-
-
-def check_drawable(case: WithModel, key: str) -> None:
-    if case.K > MAX_CLASSES or _dimension(case) > 2:
-        raise SettingError(
-            key, f"regions are drawn for K ≤ {MAX_CLASSES}, in one or two dimensions"
-        )
-
-
-def _grid(mixture: Any) -> Array:
-    """[point] or [point, axis], over nearly all of the mass."""
-    if mixture.point_shape:
-        means = np.array([d.mean for d in mixture.distributions])
-        reach = 3 * np.sqrt([np.diag(d.cov) for d in mixture.distributions])
-        sides = np.linspace((means - reach).min(axis=0), (means + reach).max(axis=0), POINTS).T
-        return np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, len(sides))
-    if hasattr(mixture, "values"):
-        return mixture.values[np.exp(mixture.log_density(mixture.values)).max(axis=0) > 1e-4]
-    ends = np.array([d.ppf([0.0005, 0.25, 0.75, 0.9995]) for d in mixture.distributions])
-    spread = 4 * (ends[:, 2] - ends[:, 1])  # keeps heavy tails from filling the picture
-    low, high = (
-        np.maximum(ends[:, 0], ends[:, 1] - spread),
-        np.minimum(ends[:, 3], ends[:, 2] + spread),
-    )
-    return np.linspace(low.min(), high.max(), POINTS)
-
-
-def _evaluated(case: WithModel) -> tuple[Array, Array]:
-    """A grid, and η_j f_j on it."""
-    mixture = _mixture(case)
-    with np.errstate(all="ignore"):
-        x = _grid(mixture)
-        return x, mixture.priors[:, None] * np.exp(mixture.log_density(x))
-
-
-def _draw_line(axis: "Axes", x: Array, joint: Array) -> None:
-    region = np.where(joint.max(axis=0) > 0, joint.argmax(axis=0), -1)
-    heights = np.nan_to_num(joint.max(axis=0), posinf=0)
-    top = 1.25 * min(heights.max(), 20 * np.quantile(heights, 0.9) or np.inf)  # a pole is cut off
-    middles = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
-    starts = np.flatnonzero(np.diff(region, prepend=-2))
-    for start, stop in zip(starts, [*starts[1:], len(x)], strict=True):
-        if (j := region[start]) >= 0:
-            left, right = middles[start], middles[stop]
-            axis.axvspan(left, right, color=COLOURS[j % 6], alpha=0.13, linewidth=0)
-            axis.text((left + right) / 2, 0.93 * top, f"$R_{{{j + 1}}}$", ha="center", fontsize=11)
-        if start:
-            axis.axvline(middles[start], color=style.GREY, linewidth=0.8)
-    for j, density in enumerate(joint):
-        label = f"$\\eta_{{{j + 1}}} f_{{{j + 1}}}(x)$"
-        marker = "o" if len(x) < 100 else ""
-        axis.plot(
-            x, density, color=COLOURS[j % 6], linestyle=DASHES[j % 4], marker=marker, label=label
-        )
-    axis.set(xlim=(x[0], x[-1]), ylim=(0, top), xlabel="$x$", ylabel="weighted density")
-    axis.grid(False)
-
-
-def _draw_plane(axis: "Axes", points: Array, joint: Array) -> None:
-    x, y = points.T.reshape(2, POINTS, POINTS)
-    log_joint = np.log(joint + 1e-300).reshape(-1, POINTS, POINTS)
-    for j, own in enumerate(log_joint):
-        lead, colour = own - np.delete(log_joint, j, axis=0).max(axis=0), COLOURS[j % 6]
-        if lead.max() > 0:
-            axis.contourf(x, y, lead, [0, lead.max()], colors=[colour], alpha=0.16)
-            axis.contour(x, y, lead, [0], colors=style.GREY, linewidths=0.8)
-        ellipses = own.max() - np.array([2, 0.5])  # at two standard deviations and at one
-        axis.contour(x, y, own, ellipses, colors=[colour], linewidths=1.1, linestyles=DASHES[j % 4])
-        peak = points[own.argmax()]
-        axis.text(peak[0], peak[1], f"$f_{{{j + 1}}}$", ha="center", va="center", fontsize=11)
-    axis.set(xlabel="$x_1$", ylabel="$x_2$")
-    axis.grid(False)
-
-
-def draw_regions(axis: "Axes", case: WithModel) -> None:
-    x, joint = _evaluated(case)
-    if _dimension(case) == 2:
-        _draw_plane(axis, x, joint)
-    else:
-        _draw_line(axis, x.ravel(), joint)
-        axis.legend(loc="center right")
 
 
 class RegionsCase(WithModel):
@@ -122,8 +29,8 @@ class RegionsCase(WithModel):
     def row_count(self) -> int:
         return POINTS * self.K
 
-    def rows(self, moments: Moments | None) -> dict[str, Any]:
-        x, joint = _evaluated(self)
+    def rows(self, estimates: Estimates | None) -> Rows:
+        x, joint = evaluated(self)
         return self.model_columns() | {
             "component": np.repeat(np.arange(self.K) + 1, len(x)),
             "x": np.tile(x.ravel(), self.K),
@@ -136,16 +43,16 @@ class RegionsLook(Look):
     def check(self, cases: Sequence[RegionsCase]) -> None:
         for case in cases:
             check_drawable(case, "K")
-            if _dimension(case) > 1:
+            if dimension(case) > 1:
                 raise SettingError(
                     "components", "for a plane, add regions: true to experiment: error"
                 )
 
 
-def draw(curves: Curves, look: RegionsLook) -> "Figure":
+def draw(curves: Curves[RegionsCase], look: RegionsLook) -> "Figure":
     figure, axes = panels.lay_out(panels.group(curves, ()))
     for axis, (case, rows) in zip(axes, curves, strict=False):
-        _draw_line(axis, rows["x"][rows["component"] == 1], rows["density"].reshape(case.K, -1))
+        draw_line(axis, rows["x"][rows["component"] == 1], rows["density"].reshape(case.K, -1))
         if case.point is not None:
             axis.plot(case.point, 0, "ko", clip_on=False, zorder=5, label="labelled example")
             axis.set_xlim(min(axis.get_xlim()[0], case.point), max(axis.get_xlim()[1], case.point))

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.rules.matching import best_assignment, class_scores
-from sslmc_cli.rules.subsets import MAX_CLASSES, relative_weights
+from sslmc_cli.solvers.single import best_assignment, class_scores
+from sslmc_cli.solvers.subsets import MAX_CLASSES, relative_weights
 
 NOISE = 0.1  # the chance that a label has nothing to do with its row's component
 TEMPER = 0.5  # every model here is wrong, so evidence counts as its square root

@@ -42,11 +42,6 @@ RC: Any = {
 ORANGE, BLUE, GREEN, GREY = "#E69F00", "#0072B2", "#009E73", "0.4"  # Okabe and Ito's palette
 COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", "#D55E00")
 Line = dict[str, Any]  # keywords for matplotlib
-METHODS: dict[str, Line] = {
-    "pcssl": {"label": "PC_SSL", "color": "black", "linestyle": "-"},
-    "voting": {"label": "Voting", "color": ORANGE, "linestyle": (0, (4, 1.5)), "zorder": 2.5},
-    "predictive": {"label": "Predictive", "color": BLUE, "linestyle": (0, (5, 1.2, 1, 1.2))},
-}
 GUIDE: Line = {"color": GREY, "linewidth": 0.9, "linestyle": ":"}
 BAYES_ERROR: Line = GUIDE | {"linestyle": "--", "label": "$e_B$"}
 MAX_PANELS = 24

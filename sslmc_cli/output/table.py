@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from io import StringIO
 from typing import Any
@@ -14,30 +14,52 @@ from sslmc_cli.errors import InputError
 from sslmc_cli.output.spreadsheet import guarded
 
 Table = dict[str, Array]
+Rows = dict[str, Any]  # part of one: an array for a column that varies, and one value for the rest
 
 
-def cell(value: Any) -> str:
+def plain(value: object) -> str:
     """Twelve digits: more than any estimate has, and fewer than rounding can disturb."""
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, float):
         digits = 16 if value.is_integer() else 12  # a count stays whole in a column with blanks
         return "" if value != value else f"{value + 0.0:.{digits}g}"
     if isinstance(value, tuple):
-        return " ".join(map(cell, value))
-    return guarded(value) if isinstance(value, str) else "" if value is None else str(value)
+        return " ".join(map(plain, value))
+    return "" if value is None else str(value)
 
 
-def to_csv(parts: Sequence[Mapping[str, Any]]) -> str:
-    """Each part gives some rows: an array for a column that varies, and one value for the rest."""
-    names = list(dict.fromkeys(name for part in parts for name in part))
-    writer = csv.writer(text := StringIO(), lineterminator="\n")
-    writer.writerow(names)
+def cell(value: object) -> str:
+    return guarded(value) if isinstance(value, str) else plain(value)
+
+
+def _column(name: str, values: list[Any]) -> Array:
+    kinds = set(map(type, values))
+    if kinds == {int}:
+        return np.array(values, object if name == "seed" else int)  # a seed has up to 128 bits
+    if name == "seed" or not kinds <= {int, float, type(None)}:
+        return np.array([plain(value) for value in values], object)
+    return np.array([float(plain(value) or "nan") for value in values])
+
+
+def join(parts: Sequence[Rows]) -> Table:
+    """Numbers keep the digits that the CSV will, so that both give the same figure."""
+    columns: dict[str, list[Any]] = {name: [] for part in parts for name in part}
     for part in parts:
         rows = max((len(v) for v in part.values() if isinstance(v, np.ndarray)), default=1)
-        columns = [
-            map(cell, value.tolist()) if isinstance(value, np.ndarray) else [cell(value)] * rows
-            for value in map(part.get, names)
-        ]
-        writer.writerows(zip(*columns, strict=True))
+        for name, column in columns.items():
+            value = part.get(name)
+            is_numpy = isinstance(value, np.ndarray | np.generic)
+            column += (
+                np.broadcast_to(np.asarray(value), rows).tolist() if is_numpy else [value] * rows
+            )
+    return {name: _column(name, values) for name, values in columns.items()}
+
+
+def to_csv(table: Table) -> str:
+    writer = csv.writer(text := StringIO(), lineterminator="\n")
+    writer.writerow(table)
+    writer.writerows(zip(*(map(cell, column.tolist()) for column in table.values()), strict=True))
     return text.getvalue()
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from sslmc_cli.mixtures.spec import Spec, build
 from sslmc_cli.output.table import Table, where
 from sslmc_cli.replication.check import Check, agrees, confirmed, table
+from sslmc_cli.rules import RULES
 from sslmc_cli.theory.castelli_cover import TwoGaussians
-from sslmc_cli.theory.exponents import exponent
 
 
 def _as_predicted(claim: str, rows: Table) -> Check:
@@ -51,6 +51,6 @@ def checks() -> Iterator[Check]:
     )["fitted_exponent"][0]
     same = (
         abs(fitted / D - 1) < 0.02
-        and abs(exponent("pcssl", build(Spec((0.3, 0.7), 1.0))) - D) < 1e-12
+        and abs(RULES["pcssl"].exponent(build(Spec((0.3, 0.7), 1.0))) - D) < 1e-12
     )
     yield confirmed("Thm 2: the exponent D", f"{D:.5f}", f"{fitted:.5f}, fitted", same)

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.cases.curve import CurveCase
 from sslmc_cli.output.table import Table, where
 from sslmc_cli.pipeline import load
 from sslmc_cli.planning import limiting_excess
 from sslmc_cli.replication.check import SIGMAS, Check, confirmed, corrected, table
+from sslmc_cli.rules import RULES
 from sslmc_cli.theory.min_labels import min_labels
 
 CLASSES, DELTAS = (3, 4, 5, 6), (0.25, 1, 5)
@@ -102,7 +104,8 @@ def wrong_model_checks() -> Iterator[Check]:
     config = {"K": 3, "delta": 2.5, "bias": "0..5 by 0.25", "l_max": 50, "methods": "pcssl"}
     rows = table(**config)
     error, excess, stderr = (rows[key].reshape(21, 51) for key in ("error", "excess", "stderr"))
-    limits = np.array([limiting_excess(case, "pcssl") for case in load(config).cases])
+    cases = [case for case in load(config).cases if isinstance(case, CurveCase)]
+    limits = np.array([limiting_excess(case.scenario, RULES["pcssl"]) for case in cases])
 
     yield confirmed(
         "Excess under any shift v > 0",

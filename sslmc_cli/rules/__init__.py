@@ -1,1 +1,15 @@
-"""Stage 2: from scores of class against component to an assignment."""
+"""What is decided from the labels: one rule a file."""
+
+from sslmc_cli.rules import pcssl, predictive, voting
+from sslmc_cli.rules.base import Rule
+
+# A rule's place here picks its colour and dash.
+RULES: dict[str, Rule] = {
+    rule.name: rule
+    for rule in (
+        pcssl.RULE,
+        voting.RULE,
+        predictive.RULE,
+    )
+}
+REFERENCE = pcssl.RULE  # every rule's gap is measured from it

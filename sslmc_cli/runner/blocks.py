@@ -11,7 +11,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 import sslmc_cli
-from sslmc_cli.engines.moments import Moments
+from sslmc_cli.engines.moments import Estimates
+
+SHOWING_LAYERS = ("cli", "drawing", "output")
 
 
 def digest(value: object) -> str:
@@ -27,21 +29,25 @@ def versions() -> dict[str, str]:
 def code_fingerprint() -> str:
     """Changes with any version, and with an edit to the code that computes a block."""
     root = Path(sslmc_cli.__file__).parent
-    layers = ("engines", "mixtures", "rules", "runner", "theory")
-    files = [file for layer in layers for file in sorted((root / layer).glob("*.py"))]
+    files = [file for file in sorted(root.rglob("*.py")) if file.parent.name not in SHOWING_LAYERS]
     return digest((versions(), [file.read_text(encoding="utf-8") for file in files]))
 
 
 @dataclass(frozen=True)
 class Simulation:
-    engine: partial[Moments]  # awaits (rng, trials); its other arguments are plain values
-    model: object  # what generates the data: it and the seed choose the random streams
+    engine: partial[Estimates]  # awaits (rng, trials); its other arguments are plain values
+    stream_key: str  # says what generates the data: it and the seed choose the random streams
     seed: int
     trials: int
     block_size: int
     trial_seconds: float  # a guess, which shapes the schedule but never the result
-    precision: Callable[[Moments], float]
+    precision: Callable[[Estimates], float]
     target: float | None = None  # stop at the first block that brings precision down to this
+    resumable: bool = True  # False if identity could miss a change to what the engine computes
+
+    @property
+    def stream(self) -> int:
+        return int(sha256(self.stream_key.encode()).hexdigest()[:16], 16)
 
     @property
     def block_seconds(self) -> float:
@@ -51,7 +57,9 @@ class Simulation:
     def identity(self) -> str:
         """All that decides the blocks. The budget is left out, so a larger one tops them up."""
         engine = self.engine.func.__qualname__, self.engine.args
-        return digest((code_fingerprint(), engine, self.model, self.seed, self.block_size))[:32]
+        return digest((code_fingerprint(), engine, self.stream_key, self.seed, self.block_size))[
+            :32
+        ]
 
 
 @cache
@@ -64,7 +72,7 @@ class Bundle:
     """Consecutive blocks of one simulation."""
 
     owner: int
-    engine: partial[Moments]
+    engine: partial[Estimates]
     seed: int
     stream: int
     first: int
@@ -87,4 +95,4 @@ class Bundle:
 class Finished:
     owner: int
     first: int
-    blocks: list[Moments]
+    blocks: list[Estimates]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sslmc_cli.engines.moments import Moments
+from sslmc_cli.engines.moments import Estimates, Moments
 from sslmc_cli.files import replace_files
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.runner.tally import State, Tally
@@ -23,7 +23,9 @@ def _encode(identity: str, state: State) -> bytes:
     arrays: dict = {"best_before": state.best_before}
     for name, part in (("whole", state.whole), ("tail", state.tail)):
         if part:
-            arrays |= {name: [part.mean, part.squares], f"{name}_trials": part.trials}
+            arrays |= {f"{name}_trials": part.trials, "names": list(part.moments)}
+            for place, moments in enumerate(part.moments.values()):
+                arrays[f"{name}_{place}"] = [moments.mean, moments.squares]
     np.savez(body := BytesIO(), **arrays)
     return _seal(identity, body.getvalue()) + body.getvalue()
 
@@ -32,11 +34,16 @@ def _decode(identity: str, data: bytes) -> State:
     if data[:32] != _seal(identity, data[32:]):
         return State()
     arrays = np.load(BytesIO(data[32:]))
-    whole, tail = (
-        Moments(int(arrays[f"{name}_trials"]), *arrays[name]) if name in arrays else None
-        for name in ("whole", "tail")
-    )
-    return State(whole, tail, float(arrays["best_before"]))
+
+    def estimates(name: str) -> Estimates | None:
+        if f"{name}_trials" not in arrays:
+            return None
+        trials, names = int(arrays[f"{name}_trials"]), map(tuple, arrays["names"].tolist())
+        return Estimates(
+            {own: Moments(trials, *arrays[f"{name}_{place}"]) for place, own in enumerate(names)}
+        )
+
+    return State(estimates("whole"), estimates("tail"), float(arrays["best_before"]))
 
 
 class Checkpoints:

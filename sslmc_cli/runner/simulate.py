@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from sslmc_cli.engines.moments import Moments
+from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.runner.checkpoints import Checkpoints
 from sslmc_cli.runner.cluster import run_on_cluster
@@ -30,7 +30,7 @@ class Execution:
     note: Callable[[str], None] = lambda text: None
 
 
-def simulate(simulations: Sequence[Simulation], how: Execution) -> list[Moments]:
+def simulate(simulations: Sequence[Simulation], how: Execution) -> list[Estimates]:
     tallies = [Tally(simulation) for simulation in simulations]
     store = Checkpoints(how.checkpoints) if how.checkpoints else None
     if store and not how.fresh:
@@ -56,7 +56,7 @@ def _complete(tallies: list[Tally], store: Checkpoints | None, how: Execution) -
 
     def save() -> None:
         for tally in unsaved:
-            if store and tally.state.trials:
+            if store and tally.simulation.resumable and tally.state.trials:
                 store.save(tally)
         unsaved.clear()
 

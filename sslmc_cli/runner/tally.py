@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import inf
 
-from sslmc_cli.engines.moments import Moments
-from sslmc_cli.runner.blocks import Bundle, Finished, Simulation, digest
+from sslmc_cli.engines.moments import Estimates
+from sslmc_cli.runner.blocks import Bundle, Finished, Simulation
 
 BUNDLE_SECONDS = 0.25
 BUNDLE_BLOCKS = 64
@@ -13,8 +13,8 @@ BUNDLE_BLOCKS = 64
 
 @dataclass(frozen=True)
 class State:
-    whole: Moments | None = None  # the full blocks so far
-    tail: Moments | None = None  # a last, short block, which a larger budget replaces
+    whole: Estimates | None = None  # the full blocks so far
+    tail: Estimates | None = None  # a last, short block, which a larger budget replaces
     best_before: float = inf  # the best precision before the last full block
 
     @property
@@ -29,7 +29,7 @@ class State:
 class Tally:
     def __init__(self, simulation: Simulation) -> None:
         self.simulation, self.state = simulation, State()
-        self._early: dict[int, Moments] = {}
+        self._early: dict[int, Estimates] = {}
 
     def _precision(self, state: State) -> float:
         return self.simulation.precision(state.whole) if state.whole else inf
@@ -65,7 +65,6 @@ class Tally:
     def bundles(self, owner: int) -> Iterator[Bundle]:
         """Made on demand, and no more once the target is met."""
         simulation, size = self.simulation, self.simulation.block_size
-        stream = int(digest(simulation.model)[:16], 16)
         most = max(1, min(int(BUNDLE_SECONDS / simulation.block_seconds), BUNDLE_BLOCKS))
         starts = range(self.state.whole_trials, simulation.trials, size)
         while starts and not self.done:
@@ -73,7 +72,7 @@ class Tally:
             # Blocks past a target are wasted, so under one the bundles start small.
             count = min(most, 1 + first // 4) if simulation.target else most
             sizes = tuple(min(size, simulation.trials - start) for start in starts[:count])
-            yield Bundle(owner, simulation.engine, simulation.seed, stream, first, sizes)
+            yield Bundle(owner, simulation.engine, simulation.seed, simulation.stream, first, sizes)
             starts = starts[count:]
 
     def add(self, finished: Finished) -> None:
@@ -88,6 +87,6 @@ class Tally:
                 self.state = State(state.whole + block if state.whole else block, None, best)
 
     @property
-    def result(self) -> Moments:
+    def result(self) -> Estimates:
         first, *rest = (part for part in (self.state.whole, self.state.tail) if part)
         return sum(rest, first)

@@ -15,6 +15,11 @@ class TwoGaussians:
     eta: float
     delta: float
 
+    @property
+    def stream_key(self) -> str:
+        """Chooses the random streams, so it must stay as released."""
+        return f"TwoGaussians(eta={self.eta!r}, delta={self.delta!r})"
+
     def threshold(self, log_odds: Array | float) -> Array:
         """The x below which a rule that believes these odds for class 1 decides class 1."""
         return np.asarray(self.delta / 2 + log_odds / self.delta)

@@ -11,7 +11,6 @@ from itertools import combinations, permutations
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.mixtures.base import Mixture
 
 MAX_CLASSES = 8  # Voting's exponent is a search over all cycles
 
@@ -73,18 +72,6 @@ def voting_confusions(region_mass: Array) -> Confusions:
     assignment, own, new = _costly(cycles(K, K), region_mass)
     tilt = np.log(own / np.maximum(new, 1e-300)) / 2
     return Confusions(assignment, _exponent((own**0.5 - new**0.5) ** 2), tilt).least(len(own))
-
-
-def confusions(method: str, model: Mixture) -> Confusions:
-    region_mass = model.region_mass(model)
-    if method == "voting":
-        return voting_confusions(region_mass)
-    return pcssl_confusions(model.priors, model.bhattacharyya(), region_mass)
-
-
-def exponent(method: str, model: Mixture) -> float:
-    """Z. The predictive rule shares PC_SSL's."""
-    return float(confusions(method, model).exponent.min(initial=np.inf))
 
 
 def fitted_exponent(l: Array, excess: Array, stderr: Array) -> float:

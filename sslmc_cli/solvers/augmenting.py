@@ -28,10 +28,10 @@ def follow_labels(
     seen: Array,  # [trial, class], updated: until it is 1, a row's scores count as 0
     prices: Array,  # [trial, column], updated
     column_of: Indices,  # [trial, class], or FREE; updated
-) -> Array:
-    """[wanted label, trial]: the regret of the best assignment."""
+) -> tuple[Array, Array]:
+    """[wanted label, trial]: the best assignment's regret, and whether it is not the identity."""
     trials, K = prices.shape
-    result = np.empty((wanted.sum(), trials))
+    result, mismatch = np.empty((wanted.sum(), trials)), np.empty((wanted.sum(), trials))
     row_of, rows, columns = np.empty(K, np.int64), np.empty(K, np.int64), np.empty(K, np.int64)
     distance, open_price, bases, settled_at = np.empty(K), np.empty(K), np.empty(K), np.empty(K)
     scratch = distance, distance.view(np.int64), open_price, rows, bases, columns, settled_at
@@ -41,7 +41,7 @@ def follow_labels(
         for row in range(K):
             if column[row] != FREE:
                 row_of[column[row]] = row
-        total, stale, reported = 0.0, True, 0
+        total, wrong, stale, reported = 0.0, False, True, 0
         for n in range(len(wanted)):
             row = classes[n, t]
             held, better = column[row], np.int64(weight[row] == 0)
@@ -62,12 +62,13 @@ def follow_labels(
                     for c in range(K):
                         if column[c] == FREE:
                             _augment(c, score, weight, price, column, row_of, scratch)
-                    total, stale = 0.0, False
+                    total, wrong, stale = 0.0, False, False
                     for c in range(K):
                         total += regret[t if len(regret) > 1 else 0, c, column[c]]
-                result[reported, t] = total
+                        wrong |= column[c] != c
+                result[reported, t], mismatch[reported, t] = total, wrong
                 reported += 1
-    return result
+    return result, mismatch
 
 
 @njit(cache=True, nogil=True, inline="always")

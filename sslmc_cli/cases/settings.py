@@ -7,16 +7,17 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from sslmc_cli.arrays import Array
+from sslmc_cli.cases.base import Case
+from sslmc_cli.cases.notes import Note, places
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import in_range, kind, list_of, real, whole
 from sslmc_cli.config.numbers import count, number
 from sslmc_cli.config.text import PlacedError
-from sslmc_cli.engines.moments import Moments
+from sslmc_cli.engines.moments import Estimates, Name
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments.base import Case
 from sslmc_cli.mixtures.priors import normalised, rounding_notes
 from sslmc_cli.mixtures.spec import Component, Spec
+from sslmc_cli.output.table import Rows
 from sslmc_cli.runner.blocks import Simulation
 
 MAX_K = 5000
@@ -89,7 +90,7 @@ class WithModel(Case):
         separation = self.delta / self.sigma if self.delta and self.sigma else None
         return Spec(weights(self.priors, self.K), separation, self.components)
 
-    def model_columns(self) -> dict[str, Any]:
+    def model_columns(self) -> Rows:
         return {"K": self.K, "delta": self.delta, "sigma": self.sigma}
 
     def notes_before(self) -> list[str]:
@@ -121,10 +122,10 @@ class WithLabels(Case):
         return len(self.ls)
 
 
-def worst_stderr(moments: Moments, rows: Sequence[int], floor: float) -> float:
+def worst_stderr(estimates: Estimates, names: Sequence[Name], floor: float) -> float:
     """No failure in n trials still allows a failure rate of 3/n, which the floor stands for."""
-    worst = float(np.nan_to_num(moments.stderr[list(rows)], nan=np.inf).max())
-    return max(worst, floor / moments.trials)
+    worst = max(np.nan_to_num(estimates[name].stderr, nan=np.inf).max() for name in names)
+    return max(float(worst), floor / estimates.trials)
 
 
 class WithTrials(Case):
@@ -137,41 +138,41 @@ class WithTrials(Case):
 
     def simulated(
         self,
-        engine: Callable[..., Moments],
-        *arguments: Any,
-        model: object,
+        engine: partial[Estimates],
+        *,
+        stream_key: str,
         block_size: int,
         trial_seconds: float,
-        rows: Sequence[int] = (0,),
-        floor: float = 3,
+        precision: Callable[[Estimates], float],
+        resumable: bool = True,
     ) -> Simulation:
-        """rows are those of the moments that the table reports, and target_stderr watches."""
         return Simulation(
-            engine=partial(engine, *arguments),
-            model=model,
+            engine=engine,
+            stream_key=stream_key,
             seed=self.seed,
             trials=self.nRep,
             block_size=block_size,
             trial_seconds=trial_seconds,
-            precision=partial(worst_stderr, rows=tuple(rows), floor=floor),
+            precision=precision,
             target=self.target_stderr,
+            resumable=resumable,
         )
 
-    def precision_notes(self, rows: dict[str, Any], floor: float = 3) -> list[str]:
+    def precision_notes(self, rows: Rows, floor: float = 3) -> list[Note]:
         trials, worst = rows["nRep"], np.nan_to_num(rows["stderr"]).max()
         if self.target_stderr and (worst := max(worst, floor / trials)) > self.target_stderr:
-            return [f"target_stderr is not met after {trials:,} trials: it stands at {worst:.2g}"]
-        return ["one trial has no standard error, so stderr is empty"] * (trials == 1)
+            text = f"target_stderr is not met after {trials:,} trials: it stands at {worst:.2g}"
+            return [Note("target", text)]
+        if trials == 1:
+            return [Note("one trial", "one trial has no standard error, so stderr is empty")]
+        return []
 
 
-def places(l: Array) -> str:
-    return f"at l = {l[0]}" if len(l) == 1 else f"at {len(l)} points from l = {l.min()}"
-
-
-def agreement_notes(rows: dict[str, Any]) -> list[str]:
+def agreement_notes(rows: Rows) -> list[Note]:
     if not (l := rows["l"][(rows["l"] > 0) & (rows["stderr"] == 0)]).size:
         return []
-    return [
+    text = (
         f"stderr is 0 {places(l)}: all trials agreed, so the value is not exact, "
         f"but within {min(3 / rows['nRep'], 1):.2g} (95%)"
-    ]
+    )
+    return [Note("agreement", text)]

@@ -21,6 +21,10 @@ MAX_CLASSES = 12
 StepWeight = Callable[[Array, Array], Array]
 
 
+def steps(K: int) -> int:
+    return int(K * 2 ** (K - 1))
+
+
 @dataclass(frozen=True)
 class Layer:
     """The steps by which one class takes a component, as [step into a subset, subset]."""

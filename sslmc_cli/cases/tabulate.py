@@ -1,17 +1,26 @@
 """Join the cases' rows into one table, and find each case's rows in a table again."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from sslmc_cli.cases.base import C, Case, Curves
 from sslmc_cli.errors import InputError
-from sslmc_cli.experiments.base import Case, Curves
-from sslmc_cli.experiments.panels import differing
-from sslmc_cli.output.table import Table, cell, select
+from sslmc_cli.output.table import Rows, Table, cell, plain, select
 
 SPELT_OUT_BY_ROW = ("l", "methods")
+SYMBOLS = {"delta": "δ", "sigma": "σ", "eta": "η"}
+
+
+def differing(cases: Sequence[Case]) -> list[str]:
+    first = vars(cases[0])
+    return [key for key in first if any(vars(case)[key] != first[key] for case in cases)]
+
+
+def caption(case: Case, keys: Collection[str]) -> str:
+    given = ((key, value) for key, value in vars(case).items() if key in keys and value is not None)
+    return ", ".join(f"{SYMBOLS.get(key, key)} = {plain(value)}" for key, value in given)
 
 
 def setting_columns(cases: Sequence[Case]) -> list[str]:
@@ -19,7 +28,7 @@ def setting_columns(cases: Sequence[Case]) -> list[str]:
     return [key for key in differing(cases) if key not in SPELT_OUT_BY_ROW]
 
 
-def with_settings(cases: Sequence[Case], parts: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+def with_settings(cases: Sequence[Case], parts: Sequence[Rows]) -> list[Rows]:
     keys = setting_columns(cases)
     return [
         part | {key: getattr(case, key) for key in keys if key not in part}
@@ -27,7 +36,7 @@ def with_settings(cases: Sequence[Case], parts: Sequence[dict[str, Any]]) -> lis
     ]
 
 
-def split(table: Table, cases: Sequence[Case]) -> Curves:
+def split(table: Table, cases: Sequence[C]) -> Curves[C]:
     """Rows are matched by their settings, so a table that was sorted or filtered still draws."""
     keys = setting_columns(cases)
     if any(getattr(case, "target_stderr", None) for case in cases):

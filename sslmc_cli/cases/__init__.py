@@ -1,0 +1,1 @@
+"""What experiments share: groups of settings, notes, and the joining of their rows."""

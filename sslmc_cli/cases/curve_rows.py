@@ -1,0 +1,69 @@
+"""From a scenario's estimates to its rows of the table, and the doubts about them."""
+
+import numpy as np
+
+from sslmc_cli.cases.notes import Note, places
+from sslmc_cli.cases.settings import agreement_notes
+from sslmc_cli.engines.moments import Estimates
+from sslmc_cli.estimators.base import LEARNER, Estimator
+from sslmc_cli.output.table import Rows
+from sslmc_cli.rules.base import Rule
+from sslmc_cli.scenario import Scenario
+
+
+def _rule_rows(scenario: Scenario, estimates: Estimates, rule: Rule) -> Rows:
+    l, excess = np.asarray(scenario.report.ls), estimates["excess", rule.name]
+    gap, gap_stderr = np.zeros(len(l)), 0 * excess.stderr  # of PC_SSL to itself
+    if ("gap", rule.name) in estimates:
+        gap, gap_stderr = estimates["gap", rule.name].mean, estimates["gap", rule.name].stderr
+    return {
+        "method": np.full(len(l), rule.name, object),
+        "l": l,
+        "nRep": estimates.trials,
+        "error": scenario.bayes_error + excess.mean,
+        "stderr": np.hypot(excess.stderr, scenario.integration_stderr),
+        "bayes_error": scenario.bayes_error,
+        "excess": excess.mean,
+        "gap": gap,
+        "gap_stderr": gap_stderr,
+    }
+
+
+def stacked(parts: list[Rows]) -> Rows:
+    """The rows of several rules. What is not an array is the same for all."""
+    return {
+        key: np.concatenate([part[key] for part in parts]) if isinstance(own, np.ndarray) else own
+        for key, own in parts[0].items()
+    }
+
+
+def learner_columns(scenario: Scenario, estimates: Estimates) -> Rows:
+    named = estimates.moments.items()
+    reports = {key: float(own.mean) for (key, whose), own in named if whose == LEARNER}
+    return scenario.learner.columns() | reports
+
+
+def curve_rows(scenario: Scenario, estimates: Estimates) -> Rows:
+    parts = [_rule_rows(scenario, estimates, rule) for rule in scenario.rules]
+    return stacked(parts) | learner_columns(scenario, estimates)
+
+
+def learner_doubts(rows: Rows) -> list[Note]:
+    if share := rows.get("unconverged"):
+        return [Note("unconverged", f"EM did not converge in {share:.2%} of the fits, which count")]
+    return []
+
+
+def doubts(estimator: Estimator, rows: Rows) -> list[Note]:
+    notes = []
+    if estimator.sees_rare_failures:
+        vague = (rows["stderr"] > 0.2 * rows["excess"]) | (rows["excess"] < 1e-150)
+        if (doubtful := rows["l"][(rows["l"] > 0) & vague]).size:
+            text = (
+                f"importance sampling is not to be trusted {places(doubtful)}: the relative "
+                "error is above 20%, or the excess below 1e-150"
+            )
+            notes.append(Note("vague", text))
+    else:
+        notes += agreement_notes(rows)
+    return notes + learner_doubts(rows)

@@ -1,0 +1,13 @@
+"""What the axes are called."""
+
+LABELS = {
+    "l": "labelled examples, $l$",
+    "l/l_K": "labels relative to $l_K$, $l\\,/\\,l_K$",
+    "u": "unlabelled examples, $u$",
+    "excess": "excess risk, $P_e - e_B$",
+    "error": "probability of error, $P_e$",
+    "difference": "error minus PC_SSL's",
+    "bias": "shift of the learnt means, $v$",
+    "delta": "distance between means, $\\delta$",
+    "K": "classes, $K$",
+}

@@ -1,0 +1,1 @@
+"""What comes before a rule: the model that a trial believes, and the labels that it gets."""
