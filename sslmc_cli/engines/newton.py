@@ -108,7 +108,7 @@ def _expand(fit: Fit, x: Array, shares: Array) -> Quadratic:
     unit = np.vstack([fit.weights, fit.weights, np.full(len(height), 0.5)]).T ** -0.5
     curvature, axes = np.linalg.eigh(information * unit[:, None] * unit[..., None], UPLO="U")
     axes *= unit[..., None]
-    return Quadratic(height, axes, curvature, np.vecdot(axes, slope[..., None], axis=1))
+    return Quadratic(height, axes, curvature, np.vecdot(axes.mT, slope[:, None]))
 
 
 def _moved(fit: Fit, step: Array) -> Fit:
@@ -130,7 +130,7 @@ def _try_step(
     for _ in range(CORRECTIONS):
         z, responsibility, _ = _responsibilities(trial, x, shares)
         slope = _slope(trial, _scores(z, responsibility), shares)
-        along = np.vecdot(near.axes, slope[..., None], axis=1)
+        along = np.vecdot(near.axes.mT, slope[:, None])
         trial = _moved(trial, near.step(along, np.sqrt(damping)))
     return trial, log_likelihood(trial, x, shares)
 
