@@ -9,7 +9,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import pytest
 from hypothesis import settings
 
-from sslmc_cli.cli import main
+from sslmc_cli.cli import console, main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -20,6 +20,7 @@ def cli(monkeypatch, capsys, tmp_path):
     """Run the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 3600)  # so that a slow machine says the same
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["sslmc", *map(str, arguments)])

@@ -159,7 +159,7 @@ def test_progress_in_a_log_is_plain_lines(cli, monkeypatch):
     monkeypatch.setattr(console, "QUIET_SECONDS", 0)
     monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 0)
     Path("x.yaml").write_text(SMALL)
-    assert cli("run", "x.yaml").err.startswith("x: 50% done, about 0:00:0")
+    assert "\nx: working, roughly 0:00:0" in "\n" + cli("run", "x.yaml").err
 
 
 def test_without_numba_the_hint_comes_once(cli, monkeypatch):

@@ -1,23 +1,107 @@
 """Results go to standard output; progress and notes go to standard error."""
 
+import os
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import timedelta
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TextIO
 
 from sslmc_cli.errors import printable
+from sslmc_cli.runner.heartbeat import Pace, Report, beating
 
-QUIET_SECONDS = 1.0  # a shorter run shows no progress
-FIRST_LINE_SECONDS, LONGEST_GAP_SECONDS = 5.0, 300.0
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+QUIET_SECONDS = 1.0  # a shorter run shows no bar
+FIRST_LINE_SECONDS, LONGEST_GAP_SECONDS = 5.0, 60.0
+
+# Why results could not be printed, unless their reader had merely seen enough.
+output_failures: list[str] = []
+
+
+class _Display:
+    """One bar in a terminal; elsewhere a plain line now and then, at growing intervals."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.works: list[tuple[str, Pace]] = []  # nested; the innermost is shown
+        self._bar: Progress | None = None
+        self._next_line, self._gave_estimate = 0.0, False
+
+    def begin(self, name: str, pace: Pace) -> None:
+        with self.lock:
+            if not self.works:
+                self._next_line, self._gave_estimate = FIRST_LINE_SECONDS, False
+            self.works.append((printable(name), pace))
+
+    def end(self) -> None:
+        with self.lock:
+            self.works.pop()
+            self.hide_bar()
+
+    def show(self) -> None:
+        with self.lock:
+            (name, pace), elapsed = self.works[-1], self.works[0][1].elapsed
+            if sys.stderr.isatty():
+                if elapsed >= QUIET_SECONDS:
+                    self._show_bar(name, pace)
+                return
+            is_first_estimate = pace.has_estimate and not self._gave_estimate
+            if elapsed >= (FIRST_LINE_SECONDS if is_first_estimate else self._next_line):
+                complain(f"{name}: {pace.status}")
+                self._next_line = elapsed + min(elapsed, LONGEST_GAP_SECONDS)
+                self._gave_estimate |= pace.has_estimate
+
+    def _show_bar(self, name: str, pace: Pace) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        with suppress(OSError):  # the terminal has gone
+            if self._bar is None:
+                self._bar = Progress(
+                    TextColumn("{task.description}", markup=False),
+                    BarColumn(),
+                    TextColumn("{task.fields[status]}"),
+                    console=Console(stderr=True),
+                    transient=True,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+                self._bar.add_task(name, total=1, status=pace.status)
+                self._bar.start()
+            (task,) = self._bar.task_ids
+            self._bar.update(task, description=name, completed=pace.share, status=pace.status)
+
+    def hide_bar(self) -> None:
+        if self._bar is not None:
+            with suppress(OSError):
+                self._bar.stop()
+            self._bar = None
+
+
+_display = _Display()
+
+
+def _print(text: str, stream: TextIO) -> None:
+    """A stream that is closed or full costs no result: the rest of its text is dropped."""
+    with _display.lock:
+        _display.hide_bar()
+        try:
+            print(printable(text), file=stream, flush=True)
+        except OSError as error:
+            if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+                output_failures.append(str(error.strerror))
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def say(text: str = "") -> None:
-    print(printable(text), flush=True)
+    _print(text, sys.stdout)
 
 
 def complain(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    _print(text, sys.stderr)
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -29,39 +113,21 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress(name: str) -> Iterator[Callable[[float, float], None]]:
-    """A bar in a terminal; elsewhere a plain line now and then, at growing intervals."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
+def progress(name: str) -> Iterator[Report]:
+    """Yields report(done, left), in guessed seconds; begin with report(0, guess).
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TextColumn("{task.fields[status]}"),
-    )
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task = bar.add_task(printable(name), total=1, status="")
-    start, next_line = time.monotonic(), FIRST_LINE_SECONDS
+    It speaks whether or not reports come. Inside another, it takes over until it ends.
+    """
+    pace = Pace()
 
     def report(done: float, left: float) -> None:
-        nonlocal next_line
-        elapsed = time.monotonic() - start
-        if not done or elapsed < QUIET_SECONDS:
-            return
-        share, remaining = (
-            done / (done + left),
-            timedelta(seconds=round(min(elapsed * left / done, 1e12))),
-        )
-        status = f"{share:.0%} done, about {remaining} left"
-        if sys.stderr.isatty():
-            bar.start()
-            bar.update(task, completed=share, status=status)
-        elif elapsed >= next_line:
-            complain(f"{name}: {status}")
-            next_line = elapsed + min(elapsed, LONGEST_GAP_SECONDS)
+        with _display.lock:
+            pace.report(done, left)
+            _display.show()
 
+    _display.begin(name, pace)
     try:
-        yield report
+        with beating(_display.show):
+            yield report
     finally:
-        if sys.stderr.isatty():
-            bar.stop()
+        _display.end()

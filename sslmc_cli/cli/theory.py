@@ -51,7 +51,8 @@ def _prior_list(text: str) -> list[Any]:
 
 
 def lk(
-    K: Annotated[str | None, typer.Argument(metavar="[K]", help="Equally likely classes.")] = None,
+    # In lower case, since Typer before 0.27 lowers an argument's name.
+    k: Annotated[str | None, typer.Argument(metavar="[K]", help="Equally likely classes.")] = None,
     priors: Priors = None,
 ) -> None:
     """Print l_K, the expected number of labels until K − 1 classes are seen."""
@@ -59,11 +60,11 @@ def lk(
     from sslmc_cli.mixtures.priors import rounding_notes
     from sslmc_cli.theory.min_labels import min_labels
 
-    if K is not None and priors is None:
+    if k is not None and priors is None:
         with about("K"):
-            classes = count(K)
+            classes = count(k)
         value = min_labels(classes)
-    elif priors is not None and K is None:
+    elif priors is not None and k is None:
         with about("--priors"):
             weights = [*map(number, _prior_list(priors))]
             value = min_labels(weights)
