@@ -21,6 +21,7 @@ from sslmc_cli.solvers import choice
 SMALL = "K: 3\ndelta: [0.25, 1]\nl_max: 5\nnRep: 300\n"
 COUNTS = "components: [{family: poisson, mu: 1}, {family: binom, n: 9, p: 0.5}]"
 COLUMNS = "K delta sigma bias method l nRep error stderr bayes_error excess gap gap_stderr"
+COLUMNS += " excess_low excess_high"
 
 
 def files(folder="figures"):

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import DATA, table
+from support import DATA, assert_same_curves, table
 
 LINE = {"K": 3, "delta": 1, "l": [0, 1, 4, 30], "nRep": 600}
 SHORT = {"l": [2, 9], "nRep": 300}
@@ -54,6 +54,11 @@ def test_a_seeded_table_keeps_its_numbers(name):
     pinned = pd.read_csv(DATA / f"pinned/{name}.csv")
     ours = pd.DataFrame(table(**CONFIGS[name]))[list(pinned)]
     pd.testing.assert_frame_equal(ours, pinned, check_dtype=False, rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["importance", "random_ties"])
+def test_engines_whose_trials_may_change_repeat_released_numbers_within_their_errors(name):
+    assert_same_curves(table(**CONFIGS[name]), pd.read_csv(DATA / f"pinned/released_{name}.csv"))
 
 
 if __name__ == "__main__":

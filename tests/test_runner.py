@@ -106,19 +106,19 @@ def test_target_stderr_stops_at_the_first_precise_block():
 def test_no_failure_yet_is_not_precision():
     config = {"K": 3, "delta": 9, "l": 40, "nRep": 10**6, "target_stderr": 1e-4}
     assert table(**config)["nRep"][0] == 30_000
-    with pytest.warns(UserWarning, match="target_stderr is not met|all trials agreed") as notes:
+    with pytest.warns(UserWarning, match="target_stderr is not met|few or no trials fail") as notes:
         sslmc_cli.run(config | {"nRep": 5000})
     assert len(notes) == 2
 
 
 def test_a_common_note_does_not_bury_a_rare_one():
-    config = {"K": 3, "delta": [9, 10, 11, 12, 13, 1], "l": 40, "nRep": 5000, "target_stderr": 7e-4}
-    with pytest.warns(UserWarning, match="agreed|the like|not met") as caught:
-        sslmc_cli.run(config)
+    config = {"K": 3, "delta": [1, 2, 3, 4, 5, 9], "l": 3, "nRep": 5000, "target_stderr": 7e-4}
+    with pytest.warns(UserWarning, match="not met|the like|few or no") as caught:
+        sslmc_cli.run(config | {"cases": [{}, {"delta": 9, "l": 40}]})
     *common, count, rare = (str(note.message) for note in caught)
-    assert ["all trials agreed" in note for note in common] == [True] * 3
-    assert count == "and the like for 2 more of the cases"
-    assert "target_stderr is not met" in rare
+    assert ["target_stderr is not met" in note for note in common] == [True] * 3
+    assert count == "and the like for 3 more of the cases"
+    assert "few or no trials fail" in rare
 
 
 def test_blocks_merge_in_order_whenever_they_finish(monkeypatch):

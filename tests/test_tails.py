@@ -120,12 +120,6 @@ def test_castelli_and_cover_at_the_ends_of_their_range():
     assert_close(rows["excess"], rows["stderr"], rows["predicted"], slack=0.01 * rows["predicted"])
 
 
-def test_castelli_and_cover_warns_when_swaps_are_too_rare_to_see():
-    config = {"experiment": "castelli_cover", "delta": 2, "l": 10, "u": 1000, "nRep": 200}
-    with pytest.warns(UserWarning, match="swaps are too rare"):
-        sslmc_cli.run(config | {"correspondence": "unknown"})
-
-
 def limiting_excess(case, method):
     return limit_of(case.scenario, RULES[method])
 

@@ -135,13 +135,15 @@ class CurveCase(WithTrials, WithLabels, WithModel):
 
     def simulation(self) -> Simulation:
         scenario, estimator = self.scenario, ESTIMATORS[self.estimator]
-        watched = [("excess", rule.name) for rule in self.methods]
+        watched, limits = {("excess", rule.name): rule for rule in self.methods}, None
+        if self.target_stderr:
+            limits = {name: estimator.limits(scenario, rule) for name, rule in watched.items()}
         return self.simulated(
             partial(estimator.estimate, scenario),
             stream_key=scenario.truth.spec.stream_key,
             block_size=estimator.block_size(self.K),
             trial_seconds=estimator.trial_seconds(scenario),
-            precision=partial(worst_stderr, names=watched, floor=self._floor),
+            precision=partial(worst_stderr, names=[*watched], floor=self._floor, limits=limits),
             resumable=all(rule.is_resumable for rule in self.methods),
         )
 
@@ -150,7 +152,9 @@ class CurveCase(WithTrials, WithLabels, WithModel):
 
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
-        return self.setting_columns() | curve_rows(self.scenario, estimates)
+        return self.setting_columns() | curve_rows(
+            self.scenario, ESTIMATORS[self.estimator], estimates
+        )
 
     def idle_settings(self) -> dict[str, str]:
         is_wrong = isinstance(self._learner, WrongModel)

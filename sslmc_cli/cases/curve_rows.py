@@ -2,30 +2,35 @@
 
 import numpy as np
 
-from sslmc_cli.cases.notes import Note, places
-from sslmc_cli.cases.settings import agreement_notes
+from sslmc_cli.cases.notes import Note, few_failures, places
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.estimators.base import LEARNER, Estimator
 from sslmc_cli.output.table import Rows
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.scenario import Scenario
 
+ROUNDING = 1e-12
 
-def _rule_rows(scenario: Scenario, estimates: Estimates, rule: Rule) -> Rows:
+
+def _rule_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates, rule: Rule) -> Rows:
     l, excess = np.asarray(scenario.report.ls), estimates["excess", rule.name]
     gap, gap_stderr = np.zeros(len(l)), 0 * excess.stderr  # of PC_SSL to itself
     if ("gap", rule.name) in estimates:
         gap, gap_stderr = estimates["gap", rule.name].mean, estimates["gap", rule.name].stderr
+    limits, least = estimator.limits(scenario, rule), scenario.bayes_error
+    low, high = estimator.interval(estimates, rule, limits)
     return {
         "method": np.full(len(l), rule.name, object),
         "l": l,
         "nRep": estimates.trials,
-        "error": scenario.bayes_error + excess.mean,
-        "stderr": np.hypot(excess.stderr, scenario.integration_stderr),
-        "bayes_error": scenario.bayes_error,
+        "error": least + excess.mean,
+        "stderr": np.hypot(excess.stderr, limits.integration),
+        "bayes_error": least,
         "excess": excess.mean,
         "gap": gap,
         "gap_stderr": gap_stderr,
+        "excess_low": low,
+        "excess_high": high,
     }
 
 
@@ -43,8 +48,8 @@ def learner_columns(scenario: Scenario, estimates: Estimates) -> Rows:
     return scenario.learner.columns() | reports
 
 
-def curve_rows(scenario: Scenario, estimates: Estimates) -> Rows:
-    parts = [_rule_rows(scenario, estimates, rule) for rule in scenario.rules]
+def curve_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates) -> Rows:
+    parts = [_rule_rows(scenario, estimator, estimates, rule) for rule in scenario.rules]
     return stacked(parts) | learner_columns(scenario, estimates)
 
 
@@ -55,15 +60,19 @@ def learner_doubts(rows: Rows) -> list[Note]:
 
 
 def doubts(estimator: Estimator, rows: Rows) -> list[Note]:
-    notes = []
+    notes, excess, labelled = [], rows["excess"], rows["l"] > 0
     if estimator.sees_rare_failures:
-        vague = (rows["stderr"] > 0.2 * rows["excess"]) | (rows["excess"] < 1e-150)
-        if (doubtful := rows["l"][(rows["l"] > 0) & vague]).size:
+        vague = (rows["stderr"] > 0.2 * excess) | (excess < estimator.least_excess)
+        if (doubtful := rows["l"][labelled & vague]).size:
             text = (
                 f"importance sampling is not to be trusted {places(doubtful)}: the relative "
-                "error is above 20%, or the excess below 1e-150"
+                f"error is above 20%, or the excess below {estimator.least_excess:g}"
             )
             notes.append(Note("vague", text))
     else:
-        notes += agreement_notes(rows)
+        notes += few_failures(rows)
+    classes = rows["K"]
+    if 1 - 1 / classes - rows["bayes_error"] < ROUNDING * classes:
+        text = "the components are so alike that the excess is lost in rounding, of about 1e-16"
+        notes.append(Note("rounding", text))
     return notes + learner_doubts(rows)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sslmc_cli.arrays import Array
+from sslmc_cli.output.table import Rows
 
 MOST_OF_A_KIND = 3
 
@@ -13,17 +14,32 @@ MOST_OF_A_KIND = 3
 class Note:
     kind: str
     text: str
+    is_general: bool = False  # said once, for all cases
+
+
+FEW_FAILURES = Note(
+    "few failures",
+    "stderr is too small where few or no trials fail; trust excess_low and excess_high",
+    is_general=True,
+)
 
 
 def digest_of(notes: Iterable[tuple[str, Note]]) -> Iterator[str]:
     """From each note with its case's caption: a few of a kind, so that none buries a rare one."""
-    by_kind = defaultdict(list)
+    by_kind: dict[str, dict[str, None]] = defaultdict(dict)
     for caption, note in notes:
-        by_kind[note.kind].append(f"{caption}: {note.text}" if caption else note.text)
+        named = caption and not note.is_general
+        by_kind[note.kind][f"{caption}: {note.text}" if named else note.text] = None
     for texts in by_kind.values():
-        yield from texts[:MOST_OF_A_KIND]
+        yield from list(texts)[:MOST_OF_A_KIND]
         if len(texts) > MOST_OF_A_KIND:
             yield f"and the like for {len(texts) - MOST_OF_A_KIND} more of the cases"
+
+
+def few_failures(rows: Rows) -> list[Note]:
+    """Where the interval reaches twice as far as the standard error suggests."""
+    hidden = rows["excess_high"] - rows["excess"] > 4 * rows["stderr"]
+    return [FEW_FAILURES] if hidden.any() else []
 
 
 def places(l: Array) -> str:

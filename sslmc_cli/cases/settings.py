@@ -1,6 +1,7 @@
 """Groups of settings that several experiments share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -8,11 +9,12 @@ import numpy as np
 from pydantic import model_validator
 
 from sslmc_cli.cases.base import Case
-from sslmc_cli.cases.notes import Note, places
+from sslmc_cli.cases.notes import Note
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import in_range, kind, list_of, real, whole
 from sslmc_cli.config.numbers import count, number
 from sslmc_cli.config.text import PlacedError
+from sslmc_cli.engines.intervals import Limits, interval, uncertainty
 from sslmc_cli.engines.moments import Estimates, Name
 from sslmc_cli.errors import SettingError
 from sslmc_cli.mixtures.priors import normalised, rounding_notes
@@ -122,10 +124,22 @@ class WithLabels(Case):
         return len(self.ls)
 
 
-def worst_stderr(estimates: Estimates, names: Sequence[Name], floor: float) -> float:
-    """No failure in n trials still allows a failure rate of 3/n, which the floor stands for."""
-    worst = max(np.nan_to_num(estimates[name].stderr, nan=np.inf).max() for name in names)
-    return max(float(worst), floor / estimates.trials)
+def worst_stderr(
+    estimates: Estimates,
+    names: Sequence[Name],
+    floor: float,
+    limits: Mapping[Name, Limits] | None = None,
+) -> float:
+    """What target_stderr watches: the standard errors, and with limits the intervals too.
+
+    No failure in n trials still allows a failure rate of 3/n, which the floor stands for.
+    """
+    worst = [np.nan_to_num(estimates[name].stderr, nan=np.inf).max() for name in names]
+    for name, own in (limits or {}).items():
+        moments = estimates[name]
+        # More trials cannot reduce the error of integration, so they do not wait for it.
+        worst.append(uncertainty(interval(moments, replace(own, integration=0)), moments.stderr))
+    return float(max(*worst, floor / estimates.trials))
 
 
 class WithTrials(Case):
@@ -160,19 +174,11 @@ class WithTrials(Case):
 
     def precision_notes(self, rows: Rows, floor: float = 3) -> list[Note]:
         trials, worst = rows["nRep"], np.nan_to_num(rows["stderr"]).max()
+        if "excess_low" in rows:
+            worst = uncertainty((rows["excess_low"], rows["excess_high"]), rows["stderr"])
         if self.target_stderr and (worst := max(worst, floor / trials)) > self.target_stderr:
             text = f"target_stderr is not met after {trials:,} trials: it stands at {worst:.2g}"
             return [Note("target", text)]
         if trials == 1:
             return [Note("one trial", "one trial has no standard error, so stderr is empty")]
         return []
-
-
-def agreement_notes(rows: Rows) -> list[Note]:
-    if not (l := rows["l"][(rows["l"] > 0) & (rows["stderr"] == 0)]).size:
-        return []
-    text = (
-        f"stderr is 0 {places(l)}: all trials agreed, so the value is not exact, "
-        f"but within {min(3 / rows['nRep'], 1):.2g} (95%)"
-    )
-    return [Note("agreement", text)]

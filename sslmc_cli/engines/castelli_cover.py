@@ -7,9 +7,10 @@ which density is class 1. Unlabelled points are counted on a grid, so the cost d
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import logit, ndtr
 
 from sslmc_cli.arrays import Array
+from sslmc_cli.engines.intervals import Limits
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
@@ -45,6 +46,21 @@ def _excess(model: TwoGaussians, a: Array, b: Array) -> Array:
         [leftward, worst - leftward, model.excess(np.inf), model.excess(-np.inf)],
         default=worst / 2,
     )
+
+
+def excess_limits(model: TwoGaussians, known: bool, ls: Sequence[int], u: int) -> Limits:
+    """A trial that was not seen could misjudge η by far, or else swap the classes."""
+    l, worst = np.asarray(ls), 1 - 2 * model.bayes_error
+    information = model.information(l, u) + 1
+    miss = 4.5 / np.sqrt(information) + 6 * model.labelled_information / information
+    believed = np.clip(model.eta + np.array([-miss, miss]), 0, 1)
+    reach = model.excess(model.threshold(logit(believed))).max(axis=0)
+    if not known:
+        # With η unknown, swaps are at most as common as they are for equal weights.
+        swaps = worst * ndtr(-model.delta * np.sqrt(l) / 2)
+        reach = np.where(swaps > 1e-5 * reach, worst, reach)
+    is_exact = (l == 0) & (u == 0 or not known)
+    return Limits(worst, np.where(is_exact, 0, reach))
 
 
 def excess_curve(

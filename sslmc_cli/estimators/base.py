@@ -8,9 +8,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
+from sslmc_cli.engines.intervals import Limits, interval
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.errors import SettingError
 from sslmc_cli.rules import REFERENCE
+from sslmc_cli.rules.base import Rule
 from sslmc_cli.scenario import Part, Scenario, refusal
 from sslmc_cli.solvers.base import Outcome
 
@@ -22,6 +25,7 @@ class Estimator(ABC):
     name: ClassVar[str]
     max_classes: ClassVar[float] = inf
     sees_rare_failures: ClassVar[bool]  # those far rarer than one in nRep
+    least_excess: ClassVar[float] = 0.0  # below this its spread underflows
 
     @abstractmethod
     def supports(self, part: Part) -> bool: ...
@@ -37,6 +41,22 @@ class Estimator(ABC):
     @abstractmethod
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
         """Each rule's excess and gap, at each l, from one block of trials."""
+
+    @abstractmethod
+    def reach(self, scenario: Scenario, rule: Rule) -> Array | float:
+        """How far from the mean a trial that was not seen could lie, at each l."""
+
+    def limits(self, scenario: Scenario, rule: Rule) -> Limits:
+        is_random = np.asarray(scenario.report.ls) > 0  # with no label the error is exact
+        reach = is_random * self.reach(scenario, rule)
+        return Limits(1 - scenario.bayes_error, reach, scenario.integration_stderr)
+
+    def interval(self, estimates: Estimates, rule: Rule, limits: Limits) -> tuple[Array, Array]:
+        """The 95% interval of the rule's excess risk."""
+        moments = estimates["excess", rule.name]
+        low, high = interval(moments, limits)
+        is_lost = moments.mean < self.least_excess
+        return np.where(is_lost, 0, low), np.where(is_lost, high.clip(self.least_excess), high)
 
     def refusal(self, scenario: Scenario) -> SettingError | None:
         if self.max_classes < scenario.K:

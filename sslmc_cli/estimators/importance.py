@@ -14,10 +14,11 @@ from scipy.special import softmax
 from sslmc_cli.arrays import Array
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.estimators.base import Estimator, paired
-from sslmc_cli.mixtures.base import regret
+from sslmc_cli.estimators.plain import Plain
+from sslmc_cli.mixtures.base import Mixture, regret
 from sslmc_cli.mixtures.gaussian_line import GaussianLine
 from sslmc_cli.mixtures.spec import build
-from sslmc_cli.rules.base import ClassicRule, Tilts
+from sslmc_cli.rules.base import ClassicRule, Rule, Tilts
 from sslmc_cli.scenario import Part, Report, Scenario, Truth
 from sslmc_cli.solvers import subsets
 from sslmc_cli.solvers.averaged_ties import AveragedTies
@@ -30,22 +31,44 @@ from sslmc_cli.theory.exponents import Confusions
 
 MOST_TILTS = 100
 TRUE_SHARE = 0.1
+DEPTHS = 32
+
+
+def _shares_of_the_error(wrong: Confusions, ls: Sequence[int]) -> Array:
+    """[depth, confusion], at depths that span the requested l."""
+    places = np.unique(np.geomspace(1, len(ls), DEPTHS).round().astype(int)) - 1
+    depths = {*(ls[place] for place in places), *ls[:: 1 + len(ls) // DEPTHS]}
+    return softmax([wrong.log_terms(l) for l in sorted(depths)], axis=1)
 
 
 class Proposal:
     """Model 0 is the true one. Model m multiplies its density by exp(tilt[m] · scores)."""
 
-    def __init__(self, wrong: Confusions, K: int) -> None:
-        identity = np.eye(K)
-        self.assignment = np.vstack([np.arange(K), wrong.assignment])
-        theta = np.append(0, wrong.tilt)
-        self.tilt = theta[:, None, None] * (identity[self.assignment] - identity)
-        # Each confusion gets its share of the error, at four depths of the tail.
-        exponent = wrong.exponent.clip(1e-12, 700)
-        depths = np.array([[1], [4], [16], [64]]) / exponent.min(initial=700)
-        share = softmax(-depths * exponent, axis=1).mean(axis=0) if len(exponent) else exponent
-        self.share = np.append(TRUE_SHARE, (1 - TRUE_SHARE) * share + 1e-12)
-        self.share /= self.share.sum()
+    def __init__(self, model: Mixture, rule: Rule, ls: Sequence[int]) -> None:
+        K, wrong = len(model.priors), rule.confusions(model)
+        self.assignment, theta, self.share = np.arange(K)[None], np.zeros(1), np.ones(1)
+        self.cost = self.exponent = np.empty(0)
+        if wrong and len(wrong.cost):
+            shares = _shares_of_the_error(wrong, ls)
+            chosen = np.argsort(-shares.max(axis=0), kind="stable")[:MOST_TILTS]
+            wrong, need = wrong.only(chosen), shares[:, chosen].mean(axis=0)
+            # Half by need, and half evenly, so that a misjudged confusion still gets its trials.
+            tilted = (need / need.sum() + 1 / len(need)) / 2
+            self.share = np.append(TRUE_SHARE, (1 - TRUE_SHARE) * tilted)
+            self.assignment = np.vstack([self.assignment, wrong.assignments(K)])
+            theta, self.cost, self.exponent = np.append(0, wrong.tilt), wrong.cost, wrong.exponent
+        self.tilt = theta[:, None, None] * (np.eye(K)[self.assignment] - np.eye(K))
+
+    def largest_value(self, ls: Sequence[int]) -> Array:
+        """[l]: where confusion m wins, a trial weighs at most exp(−Z·l) / share (Chernoff).
+
+        A confusion that could weigh more than 1 is common, and its trials are seen anyway.
+        """
+        largest, l = np.zeros(len(ls)), np.asarray(ls)
+        for cost, exponent, share in zip(self.cost, self.exponent, self.share[1:], strict=True):
+            weight = np.minimum(np.exp(-min(exponent, 1e200) * l) / share, 1)
+            largest = np.maximum(largest, cost * weight)
+        return largest
 
     def weight(self, scores: Array, l: int, normaliser: Array) -> Array:
         log_ratio = self.tilt.reshape(len(self.tilt), -1) @ scores.reshape(-1, scores.shape[-1])
@@ -57,9 +80,7 @@ class Proposal:
 def _weighted_excess(
     model: GaussianLine, rule: ClassicRule, ls: Sequence[int], rng: np.random.Generator, trials: int
 ) -> Iterator[Array]:
-    wrong = rule.confusions(model)
-    assert wrong
-    proposal = Proposal(wrong.least(MOST_TILTS), len(model.priors))
+    proposal = Proposal(model, rule, ls)
     drawn = rng.choice(len(proposal.share), size=trials, p=proposal.share)
     tilts, cost = Tilts(proposal.assignment, proposal.tilt), regret(model, model)[..., None]
     normaliser, walk = rule.tilted_walk(model, tilts, drawn, np.diff(ls, prepend=0), rng)
@@ -72,8 +93,9 @@ def _weighted_excess(
 
 class Importance(Estimator):
     name = "importance"
-    max_classes = exponents.MAX_CLASSES
+    max_classes = exponents.MAX_CYCLED
     sees_rare_failures = True
+    least_excess = 1e-150
 
     def supports(self, part: Part) -> bool:
         """It draws the labels and scores them itself, so it serves the paper's setting alone."""
@@ -93,6 +115,12 @@ class Importance(Estimator):
     def trial_seconds(self, scenario: Scenario) -> float:
         K = scenario.K
         return 1e-9 * len(scenario.report.ls) * (100 * K * K + 4 * subsets.steps(K))
+
+    def reach(self, scenario: Scenario, rule: Rule) -> Array | float:
+        proposal = Proposal(build(scenario.truth.spec), rule, scenario.report.ls)
+        if not len(proposal.cost):  # nothing is tilted, so the trials are plain
+            return Plain().reach(scenario, rule)
+        return proposal.largest_value(scenario.report.ls)
 
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
         """Each rule has labelled sets of its own, tilted toward its own errors."""

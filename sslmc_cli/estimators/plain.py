@@ -18,6 +18,7 @@ from sslmc_cli.solvers.base import Outcome, Solver
 from sslmc_cli.stages.learners import Learner, Models
 from sslmc_cli.stages.sources import LabelSource
 
+MISNAMED_AT_ONCE = 4
 BATCH_VALUES = 1 << 17  # evidence held at once by the trials of a few classes
 
 
@@ -61,6 +62,14 @@ class Plain(Estimator):
         scoring = 0 if scenario.truth.spec.components is None else 4e-8 * K * ls[-1]
         rules = (r.seconds(scenario.solver, K, ls[-1], len(ls)) for r in scenario.computed_rules)
         return 2e-8 + scenario.learner.seconds(K) + scoring + sum(rules)
+
+    def reach(self, scenario: Scenario, rule: Rule) -> float:
+        """The most that misnaming a few regions can cost.
+
+        With many classes, allowing for all of them at once would drown the standard error.
+        """
+        costs = np.sort(np.ptp(scenario.typical_models.regret[..., 0], axis=0))
+        return float(costs[-MISNAMED_AT_ONCE:].sum() if rule.errs_locally else costs.sum())
 
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
         truth, report, rules = scenario.truth, scenario.report, scenario.computed_rules

@@ -16,7 +16,6 @@ from sslmc_cli.drawing.labels import LABELS
 from sslmc_cli.drawing.look import Look
 from sslmc_cli.drawing.rule_lines import rule_lines
 from sslmc_cli.engines.moments import Estimates
-from sslmc_cli.errors import SettingError
 from sslmc_cli.estimators import ESTIMATORS, deepest_estimator
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.mixtures.spec import build
@@ -56,8 +55,6 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
     @model_validator(mode="after")
     def _build_curve(self) -> Self:
         given = {key: value for key, value in vars(self).items() if value is not None}
-        if self.K > exponents.MAX_CLASSES:
-            raise SettingError("K", f"the exponents are computed for K ≤ {exponents.MAX_CLASSES}")
         plain = CurveCase.model_validate(given | {"estimator": "plain"})
         self.estimator = self.estimator or deepest_estimator(plain.scenario).name
         if refusal := ESTIMATORS[self.estimator].refusal(plain.scenario):
@@ -81,6 +78,11 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
     def simulation(self) -> Simulation:
         return self._curve.simulation()
 
+    def _slopes(self, rule: Rule) -> tuple[float, float]:
+        """The exponent that these l can show, and the one that decides in the end."""
+        wrong = rule.confusions(build(self.spec))
+        return (wrong.slope_at(self.ls[-1]), wrong.least_exponent) if wrong else (np.nan, np.nan)
+
     def rows(self, estimates: Estimates | None) -> Rows:
         rows, model = self._curve.rows(estimates), build(self.spec)
         l, separation, least = rows["l"], self.spec.separation, rows["bayes_error"]
@@ -97,7 +99,7 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
                 logs["log10_lemma2"] = bounds.log_least_probability(self.K, separation, l)
         curves = [rows["method"] == rule.name for rule in self.methods]
         slopes = {
-            "exponent": [rule.exponent(model) for rule in self.methods],
+            "exponent": [self._slopes(rule)[0] for rule in self.methods],
             "fitted_exponent": [
                 exponents.fitted_exponent(l[own], rows["excess"][own], rows["stderr"][own])
                 for own in curves
@@ -113,7 +115,18 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
         return self._curve.notes_before()
 
     def notes_after(self, rows: Rows) -> list[Note]:
-        return self._curve.notes_after(rows)
+        notes = self._curve.notes_after(rows)
+        for rule in self.methods:
+            shown, final = self._slopes(rule)
+            if np.isnan(shown):
+                notes.append(Note("no exponent", f"the exponent of {rule} is not known here"))
+            elif shown > final * (1 + 1e-9):
+                text = (
+                    f"the exponent of {rule} holds for these l; far beyond them, a confusion "
+                    f"that costs almost nothing takes over, with an exponent of {final:.3g}"
+                )
+                notes.append(Note("cheap confusion", text))
+        return notes
 
 
 def draw(curves: Curves[BoundsCase], look: Look) -> "Figure":

@@ -7,13 +7,14 @@ import numpy as np
 from pydantic import model_validator
 
 from sslmc_cli.cases.base import Curves
-from sslmc_cli.cases.notes import Note, places
-from sslmc_cli.cases.settings import DISTANCE, WithLabels, WithTrials, agreement_notes, worst_stderr
+from sslmc_cli.cases.notes import Note, few_failures
+from sslmc_cli.cases.settings import DISTANCE, WithLabels, WithTrials, worst_stderr
 from sslmc_cli.config.fields import choice, real, whole
 from sslmc_cli.drawing import panels
 from sslmc_cli.drawing.labels import LABELS
 from sslmc_cli.drawing.look import Look
-from sslmc_cli.engines.castelli_cover import BLOCK_SIZE, EXCESS, excess_curve
+from sslmc_cli.engines.castelli_cover import BLOCK_SIZE, EXCESS, excess_curve, excess_limits
+from sslmc_cli.engines.intervals import interval
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment
@@ -46,17 +47,19 @@ class CastelliCoverCase(WithTrials, WithLabels):
 
     def simulation(self) -> Simulation:
         model, known = TwoGaussians(self.eta, self.delta), self.correspondence == "known"
+        limits = {EXCESS: excess_limits(model, known, self.ls, self.u)}
         return self.simulated(
             partial(excess_curve, model, known, self.ls, self.u),
             stream_key=model.stream_key,
             block_size=BLOCK_SIZE,
             trial_seconds=2e-5 + 5e-6 * len(self.ls),
-            precision=partial(worst_stderr, names=[EXCESS], floor=3),
+            precision=partial(worst_stderr, names=[EXCESS], floor=3, limits=limits),
         )
 
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
         model, known = TwoGaussians(self.eta, self.delta), self.correspondence == "known"
+        low, high = interval(estimates[EXCESS], excess_limits(model, known, self.ls, self.u))
         return {
             "eta": self.eta,
             "delta": self.delta,
@@ -75,18 +78,12 @@ class CastelliCoverCase(WithTrials, WithLabels):
             "label_worth": model.labelled_information / model.unlabelled_information,
             "c": model.curvature,
             "D": model.exponent,
+            "excess_low": low,
+            "excess_high": high,
         }
 
     def notes_after(self, rows: Rows) -> list[Note]:
-        notes = self.precision_notes(rows) + agreement_notes(rows)
-        if self.correspondence == "unknown":
-            model = TwoGaussians(self.eta, self.delta)
-            swap = np.array([model.swap_probability(l) for l in self.ls])
-            # A swap costs so much that a few missing ones outweigh the spread of all other trials.
-            if (l := rows["l"][(swap * rows["nRep"] < 5) & (swap > 2 * rows["stderr"])]).size:
-                text = f"stderr is too small {places(l)}: swaps are too rare for this nRep"
-                notes.append(Note("rare swaps", text))
-        return notes
+        return self.precision_notes(rows) + few_failures(rows)
 
 
 def draw(curves: Curves[CastelliCoverCase], look: Look) -> "Figure":

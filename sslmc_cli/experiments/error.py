@@ -163,5 +163,8 @@ def draw(curves: Curves[CurveCase], look: ErrorLook) -> "Figure":
 
 
 EXPERIMENT = Experiment(
-    CurveCase, ErrorLook, draw, ("method", "l", "nRep", "error", "stderr", "excess")
+    CurveCase,
+    ErrorLook,
+    draw,
+    ("method", "l", "nRep", "error", "stderr", "excess", "excess_low", "excess_high"),
 )

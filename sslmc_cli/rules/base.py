@@ -66,6 +66,7 @@ class Rule(ABC):
 
     max_classes: ClassVar[float] = inf
     makes_match: ClassVar[bool] = True  # whether it gives each region a class
+    errs_locally: ClassVar[bool] = True  # whether its rare failures misname only a few regions
 
     def __str__(self) -> str:
         return self.name
@@ -100,7 +101,7 @@ class Rule(ABC):
     def exponent(self, model: Mixture) -> float:
         """Z, for an excess risk that falls as exp(−Z·l); NaN if it is not known."""
         wrong = self.confusions(model)
-        return np.nan if wrong is None else float(wrong.exponent.min(initial=inf))
+        return np.nan if wrong is None else wrong.least_exponent
 
 
 class AssignmentRule(Rule):

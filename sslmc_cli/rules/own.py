@@ -44,6 +44,8 @@ RuleFunction = Callable[[LabelledSets], ArrayLike]
 class OwnRule(Rule):
     function: RuleFunction | None  # None where only its name is needed
 
+    errs_locally = False  # nothing is known of it
+
     @cached_property
     def _fingerprint(self) -> str | None:
         return fingerprint(self.function)

@@ -25,7 +25,7 @@ class PCSSL(ClassicRule):
         return true.expected_log_joint(learnt)
 
     def confusions(self, model: Mixture) -> Confusions:
-        return pcssl_confusions(model.priors, model.bhattacharyya(), model.region_mass(model))
+        return pcssl_confusions(model.priors, model.log_bhattacharyya(), model.region_mass(model))
 
     def tilted_walk(
         self,
@@ -38,7 +38,7 @@ class PCSSL(ClassicRule):
         """Tilted, both classes of a swapped pair are drawn halfway between their means."""
         partner, K = tilts.assignment, len(model.priors)
         mass = np.sqrt(model.priors * model.priors[partner])
-        mass = np.maximum(mass * model.bhattacharyya()[np.arange(K), partner], 1e-300)
+        mass = np.maximum(mass * np.exp(model.log_bhattacharyya()[np.arange(K), partner]), 1e-300)
         chance = (mass / mass.sum(axis=1, keepdims=True))[drawn]
         means = ((model.means + model.means[partner]) / 2 - model.centre)[drawn].T
 

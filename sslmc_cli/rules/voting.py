@@ -24,9 +24,13 @@ class Voting(ClassicRule):
         return true.region_mass(learnt)
 
     def confusions(self, model: Mixture) -> exponents.Confusions | None:
-        if len(model.priors) > exponents.MAX_CLASSES:
+        K = len(model.priors)
+        if K > exponents.MAX_CYCLED:
             return None
-        return exponents.voting_confusions(model.region_mass(model))
+        wrong = exponents.voting_confusions(model.region_mass(model))
+        overlap = np.isfinite(model.log_bhattacharyya()[np.triu_indices(K, 1)]).any()
+        # Components that overlap can be confused, even if the masses are too fine to show it.
+        return None if overlap and wrong.least_exponent == np.inf else wrong
 
     def tilted_walk(
         self,

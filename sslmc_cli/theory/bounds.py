@@ -1,9 +1,7 @@
 """The paper's bounds on the excess risk, for equal priors, as natural logarithms."""
 
-from math import factorial
-
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import factorial, gammaln, log_ndtr
 
 from sslmc_cli.arrays import Array
 
@@ -29,12 +27,13 @@ def _log_tail(K: int, separation: float, l: Array, *, page: bool) -> Array:
 
 def log_least_probability(K: int, separation: float, l: Array, *, page: bool = False) -> Array:
     """Lemma 2 (eq. 20): a floor under the probability of each assignment. separation is δ/σ."""
-    return (factorial(K) - 1) * _log_tail(K, separation, l, page=page)
+    with np.errstate(over="ignore"):  # K! passes the largest float at K = 171
+        return (factorial(K) - 1) * _log_tail(K, separation, l, page=page)
 
 
 def log_lower_bound(
     K: int, separation: float, bayes_error: float, l: Array, *, page: bool
 ) -> Array:
     """Theorem 8 (eq. 26). As printed it uses Page's approximation of Φ, which can break it."""
-    total_regret = max(factorial(K) * (1 - bayes_error) - factorial(K - 1), 1e-300)
-    return np.log(total_regret) + log_least_probability(K, separation, l, page=page)
+    log_total_regret = gammaln(K) + np.log(max(K * (1 - bayes_error) - 1, 1e-300))
+    return log_total_regret + log_least_probability(K, separation, l, page=page)
