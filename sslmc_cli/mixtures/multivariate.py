@@ -1,20 +1,25 @@
 """Gaussians with full covariances. Their regions are weighed by quasi-Monte Carlo."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import eigvalsh
-from scipy.special import ndtri, softmax
-from scipy.stats.qmc import Sobol
+from scipy.special import softmax
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.mixtures.base import Cells
-from sslmc_cli.mixtures.general import GeneralMixture, shares
+from sslmc_cli.mixtures.general import GeneralMixture
+from sslmc_cli.mixtures.nodes import Nodes, nodes_for
+from sslmc_cli.mixtures.tilting import Gaussian
 
-REPLICATES = 16  # independent scramblings, whose spread gives the standard error
+
+@lru_cache(maxsize=2)
+def _nodes(true: "MultivariateMixture", learnt: "MultivariateMixture") -> Nodes:
+    with np.errstate(all="ignore"):
+        return nodes_for(true, learnt)
 
 
 def _log_overlap(f: Any, g: Any) -> float:
@@ -43,35 +48,22 @@ class MultivariateMixture(GeneralMixture):
         return np.array([d.mean for d in self.distributions])
 
     @cached_property
-    def _nodes(self) -> Array:
-        """[replicate, component, point, axis]: the same for every run of one model."""
-        K, (dimension,) = len(self.priors), self.point_shape
-        power = int(np.clip(np.log2(2**18 / (K * max(K, dimension))), 2, 13))
-        rng = np.random.default_rng(0)
-        unit = np.array([Sobol(dimension, rng=rng).random_base2(power) for _ in range(REPLICATES)])
-        z = ndtri(unit + 2.0**-31)
-        return np.stack([d.mean + z @ np.linalg.cholesky(d.cov).T for d in self.distributions], 1)
+    def gaussians(self) -> list[Gaussian]:
+        return [Gaussian(d.mean, np.linalg.cholesky(d.cov)) for d in self.distributions]
 
     def _cut(self, learnt: Self) -> Cells:
-        points = self._nodes
-        weight = np.broadcast_to(self.priors[:, None], points.shape[:-1]).ravel()
-        x = points.reshape(-1, *self.point_shape)
-        # A point counts for every class by its posterior, which is smoother than its own class.
-        mass = weight * softmax(self.log_joint(x), axis=0)
-        mass *= (self.priors / mass.sum(axis=1))[:, None]
-        believed = learnt.log_joint(x)
-        return Cells(mass, mass.sum(axis=0) * softmax(believed, axis=0), shares(believed))
+        nodes = _nodes(self, learnt)
+        believed = nodes.mass.sum(axis=0) * softmax(nodes.believed, axis=0)
+        return Cells(nodes.mass, believed, nodes.share)
 
     def region_mass_stderr(self, learnt: Self) -> float:
-        cells, shape = self.cells(learnt), (len(self.priors), REPLICATES, -1)
-        mass = np.einsum("crg,jrg->rcj", cells.true_mass.reshape(shape), cells.share.reshape(shape))
-        mass *= self.priors[:, None] / mass.sum(axis=2, keepdims=True)
-        return float((mass.std(axis=0, ddof=1) / np.sqrt(REPLICATES)).max(axis=1).sum())
+        # A wrong model's error is a difference of masses near 1, which rounding limits.
+        return _nodes(self, learnt).stderr + (0 if learnt is self else 2.0**-53)
 
     def _points_in_cells(
         self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
     ) -> Array:
-        return self._nodes.reshape(-1, *self.point_shape)[cells]
+        return _nodes(self, learnt).x[cells]
 
     def _log_overlaps(self) -> Array:
         result = np.zeros((len(self.priors), len(self.priors)))
