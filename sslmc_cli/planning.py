@@ -33,8 +33,6 @@ class Need:
 
 def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | None:
     """The excess risk with unlimited labels, if the rule knows it."""
-    if scenario.is_ideal and rule.confusions(scenario.typical_models.true):
-        return 0.0
     models = scenario.learner.learn(scenario.truth.spec, np.random.default_rng(seed), FITS)
     return rule.limit(models, scenario.source)
 

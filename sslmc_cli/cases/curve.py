@@ -20,7 +20,7 @@ from sslmc_cli.cases.settings import (
     worst_stderr,
 )
 from sslmc_cli.config.components import COMPONENTS, PRIORS
-from sslmc_cli.config.fields import choice, real, whole_or_infinite
+from sslmc_cli.config.fields import FLAG, choice, real, whole_or_infinite
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.errors import SettingError
 from sslmc_cli.estimators import ESTIMATORS
@@ -33,7 +33,7 @@ from sslmc_cli.scenario import Report, Scenario, Truth
 from sslmc_cli.solvers.base import Solver
 from sslmc_cli.solvers.choice import SOLVERS, solver_for
 from sslmc_cli.stages.learners import FittedModel, Learner, TrueModel, WrongModel
-from sslmc_cli.stages.sources import RandomLabels
+from sslmc_cli.stages.sources import SAMPLINGS, LabelSource, Noisy
 
 AVERAGED_BY_DEFAULT = 8
 
@@ -55,6 +55,13 @@ class CurveCase(WithTrials, WithLabels, WithModel):
     """Average over tied assignments (the default up to K = 8), or take one at random."""
     estimator: Annotated[str, *choice(*ESTIMATORS)] = "plain"
     """Importance sampling sees an excess risk far below 1/nRep."""
+
+    label_noise: Annotated[float, *real(0, 1)] = 0.0
+    """The chance that a label is replaced by one of the other classes."""
+    sampling: Annotated[str, *choice(*SAMPLINGS)] = "random"
+    """Which points get labels: random ones, or rounds of one from each class or region."""
+    mismatch: Annotated[bool, *FLAG] = False
+    """Also report how often the whole match is not the true one."""
 
     _solver: Solver = PrivateAttr()
 
@@ -106,14 +113,22 @@ class CurveCase(WithTrials, WithLabels, WithModel):
         return WrongModel(learnt, self.bias_in == "both", wrong[0])
 
     @property
+    def _source(self) -> LabelSource:
+        if self.label_noise >= (most := (self.K - 1) / self.K):
+            problem = f"must be below (K − 1)/K = {most:.4g}, at which a label says nothing"
+            raise SettingError("label_noise", problem)
+        clean = SAMPLINGS[self.sampling]
+        return Noisy(clean, self.label_noise) if self.label_noise else clean
+
+    @property
     def scenario(self) -> Scenario:
         return Scenario(
             learner=self._learner,
             truth=self._truth,
-            source=RandomLabels(),
+            source=self._source,
             rules=self.methods,
             solver=self._solver,
-            report=Report(self.ls),
+            report=Report(self.ls, self.mismatch),
         )
 
     @property
@@ -147,14 +162,18 @@ class CurveCase(WithTrials, WithLabels, WithModel):
             resumable=all(rule.is_resumable for rule in self.methods),
         )
 
-    def setting_columns(self) -> Rows:
-        return self.model_columns() | {"bias": self.bias}
+    def model_columns(self) -> Rows:
+        return super().model_columns() | {"bias": self.bias}
+
+    def source_columns(self) -> Rows:
+        """The paper's own source of labels goes without saying."""
+        keys, fields = ("label_noise", "sampling"), CurveCase.model_fields
+        return {key: vars(self)[key] for key in keys if vars(self)[key] != fields[key].default}
 
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
-        return self.setting_columns() | curve_rows(
-            self.scenario, ESTIMATORS[self.estimator], estimates
-        )
+        results = curve_rows(self.scenario, ESTIMATORS[self.estimator], estimates)
+        return self.model_columns() | results | self.source_columns()
 
     def idle_settings(self) -> dict[str, str]:
         is_wrong = isinstance(self._learner, WrongModel)

@@ -12,6 +12,13 @@ from sslmc_cli.scenario import Scenario
 ROUNDING = 1e-12
 
 
+def _mismatch_rows(estimates: Estimates, rule: Rule, count: int) -> Rows:
+    if not rule.makes_match:
+        return dict.fromkeys(("mismatch", "mismatch_stderr"), np.full(count, np.nan))
+    mismatch = estimates["mismatch", rule.name]
+    return {"mismatch": mismatch.mean, "mismatch_stderr": mismatch.stderr}
+
+
 def _rule_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates, rule: Rule) -> Rows:
     l, excess = np.asarray(scenario.report.ls), estimates["excess", rule.name]
     gap, gap_stderr = np.zeros(len(l)), 0 * excess.stderr  # of PC_SSL to itself
@@ -31,7 +38,7 @@ def _rule_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates, r
         "gap_stderr": gap_stderr,
         "excess_low": low,
         "excess_high": high,
-    }
+    } | (_mismatch_rows(estimates, rule, len(l)) if scenario.report.mismatch else {})
 
 
 def stacked(parts: list[Rows]) -> Rows:

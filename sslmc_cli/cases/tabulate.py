@@ -9,7 +9,7 @@ from sslmc_cli.cases.base import C, Case, Curves
 from sslmc_cli.errors import InputError
 from sslmc_cli.output.table import Rows, Table, cell, plain, select
 
-SPELT_OUT_BY_ROW = ("l", "methods")
+SPELT_OUT_BY_ROW = ("l", "methods", "mismatch")
 SYMBOLS = {"delta": "δ", "sigma": "σ", "eta": "η"}
 
 

@@ -31,9 +31,11 @@ def labelled_batches(
     is_wanted = np.zeros(ls[-1] + 1, bool)
     is_wanted[np.asarray(ls)] = True
     drawn, region_rng = scenario.source.batches(models, (size, trials), rng), stream(rng, "regions")
-    for start, (classes, x) in zip(range(1, ls[-1] + 1, size), drawn, strict=False):
+    for start, labels in zip(range(1, ls[-1] + 1, size), drawn, strict=False):
         wanted = is_wanted[start : start + size]
-        yield Batch(classes[: len(wanted)], x[: len(wanted)], wanted, models.matching, region_rng)
+        classes, x = labels.classes[: len(wanted)], labels.x[: len(wanted)]
+        regions = None if labels.regions is None else labels.regions[: len(wanted)]
+        yield Batch(classes, x, wanted, models.matching, region_rng, regions)
 
 
 def _blind(rule: Rule, block: Block) -> Outcome:

@@ -1,6 +1,6 @@
 """What is decided from the labels: one rule a file."""
 
-from sslmc_cli.rules import pcssl, predictive, voting
+from sslmc_cli.rules import centroid, noise_aware, pcssl, predictive, supervised, voting
 from sslmc_cli.rules.base import Rule
 
 # A rule's place here picks its colour and dash.
@@ -10,6 +10,9 @@ RULES: dict[str, Rule] = {
         pcssl.RULE,
         voting.RULE,
         predictive.RULE,
+        noise_aware.RULE,
+        centroid.RULE,
+        supervised.RULE,
     )
 }
 REFERENCE = pcssl.RULE  # every rule's gap is measured from it

@@ -15,7 +15,7 @@ from sslmc_cli.mixtures.gaussian_line import GaussianLine
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Solver, Ties
 from sslmc_cli.solvers.single import best_assignment
 from sslmc_cli.stages.learners import Learner, Models
-from sslmc_cli.stages.sources import LabelSource
+from sslmc_cli.stages.sources import LabelSource, RandomLabels
 from sslmc_cli.theory.exponents import Confusions
 
 
@@ -41,6 +41,7 @@ class Batch:
     wanted: Array  # [label]: whether the table has a row after this label
     model: Mixture  # what Stage 2 believes
     region_rng: np.random.Generator
+    chosen_regions: Indices | None = None  # if the points were chosen by region
 
     @cached_property
     def log_joint(self) -> Array:
@@ -50,6 +51,8 @@ class Batch:
     @cached_property
     def regions(self) -> Indices:
         """[label, trial]: eq. 5."""
+        if self.chosen_regions is not None:
+            return self.chosen_regions
         return self.model.region(self.x, self.log_joint, self.region_rng)
 
 
@@ -146,6 +149,11 @@ class Tilts:
 
 class ClassicRule(AssignmentRule):
     """One of the paper's two. These also serve importance sampling and `match_components`."""
+
+    def limit(self, models: Models, source: LabelSource) -> float | None:
+        if models.classifying is models.true and source == RandomLabels():
+            return 0.0  # Corollary 2
+        return super().limit(models, source)
 
     @abstractmethod
     def confusions(self, model: Mixture) -> Confusions | None: ...

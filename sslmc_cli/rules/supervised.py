@@ -1,0 +1,76 @@
+"""The baseline without unlabelled data: the nearest class mean, from the labels alone.
+
+A class without a label is never predicted.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+
+import numpy as np
+from scipy.special import softmax
+
+from sslmc_cli.arrays import Array
+from sslmc_cli.mixtures.base import Mixture, bayes_error
+from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
+from sslmc_cli.solvers.base import Outcome, Solver
+
+TEST_POINTS = 32  # in each trial, where the error has no closed form
+TEST_VALUES = 1 << 22
+FAR = 1e150  # the heaviest tails overflow, and a distance must survive being squared
+
+# From the class means [class, trial, axis], infinite where there is no label, to [trial].
+Judge = Callable[[Array], Array]
+
+
+def _exact_excess(true: Mixture, least_error: float, means: Array) -> Array:
+    """On a line, each class gets the interval between the midpoints to its neighbours."""
+    order = means[..., 0].argsort(axis=0)
+    ordered = np.take_along_axis(means[..., 0], order, axis=0)
+    end = np.full((1, means.shape[1]), np.inf)
+    edges, rank = np.vstack([-end, (ordered[:-1] + ordered[1:]) / 2, end]), order.argsort(axis=0)
+    lower, upper = (np.take_along_axis(edges, rank + side, axis=0) for side in (0, 1))
+    return (true.mass_outside(lower, upper).sum(axis=0) - least_error).clip(min=0)
+
+
+def _tested_excess(x: Array, loss: Array, means: Array) -> Array:
+    """On each trial's own points x[point, trial, axis]. Classes that tie share the decision."""
+    squared = np.array([np.square(x - mean).sum(axis=-1) for mean in means])
+    nearest = squared <= squared.min(axis=0) * (1 + 1e-9)
+    return ((nearest * loss).sum(axis=0) / nearest.sum(axis=0)).mean(axis=0)
+
+
+def _judge(true: Mixture, trials: int, rng: np.random.Generator) -> Judge:
+    if true.is_continuous_line:
+        return partial(_exact_excess, true, bayes_error(true.region_mass(true)))
+    count = int(np.clip(TEST_VALUES // (trials * prod(true.point_shape)), 1, TEST_POINTS))
+    _, x = true.draw(rng, (count, trials))
+    # A decision loses what its posterior lacks of the best one: less noisy than counting errors.
+    posterior = softmax(true.log_joint(x), axis=0)
+    return partial(_tested_excess, x.reshape(count, trials, -1), posterior.max(axis=0) - posterior)
+
+
+class Supervised(Rule):
+    makes_match = False
+
+    def start(self, block: Block, rng: np.random.Generator) -> Tracker:
+        true, K, trials = block.models.true, block.models.K, block.trials
+        judge, each = _judge(true, trials, rng), np.arange(trials)
+        counts, sums = np.zeros((K, trials, 1)), np.zeros((K, trials, prod(true.point_shape)))
+
+        def track(batch: Batch) -> Outcome:
+            excess, points = [], batch.x.astype(float).clip(-FAR, FAR)
+            for classes, x, wanted in zip(batch.classes, points, batch.wanted, strict=True):
+                counts[classes, each] += 1
+                sums[classes, each] += x.reshape(trials, -1)
+                if wanted:
+                    excess.append(judge(np.where(counts, sums / np.maximum(counts, 1), np.inf)))
+            return Outcome(np.reshape(excess, (-1, trials)))
+
+        return track
+
+    def seconds(self, solver: Solver, K: int, labels: int, reports: int) -> float:
+        return 1e-9 * (labels * 30 + reports * 200 * K)
+
+
+RULE = Supervised("supervised", "Supervised")
