@@ -21,15 +21,15 @@ def _nearest_prototype(features: Array, count: int) -> Indices:
 
 
 @lru_cache(maxsize=4)
-def coarse_cells(true: Mixture, learnt: Mixture) -> Cells:
-    """Merge cells of one region whose posteriors are alike.
+def coarse_cells(true: Mixture, learnt: Mixture) -> tuple[Cells, Indices]:
+    """Merge cells of one region whose posteriors are alike. Also returns each fine cell's new one.
 
     Every assignment can still be expressed, so the best rule on these cells is no worse than
     PC_SSL. It trails the best rule on points by a term of second order in the cells' size.
     """
     fine, count = true.cells(learnt), CELLS_PER_CLASS * len(true.priors)
     if fine.share.shape[1] <= count:
-        return fine
+        return fine, np.arange(fine.share.shape[1])
     believed = fine.learnt_mass + 1e-300
     nearest = _nearest_prototype(np.sqrt(believed / believed.sum(axis=0)), count)
     region = 2 ** np.arange(len(true.priors)) @ (fine.share > 0)
@@ -38,4 +38,4 @@ def coarse_cells(true: Mixture, learnt: Mixture) -> Cells:
     def merged(mass: Array) -> Array:
         return np.array([np.bincount(group, row) for row in mass])
 
-    return Cells(merged(fine.true_mass), merged(fine.learnt_mass), fine.share[:, first])
+    return Cells(merged(fine.true_mass), merged(fine.learnt_mass), fine.share[:, first]), group

@@ -4,10 +4,12 @@ It decides argmax_c Σ_j M[c, j] η_j f_j(x), where M[c, j] is the posterior pro
 c is component j. That is no assignment, so eq. 11 does not give its error; a sum over cells does.
 """
 
+from math import prod
+
 import numpy as np
 
-from sslmc_cli.arrays import Array
-from sslmc_cli.mixtures.base import Cells, Mixture
+from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.mixtures.base import Mixture
 from sslmc_cli.mixtures.coarsening import coarse_cells
 from sslmc_cli.rules import pcssl
 from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
@@ -19,22 +21,64 @@ from sslmc_cli.stages.sources import LabelSource
 from sslmc_cli.theory.exponents import Confusions
 
 TILE_VALUES = 1 << 16
+SAMPLED_POINTS = 64  # in each trial
 
 
-def predictive_regret(log_likelihood: Array, cells: Cells) -> Array:
-    """[trial]: its error minus that of giving each learnt region its own class."""
-    K, _, trials = log_likelihood.shape
-    loss = (cells.share * cells.true_mass).sum(axis=0) - cells.true_mass  # [decision, cell]
-    result = np.empty(trials)
-    tile = max(32, TILE_VALUES // max(loss.size, K * 2 ** (K - 2)))
-    for start in range(0, trials, tile):
-        match = subsets.posterior(log_likelihood[..., start : start + tile].astype(float))
-        belief = match.transpose(0, 2, 1) @ cells.learnt_mass  # [class, trial, cell]
-        # Classes without a label tie, and share the decision.
-        chosen = belief >= belief.max(axis=0) * (1 - 1e-9)
-        total = np.einsum("ctg,cg->tg", chosen, loss)
-        result[start : start + tile] = (total / chosen.sum(axis=0, dtype=np.uint8)).sum(axis=1)
-    return result
+def _loss_of_deciding(belief: Array, loss: Array) -> Array:
+    """[trial, cell], from belief[class, trial, cell]. Classes without a label tie, and share."""
+    chosen = belief >= belief.max(axis=0) * (1 - 1e-9)
+    total = np.einsum("c...,c...->...", chosen, loss)
+    return total / chosen.sum(axis=0, dtype=np.uint8)
+
+
+class _Sample:
+    """Each trial's own points, which measure what deciding by coarse cells leaves out.
+
+    On a line the cells are fine enough. In six dimensions they lose most of the rule's gain.
+    """
+
+    def __init__(self, models: Models, trials: int, rng: np.random.Generator) -> None:
+        fine = models.true.cells(models.classifying)
+        mass = fine.true_mass.sum(axis=0)
+        points = rng.choice(len(mass), (trials, SAMPLED_POINTS), p=mass / mass.sum())
+        self.cell = coarse_cells(models.true, models.classifying)[1][points]
+        self.believed = fine.learnt_mass[:, points]  # [component, trial, point]
+        self.loss = -fine.true_mass[:, points] / mass[points]  # up to a constant for each point
+
+    def gain(self, match: Array, belief: Array, trials: Indices) -> Array:
+        """[trial]: the error of deciding by cell, less that of deciding by point. Unbiased."""
+        by_cell = np.take_along_axis(belief, self.cell[None, trials], axis=2)
+        by_point = np.einsum("cjt,jtp->ctp", match, self.believed[:, trials])
+        loss = self.loss[:, trials]
+        return (_loss_of_deciding(by_cell, loss) - _loss_of_deciding(by_point, loss)).mean(axis=1)
+
+
+class _Predicting:
+    def __init__(self, block: Block, rng: np.random.Generator) -> None:
+        models, self.trials = block.models, block.trials
+        self.scores, self.floor = RunningScores(models.K, block.l_max), np.trace(models.regret)
+        self.cells, _ = coarse_cells(models.true, models.classifying)
+        true_mass = self.cells.true_mass
+        # [decision, cell], measured from giving each learnt region its own class.
+        self.loss = (self.cells.share * true_mass).sum(axis=0) - true_mass
+        is_space = prod(models.true.point_shape) > 1
+        self.sample = _Sample(models, block.trials, rng) if is_space else None
+
+    def track(self, batch: Batch) -> Outcome:
+        log_likelihood = self.scores.add(batch.classes, Weights(batch.log_joint), batch.wanted)
+        K, _, sets = log_likelihood.shape
+        excess, tile = np.empty(sets), max(32, TILE_VALUES // max(self.loss.size, K * 2 ** (K - 2)))
+        for start in range(0, sets, tile):
+            part = slice(start, start + tile)
+            match = subsets.posterior(log_likelihood[..., part].astype(float))
+            belief = match.transpose(0, 2, 1) @ self.cells.learnt_mass  # [class, trial, cell]
+            regret = _loss_of_deciding(belief, self.loss[:, None]).sum(axis=1)
+            # Rounding must not take it below the Bayes error.
+            excess[part] = (self.floor + regret).clip(min=0)
+            if self.sample:
+                trials = (start + np.arange(len(regret))) % self.trials
+                excess[part] -= self.sample.gain(match, belief, trials)
+        return Outcome(excess.reshape(-1, self.trials))
 
 
 class Predictive(Rule):
@@ -48,16 +92,7 @@ class Predictive(Rule):
         return isinstance(learner, TrueModel | WrongModel)
 
     def start(self, block: Block, rng: np.random.Generator) -> Tracker:
-        models, scores = block.models, RunningScores(block.models.K, block.l_max)
-        cells, floor = coarse_cells(models.true, models.classifying), np.trace(models.regret)
-
-        def track(batch: Batch) -> Outcome:
-            log_likelihood = scores.add(batch.classes, Weights(batch.log_joint), batch.wanted)
-            excess = floor + predictive_regret(log_likelihood, cells)
-            # Rounding must not take it below the Bayes error.
-            return Outcome(excess.clip(min=0).reshape(-1, block.trials))
-
-        return track
+        return _Predicting(block, rng).track
 
     def seconds(self, solver: Solver, K: int, labels: int, reports: int) -> float:
         return 1e-9 * (labels * 2 * K * K + reports * (200 * K * K + 12 * subsets.steps(K)))
