@@ -92,9 +92,9 @@ def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
 
     clean, given = read(CLEAN), read(VARIANTS[variant])
     np.testing.assert_array_equal(given.features.X, clean.features.X)
-    assert given.labels == clean.labels
+    assert list(given.labels) == list(clean.labels)
     written = given.sheet.with_columns(
-        ["p", "q"], {row.line: ["b", "1"] for row in given.rows}
+        ["p", "q"], [(line, ("b", "1")) for line in given.lines]
     ).decode()
     for before, after in zip(
         VARIANTS[variant].splitlines(True), written.splitlines(True), strict=True
@@ -103,7 +103,7 @@ def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
         assert after.startswith(body)
         assert after.endswith(before[len(body) :])
     again = read(written)
-    assert {row.cells[again.sheet.find("p", "")] for row in again.rows} == {"b"}
+    assert {again.sheet.columns[again.sheet.find("p", "")][row] for row in again.rows} == {"b"}
 
 
 def test_probabilities_use_the_files_decimal_mark(label):

@@ -1,39 +1,43 @@
-"""Which columns of a sheet are features, and which rows are data."""
+"""Which columns of a sheet are features, and their values in the rows that are data."""
 
 import re
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, quoted
-from sslmc_cli.sheets.numbers import (
-    UNREADABLE,
-    ambiguous_cell,
-    read_numbers,
-    shown_mark,
-    without_unit,
-)
-from sslmc_cli.sheets.sheet import Sheet, column
+from sslmc_cli.sheets import doubts
+from sslmc_cli.sheets.categories import is_filled, read_categories
+from sslmc_cli.sheets.column import Column
+from sslmc_cli.sheets.numbers import TEXT, Numbers, decimal_marks, read_numbers
+from sslmc_cli.sheets.rows import refuse_rows_of_text, summary_rows
+from sslmc_cli.sheets.sheet import Sheet
 
-_IDENTIFIER = re.compile(r"(?i:(.*[ _.\-])?(id|uid|uuid)|id[ _.\-].*|#|unnamed: \d+)|.*[a-z]I[Dd]")
-# These names mark an identifier only if no two rows share a value.
-_PERHAPS_IDENTIFIER = re.compile(
-    r"(?i).*(id|no\.?|nr\.?|num|number|index|idx|key|code)|row.*|column 1"
+LARGEST = 1e100  # its square, summed over the rows, must be finite
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.\-])?(id|uid|uuid)|id[ _.\-].*|#|unnamed: [\d.]+|column 1|\.\.\.1)|.*[a-z]I[Dd]"
 )
+# These names mark an identifier only if no two rows share a value, or if it counts in runs.
+_PERHAPS_IDENTIFIER = re.compile(r"(?i).*(id|no\.?|nr\.?|num|number|index|idx|key|code)|row.*")
+_INDEX = re.compile(r"(?i:index|idx|level_0|row.*|no\.?|nr\.?)|X")
 _DATES = {"year", "month", "day", "date", "timestamp"}
-_SUMMARY = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|mean|average):?")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Features:
     X: Array  # [data row, feature], NaN where empty
     is_data: Array  # [row of the sheet]
-    used: list[str]
-    left_out: dict[str, list[str]]  # column names, by the reason
     decimal: str
+    summaries: list[int]  # rows of the sheet
+    used: list[str] = field(default_factory=list)
+    empty_cells: int = 0
+    # Column names: by the reason, by how they were read, and by a value that may be a gap.
+    left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    unusual: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    gap_codes: dict[float, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
 
 def _identifies_rows(name: str, values: Array) -> bool:
@@ -42,87 +46,153 @@ def _identifies_rows(name: str, values: Array) -> bool:
         return False
     if _IDENTIFIER.fullmatch(name):
         return True
-    steps = np.diff(np.sort(values))
-    if len(values) < 10 or not steps.all():
+    if len(values) < 10:
         return False
+    steps = np.diff(np.sort(values))
+    if not steps.all():  # as in tables that were joined end to end
+        return bool(_INDEX.fullmatch(name) and np.mean(np.diff(values) == 1) > 0.75)
     in_order = np.all(np.diff(values) > 0) and np.mean(steps == steps.min()) > 0.5
     return bool(_PERHAPS_IDENTIFIER.fullmatch(name) or in_order or np.all(steps == steps[0]))
 
 
-def _is_sum_of_the_rest(X: Array) -> bool:
-    """Whether the last row is one of totals, whatever it is called."""
-    above = np.where(np.isfinite(X[:-1]), X[:-1], 0).sum(axis=0)
-    return len(X) > 10 and bool(np.mean(np.isclose(X[-1], above, 1e-3, 0) & (above != 0)) >= 0.5)
-
-
 def _reason_to_leave_out(name: str, values: Array, *, chosen: bool) -> str | None:
-    numbers = values[np.isfinite(values)]
-    if np.sum(values == UNREADABLE) > len(numbers):
-        return "text"
+    numbers = values[~np.isnan(values)]
     if not len(numbers) or np.ptp(numbers) == 0:
         return "constant" if len(numbers) else "empty"
-    if not chosen and len(numbers) < len(values) / 4:  # perhaps labels, and in any case little help
+    if chosen:
+        return None
+    if len(numbers) < len(values) / 4:  # perhaps labels, and in any case little help
         return "mostly empty"
-    if not chosen and _identifies_rows(name, numbers):
+    if _identifies_rows(name, numbers):
         return "identifier"
-    if not chosen and name.lower() in _DATES:
-        return "date"
-    return None
+    return "date" if name.lower() in _DATES else None
 
 
-def _decimal_marks(
-    sheet: Sheet, columns: dict[int, list[str]], given: str | None
-) -> tuple[dict[int, str | None], str | None]:
-    """What each column shows, or else what the file shows; None where nothing does."""
-    shown = {place: given or shown_mark(cells) for place, cells in columns.items()}
-    common = Counter(filter(None, shown.values())).most_common(1)
-    usual = common[0][0] if common else "." if sheet.delimiter == "," else None
-    return {place: mark or usual for place, mark in shown.items()}, usual
+def _is_text(numbers: Numbers) -> bool:
+    """Mostly words, or codes such as 6A and 8B, whose letters are no unit."""
+    counts: Counter[str] = Counter()
+    for form, count in zip(numbers.forms, np.bincount(numbers.form_of), strict=False):
+        if form.unit[:1].isalpha():
+            counts[form.unit] += count
+    readable = np.count_nonzero(~np.isnan(numbers.values))
+    codes = (
+        counts.total() if counts.total() - max(counts.values(), default=0) > readable / 10 else 0
+    )
+    return numbers.where(lambda form: form.is_text).sum() + codes > readable - codes
+
+
+def _usable(numbers: Numbers, gaps: Collection[float]) -> Numbers:
+    """With the user's codes for a gap emptied, and with infinity as text."""
+    values = numbers.values
+    values[np.isin(values, list(gaps))] = np.nan
+    if not (huge := np.abs(values) >= LARGEST).any():
+        return numbers
+    values[huge] = np.nan
+    form_of = np.where(huge, len(numbers.forms), numbers.form_of.astype(np.int32))
+    return Numbers(values, [*numbers.forms, TEXT], form_of)
+
+
+def _any_number(numeric: Collection[Numbers], rows: int) -> Array:
+    found = np.zeros(rows, bool)
+    for numbers in numeric:
+        found |= ~np.isnan(numbers.values)
+    return found
 
 
 def read_features(
-    sheet: Sheet, *, skip: Collection[int | None], only: Collection[int], decimal: str | None
+    sheet: Sheet,
+    *,
+    skip: Collection[int | None],
+    only: Sequence[int],
+    decimal: str | None,
+    gaps: Collection[float],
 ) -> Features:
     """Of the columns in only, if any are given; never of those in skip."""
-    names = [name or f"column {place + 1}" for place, name in enumerate(sheet.names)]
-    columns = {
-        place: without_unit(column(sheet.rows, place))
-        for place in only or range(len(names))
-        if place not in skip
-    }
-    marks, usual = _decimal_marks(sheet, columns, decimal)
-    is_data = np.ones(len(sheet.rows), bool)
-    for row in range(len(sheet.rows))[-3:]:  # totals stand at the end
-        first = next(filter(None, (cells[row] for cells in columns.values())), "")
-        is_data[row] = not _SUMMARY.fullmatch(first)
+    unskipped = [column for place, column in enumerate(sheet.columns) if place not in skip]
+    columns = (
+        [sheet.columns[n] for n in dict.fromkeys(only) if n not in skip] if only else unskipped
+    )
+    found_marks, usual = decimal_marks(columns, sheet.delimiter, decimal)
+    marks, rows = dict(zip(columns, found_marks, strict=True)), len(sheet.lines)
 
-    kept: dict[int, Array] = {}
-    left_out: dict[str, list[str]] = {}
-    for place, cells in columns.items():
-        values = read_numbers(cells, marks[place] or ".")
-        if reason := _reason_to_leave_out(names[place], values[is_data], chosen=bool(only)):
-            if only:
-                raise InputError(f"--features: column {quoted(names[place])} is {reason}")
-            left_out.setdefault(reason, []).append(names[place])
+    # The numbers are read into one table, which then shrinks to X, so that they are held once.
+    table = np.empty((rows, len(columns)), order="F")
+    numeric: dict[Column, Numbers] = {}
+    reasons: dict[Column, str | None] = {}
+    for column in columns:
+        numbers = _usable(read_numbers(column, marks[column], table[:, len(numeric)]), gaps)
+        if _is_text(numbers):
+            reasons[column] = None if only else "text"
+        elif np.isnan(numbers.values).all():
+            reasons[column] = "empty"
         else:
-            kept[place] = values
-    if not kept:
-        raise InputError("no column of numbers is left to use as a feature")
-    X = np.column_stack(list(kept.values()))
-    is_data &= np.isfinite(X).any(axis=1)  # not a row of units, or a note
-    if _is_sum_of_the_rest(X[is_data]):
-        is_data[np.flatnonzero(is_data)[-1]] = False
+            numeric[column] = numbers
 
-    for place, values in kept.items():
-        cells, mark = columns[place], marks[place]
-        at: int | None
-        if len(unreadable := np.flatnonzero(is_data & (values == UNREADABLE))):
-            at, problem = unreadable[0], "is no number; mend it, empty it, or --ignore the column"
-        elif not mark and (at := ambiguous_cell(cells)) is not None:
-            problem = "may hold a decimal or thousands; give --decimal . or --decimal ,"
-        else:
-            continue
-        where = f"line {sheet.rows[at].line}: {quoted(cells[at])} in {names[place]}"
-        raise InputError(f"{where} {problem}")
-    decimal = usual or ("," if sheet.delimiter == ";" else ".")
-    return Features(X[is_data], is_data, [names[place] for place in kept], left_out, decimal)
+    summaries = summary_rows(sheet, unskipped, numeric, _any_number(numeric.values(), rows))
+    is_data = np.ones(rows, bool)
+    is_data[summaries] = False
+    for column, numbers in numeric.items():
+        reasons[column] = _reason_to_leave_out(
+            column.name, numbers.values[is_data], chosen=bool(only)
+        )
+    kept = {column: numbers for column, numbers in numeric.items() if not reasons[column]}
+    texts = [column for column in columns if column not in numeric and not reasons[column]]
+    if only and (unfit := [column for column in columns if reasons[column]]):
+        raise InputError(f"--features: column {quoted(unfit[0].name)} is {reasons[unfit[0]]}")
+    if not kept and not texts:
+        hint = "; --features takes text columns as categories" if "text" in reasons.values() else ""
+        raise InputError(f"no column of numbers is left to use as a feature{hint}")
+
+    has_features = _any_number(kept.values(), rows)
+    if texts:  # a category alone makes a row data, unless it has words in place of its numbers
+        has_words = np.zeros(rows, bool)
+        for numbers in kept.values():
+            has_words |= numbers.where(lambda form: form.is_text)
+        for column in texts:
+            has_features |= is_filled(column) & ~has_words
+    refuse_rows_of_text(sheet, kept, has_features)
+    is_data &= has_features
+
+    features = Features(table[: is_data.sum(), : len(kept)], is_data, usual, summaries)
+    for column in columns:
+        if reason := reasons[column]:
+            features.left_out[reason].append(column.name)
+    for place, (column, numbers) in enumerate(kept.items()):
+        _check(sheet, column, numbers, is_data)
+        if not decimal:
+            doubts.refuse_doubtful_thousands(sheet, column, numbers, marks[column], is_data)
+        features.X[:, place] = numbers.values[is_data]
+        _record(features, column.name, numbers, features.X[:, place])
+    if texts:
+        _add_categories(features, sheet, texts)
+    return features
+
+
+def _check(sheet: Sheet, column: Column, numbers: Numbers, is_data: Array) -> None:
+    if (is_text := is_data & numbers.where(lambda form: form.is_text)).any():
+        raise InputError(
+            f"{sheet.cell(column, int(is_text.argmax()))} is no number; "
+            "mend it, empty it, or --ignore the column"
+        )
+    doubts.refuse_mixed_units(sheet, column, numbers, is_data)
+
+
+def _record(features: Features, name: str, numbers: Numbers, values: Array) -> None:
+    features.used.append(name)
+    features.empty_cells += int(np.isnan(values).sum())
+    for way in dict.fromkeys(doubts.unusual_readings(numbers, features.is_data)):
+        features.unusual[way].append(name)
+    for code, cells in doubts.gap_codes(values):
+        features.gap_codes[code][name] = cells
+
+
+def _add_categories(features: Features, sheet: Sheet, columns: Sequence[Column]) -> None:
+    found = [read_categories(column, features.is_data, sheet.lines) for column in columns]
+    rows, start = features.X.shape
+    X = np.empty((rows, start + sum(categories.width for categories in found)), order="F")
+    X[:, :start] = features.X
+    for column, categories in zip(columns, found, strict=True):
+        categories.fill(X[:, start : (start := start + categories.width)])
+        features.used.append(f"{column.name} ({len(categories.names)} categories)")
+        features.empty_cells += int(np.sum(categories.codes < 0))
+    features.X = X
