@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from sslmc_cli import match_components
 from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.learn.graph import Graph
+from sslmc_cli.learn.graph import Graph, Spreading
 from sslmc_cli.learn.naming import name_components, with_noise
 from sslmc_cli.learn.suggest import suggest_rows
 
@@ -166,7 +166,7 @@ def test_held_out_probabilities_equal_refitting_without_the_label():
     graph, nodes = Graph(IRIS), rng.choice(150, 7)
     by_clusters, by_graph = (
         name_components(responsibility, labels, rng).held_out,
-        graph.spread(nodes, labels, 4)[1],
+        Spreading(graph, nodes)(nodes, labels, 4)[1],
     )
     for n in range(7):
         rest = np.arange(7) != n
@@ -175,7 +175,8 @@ def test_held_out_probabilities_equal_refitting_without_the_label():
             posterior[labels[n]] @ with_noise(responsibility[n], 4)
         )
         assert by_graph[n] == pytest.approx(
-            graph.spread(nodes[rest], labels[rest], 4)[0][nodes[n], labels[n]], abs=1e-6
+            Spreading(graph, nodes[rest])(nodes[rest], labels[rest], 4)[0][nodes[n], labels[n]],
+            abs=1e-6,
         )
 
 

@@ -1,19 +1,18 @@
 """Give every row of a table a class."""
 
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.errors import InputError, about, listed, quoted
+from sslmc_cli.errors import InputError, about, quoted
 from sslmc_cli.files import replace_files
+from sslmc_cli.labelling.findings import TABLE_HEADER, class_table, findings
 from sslmc_cli.labelling.job import SECONDS_TO_READ_A_BYTE, Progress, Report, Source, check_outputs
 from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.learn.views import scalings
+from sslmc_cli.learn.pace import SECONDS_TO_SCALE_A_CELL, Pace
 from sslmc_cli.output import style
-from sslmc_cli.output.scatter import draw_rows
+from sslmc_cli.output.scatter import draw_rows, rows_to_draw
 from sslmc_cli.sheets.dataset import NEW_COLUMNS, Dataset
 
 
@@ -28,9 +27,11 @@ def _fit(given: Dataset, rule: str, seed: int, progress: Progress) -> PCSSLClass
         )
     if len(given.classes) < 2:
         raise InputError("there is only one class; list them all, as --classes a,b,c")
-    model = PCSSLClassifier(given.classes, seed, rule=rule)
+    model = PCSSLClassifier(np.array(given.classes, object), seed, rule=rule)
     try:
-        return model.fit(given.features.X, given.labels)
+        with progress("labelling") as report:
+            report(0, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
+            return model._fit(given.features.X, given.labels, Pace(report))
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -44,30 +45,11 @@ def _copy_with_predictions(given: Dataset, predicted: Array, probability: Array)
     return given.sheet.with_columns(NEW_COLUMNS, additions)
 
 
-def _plot(given: Dataset, predicted: Array, classes: list[str], path: Path) -> None:
-    X, suffix = given.features.X, path.suffix[1:].lower()
-    figure = draw_rows(scalings(X)[0](X), predicted, given.is_labelled, classes)
+def _plot(given: Dataset, model: PCSSLClassifier, predicted: Array, path: Path) -> None:
+    rows, suffix = rows_to_draw(given.is_labelled), path.suffix[1:].lower()
+    Z = model._model.scaling(given.features.X, rows)
+    figure = draw_rows(Z, predicted[rows], given.is_labelled[rows], model.classes_.tolist())
     replace_files(path.parent, {path.name: style.render(figure, [suffix])[suffix]})
-
-
-def _class_table(given: Dataset, model: PCSSLClassifier, predicted: Array) -> list[list[str]]:
-    labels, predictions = Counter(given.labels), Counter(predicted)
-    sizes = np.bincount(model.clusters_, minlength=len(model.classes_))
-    return [
-        [name[:60], f"{labels[name]}", f"{own + 1}", f"{sizes[own]}", f"{predictions[name]}"]
-        for name, own in zip(model.classes_.tolist(), model.match_, strict=True)
-    ]
-
-
-def _findings(given: Dataset, model: PCSSLClassifier) -> Iterator[str]:
-    seen = set(given.labels)
-    if unseen := [name for name in model.classes_.tolist() if name not in seen]:
-        guess = "; which of them is which is a guess" if len(unseen) > 1 else ""
-        yield f"named only by elimination: {listed(unseen)}{guess}"
-    if model._model.cluster_weight < 0.5:
-        yield "the predictions follow near labels or a linear rule, more than the clusters"
-    yield f"verdict: {model.verdict_} ({model.verdict_reason_})"
-    yield "probability is the model's belief, not an accuracy"
 
 
 def label_table(
@@ -92,14 +74,23 @@ def label_table(
         report(0, SECONDS_TO_READ_A_BYTE * len(given.sheet.text.data) / 2)
         replace_files(out.parent, {out.name: _copy_with_predictions(given, predicted, probability)})
         if plot:
-            _plot(given, predicted, model.classes_.tolist(), plot)
+            _plot(given, model, predicted, plot)
 
-    above, below = list(given.account()), list(_findings(given, model))
-    if not source.classes:
-        above.append("the classes are those with a label; if there are more, list all in --classes")
+    above, below = list(given.account()), list(findings(given, model))
+    if source.classes:
+        above.append(
+            "a class that is missing from --classes is absorbed by the others, with confidence"
+        )
+    else:
+        above.append(
+            "the classes are those with a label; any other is absorbed with confidence, "
+            "so list all in --classes"
+        )
     if abstain:
         left = np.sum(probability < abstain)
-        below.append(f"rows left without a prediction, as below {abstain:g}: {left:,}")
+        below.append(
+            f"rows left without a prediction, as below {abstain:g}: {left:,}; "
+            "the accuracy above is that without --abstain"
+        )
     below.append(f"wrote {out}, {plot}" if plot else f"wrote {out}")
-    header = ["class", "labels", "cluster", "rows in it", "rows predicted"]
-    return Report(above, header, _class_table(given, model, predicted), below)
+    return Report(above, TABLE_HEADER, class_table(given, model, predicted), below)

@@ -8,6 +8,7 @@ from sslmc_cli.arrays import Indices
 from sslmc_cli.errors import InputError
 from sslmc_cli.files import replace_files
 from sslmc_cli.labelling.job import Progress, Report, Source, check_outputs
+from sslmc_cli.learn.pace import SECONDS_TO_SCALE_A_CELL, Pace
 from sslmc_cli.learn.suggest import suggest_rows
 from sslmc_cli.sheets.dataset import Dataset
 
@@ -36,7 +37,10 @@ def suggest_table(
         chosen = np.random.default_rng(seed).choice(free, count, replace=False)
         columns = {"line": given.lines[chosen]}
     else:
-        chosen, sizes = suggest_rows(given.features.X, given.is_labelled, count, seed)
+        with progress("choosing rows") as report:
+            report(0, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
+            X, labelled = given.features.X, given.is_labelled
+            chosen, sizes = suggest_rows(X, labelled, count, seed, Pace(report))
         columns = {"line": given.lines[chosen], "stands for": sizes}
 
     above, below = list(given.account()), []

@@ -32,19 +32,23 @@ class Graph:
         _, vectors = eigh(affinity, subset_by_index=(len(affinity) - K, len(affinity) - 1))
         return normalize(vectors.astype(float))
 
-    def spread(self, at: Indices, labels: Indices, K: int) -> tuple[Array, Array]:
-        """Label spreading (Zhou et al., 2004), from labels at the given nodes.
 
-        Returns [node, class] probabilities, and each label's probability given the other labels.
-        """
-        system = -REACH * self.affinity(1e-4)
+class Spreading:
+    """Label spreading (Zhou et al., 2004), solved once for labels at any of the given nodes."""
+
+    def __init__(self, graph: Graph, at: Indices) -> None:
+        system = -REACH * graph.affinity(1e-4)
         system[np.diag_indices_from(system)] += 1
-        sources, source_of = np.unique(at, return_inverse=True)
-        impulses = (np.arange(len(system))[:, None] == sources).astype(float)
-        influence = solve(system, impulses, assume_a="pos")
-        counts = np.zeros((len(sources), K))
+        self.sources = np.unique(at)
+        impulses = (np.arange(len(system))[:, None] == self.sources).astype(float)
+        self.influence = solve(system, impulses, assume_a="pos")
+
+    def __call__(self, at: Indices, labels: Indices, K: int) -> tuple[Array, Array]:
+        """[node, class] probabilities, and each label's probability given the other labels."""
+        source_of = np.searchsorted(self.sources, at)
+        counts = np.zeros((len(self.sources), K))
         np.add.at(counts, (source_of, labels), 1)
-        mass = influence @ counts + 1e-12
-        own = influence[at, source_of]
-        held_out = (mass[at, labels] - own) / (mass[at].sum(axis=1) - own)
-        return mass / mass.sum(axis=1, keepdims=True), held_out.clip(0, 1)
+        mass = self.influence @ counts + 1e-12
+        own, total = self.influence[at, source_of], mass.sum(axis=1)
+        held_out = (mass[at, labels] - own) / (total[at] - own)
+        return mass / total[:, None], held_out.clip(0, 1)

@@ -27,7 +27,9 @@ class Naming:
     held_out: Array  # [label]: its probability given the other labels
 
 
-def name_components(responsibility: Array, labels: Indices, rng: np.random.Generator) -> Naming:
+def name_components(
+    responsibility: Array, labels: Indices, rng: np.random.Generator, samples: int = SAMPLED_MATCHES
+) -> Naming:
     """From responsibility[label, component]."""
     K = responsibility.shape[1]
     likelihood = with_noise(responsibility, K)
@@ -37,7 +39,7 @@ def name_components(responsibility: Array, labels: Indices, rng: np.random.Gener
         pairs = relative_weights(scores[..., None])[..., 0]
         log_evidence = np.log(pairs[0].sum())
     else:  # too many assignments to sum: take the best ones under Gumbel noise
-        noisy = (scores + rng.gumbel(size=(K, K)) / 2 for _ in range(SAMPLED_MATCHES))
+        noisy = (scores + rng.gumbel(size=(K, K)) / 2 for _ in range(samples))
         pairs, log_evidence = np.zeros((K, K)), 0.0
         for own in noisy:
             pairs[np.arange(K), best_assignment(own, rng)] += 1

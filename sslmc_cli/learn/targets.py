@@ -30,7 +30,7 @@ def labelled(y: Any, classes: list[Any]) -> tuple[Array, Array]:
     missing, marked = pd.isna(y), pd.Series(y, dtype=object).isin(marks).to_numpy()
     if missing.any() and marked.any() and not classes:
         message = f"{y[marked][0]!r} counts as no label, like NaN; if it is a class, give classes"
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
     known = ~(missing | marked)
     if y.dtype != object:
         return known, y[known]
@@ -46,13 +46,15 @@ def read_target(y: Any, classes: Any) -> tuple[Array, Labels]:
     if not named and set(given.tolist()) == {1} and -1 in np.asarray(y).tolist():
         # scikit-learn requires this, and one class alone could not be fitted anyway.
         message = "y holds only -1 and 1, taken as two classes; give classes if -1 is no label"
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
         known, given = labelled(y, [-1, 1])
     if not known.any():
         raise ValueError("y has no labelled row; at least one label is needed to name a class")
     if given.dtype != object:
         check_classification_targets(given)
     found = np.unique(named or given)
+    if found.dtype.kind == "U" and getattr(classes, "dtype", None) == np.dtype(object):
+        found = found.astype(object)  # 8 bytes for each row's class, however long its name
     place = {label: n for n, label in enumerate(found.tolist())}
     if missing := [label for label in given.tolist() if label not in place]:
         raise ValueError(f"the label {missing[0]!r} is not among classes")

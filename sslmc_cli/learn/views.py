@@ -1,42 +1,15 @@
 """Ways to put columns on one scale. None wins everywhere, so several are used."""
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.decomposition import PCA
 
-from sslmc_cli.arrays import Array
+from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.learn.blocks import Matrix, dense, sample, spans
 
 MAX_DIMENSIONS = 100
 FEW_VALUES = 5
-
-
-class Columns:
-    """Fills empty cells with the median, and reins in values far outside the rest, as −999."""
-
-    def __init__(self, X: Array) -> None:
-        X = np.where(np.isnan(X).all(axis=0), 0, X)
-        low, self.median, high = np.nanquantile(X, [0.02, 0.5, 0.98], axis=0, method="nearest")
-        reach = np.where(high > low, high - low, np.inf)
-        self.low, self.high = low - reach, high + reach
-
-    def __call__(self, X: Array) -> Array:
-        return np.where(np.isnan(X), self.median, X).clip(self.low, self.high)
-
-
-class Scaling:
-    """Divides each column by its unit. A column with a unit of 0 is dropped."""
-
-    def __init__(self, columns: Columns, clean: Array, unit: Array) -> None:
-        self.columns, self.centre = columns, clean.mean(axis=0)
-        self.factor = np.divide(1, unit, out=np.zeros_like(unit), where=unit > 0)
-        # A mean variance of 1, so that the same regularisation suits every table.
-        self.factor /= np.sqrt(np.mean((clean.std(axis=0) * self.factor) ** 2)) or 1
-        self.pca = None
-        if clean.shape[1] > MAX_DIMENSIONS:
-            self.pca = PCA(min(MAX_DIMENSIONS, len(clean)), random_state=0).fit(self(clean))
-
-    def __call__(self, X: Array) -> Array:
-        Z = (self.columns(X) - self.centre) * self.factor
-        return Z if self.pca is None else (Z - self.pca.mean_) @ self.pca.components_.T
+PCA_ROWS, PCA_CELLS = 1000, 5_000_000  # it is fitted to this much, whichever is more
 
 
 def _is_a_code(column: Array) -> bool:
@@ -45,16 +18,75 @@ def _is_a_code(column: Array) -> bool:
     return len(counts) <= FEW_VALUES and counts.max() < 0.9 * len(column)
 
 
-def scalings(X: Array) -> list[Scaling]:
+class Columns:
+    """Fills empty cells with the median, and reins in values far outside the rest, as −999."""
+
+    def __init__(self, X: Matrix) -> None:
+        rows, width = X.shape
+        self.median, self.low, self.high, self.mean, self.deviation, self.extent = np.empty(
+            (6, width)
+        )
+        self.is_code = np.empty(width, bool)
+        by_column = X.tocsc() if issparse(X) else X
+        for span in spans(width, rows):
+            self._measure(dense(by_column[:, span]), span)
+
+    def _measure(self, X: Array, span: slice) -> None:
+        X = np.where(np.isnan(X).all(axis=0), 0, X)
+        low, self.median[span], high = np.nanquantile(
+            X, [0.02, 0.5, 0.98], axis=0, method="nearest"
+        )
+        reach = np.where(high > low, high - low, np.inf)
+        self.low[span], self.high[span] = low - reach, high + reach
+        X = self.clean(X, span)
+        self.mean[span], self.extent[span] = X.mean(axis=0), np.ptp(X, axis=0)
+        self.deviation[span] = X.std(axis=0) * (self.extent[span] > 0)
+        self.is_code[span] = [_is_a_code(column) for column in X.T]
+
+    def clean(self, X: Array, span: slice = slice(None)) -> Array:
+        return np.where(np.isnan(X), self.median[span], X).clip(self.low[span], self.high[span])
+
+
+class Scaling:
+    """Divides each column by its unit. A column with a unit of 0 is dropped."""
+
+    def __init__(self, X: Matrix, columns: Columns, unit: Array) -> None:
+        self.columns = columns
+        self.factor = np.divide(1, unit, out=np.zeros_like(unit), where=unit > 0)
+        # A mean variance of 1, so that the same regularisation suits every table.
+        self.factor /= np.sqrt(np.mean((columns.deviation * self.factor) ** 2)) or 1
+        self.pca = None
+        rows, self.width = X.shape
+        if self.width > MAX_DIMENSIONS:
+            chosen = sample(rows, max(PCA_ROWS, PCA_CELLS // self.width), np.random.default_rng(0))
+            width = min(MAX_DIMENSIONS, len(chosen))
+            self.pca = PCA(width, copy=False, random_state=0).fit(self(X, chosen))
+            self.width = width
+
+    def __call__(self, X: Matrix, rows: Indices | None = None) -> Array:
+        """Of the given rows, or else of all."""
+        Z = np.empty((X.shape[0] if rows is None else len(rows), self.width))
+        for span in spans(len(Z), X.shape[1]):
+            block = self.columns.clean(dense(X[span if rows is None else rows[span]]))
+            block = (block - self.columns.mean) * self.factor
+            Z[span] = (
+                block if self.pca is None else (block - self.pca.mean_) @ self.pca.components_.T
+            )
+        return Z
+
+
+def standard_scaling(X: Matrix) -> Scaling:
+    columns = Columns(X)
+    return Scaling(X, columns, columns.deviation)
+
+
+def scalings(X: Matrix) -> list[Scaling]:
     """By deviation; by range, under which a nearly constant column stays quiet; without codes.
 
     A code splits the rows into perfect clusters, which may have nothing to do with the classes.
     """
     columns = Columns(X)
-    clean = columns(X)
-    extent = np.ptp(clean, axis=0)
-    units = [clean.std(axis=0) * (extent > 0), extent]
-    codes = np.array([_is_a_code(column) for column in clean.T])
-    if codes.any() and np.any(extent[~codes] > 0):
-        units.append(units[0] * ~codes)
-    return [Scaling(columns, clean, unit) for unit in units]
+    units = [columns.deviation, columns.extent]
+    if columns.is_code.any() and np.any(columns.extent[~columns.is_code] > 0):
+        units.append(columns.deviation * ~columns.is_code)
+    return [Scaling(X, columns, unit) for unit in units]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sslmc_cli.arrays import Array
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.output import style
 
 if TYPE_CHECKING:
@@ -16,11 +16,16 @@ MOST_IN_LEGEND = 20
 MARKERS = "os^vDP*"
 
 
+def rows_to_draw(labelled: Array) -> Indices:
+    """A sample of the labelled rows, and one of the others."""
+    order = np.random.default_rng(0).permutation(len(labelled))
+    return np.concatenate([order[own[order]][:MOST_POINTS] for own in (labelled, ~labelled)])
+
+
 def draw_rows(Z: Array, predicted: Array, labelled: Array, classes: Sequence[str]) -> "Figure":
     """Centred rows on their first two principal axes. predicted is "" where the model abstains."""
     directions = np.linalg.eigh(Z.T @ Z)[1][:, ::-1][:, :2]
     x, y = np.column_stack([Z @ directions, np.zeros(len(Z))]).T[:2]
-    shown = np.random.default_rng(0).permutation(len(Z)) < MOST_POINTS
     with style.styled():
         figure, (axis,) = style.panels(1)
         entries = []
@@ -30,10 +35,8 @@ def draw_rows(Z: Array, predicted: Array, labelled: Array, classes: Sequence[str
                 "marker": marker,
                 "color": style.COLOURS[place % len(style.COLOURS)] if name else "0.6",
             }
-            marked = np.flatnonzero(own & labelled)[:MOST_POINTS]
-            dots = axis.scatter(
-                x[own & shown], y[own & shown], s=12, alpha=0.55, linewidths=0, **look
-            )
+            marked = own & labelled
+            dots = axis.scatter(x[own], y[own], s=12, alpha=0.55, linewidths=0, **look)
             axis.scatter(x[marked], y[marked], s=55, edgecolors="black", zorder=3, **look)
             if own.any():
                 entries.append((dots, name[:30] or "abstained"))

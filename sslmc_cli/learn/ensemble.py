@@ -1,0 +1,138 @@
+"""The default model: many clusterings, each named by the labels, and rivals where none fits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.learn.accuracy import cross_validate
+from sslmc_cli.learn.blocks import Matrix, sample
+from sslmc_cli.learn.discriminant import Discriminant, held_out_probability
+from sslmc_cli.learn.graph import MAX_NODES, Graph, Spreading
+from sslmc_cli.learn.naming import SAMPLED_MATCHES, TEMPER, name_components, pool, with_noise
+from sslmc_cli.learn.pace import EM_PASSES, Pace, pass_seconds
+from sslmc_cli.learn.stages import Prediction, gaussian_mixture
+from sslmc_cli.learn.targets import Labels
+from sslmc_cli.learn.views import Scaling, scalings
+
+COVARIANCES = ("full", "tied", "diag", "spherical")
+SEEDS = 2
+MAX_FITTED_ROWS = 10_000  # more rows hardly move a mixture
+CLUSTERS_HEAD_START = 3.0  # in log weight: with few labels, only clusters can name every class
+MATCHES_IN_A_FOLD = 4  # so that all the folds together cost less than the fit
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """Some rows, as one view sees them."""
+
+    Z: Array
+    nodes: Indices
+    responsibilities: list[Array]  # [row, component] for each clustering
+
+
+class _View:
+    """Stage 1 on one scaling of the columns. It knows nothing of the labels."""
+
+    def __init__(
+        self, scaling: Scaling, X: Matrix, K: int, rng: np.random.Generator, pace: Pace
+    ) -> None:
+        self.scaling, self.mixtures = scaling, []
+        fitted = scaling(X, sample(X.shape[0], _fitted_rows(X, K), rng))
+        for kind in COVARIANCES * SEEDS:
+            self.mixtures.append(gaussian_mixture(K, kind, rng).fit(fitted))
+            pace.advance(EM_PASSES * pass_seconds(len(fitted), scaling.width, K))
+        self.graph = Graph(scaling(X, sample(X.shape[0], MAX_NODES, rng)))
+        embedded = self.graph.embedding(K)
+        on_graph = [gaussian_mixture(K, "spherical", rng).fit(embedded) for _ in range(SEEDS)]
+        self.node_clusters = [mixture.predict_proba(embedded) for mixture in on_graph]
+
+    def see(self, X: Matrix) -> _Seen:
+        Z = self.scaling(X)
+        nodes = self.graph.node_of(Z)
+        by_mixtures = [mixture.predict_proba(Z) for mixture in self.mixtures]
+        return _Seen(Z, nodes, by_mixtures + [clusters[nodes] for clusters in self.node_clusters])
+
+
+def _fitted_rows(X: Matrix, K: int) -> int:
+    return min(X.shape[0], max(MAX_FITTED_ROWS, 100 * K))
+
+
+class _Named:
+    """All that some of the labels teach: the clusters' names, the rivals, and the weight of each.
+
+    A model is weighed by how well it predicts each label from the others.
+    """
+
+    def __init__(
+        self,
+        known: Sequence[_Seen],
+        spreadings: Sequence[Spreading],
+        labels: Labels,
+        kept: Indices,
+        rng: np.random.Generator,
+        samples: int,
+    ) -> None:
+        classes, K = labels.classes[kept], labels.K
+        self.namings = [
+            name_components(own[kept], classes, rng, samples)
+            for seen in known
+            for own in seen.responsibilities
+        ]
+        self.clustering_weights, self.held_out = pool(self.namings)
+        self.spreads, self.discriminants, rivals = [], [], []
+        for seen, spreading in zip(known, spreadings, strict=True):
+            spread, spread_held_out = spreading(seen.nodes[kept], classes, K)
+            self.spreads.append(spread)
+            self.discriminants.append(Discriminant(seen.Z[kept], classes, K))
+            rivals += [spread_held_out, held_out_probability(seen.Z[kept], classes, K)]
+        log_weights = TEMPER * np.log([self.held_out, *with_noise(np.array(rivals), K)]).sum(axis=1)
+        log_weights[0] += CLUSTERS_HEAD_START
+        self.cluster_weight, *self.rival_weights = softmax(log_weights)
+
+    def probability(self, views: Sequence[_Seen], rows: Indices | slice) -> Array:
+        """[row, class]"""
+        clusterings = (own[rows] for seen in views for own in seen.responsibilities)
+        parts = zip(self.clustering_weights, self.namings, clusterings, strict=True)
+        pooled = sum(weight * own @ naming.posterior.T for weight, naming, own in parts)
+        rivals = []
+        for seen, spread, linear in zip(views, self.spreads, self.discriminants, strict=True):
+            rivals += [spread[seen.nodes[rows]], linear.predict_proba(seen.Z[rows])]
+        return self.cluster_weight * pooled + np.tensordot(self.rival_weights, rivals, 1)
+
+
+class Ensemble:
+    def __init__(self, X: Matrix, labels: Labels, rng: np.random.Generator, pace: Pace) -> None:
+        found, K = scalings(X), labels.K
+        self.scaling = found[0]
+        mixtures = len(found) * len(COVARIANCES) * SEEDS
+        self.row_seconds = mixtures * pass_seconds(1, self.scaling.width, K) + len(found) * 1e-5
+        fitting = mixtures * EM_PASSES * pass_seconds(_fitted_rows(X, K), self.scaling.width, K)
+        naming = mixtures * SAMPLED_MATCHES * K**2 * 1e-7
+        pace.expect(fitting + 2 * naming + X.shape[0] * self.row_seconds)
+
+        self.views = [_View(scaling, X, K, rng, pace) for scaling in found]
+        known = [view.see(X[labels.rows]) for view in self.views]
+        spreadings = [
+            Spreading(view.graph, seen.nodes) for view, seen in zip(self.views, known, strict=True)
+        ]
+        everything = np.arange(len(labels.rows))
+        self.named = _Named(known, spreadings, labels, everything, rng, SAMPLED_MATCHES)
+        self.leader = int(self.named.clustering_weights.argmax())
+        self.match = self.named.namings[self.leader].best
+        self.held_out, self.cluster_weight = self.named.held_out, self.named.cluster_weight
+        pace.advance(naming)
+
+        def predict(kept: Indices, held: Indices) -> Array:
+            named = _Named(known, spreadings, labels, kept, rng, MATCHES_IN_A_FOLD)
+            return named.probability(known, held)
+
+        self.check = cross_validate(labels.classes, predict, rng)
+        pace.advance(naming)
+
+    def predict(self, X: Matrix) -> Prediction:
+        views = [view.see(X) for view in self.views]
+        leading = [own for seen in views for own in seen.responsibilities][self.leader]
+        return Prediction(self.named.probability(views, slice(None)), leading.argmax(axis=1))
