@@ -28,7 +28,13 @@ from sslmc_cli.mixtures.priors import rounding_notes
 from sslmc_cli.output import style
 from sslmc_cli.output.table import Rows
 from sslmc_cli.runner.blocks import Simulation
-from sslmc_cli.theory.min_labels import MAX_CLASSES, for_equal_priors, for_priors, min_labels
+from sslmc_cli.theory.min_labels import (
+    MAX_CLASSES,
+    for_equal_priors,
+    for_priors,
+    min_labels,
+    seconds_for_priors,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,6 +88,13 @@ class MinLabelsCase(WithTrials):
     @property
     def row_count(self) -> int:
         return self.K_max or (self.samples and (self.bins or self.samples)) or 1
+
+    @property
+    def rows_seconds(self) -> float:
+        """A rough time for the closed forms."""
+        if self.K and self.samples:
+            return self.samples * seconds_for_priors(self.K)
+        return 2e-6 * (self.K_max or 0)
 
     @property
     def class_weights(self) -> tuple[float, ...]:

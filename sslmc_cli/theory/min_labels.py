@@ -1,6 +1,7 @@
 """l_K: the expected number of labels until K − 1 classes have been seen (Section 6)."""
 
 from fractions import Fraction
+from functools import cache
 from math import comb
 
 import numpy as np
@@ -13,6 +14,7 @@ from sslmc_cli.mixtures.priors import normalised
 
 MAX_CLASSES = 10**15
 MAX_BY_SUBSETS = 10  # beyond this the alternating sum is slow, and starts to lose digits
+TILE_VALUES = 1 << 16  # stay in the processor's cache
 
 
 def min_labels(K_or_priors: int | ArrayLike) -> float:
@@ -52,32 +54,47 @@ def for_three_classes(priors: Array) -> Array:
 
 def for_priors(priors: Array) -> Array:
     """One l_K for each row of priors[row, class]."""
-    if priors.shape[1] > MAX_BY_SUBSETS:
-        return np.array([by_integral(row) for row in priors])
-    tiles = np.array_split(priors, 1 + len(priors) // 256)
-    return np.concatenate([by_subsets(tile) for tile in tiles])
+    rows, K = priors.shape
+    method, width = (by_subsets, 2**K) if K <= MAX_BY_SUBSETS else (by_integral, K)
+    tiles = np.array_split(priors, min(rows, 1 + rows * width // TILE_VALUES))
+    return np.concatenate([method(tile) for tile in tiles])
 
 
 def by_subsets(priors: Array) -> Array:
     """Σ (−1)^s (s − 1) / η(S) over the sets S of s ≥ 2 classes."""
-    K = priors.shape[1]
+    member, factor = _subsets(priors.shape[1])
+    weight = priors @ member
+    return np.reciprocal(weight, out=weight) @ factor
+
+
+@cache
+def _subsets(K: int) -> tuple[Array, Array]:
+    """[class, set]: whether it is a member. And each set's factor in the sum."""
     member = np.arange(1, 2**K)[:, None] >> np.arange(K) & 1
     member = member[member.sum(axis=1) >= 2]
     size = member.sum(axis=1)
-    return (1 / (priors @ member.T.astype(float))) @ ((-1.0) ** size * (size - 1))
+    return member.T.astype(float), (-1.0) ** size * (size - 1)
 
 
-def by_integral(priors: Array) -> float:
+def by_integral(priors: Array) -> Array:
     """∫ P(two or more classes unseen at time t) dt, when labels arrive as a Poisson process.
 
-    Classes are then unseen independently. The trapezoid rule in log t is exact to rounding.
+    Classes are then unseen independently. The trapezoid rule in log t is exact to rounding. It
+    runs down from where that probability is 0; once it is 1, the rest is a geometric series.
     """
-    K = len(priors)
+    K = priors.shape[-1]
     step = 0.25 / max(1.0, np.log(K))
-    last = (45 + 2 * np.log(K)) / np.sort(priors)[:2].sum()
-    t = np.exp(-36 + step * np.arange((36 + np.log(last)) / step + 1))
-    none, one, more = np.ones_like(t), np.zeros_like(t), np.zeros_like(t)
-    for prior in priors:
-        unseen, seen = np.exp(-prior * t), -np.expm1(-prior * t)
-        none, one, more = none * seen, one * seen + none * unseen, more + one * unseen
-    return float((more * t).sum() * step)
+    t = (45 + 2 * np.log(K)) / np.partition(priors, 1)[..., :2].sum(axis=-1)
+    total = np.zeros_like(t)
+    while True:
+        seen = -np.expm1(-priors * t[..., None])
+        at_most_one = seen.prod(axis=-1) * (1 + ((1 - seen) / seen).sum(axis=-1))
+        if (at_most_one * t <= 1e-17 * total).all():
+            return step * (total + t / -np.expm1(-step))
+        total = total + (1 - at_most_one) * t
+        t = t * np.exp(-step)
+
+
+def seconds_for_priors(K: int) -> float:
+    """A rough time for one row of priors."""
+    return 4e-9 * 2**K if K <= MAX_BY_SUBSETS else 2e-6 * K
