@@ -1,113 +1,194 @@
 """How many labels a rule needs to bring its excess risk down to a target, and keep it there."""
 
-from dataclasses import dataclass
-from math import ceil, inf
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from math import ceil, nan
 
 import numpy as np
-from scipy.special import stdtrit
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.cases.curve import CurveCase
-from sslmc_cli.cases.settings import MAX_L
-from sslmc_cli.estimators import ESTIMATORS, deepest_estimator
+from sslmc_cli.engines.intervals import UNSEEN, Z
+from sslmc_cli.engines.moments import Estimates, Moments, Name
+from sslmc_cli.engines.streams import stream
+from sslmc_cli.estimators import deepest_estimator
+from sslmc_cli.estimators.base import LEARNER, Estimator
+from sslmc_cli.estimators.plain import Plain
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.runner.simulate import Execution, simulate
-from sslmc_cli.scenario import Scenario
+from sslmc_cli.scenario import MAX_L, Report, Scenario
+from sslmc_cli.stages.learners import Models
 
 # Budgets are in the guessed seconds of trial_seconds, so the answer is the same on any machine.
 SCOUTING_SECONDS, MEASURING_SECONDS = 0.25, 1.0
+LONGEST_SCOUTING_SECONDS = 4.0
+LABEL_SECONDS = 5e-6  # what a step of a block costs, however few its trials
 FEWEST_TRIALS, MOST_SCOUTS, MOST_TRIALS = 8, 2000, 200_000
-LONGEST_TRIAL_SECONDS = 0.5
-FITS = 1000
+FEWEST_FITS, MOST_FITS = 50, 1000
 
 
 @dataclass(frozen=True)
 class Need:
-    limit: float  # the excess risk with unlimited labels
-    labels: int | None = None  # None if the target is out of reach, or beyond what was simulated
-    low: int | None = None  # the 95% interval; an end that was not found is None
-    high: int | None = None
-    trials: int = 0
-    extrapolated: bool = False  # labels then comes from the exponent, and has no interval
+    """What the search found. What it did not find is NaN."""
+
+    limit: float = nan  # the excess risk with unlimited labels
+    labels: float = nan
+    low: float = nan  # the 95% interval. Without a high end, labels is extrapolated
+    high: float = nan
+    trials: float = nan
+    searched: float = nan  # the largest l that was simulated
+    last_excess: float = nan  # the excess risk there
+
+
+@dataclass(frozen=True)
+class _Curve:
+    l: Array
+    excess: Array
+    low: Array
+    high: Array
+    trials: int
+    resolution: float  # the high end where no trial fails
+
+
+def _learn(scenario: Scenario, rng: np.random.Generator) -> Models:
+    """Enough fits to average over, where each trial has its own."""
+    affordable = MEASURING_SECONDS / max(scenario.learner.seconds(scenario.K), 1e-9)
+    fits = int(np.clip(affordable, FEWEST_FITS, MOST_FITS))
+    return scenario.learner.learn(scenario.truth.spec, rng, fits)
 
 
 def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | None:
     """The excess risk with unlimited labels, if the rule knows it."""
-    models = scenario.learner.learn(scenario.truth.spec, np.random.default_rng(seed), FITS)
-    return rule.limit(models, scenario.source)
+    limits = rule.limit(_learn(scenario, np.random.default_rng(seed)), scenario.source)
+    return None if limits is None else float(limits.mean())
 
 
-def trial_seconds(case: CurveCase) -> float:
-    return ESTIMATORS[case.estimator].trial_seconds(case.scenario)
-
-
-def _with_best_estimator(case: CurveCase, rule: Rule) -> CurveCase:
-    case = case.model_copy(update={"methods": (rule,), "l_max": None, "target_stderr": None})
-    return case.model_copy(update={"estimator": deepest_estimator(case.scenario).name})
-
-
-def _affordable(case: CurveCase, ls: Array, seconds: float, most: int) -> CurveCase:
-    case = case.model_copy(update={"l": tuple(np.unique(np.round(ls).astype(int)).tolist())})
-    trials = np.clip(seconds / trial_seconds(case), FEWEST_TRIALS, most)
-    return case.model_copy(update={"nRep": int(trials)})
-
-
-def _measure(case: CurveCase) -> tuple[Array, Array, Array]:
-    """l, the excess, and the half-width of its 95% interval."""
-    rows = case.rows(simulate([case.simulation()], Execution(jobs=1))[0])
-    excess, width = rows["excess"], stdtrit(case.nRep - 1, 0.975) * rows["stderr"]
-    if case.estimator == "plain":
-        # Where no trial failed, the excess is still only known to be under 3/n, or under the last.
-        for n in np.flatnonzero(excess[1:] == 0) + 1:
-            width[n] = min(3 / case.nRep, excess[n - 1] + width[n - 1])
-    return rows["l"], excess, width
-
-
-def _crossing(l: Array, excess: Array, target: float) -> int | None:
+def _crossing(l: Array, excess: Array, target: float) -> float:
     """The first l from which the curve stays at or under the target; between points, by its log."""
     last = np.flatnonzero(excess > target).max(initial=-1)
     if last in (-1, len(l) - 1):
-        return int(l[0]) if last == -1 else None
+        return float(l[0]) if last == -1 else nan
     above, below = np.log(np.maximum(excess[last : last + 2], 1e-300))
     return ceil(l[last] + (l[last + 1] - l[last]) * (above - np.log(target)) / (above - below))
 
 
-def _extrapolated(case: CurveCase, l: int, excess: float, target: float) -> int | None:
-    """Follow exp(−Z·l)/√l down from a measured point. Z is known for the correct model only."""
-    scenario = case.scenario
-    Z, labels = case.methods[0].exponent(scenario.typical_models.true), float(l)
-    if not scenario.is_ideal or np.isnan(Z) or not l:
-        return None
-    for _ in range(20):
-        labels = max(l, l + (np.log(excess / target) - np.log(labels / l) / 2) / Z)
-    return ceil(labels) if inf > Z else None
+@dataclass(frozen=True)
+class _Search:
+    """For one rule: scout on a geometric ladder of l, then measure closely around the crossing."""
+
+    scenario: Scenario
+    estimator: Estimator
+    target: float
+    trials: int  # of the close measurement; 0 for what the budget allows
+    rng: np.random.Generator
+
+    def _at(self, ls: Array) -> Scenario:
+        counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
+        return replace(self.scenario, report=Report(tuple(counts.tolist())))
+
+    def _affordable(self, scenario: Scenario, seconds: float, most: int) -> int:
+        return int(np.clip(seconds / self.estimator.trial_seconds(scenario), FEWEST_TRIALS, most))
+
+    def _measure(self, scenario: Scenario, trials: int) -> _Curve:
+        (rule,), size = scenario.rules, self.estimator.block_size(scenario.K)
+        blocks = (
+            self.estimator.estimate(scenario, self.rng.spawn(1)[0], min(size, trials - start))
+            for start in range(0, trials, size)
+        )
+        estimates, limits = sum(blocks, next(blocks)), self.estimator.limits(scenario, rule)
+        low, high = self.estimator.interval(estimates, rule, limits)
+        resolution = UNSEEN * np.ravel(limits.reach)[-1] / trials + Z * limits.integration
+        excess = estimates["excess", rule.name].mean
+        return _Curve(np.array(scenario.report.ls), excess, low, high, trials, resolution)
+
+    def _ladder(self, top: int) -> Scenario:
+        return self._at(np.append(0, np.geomspace(1, top, 1 + int(2 * np.log2(top)))))
+
+    def _is_too_long(self, top: int) -> bool:
+        stepping = 0 if self.estimator.sees_rare_failures else top * LABEL_SECONDS
+        seconds = stepping + FEWEST_TRIALS * self.estimator.trial_seconds(self._ladder(top))
+        return seconds > LONGEST_SCOUTING_SECONDS
+
+    def _scout(self) -> _Curve:
+        """Up to an l that seems to be past the crossing, or as far as the budget goes."""
+        top = 8 * self.scenario.K
+        while True:
+            ladder = self._ladder(top)
+            curve = self._measure(ladder, self._affordable(ladder, SCOUTING_SECONDS, MOST_SCOUTS))
+            higher = min(top * (100 if self.estimator.sees_rare_failures else 4), MAX_L)
+            is_past = curve.high[-1] <= self.target or curve.excess[-1] <= self.target / 4
+            if is_past or top == MAX_L or self._is_too_long(higher):
+                return curve
+            top = higher
+
+    def _close_in(self, first: float, last: float) -> _Curve:
+        """On as many points as do not cost most of the trials."""
+        many, few = (self._at(np.linspace(first, last, points)) for points in (60, 16))
+        seconds = self.estimator.trial_seconds
+        scenario = many if seconds(many) < 2 * seconds(few) else few
+        trials = self.trials or self._affordable(scenario, MEASURING_SECONDS, MOST_TRIALS)
+        return self._measure(scenario, trials)
+
+    def _extrapolated(self, curve: _Curve) -> float:
+        """Follow all the confusions down, each by its own cost and exponent."""
+        (rule,), scenario = self.scenario.rules, self.scenario
+        wrong = rule.confusions(scenario.typical_models.true) if scenario.is_ideal else None
+        if not wrong or not len(wrong.cost):
+            return nan
+        log_target = np.log(self.target)
+        if (seen := np.flatnonzero((curve.l > 0) & (curve.high < 1.3 * curve.low))).size:
+            # The sum is right only to a small factor, which the last clear point measures.
+            miss = np.log(curve.excess[seen[-1]]) - wrong.log_excess(curve.l[seen[-1]])
+            log_target -= np.clip(miss, -np.log(3), np.log(3))
+        counts = range(10**15)
+        found = bisect_left(counts, True, key=lambda l: wrong.log_excess(l) <= log_target)
+        return found if found < len(counts) else nan
+
+    def run(self) -> Need:
+        curve, target = self._scout(), self.target
+        is_above = curve.low > target
+        if not is_above[-1]:
+            first = curve.l[np.flatnonzero(is_above).max(initial=0)]
+            guesses = _crossing(curve.l, np.minimum(curve.high, 4 * curve.excess), target)
+            slack = 1.1 if self.estimator.sees_rare_failures else 1.5
+            last = slack * np.nan_to_num(guesses, nan=curve.l[-1]) + 1
+            curve = self._close_in(first, last)
+            if curve.high[-1] > target > 2 * curve.resolution:  # the scouts stopped short
+                curve = self._close_in(first, 2 * last)
+        low, labels, high = (
+            _crossing(curve.l, own, target) for own in (curve.low, curve.excess, curve.high)
+        )
+        low = np.nan_to_num(low, nan=curve.l[-1] + 1)
+        if np.isnan(high):
+            labels = np.maximum(self._extrapolated(curve), low)
+        return Need(nan, labels, low, high, curve.trials, curve.l[-1], curve.excess[-1])
 
 
-def labels_needed(case: CurveCase, method: Rule, target: float) -> Need:
-    """Scout on a geometric ladder of l, then measure closely around the crossing."""
-    limit = limiting_excess(case.scenario, method, case.seed) or 0.0
-    if limit >= target:
-        return Need(limit)
-    case, top = _with_best_estimator(case, method), 8 * case.K
-    plain = case.estimator == "plain"
-    while True:
-        ladder = np.append(0, np.geomspace(1, top, 1 + int(2 * np.log2(top))))
-        scout = _affordable(case, ladder, SCOUTING_SECONDS, MOST_SCOUTS)
-        l, excess, width = _measure(scout)
-        first = int(l[np.flatnonzero(excess - 2 * width > target).max(initial=0)])
-        if excess[-1] + width[-1] <= target or excess[-1] == 0:
-            break
-        if top == MAX_L or 4 * trial_seconds(scout) > LONGEST_TRIAL_SECONDS:
-            return Need(limit, low=first + 1)
-        top = min(top * (4 if plain else 100), MAX_L)
+def labels_needed(
+    scenario: Scenario,
+    target: float,
+    plain_only: bool,
+    trials: int,
+    rng: np.random.Generator,
+    block_trials: int = 1,
+) -> Estimates:
+    """Each field of each rule's Need. To the runner, the whole search is one trial of one block."""
+    models = _learn(scenario, stream(rng, "fit"))
+    found: dict[Name, float] = {(key, LEARNER): own.mean() for key, own in models.reports.items()}
+    for rule in scenario.rules:
+        own, limits = replace(scenario, rules=(rule,)), rule.limit(models, scenario.source)
+        limit = Moments.of(np.array([nan]) if limits is None else limits)
+        # Fitted models each have a limit, so their mean has an error.
+        floor = np.nan_to_num(limit.mean - Z * np.nan_to_num(limit.stderr))
+        need = Need(float(limit.mean))
+        if target > floor.clip(min=0):
+            estimator = Plain() if plain_only else deepest_estimator(own)
+            search = _Search(own, estimator, target, trials, stream(rng, f"search {rule}"))
+            need = replace(search.run(), limit=need.limit)
+        found |= {(key, rule.name): value for key, value in vars(need).items()}
+    return Estimates.of({name: np.array([value], float) for name, value in found.items()})
 
-    last = (_crossing(l, excess + 2 * width, target) or top) * (1.5 if plain else 1.05) + 1
-    points = 60 if plain and case.solver_name != "scipy" else 12
-    final = _affordable(case, np.linspace(first, last, points), MEASURING_SECONDS, MOST_TRIALS)
-    l, excess, width = _measure(final)
-    low, labels, high = (_crossing(l, excess + side * width, target) for side in (-1, 0, 1))
-    if high is not None:
-        return Need(limit, labels, low, high, final.nRep)
-    seen = np.flatnonzero(width < 0.3 * excess).max(initial=0)
-    guess = _extrapolated(case, l[seen], excess[seen], target)
-    return Need(limit, guess, int(l[-1]) if low is None else low, extrapolated=guess is not None)
+
+def search_seconds(scenario: Scenario, trials: int) -> float:
+    """A rough time for labels_needed."""
+    first_ladder = replace(scenario, report=Report((8 * scenario.K,)))
+    trial = deepest_estimator(first_ladder).trial_seconds(first_ladder)
+    return len(scenario.rules) * max(1.5 * MEASURING_SECONDS, (3 * FEWEST_TRIALS + trials) * trial)

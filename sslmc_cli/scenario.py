@@ -13,6 +13,8 @@ from sslmc_cli.solvers.base import Solver
 from sslmc_cli.stages.learners import Learner, Models, TrueModel
 from sslmc_cli.stages.sources import LabelSource, RandomLabels
 
+MAX_L = 10**7
+
 
 class Part(Protocol):
     @property

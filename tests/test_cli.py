@@ -197,20 +197,6 @@ def test_lk_prints_the_number_alone(cli):
     assert [cli("lk", *bad).status for bad in ([], [1], ["x"], ["--priors", "0.5,0.6"])] == [2] * 4
 
 
-def test_plan(cli):
-    reachable = cli("plan", "--priors", "0.5,0.5", "--delta", 1, "--excess", 0.01).out
-    assert "l_K = 1" in reachable
-    assert reachable.splitlines()[-1].split()[:2] in (
-        ["pcssl", "15"],
-        ["pcssl", "16"],
-    )  # exactly 15.07
-    assert (
-        "an error of 0.2757"
-        in cli("plan", "--K", 3, "--delta", 2.5, "--bias", 1, "--error", 0.2).out
-    )
-    assert "--K: must be" in cli("plan", "--K", 1, "--delta", 1, "--excess", 0.01).err
-
-
 def test_verify_passes_and_tells_confirmed_from_corrected(cli):
     result = cli("verify")
     assert result.status == 0

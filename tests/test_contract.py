@@ -1,16 +1,17 @@
 """What every rule owes, registered or a user's own: to be right, or to be refused by name."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from support import assert_close, assert_same_curves, majority, table
+import yaml
+from support import ROOT, assert_close, assert_same_curves, majority, table
 
 import sslmc_cli
 from sslmc_cli.errors import InputError
 from sslmc_cli.estimators import ESTIMATORS, deepest_estimator
 from sslmc_cli.pipeline import load
-from sslmc_cli.planning import labels_needed
 from sslmc_cli.rules import RULES
 from sslmc_cli.stages.sources import RandomLabels
 from sslmc_cli.theory.disjoint import disjoint_error
@@ -58,9 +59,10 @@ def test_each_estimator_agrees_with_plain_trials(rule, estimator):
 @every_rule
 def test_plan_names_the_labels_at_which_the_curve_crosses(rule):
     config = {"K": 3, "delta": 2, "methods": [rule]}
-    (case,) = load(config | {"l": 0}).cases
-    need = labels_needed(case, case.methods[0], 0.05)
-    rows = table(**config, l=[need.labels - 1, need.labels], seed=1)
+    (labels,) = table(**config, experiment="labels_needed", target_excess=0.05, nRep=20_000)[
+        "labels"
+    ]
+    rows = table(**config, l=[labels - 1, labels], seed=1)
     margin = 4.5 * rows["stderr"]
     assert rows["excess"][0] + margin[0] > 0.05 > rows["excess"][1] - margin[1]
 
@@ -83,3 +85,23 @@ def test_a_new_part_is_refused_by_importance_sampling_until_it_is_supported():
     assert "does not support censoring" in str(ESTIMATORS["importance"].refusal(censored))
     assert [deepest_estimator(own).name for own in (scenario, censored)] == ["importance", "plain"]
     assert not censored.is_ideal
+
+
+def test_the_manuals_table_of_what_goes_together_is_true():
+    text = (ROOT / "docs/configs.md").read_text(encoding="utf-8")
+    section = text.partition("## Which settings go together")[2].partition("\n## ")[0]
+    lines = [line.replace("`", "") for line in section.splitlines() if line.startswith("| ")]
+    (_, *columns), *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in lines)
+    normals = [{"family": "norm", "loc": i} for i in range(3)]
+    spelt_out = {
+        "components": {"components": normals, "delta": None},
+        "learnt": {"learnt": normals},
+        "a rule of your own": {"methods": [majority]},
+    }
+    assert {f"methods: {name}" for name in RULES} <= {row[0] for row in rows}
+    for setting, *answers in rows:
+        for column, answer in zip(columns, answers, strict=True):
+            config = {"K": 3, "delta": 4, "l": 2, "nRep": 3} | yaml.safe_load(column)
+            config |= spelt_out.get(setting) or yaml.safe_load(setting)
+            with nullcontext() if answer == "yes" else pytest.raises(InputError, match="support"):
+                table(**config)

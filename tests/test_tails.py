@@ -1,4 +1,4 @@
-"""Importance sampling, the bounds experiment, Castelli and Cover, and plan."""
+"""Importance sampling, the bounds experiment, and Castelli and Cover."""
 
 import numpy as np
 import pytest
@@ -8,11 +8,6 @@ from support import assert_close, assert_same_curves, table
 
 import sslmc_cli
 from sslmc_cli.estimators import importance
-from sslmc_cli.output.table import where
-from sslmc_cli.pipeline import load
-from sslmc_cli.planning import labels_needed
-from sslmc_cli.planning import limiting_excess as limit_of
-from sslmc_cli.rules import RULES
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
 
@@ -118,47 +113,3 @@ def test_castelli_and_cover_at_the_ends_of_their_range():
         nRep=2000,
     )
     assert_close(rows["excess"], rows["stderr"], rows["predicted"], slack=0.01 * rows["predicted"])
-
-
-def limiting_excess(case, method):
-    return limit_of(case.scenario, RULES[method])
-
-
-def case(**config):
-    return load(config | {"l": 0}).cases[0]
-
-
-@pytest.mark.parametrize(
-    ("model", "target"),
-    [({"K": 2, "delta": 0.3}, 1e-10), ({"components": [norm(0), norm(0.3)]}, 0.005)],
-)
-def test_plan_against_the_closed_form(model, target):
-    exact = (norm.isf(target / (1 - 2 * ndtr(-0.15))) / 0.15) ** 2
-    need = labels_needed(case(**model), RULES["pcssl"], target)
-    assert need.low <= need.labels <= need.high < 1.15 * exact
-    assert_close(need.labels, (need.high - need.low) / 3.92, exact, slack=1)
-
-
-def test_plan_extrapolates_what_plain_sampling_cannot_see():
-    need = labels_needed(case(components=[norm(0), norm(1)]), RULES["pcssl"], 1e-12)
-    assert need.extrapolated
-    assert need.labels == pytest.approx(4 * norm.isf(1e-12 / 0.3829) ** 2, rel=0.05)
-
-
-def test_the_limits_under_a_bias():
-    limits = [0.140866 + limiting_excess(case(K=3, delta=2.5, bias=v), "pcssl") for v in range(6)]
-    assert limits == pytest.approx([0.1409, 0.2757, 0.5160, 0.6400, 0.6647, 0.6666], abs=1e-4)
-
-
-@pytest.mark.parametrize("method", ["pcssl", "voting"])
-@pytest.mark.parametrize("bias", [0.5, 2.5])
-def test_each_rules_limit_is_where_its_curve_ends(method, bias):
-    model = {"K": 3, "delta": 2.5, "bias": bias}
-    rows = table(**model, l=3000, methods=method, nRep=200)
-    assert_close(rows["excess"], rows["stderr"], limiting_excess(case(**model), method), slack=1e-6)
-
-
-def test_the_limit_for_finite_u_is_where_the_curve_ends():
-    rows = where(table(K=3, delta=3, u=500, l=100, nRep=2000), method="pcssl")
-    limit = limiting_excess(case(K=3, delta=3, u=500), "pcssl")
-    assert_close(rows["excess"], rows["stderr"], limit, rows["stderr"] * 2**0.5)

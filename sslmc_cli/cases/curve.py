@@ -71,11 +71,13 @@ class CurveCase(WithTrials, WithLabels, WithModel):
         self.ties = self.ties or ("average" if self.K <= AVERAGED_BY_DEFAULT else "random")
         self._solver = solver_for(self.ties)
         self._check_wrong_model()
-        scenario = self.scenario
-        scenario.check()
-        if refusal := ESTIMATORS[self.estimator].refusal(scenario):
-            raise refusal
+        self.scenario.check()
+        self._check_estimator()
         return self
+
+    def _check_estimator(self) -> None:
+        if refusal := ESTIMATORS[self.estimator].refusal(self.scenario):
+            raise refusal
 
     def _check_wrong_model(self) -> None:
         if abs(self.bias) / (self.sigma or 1) > LARGE:

@@ -60,10 +60,17 @@ def curve_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates) -
     return stacked(parts) | learner_columns(scenario, estimates)
 
 
-def learner_doubts(rows: Rows) -> list[Note]:
+def model_doubts(rows: Rows) -> list[Note]:
+    """What any number that comes from these models must be read with."""
+    notes = []
+    classes = rows["K"]
+    if 1 - 1 / classes - rows["bayes_error"] < ROUNDING * classes:
+        text = "the components are so alike that the excess is lost in rounding, of about 1e-16"
+        notes.append(Note("rounding", text))
     if share := rows.get("unconverged"):
-        return [Note("unconverged", f"EM did not converge in {share:.2%} of the fits, which count")]
-    return []
+        text = f"EM did not converge in {share:.2%} of the fits, which count"
+        notes.append(Note("unconverged", text))
+    return notes
 
 
 def doubts(estimator: Estimator, rows: Rows) -> list[Note]:
@@ -78,8 +85,4 @@ def doubts(estimator: Estimator, rows: Rows) -> list[Note]:
             notes.append(Note("vague", text))
     else:
         notes += few_failures(rows)
-    classes = rows["K"]
-    if 1 - 1 / classes - rows["bayes_error"] < ROUNDING * classes:
-        text = "the components are so alike that the excess is lost in rounding, of about 1e-16"
-        notes.append(Note("rounding", text))
-    return notes + learner_doubts(rows)
+    return notes + model_doubts(rows)

@@ -21,9 +21,9 @@ from sslmc_cli.mixtures.priors import normalised, rounding_notes
 from sslmc_cli.mixtures.spec import Component, Spec
 from sslmc_cli.output.table import Rows
 from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.scenario import MAX_L
 
 MAX_K = 5000
-MAX_L = 10**7
 MAX_COUNT = 10**12
 SMALL, LARGE = 1e-100, 1e100
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import sslmc_cli
-from sslmc_cli.cli import experiments, plot, tables, theory
+from sslmc_cli.cli import experiments, plan, plot, tables, theory
 from sslmc_cli.cli.console import complain, output_failures, progress, say
 from sslmc_cli.errors import InputError, MissingExtraError, RunError
 
@@ -25,7 +25,7 @@ for command in (
     experiments.init,
     theory.verify,
     theory.lk,
-    theory.plan,
+    plan.plan,
     tables.label,
     tables.suggest,
 ):

@@ -1,6 +1,14 @@
 """One file for each kind of experiment: its settings, its table and its figure."""
 
-from sslmc_cli.experiments import bounds, castelli_cover, disjoint, error, min_labels, regions
+from sslmc_cli.experiments import (
+    bounds,
+    castelli_cover,
+    disjoint,
+    error,
+    labels_needed,
+    min_labels,
+    regions,
+)
 from sslmc_cli.experiments.base import Experiment
 
 # The first is the default.
@@ -9,6 +17,7 @@ EXPERIMENTS: dict[str, Experiment] = {
     "bounds": bounds.EXPERIMENT,
     "castelli_cover": castelli_cover.EXPERIMENT,
     "disjoint": disjoint.EXPERIMENT,
+    "labels_needed": labels_needed.EXPERIMENT,
     "min_labels": min_labels.EXPERIMENT,
     "regions": regions.EXPERIMENT,
 }

@@ -93,8 +93,8 @@ class Rule(ABC):
         """A rough time for one trial. It shapes the schedule, and the budgets of plan."""
         return solver.seconds(K, labels, reports)
 
-    def limit(self, models: Models, source: LabelSource) -> float | None:
-        """The excess risk with unlimited labels, if it is known."""
+    def limit(self, models: Models, source: LabelSource) -> Array | None:
+        """[trial or 1]: the excess risk with unlimited labels, if it is known."""
         return None
 
     def confusions(self, model: Mixture) -> Confusions | None:
@@ -126,7 +126,7 @@ class AssignmentRule(Rule):
         follow = block.solver.start(problem, rng).follow
         return lambda batch: follow(batch.classes, self.evidence(batch, block), batch.wanted)
 
-    def limit(self, models: Models, source: LabelSource) -> float | None:
+    def limit(self, models: Models, source: LabelSource) -> Array | None:
         """With ever more labels, the scores grow in proportion to their expectations."""
         weights = source.label_weights(models.true.priors)
         expected = self.expected_evidence(models.true, models.matching)
@@ -136,7 +136,7 @@ class AssignmentRule(Rule):
         rng = np.random.default_rng(0)
         chosen = np.array([best_assignment(own, rng) for own in scores])
         costs = np.take_along_axis(np.moveaxis(models.regret, -1, 0), chosen[..., None], axis=2)
-        return float(costs.sum(axis=(1, 2)).mean())
+        return costs.sum(axis=(1, 2))
 
 
 @dataclass(frozen=True)
@@ -150,9 +150,9 @@ class Tilts:
 class ClassicRule(AssignmentRule):
     """One of the paper's two. These also serve importance sampling and `match_components`."""
 
-    def limit(self, models: Models, source: LabelSource) -> float | None:
+    def limit(self, models: Models, source: LabelSource) -> Array | None:
         if models.classifying is models.true and source == RandomLabels():
-            return 0.0  # Corollary 2
+            return np.zeros(1)  # Corollary 2
         return super().limit(models, source)
 
     @abstractmethod

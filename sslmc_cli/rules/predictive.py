@@ -97,7 +97,7 @@ class Predictive(Rule):
     def seconds(self, solver: Solver, K: int, labels: int, reports: int) -> float:
         return 1e-9 * (labels * 2 * K * K + reports * (200 * K * K + 12 * subsets.steps(K)))
 
-    def limit(self, models: Models, source: LabelSource) -> float | None:
+    def limit(self, models: Models, source: LabelSource) -> Array | None:
         return pcssl.RULE.limit(models, source)
 
     def confusions(self, model: Mixture) -> Confusions:

@@ -1,0 +1,116 @@
+"""sslmc plan."""
+
+from math import isnan
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sslmc_cli.cli.console import complain, progress, say, say_table
+from sslmc_cli.cli.experiments import Overrides, Rules, rule_book
+from sslmc_cli.cli.theory import Priors, prior_list
+from sslmc_cli.errors import InputError, about
+
+if TYPE_CHECKING:
+    from sslmc_cli.output.table import Table
+    from sslmc_cli.result import Run
+
+
+def _note(text: str) -> None:
+    complain(f"note: {text}")
+
+
+def _error_targets(text: str) -> list[float]:
+    from sslmc_cli.config.fields import in_range
+    from sslmc_cli.config.numbers import items, number
+
+    with about("--error"):
+        targets = (in_range(item, number(item), 1e-100, 1) for item in items(text.strip("[] ")))
+        return list(dict.fromkeys(targets))
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    labels, low, limit = f"{row['labels']:.0f}", f"{row['labels_low']:.0f}", row["limit"]
+    if row["basis"] == "simulated":
+        return [labels, f"{low} to {row['labels_high']:.0f}", f"from {row['trials']:,.0f} trials"]
+    if row["basis"] == "extrapolated":
+        return [f"about {labels}", f"{low} or more", "extrapolated with the exponents"]
+    if row["basis"] == "lower bound":
+        seen = f"the excess is {row['last_excess']:.2g} at l = {row['last_l']:.0f}"
+        if row["labels_low"] <= row["last_l"]:
+            seen += f"; more trials see further, as with --set nRep={10 * row['trials']:.0f}"
+        return [f"at least {low}", "", seen]
+    if isnan(limit) or not limit:
+        return ["cannot be reached", "", "no rule beats the Bayes error"]
+    error = row["bayes_error"] + limit
+    return [
+        "cannot be reached",
+        "",
+        f"the limit is an excess of {limit:.4g} (an error of {error:.4g})",
+    ]
+
+
+def _say_answers(config: "Run", table: "Table") -> None:
+    from sslmc_cli.cases.tabulate import caption, differing, split
+
+    swept = set(differing(config.cases)) - {"name", "methods"}
+    for case, rows in split(table, config.cases):
+        fields = type(case).model_fields
+        wrong = {
+            key
+            for key in ("bias", "u", "label_noise", "sampling")
+            if vars(case)[key] != fields[key].default
+        }
+        facts = f"Bayes error {rows['bayes_error'][0]:.4g}, l_K = {rows['l_K'][0]:.6g}"
+        say(f"{caption(case, {'K', 'delta'} | wrong | swept)}: {facts}")
+        each = (dict(zip(rows, values, strict=True)) for values in zip(*rows.values(), strict=True))
+        say_table(
+            ["method", "labels", "95% interval", ""],
+            [[row["method"], *_cells(row)] for row in each],
+        )
+
+
+def plan(
+    config: Annotated[
+        Path | None, typer.Argument(metavar="[CONFIG]", help="Plan each of its cases.")
+    ] = None,
+    K: Annotated[str | None, typer.Option("--K", "--k", "-K", metavar="N", help="Classes.")] = None,
+    delta: Annotated[str | None, typer.Option(metavar="X", help="Distance between means.")] = None,
+    sigma: Annotated[str | None, typer.Option(metavar="X", help="Standard deviation.")] = None,
+    priors: Priors = None,
+    bias: Annotated[
+        str | None, typer.Option(metavar="X", help="Shift of the learnt means.")
+    ] = None,
+    excess: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Targets: error above the Bayes error.")
+    ] = None,
+    error: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Targets: the error itself.")
+    ] = None,
+    overrides: Overrides = None,
+    rules: Rules = None,
+) -> None:
+    """Print the labels that each rule needs to reach a target."""
+    if excess is not None and error is not None:
+        raise InputError("give either --excess or --error")
+    with progress("plan") as report:
+        from sslmc_cli.config.sources import read_overrides, read_value
+        from sslmc_cli.config.text import Text
+        from sslmc_cli.pipeline import compute
+        from sslmc_cli.runner.simulate import Execution
+        from sslmc_cli.short_plan import load_plan
+
+        settings: dict[str, Any] = {}
+        for flag, text in {"K": K, "delta": delta, "sigma": sigma, "bias": bias}.items():
+            if text:
+                settings[Text.at(flag, f"--{flag}")] = read_value(flag, text, f"--{flag}")
+        if excess is not None:
+            settings[Text.at("target_excess", "--excess")] = read_value("", excess, "--excess")
+        if priors:
+            with about("--priors"):
+                settings[Text.at("priors", "--priors")] = prior_list(priors)
+        settings |= read_overrides(overrides or [])
+        errors = [] if error is None else _error_targets(error)
+        loaded = load_plan(config, settings, errors, rule_book(rules), _note)
+        result = compute(loaded, Execution(progress=report, note=_note))
+    _say_answers(loaded, result.table)
