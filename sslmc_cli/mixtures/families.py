@@ -14,6 +14,7 @@ from sslmc_cli.mixtures.component import Component
 from sslmc_cli.mixtures.continuous import ContinuousMixture
 from sslmc_cli.mixtures.discrete import DiscreteMixture, FiniteTable
 from sslmc_cli.mixtures.general import GeneralMixture
+from sslmc_cli.mixtures.mended import Mended, needs_mending
 from sslmc_cli.mixtures.multivariate import MultivariateMixture
 from sslmc_cli.mixtures.priors import normalised
 
@@ -24,6 +25,8 @@ UNSERVED = {
     "levy_stable": "SciPy's quantiles for it are too slow",
     "studentized_range": "SciPy's quantiles for it are too slow",
 }
+# SciPy works through their points one at a time, so that even a small run can take a minute.
+SLOW = ("gausshyper", "genhyperbolic", "geninvgauss", "irwinhall", "ksone", "kstwo", "norminvgauss")
 UNIVARIATE = {
     name: family
     for name, family in vars(stats).items()
@@ -43,15 +46,18 @@ def family_named(name: str) -> str:
     return family
 
 
+def slow_families(components: Sequence[Component]) -> list[str]:
+    return sorted({component.family for component in components}.intersection(SLOW))
+
+
 def parameters_of(family: str) -> tuple[list[str], list[str]]:
     """The required names and the optional ones, in SciPy's order."""
     if family in OTHERS:
         return OTHERS[family]
     shapes = (UNIVARIATE[family].shapes or "").replace(",", " ").split()
-    return shapes, ["loc"] if isinstance(UNIVARIATE[family], stats.rv_discrete) else [
-        "loc",
-        "scale",
-    ]
+    if isinstance(UNIVARIATE[family], stats.rv_discrete):
+        return shapes, ["loc"]
+    return shapes, ["loc", "scale"]
 
 
 def _table(p: Any, values: Any = None) -> FiniteTable:
@@ -95,6 +101,8 @@ def _univariate(family: str, parameters: dict[str, Any]) -> Any:
         if np.isnan(distribution.support()).any():
             given = ", ".join(f"{name} = {value:g}" for name, value in parameters.items())
             raise InputError(f"{family} is not defined for {given}")
+    if isinstance(distribution.dist, stats.rv_continuous) and needs_mending(distribution.dist):
+        return Mended(UNIVARIATE[family], **parameters)
     return distribution
 
 
