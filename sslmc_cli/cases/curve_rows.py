@@ -76,11 +76,11 @@ def model_doubts(rows: Rows) -> list[Note]:
 def doubts(estimator: Estimator, rows: Rows) -> list[Note]:
     notes, excess, labelled = [], rows["excess"], rows["l"] > 0
     if estimator.sees_rare_failures:
-        vague = (rows["stderr"] > 0.2 * excess) | (excess < estimator.least_excess)
+        vague = (rows["excess_high"] > 1.5 * excess) | (excess < estimator.least_excess)
         if (doubtful := rows["l"][labelled & vague]).size:
             text = (
-                f"importance sampling is not to be trusted {places(doubtful)}: the relative "
-                f"error is above 20%, or the excess below {estimator.least_excess:g}"
+                f"importance sampling is not to be trusted {places(doubtful)}: excess_high is "
+                f"over 1.5 times the excess, or the excess below {estimator.least_excess:g}"
             )
             notes.append(Note("vague", text))
     else:
