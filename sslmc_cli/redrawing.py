@@ -1,39 +1,61 @@
 """Draw a stored result again, without simulating."""
 
-import csv
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from sslmc_cli.cases.methods import RuleBook
-from sslmc_cli.errors import InputError
+from sslmc_cli.config.keys import read_layer
+from sslmc_cli.errors import InputError, RunError, about
+from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.files import prepare_folder, replace_files
-from sslmc_cli.output.table import from_csv
+from sslmc_cli.output.style import Sheet
 from sslmc_cli.pipeline import load
-from sslmc_cli.result import Result, figure_files
-
-if TYPE_CHECKING:
-    pass
+from sslmc_cli.result import Result, Run, figure_files
+from sslmc_cli.sheets.results import read_result
 
 
-def redraw(table: Path, formats: Sequence[str]) -> list[Path]:
+def _restyled(manifest: Path, overrides: Mapping[str, Any]) -> Run:
+    """Any key but the figure's would put a wrong caption on the stored numbers."""
+    stored = load(manifest, rules=RuleBook(only_names=True))
+    if not overrides:
+        return stored
+    experiment = EXPERIMENTS[stored.experiment]
+    of_figure = [*experiment.look.model_fields]
+    known = ["experiment", "cases", *experiment.case.model_fields, *of_figure]
+    for key, entry in read_layer(overrides, known, "--set").items():
+        if key not in of_figure:
+            raise InputError(
+                f"{entry.where}: {key} needs `sslmc run {manifest} --set`; "
+                f"plot takes the figure's keys: {', '.join(of_figure)}"
+            )
+    return load(manifest, overrides, RuleBook(only_names=True))
+
+
+def redraw(
+    table: Path, formats: Sequence[str], overrides: Mapping[str, Any], sheet: Sheet
+) -> tuple[list[Path], list[str]]:
+    """The files that it wrote, and the figure's notes."""
     if table.suffix.lower() != ".csv":
         raise InputError(f"{table}: give the result's table, {table.stem}.csv")
     try:
-        text = table.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{table}: {getattr(error, 'strerror', 'not UTF-8 text')}") from None
+        table.stat()
+    except OSError as error:
+        raise InputError(f"{table}: {error.strerror}") from None
     if not (manifest := table.with_suffix(".json")).exists():
         raise InputError(f"{table}: its manifest, {manifest}, must lie beside it")
-    config = load(manifest, rules=RuleBook(only_names=True))
+    config = _restyled(manifest, overrides)
+    with about(table):
+        names = {case.name for case in config.cases if case.name}
+        result = Result(config, read_result(table, names=names), sheet)
+        try:
+            figures = figure_files(result, table.stem, formats)
+        except KeyError as error:
+            raise InputError(f"no column or method {error}") from None
+        except (ValueError, TypeError, IndexError) as error:
+            raise InputError(f"cannot be drawn: {error}") from None
+        except RuntimeError as error:  # as when a style asks for LaTeX, and there is none
+            raise RunError(f"{table}: cannot be drawn: {error}") from None
     prepare_folder(table.parent)
-    try:
-        figures = figure_files(Result(config, from_csv(text)), table.stem, formats)
-    except KeyError as error:
-        raise InputError(
-            f"{table}: no column or method {error}; is it separated by commas?"
-        ) from None
-    except (ValueError, TypeError, IndexError, csv.Error) as error:
-        raise InputError(f"{table}: cannot be drawn: {error}") from None
     replace_files(table.parent, figures)
-    return [table.parent / file for file in figures]
+    return [table.parent / file for file in figures], result.figure_notes

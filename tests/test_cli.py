@@ -122,8 +122,7 @@ def test_users_text_stays_text(cli):
     assert set(pd.read_csv("figures/x.csv")["name"]) == {"'=1+1", r"$\bar$"}
     result = sslmc_cli.run("x.yaml")
     assert set(result.table["name"]) == {"=1+1", r"$\bar$"}
-    title = result.figure.texts[0]
-    assert (title.get_text(), title.get_parse_math()) == ("$5 vs $10", False)
+    assert result.figure.get_suptitle() == r"\$5 vs \$10"
     assert "\x1b" not in cli("run", "x.yaml", "--set", "\x1b[2J=1").err
 
 

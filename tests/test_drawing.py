@@ -25,7 +25,8 @@ def drawn(axis, title):
 def interval(rows, plot):
     if plot == "difference":
         return rows["gap"] + np.multiply.outer([0, -1.96, 1.96], rows["gap_stderr"])
-    return rows[plot] + np.multiply.outer([0, -1.96, 1.96], rows["stderr"])
+    least = rows["bayes_error"] if plot == "error" else 0
+    return rows[plot], least + rows["excess_low"], least + rows["excess_high"]
 
 
 @pytest.mark.parametrize("plot", ["excess", "error", "difference"])

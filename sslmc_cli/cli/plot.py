@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sslmc_cli.cli.console import say
+from sslmc_cli.cli.console import complain, progress, say
 from sslmc_cli.errors import about
 
 
@@ -16,12 +16,28 @@ def plot(
     formats: Annotated[
         str, typer.Option("--format", metavar="LIST", help="Of png, pdf and svg.")
     ] = "png,pdf",
+    styles: Annotated[
+        list[str] | None,
+        typer.Option("--style", metavar="NAME_OR_FILE", help="A matplotlib style; it wins."),
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the figure."),
+    ] = None,
 ) -> None:
     """Redraw a result's figure, without simulating."""
     from sslmc_cli.config.fields import chosen
+    from sslmc_cli.config.sources import read_overrides
     from sslmc_cli.output.style import FORMATS
+    from sslmc_cli.output.stylesheet import read_styles
     from sslmc_cli.redrawing import redraw
 
     with about("--format"):
         suffixes = [chosen(suffix.strip(". "), FORMATS) for suffix in formats.split(",")]
-    say(f"wrote {', '.join(map(str, redraw(table, suffixes)))}")
+    with about("--style"):
+        sheet = read_styles(styles or [])
+    with progress(table.stem):
+        files, notes = redraw(table, suffixes, read_overrides(overrides or []), sheet)
+    for note in notes:
+        complain(f"note: {note}")
+    say(f"wrote {', '.join(map(str, files))}")

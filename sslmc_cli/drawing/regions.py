@@ -19,6 +19,10 @@ POINTS = 401
 DASHES = ("-", "--", "-.", ":")
 
 
+def _colour(component: int) -> Any:
+    return style.colour(COLOURS[component % len(COLOURS)])
+
+
 def _mixture(case: WithModel) -> Any:
     return build(case.spec.as_components(case.sigma or 1))
 
@@ -69,16 +73,19 @@ def draw_line(axis: "Axes", x: Array, joint: Array) -> None:
     for start, stop in zip(starts, [*starts[1:], len(x)], strict=True):
         if (j := region[start]) >= 0:
             left, right = middles[start], middles[stop]
-            axis.axvspan(left, right, color=COLOURS[j % 6], alpha=0.13, linewidth=0)
-            axis.text((left + right) / 2, 0.93 * top, f"$R_{{{j + 1}}}$", ha="center", fontsize=11)
+            axis.axvspan(left, right, color=_colour(j), alpha=0.13, linewidth=0)
+            place: style.Line = {
+                "transform": axis.get_xaxis_transform(),
+                "ha": "center",
+                "va": "top",
+            }
+            axis.text((left + right) / 2, 0.98, f"$R_{{{j + 1}}}$", fontsize="large", **place)
         if start:
             axis.axvline(middles[start], color=style.GREY, linewidth=0.8)
     for j, density in enumerate(joint):
         label = f"$\\eta_{{{j + 1}}} f_{{{j + 1}}}(x)$"
         marker = "o" if len(x) < 100 else ""
-        axis.plot(
-            x, density, color=COLOURS[j % 6], linestyle=DASHES[j % 4], marker=marker, label=label
-        )
+        axis.plot(x, density, color=_colour(j), linestyle=DASHES[j % 4], marker=marker, label=label)
     axis.set(xlim=(x[0], x[-1]), ylim=(0, top), xlabel="$x$", ylabel="weighted density")
     axis.grid(False)
 
@@ -87,14 +94,14 @@ def _draw_plane(axis: "Axes", points: Array, joint: Array) -> None:
     x, y = points.T.reshape(2, POINTS, POINTS)
     log_joint = np.log(joint + 1e-300).reshape(-1, POINTS, POINTS)
     for j, own in enumerate(log_joint):
-        lead, colour = own - np.delete(log_joint, j, axis=0).max(axis=0), COLOURS[j % 6]
+        lead, colour = own - np.delete(log_joint, j, axis=0).max(axis=0), _colour(j)
         if lead.max() > 0:
             axis.contourf(x, y, lead, [0, lead.max()], colors=[colour], alpha=0.16)
             axis.contour(x, y, lead, [0], colors=style.GREY, linewidths=0.8)
         ellipses = own.max() - np.array([2, 0.5])  # at two standard deviations and at one
         axis.contour(x, y, own, ellipses, colors=[colour], linewidths=1.1, linestyles=DASHES[j % 4])
         peak = points[own.argmax()]
-        axis.text(peak[0], peak[1], f"$f_{{{j + 1}}}$", ha="center", va="center", fontsize=11)
+        axis.text(peak[0], peak[1], f"$f_{{{j + 1}}}$", ha="center", va="center", fontsize="large")
     axis.set(xlabel="$x_1$", ylabel="$x_2$")
     axis.grid(False)
 

@@ -2,26 +2,31 @@
 
 from collections.abc import Iterable
 
-from sslmc_cli.output.style import BLUE, GREEN, ORANGE, Line
+from sslmc_cli.cases.base import C, Curves
+from sslmc_cli.drawing.look import Look
+from sslmc_cli.drawing.panels import group
+from sslmc_cli.output.style import Line, stroke
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
 
 Lines = dict[str, Line]  # by the name of the rule
 
+# Each goes with the colour at the same place in the style's cycle.
 STROKES: tuple[Line, ...] = (
-    {"color": "black", "linestyle": "-"},
-    {"color": ORANGE, "linestyle": (0, (4, 1.5)), "zorder": 2.5},
-    {"color": BLUE, "linestyle": (0, (5, 1.2, 1, 1.2))},
-    {"color": GREEN, "linestyle": (0, (1.2, 1.2)), "zorder": 2.6},
-    {"color": "#CC79A7", "linestyle": (0, (8, 2))},
-    {"color": "#D55E00", "linestyle": (0, (3, 1.2, 1, 1.2, 1, 1.2))},
-    {"color": "#56B4E9", "linestyle": (0, (2.5, 1.2))},
-    {"color": "#332288", "linestyle": (0, (6, 1.2, 2.5, 1.2))},
-    {"color": "#999933", "linestyle": (0, (1, 2.5))},
+    {"linestyle": "-"},
+    {"linestyle": (0, (4, 1.5)), "zorder": 2.5},
+    {"linestyle": (0, (5, 1.2, 1, 1.2))},
+    {"linestyle": (0, (1.2, 1.2)), "zorder": 2.6},
+    {"linestyle": (0, (8, 2))},
+    {"linestyle": (0, (3, 1.2, 1, 1.2, 1, 1.2))},
+    {"linestyle": (0, (2.5, 1.2))},
+    {"linestyle": (0, (6, 1.2, 2.5, 1.2))},
+    {"linestyle": (0, (1, 2.5))},
 )
+SAMPLING_DASHES = {"random": "-", "per_class": (0, (4, 1.5)), "per_region": (0, (1.2, 1.2))}
 
 
-def rule_lines(rules: Iterable[Rule]) -> Lines:
+def rule_lines(rules: Iterable[Rule], look: Look) -> Lines:
     """A built-in rule looks the same in every figure. Users' own take the strokes left over."""
     drawn = {rule.name: rule for rule in rules}
     kept = {name: place for place, name in enumerate(RULES) if name in drawn}
@@ -30,6 +35,19 @@ def rule_lines(rules: Iterable[Rule]) -> Lines:
     own = [name for name in drawn if name not in kept]
     places = kept | {name: spare[n % len(spare)] for n, name in enumerate(own)}
     return {
-        name: STROKES[places[name] % len(STROKES)] | {"label": rule.title}
+        name: STROKES[places[name] % len(STROKES)]
+        | stroke(places[name])
+        | {"label": look.text(rule.title)}
         for name, rule in drawn.items()
     }
+
+
+def compared_sampling(curves: Curves[C]) -> list[str]:
+    """["sampling"] if some cases differ in that alone, and so can share a panel."""
+    return ["sampling"] if len(group(curves, ["sampling"])) < len(curves) else []
+
+
+def with_sampling(line: Line, sampling: str) -> Line:
+    """The colour still stands for the rule, and the dash for the sampling."""
+    label = f"{line['label']}, {sampling.replace('_', ' ')}"
+    return line | {"linestyle": SAMPLING_DASHES[sampling], "label": label}

@@ -8,7 +8,7 @@ from sslmc_cli.cases.base import C, Curves
 from sslmc_cli.drawing.look import Look
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from sslmc_cli.output.picture import Picture
 
 L = TypeVar("L", bound=Look)
 
@@ -17,5 +17,5 @@ L = TypeVar("L", bound=Look)
 class Experiment(Generic[C, L]):
     case: type[C]
     look: type[L]
-    draw: Callable[[Curves[C], L], "Figure"]
+    draw: Callable[[Curves[C], L], "Picture"]
     summary: tuple[str, ...]  # the columns shown when a run ends

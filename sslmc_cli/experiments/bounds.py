@@ -12,21 +12,26 @@ from sslmc_cli.cases.notes import Note
 from sslmc_cli.cases.settings import WithLabels, WithModel, WithTrials
 from sslmc_cli.config.fields import choice
 from sslmc_cli.drawing import panels
+from sslmc_cli.drawing.intervals import with_interval
 from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing.lettering import legend_below
 from sslmc_cli.drawing.look import Look
 from sslmc_cli.drawing.rule_lines import rule_lines
+from sslmc_cli.drawing.scales import whole_ticks
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.estimators import ESTIMATORS, deepest_estimator
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.mixtures.spec import build
 from sslmc_cli.output import style
-from sslmc_cli.output.table import Rows, where
+from sslmc_cli.output.table import Rows, Table, where
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.theory import bounds, exponents
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
+
+    from sslmc_cli.output.picture import Picture
 
 BOUND_LINES: dict[str, dict[str, Any]] = {
     "log10_upper": {"label": "Theorem 7", "color": style.BLUE, "linestyle": "-."},
@@ -129,43 +134,39 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
         return notes
 
 
-def draw(curves: Curves[BoundsCase], look: Look) -> "Figure":
-    figure, axes = panels.lay_out(panels.group(curves, ()))
-    lines = rule_lines(rule for case, _ in curves for rule in case.methods)
+def _predicted(axis: "Axes", rows: Table) -> None:
+    """Theory gives the slope and not the height, so the marks end at the last estimate."""
+    l, excess, exponent = rows["l"], rows["excess"], rows["exponent"][0]
+    if not (seen := np.flatnonzero((l > 0) & (excess > 0))).size or not exponent < np.inf:
+        return
+    last, at = seen[-1], l[seen][len(seen) // 4 :]
+    at = at[:: -(1 + len(at) // 15)]
+    shape = np.exp(np.minimum(exponent * (l[last] - at), 700)) * np.sqrt(l[last] / at)
+    marks: style.Line = {"markersize": 4.5, "markerfacecolor": "none", "color": style.GREY}
+    axis.plot(at, excess[last] * shape, "o", label="predicted, $e^{-Zl}/\\sqrt{l}$", **marks)
+
+
+def draw(curves: Curves[BoundsCase], look: Look) -> "Picture":
+    figure, axes = panels.lay_out(panels.group(curves, ()), look)
+    lines = rule_lines((rule for case, _ in curves for rule in case.methods), look)
     for axis, (_, rows) in zip(axes, curves, strict=False):
-        for method in dict.fromkeys(rows["method"]):
-            own = where(rows, method=method)
-            l, excess = own["l"], own["excess"]
-            style.band(axis, l, excess, own["stderr"], **lines[method])
-            if (seen := np.flatnonzero((l > 0) & (excess > 0))).size and own["exponent"][
-                0
-            ] < np.inf:
-                # Theory gives the slope and not the height, so the line ends at the last estimate.
-                last, t = seen[-1], l[seen][len(seen) // 4 :]
-                shape = np.exp(np.minimum(own["exponent"][0] * (l[last] - t), 700)) * np.sqrt(
-                    l[last] / t
-                )
-                marks: style.Line = {
-                    "marker": "o",
-                    "markersize": 4.5,
-                    "markerfacecolor": "none",
-                    "color": style.GREY,
-                }
-                every = 1 + len(t) // 15
-                axis.plot(
-                    t[::-every],
-                    (excess[last] * shape)[::-every],
-                    linestyle="",
-                    label="predicted, $e^{-Zl}/\\sqrt{l}$",
-                    **marks,
-                )
+        of_rule = {method: where(rows, method=method) for method in dict.fromkeys(rows["method"])}
+        for method, own in of_rule.items():
+            style.band(axis, own["l"], *with_interval(own, "excess"), **lines[method])
+        for own in of_rule.values():
+            _predicted(axis, own)
         for column, line in BOUND_LINES.items():
             if np.isfinite(own[column]).any():
-                axis.plot(own["l"], 10.0 ** own[column].clip(min=-300), zorder=1, **line)
+                stroke: style.Line = line | {"color": style.colour(line["color"]), "zorder": 1}
+                marker = "s" if len(own["l"]) == 1 else ""
+                axis.plot(own["l"], 10.0 ** own[column].clip(min=-300), marker=marker, **stroke)
         if (look.yscale or "log") == "log":
-            axis.set_ylim(max(rows["excess"][rows["excess"] > 0].min(initial=1) / 10, 1e-17), 10)
+            shown = rows["excess"][rows["excess"] > 0]
+            axis.set_ylim(max(shown.min(initial=1) / 10, min(1e-17, shown.max(initial=0) / 10)), 10)
     look.apply(axes, LABELS["l"], LABELS["excess"], yscale="log")
-    style.legend_below(figure, axes)
+    for axis in axes:
+        whole_ticks(axis)
+    legend_below(figure, axes)
     return figure
 
 

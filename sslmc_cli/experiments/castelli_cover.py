@@ -11,8 +11,11 @@ from sslmc_cli.cases.notes import Note, few_failures
 from sslmc_cli.cases.settings import DISTANCE, WithLabels, WithTrials, worst_stderr
 from sslmc_cli.config.fields import choice, real, whole
 from sslmc_cli.drawing import panels
+from sslmc_cli.drawing.intervals import with_interval
 from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing.lettering import legend_below
 from sslmc_cli.drawing.look import Look
+from sslmc_cli.drawing.scales import whole_ticks
 from sslmc_cli.engines.castelli_cover import BLOCK_SIZE, EXCESS, excess_curve, excess_limits
 from sslmc_cli.engines.intervals import interval
 from sslmc_cli.engines.moments import Estimates
@@ -24,9 +27,10 @@ from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from sslmc_cli.output.picture import Picture
 
 LEAST_DELTA, MOST_DELTA = 0.001, 30
+MOST_IN_LEGEND = 8
 
 
 class CastelliCoverCase(WithTrials, WithLabels):
@@ -86,38 +90,33 @@ class CastelliCoverCase(WithTrials, WithLabels):
         return self.precision_notes(rows) + few_failures(rows)
 
 
-def draw(curves: Curves[CastelliCoverCase], look: Look) -> "Figure":
+def draw(curves: Curves[CastelliCoverCase], look: Look) -> "Picture":
     """Against whichever of l and u has more values, with a colour for each value of the other."""
     groups = panels.group(curves, ["u"])
-    figure, axes = panels.lay_out(groups, ["u"])
+    figure, axes = panels.lay_out(groups, look, ["u"])
+    values = {key: np.unique(np.hstack([rows[key] for _, rows in curves])) for key in ("l", "u")}
+    x, other = sorted(values, key=lambda key: -len(values[key]))
+    shades, is_crowded = style.Shades(values[other]), len(values[other]) > MOST_IN_LEGEND
     for axis, own in zip(axes, groups, strict=False):
-        keys = ("l", "u", "excess", "stderr", "predicted")
-        table = {key: np.concatenate([rows[key] for _, rows in own]) for key in keys}
-        x, other = sorted(("l", "u"), key=lambda key: -len(set(table[key])))
-        values = np.unique(table[other])
-        shades = style.Shades(values)
-        for rank, value in enumerate(values):
-            rows = select(table, table[other] == value)
-            rows = select(rows, np.argsort(rows[x]))
-            label = (
-                f"${other}$ = {value:,}"
-                if len(values) <= 8 or rank in (0, len(values) - 1)
-                else None
-            )
-            points = {
-                "fmt": "o",
-                "markersize": 3,
-                "linewidth": 0.8,
-                "color": shades(value),
-                "label": label,
+        table = {key: np.concatenate([rows[key] for _, rows in own]) for key in own[0][1]}
+        table = select(table, np.argsort(table[x], kind="stable"))
+        for value in np.unique(table[other]):
+            rows, colour = select(table, table[other] == value), shades(value)
+            label = None if is_crowded else f"${other}$ = {value:,}"
+            axis.plot(rows[x], rows["excess"], "o", color=colour, label=label)
+            style.error_bars(axis, rows[x], *with_interval(rows, "excess"), color=colour)
+            line: style.Line = {
+                "linewidth": style.thin(),
+                "marker": "x" if len(rows[x]) < 2 else "",
             }
-            axis.errorbar(rows[x], rows["excess"], 1.96 * rows["stderr"], **points)
-            axis.plot(rows[x], rows["predicted"], color=shades(value), linewidth=1)
-        axis.plot([], [], color=style.GREY, linewidth=1, label="predicted")
-        axis.legend(loc="lower left" if x == "u" else "upper right")
-        look.apply(
-            [axis], LABELS[x], "excess risk, $R - R^*$", "log" if x == "u" else "linear", "log"
-        )
+            axis.plot(rows[x], rows["predicted"], color=colour, **line)
+        axis.plot([], [], color=style.GREY, label="predicted", **line)
+    if is_crowded:
+        shades.bar(axes, LABELS[other])
+    look.apply(axes, LABELS[x], "excess risk, $R - R^*$", "log" if x == "u" else "linear", "log")
+    for axis in axes:
+        whole_ticks(axis)
+    legend_below(figure, axes)
     return figure
 
 

@@ -8,7 +8,10 @@ from sslmc_cli.cases.base import Curves
 from sslmc_cli.cases.settings import MAX_K, WithLabels
 from sslmc_cli.config.fields import whole
 from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing.lettering import legend_below
 from sslmc_cli.drawing.look import Look
+from sslmc_cli.drawing.panels import shared_name
+from sslmc_cli.drawing.scales import whole_ticks
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.output import style
@@ -16,7 +19,7 @@ from sslmc_cli.output.table import Rows
 from sslmc_cli.theory.disjoint import disjoint_error
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from sslmc_cli.output.picture import Picture
 
 
 class DisjointCase(WithLabels):
@@ -28,15 +31,19 @@ class DisjointCase(WithLabels):
         return {"K": self.K, "l": l, "error": disjoint_error(self.K, l[-1])[l]}
 
 
-def draw(curves: Curves[DisjointCase], look: Look) -> "Figure":
-    figure, (axis,) = style.panels(1)
-    shades = style.Shades([case.K for case, _ in curves])
+def draw(curves: Curves[DisjointCase], look: Look) -> "Picture":
+    """Colour stands for K. One name titles the panel, and several go into the legend."""
+    figure, (axis,) = style.panels(1, look.width)
+    shades, title = style.Shades([case.K for case, _ in curves]), shared_name(curves)
     for case, rows in curves:
+        name = None if title or not case.name else f"{look.text(case.name)} ($K$ = {case.K})"
         marker = "o" if len(rows["l"]) <= 60 else ""
-        axis.plot(rows["l"], rows["error"], color=shades(case.K), marker=marker, markersize=2.5)
+        axis.plot(rows["l"], rows["error"], color=shades(case.K), marker=marker, label=name)
+    axis.set_title(look.text(title or ""))
     shades.bar([axis], LABELS["K"])
     look.apply([axis], LABELS["l"], LABELS["error"])
-    style.whole_ticks(axis)
+    whole_ticks(axis)
+    legend_below(figure, [axis])
     return figure
 
 

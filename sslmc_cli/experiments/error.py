@@ -2,163 +2,159 @@
 
 from collections.abc import Sequence
 from math import inf
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
 from sslmc_cli.cases.base import Curves
 from sslmc_cli.cases.curve import CurveCase
+from sslmc_cli.cases.tabulate import differing
 from sslmc_cli.config.fields import FLAG, choice
-from sslmc_cli.drawing import panels, regions
-from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing import panels, regions, scales, sweeps
+from sslmc_cli.drawing.error_curves import CORRECT, Painter, mark_l_K
+from sslmc_cli.drawing.labels import label
+from sslmc_cli.drawing.lettering import legend_below
 from sslmc_cli.drawing.look import Look
-from sslmc_cli.drawing.rule_lines import Lines, rule_lines
+from sslmc_cli.drawing.rule_lines import compared_sampling, rule_lines
 from sslmc_cli.errors import SettingError
 from sslmc_cli.estimators import ESTIMATORS
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.output import style
-from sslmc_cli.output.table import Table, where
 from sslmc_cli.rules import REFERENCE
-from sslmc_cli.theory.min_labels import min_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
-CORRECT = {"bias": 0, "u": inf}  # at these values the model is the correct one, and drawn black
-ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of the limit
+    from sslmc_cli.output.picture import Picture
+
+COUNTS_OF_LABELS = ("l", "l/l_K")
+CROWDED = 12  # panels
 
 
 class ErrorLook(Look):
-    plot: Annotated[str, *choice("excess", "error", "difference")] = "excess"
-    """What the y axis shows: error above the Bayes error, the error, or the gap to PC_SSL."""
-    x: Annotated[str, *choice("l", "l/l_K", "u")] = "l"
-    """What the x axis shows."""
+    plot: Annotated[str, *choice("excess", "error", "difference", "mismatch")] = "excess"
+    """What the y axis shows: the excess risk, the error, the gap to PC_SSL, or wrong matches."""
+    x: Annotated[str, *sweeps.x_choice(CurveCase, *COUNTS_OF_LABELS)] = "l"
+    """What the x axis shows: the number of labels, or any number that is swept."""
     regions: Annotated[bool, *FLAG] = False
     """Add a picture of the first case's regions."""
 
     def check(self, cases: Sequence[CurveCase]) -> None:
+        super().check(cases)
         if self.plot == "difference" and all(case.methods == (REFERENCE,) for case in cases):
             raise SettingError("plot", "difference needs a method beside pcssl")
-        if self.x == "u" and all(case.u == inf for case in cases):
-            raise SettingError("x", "u needs a case with a finite u")
+        if self.plot == "mismatch":
+            if not all(case.mismatch for case in cases):
+                raise SettingError("plot", "mismatch is not measured; run with mismatch: true")
+            if not any(rule.makes_match for case in cases for rule in case.methods):
+                raise SettingError("plot", "mismatch needs a method that makes a match")
+        if self.x == "u":
+            if all(case.u == inf for case in cases):
+                raise SettingError("x", "u needs a case with a finite u")
+        elif self.setting:
+            sweeps.check_swept(self.setting, cases)
         if self.regions:
             regions.check_drawable(cases[0], "regions")
 
     @property
-    def columns(self) -> tuple[str, str]:
-        return ("gap", "gap_stderr") if self.plot == "difference" else (self.plot, "stderr")
-
-    def methods(self, rows: Table) -> list[str]:
-        found = dict.fromkeys(rows["method"])
-        return [method for method in found if (method, self.plot) != (REFERENCE.name, "difference")]
+    def setting(self) -> str | None:
+        """The setting on the x axis, unless the labels are."""
+        return None if self.x in COUNTS_OF_LABELS else self.x
 
 
-def _shaded_setting(curves: Curves[CurveCase]) -> str | None:
-    """The setting that becomes a colour bar, where it would otherwise need too many panels."""
-    cases = [case for case, _ in curves]
-    crowded = len(panels.group(curves, ())) > 12
-    for key in ("bias", "u", "delta", "K") if crowded else ("bias", "u"):
-        values = {getattr(case, key) for case in cases}
+def _shaded(curves: Curves[CurveCase], look: ErrorLook) -> str | None:
+    """What becomes a colour bar: l beside a swept setting, or a setting with many values."""
+    if look.setting:
+        return "l" if len({l for _, rows in curves for l in rows["l"]}) > 1 else None
+    crowded = len(panels.group(curves, ())) > CROWDED
+    for key in ("bias", "u", "label_noise", "delta", "K") if crowded else ("bias", "u"):
+        values = {getattr(case, key) for case, _ in curves}
         if len(values) > 3 and None not in values:
             return key
     return None
 
 
-def _against_labels(
-    axis: "Axes", curves: Curves[CurveCase], look: ErrorLook, lines: Lines, shaded: Any, shades: Any
-) -> None:
-    y, stderr = look.columns
-    for case, rows in curves:
-        l_K = min_labels(case.priors or case.K)
-        unit = l_K if look.x == "l/l_K" else 1
-        for method in look.methods(rows):
-            own, line = where(rows, method=method), dict(lines[method])
-            if shaded and getattr(case, shaded) != CORRECT.get(shaded):
-                line |= {"color": shades(getattr(case, shaded)), "linewidth": 1, "label": None}
-            elif shaded:
-                line |= {"color": "black", "zorder": 3, "label": f"{line['label']}, correct model"}
-            if look.plot == "difference" and len(look.methods(rows)) == 1:
-                line["linestyle"] = "-"
-            style.band(axis, own["l"] / unit, own[y], own[stderr], **line)
-    if not axis.get_legend_handles_labels()[1]:
-        for method in look.methods(rows):
-            style.legend_entry(axis, lines[method])
-    if shaded and shaded not in CORRECT:  # the curves then share no e_B or l_K
-        return
-    if look.plot == "error":
-        axis.axhline(rows["bayes_error"][0], **style.BAYES_ERROR)
-    if l_K <= rows["l"].max():
-        axis.axvline(l_K / unit, **style.GUIDE, label="$l_K$")
+def _shades(curves: Curves[CurveCase], shaded: str) -> style.Shades:
+    values = np.hstack([rows["l"] if shaded == "l" else vars(c)[shaded] for c, rows in curves])
+    return style.Shades(values[values != CORRECT.get(shaded, inf)])
 
 
-def _against_unlabelled(
-    axis: "Axes", curves: Curves[CurveCase], look: ErrorLook, lines: Lines, shades: Any
-) -> None:
-    y, stderr = look.columns
-    table = {
-        key: np.concatenate([rows[key] for _, rows in curves]) for key in ("method", "l", y, stderr)
-    }
-    table["u"] = np.concatenate([np.full(len(rows["l"]), case.u, float) for case, rows in curves])
-    for method in look.methods(table):
-        line = lines[method]
-        style.legend_entry(axis, line)
-        for l in np.unique(table["l"]):
-            own = where(table, method=method, l=l)
-            order = np.argsort(own["u"])
-            u, value, spread = own["u"][order], own[y][order], own[stderr][order]
-            shade: style.Line = {"color": shades(l), "label": None}
-            finite = u < inf
-            style.band(axis, u[finite], value[finite], spread[finite], **line | shade)
-            if finite.any() and not finite.all() and value[-1] > 0:
-                axis.axhline(value[-1], **style.GUIDE | shade)
-                enough = np.flatnonzero(value > ENOUGH * value[-1]).max(initial=-1) + 1
-                if enough < finite.sum():
-                    axis.plot(u[enough], value[enough], "D", markeredgecolor="black", **shade)
-    if (table["u"] == inf).any():
-        axis.plot([], [], **style.GUIDE, label="$u = \\infty$")
-        axis.plot([], [], "D", color="white", markeredgecolor="black", label="within 10% of it")
+def _within(curves: Curves[CurveCase], look: ErrorLook, shaded: str | None) -> list[str]:
+    """The settings in which the cases of one panel may differ."""
+    compared = [] if shaded else compared_sampling(curves)  # with a colour bar, dashes are taken
+    if look.setting:
+        return panels.along(curves, [look.setting, *compared])
+    return [shaded] if shaded else compared
 
 
-def draw(curves: Curves[CurveCase], look: ErrorLook) -> "Figure":
-    shaded = "l" if look.x == "u" else _shaded_setting(curves)
-    within = ["u"] if look.x == "u" else [shaded] if shaded else []
-    groups = panels.group(curves, within)
-    figure, all_axes = panels.lay_out(groups, within, spare=look.regions)
-    axes, shades = all_axes[1:] if look.regions else all_axes, None
-    lines = rule_lines(rule for case, _ in curves for rule in case.methods)
-    if look.regions:
-        regions.draw_regions(all_axes[0], curves[0][0])
-    if shaded:
-        values = np.hstack(
-            [rows["l"] if shaded == "l" else getattr(c, shaded) for c, rows in curves]
-        )
-        shades = style.Shades(values[values != CORRECT.get(shaded, inf)])
-        shades.bar(axes, LABELS[shaded])
-    for axis, own in zip(axes, groups, strict=False):
-        if look.x == "u":
-            _against_unlabelled(axis, own, look, lines, shades)
-        else:
-            _against_labels(axis, own, look, lines, shaded, shades)
-
-    deep = look.x == "u" or any(ESTIMATORS[case.estimator].sees_rare_failures for case, _ in curves)
-    yscale = look.yscale or ("log" if deep and look.plot == "excess" else "linear")
-    drawn, ylabel = {method for _, rows in curves for method in look.methods(rows)}, None
+def _ylabel(curves: Curves[CurveCase], look: ErrorLook, painter: Painter) -> str:
+    drawn = {method for _, rows in curves for method in painter.methods(rows)}
     if look.plot == "difference" and len(drawn) == 1:
-        ylabel = f"{lines[drawn.pop()]['label']}'s {LABELS['difference']}"
-    look.apply(
-        axes,
-        LABELS[look.x],
-        ylabel or LABELS[look.plot],
-        "log" if look.x == "u" else "linear",
-        yscale,
-    )
+        return f"{painter.lines[drawn.pop()]['label']}'s {label('difference')}"
+    return label(look.plot)
+
+
+def _scale(axes: list["Axes"], cases: list[CurveCase], look: ErrorLook, ylabel: str) -> None:
+    deep = look.x == "u" or any(ESTIMATORS[case.estimator].sees_rare_failures for case in cases)
+    xscale = sweeps.scale_of(look.setting, cases) if look.setting else "linear"
+    yscale = "log" if deep and look.plot == "excess" else "linear"
+    look.apply(axes, label(look.x), ylabel, xscale, yscale)
     for axis in axes:
-        if look.x == "l":
-            style.whole_ticks(axis)
-        if yscale == "linear" and axis.dataLim.y0 >= -0.1 * axis.dataLim.y1:
-            axis.set_ylim(bottom=min(axis.dataLim.y0, -0.02 * axis.dataLim.y1) or -0.02)
-    style.legend_below(figure, axes)
+        if look.x == "l" or (look.setting and sweeps.is_whole(look.setting, cases)):
+            scales.whole_ticks(axis)
+        scales.from_zero(axis)
+
+
+def _explain(figure: "Picture", groups: list[Curves[CurveCase]], look: ErrorLook) -> None:
+    """Say what the panels' titles leave out, and how a figure of single points can be better."""
+    cases = [case for own in groups for case, _ in own]
+    counts = {l for own in groups for _, rows in own for l in rows["l"]}
+    if all(map(panels.shared_name, groups)):
+        said = []
+        if len(groups) > 1 and "K" not in differing(cases):
+            said.append(f"$K$ = {cases[0].K} classes")
+        if look.setting and len(counts) == 1:
+            said.append(f"$l$ = {min(counts)}")
+        figure.heading = ", ".join(said)
+    if look.plot == "mismatch":
+        rules = [rule for case in cases for rule in case.methods if not rule.makes_match]
+        figure.notes += [f"{rule} makes no match, so the figure leaves it out" for rule in rules]
+    swept = sweeps.swept_numbers(cases)
+    if not look.setting and len(counts) == 1 and len(groups) > 3 and swept:
+        figure.notes.append(f"each panel has one l; x: {swept[0]} would draw curves")
+
+
+def draw(curves: Curves[CurveCase], look: ErrorLook) -> "Picture":
+    cases, shaded = [case for case, _ in curves], _shaded(curves, look)
+    within = _within(curves, look, shaded)
+    groups = panels.group(curves, within)
+    always = ["l"] if look.setting and not shaded else []
+    figure, all_axes = panels.lay_out(groups, look, within, spare=look.regions, always=always)
+    axes = all_axes[1:] if look.regions else all_axes
+    if look.regions:
+        regions.draw_regions(all_axes[0], cases[0])
+    painter = Painter(
+        column="gap" if look.plot == "difference" else look.plot,
+        lines=rule_lines((rule for case in cases for rule in case.methods), look),
+        shaded=shaded,
+        shades=_shades(curves, shaded) if shaded else None,
+        by_sampling="sampling" in within,
+    )
+    if shaded and painter.shades:
+        painter.shades.bar(axes, label(shaded))
+    for axis, own in zip(axes, groups, strict=False):
+        if look.setting:
+            painter.against_setting(axis, own, look.setting)
+            panels.name_points(axis, own, look.setting, look)
+        else:
+            painter.against_labels(axis, own, per_l_K=look.x == "l/l_K")
+    if not look.setting and shaded != "K":
+        mark_l_K(axes, groups, per_l_K=look.x == "l/l_K")
+    _scale(axes, cases, look, _ylabel(curves, look, painter))
+    if set(differing([own[0][0] for own in groups])) - {"name"} == {"sampling"}:
+        scales.same_heights(axes)
+    _explain(figure, groups, look)
+    legend_below(figure, axes)
     return figure
 
 

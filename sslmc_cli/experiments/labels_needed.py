@@ -1,5 +1,6 @@
 """Section 9.2's open question: the labels that each rule needs to reach a target."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -12,17 +13,18 @@ from sslmc_cli.cases.curve import CurveCase
 from sslmc_cli.cases.curve_rows import learner_columns, model_doubts, stacked
 from sslmc_cli.cases.notes import Note
 from sslmc_cli.cases.settings import MAX_COUNT, SMALL
-from sslmc_cli.cases.tabulate import differing
 from sslmc_cli.config.fields import choice, real, whole
-from sslmc_cli.drawing import panels
-from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing import panels, sweeps
+from sslmc_cli.drawing.labels import label
+from sslmc_cli.drawing.lettering import legend_below, legend_entry
 from sslmc_cli.drawing.look import Look
-from sslmc_cli.drawing.rule_lines import rule_lines
+from sslmc_cli.drawing.rule_lines import compared_sampling, rule_lines, with_sampling
+from sslmc_cli.drawing.scales import whole_ticks
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.estimators import ESTIMATORS
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.output import style
-from sslmc_cli.output.table import Rows, Table, select, where
+from sslmc_cli.output.table import Rows, Table, select
 from sslmc_cli.planning import Need, labels_needed, search_seconds
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
@@ -31,7 +33,8 @@ from sslmc_cli.theory.min_labels import min_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+
+    from sslmc_cli.output.picture import Picture
 
 AXES = ("delta", "label_noise", "bias", "target_excess", "u", "K")
 NOT_SIMULATED = {
@@ -131,56 +134,81 @@ class LabelsNeededCase(CurveCase):
         return notes
 
 
+class LabelsNeededLook(Look):
+    x: Annotated[str | None, *sweeps.x_choice(LabelsNeededCase)] = None
+    """What the x axis shows: any number that is swept."""
+
+    def check(self, cases: Sequence[LabelsNeededCase]) -> None:
+        super().check(cases)
+        if self.x:
+            sweeps.check_swept(self.x, cases)
+
+
 def _draw_rule(axis: "Axes", x: Array, rows: Table, line: style.Line) -> None:
-    """A hollow marker is extrapolated, and a triangle is a lower bound."""
-    order = np.argsort(x)
-    x, rows, colour = x[order], select(rows, order), line["color"]
-    low, high = rows["labels_low"], rows["labels_high"]
-    axis.plot(x, rows["labels"], marker="o", markersize=2.8, **line)
-    axis.vlines(x, low, high, color=colour, linewidth=0.8)
-    marks = {"extrapolated": ("o", rows["labels"]), "lower bound": ("^", low)}
-    for kind, (marker, y) in marks.items():
-        if (own := rows["basis"] == kind).any():
-            axis.plot(x[own], y[own], marker, color=colour, markerfacecolor="white", zorder=3)
-            axis.plot([], [], marker, color="black", markerfacecolor="white", label=kind)
-
-
-def draw(curves: Curves[LabelsNeededCase], look: Look) -> "Figure":
-    """Against the first setting that is swept, with a shade for each value of the second."""
-    swept = differing([case for case, _ in curves])
-    within = [
-        key for key in AXES if key in swept and all(vars(c)[key] is not None for c, _ in curves)
-    ]
-    x, *shaded = within = within[:2] or ["target_excess"]
-    groups = panels.group(curves, within)
-    figure, axes = panels.lay_out(groups, within)
-    lines = rule_lines(rule for case, _ in curves for rule in case.methods)
-    shades = style.Shades([vars(case)[shaded[0]] for case, _ in curves]) if shaded else None
-    for axis, panel in zip(axes, groups, strict=False):
-        for own in panels.group(panel, [x]):
-            table = {key: np.concatenate([rows[key] for _, rows in own]) for key in own[0][1]}
-            for method in dict.fromkeys(table["method"]):
-                rows, line = where(table, method=method), lines[method]
-                if shades:
-                    style.legend_entry(axis, line)
-                    line = line | {"color": shades(vars(own[0][0])[shaded[0]]), "label": None}
-                _draw_rule(axis, rows[x], rows, line)
-    labels = LABELS | {
-        "target_excess": "target excess risk",
-        "label_noise": "share of wrong labels",
+    """A hollow marker is extrapolated, a triangle is a lower bound, and a cross is out of reach."""
+    colour, finite = line["color"], x < np.inf
+    for limit in rows["labels"][~finite & (rows["labels"] > 0)]:
+        axis.axhline(limit, **style.GUIDE | {"color": colour})
+        axis.plot([], [], **style.GUIDE, label="$u = \\infty$")
+    order = np.argsort(x)[: finite.sum()]
+    x, rows = x[order], select(rows, order)
+    labels, low, high = rows["labels"], rows["labels_low"], rows["labels_high"]
+    axis.plot(x, labels, **{"marker": "o", **line})
+    style.error_bars(axis, x, labels, low, high, color=colour)
+    top = {"transform": axis.get_xaxis_transform(), "clip_on": False}
+    marks: dict[str, tuple[str, Array, style.Line]] = {
+        "extrapolated": ("o", labels, {}),
+        "lower bound": ("^", low, {}),
+        "unreachable": ("x", np.ones(len(x)), top),
     }
+    hollow: style.Line = {"markersize": 6, "markerfacecolor": axis.get_facecolor(), "zorder": 3}
+    for kind, (marker, y, place) in marks.items():
+        if (own := rows["basis"] == kind).any():
+            axis.plot(x[own], y[own], marker, color=colour, **hollow, **place)
+            axis.plot([], [], marker, color=style.ink(), label=kind, **hollow)
+
+
+def draw(curves: Curves[LabelsNeededCase], look: LabelsNeededLook) -> "Picture":
+    """Against x, or else the first setting that is swept, with a shade for each of the next."""
+    cases = [case for case, _ in curves]
+    numbers = sweeps.swept_numbers(cases)
+    swept = [key for key in AXES if key in numbers]
+    x = look.x or (swept[0] if swept else "target_excess")
+    shaded = [key for key in swept if key != x][:1]
+    compared = [] if shaded else compared_sampling(curves)
+    within = panels.along(curves, [x, *shaded, *compared])
+    groups = panels.group(curves, within)
+    always = {"target_excess"} - set(within)
+    figure, axes = panels.lay_out(groups, look, within, always=always)
+    lines = rule_lines((rule for case in cases for rule in case.methods), look)
+    shades = style.Shades([vars(case)[shaded[0]] for case in cases]) if shaded else None
+    for axis, panel in zip(axes, groups, strict=False):
+        for own in panels.group(panel, set(within) - {*shaded, *compared}):
+            case = own[0][0]
+            table = {key: np.concatenate([rows[key] for _, rows in own]) for key in own[0][1]}
+            at = np.hstack([np.full(len(rows["method"]), vars(c)[x], float) for c, rows in own])
+            for method in dict.fromkeys(table["method"]):
+                line = with_sampling(lines[method], case.sampling) if compared else lines[method]
+                if shades:
+                    legend_entry(axis, line)
+                    line = line | {"color": shades(vars(case)[shaded[0]]), "label": None}
+                of_rule = table["method"] == method
+                _draw_rule(axis, at[of_rule], select(table, of_rule), line)
+        panels.name_points(axis, panel, x, look)
     if shades:
-        shades.bar(axes, labels[shaded[0]])
-    look.apply(
-        axes, labels[x], "labels needed", "log" if x in ("target_excess", "u") else "linear", "log"
-    )
-    style.legend_below(figure, axes)
+        shades.bar(axes, label(shaded[0]))
+    xscale = "log" if x == "target_excess" else sweeps.scale_of(x, cases)
+    needs_none = any((rows["labels"] == 0).any() for _, rows in curves)  # which a log would hide
+    look.apply(axes, label(x), "labels needed", xscale, "linear" if needs_none else "log")
+    for axis in axes if sweeps.is_whole(x, cases) else []:
+        whole_ticks(axis)
+    legend_below(figure, axes)
     return figure
 
 
 EXPERIMENT = Experiment(
     LabelsNeededCase,
-    Look,
+    LabelsNeededLook,
     draw,
     ("method", "target_excess", "labels", "labels_low", "labels_high", "basis"),
 )

@@ -18,15 +18,19 @@ from sslmc_cli.cases.settings import (
 )
 from sslmc_cli.config.components import PRIORS
 from sslmc_cli.config.fields import real, whole
+from sslmc_cli.drawing import scales
+from sslmc_cli.drawing.intervals import with_interval
 from sslmc_cli.drawing.labels import LABELS
+from sslmc_cli.drawing.lettering import legend_below, set_titles
 from sslmc_cli.drawing.look import Look
+from sslmc_cli.drawing.panels import shared_name
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.engines.waiting import WAITED, labels_until_named
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.mixtures.priors import rounding_notes
 from sslmc_cli.output import style
-from sslmc_cli.output.table import Rows
+from sslmc_cli.output.table import Rows, Table, select
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.theory.min_labels import (
     MAX_CLASSES,
@@ -38,10 +42,12 @@ from sslmc_cli.theory.min_labels import (
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+
+    from sslmc_cli.output.picture import Picture
 
 MAX_SAMPLED_WEIGHTS = 10**8
 SPARSE_BIN = 100  # the figure leaves out bins with fewer priors
+MOST_NAMES = 30
 
 
 class MinLabelsCase(WithTrials):
@@ -167,71 +173,95 @@ class MinLabelsCase(WithTrials):
         return self.precision_notes(rows) if self.nRep else []
 
 
-def _estimates(axis: "Axes", x: Any, case: MinLabelsCase, rows: Any) -> None:
+def _estimates(axis: "Axes", x: Any, case: MinLabelsCase, rows: Table) -> None:
     if case.nRep:
-        line: style.Line = {"fmt": "x", "color": style.ORANGE, "label": "Monte Carlo, 95% interval"}
-        axis.errorbar(x, rows["estimate"], 1.96 * rows["stderr"], **line)
+        line: style.Line = {"fmt": "x", "markersize": 6, "color": style.colour(style.ORANGE)}
+        label = "Monte Carlo, 95% interval"
+        style.error_bars(axis, x, *with_interval(rows, "estimate"), label=label, **line)
 
 
-def _against_classes(axis: "Axes", curves: Curves[MinLabelsCase]) -> tuple[str, str]:
-    K, l_K = (np.concatenate([rows[key] for _, rows in curves]) for key in ("K", "l_K"))
-    axis.plot(np.sort(K), l_K[np.argsort(K)], "k", marker="o" if len(K) <= 30 else "", markersize=4)
-    named = sorted((pair for pair in curves if pair[0].name), key=lambda pair: pair[1]["K"][-1])
-    for place, (case, rows) in enumerate(named[:30]):
-        above = place % 2 == 1
+def _name(axis: "Axes", points: list[tuple[float, float, str | None]], look: Look) -> None:
+    """Write the names beside their points, in turn below and above so that neighbours fit."""
+    named = sorted({name: (x, y, name) for x, y, name in points if name}.values())
+    if len(named) > MOST_NAMES:
+        scales.note(axis, f"the figure shows the first {MOST_NAMES} of {len(named)} names")
+    middle = axis.dataLim.intervalx.mean()
+    for place, (x, y, name) in enumerate(named[:MOST_NAMES]):
+        is_right = x > middle  # the text then goes to the left, to stay in the panel
+        left = (-18, 52) if place % 2 else (14, -8)
         axis.annotate(
-            f"{case.name}: {rows['l_K'][-1]:,.0f}" if len(rows["K"]) == 1 else f"{case.name}",
-            (rows["K"][-1], rows["l_K"][-1]),
-            (-6, 8) if above and place == len(named) - 1 else (-18, 52) if above else (14, -8),
+            look.text(name),
+            (x, y),
+            (-6, 8) if is_right else left,
             textcoords="offset points",
-            ha="right" if above and place == len(named) - 1 else "left",
-            fontsize=8,
-            parse_math=False,
+            ha="right" if is_right else "left",
+            fontsize="small",
             arrowprops={"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5, "relpos": (0, 0)},
         )
+    if named:
+        axis.margins(y=0.1)
+
+
+def _against_classes(axis: "Axes", curves: Curves[MinLabelsCase], look: Look) -> tuple[str, str]:
+    K, l_K = (np.concatenate([rows[key] for _, rows in curves]) for key in ("K", "l_K"))
+    marker = "o" if len(K) <= 30 else ""
+    axis.plot(np.sort(K), l_K[np.argsort(K)], color=style.ink(), marker=marker, markersize=4)
+    ends = []
     for case, rows in curves:
         _estimates(axis, rows["K"], case, rows)
-    axis.margins(y=0.1 if named else 0.05)
-    style.whole_ticks(axis)
+        value = rows["l_K"].max()
+        number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+        name = f"{case.name}: {number}" if case.name and case.K else case.name
+        ends.append((rows["K"].max(), value, name))
+    _name(axis, [] if shared_name(curves) else ends, look)
+    scales.whole_ticks(axis)
     return LABELS["K"], "linear"
 
 
-def _against_first_prior(axis: "Axes", curves: Curves[MinLabelsCase]) -> tuple[str, str]:
+def _against_first_prior(
+    axis: "Axes", curves: Curves[MinLabelsCase], look: Look
+) -> tuple[str, str]:
     classes = sorted({int(rows["K"][0]) for _, rows in curves})
     for K in classes:
         points = sorted((case.eta or 0, rows["l_K"][0]) for case, rows in curves if case.K == K)
-        colour = style.Shades(classes)(K) if len(classes) > 1 else "black"
-        axis.plot(
-            *np.transpose(points), color=colour, marker="o" * (len(points) < 30), label=f"$K$ = {K}"
-        )
-        axis.plot(1 / K, min_labels(K), "o", color=style.ORANGE, label="equal priors")
+        colour = style.Shades(classes)(K) if len(classes) > 1 else style.ink()
+        marker = "o" if len(points) < 30 else ""
+        axis.plot(*np.transpose(points), color=colour, marker=marker, label=f"$K$ = {K}")
+        dot: style.Line = {"color": style.colour(style.ORANGE), "markersize": 6}
+        axis.plot(1 / K, min_labels(K), "o", label="equal priors", **dot)
     for case, rows in curves:
         _estimates(axis, [case.eta], case, rows)
+    if not shared_name(curves):
+        _name(axis, [(case.eta or 0, rows["l_K"][0], case.name) for case, rows in curves], look)
     return "weight of the first class, $\\eta_1$", "log"
 
 
-def _against_variance(axis: "Axes", curves: Curves[MinLabelsCase]) -> tuple[str, str]:
-    shades = style.Shades([rows["K"][0] for _, rows in curves])
+def _against_variance(axis: "Axes", curves: Curves[MinLabelsCase], look: Look) -> tuple[str, str]:
+    shades, ends = style.Shades([rows["K"][0] for _, rows in curves]), []
     for case, rows in curves:
-        x, y, colour = rows["variance"], rows["l_K"], shades(rows["K"][0])
+        rows = select(rows, np.argsort(rows["variance"], kind="stable"))
+        colour = shades(rows["K"][0])
         if case.samples and case.bins:
-            full = rows["count"] >= min(SPARSE_BIN, rows["count"].max())
-            axis.plot(x[full], y[full], color=colour)
-            low, high = rows["l_K_low"][full], rows["l_K_high"][full]
-            axis.fill_between(x[full], low, high, color=colour, alpha=0.12, linewidth=0)
+            rows = select(rows, rows["count"] >= min(SPARSE_BIN, rows["count"].max()))
+            x, low, high = rows["variance"], rows["l_K_low"], rows["l_K_high"]
+            axis.plot(x, rows["l_K"], color=colour, marker="o" if len(x) == 1 else "")
+            axis.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
             axis.plot([], [], color=style.GREY, label="median over random priors")
             axis.fill_between([], [], color=style.GREY, alpha=0.2, label="their middle 90%")
         else:
-            size = 1 if case.samples else 8
-            axis.plot(x, y, ".", color=colour, markersize=size, rasterized=bool(case.samples))
-        _estimates(axis, x, case, rows)
+            dots: style.Line = {"markersize": 1, "rasterized": True} if case.samples else {}
+            dots = {"markersize": 8, "color": colour} | dots
+            axis.plot(rows["variance"], rows["l_K"], ".", **dots)
+        _estimates(axis, rows["variance"], case, rows)
+        ends.append((rows["variance"][-1], rows["l_K"][-1], case.name))
+    _name(axis, [] if shared_name(curves) else ends, look)
     shades.bar([axis], LABELS["K"])
-    axis.locator_params(axis="x", nbins=6)
     wide = axis.dataLim.y1 > 10 * axis.dataLim.y0
     return "variance of the priors, Var($\\eta$)", "log" if wide else "linear"
 
 
-def draw(curves: Curves[MinLabelsCase], look: Look) -> "Figure":
+def draw(curves: Curves[MinLabelsCase], look: Look) -> "Picture":
+    """A panel for each kind of priors. One name titles it, and several stand by their points."""
     views = {
         "Equal priors": _against_classes,
         "One class against equal others": _against_first_prior,
@@ -241,12 +271,12 @@ def draw(curves: Curves[MinLabelsCase], look: Look) -> "Figure":
     for case, rows in curves:
         view = 1 if case.eta else 2 if case.samples or case.priors else 0
         groups.setdefault([*views][view], []).append((case, rows))
-    figure, axes = style.panels(len(groups))
-    style.set_titles(axes, [*groups])
+    figure, axes = style.panels(len(groups), look.width)
+    set_titles(axes, [look.text(shared_name(own) or title) for title, own in groups.items()])
     for axis, (title, own) in zip(axes, groups.items(), strict=True):
-        xlabel, yscale = views[title](axis, own)
+        xlabel, yscale = views[title](axis, own, look)
         look.apply([axis], xlabel, "labels needed, $l_K$", yscale=yscale)
-    style.legend_below(figure, axes)
+    legend_below(figure, axes)
     return figure
 
 

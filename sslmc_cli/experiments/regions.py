@@ -9,6 +9,7 @@ from sslmc_cli.cases.base import Curves
 from sslmc_cli.cases.settings import LARGE, WithModel
 from sslmc_cli.config.fields import real
 from sslmc_cli.drawing import panels
+from sslmc_cli.drawing.lettering import legend_below
 from sslmc_cli.drawing.look import Look
 from sslmc_cli.drawing.regions import POINTS, check_drawable, dimension, draw_line, evaluated
 from sslmc_cli.engines.moments import Estimates
@@ -18,7 +19,9 @@ from sslmc_cli.output import style
 from sslmc_cli.output.table import Rows
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from sslmc_cli.output.picture import Picture
+
+LOG_DEPTH = 1e-4  # of the highest density, on a log scale
 
 
 class RegionsCase(WithModel):
@@ -41,6 +44,7 @@ class RegionsCase(WithModel):
 
 class RegionsLook(Look):
     def check(self, cases: Sequence[RegionsCase]) -> None:
+        super().check(cases)
         for case in cases:
             check_drawable(case, "K")
             if dimension(case) > 1:
@@ -49,15 +53,19 @@ class RegionsLook(Look):
                 )
 
 
-def draw(curves: Curves[RegionsCase], look: RegionsLook) -> "Figure":
-    figure, axes = panels.lay_out(panels.group(curves, ()))
+def draw(curves: Curves[RegionsCase], look: RegionsLook) -> "Picture":
+    figure, axes = panels.lay_out(panels.group(curves, ()), look)
     for axis, (case, rows) in zip(axes, curves, strict=False):
         draw_line(axis, rows["x"][rows["component"] == 1], rows["density"].reshape(case.K, -1))
         if case.point is not None:
-            axis.plot(case.point, 0, "ko", clip_on=False, zorder=5, label="labelled example")
+            on_axis = {"transform": axis.get_xaxis_transform(), "clip_on": False, "zorder": 5}
+            dot: style.Line = {"color": style.ink(), "markersize": 6, **on_axis}
+            axis.plot(case.point, 0, "o", label="labelled example", **dot)
             axis.set_xlim(min(axis.get_xlim()[0], case.point), max(axis.get_xlim()[1], case.point))
+        if look.yscale == "log":
+            axis.set_ylim(bottom=LOG_DEPTH * axis.get_ylim()[1])
     look.apply(axes, "$x$", "weighted density")
-    style.legend_below(figure, axes)
+    legend_below(figure, axes)
     return figure
 
 

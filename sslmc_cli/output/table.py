@@ -1,16 +1,15 @@
 """Result tables: columns of equal length, and their CSV."""
 
 import csv
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from html import escape
 from io import StringIO
 from typing import Any
 
 import numpy as np
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.errors import InputError
+from sslmc_cli.errors import printable
 from sslmc_cli.output.spreadsheet import guarded
 
 Table = dict[str, Array]
@@ -63,29 +62,21 @@ def to_csv(table: Table) -> str:
     return text.getvalue()
 
 
-def _typed(name: str, cells: list[str]) -> Array:
-    if name != "name":
-        for number in (int, float):
-            with suppress(ValueError, OverflowError):
-                return np.array(
-                    [number(text or "nan") for text in cells],
-                    dtype=object if name == "seed" else number,
-                )
-    return np.array(cells, dtype=object)
+def aligned(lines: Sequence[Sequence[str]]) -> list[str]:
+    """Plain columns that are never wrapped or cut, so they read the same in a log."""
+    cells = [[printable(text).replace("\n", " ") for text in line] for line in lines]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
 
 
-def from_csv(text: str) -> Table:
-    csv.field_size_limit(max(len(text), 1 << 17))
-    rows = (row for row in csv.reader(StringIO(text, newline="")) if any(row))
-    columns: dict[str, list[str]] = {name.strip(): [] for name in next(rows, [])}
-    for number, row in enumerate(rows, 2):
-        if len(row) != len(columns):
-            raise InputError(
-                f"row {number} has {len(row)} cells, but the header has {len(columns)}"
-            )
-        for column, value in zip(columns.values(), row, strict=True):
-            column.append(sys.intern(value) if len(value) < 10 else value)
-    return {name: _typed(name, cells) for name, cells in columns.items()}
+def to_html(lines: Sequence[Sequence[str]], caption: str) -> str:
+    """The first line is the header. A tag around each $ keeps a notebook from seeing a formula."""
+    rows = []
+    for place, line in enumerate(lines):
+        tag = "td" if place else "th"
+        rows.append("".join(f"<{tag}>{escape(text)}</{tag}>" for text in line))
+    body = "".join(f"<tr>{row}</tr>" for row in rows).replace("$", "<span>$</span>")
+    return f"<table><caption>{escape(caption)}</caption>{body}</table>" if rows else ""
 
 
 def select(table: Table, rows: Array) -> Table:
