@@ -5,6 +5,7 @@ Usage: python benchmarks/labelling.py [--draws N] [GROUP...]
 
 import argparse
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -21,6 +22,18 @@ from sslmc_cli.learn.suggest import suggest_rows
 from sslmc_cli.learn.verdict import CONSISTENT, MISFIT, UNVERIFIED
 
 BUDGETS = (1, 2, 5, 10)  # labels for each class, on average
+DRAWS = {"five": 40, "ten more": 20}  # and 10 for the others
+
+
+class Claim(NamedTuple):
+    """What one fit of the default said of itself, and the truth."""
+
+    budget: int
+    verdict: str
+    low: float
+    high: float
+    belief: float  # the mean probability of its predictions
+    accuracy: float
 
 
 def shrinkage_lda(Z, y):
@@ -60,11 +73,11 @@ def peers(X, y, K, seed):
 
 
 def one_draw(table, draw):
-    """{method: accuracy at each budget}, and the default's (verdict, accuracy) at each."""
+    """{method: accuracy at each budget}, and the default's Claim at each."""
     warnings.simplefilter("ignore")
     X, truth = load(table)
     K, order = truth.max() + 1, np.random.default_rng(draw).permutation(len(truth))
-    accuracy, verdicts = {}, []
+    accuracy, claims = {}, []
 
     def fit(rows, **options):
         y = np.where(np.isin(np.arange(len(truth)), rows), truth, -1)
@@ -76,14 +89,16 @@ def one_draw(table, draw):
     for budget in BUDGETS:
         model, y = fit(order[: budget * K])
         record("sslmc", model.transduction_, y)
-        verdicts.append((model.verdict_, accuracy["sslmc"][-1]))
+        belief = model.label_distributions_[y < 0].max(axis=1).mean()
+        share = np.mean((model.transduction_ == truth)[y < 0])
+        claims.append(Claim(budget, model.verdict_, *model.accuracy_interval_, belief, share))
         record("sslmc, literal PC_SSL", fit(order[: budget * K], rule="pcssl")[0].transduction_, y)
         for method, predicted in peers(X, y, K, draw).items():
             record(method, predicted, y)
         if budget == 1 or table in GROUPS["five"]:
             model, y = fit(suggest_rows(X, np.zeros(len(X), bool), budget * K, draw)[0])
             record("sslmc, suggested rows", model.transduction_, y)
-    return accuracy, verdicts
+    return accuracy, claims
 
 
 def print_row(*cells):
@@ -114,27 +129,55 @@ def report(group, results):
             f"{table}: sslmc (best peer)",
             *(f"{a:.0f} ({b:.0f})" for a, b in zip(ours, best, strict=True)),
         )
+        claims = np.array([[c.belief - c.accuracy for c in own] for _, own in results[table]])
+        print_row(
+            f"{table}: belief less accuracy", *(f"{100 * c:+.0f}" for c in claims.mean(axis=0))
+        )
+
+
+def report_intervals(claims):
+    """claims[group] lists every Claim."""
+    print()
+    print_row("covered (mean width)", *(f"{budget}K" for budget in BUDGETS))
+    print_row(*["---"] * 5)
+    for group, own in claims.items():
+        cells = []
+        for budget in BUDGETS:
+            runs = [claim for claim in own if claim.budget == budget]
+            covered = np.mean([claim.low <= claim.accuracy <= claim.high for claim in runs])
+            width = np.mean([claim.high - claim.low for claim in runs])
+            cells.append(f"{covered:.0%} ({100 * width:.0f})")
+        print_row(group, *cells)
+
+
+def report_verdicts(claims):
+    print()
+    print_row("runs (under 80% right)", CONSISTENT, UNVERIFIED, MISFIT)
+    print_row(*["---"] * 4)
+    for group, own in claims.items():
+        cells = []
+        for word in (CONSISTENT, UNVERIFIED, MISFIT):
+            poor = [claim.accuracy < 0.8 for claim in own if claim.verdict == word]
+            cells.append(f"{len(poor)} ({sum(poor)})")
+        print_row(group, *cells)
+
+
+def run_table(table, draws):
+    return Parallel(-1)(delayed(one_draw)(table, draw) for draw in range(draws))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(GROUPS))
     parser.add_argument("--draws", type=int)
-    arguments, verdicts = parser.parse_args(), []
+    arguments, claims = parser.parse_args(), {}
     for group in arguments.groups:
-        draws = arguments.draws or (40 if group == "five" else 10)
-        results = {
-            table: Parallel(-1)(delayed(one_draw)(table, draw) for draw in range(draws))
-            for table in GROUPS[group]
-        }
+        draws = arguments.draws or DRAWS.get(group, 10)
+        results = {table: run_table(table, draws) for table in GROUPS[group]}
         report(group, results)
-        verdicts += [pair for runs in results.values() for _, own in runs for pair in own]
-    print()
-    print_row("verdict", "runs", "mean accuracy", "runs under 80%")
-    print_row(*["---"] * 4)
-    for word in (CONSISTENT, UNVERIFIED, MISFIT):
-        own = np.array([accuracy for verdict, accuracy in verdicts if verdict == word])
-        print_row(word, f"{len(own)}", f"{own.mean():.1f}", f"{np.mean(own < 80):.0%}")
+        claims[group] = [claim for runs in results.values() for _, own in runs for claim in own]
+    report_intervals(claims)
+    report_verdicts(claims)
 
 
 if __name__ == "__main__":

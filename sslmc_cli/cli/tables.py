@@ -96,11 +96,12 @@ def label(
 ) -> None:
     """Label every row of a table, from a handful of labels."""
     source = _source(data, target, classes, only, ignore, encoding, decimal, missing)
-    from sslmc_cli.labelling.label import label_table
+    with progress("label"):  # one clock for all its steps
+        from sslmc_cli.labelling.label import label_table
 
-    report = label_table(
-        source, out=out, plot=plot, abstain=abstain, rule=rule, seed=seed, progress=progress
-    )
+        report = label_table(
+            source, out=out, plot=plot, abstain=abstain, rule=rule, seed=seed, progress=progress
+        )
     say("\n".join(report.above))
     say_table(report.header, report.rows)
     say("\n".join(report.below))
@@ -130,11 +131,12 @@ def suggest(
 ) -> None:
     """List the rows most worth labelling next."""
     source = _source(data, target, classes, only, ignore, encoding, decimal, missing)
-    from sslmc_cli.labelling.suggest import suggest_table
+    with progress("suggest"):  # one clock for all its steps
+        from sslmc_cli.labelling.suggest import suggest_table
 
-    report = suggest_table(
-        source, count=count, at_random=at_random, out=out, seed=seed, progress=progress
-    )
+        report = suggest_table(
+            source, count=count, at_random=at_random, out=out, seed=seed, progress=progress
+        )
     complain("\n".join(report.above))
     say_table(report.header, report.rows)
     for line in report.below:

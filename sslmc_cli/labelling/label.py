@@ -10,7 +10,7 @@ from sslmc_cli.files import replace_files
 from sslmc_cli.labelling.findings import TABLE_HEADER, class_table, findings
 from sslmc_cli.labelling.job import SECONDS_TO_READ_A_BYTE, Progress, Report, Source, check_outputs
 from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.learn.pace import SECONDS_TO_SCALE_A_CELL, Pace
+from sslmc_cli.learn.workload import SECONDS_TO_SCALE_A_CELL, Workload
 from sslmc_cli.output import style
 from sslmc_cli.output.scatter import draw_rows, rows_to_draw
 from sslmc_cli.sheets.dataset import NEW_COLUMNS, Dataset
@@ -31,7 +31,7 @@ def _fit(given: Dataset, rule: str, seed: int, progress: Progress) -> PCSSLClass
     try:
         with progress("labelling") as report:
             report(0, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
-            return model._fit(given.features.X, given.labels, Pace(report))
+            return model._fit(given.features.X, given.labels, Workload(report))
     except ValueError as error:
         raise InputError(str(error)) from None
 

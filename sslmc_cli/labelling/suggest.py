@@ -8,8 +8,8 @@ from sslmc_cli.arrays import Indices
 from sslmc_cli.errors import InputError
 from sslmc_cli.files import replace_files
 from sslmc_cli.labelling.job import Progress, Report, Source, check_outputs
-from sslmc_cli.learn.pace import SECONDS_TO_SCALE_A_CELL, Pace
 from sslmc_cli.learn.suggest import suggest_rows
+from sslmc_cli.learn.workload import SECONDS_TO_SCALE_A_CELL, Workload
 from sslmc_cli.sheets.dataset import Dataset
 
 MOST_COLUMNS, MOST_CHARACTERS = 8, 24  # of a row in the terminal
@@ -40,7 +40,7 @@ def suggest_table(
         with progress("choosing rows") as report:
             report(0, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
             X, labelled = given.features.X, given.is_labelled
-            chosen, sizes = suggest_rows(X, labelled, count, seed, Pace(report))
+            chosen, sizes = suggest_rows(X, labelled, count, seed, Workload(report))
         columns = {"line": given.lines[chosen], "stands for": sizes}
 
     above, below = list(given.account()), []

@@ -11,6 +11,9 @@ from sslmc_cli.arrays import Array, Indices
 FOLDS = 10
 ENOUGH_CHECKS = 2000  # after which no further fold is fitted
 TAIL = 0.025
+# The folds' fits have fewer labels than the real one, and when one of them goes astray, it misses
+# several labels at once. So, toward the upper end, a check counts as half.
+WORTH_OF_A_MISS = 0.5
 MANY_ROWS = 100_000  # their share is as good as the probability itself
 
 
@@ -39,7 +42,7 @@ def cross_validate(
     return Check(labels[checked], right[checked], alone[checked])
 
 
-def lowest_share(right: int, checks: int, rows: int) -> float:
+def lowest_share(right: float, checks: float, rows: int) -> float:
     """The lower 2.5% bound on the share of other rows that are right.
 
     It is Clopper and Pearson's bound, widened by the chance in a finite number of rows.
@@ -59,4 +62,4 @@ def accuracy_interval(check: Check, rows: int, far_rows: int) -> tuple[float, fl
     low = lowest_share(int(check.right.sum()), checks, rows) * (1 - far_rows / max(rows, 1))
     # A miss on a class that lost its only label says nothing against the fit that has it.
     wrong = int(np.sum(~check.right & ~check.alone))
-    return low, 1 - lowest_share(wrong, checks, rows)
+    return low, 1 - lowest_share(WORTH_OF_A_MISS * wrong, WORTH_OF_A_MISS * checks, rows)

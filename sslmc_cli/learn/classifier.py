@@ -15,11 +15,11 @@ from sslmc_cli.learn.accuracy import accuracy_interval
 from sslmc_cli.learn.blocks import Matrix, spans
 from sslmc_cli.learn.ensemble import Ensemble
 from sslmc_cli.learn.far import far_groups
-from sslmc_cli.learn.pace import Pace
 from sslmc_cli.learn.single import Single
 from sslmc_cli.learn.stages import Model, Prediction
 from sslmc_cli.learn.targets import Labels, labelled, read_target
 from sslmc_cli.learn.verdict import MISFIT, judge, misfit
+from sslmc_cli.learn.workload import Workload
 
 RULES = ("robust", "pcssl", "voting", "centroid")
 
@@ -79,9 +79,9 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Unlabelled rows have −1, None or NaN in y. An empty feature takes its column's median."""
-        return self._fit(X, y, Pace())
+        return self._fit(X, y, Workload())
 
-    def _fit(self, X: Any, y: Any, pace: Pace) -> Self:
+    def _fit(self, X: Any, y: Any, workload: Workload) -> Self:
         if self.rule not in RULES:
             raise ValueError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}")
         if self.rule == "centroid" and self.mixture is not None:
@@ -96,11 +96,11 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
             if self.mixture is None:  # a poor fit just gets little weight, or a poor verdict
                 warnings.simplefilter("ignore", ConvergenceWarning)
             if self.mixture is None and self.rule == "robust":
-                self._model: Model = Ensemble(X, labels, rng, pace)
+                self._model: Model = Ensemble(X, labels, rng, workload)
             else:
-                self._model = Single(X, labels, self.rule, self.mixture, rng, pace)
+                self._model = Single(X, labels, self.rule, self.mixture, rng, workload)
 
-        prediction = self._predict(X, pace)
+        prediction = self._predict(X, workload)
         self.match_, self.clusters_ = self._model.match, prediction.clusters
         self.label_distributions_ = prediction.probability
         self.label_distributions_[labels.rows] = 0
@@ -109,13 +109,13 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         self._judge(X, labels)
         return self
 
-    def _predict(self, X: Matrix, pace: Pace) -> Prediction:
+    def _predict(self, X: Matrix, workload: Workload) -> Prediction:
         rows, K = X.shape[0], len(self.classes_)
         probability, clusters = np.empty((rows, K)), np.empty(rows, int)
         for span in spans(rows, min(X.shape[1], 100) + 5 * K):
             block = self._model.predict(X[span])
             probability[span], clusters[span] = block.probability, block.clusters
-            pace.advance(len(block.clusters) * self._model.row_seconds)
+            workload.advance(len(block.clusters) * self._model.row_seconds)
         return Prediction(probability, clusters)
 
     def _judge(self, X: Matrix, labels: Labels) -> None:
@@ -140,7 +140,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """The model's belief, which is no accuracy: it can be far too high, or too low."""
         check_is_fitted(self)
-        return self._predict(self._features(X, reset=False), Pace()).probability
+        return self._predict(self._features(X, reset=False), Workload()).probability
 
     def predict(self, X: Any) -> Array:
         best = self.predict_proba(X).argmax(axis=1)

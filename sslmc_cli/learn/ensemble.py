@@ -12,10 +12,10 @@ from sslmc_cli.learn.blocks import Matrix, sample
 from sslmc_cli.learn.discriminant import Discriminant, held_out_probability
 from sslmc_cli.learn.graph import MAX_NODES, Graph, Spreading
 from sslmc_cli.learn.naming import SAMPLED_MATCHES, TEMPER, name_components, pool, with_noise
-from sslmc_cli.learn.pace import EM_PASSES, Pace, pass_seconds
 from sslmc_cli.learn.stages import Prediction, gaussian_mixture
 from sslmc_cli.learn.targets import Labels
 from sslmc_cli.learn.views import Scaling, scalings
+from sslmc_cli.learn.workload import EM_PASSES, Workload, pass_seconds
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
 SEEDS = 2
@@ -37,13 +37,13 @@ class _View:
     """Stage 1 on one scaling of the columns. It knows nothing of the labels."""
 
     def __init__(
-        self, scaling: Scaling, X: Matrix, K: int, rng: np.random.Generator, pace: Pace
+        self, scaling: Scaling, X: Matrix, K: int, rng: np.random.Generator, workload: Workload
     ) -> None:
         self.scaling, self.mixtures = scaling, []
         fitted = scaling(X, sample(X.shape[0], _fitted_rows(X, K), rng))
         for kind in COVARIANCES * SEEDS:
             self.mixtures.append(gaussian_mixture(K, kind, rng).fit(fitted))
-            pace.advance(EM_PASSES * pass_seconds(len(fitted), scaling.width, K))
+            workload.advance(EM_PASSES * pass_seconds(len(fitted), scaling.width, K))
         self.graph = Graph(scaling(X, sample(X.shape[0], MAX_NODES, rng)))
         embedded = self.graph.embedding(K)
         on_graph = [gaussian_mixture(K, "spherical", rng).fit(embedded) for _ in range(SEEDS)]
@@ -104,16 +104,18 @@ class _Named:
 
 
 class Ensemble:
-    def __init__(self, X: Matrix, labels: Labels, rng: np.random.Generator, pace: Pace) -> None:
+    def __init__(
+        self, X: Matrix, labels: Labels, rng: np.random.Generator, workload: Workload
+    ) -> None:
         found, K = scalings(X), labels.K
         self.scaling = found[0]
         mixtures = len(found) * len(COVARIANCES) * SEEDS
         self.row_seconds = mixtures * pass_seconds(1, self.scaling.width, K) + len(found) * 1e-5
         fitting = mixtures * EM_PASSES * pass_seconds(_fitted_rows(X, K), self.scaling.width, K)
         naming = mixtures * SAMPLED_MATCHES * K**2 * 1e-7
-        pace.expect(fitting + 2 * naming + X.shape[0] * self.row_seconds)
+        workload.expect(fitting + 2 * naming + X.shape[0] * self.row_seconds)
 
-        self.views = [_View(scaling, X, K, rng, pace) for scaling in found]
+        self.views = [_View(scaling, X, K, rng, workload) for scaling in found]
         known = [view.see(X[labels.rows]) for view in self.views]
         spreadings = [
             Spreading(view.graph, seen.nodes) for view, seen in zip(self.views, known, strict=True)
@@ -123,14 +125,14 @@ class Ensemble:
         self.leader = int(self.named.clustering_weights.argmax())
         self.match = self.named.namings[self.leader].best
         self.held_out, self.cluster_weight = self.named.held_out, self.named.cluster_weight
-        pace.advance(naming)
+        workload.advance(naming)
 
         def predict(kept: Indices, held: Indices) -> Array:
             named = _Named(known, spreadings, labels, kept, rng, MATCHES_IN_A_FOLD)
             return named.probability(known, held)
 
         self.check = cross_validate(labels.classes, predict, rng)
-        pace.advance(naming)
+        workload.advance(naming)
 
     def predict(self, X: Matrix) -> Prediction:
         views = [view.see(X) for view in self.views]

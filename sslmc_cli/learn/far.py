@@ -8,10 +8,13 @@ from sslmc_cli.learn.blocks import Matrix, sample, spans
 from sslmc_cli.learn.views import Scaling
 
 MOST_COMPARED = 2000  # labels, and far rows
-TIMES_THE_MEDIAN = 5
-TIMES_ITS_NEIGHBOURS = 4
+TIMES_THE_MEDIAN = 5  # of the rows' distances to a label
+TIMES_THE_LABELS_GAPS = 2  # of nearly the largest distance from a label to the next
+FEWEST_GAPS = 8
+TIMES_ITS_NEIGHBOURS = 6
 COMPANY = 3  # a far row counts only with this many others near it
 SMALLEST_SHARE = 0.005
+SAME_PLACE = 1e-6
 
 
 def _distances(X: Matrix, scaling: Scaling, rows: Indices, to: Indices, rank: int) -> Array:
@@ -22,15 +25,25 @@ def _distances(X: Matrix, scaling: Scaling, rows: Indices, to: Indices, rank: in
     return np.concatenate([index.kneighbors(Z)[0][:, -1] for Z in blocks])
 
 
+def _reach(X: Matrix, scaling: Scaling, labelled: Indices, to_label: Array) -> float:
+    """Beyond this a row is far. The median serves few labels; their gaps, many far rows."""
+    apart = to_label[to_label > SAME_PLACE]
+    reach = TIMES_THE_MEDIAN * np.median(apart) if len(apart) else np.inf
+    if len(labelled) >= FEWEST_GAPS:
+        gaps = _distances(X, scaling, labelled, labelled, 2)
+        if len(gaps := gaps[gaps > SAME_PLACE]) >= FEWEST_GAPS:
+            reach = min(reach, TIMES_THE_LABELS_GAPS * np.quantile(gaps, 0.9))
+    return float(reach)
+
+
 def far_groups(X: Matrix, scaling: Scaling, labelled: Indices, rows: Indices) -> Indices:
     """Those of rows that are much nearer to each other than to any label. Lone outliers are not."""
     if len(rows) <= COMPANY:
         return rows[:0]
+    labelled = labelled[sample(len(labelled), MOST_COMPARED, np.random.default_rng(0))]
     to_label = _distances(X, scaling, rows, labelled, 1)
-    apart = to_label[to_label > 1e-6]  # copies of a labelled row give no scale
-    is_far = to_label > TIMES_THE_MEDIAN * np.median(apart) if len(apart) else to_label > 1
-    far = rows[is_far]
-    if len(far) <= COMPANY:
+    is_far = to_label > _reach(X, scaling, labelled, to_label)
+    if len(far := rows[is_far]) <= COMPANY:
         return rows[:0]
     to_others = _distances(X, scaling, far, far, COMPANY + 1)
     far = far[to_label[is_far] > TIMES_ITS_NEIGHBOURS * to_others]

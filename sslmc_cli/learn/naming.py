@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.rules.noise_aware import doubted
 from sslmc_cli.solvers.single import best_assignment, class_scores
 from sslmc_cli.solvers.subsets import MAX_CLASSES, relative_weights
 
@@ -16,7 +17,7 @@ SAMPLED_MATCHES = 64
 
 def with_noise(probability: Array, K: int) -> Array:
     """So that no one label can outweigh all the others."""
-    return (1 - NOISE) * probability + NOISE / K
+    return doubted(probability, NOISE * (K - 1) / K, K)  # a label at random is right once in K
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.learn.accuracy import cross_validate
 from sslmc_cli.learn.blocks import Matrix, dense, sample
 from sslmc_cli.learn.naming import name_components
-from sslmc_cli.learn.pace import EM_PASSES, Pace, pass_seconds
 from sslmc_cli.learn.stages import Prediction, gaussian_mixture
 from sslmc_cli.learn.targets import Labels
 from sslmc_cli.learn.views import standard_scaling
+from sslmc_cli.learn.workload import EM_PASSES, Workload, pass_seconds
 from sslmc_cli.rules.matching import match_components
 
 MAX_FITTED_ROWS = 50_000  # of the built-in mixtures
@@ -44,14 +44,14 @@ class Single:
         rule: str,
         mixture: Any,
         rng: np.random.Generator,
-        pace: Pace,
+        workload: Workload,
     ) -> None:
         K, rows = labels.K, X.shape[0]
         self.rule, self.own_mixture = rule, mixture is not None
         self.scaling = standard_scaling(X)
         self.row_seconds = pass_seconds(1, self.scaling.width, K)
         fitting = EM_PASSES * min(rows, MAX_FITTED_ROWS) * self.row_seconds
-        pace.expect(fitting + rows * self.row_seconds)
+        workload.expect(fitting + rows * self.row_seconds)
         if mixture is not None:
             self.estimator = _sized_and_seeded(mixture, K, rng).fit(dense(X))
         else:
@@ -60,7 +60,7 @@ class Single:
             else:
                 self.estimator = gaussian_mixture(K, "full", rng)
             self.estimator.fit(self.scaling(X, sample(rows, MAX_FITTED_ROWS, rng)))
-        pace.advance(fitting)
+        workload.advance(fitting)
 
         known = self._log_joint(X[labels.rows])
         if known.shape[1] != K:

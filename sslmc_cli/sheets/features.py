@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,7 +13,7 @@ from sslmc_cli.sheets import doubts
 from sslmc_cli.sheets.categories import is_filled, read_categories
 from sslmc_cli.sheets.column import Column
 from sslmc_cli.sheets.numbers import TEXT, Numbers, decimal_marks, read_numbers
-from sslmc_cli.sheets.rows import refuse_rows_of_text, summary_rows
+from sslmc_cli.sheets.rows import any_number, any_text, refuse_rows_of_text, summary_rows
 from sslmc_cli.sheets.sheet import Sheet
 
 LARGEST = 1e100  # its square, summed over the rows, must be finite
@@ -78,7 +78,7 @@ def _is_text(numbers: Numbers) -> bool:
     codes = (
         counts.total() if counts.total() - max(counts.values(), default=0) > readable / 10 else 0
     )
-    return numbers.where(lambda form: form.is_text).sum() + codes > readable - codes
+    return numbers.is_text().sum() + codes > readable - codes
 
 
 def _usable(numbers: Numbers, gaps: Collection[float]) -> Numbers:
@@ -92,10 +92,28 @@ def _usable(numbers: Numbers, gaps: Collection[float]) -> Numbers:
     return Numbers(values, [*numbers.forms, TEXT], form_of)
 
 
-def _any_number(numeric: Collection[Numbers], rows: int) -> Array:
-    found = np.zeros(rows, bool)
-    for numbers in numeric:
-        found |= ~np.isnan(numbers.values)
+def _read_columns(
+    marks: Mapping[Column, str | None], table: Array, gaps: Collection[float]
+) -> tuple[dict[Column, Numbers], dict[Column, str]]:
+    """The columns of numbers, whose values fill the table from the left; and what the rest are."""
+    numeric: dict[Column, Numbers] = {}
+    others: dict[Column, str] = {}
+    for column, mark in marks.items():
+        numbers = _usable(read_numbers(column, mark, table[:, len(numeric)]), gaps)
+        if _is_text(numbers):
+            others[column] = "text"
+        elif np.isnan(numbers.values).all():
+            others[column] = "empty"
+        else:
+            numeric[column] = numbers
+    return numeric, others
+
+
+def _rows_with_features(kept: Collection[Numbers], texts: Sequence[Column], rows: int) -> Array:
+    """A category alone makes a row data, unless it has words in place of its numbers."""
+    found = any_number(kept, rows)
+    for column in texts:
+        found |= is_filled(column) & ~any_text(kept, rows)
     return found
 
 
@@ -117,45 +135,32 @@ def read_features(
 
     # The numbers are read into one table, which then shrinks to X, so that they are held once.
     table = np.empty((rows, len(columns)), order="F")
-    numeric: dict[Column, Numbers] = {}
-    reasons: dict[Column, str | None] = {}
-    for column in columns:
-        numbers = _usable(read_numbers(column, marks[column], table[:, len(numeric)]), gaps)
-        if _is_text(numbers):
-            reasons[column] = None if only else "text"
-        elif np.isnan(numbers.values).all():
-            reasons[column] = "empty"
-        else:
-            numeric[column] = numbers
+    numeric, reasons = _read_columns(marks, table, gaps)
+    texts = [column for column, kind in reasons.items() if only and kind == "text"]
+    reasons = {column: kind for column, kind in reasons.items() if column not in texts}
 
-    summaries = summary_rows(sheet, unskipped, numeric, _any_number(numeric.values(), rows))
+    has_numbers = any_number(numeric.values(), rows)
+    summaries = summary_rows(sheet, unskipped, numeric, has_numbers)
     is_data = np.ones(rows, bool)
     is_data[summaries] = False
     for column, numbers in numeric.items():
-        reasons[column] = _reason_to_leave_out(
-            column.name, numbers.values[is_data], chosen=bool(only)
-        )
-    kept = {column: numbers for column, numbers in numeric.items() if not reasons[column]}
-    texts = [column for column in columns if column not in numeric and not reasons[column]]
-    if only and (unfit := [column for column in columns if reasons[column]]):
-        raise InputError(f"--features: column {quoted(unfit[0].name)} is {reasons[unfit[0]]}")
+        if reason := _reason_to_leave_out(column.name, numbers.values[is_data], chosen=bool(only)):
+            reasons[column] = reason
+    kept = {column: numbers for column, numbers in numeric.items() if column not in reasons}
+    if only and reasons:
+        column, reason = next(iter(reasons.items()))
+        raise InputError(f"--features: column {quoted(column.name)} is {reason}")
     if not kept and not texts:
         hint = "; --features takes text columns as categories" if "text" in reasons.values() else ""
         raise InputError(f"no column of numbers is left to use as a feature{hint}")
 
-    has_features = _any_number(kept.values(), rows)
-    if texts:  # a category alone makes a row data, unless it has words in place of its numbers
-        has_words = np.zeros(rows, bool)
-        for numbers in kept.values():
-            has_words |= numbers.where(lambda form: form.is_text)
-        for column in texts:
-            has_features |= is_filled(column) & ~has_words
-    refuse_rows_of_text(sheet, kept, has_features)
+    has_features = _rows_with_features(kept.values(), texts, rows)
+    refuse_rows_of_text(sheet, kept, has_features, has_numbers)
     is_data &= has_features
 
     features = Features(table[: is_data.sum(), : len(kept)], is_data, usual, summaries)
     for column in columns:
-        if reason := reasons[column]:
+        if reason := reasons.get(column):
             features.left_out[reason].append(column.name)
     for place, (column, numbers) in enumerate(kept.items()):
         _check(sheet, column, numbers, is_data)
@@ -169,7 +174,7 @@ def read_features(
 
 
 def _check(sheet: Sheet, column: Column, numbers: Numbers, is_data: Array) -> None:
-    if (is_text := is_data & numbers.where(lambda form: form.is_text)).any():
+    if (is_text := is_data & numbers.is_text()).any():
         raise InputError(
             f"{sheet.cell(column, int(is_text.argmax()))} is no number; "
             "mend it, empty it, or --ignore the column"

@@ -31,6 +31,9 @@ _NUMBER = {
 _INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _PLAIN_BLOCK = {mark: re.compile(rf"[-+0-9eE\0{mark}]*") for mark in OTHER_MARK}
+_PLAIN_CELL = {
+    mark: re.compile(rf"-?[0-9]+(\{mark}([0-9]{{1,2}}|[0-9]{{4,}}))?") for mark in OTHER_MARK
+}
 _LONGEST_NUMBER = 400
 
 
@@ -55,7 +58,9 @@ def read_cell(cell: str, mark: str) -> tuple[float, Form]:
     """NaN for a cell that is empty or says so, and for text."""
     if is_missing(cell):
         return nan, PLAIN
-    if len(cell) > _LONGEST_NUMBER:
+    if _PLAIN_CELL[mark].fullmatch(cell):
+        return float(cell.replace(",", ".")), PLAIN
+    if len(cell) > _LONGEST_NUMBER or cell.startswith("1/"):  # 1/s is a unit
         return nan, TEXT
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-")
     if _INFINITY.fullmatch(text):
@@ -93,6 +98,9 @@ class Numbers:
     def where(self, test: Callable[[Form], object]) -> Array:
         """[row]: whether its form passes the test."""
         return np.array([bool(test(form)) for form in self.forms])[self.form_of]
+
+    def is_text(self) -> Array:
+        return self.where(lambda form: form.is_text)
 
 
 def _plain_values(block: str, mark: str | None) -> list[float] | None:

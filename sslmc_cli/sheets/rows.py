@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
 from sslmc_cli.sheets.column import Column
-from sslmc_cli.sheets.numbers import Numbers
+from sslmc_cli.sheets.numbers import TEXT, Numbers
 from sslmc_cli.sheets.sheet import Sheet
 
 _TOTAL = r"((grand|sub)[ -]?)?(totals?|sum):?"
@@ -17,6 +17,20 @@ _SUMMARY = re.compile(rf"(?i){_TOTAL}|(mean|average|avg):?")
 _STATISTIC = re.compile(r"(?i)(median|min(imum)?|max(imum)?|count|s\.?d\.?|st\.?d?\.? ?(dev)?):?")
 CLOSING_ROWS = 8  # where a summary may stand
 MOST_SUBTOTALS = 2000
+
+
+def any_number(columns: Iterable[Numbers], rows: int) -> Array:
+    found = np.zeros(rows, bool)
+    for numbers in columns:
+        found |= ~np.isnan(numbers.values)
+    return found
+
+
+def any_text(columns: Iterable[Numbers], rows: int) -> Array:
+    found = np.zeros(rows, bool)
+    for numbers in columns:
+        found |= numbers.is_text()
+    return found
 
 
 def _summarises(table: Sequence[Array], row: int, above: Array, *, named: bool) -> bool:
@@ -51,6 +65,7 @@ def summary_rows(
     table, rows = [numbers.values for numbers in numeric.values()], np.flatnonzero(has_numbers)
     if not len(rows):
         return []
+    columns = [own for own in columns if own not in numeric or TEXT in numeric[own].forms]
     named = {
         row: (column, word)
         for column in columns
@@ -100,20 +115,24 @@ def summary_rows(
 
 
 def refuse_rows_of_text(
-    sheet: Sheet, features: Mapping[Column, Numbers], has_features: Array
+    sheet: Sheet, features: Mapping[Column, Numbers], has_features: Array, has_numbers: Array
 ) -> None:
-    """A row with no feature is passed over if it is empty, a note, or a line of units."""
-    texts = {own: numbers.where(lambda form: form.is_text) for own, numbers in features.items()}
-    suspects = ~has_features & np.any(list(texts.values()), axis=0) if texts else ~has_features
-    suspects[: has_features.argmax()] = False  # units stand between the header and the data
-    if not texts or not suspects.any():
+    """A row with no feature is passed over if it is empty, a note, or a line of units.
+
+    has_numbers counts the columns that are left out, too: a row with an id is no note.
+    """
+    suspects = ~has_features & any_text(features.values(), len(has_features))
+    if not suspects.any():
         return
     filled = sum(np.fromiter(map(bool, column), bool).astype(np.int16) for column in sheet.columns)
     is_comment = np.fromiter((cell.startswith("#") for cell in sheet.columns[0]), bool)
-    last = np.flatnonzero(has_features)[-1]
+    first, last = np.flatnonzero(has_features)[[0, -1]]
+    texts = {own: numbers.is_text() for own, numbers in features.items()}
     for row in np.flatnonzero(suspects & (filled > 1) & ~is_comment).tolist():
-        for column, is_text in texts.items():
-            if is_text[row] and (row < last or column[row][0].isdigit()):
+        for column in (column for column, is_text in texts.items() if is_text[row]):
+            # Units stand above the data, and footnotes below it.
+            is_aside = row < first or (row > last and not column[row][0].isdigit())
+            if has_numbers[row] or not is_aside:
                 raise InputError(
                     f"{sheet.cell(column, row)} is no number, nor is any feature on that line; "
                     "mend the line, or delete it"

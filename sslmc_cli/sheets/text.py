@@ -45,7 +45,8 @@ def _read_bytes(path: Path, most_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             size = path.stat().st_size
-            data = file.read(most_bytes + 1) if size <= most_bytes else b""
+            wanted = size or most_bytes + 1  # a pipe has no size
+            data = file.read(wanted) if size <= most_bytes else b""
     except OSError as error:
         raise InputError(f"{error.strerror}") from None
     if max(size, len(data)) > most_bytes:

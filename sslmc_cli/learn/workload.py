@@ -13,7 +13,7 @@ def pass_seconds(rows: int, dimension: int, K: int) -> float:
 
 
 @dataclass
-class Pace:
+class Workload:
     report: Callable[[float, float], None] = lambda done, left: None
     done: float = 0
     total: float = 0
