@@ -1,5 +1,7 @@
 """The failures that are reported as a message instead of a traceback."""
 
+import errno
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -51,6 +53,20 @@ class RuleError(RunError):
 
 class MissingExtraError(ImportError):
     """An optional dependency is not installed. Exit status 2."""
+
+
+def explained(error: Exception) -> tuple[str, int]:
+    """The message and the exit status. Only a fault in sslmc itself shows its traceback."""
+    if isinstance(error, InputError | MissingExtraError):
+        return str(error), 2
+    if isinstance(error, RunError):
+        return str(error), 1
+    if isinstance(error, MemoryError):
+        return "out of memory", 1
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return text, 2 if error.errno in (errno.ELOOP, errno.ENAMETOOLONG) else 1
+    return "sslmc itself failed:\n" + "".join(traceback.format_exception(error)).rstrip(), 1
 
 
 def install_hint(extra: str) -> str:

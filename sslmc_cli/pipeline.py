@@ -1,33 +1,50 @@
 """The main job: config → cases → blocks of trials → moments → table → figure."""
 
-from collections.abc import Mapping
+import signal
+import sys
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from warnings import warn
 
 from sslmc_cli.cases.methods import RuleBook
 from sslmc_cli.cases.review import notes_after, notes_before
 from sslmc_cli.cases.tabulate import with_settings
-from sslmc_cli.config.manifest import is_manifest, manifest_bytes
+from sslmc_cli.config.manifest import Stored
 from sslmc_cli.config.resolve import resolve
 from sslmc_cli.config.sources import read_config
-from sslmc_cli.errors import InputError, RunError
+from sslmc_cli.errors import InputError, RunError, listed
 from sslmc_cli.experiments import EXPERIMENTS
-from sslmc_cli.files import prepare_folder, replace_files
-from sslmc_cli.output.table import join
+from sslmc_cli.interrupts import heeded
+from sslmc_cli.output.table import Rows, join
+from sslmc_cli.publishing import FORMATS, prepare, publish
+from sslmc_cli.replaying import as_stored
 from sslmc_cli.result import Result, Run, figure_files
-from sslmc_cli.runner.blocks import versions
-from sslmc_cli.runner.simulate import Execution, simulate
+from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.notebook import notebook_progress
+from sslmc_cli.runner.schedule import Schedule
+from sslmc_cli.runner.steps import Step
 
-if TYPE_CHECKING:
-    pass
-
-DEFAULT_FORMATS = ("png", "pdf")
+FIGURE_SECONDS = 0.7  # a guess
+WORTH_SENDING_SECONDS = 0.05  # quicker rows are not sent to a worker
 UNRESUMABLE = (
     "no checkpoints are kept for a rule that reads files, or uses objects or packages beyond "
     "NumPy and SciPy, since an edit to those could go unseen"
 )
+
+
+@dataclass
+class Outcome:
+    """What became of one config."""
+
+    result: Result | None = None
+    notes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    error: Exception | None = None
 
 
 def load(
@@ -39,53 +56,108 @@ def load(
     typed, source = config, "config"
     if isinstance(config, str | PathLike):
         typed, source = read_config(Path(config)), str(config)
-    return resolve(typed, overrides or {}, EXPERIMENTS, source, rules or RuleBook())
+    loaded = resolve(typed, overrides or {}, EXPERIMENTS, source, rules or RuleBook())
+    return as_stored(loaded, typed) if isinstance(typed, Stored) else loaded
 
 
-def compute(config: Run, how: Execution) -> Result:
-    cases = config.cases
-    for note in notes_before(cases):
-        how.note(note)
-    simulations = [case.simulation() for case in cases]
-    if how.checkpoints and not all(own.resumable for own in simulations if own):
-        how.note(UNRESUMABLE)
-    estimates = iter(simulate([simulation for simulation in simulations if simulation], how))
-    parts = [
-        case.rows(next(estimates) if simulation else None)
-        for case, simulation in zip(cases, simulations, strict=True)
-    ]
-    for note in notes_after(cases, parts):
-        how.note(note)
-    return Result(config, join(with_settings(cases, parts)))
+def _tabulated(config: Run, *parts: Rows) -> Outcome:
+    table = join(with_settings(config.cases, parts))
+    return Outcome(Result(config, table), list(notes_after(config.cases, parts)))
 
 
-def prepare(out: Path, sources: Mapping[str, Path | None]) -> Path:
-    """Check that the results can be written, and return the folder for checkpoints."""
-    prepare_folder(out)
-    for name, source in sources.items():
-        for file in (out / f"{name}.{suffix}" for suffix in ("csv", "json", *DEFAULT_FORMATS)):
-            if file.is_dir():
-                raise InputError(f"cannot write {file}: it is a folder")
-            is_source = source is not None and file.resolve() == source.resolve()
-            if is_source and not is_manifest(file.read_bytes()):
-                raise InputError(f"{file}: a result would replace this config; change --out")
-    prepare_folder(out / ".checkpoints")
-    return out / ".checkpoints"
+def _drawn(name: str, outcome: Outcome) -> tuple[dict[str, bytes], list[str]]:
+    assert outcome.result
+    files = figure_files(outcome.result, name, FORMATS)
+    return files, list(getattr(outcome.result, "figure_notes", []))
 
 
-def publish(result: Result, out: Path, name: str) -> list[Path]:
-    record = {
-        f"{name}.csv": result._csv.encode(),
-        f"{name}.json": manifest_bytes(result._config, versions()),
-    }
+def _published(
+    out: Path, name: str, outcome: Outcome, drawn: tuple[dict[str, bytes], list[str]] | Exception
+) -> Outcome:
+    assert outcome.result
     try:
-        figures = figure_files(result, name, DEFAULT_FORMATS)
-        replace_files(out, record | figures)
-    except Exception as error:
-        # The table is saved all the same, without older figures, which would no longer show it.
-        replace_files(out, record | dict.fromkeys(f"{name}.{suffix}" for suffix in DEFAULT_FORMATS))
-        raise RunError(f"{out / name}.csv is saved, but its figure failed: {error}") from None
-    return [out / file for file in record | figures]
+        if isinstance(drawn, Exception):
+            raise RunError(drawn)
+        figures, notes = drawn
+        outcome.files = publish(outcome.result, out, name, figures)
+        outcome.notes += notes
+    except RunError as error:  # the table may fit on a disk where its figure does not
+        outcome.files = publish(outcome.result, out, name, {})
+        outcome.error = RunError(f"{out / name}.csv is saved, but its figure failed: {error}")
+    return outcome
+
+
+class Batch:
+    """The configs of one command, by their names. With out, their files are written there."""
+
+    def __init__(self, configs: Mapping[str, Run], how: Execution, out: Path | None = None) -> None:
+        self._schedule, self._goals = Schedule(how), dict[str, Step]()
+        self._noted: dict[str, list[str]] = {}  # each note, with the configs that it concerns
+        for name, config in configs.items():
+            goal = table = self._table(name, config)
+            if out is not None:
+                figure = self._schedule.call(
+                    partial(_drawn, name), table, seconds=FIGURE_SECONDS, on_worker=len(configs) > 1
+                )
+                figure.is_optional = True
+                goal = self._schedule.call(partial(_published, out, name), table, figure)
+            self._goals[name] = goal
+
+    def _table(self, name: str, config: Run) -> Step:
+        schedule, parts = self._schedule, []
+        notes = [*config.notes, *notes_before(config.cases)]
+        for case in config.cases:
+            if simulation := case.simulation():
+                parts.append(schedule.call(case.rows, schedule.trials(simulation)))
+                if schedule.how.checkpoints and not simulation.resumable:
+                    notes.append(UNRESUMABLE)
+            else:
+                seconds = getattr(case, "rows_seconds", 0)
+                is_long = seconds > WORTH_SENDING_SECONDS
+                rows = partial(case.rows, None)
+                parts.append(schedule.call(rows, seconds=seconds, on_worker=is_long))
+        for note in dict.fromkeys(notes):
+            self._noted.setdefault(note, []).append(name)
+        return schedule.call(partial(_tabulated, config), *parts)
+
+    @property
+    def notes(self) -> list[str]:
+        """Those that are known before the work begins."""
+        if len(self._goals) == 1:
+            return list(self._noted)
+        return [f"{listed(names)}: {note}" for note, names in self._noted.items()]
+
+    def has_checkpoints(self, name: str) -> bool:
+        return self._schedule.has_checkpoints(self._goals[name])
+
+    def outcomes(self) -> Generator[tuple[str, Outcome], None, None]:
+        """In the configs' order, whatever the order in which they finish."""
+        with closing(self._schedule.run(list(self._goals.values()))) as goals:
+            for name, goal in zip(self._goals, goals, strict=True):
+                outcome, goal.result = goal.result or Outcome(error=goal.error), None
+                yield name, outcome
+
+
+def compute(config: Run, how: Execution, out: Path | None = None, name: str = "result") -> Result:
+    """One config. Its failure is raised."""
+    batch = Batch({name: config}, how, out)
+    for note in batch.notes:
+        how.note(note)
+    ((_, outcome),) = batch.outcomes()
+    for note in outcome.notes:
+        how.note(note)
+    if outcome.error:
+        raise outcome.error
+    assert outcome.result
+    return outcome.result
+
+
+def _warn_caller(text: str) -> None:
+    """From the line that called sslmc."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals["__name__"].startswith("sslmc_cli."):
+        level, frame = level + 1, frame.f_back
+    warn(text, stacklevel=level)
 
 
 def run(
@@ -101,13 +173,11 @@ def run(
     """
     if jobs is not None and (jobs < -1 or jobs == 0):
         raise InputError("jobs must be 1 or more, or -1 for all cores")
-    loaded = load(config)
     source = None if isinstance(config, Mapping) else Path(config)
-    name = source.stem if source else "result"
-    checkpoints = None if out is None else prepare(Path(out), {name: source})
-    result = compute(
-        loaded, Execution(jobs, checkpoints=checkpoints, note=lambda text: warn(text, stacklevel=4))
-    )
-    if out is not None:
-        publish(result, Path(out), name)
-    return result
+    name, folder = source.stem if source else "result", None if out is None else Path(out)
+    is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    with heeded([signal.SIGINT] if is_usual else []), notebook_progress("sslmc") as report:
+        loaded = load(config)
+        checkpoints = None if folder is None else prepare(folder, {name: source})
+        how = Execution(jobs, checkpoints=checkpoints, progress=report, note=_warn_caller)
+        return compute(loaded, how, folder, name)

@@ -1,5 +1,4 @@
 import os
-import signal
 import sys
 from types import SimpleNamespace
 
@@ -19,7 +18,6 @@ settings.load_profile("seeded")
 def cli(monkeypatch, capsys, tmp_path):
     """Run the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 3600)  # so that a slow machine says the same
 
     def run(*arguments):

@@ -14,7 +14,7 @@ import pytest
 from support import SSLMC, sslmc
 
 from sslmc_cli.pipeline import compute, load
-from sslmc_cli.runner import cluster
+from sslmc_cli.runner import connecting
 from sslmc_cli.runner.simulate import Execution
 
 LONG = "K: 3\ndelta: [1, 2]\nl: [5, 60]\nnRep: 1300000\n"
@@ -108,8 +108,9 @@ def test_a_run_continues_after(fault, status, tmp_path, long_table, cli):
     assert (tmp_path / "figures/x.csv").read_bytes() == long_table
 
 
-@pytest.mark.parametrize("room", [200, 1800], ids=["for a checkpoint", "for the table"])
-def test_a_full_disk_leaves_earlier_results_whole(room, tmp_path, short_table, cli):
+@pytest.mark.parametrize("checkpoints_fit", [False, True])
+def test_a_full_disk_leaves_earlier_results_whole(checkpoints_fit, tmp_path, short_table, cli):
+    room = len(short_table) - 1 if checkpoints_fit else 200
     (tmp_path / "x.yaml").write_text(SHORT)
     cli("run", "x.yaml", "--set", "seed=1", "--jobs", 1)
     before = {file: file.read_bytes() for file in tmp_path.glob("figures/x.*")}
@@ -126,7 +127,7 @@ def test_a_full_disk_leaves_earlier_results_whole(room, tmp_path, short_table, c
     assert "Traceback" not in full.stderr
     assert before == {file: file.read_bytes() for file in before}
     assert not list(tmp_path.rglob("*.tmp"))
-    assert ("come from checkpoints" in cli("run", "x.yaml", "--jobs", 1).err) == (room == 1800)
+    assert ("come from checkpoints" in cli("run", "x.yaml", "--jobs", 1).err) == checkpoints_fit
     assert (tmp_path / "figures/x.csv").read_bytes() == short_table
 
 
@@ -204,12 +205,12 @@ def test_a_lost_scheduler_is_an_error(scheduler, tmp_path):
     assert "Traceback" not in errors
 
 
-def test_workers_that_are_missing_or_of_another_version(scheduler, tmp_path, cli, monkeypatch):
+def test_workers_that_are_missing_or_of_another_version(scheduler, tmp_path, cli):
     address, _ = scheduler
     (tmp_path / "x.yaml").write_text(SHORT)
-    with monkeypatch.context() as patch:
-        patch.setattr(cluster, "NO_WORKER_SECONDS", 0.5)
-        assert "no worker" in cli("run", "x.yaml", "--scheduler", address).err
+    alone = cli("run", "x.yaml", "--scheduler", address, "--wait", 0.5)
+    assert "no worker for 0.5 s" in alone.err
+    assert "finished blocks" not in alone.err
     (tmp_path / "older.py").write_text("import sslmc_cli\nsslmc_cli.__version__ = '0.0.1'\n")
     with worker(address, tmp_path, "--preload", "older.py"):
         result = cli("run", "x.yaml", "--scheduler", address)
@@ -219,7 +220,7 @@ def test_workers_that_are_missing_or_of_another_version(scheduler, tmp_path, cli
 
 
 def test_an_unreachable_scheduler_is_an_error(tmp_path, cli, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.5)
     (tmp_path / "x.yaml").write_text(SHORT)
     result = cli("run", "x.yaml", "--scheduler", free_address())
     assert result.status == 1

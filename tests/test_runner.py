@@ -126,7 +126,7 @@ def test_blocks_merge_in_order_whenever_they_finish(monkeypatch):
     simulation = load(CONFIG | {"nRep": 33_000}).cases[0].simulation()
     name = "excess", "voting"
     forward, backward = tally.Tally(simulation), tally.Tally(simulation)
-    finished = [bundle.run() for bundle in forward.bundles(0)]
+    finished = [bundle.run() for bundle in forward.bundles()]
     for one, other in zip(finished, finished[::-1], strict=True):
         forward.add(one)
         backward.add(other)

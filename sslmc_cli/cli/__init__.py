@@ -10,7 +10,8 @@ import typer
 import sslmc_cli
 from sslmc_cli.cli import experiments, plan, plot, tables, theory
 from sslmc_cli.cli.console import complain, output_failures, progress, say
-from sslmc_cli.errors import InputError, MissingExtraError, RunError
+from sslmc_cli.errors import explained
+from sslmc_cli.interrupts import heeded
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,23 +51,30 @@ def _options(
     context.with_resource(progress(str(context.invoked_subcommand)))  # no command is ever silent
 
 
+def _status() -> int:
+    # SIGTERM is like Ctrl-C, so that checkpoints are saved and the workers stopped.
+    signals = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    try:
+        with heeded(signals):
+            app()
+    except KeyboardInterrupt:
+        return 130
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except Exception as error:
+        text, status = explained(error)
+        complain(f"error: {text}")
+        return status
+    return 0
+
+
 def main() -> None:
-    # Like Ctrl-C, so that checkpoints are saved and the workers stopped.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed, as by >&-
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
         getattr(sys, name).reconfigure(errors="backslashreplace")
-    try:
-        app()
-    except (InputError, MissingExtraError) as error:
-        complain(f"error: {error}")
-        sys.exit(2)
-    except (RunError, MemoryError) as error:
-        complain(f"error: {error}" if isinstance(error, RunError) else "error: out of memory")
-        sys.exit(1)
-    except SystemExit as stop:
-        if stop.code or not output_failures:
-            raise
+    status = _status()
+    if output_failures:
         complain(f"error: cannot write to standard output: {output_failures.pop()}")
-        sys.exit(1)
+        status = status or 1
+    sys.exit(status)

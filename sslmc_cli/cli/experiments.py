@@ -1,16 +1,19 @@
 """sslmc run and init."""
 
+from contextlib import closing
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sslmc_cli.cli.console import complain, progress, say, say_table
-from sslmc_cli.errors import InputError, RuleError, RunError
+from sslmc_cli.errors import InputError, explained
 
 if TYPE_CHECKING:
     from sslmc_cli.cases.methods import RuleBook
     from sslmc_cli.output.table import Table
+    from sslmc_cli.pipeline import Batch
     from sslmc_cli.result import Run
 
 SUMMARY_ROWS = 12
@@ -63,6 +66,52 @@ def _say_resumed(trials: int) -> None:
     complain(f"{trials:,} trials come from checkpoints")
 
 
+def _note(text: str) -> None:
+    complain(f"note: {text}")
+
+
+def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None) -> None:
+    if jobs == 0:
+        raise InputError("--jobs must be 1 or more, or -1 for all cores")
+    if scheduler is not None and not scheduler.strip():
+        raise InputError("--scheduler is empty; write tcp://HOST:PORT, or leave it out to run here")
+    if wait is not None and not wait >= 0:
+        raise InputError(f"--wait must be 0 or more seconds, not {wait:g}")
+    if wait is not None and scheduler is None:
+        _note("--wait has no effect without --scheduler")
+
+
+def _follow(batch: "Batch", names: list[str], fresh: bool) -> int:
+    """Print what becomes of each config, and return the exit status."""
+    worst, is_one, unfinished = 0, len(names) == 1, set(names)
+    for note in batch.notes:
+        _note(note)
+    try:
+        with closing(batch.outcomes()) as outcomes:
+            for name, outcome in outcomes:
+                unfinished.remove(name)
+                subject = "" if is_one else f"{name}: "
+                for note in outcome.notes:
+                    _note(subject + note)
+                if outcome.error:
+                    text, status = explained(outcome.error)
+                    if not outcome.files and batch.has_checkpoints(name) and "\n" not in text:
+                        text += "; finished blocks are kept for the next run"
+                    complain(f"error: {subject}{text}")
+                    worst = max(worst, status)
+                elif outcome.result:
+                    _summarise(outcome.result._config, outcome.result.table)
+                    say(f"wrote {', '.join(map(str, outcome.files))}" + ("" if is_one else "\n"))
+    except KeyboardInterrupt:
+        same = "the same command, without --fresh," if fresh else "the same command"
+        can_resume = any(map(batch.has_checkpoints, unfinished))
+        complain(
+            f"interrupted; {same} continues from the checkpoints" if can_resume else "interrupted"
+        )
+        raise
+    return worst
+
+
 def run(
     configs: Annotated[
         list[Path], typer.Argument(metavar="CONFIG...", help="YAML configs, or manifests.")
@@ -79,49 +128,30 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
+    wait: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="How long the cluster may be without workers (30)."),
+    ] = None,
     rules: Rules = None,
 ) -> None:
     """Run experiments, and write their tables and figures."""
-    from sslmc_cli import pipeline
+    from sslmc_cli import pipeline, publishing
     from sslmc_cli.config.sources import read_overrides
-    from sslmc_cli.runner.simulate import Execution
+    from sslmc_cli.runner.execution import NO_WORKER_SECONDS, Execution
 
-    if jobs == 0:
-        raise InputError("--jobs must be 1 or more, or -1 for all cores")
+    _check_execution(jobs, scheduler, wait)
     paths: dict[str, Path] = {}
     for path in configs:
         if paths.setdefault(path.stem, path) != path:
             raise InputError(f"{paths[path.stem]} and {path} would both write {path.stem}.csv")
-    book = rule_book(rules)
-    loaded = {
-        name: pipeline.load(path, read_overrides(overrides or []), book)
-        for name, path in paths.items()
-    }
-    checkpoints = pipeline.prepare(out, paths)
-    said: set[str] = set()
-
-    def note(text: str) -> None:
-        if text not in said:
-            complain(f"note: {text}")
-        said.add(text)
-
-    for name, config in loaded.items():
-        try:
-            with progress(name) as report:
-                how = Execution(jobs, scheduler, checkpoints, fresh, report, _say_resumed, note)
-                result = pipeline.compute(config, how)
-        except KeyboardInterrupt:
-            complain(
-                "interrupted; the same command, without --fresh, continues from the checkpoints"
-            )
-            raise
-        except RuleError:
-            raise
-        except RunError as error:
-            raise RunError(f"{error}; finished blocks are kept for the next run") from None
-        files = pipeline.publish(result, out, name)
-        _summarise(config, result.table)
-        say(f"wrote {', '.join(map(str, files))}" + "\n" * (len(loaded) > 1))
+    book, forced = rule_book(rules), read_overrides(overrides or [])
+    loaded = {name: pipeline.load(path, forced, book) for name, path in paths.items()}
+    checkpoints = publishing.prepare(out, paths)
+    wait = NO_WORKER_SECONDS if wait is None else wait
+    with progress(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs") as report:
+        how = Execution(jobs, scheduler, checkpoints, fresh, report, _say_resumed, _note, wait)
+        status = _follow(pipeline.Batch(loaded, how, out), list(loaded), fresh)
+    raise typer.Exit(status)
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("configs")) -> None:
@@ -131,9 +161,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("config
 
     prepare_folder(folder)
     bundled = bundled_configs()
-    new = {
-        name: file.read_bytes() for name, file in bundled.items() if not (folder / name).exists()
-    }
+    new = {name: file.read_bytes() for name, file in bundled.items() if not lexists(folder / name)}
     replace_files(folder, new)
     kept = f"; kept {len(bundled) - len(new)} that were there" if len(new) < len(bundled) else ""
     say(f"wrote {len(new)} files to {folder}{kept}")

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema
 
-from sslmc_cli.config.numbers import count, is_infinite, items, number
+from sslmc_cli.config.numbers import could_be_list, count, is_infinite, items, number
 from sslmc_cli.config.text import PlacedError
 from sslmc_cli.errors import InputError, quoted, suggest
 
@@ -54,7 +54,8 @@ def in_range(value: Any, found: float, least: float, most: float) -> Any:
         raise PlacedError(f"must be {bound}, not {quoted(value)[1:-1]}", value)
     if found > most:
         limit = f"{most:,}" if isinstance(most, int) and most < 10**9 else f"{most:g}"
-        raise PlacedError(f"{quoted(value)[1:-1]} is past the limit of {limit}", value)
+        mend = f"; for a list, write {as_list}" if (as_list := could_be_list(value)) else ""
+        raise PlacedError(f"{quoted(value)[1:-1]} is past the limit of {limit}{mend}", value)
     return found
 
 

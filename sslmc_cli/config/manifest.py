@@ -1,7 +1,7 @@
-"""The record beside each table: the resolved config and the versions, but no time, host or path."""
+"""The record beside each table: the config, versions and solver, but no time, host or path."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import inf
 from typing import Any
 
@@ -10,7 +10,18 @@ from sslmc_cli.config.resolve import Config
 from sslmc_cli.errors import InputError
 from sslmc_cli.mixtures.spec import Component
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# From each format to the next.
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    1: lambda manifest: manifest | {"solver": None},  # it was not recorded
+}
+
+
+class Stored(dict[str, Any]):
+    """A manifest's config, with what else decided its numbers."""
+
+    versions: dict[str, str]
+    solver: str | None
 
 
 def _plain(value: Any) -> Any:
@@ -35,8 +46,13 @@ def resolved(config: Config) -> dict[str, Any]:
     return {"experiment": config.experiment, **top, **({"cases": own} if len(own) > 1 else {})}
 
 
-def manifest_bytes(config: Config, versions: Mapping[str, str]) -> bytes:
-    manifest = {"format_version": FORMAT_VERSION, "versions": versions, "config": resolved(config)}
+def manifest_bytes(config: Config, versions: Mapping[str, str], solver: str | None) -> bytes:
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "versions": versions,
+        "solver": solver,
+        "config": resolved(config),
+    }
     return json.dumps(manifest, indent=1, ensure_ascii=False).encode() + b"\n"
 
 
@@ -44,12 +60,22 @@ def is_manifest(data: bytes) -> bool:
     return data.lstrip().startswith(b"{") and b'"format_version"' in data
 
 
-def manifest_config(data: bytes, source: str) -> Any:
+def is_stored_manifest(data: bytes) -> bool:
+    """Whether sslmc wrote it, even if an edit has since broken its JSON."""
+    return is_manifest(data) and b'"sslmc"' in data and b'"config"' in data
+
+
+def manifest_config(data: bytes, source: str) -> Stored:
     try:
         manifest = json.loads(data)
-        version, config = manifest["format_version"], manifest["config"]
+        version = manifest["format_version"]
+        if version in (*MIGRATIONS, FORMAT_VERSION):
+            for older in range(int(version), FORMAT_VERSION):
+                manifest = MIGRATIONS[older](manifest)
+            stored = Stored(manifest["config"])
+            stored.versions = dict(manifest.get("versions") or {})
+            stored.solver = manifest.get("solver")
+            return stored
     except (ValueError, RecursionError, KeyError, TypeError) as error:
         raise InputError(f"{source}: the manifest is damaged ({error})") from None
-    if version != FORMAT_VERSION:
-        raise InputError(f"{source}: format version {version} needs a newer sslmc")
-    return config
+    raise InputError(f"{source}: format version {version} needs a newer sslmc")

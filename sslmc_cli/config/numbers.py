@@ -29,7 +29,10 @@ _NUMBER = re.compile(
     rf"(?P<sign>[-+]?)(?:(?:(?P<factor>{_DECIMAL}) ?[*x×·] ?)?{_POWER}"
     rf"|(?P<top>{_DECIMAL})(?: ?/ ?(?P<bottom>{_DECIMAL}))? ?(?P<suffix>[kKM%]?))"
 )
-_COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?|[1-9]\d?(,\d\d)+,\d{3}")
+_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
+# As in India, 1,00,000. But 5,10,100 is a list, so some group must start with 0.
+_LAKHS = r"(?=.*,0)[1-9]\d?(,\d\d)+,\d{3}"
+_COMMA_GROUPS = re.compile(f"{_THOUSANDS}|{_LAKHS}")
 _SPACED_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}([ '’]\d{3})+(\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _RANGE = re.compile(r"(.+?) ?(?:\.\.\.?| to ) ?(.+?)(?: (?:by|step) (.+))?")
@@ -97,6 +100,12 @@ def count(value: Any) -> int:
     if exact.denominator != 1:
         raise PlacedError(f"expected a whole number, not {value}", value)
     return int(exact)
+
+
+def could_be_list(value: Any) -> str | None:
+    """The list that a number such as 10,100 could also mean, as it must then be typed."""
+    text = value.strip() if isinstance(value, str) else ""
+    return f"[{text}]" if re.fullmatch(_THOUSANDS, text) and ",0" not in text else None
 
 
 def is_infinite(value: Any) -> bool:

@@ -1,7 +1,7 @@
 """From what was typed to one validated Settings for each case."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 from typing import Any, Generic, Protocol, TypeVar
@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from sslmc_cli.config.fields import CaseSettings, LookSettings, Settings, chosen
 from sslmc_cli.config.keys import Entry, Layer, overlay, read_layer
-from sslmc_cli.config.numbers import as_sequence, items
+from sslmc_cli.config.numbers import as_sequence, could_be_list, items
 from sslmc_cli.errors import InputError, SettingError
 
 MAX_CASES = 10_000
@@ -36,6 +36,7 @@ class Config(Generic[C, L]):
     experiment: str
     look: L
     cases: Sequence[C]
+    notes: tuple[str, ...] = field(default=(), compare=False)  # on how it was read
 
 
 def _placed(error: Exception, key: str, layer: Layer, source: str) -> InputError:
@@ -73,6 +74,15 @@ def _sweep(key: str, layer: Layer, model: type[Settings], source: str) -> Sequen
     except InputError as error:
         raise _placed(error, key, layer, source) from None
     return values
+
+
+def _comma_notes(layer: Layer) -> Iterator[str]:
+    for key, entry in layer.items():
+        if key != "name" and isinstance(entry.value, str):
+            for part in entry.value.split(", "):
+                if as_list := could_be_list(part):
+                    one = part.strip().replace(",", "")
+                    yield f"{entry.where}: {key}: read as {one}; for a list, write {as_list}"
 
 
 def _case_layers(cases: Entry | None, keys: list[str], source: str) -> Iterator[Layer]:
@@ -150,13 +160,17 @@ def resolve(
     )
     _refuse_foreign(both, ["experiment", "cases", *case_keys, *look_keys], unsupported)
 
+    notes: dict[str, None] = {}
+
     def layers() -> Iterator[Layer]:
         for own in _case_layers(both.get("cases"), keys, source):
             whole_run = {key: own[key] for key in ("experiment", "cases", *look_keys) if key in own}
             _refuse_foreign(whole_run, [], "belongs outside cases; a case's own title is its name")
             _refuse_foreign(own, case_keys, unsupported)
             merged = overlay([top, own, forced], case_model.rivals)
-            yield {key: entry for key, entry in merged.items() if key in case_keys}
+            layer = {key: entry for key, entry in merged.items() if key in case_keys}
+            notes.update(dict.fromkeys(_comma_notes(layer)))
+            yield layer
 
     look = _validated(look_model, {k: both[k].value for k in look_keys if k in both}, both, source)
     cases = _expand(case_model, layers(), source, context)
@@ -164,4 +178,4 @@ def resolve(
         look.check(cases)
     except SettingError as error:
         raise _placed(error, error.key, both, source) from None
-    return Config(name, look, cases)
+    return Config(name, look, cases, tuple(notes))

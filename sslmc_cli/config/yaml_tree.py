@@ -39,6 +39,15 @@ def _mend(error: yaml.MarkedYAMLError, source: bytes | str) -> str:
         return "replace the non-breaking spaces, as pasted from a web page, with plain ones"
     if text.lstrip().startswith("```"):
         return "remove the ``` lines"
+    lines, mark = text.splitlines(), error.problem_mark
+    line = lines[mark.line] if mark and mark.line < len(lines) else ""
+    if (
+        mark
+        and re.search(r"[\]}]\s*,$", line[: mark.column + 1])
+        and "flow" not in str(error.context)
+    ):
+        several = re.sub(r"^[^\[{]*|\s+#.*", "", line).strip()
+        return f"add the outer brackets, as in {quoted(f'[{several}]')[1:-1]}"
     said = f"{error.context} {error.problem}"
     if "quoted scalar" in said and ("escape" in said or "hexdecimal" in said):
         return "put text with a backslash in 'single quotes'"

@@ -1,8 +1,9 @@
 """A simulation, and the bundles of its blocks that are sent to a worker."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -53,13 +54,11 @@ class Simulation:
     def block_seconds(self) -> float:
         return self.block_size * self.trial_seconds
 
-    @property
+    @cached_property
     def identity(self) -> str:
-        """All that decides the blocks. The budget is left out, so a larger one tops them up."""
-        engine = self.engine.func.__qualname__, self.engine.args
-        return digest((code_fingerprint(), engine, self.stream_key, self.seed, self.block_size))[
-            :32
-        ]
+        """All that decides the blocks, but for the code. A larger budget tops them up."""
+        engine = self.engine.func.__qualname__, self.engine.args, self.engine.keywords
+        return digest((engine, self.stream_key, self.seed, self.block_size))[:32]
 
 
 @cache
@@ -67,11 +66,15 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def one_thread() -> AbstractContextManager[object]:
+    """The workers fill the cores, and a threaded sum may round differently."""
+    return _thread_pools().limit(limits=1)
+
+
 @dataclass(frozen=True)
 class Bundle:
     """Consecutive blocks of one simulation."""
 
-    owner: int
     engine: partial[Estimates]
     seed: int
     stream: int
@@ -83,16 +86,14 @@ class Bundle:
         # Once glibc has freed a large array, it reuses memory instead of asking the system for new
         # pages for every temporary, which takes a quarter of the time.
         np.empty(30 << 20, np.uint8)
-        # One thread: the workers fill the cores, and a threaded sum may round differently.
-        with _thread_pools().limit(limits=1):
+        with one_thread():
             for number, trials in enumerate(self.sizes, self.first):
                 seed = np.random.SeedSequence(self.seed, spawn_key=(self.stream, number))
                 blocks.append(self.engine(np.random.Generator(np.random.SFC64(seed)), trials))
-        return Finished(self.owner, self.first, blocks)
+        return Finished(self.first, blocks)
 
 
 @dataclass(frozen=True)
 class Finished:
-    owner: int
     first: int
     blocks: list[Estimates]

@@ -1,6 +1,8 @@
 """The merged blocks of each simulation, on disk. They are a cache, and safe to delete."""
 
-from collections import defaultdict
+import re
+import time
+from collections import Counter, defaultdict
 from contextlib import suppress
 from hashlib import sha256
 from io import BytesIO
@@ -10,8 +12,12 @@ import numpy as np
 
 from sslmc_cli.engines.moments import Estimates, Moments
 from sslmc_cli.files import replace_files
-from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.runner import blocks
 from sslmc_cli.runner.tally import State, Tally
+
+NAME = re.compile(r".+_\d+\.moments")
+# Another install may share the folder, or the user may go back to it, but not for ever.
+OTHER_CODE_SECONDS = 7 * 24 * 3600
 
 
 def _seal(identity: str, body: bytes) -> bytes:
@@ -46,25 +52,56 @@ def _decode(identity: str, data: bytes) -> State:
     return State(estimates("whole"), estimates("tail"), float(arrays["best_before"]))
 
 
+def _code() -> str:
+    return blocks.digest(blocks.code_fingerprint())[:16]
+
+
 class Checkpoints:
-    """One file for each simulation and budget, so that a quick run never erases a long one."""
+    """A file is named SIMULATION-TARGET_CODE_TRIALS.moments.
+
+    One with more trials supersedes it. So a quick run never erases a long one.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._files: dict[str, list[Path]] = defaultdict(list)
+        self._names: dict[str, set[str]] = defaultdict(set)  # by the simulation's identity
+        self._in_use: dict[Tally, str] = {}
+        self._users: Counter[str] = Counter()
         for file in folder.glob("*.moments"):
-            self._files[file.name.partition("-")[0]].append(file)
-
-    def states(self, simulation: Simulation) -> list[State]:
-        identity, found = simulation.identity, []
-        for file in self._files[identity]:
             with suppress(OSError):
-                found.append(_decode(identity, file.read_bytes()))
-        return found
+                age = time.time() - file.stat().st_mtime
+                if f"_{_code()}_" not in file.name and age > OTHER_CODE_SECONDS:
+                    file.unlink()
+                elif NAME.fullmatch(file.name):
+                    self._names[file.name.partition("-")[0]].add(file.name)
+
+    def _use(self, tally: Tally, name: str) -> None:
+        """A sweep over nRep has several tallies of one simulation, and each keeps its file."""
+        self._users[self._in_use.get(tally, "")] -= 1
+        self._users[name] += 1
+        self._in_use[tally] = name
+
+    def resume(self, tally: Tally) -> None:
+        identity = tally.simulation.identity
+        for name in sorted(self._names[identity]):
+            before = tally.state
+            with suppress(OSError):
+                tally.resume(_decode(identity + _code(), (self.folder / name).read_bytes()))
+            if tally.state is not before:
+                self._use(tally, name)
 
     def save(self, tally: Tally) -> None:
-        simulation, identity = tally.simulation, tally.simulation.identity
-        name = f"{identity}-{simulation.trials}-{simulation.target}.moments"
+        identity, trials = tally.simulation.identity, tally.state.trials
+        stem = f"{identity}-{tally.simulation.target}_"
+        name = f"{stem}{_code()}_{trials}.moments"
         with suppress(OSError):  # if it was deleted meanwhile; a real failure shows in the write
             self.folder.mkdir(exist_ok=True)
-        replace_files(self.folder, {name: _encode(identity, tally.state)})
+        replace_files(self.folder, {name: _encode(identity + _code(), tally.state)})
+        self._use(tally, name)
+        names = self._names[identity]
+        names.add(name)
+        for other in [other for other in names if other.startswith(stem)]:
+            if not self._users[other] and int(Path(other).stem.rpartition("_")[2]) <= trials:
+                names.remove(other)
+                with suppress(OSError):
+                    (self.folder / other).unlink()

@@ -1,102 +1,110 @@
-"""Run bundles on a Dask cluster (the [cluster] extra)."""
+"""Run tasks on a Dask cluster (the [cluster] extra)."""
 
-import logging
-import pickle
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
-from itertools import islice
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
-from sslmc_cli.errors import InputError, RunError, require_extra
-from sslmc_cli.runner.blocks import Bundle, Finished, code_fingerprint, versions
+from sslmc_cli.errors import RunError
+from sslmc_cli.runner import on_worker
+from sslmc_cli.runner.blocks import code_fingerprint, versions
+from sslmc_cli.runner.connecting import connect
+from sslmc_cli.runner.tally import BUNDLE_SECONDS
 
-CONNECT_SECONDS = 10
-NO_WORKER_SECONDS = 30
-
-
-def _connect(address: str) -> Any:
-    require_extra("cluster", "distributed")
-    from distributed import Client
-
-    # They log, with tracebacks, what is reported here. Dask gives its client a level of its own.
-    for logger in ("distributed", "distributed.client", "tornado"):
-        logging.getLogger(logger).setLevel(logging.CRITICAL)
-    try:
-        return Client(address, timeout=CONNECT_SECONDS)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"--scheduler {address}: {error}; write tcp://HOST:PORT") from None
-    except OSError:
-        raise RunError(f"no Dask scheduler answered at {address} in {CONNECT_SECONDS} s") from None
+FETCH_SECONDS = 30
+WATCH_SECONDS = 0.5
+# An adaptive cluster asks for one thread for every 5 s of queued work, so this lets it treble.
+QUEUED_SECONDS = 15
+MOST_QUEUED = 5000
+# Every task checks its worker, since workers can join at any time. eval is the one function that
+# every Python can unpickle, and that gives a result.
+CHECK_AND_RUN = "exec(source, names) or names['run_checked'](wanted, task)"
 
 
-def _checked_task() -> Any:
-    """Every task checks its worker, since workers can join at any time.
+class LostResultError(Exception):
+    """Its worker died before handing it over."""
 
-    The function is local, so it travels whole, and runs even where sslmc is missing or older.
-    """
-    wanted, wanted_versions = code_fingerprint(), versions()
 
-    def run_checked(pickled_bundle: bytes) -> Any:
+class Cluster:
+    def __init__(self, address: str, wait: float, note: Callable[[str], None]) -> None:
+        self.address, self.wait, self._note = address, wait, note
+        self._client = connect(address)
+        self._source = Path(on_worker.__file__).read_text(encoding="utf-8")
+        self._wanted = {"Python": on_worker.python_version(), "code": code_fingerprint()}
+        self._wanted |= versions()
+        self._threads: int | None = None
+        self._watched_at, self._had_worker_at = -WATCH_SECONDS, time.monotonic()
+        self._task_seconds, self._order = BUNDLE_SECONDS, count()
+
+    @property
+    def workers(self) -> int:
+        return self._threads or 1
+
+    @property
+    def room(self) -> int:
+        """How many tasks to have under way."""
+        queued = int(QUEUED_SECONDS * self.workers / self._task_seconds)
+        return max(3 * self.workers, min(queued, MOST_QUEUED))
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        lost = RunError(f"lost the Dask scheduler at {self.address}")
+        if self._client.status != "running":
+            raise lost
         try:
-            from sslmc_cli.runner import blocks
+            yield
+        except Exception as error:
+            if isinstance(error, OSError | CancelledError) or self._client.status != "running":
+                raise lost from None
+            raise
 
-            if blocks.code_fingerprint() == wanted:
-                return pickle.loads(pickled_bundle).run()
-            found = (
-                f"{blocks.versions()}" if blocks.versions() != wanted_versions else "edited code"
-            )
-        except ImportError as error:
-            found = f"no {error.name}"
-        return f"a worker has another version of sslmc: it has {found}, not {wanted_versions}"
-
-    return run_checked
-
-
-def _finish(client: Any, bundles: Iterator[Bundle]) -> Iterator[Finished]:
-    from distributed import wait
-
-    task, running, last_worker = _checked_task(), set[Any](), time.monotonic()
-    while True:
-        if client.status != "running":
-            raise OSError
-        threads = sum(client.nthreads().values())
-        if threads:
-            last_worker = time.monotonic()
-        elif time.monotonic() - last_worker > NO_WORKER_SECONDS:
-            raise RunError(f"the Dask scheduler has had no worker for {NO_WORKER_SECONDS} s")
-        room = max(3 * max(threads, 1) - len(running), 0)
-        running |= {client.submit(task, pickle.dumps(b), pure=False) for b in islice(bundles, room)}
-        if not running:
+    def watch(self) -> None:
+        """Raise RunError if the scheduler is lost, or has been without workers for too long."""
+        if time.monotonic() - self._watched_at < WATCH_SECONDS:
             return
-        with suppress(TimeoutError):
-            wait(running, timeout=1, return_when="FIRST_COMPLETED")
-        for future in [future for future in running if future.done()]:
+        with self._talking():
+            threads = sum(self._client.nthreads().values())
+        now = self._watched_at = time.monotonic()
+        if threads:
+            self._had_worker_at = now
+        elif now - self._had_worker_at >= self.wait:
+            raise RunError(
+                f"the Dask scheduler has had no worker for {self.wait:g} s; "
+                "if they wait in a queue, raise --wait"
+            )
+        elif self._threads != 0:
+            self._note(f"the Dask scheduler has no worker; waiting up to {self.wait:g} s for one")
+        self._threads = threads
+
+    def submit(self, task: bytes) -> Any:
+        names = {"source": self._source, "names": {}, "wanted": self._wanted, "task": task}
+        with self._talking():
+            # In order, since blocks are merged in order.
+            key, priority = f"sslmc-{token_hex(16)}", -next(self._order)
+            return self._client.submit(eval, CHECK_AND_RUN, names, key=key, priority=priority)
+
+    def result(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        if future.status == "error":
+            if isinstance(error := future.exception(), KilledWorker):
+                raise RunError("one block killed several Dask workers, perhaps for lack of memory")
+            raise error
+        with self._talking():
             try:
-                result = future.result(timeout=CONNECT_SECONDS)
-            except (
-                TimeoutError
-            ):  # its worker died before handing it over, and Dask computes it again
-                continue
-            if isinstance(result, str):
-                raise RunError(result)
-            running.remove(future)
-            yield result
+                returned = future.result(timeout=0.1 if future.status == "lost" else FETCH_SECONDS)
+            except TimeoutError:
+                raise LostResultError from None
+        if isinstance(returned, str):
+            raise RunError(f"{returned}; install the same on every machine")
+        result, seconds = returned
+        self._task_seconds = 0.8 * self._task_seconds + 0.2 * max(seconds, 1e-3)
+        return result
 
-
-def run_on_cluster(bundles: Iterator[Bundle], address: str) -> Generator[Finished, None, None]:
-    client = _connect(address)
-    from distributed import KilledWorker
-
-    try:
-        yield from _finish(client, bundles)
-    except KilledWorker:
-        raise RunError(
-            "one block killed several Dask workers, perhaps for lack of memory"
-        ) from None
-    except (OSError, CancelledError):
-        raise RunError(f"lost the Dask scheduler at {address}") from None
-    finally:
+    def close(self) -> None:
         with suppress(TimeoutError):
-            client.close(timeout=2)
+            self._client.close(timeout=2)

@@ -1,53 +1,92 @@
-"""Run bundles on this machine's cores, with joblib."""
+"""Run tasks on this machine's cores, with joblib's pool of processes."""
 
+import multiprocessing
 import os
+import pickle
 import signal
 import threading
-import time
-import warnings
-from collections.abc import Generator, Iterator
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import Any
 
-from sslmc_cli.errors import RunError
-from sslmc_cli.runner.blocks import Bundle, Finished
+from sslmc_cli.interrupts import uninterrupted
 
-WORTH_WORKERS_SECONDS = 5.0  # starting them takes over a second
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def _follow_parent(parent: int) -> None:
-    """In a worker: leave Ctrl-C to the parent, and die with it, even after SIGKILL."""
+def usable_workers(jobs: int) -> int:
+    """-1 stands for every core."""
+    from joblib import cpu_count
+
+    if multiprocessing.current_process().daemon:  # such a process may have no children
+        return 1
+    return cpu_count() if jobs == -1 else jobs
+
+
+def _follow_parent(lifeline: Connection) -> None:
+    """In a worker: leave interrupts to the parent, and die with it, even after SIGKILL."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()  # nothing is ever sent, so it ends when the parent's end closes
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in INTERRUPTS:
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
 
-def run_locally(
-    bundles: Iterator[Bundle], jobs: int | None, seconds: float
-) -> Generator[Finished, None, None]:
-    """With jobs None, use every core if about this many seconds of work repay starting them."""
-    if jobs == 1 or (jobs is None and seconds < WORTH_WORKERS_SECONDS):
-        yield from map(Bundle.run, bundles)
+@contextmanager
+def _born_deaf() -> Iterator[None]:
+    """Processes that start in this block hear no interrupt, even before they can ignore it."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
         return
+    from multiprocessing import resource_tracker
 
-    from joblib import Parallel, delayed
-
-    parallel = Parallel(
-        n_jobs=jobs or -1,
-        backend="loky",
-        return_as="generator_unordered",
-        batch_size=1,
-        max_nbytes=None,
-        initializer=_follow_parent,
-        initargs=(os.getpid(),),
-    )
+    resource_tracker.ensure_running()  # starting it would clear the mask
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="joblib")  # on tasks that an interrupt cancels
-            yield from parallel(delayed(Bundle.run)(bundle) for bundle in bundles)
-    except BrokenProcessPool:
-        raise RunError("a worker was killed, perhaps for lack of memory") from None
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _run(task: bytes) -> Any:
+    """Unpickled here, a task that cannot load fails alone, and does not break the pool."""
+    return pickle.loads(task)()
+
+
+class Pool:
+    """Its workers start with the first task, and again with the first after close."""
+
+    def __init__(self, workers: int) -> None:
+        self.workers, self.room = workers, 2 * workers
+        self.is_wary = False  # it runs a task that may have killed a worker, and so no other
+        self._executor: Any = None
+
+    def submit(self, task: bytes) -> Future[Any]:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        with uninterrupted():
+            if self._executor is None:
+                self._lifeline = multiprocessing.Pipe(duplex=False)
+                self._executor = ProcessPoolExecutor(
+                    self.workers,
+                    initializer=_follow_parent,
+                    initargs=self._lifeline[:1],
+                    env=ONE_THREAD,
+                )
+            with _born_deaf():
+                return self._executor.submit(_run, task)
+
+    def close(self, *, at_once: bool) -> None:
+        if self._executor is not None:
+            with uninterrupted():
+                self._executor.shutdown(kill_workers=at_once)
+                self._executor = None
+                for end in self._lifeline:
+                    end.close()

@@ -52,17 +52,19 @@ class Tally:
         return state.trials == self.simulation.trials or self._meets_target(self._precision(state))
 
     @property
-    def seconds_left(self) -> float:
-        """In the simulation's own guess. Under a target, the standard error falls as 1/√trials."""
-        if self.done:
-            return 0.0
-        needed: float = self.simulation.trials
-        if self.simulation.target and self.state.whole:
-            shortfall = min(self._precision(self.state) / self.simulation.target, 1e9)
-            needed = min(needed, self.state.trials * shortfall**2)
-        return (needed - self.state.trials) * self.simulation.trial_seconds
+    def needed(self) -> float:
+        """The trials that it will end with. Under a target, the stderr falls as 1/√trials."""
+        if not self.simulation.target or not self.state.whole:
+            return self.simulation.trials
+        shortfall = min(self._precision(self.state) / self.simulation.target, 1e9)
+        return min(self.simulation.trials, self.state.trials * shortfall**2)
 
-    def bundles(self, owner: int) -> Iterator[Bundle]:
+    @property
+    def seconds_left(self) -> float:
+        """In the simulation's own guess."""
+        return 0 if self.done else (self.needed - self.state.trials) * self.simulation.trial_seconds
+
+    def bundles(self) -> Iterator[Bundle]:
         """Made on demand, and no more once the target is met."""
         simulation, size = self.simulation, self.simulation.block_size
         most = max(1, min(int(BUNDLE_SECONDS / simulation.block_seconds), BUNDLE_BLOCKS))
@@ -72,7 +74,7 @@ class Tally:
             # Blocks past a target are wasted, so under one the bundles start small.
             count = min(most, 1 + first // 4) if simulation.target else most
             sizes = tuple(min(size, simulation.trials - start) for start in starts[:count])
-            yield Bundle(owner, simulation.engine, simulation.seed, simulation.stream, first, sizes)
+            yield Bundle(simulation.engine, simulation.seed, simulation.stream, first, sizes)
             starts = starts[count:]
 
     def add(self, finished: Finished) -> None:

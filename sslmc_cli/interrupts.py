@@ -1,0 +1,103 @@
+"""Let Ctrl-C and SIGTERM strike only where they do no harm, and never pass for a failure.
+
+A KeyboardInterrupt inside the import of a compiled module can abort the process, or come out as an
+ImportError. Between two renames it would part a table from its manifest.
+"""
+
+import _thread
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+RETRY_SECONDS = 0.02
+PATIENCE_SECONDS = 10.0  # then even an import is interrupted
+
+
+def _open_imports(frame: FrameType | None) -> int:
+    frames = traceback.walk_stack(frame) if frame else ()
+    return sum(own.f_code.co_name == "_find_and_load" for own, _ in frames)
+
+
+class _Listener:
+    def __init__(self) -> None:
+        self.heard: int | None = None
+        self.holds = 0
+        self.postponed_since: float | None = None
+        self._outer_imports = _open_imports(sys._getframe())
+        self._outer_hook = sys.unraisablehook
+
+    def hear(self, number: int, frame: FrameType | None) -> None:
+        self.heard = number
+        waited = time.monotonic() - self.postponed_since if self.postponed_since else 0
+        is_unsafe = self.holds or _open_imports(frame) > self._outer_imports
+        if not is_unsafe or waited > PATIENCE_SECONDS:
+            self.postponed_since = None
+            raise KeyboardInterrupt
+        self._postpone(number)
+
+    def unraisable(self, event: Any) -> None:
+        """An interrupt that struck a finaliser would be printed, and lost."""
+        if self.heard and issubclass(event.exc_type, KeyboardInterrupt):
+            self._postpone(self.heard)
+        else:
+            self._outer_hook(event)
+
+    def _postpone(self, number: int) -> None:
+        def strike_again() -> None:
+            time.sleep(RETRY_SECONDS)
+            if self.postponed_since:
+                _thread.interrupt_main(signal.Signals(number))
+
+        self.postponed_since = self.postponed_since or time.monotonic()
+        _thread.start_new_thread(strike_again, ())  # threading takes locks, unsafe in a handler
+
+
+class _PerThread(threading.local):
+    listener: _Listener | None = None  # only the main thread ever has one
+
+
+_thread_state = _PerThread()
+
+
+@contextmanager
+def heeded(numbers: Iterable[int]) -> Iterator[None]:
+    """After one of these signals the block ends with KeyboardInterrupt, whatever that became."""
+    if _thread_state.listener or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    _thread_state.listener = listener = _Listener()
+    handlers = {number: signal.signal(number, listener.hear) for number in numbers}
+    hook, sys.unraisablehook = sys.unraisablehook, listener.unraisable
+    try:
+        yield
+    finally:
+        listener.holds += 1
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        sys.unraisablehook, _thread_state.listener, listener.postponed_since = hook, None, None
+        if listener.heard:
+            raise KeyboardInterrupt from None
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """An interrupt waits for the end of this short block."""
+    listener = _thread_state.listener or _Listener()
+    listener.holds += 1
+    try:
+        yield
+    finally:
+        listener.holds -= 1
+
+
+def stop_if_interrupted() -> None:
+    """In case a library swallowed the interrupt, or turned it into an error of its own."""
+    if (listener := _thread_state.listener) and listener.heard:
+        listener.postponed_since = None
+        raise KeyboardInterrupt from None

@@ -1,0 +1,41 @@
+"""What a Dask worker runs: it checks itself, and only then loads its task.
+
+This file travels as text, since a pickled function crashes another version of Python. So it must
+run on any Python 3, and where sslmc is missing.
+"""
+
+import pickle
+import sys
+import time
+from typing import Any
+
+
+def python_version() -> str:
+    return f"{sys.version_info[0]}.{sys.version_info[1]}"
+
+
+def _difference(wanted: "dict[str, str]") -> "str | None":
+    if python_version() != wanted["Python"]:
+        return f"a worker runs Python {python_version()}, not {wanted['Python']}"
+    from sslmc_cli.runner import blocks
+
+    for package, version in blocks.versions().items():
+        if version != wanted.get(package, version):
+            return f"a worker has another version of {package}: {version}, not {wanted[package]}"
+    if blocks.code_fingerprint() != wanted["code"]:
+        return "a worker has another version of sslmc: the same number, but other code"
+    return None
+
+
+def run_checked(wanted: "dict[str, str]", task: bytes) -> "str | tuple[Any, float]":
+    """The result and its seconds, or else what is wrong with this worker."""
+    try:
+        if difference := _difference(wanted):
+            return difference
+        run, start = pickle.loads(task), time.monotonic()
+        return run(), time.monotonic() - start
+    except ImportError as error:
+        package = (error.name or "a package").partition(".")[0].replace("sslmc_cli", "sslmc")
+        return f"a worker cannot import {package} ({error})"
+    except SystemExit as stop:  # it would end the worker
+        raise RuntimeError(f"a rule called exit({stop.code!r})") from None
