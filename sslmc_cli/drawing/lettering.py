@@ -28,7 +28,7 @@ def legend_entry(axis: "Axes", line: style.Line) -> None:
     axis.plot([], [], color=style.ink(), linestyle=line["linestyle"], label=line["label"])
 
 
-def _grow(figure: "Figure", lines: int, font_size: float) -> None:
+def _grow(figure: "Figure", lines: float, font_size: float) -> None:
     """Further lines of text add to the height, and take nothing from the panels."""
     figure.set_figheight(figure.get_figheight() + 1.3 * lines * font_size / 72)
 
@@ -49,7 +49,7 @@ def legend_below(figure: "Figure", axes: Sequence["Axes"]) -> None:
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
         if columns == 1 or legend.get_window_extent().width < 0.98 * figure.bbox.width:
-            _grow(figure, rows - 1 + "".join(labels).count("\n"), size)
+            _grow(figure, 1.3 * (rows - 1) + "".join(labels).count("\n"), size)
             return
         legend.remove()
 

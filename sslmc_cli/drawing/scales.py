@@ -24,6 +24,8 @@ def log_x(axis: "Axes") -> None:
     if least > 0:
         axis.set_xscale("log")
         return
+    if least < 0:
+        nearest = 10 ** np.floor(np.log10(-least))
     nearest = nearest if np.isfinite(nearest) else 1
     axis.set_xscale("symlog", linthresh=nearest, linscale=0.5)
     if least == 0:
@@ -70,8 +72,24 @@ def whole_ticks(axis: "Axes") -> None:
     from matplotlib.ticker import MaxNLocator
 
     if axis.get_xscale() == "linear":
-        ticks = MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+        digits = len(f"{max(axis.get_xlim()):.0f}")
+        room = 72 * axis.bbox.width / axis.figure.dpi / (0.65 * style.rc("font.size"))  # in digits
+        bins = int(np.clip(room / (digits + 2), 2, 6))
+        ticks = MaxNLocator(bins, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
         axis.xaxis.set_major_locator(ticks)
+
+
+def counts_on_y(axis: "Axes") -> None:
+    """Whole numbers as people write them: 20, and not 2 × 10¹."""
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+    low, high = axis.get_ylim()
+    if axis.get_yscale() == "linear":
+        axis.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    elif 5 * low < high < 1000 * low and low > 0.5:
+        axis.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.yaxis.set_major_formatter("{x:,.0f}")
+        axis.yaxis.set_minor_formatter(NullFormatter())
 
 
 def same_heights(axes: Sequence["Axes"]) -> None:

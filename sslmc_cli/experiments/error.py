@@ -148,9 +148,9 @@ def draw(curves: Curves[CurveCase], look: ErrorLook) -> "Picture":
             panels.name_points(axis, own, look.setting, look)
         else:
             painter.against_labels(axis, own, per_l_K=look.x == "l/l_K")
+    _scale(axes, cases, look, _ylabel(curves, look, painter))
     if not look.setting and shaded != "K":
         mark_l_K(axes, groups, per_l_K=look.x == "l/l_K")
-    _scale(axes, cases, look, _ylabel(curves, look, painter))
     if set(differing([own[0][0] for own in groups])) - {"name"} == {"sampling"}:
         scales.same_heights(axes)
     _explain(figure, groups, look)

@@ -19,7 +19,7 @@ from sslmc_cli.drawing.labels import label
 from sslmc_cli.drawing.lettering import legend_below, legend_entry
 from sslmc_cli.drawing.look import Look
 from sslmc_cli.drawing.rule_lines import compared_sampling, rule_lines, with_sampling
-from sslmc_cli.drawing.scales import whole_ticks
+from sslmc_cli.drawing.scales import counts_on_y, whole_ticks
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.estimators import ESTIMATORS
 from sslmc_cli.experiments.base import Experiment
@@ -198,10 +198,14 @@ def draw(curves: Curves[LabelsNeededCase], look: LabelsNeededLook) -> "Picture":
     if shades:
         shades.bar(axes, label(shaded[0]))
     xscale = "log" if x == "target_excess" else sweeps.scale_of(x, cases)
-    needs_none = any((rows["labels"] == 0).any() for _, rows in curves)  # which a log would hide
-    look.apply(axes, label(x), "labels needed", xscale, "linear" if needs_none else "log")
-    for axis in axes if sweeps.is_whole(x, cases) else []:
-        whole_ticks(axis)
+    known = np.hstack([rows[key] for _, rows in curves for key in ("labels", "labels_low")])
+    known = known[np.isfinite(known)]
+    is_wide = known.size and 0 < 10 * known.min() <= known.max()
+    look.apply(axes, label(x), "labels needed", xscale, "log" if is_wide else "linear")
+    for axis in axes:
+        counts_on_y(axis)
+        if sweeps.is_whole(x, cases):
+            whole_ticks(axis)
     legend_below(figure, axes)
     return figure
 

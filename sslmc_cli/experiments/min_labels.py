@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 MAX_SAMPLED_WEIGHTS = 10**8
 SPARSE_BIN = 100  # the figure leaves out bins with fewer priors
 MOST_NAMES = 30
+POINTER: style.Line = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5}
 
 
 class MinLabelsCase(WithTrials):
@@ -196,7 +197,7 @@ def _name(axis: "Axes", points: list[tuple[float, float, str | None]], look: Loo
             textcoords="offset points",
             ha="right" if is_right else "left",
             fontsize="small",
-            arrowprops={"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5, "relpos": (0, 0)},
+            arrowprops=POINTER | {"relpos": (1 if is_right else 0, 0)},
         )
     if named:
         axis.margins(y=0.1)

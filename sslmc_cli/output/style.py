@@ -61,6 +61,7 @@ FIXED: Sheet = {
 GUIDE: Line = {"color": GREY, "linewidth": 0.9, "linestyle": ":"}
 BAYES_ERROR: Line = GUIDE | {"linestyle": "--", "label": "$e_B$"}
 MAX_PANELS = 24
+FOOT = 0.35  # inches for the legend, which panels of the default size have to spare
 CAP = "_"  # matplotlib's marker for the ends of an error bar
 
 
@@ -134,7 +135,8 @@ def panels(count: int, width: float | None = None) -> tuple["Picture", list["Axe
 
     columns, panel_width, panel_height = _grid(count, width)
     rows = ceil(count / columns)
-    figure = Picture((width or panel_width * columns, panel_height * rows), layout="constrained")
+    size = (panel_width * columns, panel_height * rows)
+    figure = Picture((width, size[1] + FOOT) if width else size, layout="constrained")
     return figure, [figure.add_panel(rows, columns, place + 1) for place in range(count)]
 
 
@@ -182,7 +184,7 @@ class Shades:
         count = len(self.values)
         scale = ScalarMappable(Normalize(-0.5, count - 0.5), ListedColormap(self.colours))
         bar = axes[0].figure.colorbar(scale, ax=list(axes), label=label, aspect=28, pad=0.02)
-        ticks = list(range(0, count, ceil(count / 11)))
+        ticks = list(range(count - 1, -1, -ceil(count / 11)))
         bar.set_ticks(ticks, labels=[f"{value:g}" for value in self.values[ticks]])
 
 
