@@ -7,3 +7,6 @@ l_max: 50
 nRep: 10000
 methods: [pcssl]
 plot: error
+cases:
+  - {name: As the authors computed it, bias_in: classification}
+  - {name: As their text defines it, bias_in: both}

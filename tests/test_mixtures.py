@@ -9,7 +9,7 @@ import sslmc_cli
 from sslmc_cli.mixtures.spec import build
 from sslmc_cli.output.table import where
 from sslmc_cli.pipeline import load
-from sslmc_cli.replication.theorems import COUNTER_EXAMPLE
+from sslmc_cli.replication.stage_two import COUNTER_EXAMPLE
 from sslmc_cli.theory.disjoint import disjoint_error
 
 ALL = ["voting", "pcssl", "predictive"]

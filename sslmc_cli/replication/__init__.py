@@ -1,12 +1,23 @@
 """The papers' numbers and claims, recomputed. docs/replication.md discusses each."""
 
-from sslmc_cli.replication import castelli_cover, experiments, numbers, theorems
+from sslmc_cli.replication import (
+    castelli_cover,
+    correct_model,
+    error_theory,
+    labels,
+    numbers,
+    remarks,
+    stage_two,
+    wrong_model,
+)
 
 SECTIONS = {
     "Printed numbers": numbers.checks,
-    "Sections 4 to 6: the rules, and the labels needed": theorems.naming_checks,
-    "Section 7: the error and its bounds": theorems.error_checks,
-    "Section 8.1: the correct model": experiments.correct_model_checks,
-    "Section 8.2: a wrong model": experiments.wrong_model_checks,
+    "Sections 2 to 5: the rules": stage_two.checks,
+    "Section 6: the labels needed": labels.checks,
+    "Section 7: the error and its bounds": error_theory.checks,
+    "Section 8.1: the correct model": correct_model.checks,
+    "Section 8.2: a wrong model": wrong_model.checks,
+    "Section 9: remarks on practice": remarks.checks,
     "Castelli and Cover": castelli_cover.checks,
 }

@@ -1,5 +1,6 @@
 """One claim, with its verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,10 @@ def confirmed(claim: str, paper: str, ours: str, holds: Any) -> Check:
 def corrected(claim: str, paper: str, ours: str, correction_holds: Any) -> Check:
     """The paper differs, in a way that is understood. It is the correction that is tested."""
     return Check(claim, paper, ours, "corrected" if np.all(correction_holds) else "MISMATCH")
+
+
+def listed(values: Iterable[Any], digits: int) -> str:
+    return ", ".join(f"{value:.{digits}f}" for value in values)
 
 
 def table(**config: Any) -> Table:

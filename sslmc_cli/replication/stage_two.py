@@ -1,0 +1,87 @@
+"""Sections 2 to 5: what no label or one can do, and in what sense PC_SSL is the best rule."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import ndtr
+
+from sslmc_cli.mixtures.spec import Spec, build
+from sslmc_cli.output.table import where
+from sslmc_cli.replication.check import SIGMAS, Check, agrees, confirmed, corrected, table
+from sslmc_cli.rules.matching import match_components
+
+# Four-valued components, in twentieths, on which Voting beats PC_SSL with two labels.
+COUNTER_EXAMPLE = ((5, 2, 9, 4), (7, 7, 3, 3), (8, 1, 5, 6), (1, 6, 8, 5))
+
+
+def no_labels() -> Iterator[Check]:
+    """Each trial matches the components with no label, and classifies a fresh point."""
+    model, rng, trials = build(Spec((0.6, 0.3, 0.1), 3.0)), np.random.default_rng(0), 3000
+    matches = np.array(
+        [match_components(np.empty((0, 3)), [], random_state=rng) for _ in range(trials)]
+    )
+    classes, x = model.draw(rng, (1, trials))
+    missed = np.mean(matches[np.arange(trials), classes[0]] != model.log_joint(x)[:, 0].argmax(0))
+    holds = abs(missed - 2 / 3) < SIGMAS * np.sqrt(2 / 9 / trials)
+    claim = "Thm 1: P_e(0), priors 0.6, 0.3, 0.1"
+    yield confirmed(claim, "2/3", f"{missed:.2f} on test points", holds)
+
+
+def one_label() -> Iterator[Check]:
+    rows = table(priors=[0.9, 0.1], delta=1, l=1, methods=["pcssl", "supervised"], nRep=200_000)
+    alone = where(rows, method="supervised")
+    claim, text = "P_e(1, 0) ≤ 2η₁η₂, at η₁ = 0.9", f"{alone['error'][0]:.3f}: it is reached"
+    yield confirmed(claim, "≤ 0.18", text, agrees(alone, "error", 2 * 0.9 * 0.1))
+
+    one = where(rows, method="pcssl")
+    least, error = one["bayes_error"][0], one["error"][0]
+    # With the class's prior, which cancels, one label misleads whenever it passes the midpoint.
+    printed = least + (1 - 2 * least) * ndtr(-0.5)
+    yield corrected(
+        "Eq. 8: error at η = 0.9, δ = 1, l = 1",
+        f"{printed:.4f} with η_i",
+        f"{error:.4f} with η_π(i)",
+        agrees(one, "error", 2 * least * (1 - least)) and error < printed,
+    )
+
+
+def optimality() -> Iterator[Check]:
+    components = [{"family": "table", "p": [n / 20 for n in row]} for row in COUNTER_EXAMPLE]
+    rows = table(components=components, l=2, mismatch=True, nRep=400_000)
+    pcssl, voting = where(rows, method="pcssl"), where(rows, method="voting")
+    lead = voting["mismatch"][0] - pcssl["mismatch"][0]
+    yield confirmed(
+        "Thm 2, as proved: the true match most often",
+        "PC_SSL",
+        f"PC_SSL, by {lead:.4f} (four values)",
+        lead > SIGMAS * rows["mismatch_stderr"].sum(),
+    )
+    yield corrected(
+        "Thm 2, as used: least error of Stage 2's rules",
+        "PC_SSL",
+        f"Voting, by {-voting['gap'][0]:.4f} (four values)",
+        voting["gap"] < -SIGMAS * voting["gap_stderr"],
+    )
+
+    gain = table(K=3, delta=1, l=1, methods="predictive", nRep=100_000)
+    yield corrected(
+        "Section 8: least error of any procedure",
+        "PC_SSL",
+        f"predictive, by {-gain['gap'][0]:.4f} (K = 3)",
+        gain["gap"] < -SIGMAS * gain["gap_stderr"],
+    )
+
+
+def two_classes() -> Iterator[Check]:
+    two = table(K=2, delta=1, l=[1, 5], methods="voting", nRep=100_000)
+    yield corrected(
+        "Footnote 7: the rules' gap for K = 2",
+        "0",
+        f"0 at l = 1, {two['gap'][1]:.4f} at l = 5",
+        two["gap"][0] == 0 and two["gap"][1] > SIGMAS * two["gap_stderr"][1],
+    )
+
+
+def checks() -> Iterator[Check]:
+    for group in (no_labels, one_label, optimality, two_classes):
+        yield from group()
