@@ -152,8 +152,9 @@ def test_a_saddle_is_not_taken_for_a_peak(monkeypatch):
 
 
 def test_fits_that_do_not_converge_are_reported():
-    with pytest.warns(UserWarning, match="did not converge"):
+    with pytest.warns(UserWarning) as notes:
         result = sslmc_cli.run({"K": 6, "delta": 0.25, "u": 1e12, "l": 3, "nRep": 10})
+    assert any("did not converge" in str(note.message) for note in notes)
     assert result.table["unconverged"][0] > 0
 
 

@@ -105,6 +105,17 @@ def test_draws_in_a_region_of_mass_1e_minus_30(numerical, side):
     assert stats.kstest(beyond, stats.truncnorm(11.5, np.inf).cdf).pvalue > 1e-4
 
 
+def test_counts_keep_a_tiny_error_and_a_tiny_region():
+    one, two, far = stats.poisson(1), stats.poisson(2), stats.poisson(300)
+    apart, near = DiscreteMixture([one, far], HALVES), DiscreteMixture([one, two], HALVES)
+    last = 52  # of the first region: 299 / ln 300 = 52.4
+    np.testing.assert_allclose(apart.region_mass(apart)[0, 1], one.sf(last) / 2, rtol=1e-9)
+    np.testing.assert_allclose(near.region_mass(apart)[1, 1], two.sf(last) / 2, rtol=1e-9)
+    classes, x = near.draw_in_regions(apart, np.ones((1, 100), int), np.random.default_rng(0))
+    assert classes.all()
+    assert x.min() == last + 1
+
+
 @pytest.mark.parametrize("model", [LINE, CONTINUOUS, DISCRETE, PLANE])
 def test_points_of_given_classes_average_to_the_centres(model):
     classes = np.repeat(np.arange(3)[:, None], 20_000, axis=1)

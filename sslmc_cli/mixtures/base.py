@@ -73,9 +73,6 @@ class Mixture(Protocol):
     def expected_log_joint(self, learnt: Self) -> Array:
         """[class, component]: what one label adds, on average, to PC_SSL's scores."""
 
-    def bhattacharyya(self) -> Array:
-        """[i, j]: ∫ √(f_i f_j)."""
-
     def log_bhattacharyya(self) -> Array:
         """[i, j]: log BC, with BC = ∫ √(f_i f_j). It is precise near 0 and far from it."""
 

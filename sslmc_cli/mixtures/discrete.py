@@ -1,17 +1,18 @@
 """Distributions on counts, or on a finite table of values. Each value is a cell."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError
-from sslmc_cli.mixtures.base import Cells
+from sslmc_cli.mixtures.base import Cells, bayes_error
 from sslmc_cli.mixtures.general import GeneralMixture, shares
 from sslmc_cli.mixtures.overlap import log_overlaps
 
 MAX_VALUES = 1 << 23  # values times components
+TINY = 1e-10  # a mass this small may lie among the values that no component finds likely
 
 
 class FiniteTable:
@@ -48,6 +49,15 @@ def _likely_values(distribution: Any, most: int) -> Array:
     return values[p > 1e-30]
 
 
+@lru_cache(maxsize=2)
+def _cell_values(true: "DiscreteMixture", learnt: "DiscreteMixture") -> Array:
+    mass = true._cells_at(true.values, learnt).region_mass()
+    if min(bayes_error(mass), mass.sum(axis=0).min()) > TINY:
+        return true.values
+    values = true._filled(np.union1d(true.values, learnt.values))
+    return np.union1d(true.values, values[true._mass(values).any(axis=0)])
+
+
 class DiscreteMixture(GeneralMixture):
     def log_density(self, x: Array) -> Array:
         values, place = np.unique(x, return_inverse=True)
@@ -64,19 +74,24 @@ class DiscreteMixture(GeneralMixture):
     def _mass(self, values: Array) -> Array:
         return self.priors[:, None] * np.exp(self.log_density(values))
 
-    def _cut(self, learnt: Self) -> Cells:
-        mass = self._mass(self.values)
+    def _filled(self, values: Array) -> Array:
+        """With the whole numbers between them, where far-apart components overlap most."""
+        if np.ptp(values) >= MAX_VALUES // len(self.priors):
+            return values
+        return np.union1d(values, np.arange(np.ceil(values[0]), values[-1]))
+
+    def _cells_at(self, values: Array, learnt: Self) -> Cells:
+        mass = self._mass(values)
         mass *= (self.priors / mass.sum(axis=1))[:, None]
-        return Cells(mass, learnt._mass(self.values), shares(learnt.log_joint(self.values)))
+        return Cells(mass, learnt._mass(values), shares(learnt.log_joint(values)))
+
+    def _cut(self, learnt: Self) -> Cells:
+        return self._cells_at(_cell_values(self, learnt), learnt)
 
     def _points_in_cells(
         self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
     ) -> Array:
-        return self.values[cells]
+        return _cell_values(self, learnt)[cells]
 
     def _log_overlaps(self) -> Array:
-        # Far-apart components overlap most between them, at values unlikely under both.
-        values, low, high = self.values, np.ceil(self.values[0]), self.values[-1]
-        if high - low < MAX_VALUES // len(self.priors):
-            values = np.union1d(values, np.arange(low, high))
-        return log_overlaps(self.log_density(values))
+        return log_overlaps(self.log_density(self._filled(self.values)))

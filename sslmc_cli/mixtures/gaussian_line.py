@@ -153,9 +153,6 @@ class GaussianLine:
         at_means = learnt.slopes * (self.means.reshape(by_class) - learnt.centre)
         return self.priors.reshape(by_class) * (at_means + learnt.intercepts)
 
-    def bhattacharyya(self) -> Array:
-        return np.exp(self.log_bhattacharyya())
-
     def log_bhattacharyya(self) -> Array:
         return -(np.subtract.outer(self.means, self.means) ** 2) / 8
 

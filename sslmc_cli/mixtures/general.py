@@ -128,9 +128,6 @@ class GeneralMixture(ABC):
         with np.errstate(divide="ignore"):
             return cells.true_mass @ relative_to_best(np.log(cells.learnt_mass)).T
 
-    def bhattacharyya(self) -> Array:
-        return np.exp(self.log_bhattacharyya())
-
     @cached_property
     def _log_bhattacharyya(self) -> Array:
         with np.errstate(all="ignore"):

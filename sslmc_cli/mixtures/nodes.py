@@ -7,7 +7,7 @@ from tilted Gaussians are brought in, and weighted by importance.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtri, softmax
@@ -17,14 +17,20 @@ from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.mixtures.general import shares
 from sslmc_cli.mixtures.tilting import Gaussian, Tilt, scores, toward_region
 
-if TYPE_CHECKING:
-    from sslmc_cli.mixtures.multivariate import MultivariateMixture
-
 REPLICATES = 16  # independent scramblings, whose spread gives the standard error
 BUDGET = 2**18  # of one replicate: its points, times the larger of K and the dimension
 FEW = 8  # an event that fewer points hit can be missed, and then leaves no spread
 MANY = 300  # an error that more points hit is measured well enough
 TILTS_PER_CLASS = 8
+
+
+class Gaussians(Protocol):
+    priors: Array
+
+    @property
+    def gaussians(self) -> list[Gaussian]: ...
+
+    def log_joint(self, x: Array) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ def _sample(
     return x.reshape(-1, dimension), np.arange(REPLICATES).repeat(len(sources) << power)
 
 
-def _from_components(true: "MultivariateMixture", learnt: "MultivariateMixture") -> Nodes:
+def _from_components(true: Gaussians, learnt: Gaussians) -> Nodes:
     x, replicate = _sample(true.gaussians, len(true.priors), BUDGET, alike=True)
     weight = np.tile(true.priors.repeat(len(x) // REPLICATES // len(true.priors)), REPLICATES)
     log_joint = true.log_joint(x)
@@ -96,7 +102,7 @@ def _scaled(mass: Array, priors: Array) -> Array:
     return mass * (priors / mass.sum(axis=1))[:, None]
 
 
-def _weighed(true: "MultivariateMixture", sources: Sequence[Gaussian], x: Array) -> Array:
+def _weighed(true: Gaussians, sources: Sequence[Gaussian], x: Array) -> Array:
     """[class, node]: η_c f_c over the summed densities of the sources, for one point of each."""
     drawn = np.full(len(x), -np.inf)
     for source in sources:
@@ -104,9 +110,7 @@ def _weighed(true: "MultivariateMixture", sources: Sequence[Gaussian], x: Array)
     return true.priors[:, None] * np.exp([g.log_density(x) - drawn for g in true.gaussians])
 
 
-def _error_chances(
-    true: "MultivariateMixture", learnt: "MultivariateMixture", homes: Indices
-) -> Array:
+def _error_chances(true: Gaussians, learnt: Gaussians, homes: Indices) -> Array:
     """[class, component]: about how often that component outscores the class's home."""
     chances = []
     for source, home in zip(true.gaussians, homes, strict=True):
@@ -115,9 +119,7 @@ def _error_chances(
     return np.nan_to_num(chances) * (1 - np.eye(len(homes))[homes])
 
 
-def _with_rare_errors(
-    nodes: Nodes, true: "MultivariateMixture", learnt: "MultivariateMixture"
-) -> Nodes:
+def _with_rare_errors(nodes: Nodes, true: Gaussians, learnt: Gaussians) -> Nodes:
     K, homes, stderr = len(true.priors), nodes.homes, nodes.stderr
     per_class = len(nodes.x) / K
     error, heaviest = nodes.strays.sum() / REPLICATES, true.priors.max() / per_class
@@ -142,9 +144,7 @@ def _with_rare_errors(
     return Nodes(x, replicate, mass, learnt.log_joint(x), unseen=masses.sum())
 
 
-def _with_rare_region(
-    nodes: Nodes, true: "MultivariateMixture", learnt: "MultivariateMixture", region: int
-) -> Nodes:
+def _with_rare_region(nodes: Nodes, true: Gaussians, learnt: Gaussians, region: int) -> Nodes:
     """The region's nodes are replaced, unless it proves to be empty. All others stay."""
     K, own = len(true.priors), learnt.gaussians[region]
     nearest = np.argsort(-true.log_joint(own.mean[None])[:, 0])[:3]
@@ -168,7 +168,7 @@ def _with_rare_region(
     )
 
 
-def nodes_for(true: "MultivariateMixture", learnt: "MultivariateMixture") -> Nodes:
+def nodes_for(true: Gaussians, learnt: Gaussians) -> Nodes:
     """Nodes of the true model that measure the regions of the learnt one."""
     nodes = _with_rare_errors(_from_components(true, learnt), true, learnt)
     weights = nodes.share * nodes.mass.sum(axis=0)
