@@ -62,3 +62,8 @@ def test_quantiles_found_together_equal_scipys(name):
 def test_slow_families_are_named_once():
     components = [Component(name, ()) for name in ("kstwo", "norm", "kstwo", "rel_breitwigner")]
     assert families.slow_families(components) == ["kstwo"]
+
+
+def test_scipys_complaints_about_far_quantiles_do_not_reach_the_user(recwarn):
+    table(components=[stats.beta(0.5, 2), stats.beta(2, 2)], l=1, nRep=10)
+    assert not recwarn.list

@@ -2,6 +2,7 @@
 
 from functools import cached_property, lru_cache
 from typing import Self
+from warnings import catch_warnings
 
 import numpy as np
 from scipy.special import logsumexp
@@ -38,7 +39,8 @@ class ContinuousMixture(GeneralMixture):
         count = int(np.clip(8192 // len(self.priors), 32, 512))
         tail = np.concatenate([[0], np.geomspace(1e-16, 0.02, count // 2)])
         levels = np.concatenate([tail, np.linspace(0.02, 0.5, count)[1:]])
-        with np.errstate(all="ignore"):
+        # They only cut the line, so SciPy's complaints about their precision do not matter.
+        with np.errstate(all="ignore"), catch_warnings(action="ignore", category=RuntimeWarning):
             points = np.concatenate([[*d.ppf(levels), *d.isf(levels)] for d in self.distributions])
         return np.unique(points[np.abs(points) < 1e300])
 
