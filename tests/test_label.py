@@ -2,6 +2,7 @@
 
 import csv
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,9 @@ def test_label_names_every_row_and_says_how(label):
         "(text): note",
         "elimination: c",
         "verdict: unverified",
+        "accuracy: unknown, 95% interval",
+        "too few, so the interval is wide",
+        "missing from --classes is absorbed",
     ):
         assert line in result.out
     assert Path("rows.png").read_bytes().startswith(b"\x89PNG")
@@ -173,6 +177,7 @@ def test_a_word_that_could_be_a_class_or_a_blank_is_asked_about(label):
         ("", [], "empty"),
         (CLEAN, ["--out", "in.csv"], "never overwritten"),
         (CLEAN, ["--features", "note"], "'note' is text"),
+        (CLEAN, ["--missing", "gone"], "--missing takes numbers"),
         (CLEAN, ["--encoding", "klingon"], "unknown encoding"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",
@@ -190,3 +195,66 @@ def test_suggest_lists_lines_from_the_cluster_without_a_label(cli):
     (line,) = cli("suggest", "in.csv", "-n", 1, "--target", "kind").out.splitlines()[1:]
     assert BLOB[int(line.split()[0]) - 3] == 2
     assert len(cli("suggest", "in.csv", "-n", 6).out.splitlines()) == 7
+
+
+def test_suggest_writes_the_chosen_rows_whole(cli):
+    text = "A title\r\n" + GERMAN.replace("seen", "a long note " * 5).replace("\n", "\r\n")
+    Path("in.csv").write_bytes(text.encode())
+    shown = cli("suggest", "in.csv", "-n", 3, "--target", "kind", "--out", "next.csv").out
+    lines, given = sorted(int(row.split()[0]) for row in shown.splitlines()[1:]), text.split("\r\n")
+    expected = [f"{given[1]};line", *(f"{given[line - 1]};{line}" for line in lines), ""]
+    assert Path("next.csv").read_bytes().decode().split("\r\n") == expected
+    assert "never overwritten" in cli("suggest", "in.csv", "--out", "in.csv").err
+
+
+def test_suggest_keeps_a_file_that_may_hold_labels(cli):
+    Path("in.csv").write_text(CLEAN)
+    assert [cli("suggest", "in.csv", "--out", "next.csv", "-n", n).status for n in (3, 9)] == [0, 0]
+    Path("next.csv").write_text(typed := Path("next.csv").read_text().replace(",,", ",a,"))
+    assert "exists already" in cli("suggest", "in.csv", "--out", "next.csv").err
+    assert Path("next.csv").read_text() == typed
+
+
+def test_suggest_draws_random_rows_among_those_without_a_label(cli):
+    def lines(count, seed):
+        options = ["-n", count, "--target", "kind", "--random", "--seed", seed]
+        return [
+            int(row.split()[0]) for row in cli("suggest", "in.csv", *options).out.split("\n")[1:-1]
+        ]
+
+    Path("in.csv").write_text(CLEAN)
+    assert lines(5, 0) == lines(5, 0) != lines(5, 1)
+    assert sorted(lines(100, 0)) == [row + 2 for row in range(60) if row not in LABELS]
+
+
+def test_a_category_can_carry_the_class(label):
+    rows = [
+        f"{'fm'[n % 2]},{x:.2f},{'ab'[n % 2] if n < 12 else ''}\n" for n, x in enumerate(X[:, 0])
+    ]
+    label("sex,age,kind\n" + "".join(rows), "--features", "sex,age", classes="a,b")
+    assert [row["predicted"] for row in output()] == ["a", "b"] * 30
+
+
+def test_far_rows_are_named(label):
+    far = "".join(f"{61 + n},{90 + n / 9:.2f},90,1500,new,\n" for n in range(6))
+    result = label(CLEAN.replace("seen 30,", f"seen 30,{'abc'[BLOB[30]]}") + far, classes="")
+    assert "6 rows lie far from every label, so a class may be missing" in result.out
+    assert "lines 62, 63," in result.out
+
+
+def test_every_step_says_how_long_it_may_take_before_it_starts(label, cli, monkeypatch):
+    reports = {}
+
+    @contextmanager
+    def progress(name):
+        yield lambda done, left: reports.setdefault(name, []).append((done, left))
+
+    monkeypatch.setattr("sslmc_cli.cli.tables.progress", progress)
+    label(CLEAN)
+    cli("suggest", "in.csv")
+    assert list(reports) == ["reading in.csv", "labelling", "writing out.csv", "choosing rows"]
+    assert all(own[0][0] == 0 < own[0][1] for own in reports.values())
+    done, left = np.transpose(reports["labelling"])
+    assert np.all(np.diff(done) >= 0)
+    assert len(done) > 16
+    assert left[-1] == pytest.approx(0)

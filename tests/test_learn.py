@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, load_wine, make_blobs, make_circles
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from sslmc_cli import match_components
@@ -91,6 +91,35 @@ def test_the_literal_rules_on_a_mixture_of_ones_own(rule):
     log_joint = np.log(mixture.fit(IRIS).predict_proba(IRIS))
     assert list(model.match_) == list(match_components(log_joint[rows], SPECIES[rows], rule))
     assert list(model.match_[model.predict(IRIS)]) == list(mixture.predict(IRIS))
+
+
+def test_random_state_seeds_a_mixture_that_has_no_seed():
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), only(np.arange(60) % 5, range(5))
+
+    def fit(seed, **own):
+        model = PCSSLClassifier(random_state=seed, mixture=GaussianMixture(**own))
+        return model.fit(X, y).clusters_.tolist()
+
+    assert fit(0) == fit(0) != fit(1)
+    assert fit(0, random_state=7) == fit(1, random_state=7)
+
+
+@pytest.mark.parametrize("options", [{}, {"mixture": KMeans()}])
+def test_sparse_input_gives_what_dense_input_gives(options):
+    X, y = OneHotEncoder().fit_transform(IRIS.round()), only(SPECIES, [0, 60, 120])
+    sparse, dense = (PCSSLClassifier(None, 0, **options).fit(own, y) for own in (X, X.toarray()))
+    np.testing.assert_allclose(sparse.predict_proba(X), dense.predict_proba(X), atol=1e-6)
+
+
+def test_the_size_of_the_blocks_changes_nothing(monkeypatch):
+    def fit():
+        model = PCSSLClassifier(random_state=0).fit(IRIS, only(SPECIES, [0, 60, 120]))
+        return model.label_distributions_, suggest_rows(IRIS, SPECIES == 0, 3)[0]
+
+    whole = fit()
+    monkeypatch.setattr("sslmc_cli.learn.blocks.BLOCK_CELLS", 400)
+    for ours, theirs in zip(fit(), whole, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 def test_nearest_centroids():

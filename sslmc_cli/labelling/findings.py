@@ -14,6 +14,7 @@ from sslmc_cli.sheets.dataset import Dataset
 
 TABLE_HEADER = ["class", "labels", "cluster", "rows in it", "rows predicted"]
 MANY_CLASSES = 6
+MOST_ALONE = 0.2  # of the labels
 
 
 def class_table(given: Dataset, model: PCSSLClassifier, predicted: Array) -> list[list[str]]:
@@ -26,13 +27,15 @@ def class_table(given: Dataset, model: PCSSLClassifier, predicted: Array) -> lis
 
 
 def _accuracy(given: Dataset, model: PCSSLClassifier) -> Iterator[str]:
-    right, (low, high) = model._model.check.right, model.accuracy_interval_
-    interval = f"95% interval {floor(100 * low)}% to {ceil(100 * high)}%"
-    if len(right):
-        tally = f"{right.sum():,} of {len(right):,} labels are predicted when held out"
-        yield f"accuracy: about {right.mean():.0%}, {interval} ({tally})"
-    else:
-        yield f"accuracy: unknown, {interval} (one label cannot be held out)"
+    check, (low, high) = model._model.check, model.accuracy_interval_
+    right, checks = check.right.sum(), len(check.right)
+    # Holding out a class's only label tests another model, whose score is no estimate for this one.
+    is_fair = checks > 0 and check.alone.mean() <= MOST_ALONE
+    estimate = f"about {right / checks:.0%}" if is_fair else "unknown"
+    yield (
+        f"accuracy: {estimate}, 95% interval {floor(100 * low)}% to {ceil(100 * high)}% "
+        f"({right:,} of {checks:,} labels are predicted when held out)"
+    )
     if given.is_labelled.sum() < labels_for_a_check(len(model.classes_)):
         yield "the labels are too few, so the interval is wide; `sslmc suggest --random` draws more"
     else:

@@ -29,7 +29,8 @@ class Columns:
         self.is_code = np.empty(width, bool)
         by_column = X.tocsc() if issparse(X) else X
         for span in spans(width, rows):
-            self._measure(dense(by_column[:, span]), span)
+            # In one order, so that sparse and dense input round alike.
+            self._measure(np.ascontiguousarray(dense(by_column[:, span])), span)
 
     def _measure(self, X: Array, span: slice) -> None:
         X = np.where(np.isnan(X).all(axis=0), 0, X)
