@@ -4,6 +4,7 @@ import inspect
 import os
 import threading
 import tracemalloc
+from math import factorial
 from pathlib import Path
 
 import numpy as np
@@ -53,8 +54,10 @@ def test_majority_matches_the_reference():
 
 @pytest.mark.parametrize("K", [2, 5, 40])
 def test_a_rule_gains_nothing_by_preferring_the_identity(K):
-    rows = table(K=K, delta=5, l=[0, 3], methods=[identity], nRep=3000)
+    rows = table(K=K, delta=5, l=[0, 3], methods=[identity], mismatch=True, nRep=3000)
     assert_close(rows["error"], rows["stderr"], (K - 1) / K)
+    assert np.isnan(rows["mismatch"][0])
+    assert_close(rows["mismatch"][1], rows["mismatch_stderr"][1], 1 - 1 / factorial(K))
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -12,7 +12,7 @@ import numpy as np
 from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.engines.streams import stream
 from sslmc_cli.estimators.base import LEARNER, Estimator, paired
-from sslmc_cli.rules.base import Batch, Block, Rule
+from sslmc_cli.rules.base import AssignmentRule, Batch, Block, Rule
 from sslmc_cli.scenario import Part, Report, Scenario, Truth
 from sslmc_cli.solvers.base import Outcome, Solver
 from sslmc_cli.stages.learners import Learner, Models
@@ -43,7 +43,9 @@ def _blind(rule: Rule, block: Block) -> Outcome:
     K, shape = block.models.K, (1, block.trials)
     excess = np.broadcast_to(block.models.regret.sum(axis=(0, 1)) / K, shape)
     if block.mismatch and rule.makes_match:
-        return Outcome(excess, np.full(shape, 1 - 1 / factorial(K)))
+        # How often a rule that is not one-to-one hits the truth blindly is not known.
+        chance = 1 - 1 / factorial(K) if isinstance(rule, AssignmentRule) else np.nan
+        return Outcome(excess, np.full(shape, chance))
     return Outcome(excess)
 
 
