@@ -15,7 +15,7 @@ from sslmc_cli.estimators.base import LEARNER, Estimator
 from sslmc_cli.estimators.plain import Plain
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.scenario import MAX_L, Report, Scenario
-from sslmc_cli.stages.learners import Models
+from sslmc_cli.stages.learners import Models, WrongModel
 
 # Budgets are in the guessed seconds of trial_seconds, so the answer is the same on any machine.
 SCOUTING_SECONDS, MEASURING_SECONDS = 0.25, 1.0
@@ -61,6 +61,11 @@ def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | No
     return None if limits is None else float(limits.mean())
 
 
+def may_rise_again(scenario: Scenario, limit: float) -> bool:
+    """Under a wrong model more labels can hurt, and only a known limit rules that out."""
+    return bool(np.isnan(limit)) and isinstance(scenario.learner, WrongModel)
+
+
 def _crossing(l: Array, excess: Array, target: float) -> float:
     """The first l from which the curve stays at or under the target; between points, by its log."""
     last = np.flatnonzero(excess > target).max(initial=-1)
@@ -78,6 +83,7 @@ class _Search:
     estimator: Estimator
     target: float
     trials: int  # of the close measurement; 0 for what the budget allows
+    first_top: int  # the l up to which it scouts, even if the target is met long before
     rng: np.random.Generator
 
     def _at(self, ls: Array) -> Scenario:
@@ -87,6 +93,9 @@ class _Search:
     def _affordable(self, scenario: Scenario, seconds: float, most: int) -> int:
         return int(np.clip(seconds / self.estimator.trial_seconds(scenario), FEWEST_TRIALS, most))
 
+    def _last_reach(self, scenario: Scenario) -> float:
+        return float(np.ravel(self.estimator.reach(scenario, scenario.rules[0]))[-1])
+
     def _measure(self, scenario: Scenario, trials: int) -> _Curve:
         (rule,), size = scenario.rules, self.estimator.block_size(scenario.K)
         blocks = (
@@ -95,7 +104,7 @@ class _Search:
         )
         estimates, limits = sum(blocks, next(blocks)), self.estimator.limits(scenario, rule)
         low, high = self.estimator.interval(estimates, rule, limits)
-        resolution = UNSEEN * np.ravel(limits.reach)[-1] / trials + Z * limits.integration
+        resolution = UNSEEN * self._last_reach(scenario) / trials + Z * limits.integration
         excess = estimates["excess", rule.name].mean
         return _Curve(np.array(scenario.report.ls), excess, low, high, trials, resolution)
 
@@ -109,7 +118,7 @@ class _Search:
 
     def _scout(self) -> _Curve:
         """Up to an l that seems to be past the crossing, or as far as the budget goes."""
-        top = 8 * self.scenario.K
+        top = self.first_top
         while True:
             ladder = self._ladder(top)
             curve = self._measure(ladder, self._affordable(ladder, SCOUTING_SECONDS, MOST_SCOUTS))
@@ -124,8 +133,12 @@ class _Search:
         many, few = (self._at(np.linspace(first, last, points)) for points in (60, 16))
         seconds = self.estimator.trial_seconds
         scenario = many if seconds(many) < 2 * seconds(few) else few
-        trials = self.trials or self._affordable(scenario, MEASURING_SECONDS, MOST_TRIALS)
-        return self._measure(scenario, trials)
+        trials = self._affordable(scenario, MEASURING_SECONDS, MOST_TRIALS)
+        # A few times the budget is worth it, if that brings the target into sight.
+        enough = ceil(4 * UNSEEN * self._last_reach(scenario) / self.target)
+        if trials < enough <= 5 * trials:
+            trials = enough
+        return self._measure(scenario, self.trials or trials)
 
     def _extrapolated(self, curve: _Curve) -> float:
         """Follow all the confusions down, each by its own cost and exponent."""
@@ -144,6 +157,7 @@ class _Search:
 
     def run(self) -> Need:
         curve, target = self._scout(), self.target
+        scouted = curve
         is_above = curve.low > target
         if not is_above[-1]:
             first = curve.l[np.flatnonzero(is_above).max(initial=0)]
@@ -159,7 +173,8 @@ class _Search:
         low = np.nan_to_num(low, nan=curve.l[-1] + 1)
         if np.isnan(high):
             labels = np.maximum(self._extrapolated(curve), low)
-        return Need(nan, labels, low, high, curve.trials, curve.l[-1], curve.excess[-1])
+        longest = max(curve, scouted, key=lambda own: own.l[-1])
+        return Need(nan, labels, low, high, curve.trials, longest.l[-1], longest.excess[-1])
 
 
 def labels_needed(
@@ -181,7 +196,8 @@ def labels_needed(
         need = Need(float(limit.mean))
         if target > floor.clip(min=0):
             estimator = Plain() if plain_only else deepest_estimator(own)
-            search = _Search(own, estimator, target, trials, stream(rng, f"search {rule}"))
+            top = scenario.K * (128 if may_rise_again(scenario, need.limit) else 8)
+            search = _Search(own, estimator, target, trials, top, stream(rng, f"search {rule}"))
             need = replace(search.run(), limit=need.limit)
         found |= {(key, rule.name): value for key, value in vars(need).items()}
     return Estimates.of({name: np.array([value], float) for name, value in found.items()})

@@ -85,6 +85,18 @@ def test_the_limit_for_finite_u_is_where_the_curve_ends():
     assert_close(rows["excess"], rows["stderr"], limit("pcssl", K=3, delta=3, u=500), spread)
 
 
+def test_a_huge_u_puts_no_target_out_of_reach():
+    rows = needed(priors=[0.8, 0.2], delta=1, u=1e9, target_excess=0.01, nRep=1000)
+    assert list(rows["basis"]) == ["simulated"]
+    assert rows["limit"][0] < 1e-6
+
+
+def test_a_curve_that_dips_under_the_target_and_rises_again_has_not_reached_it():
+    config = {"K": 3, "delta": 2.5, "bias": 2.5, "target_excess": 0.42}
+    rows = needed(**config, methods=["pcssl", "noise_aware"])  # only one knows its limit
+    assert list(rows["basis"]) == ["unreachable", "lower bound"]
+
+
 def test_noise_and_sampling_change_the_answer():
     rows = needed(K=4, delta=8, target_excess=0.01, label_noise=[0, 0.5], methods="voting")
     assert rows["labels_high"][0] < rows["labels_low"][1] / 3

@@ -25,10 +25,9 @@ from sslmc_cli.estimators import ESTIMATORS
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.output import style
 from sslmc_cli.output.table import Rows, Table, select
-from sslmc_cli.planning import Need, labels_needed, search_seconds
+from sslmc_cli.planning import Need, labels_needed, may_rise_again, search_seconds
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
-from sslmc_cli.stages.learners import WrongModel
 from sslmc_cli.theory.min_labels import min_labels
 
 if TYPE_CHECKING:
@@ -125,11 +124,14 @@ class LabelsNeededCase(CurveCase):
 
     def notes_after(self, rows: Rows) -> list[Note]:
         notes = model_doubts(rows)
-        for method, own, limit in zip(rows["method"], rows["basis"], rows["limit"], strict=True):
+        columns = (rows[key] for key in ("method", "basis", "limit", "last_l"))
+        for method, own, limit, last in zip(*columns, strict=True):
             if own in NOT_SIMULATED:
                 notes.append(Note(own, f"for {method}, {NOT_SIMULATED[own]}"))
-            elif np.isnan(limit) and isinstance(self.scenario.learner, WrongModel):
-                text = f"under a wrong model, {method} may pass the target again beyond last_l"
+            elif may_rise_again(self.scenario, limit):
+                text = (
+                    f"under a wrong model, {method} may pass the target again beyond l = {last:.0f}"
+                )
                 notes.append(Note("may rise", text))
         return notes
 
