@@ -171,6 +171,9 @@ class _Search:
             _crossing(curve.l, own, target) for own in (curve.low, curve.excess, curve.high)
         )
         low = np.nan_to_num(low, nan=curve.l[-1] + 1)
+        if np.diff(curve.l).max(initial=1) > 1:
+            # Between its points a curve can have steps, as Voting's has at every other label.
+            low, high = max(low - 1, 0), high + 1
         if np.isnan(high):
             labels = np.maximum(self._extrapolated(curve), low)
         longest = max(curve, scouted, key=lambda own: own.l[-1])

@@ -5,12 +5,11 @@ from dataclasses import dataclass, fields
 from typing import Protocol
 
 from sslmc_cli.errors import SettingError
-from sslmc_cli.mixtures.base import bayes_error
 from sslmc_cli.mixtures.spec import Spec, build
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.solvers.base import Solver
-from sslmc_cli.stages.learners import Learner, Models, TrueModel
+from sslmc_cli.stages.learners import Learner, Models, TrueModel, least_error
 from sslmc_cli.stages.sources import LabelSource, RandomLabels
 
 MAX_L = 10**7
@@ -86,8 +85,7 @@ class Scenario:
 
     @property
     def bayes_error(self) -> float:
-        true = build(self.truth.spec)
-        return bayes_error(true.region_mass(true))
+        return least_error(build(self.truth.spec))
 
     @property
     def integration_stderr(self) -> float:

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import DATA, assert_same_curves, table
+from support import DATA, assert_same_curves, majority, table
 
 LINE = {"K": 3, "delta": 1, "l": [0, 1, 4, 30], "nRep": 600}
 SHORT = {"l": [2, 9], "nRep": 300}
@@ -25,6 +25,9 @@ CONFIGS = {
     "multivariate": SHORT
     | {"components": [{"family": "multivariate_normal", "mean": [i, i * i]} for i in range(3)]},
     "finite_u": SHORT | {"K": 2, "delta": 4, "u": 300},
+    "scenarios": SHORT
+    | {"K": 4, "delta": 2, "label_noise": 0.1, "sampling": ["per_class", "per_region"]}
+    | {"methods": ["noise_aware", "centroid", "supervised", majority], "mismatch": True},
     "target_stderr": LINE | {"nRep": 10**6, "target_stderr": 8e-4},
     "random_ties": LINE | {"K": 10},
     "importance": LINE | {"estimator": "importance"},

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr
-from scipy.stats import norm
+from scipy.stats import binom, norm
 from support import ROOT, assert_close, table
 
 from sslmc_cli import planning
@@ -45,6 +45,15 @@ def test_its_interval_covers_the_closed_form():
     rows = needed(**config, seed=list(range(40)))
     assert rows.eval(f"labels_low <= {exact} <= labels_high").sum() >= 36
     assert rows.eval(f"labels_low <= {0.75 * exact} <= labels_high").sum() < 10
+
+
+def test_its_interval_allows_for_the_steps_in_votings_curve():
+    deltas, l = np.linspace(0.5, 1.5, 11), np.arange(400)[:, None]
+    votes = binom(l, ndtr(-deltas / 2))
+    excess = (1 - 2 * ndtr(-deltas / 2)) * (votes.sf(l / 2) + votes.pmf(l / 2) / 2)
+    rows = needed(K=2, delta=deltas, target_excess=0.001, methods="voting", nRep=20_000)
+    exact = (excess > 0.001).sum(axis=0)
+    assert np.sum((rows["labels_low"] <= exact) & (exact <= rows["labels_high"])) >= 10
 
 
 def test_it_extrapolates_what_plain_trials_cannot_see():

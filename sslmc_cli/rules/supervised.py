@@ -11,9 +11,10 @@ import numpy as np
 from scipy.special import softmax
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.mixtures.base import Mixture, bayes_error
+from sslmc_cli.mixtures.base import Mixture
 from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome, Solver
+from sslmc_cli.stages.learners import least_error
 
 TEST_POINTS = 32  # in each trial, where the error has no closed form
 TEST_VALUES = 1 << 22
@@ -23,14 +24,14 @@ FAR = 1e150  # the heaviest tails overflow, and a distance must survive being sq
 Judge = Callable[[Array], Array]
 
 
-def _exact_excess(true: Mixture, least_error: float, means: Array) -> Array:
+def _exact_excess(true: Mixture, means: Array) -> Array:
     """On a line, each class gets the interval between the midpoints to its neighbours."""
     order = means[..., 0].argsort(axis=0)
     ordered = np.take_along_axis(means[..., 0], order, axis=0)
     end = np.full((1, means.shape[1]), np.inf)
     edges, rank = np.vstack([-end, (ordered[:-1] + ordered[1:]) / 2, end]), order.argsort(axis=0)
     lower, upper = (np.take_along_axis(edges, rank + side, axis=0) for side in (0, 1))
-    return (true.mass_outside(lower, upper).sum(axis=0) - least_error).clip(min=0)
+    return (true.mass_outside(lower, upper).sum(axis=0) - least_error(true)).clip(min=0)
 
 
 def _tested_excess(x: Array, loss: Array, means: Array) -> Array:
@@ -42,7 +43,7 @@ def _tested_excess(x: Array, loss: Array, means: Array) -> Array:
 
 def _judge(true: Mixture, trials: int, rng: np.random.Generator) -> Judge:
     if true.is_continuous_line:
-        return partial(_exact_excess, true, bayes_error(true.region_mass(true)))
+        return partial(_exact_excess, true)
     count = int(np.clip(TEST_VALUES // (trials * prod(true.point_shape)), 1, TEST_POINTS))
     _, x = true.draw(rng, (count, trials))
     # A decision loses what its posterior lacks of the best one: less noisy than counting errors.

@@ -2,19 +2,25 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from sslmc_cli.arrays import Array
 from sslmc_cli.engines.em import learn_models
 from sslmc_cli.errors import SettingError
-from sslmc_cli.mixtures.base import Mixture, regret
+from sslmc_cli.mixtures.base import Mixture, bayes_error, regret
 from sslmc_cli.mixtures.gaussian_line import GaussianLine
 from sslmc_cli.mixtures.spec import Spec, build
 
 MAX_FITTED_CLASSES = 20
 MAX_FITTED_SEPARATION = 1000
+
+
+@lru_cache(maxsize=8)
+def least_error(true: Mixture) -> float:
+    """The Bayes error. Every block asks for it, and weighing many regions takes a while."""
+    return bayes_error(true.region_mass(true))
 
 
 @dataclass(frozen=True)

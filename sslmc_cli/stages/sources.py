@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.engines.streams import stream
+from sslmc_cli.mixtures.base import Mixture
 from sslmc_cli.stages.learners import Models
 
 Shape = tuple[int, int]  # labels, trials
@@ -87,6 +89,12 @@ class PerClass(LabelSource):
         return np.diag(1 / (len(priors) * priors))
 
 
+@lru_cache(maxsize=1)
+def _is_filled(true: Mixture, learnt: Mixture) -> Array:
+    """[region, trial or 1]: whether any point falls there."""
+    return true.region_mass(learnt).sum(axis=0).reshape(len(true.priors), -1) > 0
+
+
 class PerRegion(LabelSource):
     """Rounds of one point from each learnt region that is not empty. Anyone can choose so."""
 
@@ -94,8 +102,7 @@ class PerRegion(LabelSource):
 
     def batches(self, models: Models, shape: Shape, rng: np.random.Generator) -> Iterator[Labels]:
         true, learnt = models.true, models.matching
-        is_filled = true.region_mass(learnt).sum(axis=0).reshape(models.K, -1) > 0
-        for regions in _rounds(is_filled, shape, rng):
+        for regions in _rounds(_is_filled(true, learnt), shape, rng):
             yield Labels(*true.draw_in_regions(learnt, regions, rng), regions)
 
 
