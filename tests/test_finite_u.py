@@ -151,10 +151,9 @@ def test_a_saddle_is_not_taken_for_a_peak(monkeypatch):
     assert not newton.climb(fit, x, shares, 10**4)[1][0]
 
 
-def test_fits_that_do_not_converge_are_reported():
-    with pytest.warns(UserWarning) as notes:
-        result = sslmc_cli.run({"K": 6, "delta": 0.25, "u": 1e12, "l": 3, "nRep": 10})
-    assert any("did not converge" in str(note.message) for note in notes)
+def test_fits_that_do_not_converge_are_reported(recwarn):
+    result = sslmc_cli.run({"K": 6, "delta": 0.25, "u": 1e12, "l": 3, "nRep": 10})
+    assert any("did not converge" in str(note.message) for note in recwarn)
     assert result.table["unconverged"][0] > 0
 
 
