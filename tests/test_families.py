@@ -6,8 +6,10 @@ from scipy import stats
 from scipy.stats._distr_params import distcont, distdiscrete
 from support import assert_close, assert_same_curves, table
 
+from sslmc_cli.cases.review import notes_before
 from sslmc_cli.mixtures import families
 from sslmc_cli.mixtures.component import Component
+from sslmc_cli.pipeline import load
 
 SHAPES = dict(distcont + distdiscrete) | {"ksone": (10,)}  # SciPy's own examples
 SERVED = sorted(set(families.UNIVARIATE) - set(families.UNSERVED) - {"poisson_binom"})
@@ -67,3 +69,11 @@ def test_slow_families_are_named_once():
 def test_scipys_complaints_about_far_quantiles_do_not_reach_the_user(recwarn):
     table(components=[stats.beta(0.5, 2), stats.beta(2, 2)], l=1, nRep=10)
     assert not recwarn.list
+
+
+@pytest.mark.parametrize("key", ["components", "learnt"])
+def test_a_slow_family_warns_before_it_runs(key):
+    normals = [{"family": "norm", "loc": i} for i in range(2)]
+    config = {"components": normals, "l": 1} | {key: [normals[0], {"family": "ksone", "n": 5}]}
+    (note,) = notes_before(load(config).cases)
+    assert "SciPy computes ksone point by point" in note

@@ -16,6 +16,7 @@ from sslmc_cli.cases.settings import (
     WithModel,
     WithTrials,
     class_count,
+    slowness_notes,
     weights,
     worst_stderr,
 )
@@ -183,6 +184,7 @@ class CurveCase(WithTrials, WithLabels, WithModel):
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before() + rounding_notes("learnt_priors", self.learnt_priors)
+        notes += slowness_notes(self.learnt)
         if self._solver.advice:
             notes.append(self._solver.advice)
         if self.target_stderr and (floor := self.scenario.integration_stderr) > self.target_stderr:

@@ -58,6 +58,17 @@ def weights(priors: Sequence[float] | None, K: int) -> tuple[float, ...]:
     return (1 / K,) * K if equal else tuple(normalised(np.array(priors)).tolist())
 
 
+def slowness_notes(components: Sequence[Component] | None) -> list[str]:
+    if not components:
+        return []
+    from sslmc_cli.mixtures.families import slow_families  # scipy.stats is slow to import
+
+    return [
+        f"SciPy computes {family} point by point, so even a small run can take a minute"
+        for family in slow_families(components)
+    ]
+
+
 class WithModel(Case):
     K: Annotated[int, *whole(2, MAX_K)] = 0
     """The number of classes."""
@@ -96,7 +107,7 @@ class WithModel(Case):
         return {"K": self.K, "delta": self.delta, "sigma": self.sigma}
 
     def notes_before(self) -> list[str]:
-        return rounding_notes("priors", self.priors)
+        return rounding_notes("priors", self.priors) + slowness_notes(self.components)
 
 
 class WithLabels(Case):
