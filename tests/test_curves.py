@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtr
-from support import DATA, assert_close, assert_same_curves, naive_mean_regret, table
+from support import DATA, SIGMAS, assert_close, assert_same_curves, naive_mean_regret, table
 
 from sslmc_cli.estimators.plain import Plain, labelled_batches
 from sslmc_cli.mixtures.base import regret
 from sslmc_cli.output.table import where
 from sslmc_cli.pipeline import load
-from sslmc_cli.solvers import choice, random_ties
+from sslmc_cli.solvers import choice
+from sslmc_cli.solvers.matches import Matches
 
 REFERENCE = pd.read_csv(DATA / "error_curves.csv")
 SETTINGS = ["K", "delta", "bias", "bias_in"]
@@ -59,9 +59,15 @@ def test_scipys_random_ties_match_the_reference():
 
 @pytest.mark.usefixtures("without_numba")
 def test_the_reference_check_catches_a_tie_break_that_leaks_the_truth(monkeypatch):
-    monkeypatch.setattr(
-        random_ties, "best_assignment", lambda s, rng: linear_sum_assignment(s, maximize=True)[1]
-    )
+    outcome = Matches.outcome
+
+    def in_the_true_order(matches, *arguments):
+        for labelled, classes, places in zip(*matches[2:], strict=True):
+            classes[labelled:].sort()
+            places[classes] = np.arange(len(classes))
+        return outcome(matches, *arguments)
+
+    monkeypatch.setattr(Matches, "outcome", in_the_true_order)
     expected = REFERENCE.query("K == 4 and delta == 1 and method == 'pcssl'")
     with pytest.raises(AssertionError, match="tolerance"):
         assert_matches_reference(expected, nRep=2000, ties="random")
@@ -77,6 +83,18 @@ def test_ties_are_broken_fairly_where_they_happen(K, ties, numba, request):
         request.getfixturevalue("without_numba")
     rows = table(K=K, delta=50, l=1, ties=ties, nRep=2000)
     assert_close(rows["error"], rows["stderr"], 1 - 2 / K)
+
+
+def test_random_ties_are_unbiased_on_overlapping_supports():
+    """Noise on the scores gives 0.0920. Listing all assignments gives 0.0911 ± 0.0001."""
+    components = [{"family": "uniform", "loc": i / 3} for i in range(6)]
+    config = {"components": components, "l": 8, "methods": "pcssl", "nRep": 400_000}
+    random, averaged = table(**config, ties="random"), table(**config)
+    assert_close(averaged["excess"], averaged["stderr"], 0.0911, 0.0001)
+    # Both see the same labels, so only the choice among ties parts them.
+    spread = np.sqrt(random["stderr"] ** 2 - averaged["stderr"] ** 2)
+    assert_close(random["excess"], spread, averaged["excess"])
+    assert SIGMAS * spread < 0.0009
 
 
 def test_many_classes_agree_with_and_without_numba(monkeypatch):

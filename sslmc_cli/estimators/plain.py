@@ -59,7 +59,8 @@ class Plain(Estimator):
 
     def block_size(self, K: int) -> int:
         sizes = (5000, 2500, 1000, 500, 250, 100, 50, 25, 10, 5, 2)
-        return next((size for size in sizes if size * K * K <= 2000 * max(K, 100)), 1)
+        most = 200_000 if K <= 12 else max(1_000_000, 2000 * K)  # scores
+        return next((size for size in sizes if size * K * K <= most), 1)
 
     def trial_seconds(self, scenario: Scenario) -> float:
         K, ls = scenario.K, scenario.report.ls

@@ -3,120 +3,190 @@
 Each column has a price, and every row holds a column that maximises its score minus the price.
 That proves the assignment optimal. A label changes one row, so at most that row must give up its
 column, and one shortest augmenting path finds it another: one step of the Hungarian method, not K.
+
+Columns are taken WIDTH at a time. Those that pad a row have the price FAR, so nobody wants them.
 """
 
 import numpy as np
-from numba import njit
 
 from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes
+from sslmc_cli.solvers.compiler import argument, kernel, part_of_kernel
+from sslmc_cli.solvers.lanes import least, load, minimum, packed, repeated, store, tagged, where
+from sslmc_cli.solvers.matches import Matches
 
+WIDTH = 8
 FREE = -1
 FAR = 1e300
-# A search key is a distance whose last digits are replaced by a flag and the column's number.
-HELD = 1 << 13
-NUMBER, LAST_DIGITS = HELD - 1, 2 * HELD - 1
 
 
-@njit(cache=True, nogil=True)
+def padded(K: int) -> int:
+    return -(-K // WIDTH) * WIDTH
+
+
 def follow_labels(
+    problem: Problem,
+    matches: Matches,  # updated
+    prices: Array,  # [trial, column], updated
+    classes: Indices,
+    evidence: Evidence,
+    wanted: Array,
+) -> Outcome:
+    K, (labels, trials), columns = matches.K, classes.shape, prices.shape[1]
+    votes = classes = argument(classes, np.uint16)
+    if isinstance(evidence, Votes):
+        rows, votes = np.empty(0), argument(evidence.component, np.uint16)
+    else:
+        rows = np.empty(trials * labels * K + WIDTH)
+        rows[:-WIDTH].reshape(labels, trials, K)[:] = evidence.values.transpose(1, 2, 0)
+        rows[-WIDTH:] = 0
+    regret = argument(np.moveaxis(problem.regret, -1, 0), float)
+    excess = np.empty((wanted.sum(), trials))
+    mismatch = np.empty_like(excess if problem.mismatch else excess[:0])
+    lists = np.empty((2, K + 1), np.int64)
+    search = np.arange(columns), np.empty(columns, np.int64), *np.empty((2, columns))
+    wanted = argument(wanted, bool)
+    _follow(classes, rows, votes, wanted, regret, matches, prices, lists, search, excess, mismatch)
+    return Outcome(excess, mismatch if problem.mismatch else None)
+
+
+@kernel
+def _follow(
     classes: Indices,  # [label, trial]
-    evidence: Array,  # [label, trial, column]: what a label adds to its row; empty for votes
-    votes: Indices,  # [label, trial]: or else the one column to which it adds 1
+    evidence: Array,  # [label, trial, column], flat, and then WIDTH zeros; empty for votes
+    votes: Indices,  # [label, trial]: or else the one column to which a label adds 1
     wanted: Array,  # [label]: whether to report after this label
     regret: Array,  # [trial or 1, class, column]
-    scores: Array,  # [trial, class, column], updated
-    seen: Array,  # [trial, class], updated: until it is 1, a row's scores count as 0
-    prices: Array,  # [trial, column], updated
-    column_of: Indices,  # [trial, class], or FREE; updated
-) -> tuple[Array, Array]:
-    """[wanted label, trial]: the best assignment's regret, and whether it is not the identity."""
-    trials, K = prices.shape
-    result, mismatch = np.empty((wanted.sum(), trials)), np.empty((wanted.sum(), trials))
-    row_of, rows, columns = np.empty(K, np.int64), np.empty(K, np.int64), np.empty(K, np.int64)
-    distance, open_price, bases, settled_at = np.empty(K), np.empty(K), np.empty(K), np.empty(K)
-    scratch = distance, distance.view(np.int64), open_price, rows, bases, columns, settled_at
+    matches: Matches,
+    prices: Array,
+    lists: Indices,
+    search: tuple[Array, ...],
+    excess: Array,  # is given [wanted label, trial]
+    mismatch: Array,  # the same, unless it is empty
+) -> None:
+    trials, K = matches.class_at.shape
+    column_of, waiting = lists[0], lists[1]  # each row's column, and the rows that have none
     for t in range(trials):
-        score, price, column, weight = scores[t], prices[t], column_of[t], seen[t]
-        row_of[:] = FREE
-        for row in range(K):
-            if column[row] != FREE:
-                row_of[column[row]] = row
-        total, wrong, stale, reported = 0.0, False, True, 0
+        score, holder, price = matches.scores[t], matches.holder[t], prices[t]
+        class_at, place_of, labelled = matches.class_at[t], matches.place_of[t], matches.labelled[t]
+        own_regret, spare = regret[t if len(regret) > 1 else 0], len(score) - 1
+        queued, surplus = 0, labelled - K  # spare columns, beyond one for each class that needs one
+        for j in range(K):
+            column_of[j] = FREE
+        for j in range(K):
+            column_of[holder[j] if 0 <= holder[j] < spare else K] = j
+            surplus += holder[j] == spare
+        for row in range(labelled):
+            waiting[queued] = row
+            queued += column_of[row] == FREE
+        total, wrong, reported = 0.0, False, 0
         for n in range(len(wanted)):
-            row = classes[n, t]
-            held, better = column[row], np.int64(weight[row] == 0)
-            weight[row] = 1
+            klass = classes[n, t]
+            row = place_of[klass]
+            if row >= labelled:  # its first label
+                other = class_at[labelled]
+                class_at[row], place_of[other] = other, row
+                class_at[labelled], place_of[klass] = klass, labelled
+                row = waiting[queued] = labelled
+                column_of[row] = FREE
+                labelled, queued, surplus = labelled + 1, queued + 1, surplus + 1
+            held = column_of[row]
             if len(evidence):
-                own = score[row, held] + evidence[n, t, held] - price[held]
-                for j in range(K):
-                    score[row, j] += evidence[n, t, j]
-                    better += score[row, j] - price[j] > own
+                better = _add(score, row, max(held, 0), price, evidence, (n * trials + t) * K)
             else:
                 vote = votes[n, t]
                 score[row, vote] += 1
-                better += score[row, vote] - price[vote] > score[row, held] - price[held]
+                better = score[row, vote] - price[vote] > score[row, held] - price[held]
             if better and held != FREE:
-                column[row], row_of[held], stale = FREE, FREE, True
+                column_of[row] = holder[held] = FREE
+                waiting[queued] = row
+                queued += 1
             if wanted[n]:
-                if stale:
-                    for c in range(K):
-                        if column[c] == FREE:
-                            _augment(c, score, weight, price, column, row_of, scratch)
-                    total, wrong, stale = 0.0, False, False
-                    for c in range(K):
-                        total += regret[t if len(regret) > 1 else 0, c, column[c]]
-                        wrong |= column[c] != c
-                result[reported, t], mismatch[reported, t] = total, wrong
+                if queued or not reported:
+                    for start in waiting[:queued]:
+                        surplus -= _augment(start, score, price, holder, column_of, surplus, search)
+                    queued = 0
+                    total, wrong = _outcome(holder, class_at, labelled, spare, own_regret)
+                excess[reported, t] = total
+                if len(mismatch):
+                    mismatch[reported, t] = wrong
                 reported += 1
-    return result, mismatch
+        matches.labelled[t] = labelled
 
 
-@njit(cache=True, nogil=True, inline="always")
+@part_of_kernel
+def _outcome(
+    holder: Indices, class_at: Indices, labelled: int, spare: int, regret: Array
+) -> tuple[float, bool]:
+    """As Matches.outcome. Unsigned indices save numba's test for negative ones."""
+    total, wrong, place = 0.0, False, labelled
+    for j in range(len(class_at)):
+        is_spare = holder[j] == spare
+        klass = class_at[np.uint64(place if is_spare else holder[j])]
+        total += regret[np.uint64(klass), j]
+        wrong |= klass != j
+        place += is_spare
+    return total, wrong
+
+
+@part_of_kernel
+def _add(score: Array, row: int, held: int, price: Array, evidence: Array, start: int) -> bool:
+    """Add a label to its row. Does the row now prefer another column to the one that it holds?"""
+    own, better = score[row, held] + evidence[start + held] - price[held], np.uint64(0)
+    for j in range(0, len(price), WIDTH):
+        new = load(score, (row, j), WIDTH) + load(evidence, (start + j,), WIDTH)
+        store(score, (row, j), new)
+        better |= packed(new - load(price, (j,), WIDTH) > own)
+    return bool(better)
+
+
+@part_of_kernel
 def _augment(
     start: int,
     score: Array,
-    weight: Array,
     price: Array,
-    column: Indices,
-    row_of: Indices,
-    scratch: tuple[Array, ...],
-) -> None:
-    """Dijkstra's search from a free row to the nearest free column."""
-    K = len(price)
-    distance, bits, open_price, rows, bases, columns, settled_at = scratch
-    base = -FAR
-    for j in range(K):
-        distance[j], open_price[j] = FAR, price[j]
-        base = max(base, score[start, j] - price[j])
-    base += abs(base) / 256  # distances start above 0, so that the keys absorb their rounding
-    row, last = np.int64(start), 0
+    holder: Indices,
+    column_of: Indices,
+    surplus: int,
+    search: tuple[Array, ...],
+) -> bool:
+    """Dijkstra's search from a row to the nearest column to be had. Was that a spare one?"""
+    numbers, came_from, distance, open_price = search
+    spare, parts = len(score) - 1, len(price) // WIDTH
+    # A distance's last digits give way to its column's number, so that one minimum finds both.
+    digits = 1
+    while digits < len(price) - 1:
+        digits = 2 * digits + 1
+    nearest = far = repeated(FAR, WIDTH)
+    for part in range(parts):
+        direct = load(price, part, WIDTH) - load(score, (start, part * WIDTH), WIDTH)
+        store(open_price, part, load(price, part, WIDTH))
+        store(distance, part, direct)
+        store(came_from, part, repeated(FREE, WIDTH))
+        nearest = minimum(nearest, tagged(direct, load(numbers, part, WIDTH), digits))
     while True:
-        rows[last], bases[last], own_weight = row, base, weight[row]
-        # Positive floats sort as their bits do, and a minimum of integers compiles to vector code.
-        least = np.iinfo(np.int64).max
-        for j in range(K):
-            through_row = base + open_price[j] - own_weight * score[row, j]
-            distance[j] = through_row if through_row < distance[j] else distance[j]
-        for j in range(K):
-            key = bits[j] & ~LAST_DIGITS | (HELD if row_of[j] != FREE else 0) | j
-            least = key if key < least else least
-        nearest = least & NUMBER
-        columns[last], settled_at[last] = nearest, distance[nearest]
-        row = row_of[nearest]
-        if row == FREE:
+        end = np.float64(least(nearest)).view(np.int64) & digits
+        row, length = holder[end], repeated(distance[np.uint64(end)], WIDTH)
+        if row == FREE or (row == spare and surplus):
             break
-        base = distance[nearest] + weight[row] * score[row, nearest] - price[nearest]
-        distance[nearest] = open_price[nearest] = FAR
-        last += 1
-
-    # Walk back. Finding each step again is cheaper than recording all the steps not taken.
-    step = last
-    while step >= 0:
-        j, via, via_length = columns[step], 0, FAR
-        for earlier in range(step + 1):
-            length = bases[earlier] - weight[rows[earlier]] * score[rows[earlier], j]
-            if length < via_length:
-                via, via_length = earlier, length
-        row_of[j], column[rows[via]], step = rows[via], j, via - 1
-    for step in range(last):
-        price[columns[step]] += settled_at[last] - settled_at[step]
+        base, nearest = length + (score[np.uint64(row), end] - price[end]), far
+        for part in range(parts):
+            closes = load(holder, part, WIDTH) == row  # all spare columns at once
+            own = where(closes, far, load(open_price, part, WIDTH))
+            through = own - load(score, (row, part * WIDTH), WIDTH) + base
+            known = where(closes, length, load(distance, part, WIDTH))
+            before = where(known > through, repeated(end, WIDTH), load(came_from, part, WIDTH))
+            known = minimum(known, through)
+            store(open_price, part, own)
+            store(distance, part, known)
+            store(came_from, part, before)
+            key = tagged(where(own == far, far, known), load(numbers, part, WIDTH), digits)
+            nearest = minimum(nearest, key)
+    for part in range(parts):
+        rise = length - minimum(load(distance, part, WIDTH), length)
+        store(price, part, load(price, part, WIDTH) + rise)
+    while end != FREE:
+        previous = came_from[end]
+        holder[end] = start if previous == FREE else holder[previous]
+        column_of[holder[end]], end = end, previous
+    return bool(row == spare)

@@ -3,23 +3,44 @@
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.solvers import subsets
-from sslmc_cli.solvers.averaging import mean_outcome
-from sslmc_cli.solvers.base import Evidence, Follower, Outcome, Problem, Solver, Ties
+from sslmc_cli.solvers import compiler, subsets
+from sslmc_cli.solvers.averaging import is_listed, mean_within
+from sslmc_cli.solvers.base import Evidence, Follower, Outcome, Problem, Solver, Weights
+from sslmc_cli.solvers.rounding import tolerance_for
 from sslmc_cli.solvers.running_scores import RunningScores
 
 
 class _Averaging:
+    """Works in NumPy until the compiled kernel, which gives the same bits, is worth starting."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem, self.scores = problem, RunningScores(len(problem.regret), problem.l_max)
 
     def follow(self, classes: Indices, evidence: Evidence, wanted: Array) -> Outcome:
+        problem = self.problem
+        tolerance = tolerance_for(problem, evidence) if isinstance(evidence, Weights) else 0.0
+        if is_listed(problem.regret):
+            return self._in_numpy(classes, evidence, wanted, tolerance)
+        if compiler.is_worth_starting():
+            from sslmc_cli.solvers import counting
+
+            if problem.trials >= counting.WIDTH:
+                rows, before = self.scores.rows(evidence), self.scores.total
+                self.scores.total, outcome = counting.follow_labels(
+                    problem, before, classes, rows, wanted, tolerance
+                )
+                return outcome
+        with compiler.instead_of_a_kernel():
+            return self._in_numpy(classes, evidence, wanted, tolerance)
+
+    def _in_numpy(
+        self, classes: Indices, evidence: Evidence, wanted: Array, tolerance: float
+    ) -> Outcome:
         problem, scores = self.problem, self.scores.add(classes, evidence, wanted)
         regret, shape = problem.regret, (-1, problem.trials)
         if regret.shape[-1] > 1:  # the same trials recur for each l
             regret = np.tile(regret, int(wanted.sum()))
-        rounded = problem.ties is Ties.BUT_FOR_ROUNDING
-        flat = mean_outcome(scores, regret, rounded_ties=rounded, mismatch=problem.mismatch)
+        flat = mean_within(tolerance, scores, regret, problem.mismatch)
         mismatch = None if flat.mismatch is None else flat.mismatch.reshape(shape)
         return Outcome(flat.excess.reshape(shape), mismatch)
 

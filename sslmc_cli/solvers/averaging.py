@@ -1,20 +1,17 @@
 """The mean regret of all tied optima, exactly, for a few classes and many trials at once."""
 
 from functools import cache
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.mixtures.base import TIE_TOLERANCE
 from sslmc_cli.solvers.base import Outcome
-from sslmc_cli.solvers.subsets import StepWeight, count_optima
+from sslmc_cli.solvers.rounding import least_tie, tie_tolerance
+from sslmc_cli.solvers.subsets import count_optima, count_types
 
 TILE_BYTES = 1 << 20  # the largest array of one step, sized to stay in the cache
-
-
-def equal_but_for_rounding(score: Array, best: Array) -> Array:
-    return score >= best - TIE_TOLERANCE * (1 + np.abs(best))
+MOST_LISTED = 3  # classes
 
 
 def mean_outcome(
@@ -24,22 +21,32 @@ def mean_outcome(
 
     rounded_ties says that scores which should tie may differ in their last digits.
     """
+    return mean_within(tie_tolerance(scores) if rounded_ties else 0, scores, regret, mismatch)
+
+
+def is_listed(regret: Array) -> bool:
+    return len(regret) <= MOST_LISTED and regret.shape[-1] == 1
+
+
+def mean_within(tolerance: float, scores: Array, regret: Array, mismatch: bool) -> Outcome:
+    """As mean_outcome, given the tolerance of a tie."""
+    if is_listed(regret):
+        return _by_enumeration(scores, regret[..., 0], tolerance, mismatch)
     K, _, trials = scores.shape
-    is_best = equal_but_for_rounding if rounded_ties else np.equal
-    if K <= 3 and regret.shape[-1] == 1:
-        return _by_enumeration(scores, regret[..., 0], is_best, mismatch)
-    tile = max(256, TILE_BYTES // (K * 2 ** (K - 2) * scores.itemsize))
-    regret = np.broadcast_to(regret, scores.shape)
-    excess, wrong = np.empty((2, trials))
-    for start in range(0, trials, tile):
-        part = np.s_[..., start : start + tile]
-        pairs = count_optima(np.ascontiguousarray(scores[part]), is_best)
-        optima = pairs[0].sum(axis=0, dtype=np.uint32)
-        excess[part] = np.einsum("cjt,cjt->t", pairs.astype(float), regret[part]) / optima
-        if mismatch:
-            # An assignment made of pairs that are each in some optimum is itself an optimum.
-            wrong[part] = 1 - pairs.diagonal().all(axis=1) / optima
-    return Outcome(excess, wrong if mismatch else None)
+    tiles = np.ceil(trials / max(256, TILE_BYTES // (K * 2 ** (K - 2) * scores.itemsize)))
+    pairs = np.empty(scores.shape, count_types(K)[0])
+    for start, stop in pairwise(np.linspace(0, trials, int(tiles) + 1, dtype=int)):
+        tile = np.ascontiguousarray(scores[..., start:stop])
+        pairs[..., start:stop] = count_optima(tile, tolerance)
+    # One term after another, as in counting.py: a library's sum may take any order.
+    total, term = np.zeros((2, trials))
+    for pair in np.ndindex(K, K):
+        term[:] = pairs[pair]
+        term *= regret[pair]
+        total += term
+    optima = pairs[0].sum(axis=0, dtype=np.uint32)
+    # An assignment made of pairs that are each in some optimum is itself an optimum.
+    return Outcome(total / optima, 1 - pairs.diagonal().all(axis=1) / optima if mismatch else None)
 
 
 @cache
@@ -50,7 +57,7 @@ def _optimal_sets(K: int) -> tuple[Indices, Array]:
     return assignments, member / np.maximum(member.sum(axis=1, keepdims=True), 1)
 
 
-def _by_enumeration(scores: Array, regret: Array, is_best: StepWeight, mismatch: bool) -> Outcome:
+def _by_enumeration(scores: Array, regret: Array, tolerance: float, mismatch: bool) -> Outcome:
     """Six assignments fit in a byte, so the set of optima indexes a table of mean regrets."""
     K = len(scores)
     assignments, weights = _optimal_sets(K)
@@ -59,7 +66,7 @@ def _by_enumeration(scores: Array, regret: Array, is_best: StepWeight, mismatch:
         np.add(scores[0, assignment[0]], scores[1, assignment[1]], out=total)
         if K == 3:
             total += scores[2, assignment[2]]
-    optimal = is_best(totals, totals.max(axis=0)).view(np.uint8)
+    optimal = (totals >= least_tie(totals.max(axis=0), tolerance)).view(np.uint8)
     optimal *= (1 << np.arange(len(assignments), dtype=np.uint8))[:, None]
     by_set = (weights * regret[np.arange(K), assignments].sum(axis=1)).sum(axis=1)
     sets = optimal.sum(axis=0, dtype=np.uint8)

@@ -65,7 +65,11 @@ class Solver(ABC):
     name: ClassVar[str]
     setting: ClassVar[str]  # how a config asks for it
     max_classes: ClassVar[float] = inf
-    advice: ClassVar[str | None] = None  # for whoever ends up with it
+
+    @property
+    def advice(self) -> str | None:
+        """For whoever ends up with it."""
+        return None
 
     @abstractmethod
     def start(self, problem: Problem, rng: np.random.Generator) -> Follower: ...

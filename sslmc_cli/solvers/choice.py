@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+from sslmc_cli.solvers import compiler
 from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.solvers.base import Solver
 from sslmc_cli.solvers.random_ties import CompiledSolver, ScipySolver
@@ -12,4 +13,4 @@ SOLVERS = {solver.name: solver for solver in (AveragedTies(), CompiledSolver(), 
 def solver_for(ties: str) -> Solver:
     if ties == AveragedTies.name:
         return AveragedTies()
-    return CompiledSolver() if find_spec("numba") else ScipySolver()
+    return CompiledSolver() if find_spec("numba") and not compiler.failure() else ScipySolver()

@@ -11,22 +11,26 @@ SINGLE_PRECISION_LABELS = 2000
 class RunningScores:
     def __init__(self, K: int, l_max: int) -> None:
         self.K, self.l_max = K, l_max
-        self.total: Array | int = 0
+        self.total: Array = np.zeros((K, K, 1), np.uint8)
 
-    def _additions(self, classes: Indices, evidence: Evidence) -> Array:
-        """In the narrowest type in which l_max labels neither overflow nor lose their digits."""
-        K = self.K
+    def rows(self, evidence: Evidence) -> Array:
+        """[component, label, trial]: what each label adds to its class's scores.
+
+        In the narrowest type in which l_max labels neither overflow nor lose their digits.
+        """
         if isinstance(evidence, Votes):
-            cells = np.arange(K * K, dtype=np.min_scalar_type(K * K)).reshape(K, K, 1, 1)
-            hit = classes * cells.dtype.type(K) + evidence.component == cells
-            return hit.view(np.uint8).astype(np.min_scalar_type(self.l_max), copy=False)
+            hit = self._indicators(evidence.component)
+            return hit.astype(np.min_scalar_type(self.l_max), copy=False)
         dtype = evidence.values.dtype if self.l_max <= SINGLE_PRECISION_LABELS else float
-        is_class = classes == np.arange(K, dtype=classes.dtype)[:, None, None]
-        return is_class.astype(dtype)[:, None] * evidence.values.astype(dtype, copy=False)
+        return evidence.values.astype(dtype, copy=False)
+
+    def _indicators(self, values: Indices) -> Array:
+        return (values == np.arange(self.K, dtype=values.dtype)[:, None, None]).view(np.uint8)
 
     def add(self, classes: Indices, evidence: Evidence, wanted: Array) -> Array:
         """[class, component, wanted label × trial]: the scores after each label that is wanted."""
-        scores = self._additions(classes, evidence)
+        rows = self.rows(evidence)
+        scores = self._indicators(classes).astype(rows.dtype, copy=False)[:, None] * rows
         for n in range(len(classes)):
             scores[:, :, n] += self.total
             self.total = scores[:, :, n]

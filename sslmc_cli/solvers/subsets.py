@@ -5,7 +5,7 @@ takes another, and so on. A forward and a backward pass over the subsets give, f
 and component, the total weight of the assignments that pair them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
@@ -14,6 +14,7 @@ from math import factorial
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.solvers.rounding import least_tie
 
 MAX_CLASSES = 12
 
@@ -50,43 +51,55 @@ def layers(K: int) -> list[Layer]:
     return result
 
 
-def pair_weights(scores: Array, step_weight: StepWeight, dtype: np.dtype) -> Array:
-    """[class, component, trial]: total weight of the assignments that pair them."""
+def pair_weights(scores: Array, step_weight: StepWeight, types: Sequence[np.dtype]) -> Array:
+    """[class, component, trial]: total weight of the assignments that pair them.
+
+    types[c] can hold the weight of all assignments through one step of class c.
+    """
     K, _, trials = scores.shape
-    best, into = scores[0], np.ones((K, trials), dtype)
+    best, arriving = scores[0], np.ones((1, K, trials), types[0])
     passed = []
-    for row, layer in zip(scores[1:], layers(K), strict=True):
+    for row, layer, dtype in zip(scores[1:], layers(K), types[1:], strict=True):
         steps = best.take(layer.source, axis=0)
         steps += row.take(layer.component, axis=0)
         best = steps.max(axis=0)
-        weight = step_weight(steps, best)
-        arriving = into.take(layer.source, axis=0)
+        weight = step_weight(steps, best).astype(dtype, copy=False)
+        arriving = arriving.sum(axis=0, dtype=dtype).take(layer.source, axis=0)
         arriving *= weight
-        into = arriving.sum(axis=0, dtype=dtype)
         passed.append((layer, weight, arriving))
 
-    pairs = np.empty(scores.shape, dtype)
-    onward = np.ones((1, trials), dtype)
+    pairs = np.empty(scores.shape, types[0])
+    leaving = np.ones((1, 1, trials), types[0])
     for klass, (layer, weight, arriving) in zip(range(K - 1, 0, -1), passed[::-1], strict=True):
+        onward = leaving.sum(axis=0, dtype=weight.dtype)
         arriving *= onward
         through = arriving.reshape(-1, trials).take(layer.by_component, axis=0)
-        through.sum(axis=0, dtype=dtype, out=pairs[klass])
-        leaving = (weight * onward).reshape(-1, trials).take(layer.by_source, axis=0)
-        onward = leaving.sum(axis=0, dtype=dtype)
-    pairs[0] = onward
+        through.sum(axis=0, dtype=pairs.dtype, out=pairs[klass])
+        weight *= onward
+        leaving = weight.reshape(-1, trials).take(layer.by_source, axis=0)
+    leaving.sum(axis=0, dtype=pairs.dtype, out=pairs[0])
     return pairs
 
 
-def count_optima(scores: Array, is_best: StepWeight) -> Array:
+@cache
+def count_types(K: int) -> list[np.dtype]:
+    """A step of class c is in at most c!(K − 1 − c)! assignments, so most steps need one byte."""
+    return [np.min_scalar_type(factorial(c) * factorial(K - 1 - c)) for c in range(K)]
+
+
+def count_optima(scores: Array, tolerance: float) -> Array:
     """[class, component, trial]: how many of the best assignments pair them."""
-    # No pair is in more than (K − 1)! assignments. Only the grand total can wrap, and it is unused.
-    dtype = np.min_scalar_type(factorial(len(scores) - 1))
-    return pair_weights(scores, lambda step, best: is_best(step, best).view(np.uint8), dtype)
+
+    def is_best(step: Array, best: Array) -> Array:
+        return (step >= least_tie(best, tolerance)).view(np.uint8)
+
+    return pair_weights(scores, is_best, count_types(len(scores)))
 
 
 def relative_weights(log_likelihood: Array) -> Array:
     """Pair weights by likelihood. The best assignment weighs 1, so nothing overflows."""
-    return pair_weights(log_likelihood, lambda step, best: np.exp(step - best), np.dtype(float))
+    types = [np.dtype(float)] * len(log_likelihood)
+    return pair_weights(log_likelihood, lambda step, best: np.exp(step - best), types)
 
 
 def posterior(log_likelihood: Array) -> Array:

@@ -1,0 +1,203 @@
+"""Short vectors for numba's kernels, which the processor keeps in registers and works on at once.
+
+numba vectorises long loops by itself, but not the short ones of a few classes. Lanes are LLVM's
+own vectors, which it translates for any processor. Each lane is computed as a scalar would be.
+
+numba's cache watches only a kernel's own file: after an edit here, delete __pycache__.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_item_pointer
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
+    """The first two arguments are an array and an index. Nothing checks the bounds."""
+    kind, index_kind = signature.args[:2]
+    array = context.make_array(kind)(context, builder, values[0])
+    vectors = context.get_value_type(lanes).as_pointer()
+    if isinstance(index_kind, types.Integer):
+        number = context.cast(builder, values[1], index_kind, types.intp)
+        return builder.gep(builder.bitcast(array.data, vectors), [number])
+    index = [
+        context.cast(builder, builder.extract_value(values[1], axis), own, types.intp)
+        for axis, own in enumerate(index_kind)
+    ]
+    return builder.bitcast(get_item_pointer(context, builder, kind, array, index), vectors)
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, index: Any, width: Any) -> Any:
+    """Lanes of a contiguous array: from a tuple's position on, or else row n of [row, width]."""
+    lanes = Lanes(array.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, lanes), align=1)
+
+    return lanes(array, index, width), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
+
+    return (types.none(array, index, lanes), emit) if lanes.dtype == array.dtype else None
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    """A scalar stands for itself in every lane."""
+    if isinstance(kind, Lanes):
+        return value
+    empty, index = context.get_value_type(lanes)(None), ir.IntType(32)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), index(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(index, lanes.width)(None))
+
+
+@intrinsic(prefer_literal=True)
+def repeated(_: Any, value: Any, width: Any) -> Any:
+    lanes = Lanes(types.unliteral(value), width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[0], value, lanes)
+
+    return lanes(value, width), emit
+
+
+def _compare(builder: Any, lanes: Lanes, sign: str, left: Any, right: Any) -> Any:
+    is_float = lanes.dtype in types.real_domain
+    return (builder.fcmp_ordered if is_float else builder.icmp_unsigned)(sign, left, right)
+
+
+@intrinsic
+def where(_: Any, condition: Any, lanes: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(*values[:2], _spread(context, builder, values[2], otherwise, lanes))
+
+    return lanes(condition, lanes, otherwise), emit
+
+
+@intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(_compare(builder, left, ">", *values), *values)
+
+    return left(left, right), emit
+
+
+@intrinsic
+def minimum(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(_compare(builder, left, "<", *values), *values)
+
+    return left(left, right), emit
+
+
+@intrinsic
+def least(_: Any, lanes: Any) -> Any:
+    """The least of all lanes, whose number is a power of 2."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        own, width, index = values[0], lanes.width, ir.IntType(32)
+        while width := width // 2:
+            orders = (ir.VectorType(index, width)(list(range(n, n + width))) for n in (0, width))
+            halves = [builder.shuffle_vector(own, own, order) for order in orders]
+            own = builder.select(_compare(builder, lanes, "<", *halves), *halves)
+        return builder.extract_element(own, index(0))
+
+    return lanes.dtype(lanes), emit
+
+
+@intrinsic
+def tagged(_: Any, floats: Any, tags: Any, mask: Any) -> Any:
+    """The floats, with the bits of the mask replaced by the integer tags."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kept = builder.not_(_spread(context, builder, values[2], mask, tags))
+        bits = builder.and_(builder.bitcast(values[0], values[1].type), kept)
+        return builder.bitcast(builder.or_(bits, values[1]), values[0].type)
+
+    return floats(floats, tags, mask), emit
+
+
+@intrinsic
+def converted(_: Any, lanes: Any, array: Any) -> Any:
+    """Unsigned integers or floats, in the array's type, which is at least as wide."""
+    result = Lanes(array.dtype, lanes.width)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convert = builder.uitofp if array.dtype in types.real_domain else builder.zext
+        convert = builder.fpext if lanes.dtype in types.real_domain else convert
+        return convert(values[0], context.get_value_type(result))
+
+    return result(lanes, array), emit
+
+
+@intrinsic
+def packed(_: Any, condition: Any) -> Any:
+    """One bit for each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(condition.width))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.uint64(condition), emit
+
+
+@intrinsic(prefer_literal=True)
+def unpacked(_: Any, bits: Any, width: Any) -> Any:
+    result = Lanes(types.boolean, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        own = builder.trunc(values[0], ir.IntType(result.width))
+        return builder.bitcast(own, context.get_value_type(result))
+
+    return result(bits, width), emit
+
+
+def _define(function: Callable[..., Any], for_integers: str, for_floats: str) -> None:
+    """Give lanes an operator, by the name of LLVM's instruction or the sign of a comparison."""
+    compares = not for_floats.isalpha()
+
+    def result_type(left: Any, right: Any) -> Lanes | None:
+        if not isinstance(left, Lanes) or (isinstance(right, Lanes) and right != left):
+            return None
+        return Lanes(types.boolean, left.width) if compares else left
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right = signature.args
+        both = values[0], _spread(context, builder, values[1], right, left)
+        if compares:
+            return _compare(builder, left, for_floats, *both)
+        is_float = left.dtype in types.real_domain
+        return getattr(builder, for_floats if is_float else for_integers)(*both)
+
+    type_callable(function)(lambda context: result_type)
+    lower_builtin(function, Lanes, types.Any)(emit)
+
+
+_define(operator.add, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
+_define(operator.truediv, "udiv", "fdiv")
+_define(operator.eq, "==", "==")
+_define(operator.gt, ">", ">")
+_define(operator.ge, ">=", ">=")
