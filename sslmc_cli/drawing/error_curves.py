@@ -139,12 +139,14 @@ def mark_l_K(axes: list["Axes"], groups: list[Curves[CurveCase]], *, per_l_K: bo
         axis.axvline(x, **style.GUIDE, label=l_K_label(l_K) if is_shared else "$l_K$")
         if not is_shared:
             is_low = axis.get_yscale() == "log"  # where the curves leave room
+            is_left = x > np.mean(axis.get_xlim())
             axis.annotate(
                 l_K_label(l_K),
                 (x, 0.01 if is_low else 1),
-                (3, 0),
+                (-3 if is_left else 3, 0),
                 xycoords=("data", "axes fraction"),
                 textcoords="offset points",
+                ha="right" if is_left else "left",
                 va="bottom" if is_low else "top",
                 color=style.GREY,
                 in_layout=False,

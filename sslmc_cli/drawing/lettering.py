@@ -35,12 +35,15 @@ def _grow(figure: "Figure", lines: float, font_size: float) -> None:
 
 def legend_below(figure: "Figure", axes: Sequence["Axes"]) -> None:
     """In as many columns as fit."""
+    from matplotlib.font_manager import FontProperties
+
     artists: list[Any] = [a for axis in axes for a in (*axis.lines, *axis.collections)]
     artists += [bars for axis in axes for bars in axis.containers]
     named = ((str(artist.get_label() or ""), artist) for artist in artists)
     entries = {label: artist for label, artist in named if not UNLABELLED.fullmatch(label)}
     size, width = style.rc("font.size"), figure.get_figwidth()
-    labels = [wrapped(label, width - MARGIN * size / 72, size) for label in entries]
+    font = FontProperties(size=style.rc("legend.fontsize"))
+    labels = [wrapped(label, width - MARGIN * size / 72, font) for label in entries]
     for rows in range(1, len(entries) + 1):
         columns = -(-len(entries) // rows)
         legend = figure.legend(
@@ -56,7 +59,7 @@ def legend_below(figure: "Figure", axes: Sequence["Axes"]) -> None:
 
 def _wrap(text: "Text", inches: float) -> int:
     """Returns the number of lines after the first."""
-    text.set_text(wrapped(text.get_text(), inches, float(text.get_fontsize())))
+    text.set_text(wrapped(text.get_text(), inches, text.get_fontproperties()))
     return text.get_text().count("\n")
 
 
@@ -66,16 +69,17 @@ def fit_text(figure: "Figure", title: str) -> None:
     panels = {axis: place for axis in figure.axes if (place := axis.get_subplotspec())}
     rows, columns = next(iter(panels.values())).get_gridspec().get_geometry()
     margin, has_bar = MARGIN * size / 72, len(panels) < len(figure.axes)
-    room = (width - margin * has_bar) / columns - margin / 2
+    # A title is centred on its axes, so the last in a row must not be wider than they are.
+    room = (width - margin * has_bar - margin / 2) / columns - 0.8 * margin
     added = 0
     for axis, place in panels.items():
         below = [other for other, at in panels.items() if at.num1 == place.num1 + columns]
-        if columns == 1 and below and below[0].get_xlabel() == axis.get_xlabel():
+        if below and below[0].get_xlabel() == axis.get_xlabel():
             axis.set_xlabel("")
-        added = max(added, _wrap(axis.title, room) + _wrap(axis.xaxis.label, room))
+        added = max(added, _wrap(axis.title, room) + _wrap(axis.xaxis.label, room + margin / 3))
         _wrap(axis.yaxis.label, (height - margin) / rows - margin / 4)
     for bar in figure.axes[len(panels) :]:
         _wrap(bar.yaxis.label, height - margin)
     _grow(figure, rows * added, size)
     if title.strip():
-        _grow(figure, 1 + _wrap(figure.suptitle(title.strip()), width), 1.2 * size)
+        _grow(figure, 1 + _wrap(figure.suptitle(title.strip()), 0.96 * width), 1.2 * size)

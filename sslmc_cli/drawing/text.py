@@ -1,14 +1,17 @@
 """Text as matplotlib reads it: `$…$` is mathematics, and `\\$` is a dollar."""
 
 import re
+from typing import TYPE_CHECKING
 
 from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.output import style
 
+if TYPE_CHECKING:
+    from matplotlib.font_manager import FontProperties
+
 DOLLAR = r"(?<!\\)\$"
 FORMULA = rf"{DOLLAR}.*?{DOLLAR}"
 LETTER = rf"{FORMULA}|\\\$|."  # what a line break must not split
-LETTER_WIDTH = 0.56  # of the font's size, on average
 
 
 def literal(text: str) -> str:
@@ -31,37 +34,36 @@ def check_formulas(text: str) -> None:
                 raise InputError(f"the formula {formula} does not parse: {reason}") from None
 
 
-def _length(text: str) -> int:
-    """About as many letters as it is wide."""
+def _width(text: str, font: "FontProperties") -> float:
+    """In inches. A formula counts as its symbols in a row, which is quicker than setting it."""
+    from matplotlib.textpath import text_to_path
 
     def symbols(formula: re.Match[str]) -> str:
         return re.sub(r"[$_^{}]|\\\W", "", re.sub(r"\\[a-zA-Z]+", "x", formula[0]))
 
-    return len(re.sub(FORMULA, symbols, text))
+    letters = re.sub(FORMULA, symbols, text)
+    return text_to_path.get_text_width_height_descent(letters, font, ismath=False)[0] / 72
 
 
-def _words(line: str, room: int) -> list[str]:
-    """A word that is longer than a line is cut."""
-    words = [""]
-    for letter in re.findall(LETTER, line):
-        if letter == " ":
-            words.append("")
-        elif _length(words[-1]) >= room:
-            words.append(letter)
-        else:
-            words[-1] += letter
-    return words
+def _words(line: str) -> list[str]:
+    """A formula is one word, and so is "δ = 1"."""
+    return re.findall(rf"(?:{FORMULA}| = |[^ ])+", line)
 
 
-def wrapped(text: str, inches: float, font_size: float) -> str:
-    """Broken into lines of about this width, but never inside a formula, or around an =."""
-    room, lines = max(8, int(72 * inches / (LETTER_WIDTH * font_size))), []
+def wrapped(text: str, inches: float, font: "FontProperties") -> str:
+    """Broken into lines of at most this width: between words if it can be, and not in a formula."""
+    lines = []
     for line in text.split("\n"):
-        first, *rest = _words(line.replace(" = ", "\0"), room)
-        lines.append(first.replace("\0", " = "))
-        for word in (word.replace("\0", " = ") for word in rest):
-            if _length(f"{lines[-1]} {word}") <= room:
-                lines[-1] += f" {word}"
-            else:
-                lines.append(word)
+        if _width(line, font) <= inches:
+            lines.append(line)
+            continue
+        lines.append("")
+        for word in _words(line):
+            pieces = [word] if _width(word, font) <= inches else re.findall(LETTER, word)
+            for place, piece in enumerate(pieces):
+                longer = f"{lines[-1]} {piece}" if lines[-1] and not place else lines[-1] + piece
+                if lines[-1] and _width(longer, font) > inches:
+                    lines.append(piece)
+                else:
+                    lines[-1] = longer
     return "\n".join(lines)
