@@ -1,18 +1,23 @@
 """Draw a stored result again, without simulating."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sslmc_cli.cases.methods import RuleBook
+from sslmc_cli.config.fields import spelling
 from sslmc_cli.config.keys import read_layer
 from sslmc_cli.errors import InputError, RunError, about
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.files import prepare_folder, replace_files
 from sslmc_cli.output.style import Sheet
+from sslmc_cli.output.table import Table
 from sslmc_cli.pipeline import load
 from sslmc_cli.result import Result, Run, figure_files
 from sslmc_cli.sheets.results import read_result
+
+CASED_COLUMNS = ("l_K", "l_K_low", "l_K_high")  # beside the settings
 
 
 def _restyled(manifest: Path, overrides: Mapping[str, Any]) -> Run:
@@ -32,6 +37,13 @@ def _restyled(manifest: Path, overrides: Mapping[str, Any]) -> Run:
     return load(manifest, overrides, RuleBook(only_names=True))
 
 
+def _with_our_header(table: Table, config: Run) -> Table:
+    """A column that was retitled "Excess low" is still excess_low."""
+    cased = {spelling(key): key for key in (*vars(config.cases[0]), *CASED_COLUMNS)}
+    ours = {name: re.sub(r"[\s.-]+", "_", name.strip()).lower() for name in table}
+    return {cased.get(spelling(name), ours[name]): column for name, column in table.items()} | table
+
+
 def redraw(
     table: Path, formats: Sequence[str], overrides: Mapping[str, Any], sheet: Sheet
 ) -> tuple[list[Path], list[str]]:
@@ -47,7 +59,7 @@ def redraw(
     config = _restyled(manifest, overrides)
     with about(table):
         names = {case.name for case in config.cases if case.name}
-        result = Result(config, read_result(table, names=names), sheet)
+        result = Result(config, _with_our_header(read_result(table, names=names), config), sheet)
         try:
             figures = figure_files(result, table.stem, formats)
         except KeyError as error:

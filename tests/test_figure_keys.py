@@ -11,6 +11,7 @@ import pytest
 from matplotlib.cbook import is_math_text
 from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
+from support import majority
 
 import sslmc_cli
 from sslmc_cli.drawing.text import wrapped
@@ -18,7 +19,6 @@ from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.output.table import where
 from sslmc_cli.pipeline import load
 from sslmc_cli.result import Result, figure_files
-from support import majority
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

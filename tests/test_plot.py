@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from support import DATA
 
 import sslmc_cli
 from sslmc_cli.cases.tabulate import split
@@ -16,7 +17,6 @@ from sslmc_cli.output.stylesheet import read_styles
 from sslmc_cli.pipeline import load
 from sslmc_cli.result import Result
 from sslmc_cli.sheets.results import read_result
-from support import DATA
 
 CONFIG = {"K": 3, "delta": ["1/3", 1.25], "l": [0, 2, 5], "nRep": 300}
 
@@ -115,6 +115,14 @@ def test_a_table_that_was_saved_again_gives_each_case_its_rows(stored, tmp_path,
         for table in (rows, own):
             table["sorted"] = table["error"][np.lexsort([table["l"], table["method"]])]
         np.testing.assert_allclose(rows["sorted"], own["sorted"], atol=5e-4)
+
+
+def test_a_retitled_header_keeps_the_stored_intervals(plot):
+    assert plot().status == 0
+    before, table = svg(), pd.read_csv("result.csv", dtype=str)
+    table.columns = [name.replace("_", " ").capitalize() for name in table]
+    table.to_csv("result.csv", index=False)
+    assert (plot().status, svg()) == (0, before)
 
 
 def test_blanks_that_R_wrote_as_NA_draw_the_same_figure(cli):

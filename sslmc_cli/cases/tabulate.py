@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from decimal import Decimal, InvalidOperation
+from unicodedata import normalize
 
 import numpy as np
 
@@ -39,12 +40,16 @@ def with_settings(cases: Sequence[Case], parts: Sequence[Rows]) -> list[Rows]:
     ]
 
 
-def _rounds_to(value: object, shown: str) -> bool:
-    """Whether a spreadsheet could show the setting so, with at least two digits."""
+def _folded(text: str) -> str:
+    return normalize("NFKC", text).casefold()
+
+
+def _is_shown_as(value: object, shown: str) -> bool:
+    """Whether a spreadsheet could show the setting so; a number, with at least two digits."""
     try:
         exact, rounded = Decimal(plain(value)), Decimal(shown)
     except InvalidOperation:
-        return plain(value).lower() == shown.lower() and isinstance(value, bool)
+        return _folded(cell(value)) == _folded(shown)
     if not (exact.is_finite() and rounded.is_finite()):
         return exact == rounded
     _, digits, place = rounded.normalize().as_tuple()
@@ -58,7 +63,7 @@ def _as_set(key: str, column: Array, cases: Sequence[Case]) -> list[str]:
     settings = {cell(value): value for value in (getattr(case, key) for case in cases)}
     cells, meant = [cell(value) for value in column.tolist()], {}
     for shown in set(cells) - set(settings):
-        fitting = [text for text, value in settings.items() if _rounds_to(value, shown)]
+        fitting = [text for text, value in settings.items() if _is_shown_as(value, shown)]
         if len(fitting) > 1:
             raise InputError(f"{key} = {shown} could be {listed(fitting, 3)}; save more digits")
         if not fitting:
