@@ -197,6 +197,11 @@ def test_cases_that_differ_only_in_their_rules_share_a_panel():
     assert set(legend(figure)[:2]) == {"Voting", "Predictive"}
 
 
+def test_a_panel_with_nothing_to_show_stays_empty():
+    figure = figure_of(plot="difference", cases=[{"methods": "pcssl", "delta": 2}, {}])
+    assert [len(axis.collections) for axis in figure.axes] == [0, 1]
+
+
 def test_a_single_point_has_its_bar():
     result = sslmc_cli.run(SMALL | {"l_max": None, "l": 3, "methods": "pcssl"})
     (bar,) = result.figure.axes[0].collections[0].get_segments()

@@ -50,10 +50,10 @@ class Painter:
         return list(dict.fromkeys(rows["method"][np.isfinite(rows[self.column])]))
 
     def _line(self, method: str, case: CurveCase, rows: Table) -> style.Line:
-        line = dict(self.lines[method])
         if self.by_sampling:
-            line = with_sampling(line, case.sampling)
-        elif self.column == "gap" and len(self.methods(rows)) == 1:
+            return with_sampling(self.lines, method, case.sampling)
+        line = dict(self.lines[method])
+        if self.column == "gap" and len(self.methods(rows)) == 1:
             line["linestyle"] = "-"
         return line
 

@@ -112,4 +112,4 @@ def draw_regions(axis: "Axes", case: WithModel) -> None:
         _draw_plane(axis, x, joint)
     else:
         draw_line(axis, x.ravel(), joint)
-        axis.legend(loc="center right")
+        axis.legend(loc="center right", fontsize="small", frameon=True, edgecolor="none")

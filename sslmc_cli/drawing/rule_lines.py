@@ -47,7 +47,9 @@ def compared_sampling(curves: Curves[C]) -> list[str]:
     return ["sampling"] if len(group(curves, ["sampling"])) < len(curves) else []
 
 
-def with_sampling(line: Line, sampling: str) -> Line:
-    """The colour still stands for the rule, and the dash for the sampling."""
-    label = f"{line['label']}, {sampling.replace('_', ' ')}"
-    return line | {"linestyle": SAMPLING_DASHES[sampling], "label": label}
+def with_sampling(lines: Lines, method: str, sampling: str) -> Line:
+    """The dash stands for the sampling. So does the colour, unless it tells rules apart."""
+    line = lines[method] | {"linestyle": SAMPLING_DASHES[sampling]}
+    if len(lines) == 1:
+        line["color"] = stroke(list(SAMPLING_DASHES).index(sampling))["color"]
+    return line | {"label": f"{line['label']}, {sampling.replace('_', ' ')}"}

@@ -64,7 +64,7 @@ def log_y(axis: "Axes") -> None:
 def from_zero(axis: "Axes") -> None:
     """Start a linear y axis at 0, unless much lies below it."""
     low, high = axis.dataLim.intervaly
-    if axis.get_yscale() == "linear" and low >= -0.1 * high:
+    if axis.get_yscale() == "linear" and -0.1 * high <= low < np.inf:  # infinite if it is empty
         axis.set_ylim(bottom=min(low, -0.02 * high) or -0.02)
 
 
@@ -74,7 +74,7 @@ def whole_ticks(axis: "Axes") -> None:
     if axis.get_xscale() == "linear":
         digits = len(f"{max(axis.get_xlim()):.0f}")
         room = 72 * axis.bbox.width / axis.figure.dpi / (0.65 * style.rc("font.size"))  # in digits
-        bins = int(np.clip(room / (digits + 2), 2, 6))
+        bins = int(np.clip(room / (digits + 2), 2, 7))
         ticks = MaxNLocator(bins, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
         axis.xaxis.set_major_locator(ticks)
 

@@ -113,6 +113,8 @@ def _explain(figure: "Picture", groups: list[Curves[CurveCase]], look: ErrorLook
         said = []
         if len(groups) > 1 and "K" not in differing(cases):
             said.append(f"$K$ = {cases[0].K} classes")
+            if cases[0].delta and "delta" not in differing(cases):
+                said.append(f"$\\delta$ = {cases[0].delta:g}")
         if look.setting and len(counts) == 1:
             said.append(f"$l$ = {min(counts)}")
         figure.heading = ", ".join(said)

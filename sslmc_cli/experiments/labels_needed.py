@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
     from sslmc_cli.output.picture import Picture
 
-AXES = ("delta", "label_noise", "bias", "target_excess", "u", "K")
+AXES = ("delta", "label_noise", "bias", "target_excess", "u", "K", "sigma")
 NOT_SIMULATED = {
     "extrapolated": "the target is too rare to simulate, so labels is extrapolated",
     "lower bound": "the search did not reach the target, so only labels_low is known",
@@ -190,7 +190,7 @@ def draw(curves: Curves[LabelsNeededCase], look: LabelsNeededLook) -> "Picture":
             table = {key: np.concatenate([rows[key] for _, rows in own]) for key in own[0][1]}
             at = np.hstack([np.full(len(rows["method"]), vars(c)[x], float) for c, rows in own])
             for method in dict.fromkeys(table["method"]):
-                line = with_sampling(lines[method], case.sampling) if compared else lines[method]
+                line = with_sampling(lines, method, case.sampling) if compared else lines[method]
                 if shades:
                     legend_entry(axis, line)
                     line = line | {"color": shades(vars(case)[shaded[0]]), "label": None}

@@ -30,7 +30,7 @@ FORMATS: dict[str, dict[str, Any]] = {  # without these, the same figure has oth
 # Okabe and Ito's palette, and two of Paul Tol's colours.
 ORANGE, BLUE, GREEN = "#E69F00", "#0072B2", "#009E73"
 PINK, RED, SKY = "#CC79A7", "#D55E00", "#56B4E9"
-CYCLE = ("#000000", ORANGE, BLUE, GREEN, PINK, RED, SKY, "#332288", "#999933")
+CYCLE = ("#000000", ORANGE, BLUE, GREEN, PINK, "#882255", SKY, RED, "#999933")
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED)  # of classes
 GREY = "0.45"
 FONT_SIZE = 9  # the other sizes are relative, so that a style's font.size moves them all
