@@ -68,7 +68,7 @@ def _tabulated(config: Run, *parts: Rows) -> Outcome:
 def _drawn(name: str, outcome: Outcome) -> tuple[dict[str, bytes], list[str]]:
     assert outcome.result
     files = figure_files(outcome.result, name, FORMATS)
-    return files, list(getattr(outcome.result, "figure_notes", []))
+    return files, outcome.result.figure_notes
 
 
 def _published(
@@ -93,11 +93,17 @@ class Batch:
     def __init__(self, configs: Mapping[str, Run], how: Execution, out: Path | None = None) -> None:
         self._schedule, self._goals = Schedule(how), dict[str, Step]()
         self._noted: dict[str, list[str]] = {}  # each note, with the configs that it concerns
+        on_worker = len(configs) > 1
+        if out is not None and on_worker:
+            import matplotlib
+
+            # Under a read-only home this makes a temporary cache, and says so once for all workers.
+            matplotlib.get_cachedir()
         for name, config in configs.items():
             goal = table = self._table(name, config)
             if out is not None:
                 figure = self._schedule.call(
-                    partial(_drawn, name), table, seconds=FIGURE_SECONDS, on_worker=len(configs) > 1
+                    partial(_drawn, name), table, seconds=FIGURE_SECONDS, on_worker=on_worker
                 )
                 figure.is_optional = True
                 goal = self._schedule.call(partial(_published, out, name), table, figure)

@@ -105,11 +105,10 @@ def complain(text: str) -> None:
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Plain columns that are never wrapped or cut, so they read the same in a log."""
-    lines = [[printable(text).replace("\n", " ") for text in line] for line in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        say("  ".join(map(str.ljust, line, widths)).rstrip())
+    from sslmc_cli.output.table import aligned
+
+    for line in aligned([header, *rows]):
+        say(line)
 
 
 @contextmanager

@@ -12,11 +12,8 @@ from sslmc_cli.errors import InputError, explained
 
 if TYPE_CHECKING:
     from sslmc_cli.cases.methods import RuleBook
-    from sslmc_cli.output.table import Table
     from sslmc_cli.pipeline import Batch
-    from sslmc_cli.result import Run
 
-SUMMARY_ROWS = 12
 MAX_JOBS = 1024
 
 Overrides = Annotated[
@@ -34,32 +31,6 @@ def rule_book(files: list[Path] | None) -> "RuleBook":
     from sslmc_cli.rules.files import functions_in
 
     return RuleBook(functions_in(files or []))
-
-
-def _summarise(config: "Run", table: "Table") -> None:
-    """The last row of each curve."""
-    from sslmc_cli.cases.tabulate import setting_columns, split
-    from sslmc_cli.experiments import EXPERIMENTS
-
-    results = [key for key in EXPERIMENTS[config.experiment].summary if key in table]
-    if not results:
-        return
-    settings = [
-        key for key in setting_columns(config.cases) if key not in ("l_max", "K_max", "samples")
-    ]
-    header = list(
-        dict.fromkeys([key for key in settings if key != "name" or len(settings) < 3] + results)
-    )
-    lines = []
-    for _, rows in split(table, config.cases):
-        methods = rows.get("method", [""] * len(rows[results[0]]))
-        for row in {method: row for row, method in enumerate(methods)}.values():
-            values = (rows[key][row] for key in header)
-            texts = (f"{value:.6g}" if isinstance(value, float) else str(value) for value in values)
-            lines.append(["" if text == "nan" else text[:40] for text in texts])
-    if len(lines) > SUMMARY_ROWS:
-        lines[SUMMARY_ROWS // 2 : -SUMMARY_ROWS // 2] = [["…"] * len(header)]
-    say_table(header, lines)
 
 
 def _say_resumed(trials: int) -> None:
@@ -100,7 +71,8 @@ def _follow(batch: "Batch", names: list[str], fresh: bool) -> int:
                     complain(f"error: {subject}{text}")
                     worst = max(worst, status)
                 elif outcome.result:
-                    _summarise(outcome.result._config, outcome.result.table)
+                    if summary := outcome.result._summary:
+                        say_table(summary[0], summary[1:])
                     say(f"wrote {', '.join(map(str, outcome.files))}" + ("" if is_one else "\n"))
     except KeyboardInterrupt:
         same = "the same command, without --fresh," if fresh else "the same command"

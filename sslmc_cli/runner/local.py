@@ -1,9 +1,11 @@
 """Run tasks on this machine's cores, with joblib's pool of processes."""
 
+import gc
 import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -12,6 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from sslmc_cli.interrupts import uninterrupted
+from sslmc_cli.runner.garbage import collect_less
 
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -37,6 +40,7 @@ def _follow_parent(lifeline: Connection) -> None:
     for number in INTERRUPTS:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    collect_less()
 
 
 @contextmanager
@@ -57,7 +61,11 @@ def _born_deaf() -> Iterator[None]:
 
 def _run(task: bytes) -> Any:
     """Unpickled here, a task that cannot load fails alone, and does not break the pool."""
-    return pickle.loads(task)()
+    modules = len(sys.modules)
+    result = pickle.loads(task)()
+    if len(sys.modules) > modules:
+        gc.freeze()  # the pool looks for garbage every second, and new libraries hold none
+    return result
 
 
 class Pool:
