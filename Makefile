@@ -1,11 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+IS_NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+# An environment that is missing, half made or of too old a Python is made again.
+NEEDED_VENV := $(shell $(BIN)/python -c 'import pip; $(IS_NEW_ENOUGH)' 2>/dev/null || echo new-venv)
 
 FIGURES := $(foreach n,1 2 3 4 5 6 7 8 9 10 11 12,configs/fig$(n).yaml) configs/table2.yaml configs/l3.yaml
 EXTRAS := $(filter-out $(FIGURES),$(sort $(wildcard configs/*.yaml)))
+COMMAND_TESTS := cli label files batch interrupts replay faults cluster
 
 .PHONY: figures extras test lint verify bench bench-labelling schema
+.PHONY: test-lowest lowest new-venv
 
 figures: $(VENV)/.base  # the paper's figures, always recomputed
 	$(BIN)/sslmc run --fresh $(FIGURES)
@@ -18,6 +23,12 @@ verify: $(VENV)/.base
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-lowest:  # every command, on the lowest versions that pyproject.toml allows
+	$(MAKE) lowest VENV=.venv-lowest
+
+lowest: $(VENV)/.lowest
+	$(BIN)/pytest $(addprefix tests/test_,$(addsuffix .py,$(COMMAND_TESTS)))
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -36,13 +47,24 @@ schema: $(VENV)/.base
 		from sslmc_cli.experiments import EXPERIMENTS; \
 		print(json.dumps(json_schema(EXPERIMENTS), indent=1))' > configs/schema.json
 
-$(BIN)/pip:
+new-venv:
+	@$(PYTHON) -c '$(IS_NEW_ENOUGH)' 2>/dev/null || { \
+		echo "sslmc needs Python 3.11 or newer, and $(PYTHON) is $$($(PYTHON) -V 2>/dev/null || echo missing)."; \
+		echo "Name another, as in: make PYTHON=python3.12"; exit 1; } >&2
+	@test ! -e $(VENV) -o -n "$(filter .venv .venv-lowest,$(VENV))" -o -z "$$(ls -A $(VENV) 2>/dev/null)" || { \
+		echo "$(VENV) is no environment of Python 3.11 or newer. Delete it, or name another VENV."; exit 1; } >&2
+	rm -rf $(VENV)
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.base: pyproject.toml | $(BIN)/pip
+$(VENV)/.base: pyproject.toml $(NEEDED_VENV)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.fast $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.fast $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml $(NEEDED_VENV)
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@ $(VENV)/.base
+
+$(VENV)/.lowest: pyproject.toml $(NEEDED_VENV)
+	grep -oE '[A-Za-z-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(VENV)/lowest.txt
+	$(BIN)/pip install --quiet --constraint $(VENV)/lowest.txt --editable '.[dev]'
+	touch $@
