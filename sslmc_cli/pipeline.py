@@ -19,6 +19,7 @@ from sslmc_cli.config.resolve import resolve
 from sslmc_cli.config.sources import read_config
 from sslmc_cli.errors import InputError, RunError, listed
 from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.guessing import FIGURE_SECONDS, preparing_seconds
 from sslmc_cli.interrupts import heeded
 from sslmc_cli.output.table import Rows, join
 from sslmc_cli.publishing import FORMATS, prepare, publish
@@ -29,7 +30,6 @@ from sslmc_cli.runner.notebook import notebook_progress
 from sslmc_cli.runner.schedule import Schedule
 from sslmc_cli.runner.steps import Step
 
-FIGURE_SECONDS = 0.7  # a guess
 WORTH_SENDING_SECONDS = 0.05  # quicker rows are not sent to a worker
 UNRESUMABLE = (
     "no checkpoints are kept for a rule that reads files, or uses objects or packages beyond "
@@ -113,13 +113,14 @@ class Batch:
         schedule, parts = self._schedule, []
         notes = [*config.notes, *notes_before(config.cases)]
         for case in config.cases:
+            seconds = preparing_seconds(case)
+            is_long = seconds > WORTH_SENDING_SECONDS
             if simulation := case.simulation():
-                parts.append(schedule.call(case.rows, schedule.trials(simulation)))
+                trials = schedule.trials(simulation, seconds)
+                parts.append(schedule.call(case.rows, trials, on_worker=is_long))
                 if schedule.how.checkpoints and not simulation.resumable:
                     notes.append(UNRESUMABLE)
             else:
-                seconds = getattr(case, "rows_seconds", 0)
-                is_long = seconds > WORTH_SENDING_SECONDS
                 rows = partial(case.rows, None)
                 parts.append(schedule.call(rows, seconds=seconds, on_worker=is_long))
         for note in dict.fromkeys(notes):

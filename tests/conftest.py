@@ -28,3 +28,14 @@ def cli(monkeypatch, capsys, tmp_path):
         return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def quick_figures(monkeypatch):
+    """For tests of files and failures, which need not wait for matplotlib."""
+
+    def drawn(result, name, formats):
+        return {f"{name}.{suffix}": result._csv.encode() for suffix in formats}
+
+    monkeypatch.setattr("sslmc_cli.pipeline.figure_files", drawn)
+    monkeypatch.setattr("sslmc_cli.result.Result.figure_notes", [])

@@ -8,12 +8,15 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from importlib import import_module
 
 import psutil
 import pytest
 from support import SSLMC, sslmc
 
-from sslmc_cli.pipeline import compute, load
+from sslmc_cli.cli.experiments import rule_book
+from sslmc_cli.errors import RuleError
+from sslmc_cli.pipeline import Batch, compute, load
 from sslmc_cli.runner import connecting
 from sslmc_cli.runner.simulate import Execution
 
@@ -182,16 +185,45 @@ def worker(address, folder, *options):
     return started([*command, *options], folder, stderr=subprocess.DEVNULL)
 
 
-def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(scheduler, tmp_path, long_table):
+GUESS = """
+def {name}(sets):
+    return sets.rng.integers(3, size=(len(sets.x), 3))
+
+def broken(sets):
+    return 1 / 0
+"""
+
+
+def check_own_rules(address, folder, monkeypatch):
+    """From a notebook, a --rules file and a module, none of which the workers can import."""
+    folder.mkdir()
+    monkeypatch.syspath_prepend(folder)
+    for name in ("in_file", "in_module"):
+        (folder / f"{name}.py").write_text(GUESS.format(name=name))
+    exec(GUESS.format(name="in_notebook"), notebook := {"__name__": "__main__"})
+    book = rule_book([folder / "in_file.py"])
+    methods = [notebook["in_notebook"], "in_file", import_module("in_module").in_module]
+    settings = {"K": 3, "delta": 1, "l_max": 3, "nRep": 12_000}
+    configs = {
+        "broken": load(settings | {"methods": "broken"}, rules=book),
+        "own": load(settings | {"methods": methods}, rules=book),
+    }
+    outcomes = dict(Batch(configs, Execution(scheduler=address)).outcomes())
+    assert outcomes["own"].result._csv == compute(configs["own"], Execution(jobs=1))._csv
+    assert isinstance(outcomes["broken"].error, RuleError)
+    assert 'in_file.py", line 6, in broken\n    return 1 / 0' in str(outcomes["broken"].error)
+
+
+def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(
+    scheduler, tmp_path, long_table, monkeypatch
+):
     address, _ = scheduler
-    with (
-        worker(address, tmp_path) as doomed,
-        worker(address, tmp_path),
-        in_mid_run(tmp_path, "--scheduler", address) as process,
-    ):
-        doomed.kill()
-        assert not (tmp_path / "figures/x.csv").exists()
-        assert process.wait(90) == 0
+    with worker(address, tmp_path) as doomed, worker(address, tmp_path):
+        with in_mid_run(tmp_path, "--scheduler", address) as process:
+            doomed.kill()
+            assert not (tmp_path / "figures/x.csv").exists()
+            assert process.wait(90) == 0
+        check_own_rules(address, tmp_path / "elsewhere", monkeypatch)
     assert (tmp_path / "figures/x.csv").read_bytes() == long_table
 
 

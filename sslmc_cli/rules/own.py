@@ -62,12 +62,14 @@ class OwnRule(Rule):
         """With its code, since a worker cannot import a notebook, or a file on another machine."""
         import cloudpickle
 
+        from sslmc_cli.rules.pickling import with_source
+
         home = sys.modules.get(getattr(self.function, "__module__", ""))
         borrowed = home and home.__name__ not in cloudpickle.list_registry_pickle_by_value()
         if borrowed:
             cloudpickle.register_pickle_by_value(home)
         try:
-            return cloudpickle.dumps(self.function)
+            return with_source(self.function)
         except Exception as error:
             raise RuleError(
                 f"the rule {self} cannot be sent to a worker ({error}); run it with one job"

@@ -1,11 +1,11 @@
 """Hand an agenda's tasks to this process, to a pool and to a cluster, and take their results."""
 
-import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from queue import Empty, SimpleQueue
+from time import monotonic
 from typing import Any
 
 import cloudpickle
@@ -19,6 +19,7 @@ from sslmc_cli.runner.local import Pool, usable_workers
 from sslmc_cli.runner.steps import Place, Step, Task, Trials
 
 WORTH_WORKERS_SECONDS = 5.0  # starting them takes over a second
+SECONDS_FOR_A_WORKER = 1.0  # of work, so that short work does not start a hundred
 POLL_SECONDS = 0.25
 
 
@@ -34,7 +35,7 @@ class Dispatcher:
         self._kept_here: deque[Task] = deque()
         self._suspects: deque[Task] = deque()  # one of them may have killed a worker
         self._lost: deque[Task] = deque()  # with a worker of the cluster
-        self._start = time.monotonic()
+        self._start = monotonic()
 
     def begin(self) -> None:
         left = [step for step in self.agenda.steps if not step.is_over]
@@ -53,12 +54,12 @@ class Dispatcher:
         if self._may_start_pool and (jobs or seconds >= WORTH_WORKERS_SECONDS):
             workers = usable_workers(jobs or -1)
             if jobs is None:
-                workers = min(workers, int(seconds))
+                workers = min(workers, int(seconds / SECONDS_FOR_A_WORKER))
             self._pool, self._may_start_pool = Pool(workers) if workers > 1 else None, False
 
     def advance(self) -> Step | None:
         """Keep the workers busy, and see at most one task to its end. Returns that task's step."""
-        agenda, taken = self.agenda, time.monotonic() - self._start
+        agenda, taken = self.agenda, monotonic() - self._start
         if taken > WORTH_WORKERS_SECONDS and agenda.seconds_done:  # the guess may have been low
             self._consider_pool(agenda.seconds_left * taken / agenda.seconds_done)
         self._feed_cluster()

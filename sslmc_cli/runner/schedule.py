@@ -26,7 +26,7 @@ class Schedule:
         self._trials: dict[Hashable, Trials] = {}
         self._unsaved: set[Trials] = set()
 
-    def trials(self, simulation: Simulation) -> Step:
+    def trials(self, simulation: Simulation, setup_seconds: float = 0) -> Step:
         """Its result is the simulation's estimates."""
         stop = simulation.target and (simulation.target, repr(simulation.precision))
         key = simulation.identity, simulation.trials, stop
@@ -34,7 +34,8 @@ class Schedule:
             tally = Tally(simulation)
             if self._store and not self.how.fresh:
                 self._store.resume(tally)
-            self._trials[key] = Trials(tally, Place.CLUSTER if self.how.scheduler else Place.POOL)
+            place = Place.CLUSTER if self.how.scheduler else Place.POOL
+            self._trials[key] = Trials(tally, place, setup_seconds)
             self._steps.append(self._trials[key])
         return self._trials[key]
 

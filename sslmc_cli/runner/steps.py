@@ -87,21 +87,22 @@ class Call(Step):
 
 
 class Trials(Step):
-    def __init__(self, tally: Tally, place: Place) -> None:
+    def __init__(self, tally: Tally, place: Place, setup_seconds: float) -> None:
         super().__init__(place)
         self.tally, self._bundles = tally, tally.bundles()
         self.saved_trials = self._sent_trials = tally.state.trials
         self._under_way = 0
+        self._setup_seconds = setup_seconds  # each process spends them in its first task
         if tally.done:
             self.is_over, self.result = True, tally.result
 
     @property
     def seconds_left(self) -> float:
-        return 0 if self.is_over else self.tally.seconds_left
+        return 0 if self.is_over else self._setup_seconds + self.tally.seconds_left
 
     @property
     def longest_task(self) -> float:
-        return min(self.seconds_left, self.tally.simulation.block_seconds)
+        return min(self.seconds_left, self._setup_seconds + self.tally.simulation.block_seconds)
 
     def next_task(self, workers: int) -> Task | None:
         # Blocks past a target are wasted, so beyond those that seem needed each worker gets one.
@@ -112,10 +113,12 @@ class Trials(Step):
             return None
         self._under_way += 1
         self._sent_trials += sum(bundle.sizes)
-        return Task(self, bundle.run, sum(bundle.sizes) * self.tally.simulation.trial_seconds)
+        seconds = sum(bundle.sizes) * self.tally.simulation.trial_seconds
+        is_first = self._under_way == 1
+        return Task(self, bundle.run, seconds + (self._setup_seconds if is_first else 0))
 
     def add(self, returned: Finished) -> bool:
-        self._under_way -= 1
+        self._under_way, self._setup_seconds = self._under_way - 1, 0
         self.tally.add(returned)
         if self.tally.done:
             self.result = self.tally.result

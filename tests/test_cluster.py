@@ -1,0 +1,165 @@
+"""What can differ or go wrong on a cluster. Schedulers run in this process, on 127.0.0.1."""
+
+import pickle
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import dask
+import pytest
+from distributed import LocalCluster, Security
+
+from sslmc_cli.pipeline import load
+from sslmc_cli.runner import blocks, cluster, connecting, on_worker
+from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.schedule import Schedule
+
+pytestmark = pytest.mark.usefixtures("quick_figures")
+
+SMALL = "K: 3\ndelta: 1\nl_max: 2\nnRep: 300\n"
+
+
+def local_cluster(workers, **options):
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=False,
+        host="127.0.0.1",
+        scheduler_port=0,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        **{"protocol": "tcp://"} | options,
+    )
+
+
+@pytest.fixture
+def run(cli):
+    Path("x.yaml").write_text(SMALL)
+    return lambda *options: cli("run", "x.yaml", "--fresh", *options)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        (["--scheduler", ""], 2, "--scheduler is empty"),
+        (["--scheduler", " "], 2, "--scheduler is empty"),
+        (["--wait", "nan"], 2, "--wait must be 0 or more"),
+        (["--wait", "60"], 0, "--wait has no effect without --scheduler"),
+    ],
+)
+def test_no_option_is_ignored_in_silence(run, options, status, message):
+    result = run(*options)
+    assert result.status == status
+    assert message in result.err
+
+
+@pytest.fixture
+def wanted():
+    return {
+        "Python": on_worker.python_version(),
+        "code": blocks.code_fingerprint(),
+        **blocks.versions(),
+    }
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"Python": "3.99"}, f"a worker runs Python {on_worker.python_version()}, not 3.99"),
+        ({"numpy": "1.0"}, "another version of numpy: 2."),
+        ({"code": "edited"}, "the same number, but other code"),
+    ],
+)
+def test_a_worker_names_its_difference_and_never_loads_the_task(wanted, change, message):
+    assert message in on_worker.run_checked(wanted | change, b"loading this would raise")
+
+
+def test_a_worker_without_numba_says_so(wanted, monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    task = pickle.dumps(partial(__import__, "numba"))
+    assert on_worker.run_checked(wanted, task).startswith("a worker cannot import numba")
+
+
+def test_the_check_needs_only_python(wanted):
+    """With no site-packages, as where sslmc is missing."""
+    names = {
+        "source": Path(on_worker.__file__).read_text(),
+        "names": {},
+        "wanted": wanted,
+        "task": b"",
+    }
+    program = f"print(eval({cluster.CHECK_AND_RUN!r}, {names!r}))"
+    said = subprocess.check_output([sys.executable, "-I", "-S", "-c", program], text=True)
+    assert said.startswith("a worker cannot import sslmc")
+
+
+def test_work_is_queued_before_any_worker_comes_and_enough_to_grow():
+    class EnoughError(Exception):
+        pass
+
+    targets = []
+    with local_cluster(0) as own:
+
+        def worker_arrives(note):
+            assert "waiting up to inf s" in note
+            own.scale(1)
+
+        def ask_for_size(done, left):
+            if done:
+                targets.append(own.scheduler.adaptive_target())
+            if len(targets) == 3:
+                raise EnoughError
+
+        how = Execution(
+            scheduler=own.scheduler_address,
+            wait=float("inf"),
+            note=worker_arrives,
+            progress=ask_for_size,
+        )
+        schedule = Schedule(how)
+        simulation = load({"K": 3, "delta": 1, "l_max": 50, "nRep": 1e9}).cases[0].simulation()
+        with pytest.raises(EnoughError):
+            schedule.result(schedule.trials(simulation))
+    assert targets[-1] > 1
+
+
+def certificate(name):
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    subprocess.run(
+        [*command.split(), "-keyout", f"{name}.key", "-out", name], check=True, capture_output=True
+    )
+    return name
+
+
+def client_settings(authority, own):
+    tls = {"ca-file": authority, "client.cert": own, "client.key": f"{own}.key"}
+    return dask.config.set({f"distributed.comm.tls.{key}": value for key, value in tls.items()})
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="it makes the certificates")
+def test_tls_works_and_its_failures_are_named(run, monkeypatch):
+    good, other = certificate("good"), certificate("other")
+    keys = {
+        f"tls_{role}_{part}": file
+        for role in ("client", "scheduler", "worker")
+        for part, file in (("cert", good), ("key", f"{good}.key"))
+    }
+    security = Security(tls_ca_file=good, require_encryption=True, **keys)
+    with local_cluster(1, protocol="tls://", security=security) as own:
+        address = own.scheduler_address
+        with client_settings(good, good):
+            assert run("--scheduler", address).status == 0
+        monkeypatch.setattr(connecting, "CONNECT_SECONDS", 1)
+        assert "TLS needs DASK_DISTRIBUTED__COMM__TLS__CA_FILE" in run("--scheduler", address).err
+        assert (
+            "if it uses TLS, write tls://" in run("--scheduler", address.replace("tls", "tcp")).err
+        )
+        for files, message in [
+            ((good, "missing"), "the TLS files cannot be used"),
+            ((other, good), f"TLS with {address} failed (self"),
+            ((good, other), "TLS with"),
+        ]:
+            with client_settings(*files):
+                assert message in run("--scheduler", address).err
