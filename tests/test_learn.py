@@ -33,7 +33,8 @@ def accuracy(X, truth, rows, **options):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("rule", ["robust", "pcssl", "voting", "centroid"])
-def test_the_estimator_checks(rule):
+def test_the_estimator_checks(rule, monkeypatch):
+    monkeypatch.setattr("sslmc_cli.learn.ensemble.SEEDS", 1)  # the same code, in half the time
     results = check_estimator(PCSSLClassifier(rule=rule))
     assert sum(result["status"] == "passed" for result in results) > 40
 

@@ -65,6 +65,7 @@ SAME_ROWS = {
     "totals": (NAMED + f"Total,{SUMS},\n", "sum up other rows: 26"),
     "totals out of date": (NAMED + "Total,300,600,\n", "sum up other rows: 26"),
     "totals without a name": (CLEAN + f"{SUMS},\n", "sum up other rows: 26"),
+    "totals first": (inserted(NAMED, 2, f"Total,{SUMS},"), "sum up other rows: 2"),
     "statistics": (NAMED + f"Mean,{MEANS},\nSD,2,2,\nMax,14,24,\n", "other rows: 26, 27, 28"),
     "subtotals": (
         inserted(NAMED, 14, "Subtotal,{:.2f},{:.2f},".format(*X[:12].sum(0)))
@@ -101,6 +102,7 @@ def test_what_is_passed_over_or_read_unusually_is_told(read, kind, target):
 
 REFUSED = {
     "line 1 holds data, so the header is missing": BODY,
+    "line 1 holds data, so": "1,2,3\n" + "3,1,2\n2,2,1\n" * 5,
     "line 2 holds data": "Leaves\n" + BODY,
     "line 1 holds data": inserted(BODY, 9, "length,width,kind"),
     "line 12: '2.618' in length may hold a decimal or thousands": re.sub(
@@ -142,8 +144,8 @@ def test_a_label_in_the_first_row_does_not_make_it_a_header(read):
         read(table(kind=["ash", "elm"] * 12).partition("\n")[2], "ash")
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,kind", "400,410,420"])
-def test_numbers_in_steps_are_a_header(read, header):
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,kind", "450.5,520,610", "1h,24h,kind"])
+def test_numbers_unlike_the_rows_are_a_header(read, header):
     np.testing.assert_array_equal(read(f"{header}\n{BODY}", None).features.X, X)
 
 

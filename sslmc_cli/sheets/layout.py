@@ -6,13 +6,15 @@ from itertools import islice, pairwise, zip_longest
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
-from sslmc_cli.sheets.numbers import is_missing, number_in
+from sslmc_cli.sheets.numbers import is_missing, number_in, read_cell
 from sslmc_cli.sheets.text import Record, Text, tidy
 
 MAX_COLUMNS = 20_000
 DELIMITERS = ("\t", ";", ",", "|")
 SAMPLE_RECORDS, SAMPLE_CHARACTERS, SAMPLE_COLUMNS = 200, 2**20, 200
+FEWEST_ROWS = 5  # that show what a row of data is like
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,11 @@ class _Sample:
             record._replace(cells=[tidy(cell) for cell in record.cells])
             for record in islice(text.records(delimiter, SAMPLE_CHARACTERS), SAMPLE_RECORDS)
         ]
-        self.widths = Counter(len(record.cells) for record in self.records if _filled(record) > 1)
+        self.widths = Counter(
+            len(record.cells)
+            for record in self.records
+            if len(record.cells) > 1 and _filled(record)
+        )
         self.width = self.widths.most_common(1)[0][0] if self.widths else 0
         most = min(max(map(_filled, self.records), default=0), self.width)
         self.wide = [record for record in self.records if _filled(record) > max(most / 2, 1)]
@@ -56,7 +62,7 @@ class _Sample:
         full = [record for record in self.wide if len(record.cells) >= self.width - 1]
         header = (naming or full or self.wide)[0]
         agreeing = self.widths[len(header.cells)]
-        if self.delimiter != ",":  # R's row names have no cell in the header
+        if self.delimiter == "\t" or header.text.startswith('"'):  # R's header omits the row names
             agreeing += self.widths[len(header.cells) + 1]
         return agreeing / len(self.records) + 2 * bool(naming)
 
@@ -105,19 +111,45 @@ class _Sample:
             return True
         if any(row.line < record.line for row in self.wide if _words(row) >= self.width - 1):
             return False
-        return _is_a_scale(record) and not any(map(_is_a_scale, below[:1]))
+        return bool(below) and (_is_a_scale(record, below[0]) or _is_unlike(record, below))
 
 
-def _is_a_scale(record: Record) -> bool:
-    """0, 1, 2, or 2019, 2020, 2021, or many numbers in order."""
-    numbers = [n for n in map(number_in, record.cells[:SAMPLE_COLUMNS]) if n is not None]
+def _numbers(record: Record) -> Array:
+    numbers = map(number_in, record.cells[:SAMPLE_COLUMNS])
+    return np.array([number for number in numbers if number is not None])
+
+
+def _in_order(numbers: Array) -> bool:
+    return bool(np.all(np.diff(numbers) > 0) or np.all(np.diff(numbers) < 0))
+
+
+def _is_a_scale(record: Record, row: Record) -> bool:
+    """0, 1, 2, or many wavelengths in order, above a row that is nothing of the kind."""
+    numbers, below = _numbers(record), _numbers(row)
     steps = np.diff(numbers)
     if len(numbers) >= 8:
-        return bool(np.all(steps > 0) or np.all(steps < 0))
-    if len(numbers) == 2:
-        return bool(steps[0] == 1 and (numbers[0] == 0 or numbers[0] >= 1900))
-    is_whole = not any(number % 1 for number in numbers)
-    return len(numbers) > 2 and is_whole and bool(steps[0] > 0 and np.all(steps == steps[0]))
+        return _in_order(numbers) and not _in_order(below)
+    if len(numbers) < 2 or np.any(numbers % 1) or np.ptp(steps) or steps[0] <= 0:
+        return False
+    counts_from_zero = numbers[0] == 0 and steps[0] == 1
+    return bool(len(numbers) >= 4 or (counts_from_zero and np.any(below % 1)))
+
+
+def _is_unlike(record: Record, rows: list[Record]) -> bool:
+    """Whether each cell above numbers is a word, has a unit of its own, or is far from them all."""
+    columns = zip(*(row.cells[:SAMPLE_COLUMNS] for row in (record, *rows)), strict=False)
+    unlike = []
+    for name, *cells in columns:
+        numbers = [n for n in map(number_in, cells) if n is not None]
+        if not name or not numbers or 2 * len(numbers) < sum(map(bool, cells)):
+            continue
+        own, reach = number_in(name), max(numbers) - min(numbers)
+        has_own_unit = read_cell(name, ".")[1].unit not in {
+            read_cell(c, ".")[1].unit for c in cells
+        }
+        is_near = own is not None and min(numbers) - reach <= own <= max(numbers) + reach
+        unlike.append(not is_missing(name) and (has_own_unit or not is_near))
+    return len(rows) >= FEWEST_ROWS and bool(unlike) and all(unlike)
 
 
 def find_layout(text: Text, target: str | None) -> Layout:

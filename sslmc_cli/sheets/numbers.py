@@ -82,9 +82,9 @@ def read_cell(cell: str, mark: str) -> tuple[float, Form]:
 
 
 def number_in(cell: str) -> float | None:
-    """By either decimal mark."""
+    """A finite number, by either decimal mark."""
     for mark in OTHER_MARK:
-        if not np.isnan(value := read_cell(cell, mark)[0]):
+        if abs(value := read_cell(cell, mark)[0]) < 1e300:
             return value
     return None
 

@@ -86,6 +86,8 @@ def summary_rows(
     for before, row in zip([-1, *totals], totals[:MOST_SUBTOTALS], strict=False):
         if _summarises(table, row, np.arange(before + 1, row), named=False):
             found.append(row)
+    if rows[0] in totals and _summarises(table, rows[0], body[1:], named=False):
+        found.append(int(rows[0]))  # statistical offices put the total first
     body = np.setdiff1d(body, found, assume_unique=True)
 
     doubtful = []
