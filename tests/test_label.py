@@ -250,6 +250,7 @@ def test_every_step_says_how_long_it_may_take_before_it_starts(label, cli, monke
         yield lambda done, left: reports.setdefault(name, []).append((done, left))
 
     monkeypatch.setattr("sslmc_cli.cli.tables.progress", progress)
+    monkeypatch.setattr("sslmc_cli.labelling.job.SHORT_STEP_SECONDS", 0)
     label(CLEAN)
     cli("suggest", "in.csv")
     assert list(reports) == ["reading in.csv", "labelling", "writing out.csv", "choosing rows"]

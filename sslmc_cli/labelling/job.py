@@ -11,9 +11,17 @@ from sslmc_cli.files import prepare_folder
 from sslmc_cli.sheets.dataset import Dataset
 
 # Given a step's name, it yields report(done, left), both in guessed seconds.
-Progress = Callable[[str], AbstractContextManager[Callable[[float, float], None]]]
+Tell = Callable[[float, float], None]
+Progress = Callable[[str], AbstractContextManager[Tell]]
 
 SECONDS_TO_READ_A_BYTE = 1.5e-7
+SHORT_STEP_SECONDS = 1
+
+
+def announce(report: Tell, seconds: float) -> None:
+    """The guess for a short step would pass for the time that the whole command has left."""
+    if seconds >= SHORT_STEP_SECONDS:
+        report(0, seconds)
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class Source:
     def read(self, progress: Progress) -> Dataset:
         with about(self.path), progress(f"reading {self.path.name}") as report:
             with suppress(OSError):  # which the reader explains
-                report(0, SECONDS_TO_READ_A_BYTE * self.path.stat().st_size)
+                announce(report, SECONDS_TO_READ_A_BYTE * self.path.stat().st_size)
             return Dataset(
                 self.path,
                 self.target,

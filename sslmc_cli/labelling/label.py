@@ -8,7 +8,14 @@ from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, about, quoted
 from sslmc_cli.files import replace_files
 from sslmc_cli.labelling.findings import TABLE_HEADER, class_table, findings
-from sslmc_cli.labelling.job import SECONDS_TO_READ_A_BYTE, Progress, Report, Source, check_outputs
+from sslmc_cli.labelling.job import (
+    SECONDS_TO_READ_A_BYTE,
+    Progress,
+    Report,
+    Source,
+    announce,
+    check_outputs,
+)
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.workload import SECONDS_TO_SCALE_A_CELL, Workload
 from sslmc_cli.output import style
@@ -30,7 +37,7 @@ def _fit(given: Dataset, rule: str, seed: int, progress: Progress) -> PCSSLClass
     model = PCSSLClassifier(np.array(given.classes, object), seed, rule=rule)
     try:
         with progress("labelling") as report:
-            report(0, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
+            announce(report, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
             return model._fit(given.features.X, given.labels, Workload(report))
     except ValueError as error:
         raise InputError(str(error)) from None
@@ -71,7 +78,7 @@ def label_table(
     probability = model.label_distributions_.max(axis=1).round(3)
     predicted = np.where(probability < abstain, "", model.transduction_)
     with progress(f"writing {out.name}") as report:
-        report(0, SECONDS_TO_READ_A_BYTE * len(given.sheet.text.data) / 2)
+        announce(report, SECONDS_TO_READ_A_BYTE * len(given.sheet.text.data) / 2)
         replace_files(out.parent, {out.name: _copy_with_predictions(given, predicted, probability)})
         if plot:
             _plot(given, model, predicted, plot)

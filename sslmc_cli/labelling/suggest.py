@@ -8,7 +8,7 @@ import numpy as np
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.files import replace_files
-from sslmc_cli.labelling.job import Progress, Report, Source, check_outputs
+from sslmc_cli.labelling.job import Progress, Report, Source, announce, check_outputs
 from sslmc_cli.learn.suggest import suggest_rows
 from sslmc_cli.learn.workload import SECONDS_TO_SCALE_A_CELL, Workload
 from sslmc_cli.sheets.sheet import Sheet
@@ -54,7 +54,7 @@ def suggest_table(
         columns = {"line": given.lines[chosen]}
     else:
         with progress("choosing rows") as report:
-            report(0, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
+            announce(report, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
             X, labelled = given.features.X, given.is_labelled
             chosen, sizes = suggest_rows(X, labelled, count, seed, Workload(report))
         columns = {"line": given.lines[chosen], "stands for": sizes}

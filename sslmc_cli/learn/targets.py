@@ -51,7 +51,8 @@ def read_target(y: Any, classes: Any) -> tuple[Array, Labels]:
     if not known.any():
         raise ValueError("y has no labelled row; at least one label is needed to name a class")
     if given.dtype != object:
-        check_classification_targets(given)
+        # Each label twice, or scikit-learn warns that one label a class looks like a regression.
+        check_classification_targets(np.repeat(given, 2))
     found = np.unique(named or given)
     if found.dtype.kind == "U" and getattr(classes, "dtype", None) == np.dtype(object):
         found = found.astype(object)  # 8 bytes for each row's class, however long its name
