@@ -59,15 +59,15 @@ def test_scipys_random_ties_match_the_reference():
 
 @pytest.mark.usefixtures("without_numba")
 def test_the_reference_check_catches_a_tie_break_that_leaks_the_truth(monkeypatch):
-    outcome = Matches.outcome
+    classes_of = Matches.classes
 
     def in_the_true_order(matches, *arguments):
         for labelled, classes, places in zip(*matches[2:], strict=True):
             classes[labelled:].sort()
             places[classes] = np.arange(len(classes))
-        return outcome(matches, *arguments)
+        return classes_of(matches, *arguments)
 
-    monkeypatch.setattr(Matches, "outcome", in_the_true_order)
+    monkeypatch.setattr(Matches, "classes", in_the_true_order)
     expected = REFERENCE.query("K == 4 and delta == 1 and method == 'pcssl'")
     with pytest.raises(AssertionError, match="tolerance"):
         assert_matches_reference(expected, nRep=2000, ties="random")

@@ -21,7 +21,7 @@ class Moments:
         # Measured from the first trial, equal values have a spread of exactly 0.
         shifted = values - values[..., :1]
         total = shifted.sum(axis=-1)
-        squares = np.einsum("...t,...t->...", shifted, shifted) - total**2 / trials
+        squares = np.square(shifted, out=shifted).sum(axis=-1) - total**2 / trials
         return cls(trials, values[..., 0] + total / trials, np.maximum(squares, 0))
 
     @classmethod

@@ -59,7 +59,7 @@ class Plain(Estimator):
 
     def block_size(self, K: int) -> int:
         sizes = (5000, 2500, 1000, 500, 250, 100, 50, 25, 10, 5, 2)
-        most = 200_000 if K <= 12 else max(1_000_000, 2000 * K)  # scores
+        most = np.clip(10_000 * K, 200_000, 2_000_000)  # scores in a block
         return next((size for size in sizes if size * K * K <= most), 1)
 
     def trial_seconds(self, scenario: Scenario) -> float:

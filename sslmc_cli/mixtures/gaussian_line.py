@@ -110,10 +110,10 @@ class GaussianLine:
         return not self._is_per_trial and len(self.means) > 12
 
     def log_joint(self, x: Array) -> Array:
-        if self._is_long:  # a point's components then lie side by side, as the solvers read them
-            powers = np.column_stack([x.ravel() - self.centre, np.ones(x.size)])
+        if self._is_long:  # in memory as [trial, label, component], as the solvers read them
+            powers = np.column_stack([x.T.ravel() - self.centre, np.ones(x.size)])
             lines = powers @ np.array([self.slopes, self.intercepts])
-            return lines.reshape(*x.shape, -1).transpose(2, 0, 1)
+            return lines.reshape(*x.T.shape, -1).T
         lines = self._per_component(self.slopes) * (x - np.asarray(self.centre, self.dtype))
         lines += self._per_component(self.intercepts)
         return lines
@@ -131,7 +131,7 @@ class GaussianLine:
         return np.minimum.accumulate(lower[::-1])[::-1] + self.centre
 
     def region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
-        if self._is_long:
+        if self._is_long and len(self.means) > 64:  # below, comparing with each edge is faster
             return np.searchsorted(self.edges[1:-1], x).astype(np.min_scalar_type(len(self.means)))
         with np.errstate(over="ignore"):
             beyond = x > self._per_component(self.edges[1:-1])

@@ -18,70 +18,73 @@ class Afresh:
         self.problem, self.rng, self.each = problem, rng, np.arange(problem.trials)
         self.matches = Matches.without_labels(problem, len(problem.regret), rng)
         self.is_solved = True  # whether the assignments were best before this label
+        self.latest = np.zeros((2, problem.trials))  # excess and mismatch
+        self.matches.report(self.each, problem, *self.latest)
 
     def follow(self, classes: Indices, evidence: Evidence, wanted: Array) -> Outcome:
-        problem, matches = self.problem, self.matches
-        excess, mismatch = np.empty((2, wanted.sum(), problem.trials))
-        tolerance, report = tolerance_for(problem, evidence), 0
+        problem, matches, K = self.problem, self.matches, self.matches.K
+        tolerance, reports = tolerance_for(problem, evidence), []
+        first_row, all_rows = self.each * (matches.spare + 1), matches.scores.reshape(-1, K)
         for n in range(len(classes)):
-            rows, is_first = self._rows_of(classes[n])
-            in_block = self.each * matches.scores.shape[1] + rows
+            rows, new = self._rows_of(classes[n])
             if isinstance(evidence, Votes):
-                matches.scores.ravel()[in_block * matches.K + evidence.component[n]] += 1
+                matches.scores.ravel()[(first_row + rows) * K + evidence.component[n]] += 1
             else:
-                matches.scores.reshape(-1, matches.K)[in_block] += evidence.values[:, n].T
+                added = evidence.values[:, n].T
+                all_rows[first_row + rows] = all_rows.take(first_row + rows, axis=0) + added
             if wanted[n]:
-                self._solve(
-                    self._upset(rows, is_first, evidence, n) if self.is_solved else self.each
-                )
+                changed = upset = self.each
+                if self.is_solved:
+                    is_vote = isinstance(evidence, Votes)
+                    favourite = evidence.component[n] if is_vote else added.argmax(axis=1)
+                    changed, upset = self._upset(rows, new, favourite)
+                self._solve(upset)
                 if tolerance:
-                    prices = least_prices(matches, tolerance)
-                    choose_uniformly(
-                        matches, self.each, prices, tolerance, chain_in_numpy, self.rng
-                    )
-                excess[report], mismatch[report] = matches.outcome(self.each, problem.regret)
-                report += 1
+                    changed, prices = self.each, least_prices(matches, tolerance)
+                    choose_uniformly(matches, changed, prices, tolerance, chain_in_numpy, self.rng)
+                matches.report(changed, problem, *self.latest)
+                reports.append(self.latest.copy())
             self.is_solved = bool(wanted[n])
+        excess, mismatch = np.reshape(reports, (-1, 2, problem.trials)).swapaxes(0, 1)
         return Outcome(excess, mismatch if problem.mismatch else None)
 
-    def _rows_of(self, classes: Indices) -> tuple[Indices, Array]:
-        """Each class's row, and whether it has only now been given one."""
+    def _rows_of(self, classes: Indices) -> tuple[Indices, Indices]:
+        """Each class's row, and the trials in which it has only now been given one."""
         _, _, labelled, class_at, place_of = self.matches
         rows = place_of.take(self.each * self.matches.K + classes)
-        is_first = rows >= labelled
-        if (new := np.flatnonzero(is_first)).size:
+        if (new := (rows >= labelled).nonzero()[0]).size:
             place, row, klass = rows[new], labelled[new], classes[new]
             other = class_at[new, row]
             class_at[new, place], place_of[new, other] = other, place
             class_at[new, row], place_of[new, klass] = klass, row
             rows[new], labelled[new] = row, row + 1
-        return rows, is_first
+        return rows, new
 
-    def _upset(self, rows: Indices, is_first: Array, evidence: Evidence, n: int) -> Indices:
-        """The assignment stays best if label n favours its row's column, or a first one a spare."""
-        matches = self.matches
-        if isinstance(evidence, Votes):
-            favourite = evidence.component[n]
-        else:
-            favourite = evidence.values[:, n].argmax(axis=0)
-        new = np.flatnonzero(is_first)
-        best = matches.scores[new, rows[new]].argmax(axis=1)
-        is_free = matches.holder[new, best] == matches.spare
-        matches.holder[new[is_free], best[is_free]] = rows[new[is_free]]
-        is_upset = matches.holder[self.each, favourite] != rows
-        is_upset[new] = ~is_free
-        return np.flatnonzero(is_upset)
+    def _upset(self, rows: Indices, new: Indices, favourite: Indices) -> tuple[Indices, Indices]:
+        """The trials whose assignment may change, and those of them that must be solved.
+
+        It stays best if a label favours its row's column. A new row takes a spare favourite.
+        """
+        holder, columns = self.matches.holder.ravel(), self.each * self.matches.K + favourite
+        may_change = holder.take(columns) != rows
+        settled = new[holder.take(columns[new]) == self.matches.spare]
+        holder[columns[settled]] = rows[settled]
+        is_upset = may_change.copy()
+        is_upset[settled] = False
+        return may_change.nonzero()[0], is_upset.nonzero()[0]
 
     def _solve(self, trials: Indices) -> None:
         from scipy.optimize import linear_sum_assignment  # slow to import
 
         scores, holder, labelled = self.matches[:3]
+        counts = labelled[trials]
         holder[trials] = self.matches.spare
-        for count in np.unique(labelled[trials]):
-            own = trials[labelled[trials] == count]
-            costs = np.negative(scores[own, :count])
-            columns = [columns for _, columns in map(linear_sum_assignment, costs)]
-            holder[own[:, None], np.array(columns)] = np.arange(count)
+        for count in np.bincount(counts).nonzero()[0]:
+            own = trials[counts == count]
+            costs = scores[own, :count]
+            costs *= -1
+            columns = np.concatenate([best for _, best in map(linear_sum_assignment, costs)])
+            holder[own[:, None], columns.reshape(-1, count)] = np.arange(count)
 
 
 def least_prices(matches: Matches, tolerance: float) -> Array:

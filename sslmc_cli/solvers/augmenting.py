@@ -11,7 +11,7 @@ import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes
-from sslmc_cli.solvers.compiler import argument, kernel, part_of_kernel
+from sslmc_cli.solvers.compiler import aligned_zeros, argument, kernel, part_of_kernel
 from sslmc_cli.solvers.lanes import least, load, minimum, packed, repeated, store, tagged, where
 from sslmc_cli.solvers.matches import Matches
 
@@ -32,19 +32,18 @@ def follow_labels(
     evidence: Evidence,
     wanted: Array,
 ) -> Outcome:
-    K, (labels, trials), columns = matches.K, classes.shape, prices.shape[1]
+    K, (trials, columns) = matches.K, prices.shape
     votes = classes = argument(classes, np.uint16)
     if isinstance(evidence, Votes):
         rows, votes = np.empty(0), argument(evidence.component, np.uint16)
     else:
-        rows = np.empty(trials * labels * K + WIDTH)
-        rows[:-WIDTH].reshape(labels, trials, K)[:] = evidence.values.transpose(1, 2, 0)
-        rows[-WIDTH:] = 0
+        rows = argument(evidence.values.T, float).ravel()
     regret = argument(np.moveaxis(problem.regret, -1, 0), float)
     excess = np.empty((wanted.sum(), trials))
     mismatch = np.empty_like(excess if problem.mismatch else excess[:0])
     lists = np.empty((2, K + 1), np.int64)
-    search = np.arange(columns), np.empty(columns, np.int64), *np.empty((2, columns))
+    search = *aligned_zeros((2, columns), np.int64), *aligned_zeros((2, columns))
+    search[0][:] = np.arange(columns)
     wanted = argument(wanted, bool)
     _follow(classes, rows, votes, wanted, regret, matches, prices, lists, search, excess, mismatch)
     return Outcome(excess, mismatch if problem.mismatch else None)
@@ -53,7 +52,7 @@ def follow_labels(
 @kernel
 def _follow(
     classes: Indices,  # [label, trial]
-    evidence: Array,  # [label, trial, column], flat, and then WIDTH zeros; empty for votes
+    evidence: Array,  # [trial, label, column], flat; empty for votes
     votes: Indices,  # [label, trial]: or else the one column to which a label adds 1
     wanted: Array,  # [label]: whether to report after this label
     regret: Array,  # [trial or 1, class, column]
@@ -92,7 +91,13 @@ def _follow(
                 labelled, queued, surplus = labelled + 1, queued + 1, surplus + 1
             held = column_of[row]
             if len(evidence):
-                better = _add(score, row, max(held, 0), price, evidence, (n * trials + t) * K)
+                start = (t * len(wanted) + n) * K
+                added = evidence[start:]
+                if len(added) < len(price):  # whole vectors would reach past the end
+                    added = search[2]
+                    for j in range(len(price)):
+                        added[j] = evidence[start + j] if j < K else 0
+                better = _add(score, row, max(held, 0), price, added)
             else:
                 vote = votes[n, t]
                 score[row, vote] += 1
@@ -118,7 +123,7 @@ def _follow(
 def _outcome(
     holder: Indices, class_at: Indices, labelled: int, spare: int, regret: Array
 ) -> tuple[float, bool]:
-    """As Matches.outcome. Unsigned indices save numba's test for negative ones."""
+    """As Matches.report. Unsigned indices save numba's test for negative ones."""
     total, wrong, place = 0.0, False, labelled
     for j in range(len(class_at)):
         is_spare = holder[j] == spare
@@ -130,11 +135,11 @@ def _outcome(
 
 
 @part_of_kernel
-def _add(score: Array, row: int, held: int, price: Array, evidence: Array, start: int) -> bool:
+def _add(score: Array, row: int, held: int, price: Array, added: Array) -> bool:
     """Add a label to its row. Does the row now prefer another column to the one that it holds?"""
-    own, better = score[row, held] + evidence[start + held] - price[held], np.uint64(0)
+    own, better = score[row, held] + added[held] - price[held], np.uint64(0)
     for j in range(0, len(price), WIDTH):
-        new = load(score, (row, j), WIDTH) + load(evidence, (start + j,), WIDTH)
+        new = load(score, (row, j), WIDTH) + load(added, (j,), WIDTH)
         store(score, (row, j), new)
         better |= packed(new - load(price, (j,), WIDTH) > own)
     return bool(better)

@@ -1,16 +1,18 @@
 """The mean regret of all tied optima, exactly, for a few classes and many trials at once."""
 
 from functools import cache
-from itertools import pairwise, permutations
+from itertools import permutations
+from math import ceil
 
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.base import Outcome
 from sslmc_cli.solvers.rounding import least_tie, tie_tolerance
-from sslmc_cli.solvers.subsets import count_optima, count_types
+from sslmc_cli.solvers.subsets import count_optima, count_rarely_tied_optima, count_types
 
-TILE_BYTES = 1 << 20  # the largest array of one step, sized to stay in the cache
+TILE_SUBSETS = 1 << 18  # subsets × trials in one pass, so that it stays in the cache
+MANY_SUBSETS_FROM = 7  # classes; with fewer, counting costs no more than avoiding it
 MOST_LISTED = 3  # classes
 
 
@@ -33,16 +35,18 @@ def mean_within(tolerance: float, scores: Array, regret: Array, mismatch: bool) 
     if is_listed(regret):
         return _by_enumeration(scores, regret[..., 0], tolerance, mismatch)
     K, _, trials = scores.shape
-    tiles = np.ceil(trials / max(256, TILE_BYTES // (K * 2 ** (K - 2) * scores.itemsize)))
     pairs = np.empty(scores.shape, count_types(K)[0])
-    for start, stop in pairwise(np.linspace(0, trials, int(tiles) + 1, dtype=int)):
-        tile = np.ascontiguousarray(scores[..., start:stop])
-        pairs[..., start:stop] = count_optima(tile, tolerance)
+    rarely_tied = K >= MANY_SUBSETS_FROM and scores.dtype.kind == "f" and not tolerance
+    tiles = ceil(trials / max(256, TILE_SUBSETS >> K))
+    for tile in range(tiles):
+        part = np.s_[..., tile * trials // tiles : (tile + 1) * trials // tiles]
+        own = np.ascontiguousarray(scores[part])
+        pairs[part] = count_rarely_tied_optima(own) if rarely_tied else count_optima(own, tolerance)
     # One term after another, as in counting.py: a library's sum may take any order.
     total, term = np.zeros((2, trials))
-    for pair in np.ndindex(K, K):
-        term[:] = pairs[pair]
-        term *= regret[pair]
+    for c, j in np.argwhere(regret.any(axis=-1) & (pairs.max(axis=-1, initial=0) > 0)).tolist():
+        term[:] = pairs[c, j]
+        term *= regret[c, j]
         total += term
     optima = pairs[0].sum(axis=0, dtype=np.uint32)
     # An assignment made of pairs that are each in some optimum is itself an optimum.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
+from math import prod
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Importing numba and compiling a kernel take about this long, so a shorter run is better without.
 PATIENCE_SECONDS = 1.5
+CACHE_LINE = 64  # bytes
 
 NO_CACHE = (
     "numba has no folder that it can write to, so it compiles anew in each run, for a few seconds; "
@@ -72,6 +74,13 @@ def part_of_kernel(function: Function) -> Function:
 def argument(array: Array, dtype: DTypeLike) -> Array:
     """numba compiles anew for each type and layout, and for read-only arrays. So give it one."""
     return np.require(array, dtype, ["C", "W"])
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
+    """They start on a cache line, so that no vector straddles two."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 def is_worth_starting() -> bool:

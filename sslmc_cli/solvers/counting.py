@@ -12,7 +12,7 @@ import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.base import Outcome, Problem
-from sslmc_cli.solvers.compiler import argument, kernel
+from sslmc_cli.solvers.compiler import aligned_zeros, argument, kernel
 from sslmc_cli.solvers.lanes import converted, load, maximum, packed, store, unpacked, where
 from sslmc_cli.solvers.subsets import count_types, steps
 
@@ -33,13 +33,6 @@ def _steps(K: int) -> tuple[Indices, Indices, Indices]:
     return first.astype(np.uint32), np.array(source, np.uint32), np.array(pair, np.uint32)
 
 
-def _rows(rows: int, dtype: Any) -> Array:
-    """Zeros [row, WIDTH] that start on a cache line, so that no load straddles two."""
-    size = rows * WIDTH * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(rows, WIDTH)
-
-
 def follow_labels(
     problem: Problem,  # with at least WIDTH trials
     before: Array,  # [class, component, trial or 1]: the scores so far
@@ -51,8 +44,11 @@ def follow_labels(
     """The new scores, and the mean outcome of the best assignments after each wanted label."""
     K, _, trials = evidence.shape
     score, count = evidence.dtype, np.promote_types(count_types(K)[0], np.uint16)
-    scores, best = _rows(K * K, score), _rows(2**K, score)
-    into, onward, pairs = _rows(2**K, count), _rows(2**K, count), _rows(K * K, count)
+    scores, best = aligned_zeros((K * K, WIDTH), score), aligned_zeros((2**K, WIDTH), score)
+    pairs, (into, onward) = (
+        aligned_zeros((K * K, WIDTH), count),
+        aligned_zeros((2, 2**K, WIDTH), count),
+    )
     into[0] = 1
     scratch = scores, best, into, onward, pairs, np.empty(steps(K), np.uint64)
     after, excess = np.empty((K, K, trials), score), np.empty((wanted.sum(), trials))

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.base import Problem, Ties
+from sslmc_cli.solvers.compiler import aligned_zeros
 from sslmc_cli.solvers.single import tie_noise
 
 NOISE_STRIDE = 16
@@ -33,14 +34,15 @@ class Matches(NamedTuple):
         class_at = rng.random((trials, K)).argsort(axis=1)
         place_of = np.empty_like(class_at)
         np.put_along_axis(place_of, class_at, np.arange(K), axis=1)
-        scores = np.zeros((trials, rows + 1, columns))
+        scores = aligned_zeros((trials, rows + 1, columns))
         if problem.ties is Ties.EXACTLY and rows:
             # Drawing K² numbers would take longer than solving, so long rows overlap. Two scores
             # then share their noise only if their columns are far apart.
             stride = min(K, NOISE_STRIDE)
             noise = tie_noise(((rows - 1) * stride + K, trials), rng).T.copy()
             scores[:, :rows, :K] = sliding_window_view(noise, K, axis=1)[:, ::stride]
-        holder = np.full((trials, columns), rows)
+        holder = aligned_zeros((trials, columns), np.int64)
+        holder += rows
         return cls(scores, holder, np.zeros(trials, np.int64), class_at, place_of)
 
     @property
@@ -52,11 +54,22 @@ class Matches(NamedTuple):
         """The row of the classes without a label."""
         return int(self.scores.shape[1] - 1)
 
-    def outcome(self, trials: Indices, regret: Array) -> tuple[Array, Array]:
-        """These trials' regret, and whether their assignment is not the identity."""
-        K, holder, each = self.K, self.holder[trials, : self.K], trials[:, None]
-        is_spare = holder == self.spare
-        place = np.where(is_spare, is_spare.cumsum(axis=1) + (self.labelled[each] - 1), holder)
-        classes, columns = self.class_at.take(each * K + place), np.arange(K)
-        costs = regret[classes, columns, each if regret.shape[-1] > 1 else 0]
-        return costs.sum(axis=1), (classes != columns).any(axis=1)
+    def classes(self, trials: Indices) -> Indices:
+        """[column, trial]: the class that has it."""
+        place = self.holder.take(trials, axis=0).T[: self.K].copy()
+        labelled = self.labelled[trials]
+        if labelled.min(initial=self.K) < self.K:
+            is_spare = place == self.spare
+            place += is_spare * (is_spare.cumsum(axis=0) + (labelled - 1 - self.spare))
+        place += trials * self.K
+        return self.class_at.take(place)
+
+    def report(self, trials: Indices, problem: Problem, excess: Array, mismatch: Array) -> None:
+        """Fill in these trials' regret and, if it is asked for, whether their match is wrong."""
+        classes, columns = self.classes(trials), np.arange(self.K)[:, None]
+        if problem.mismatch:
+            mismatch[trials] = (classes != columns).any(axis=0)
+        pairs, regret = classes * self.K + columns, problem.regret
+        if regret.shape[-1] > 1:
+            pairs = pairs * problem.trials + trials
+        excess[trials] = regret.take(pairs).sum(axis=0)

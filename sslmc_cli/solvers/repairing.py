@@ -7,6 +7,7 @@ import numpy as np
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.augmenting import FAR, follow_labels, padded
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes, Weights
+from sslmc_cli.solvers.compiler import aligned_zeros
 from sslmc_cli.solvers.matches import Matches
 from sslmc_cli.solvers.rounding import tolerance_for
 from sslmc_cli.solvers.tied_optima import choose_uniformly
@@ -24,7 +25,7 @@ class Repairing:
         K = len(problem.regret)
         self.problem, self.rng = problem, rng
         self.matches = Matches.without_labels(problem, padded(K), rng)
-        self.prices = np.zeros((problem.trials, padded(K)))
+        self.prices = aligned_zeros((problem.trials, padded(K)))
         self.prices[:, K:] = FAR
 
     def follow(self, classes: Indices, evidence: Evidence, wanted: Array) -> Outcome:
@@ -47,7 +48,5 @@ class Repairing:
                 if (tied := trials_that_may_tie(matches, prices, tolerance)).size:
                     real = prices[tied, : matches.K]
                     choose_uniformly(matches, tied, real, tolerance, compiled_chain, self.rng)
-                    excess[report, tied], mismatch[report, tied] = matches.outcome(
-                        tied, problem.regret
-                    )
+                    matches.report(tied, problem, excess[report], mismatch[report])
         return Outcome(excess, mismatch if problem.mismatch else None)

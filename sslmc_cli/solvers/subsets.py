@@ -5,7 +5,7 @@ takes another, and so on. A forward and a backward pass over the subsets give, f
 and component, the total weight of the assignments that pair them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
@@ -51,31 +51,41 @@ def layers(K: int) -> list[Layer]:
     return result
 
 
+def step_weights(scores: Array, step_weight: StepWeight) -> Iterator[Array]:
+    """For each layer in turn, [step into a subset, subset, trial]."""
+    best = scores[0]
+    for row, layer in zip(scores[1:], layers(len(scores)), strict=True):
+        steps = best.take(layer.source, axis=0)
+        steps += row.take(layer.component, axis=0)
+        best = steps.max(axis=0)
+        yield step_weight(steps, best)
+
+
 def pair_weights(scores: Array, step_weight: StepWeight, types: Sequence[np.dtype]) -> Array:
     """[class, component, trial]: total weight of the assignments that pair them.
 
     types[c] can hold the weight of all assignments through one step of class c.
     """
     K, _, trials = scores.shape
-    best, arriving = scores[0], np.ones((1, K, trials), types[0])
-    passed = []
-    for row, layer, dtype in zip(scores[1:], layers(K), types[1:], strict=True):
-        steps = best.take(layer.source, axis=0)
-        steps += row.take(layer.component, axis=0)
-        best = steps.max(axis=0)
-        weight = step_weight(steps, best).astype(dtype, copy=False)
-        arriving = arriving.sum(axis=0, dtype=dtype).take(layer.source, axis=0)
-        arriving *= weight
-        passed.append((layer, weight, arriving))
+    weights = [
+        own.astype(dtype, copy=False)
+        for own, dtype in zip(step_weights(scores, step_weight), types[1:], strict=True)
+    ]
+    arriving = [own.copy() for own in weights[:1]]  # the weight of all paths that end in each step
+    for layer, weight in zip(layers(K)[1:], weights[1:], strict=True):
+        arriving.append(arriving[-1].sum(axis=0, dtype=weight.dtype).take(layer.source, axis=0))
+        arriving[-1] *= weight
 
     pairs = np.empty(scores.shape, types[0])
     leaving = np.ones((1, 1, trials), types[0])
-    for klass, (layer, weight, arriving) in zip(range(K - 1, 0, -1), passed[::-1], strict=True):
-        onward = leaving.sum(axis=0, dtype=weight.dtype)
-        arriving *= onward
-        through = arriving.reshape(-1, trials).take(layer.by_component, axis=0)
+    for klass, layer in zip(range(K - 1, 0, -1), layers(K)[::-1], strict=True):
+        weight, through = weights.pop(), arriving.pop()
+        if klass < K - 1:
+            onward = leaving.sum(axis=0, dtype=weight.dtype)
+            through *= onward
+            weight *= onward
+        through = through.reshape(-1, trials).take(layer.by_component, axis=0)
         through.sum(axis=0, dtype=pairs.dtype, out=pairs[klass])
-        weight *= onward
         leaving = weight.reshape(-1, trials).take(layer.by_source, axis=0)
     leaving.sum(axis=0, dtype=pairs.dtype, out=pairs[0])
     return pairs
@@ -94,6 +104,36 @@ def count_optima(scores: Array, tolerance: float) -> Array:
         return (step >= least_tie(best, tolerance)).view(np.uint8)
 
     return pair_weights(scores, is_best, count_types(len(scores)))
+
+
+def _optimal_pairs(scores: Array) -> Array:
+    """[class, component, trial]: 1 if a best assignment pairs them. A trial takes only a bit."""
+    K, _, trials = scores.shape
+    is_best = list(step_weights(scores, lambda step, best: np.packbits(step == best, axis=-1)))
+    width = is_best[0].shape[-1]
+    pairs, onward = np.empty((K, K, width), np.uint8), np.full((1, width), 255, np.uint8)
+    for klass, layer in zip(range(K - 1, 0, -1), layers(K)[::-1], strict=True):
+        taken = (is_best.pop() & onward).reshape(-1, width)
+        pairs[klass] = np.bitwise_or.reduce(taken.take(layer.by_component, axis=0))
+        onward = np.bitwise_or.reduce(taken.take(layer.by_source, axis=0))
+    pairs[0] = onward
+    return np.unpackbits(pairs, axis=-1, count=trials)
+
+
+def count_rarely_tied_optima(scores: Array) -> Array:
+    """As count_optima, for exact ties, and faster if as a rule only classes without a label tie.
+
+    With u such classes there are u! optima. Each class has each spare component in (u − 1)!.
+    """
+    K, dtype = len(scores), count_types(len(scores))[0]
+    is_paired, is_unlabelled = _optimal_pairs(scores), (scores == 0).all(axis=1)
+    unlabelled = is_unlabelled.sum(axis=0, dtype=np.uint8)
+    orders = np.array([factorial(u) for u in range(K)], dtype)
+    pairs = is_paired * orders.take(unlabelled - is_unlabelled)[:, None]
+    is_settled = is_unlabelled | (is_paired.sum(axis=1, dtype=np.uint8) == 1)
+    if (tied := np.flatnonzero(~is_settled.all(axis=0))).size:
+        pairs[..., tied] = count_optima(scores.take(tied, axis=-1), 0)
+    return pairs
 
 
 def relative_weights(log_likelihood: Array) -> Array:
