@@ -23,7 +23,7 @@ from sslmc_cli.guessing import FIGURE_SECONDS, preparing_seconds
 from sslmc_cli.interrupts import heeded
 from sslmc_cli.output.table import Rows, join
 from sslmc_cli.publishing import FORMATS, prepare, publish
-from sslmc_cli.replaying import as_stored
+from sslmc_cli.replaying import as_stored, needless_advice
 from sslmc_cli.result import Result, Run, figure_files
 from sslmc_cli.runner.execution import Execution
 from sslmc_cli.runner.notebook import notebook_progress
@@ -111,7 +111,8 @@ class Batch:
 
     def _table(self, name: str, config: Run) -> Step:
         schedule, parts = self._schedule, []
-        notes = [*config.notes, *notes_before(config.cases)]
+        needless = needless_advice(config)
+        notes = [note for note in (*config.notes, *notes_before(config.cases)) if note != needless]
         for case in config.cases:
             seconds = preparing_seconds(case)
             is_long = seconds > WORTH_SENDING_SECONDS

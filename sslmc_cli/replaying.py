@@ -6,6 +6,7 @@ from sslmc_cli.config.manifest import Stored
 from sslmc_cli.errors import install_hint, quoted
 from sslmc_cli.result import Run
 from sslmc_cli.runner.blocks import versions
+from sslmc_cli.solvers.choice import SOLVERS, solver_for
 
 ALWAYS_INSTALLED = "scipy"
 WITHIN_INTERVALS = "so simulated numbers may repeat only within their intervals"
@@ -14,6 +15,12 @@ WITHIN_INTERVALS = "so simulated numbers may repeat only within their intervals"
 def solver_of(config: Run) -> str | None:
     """The solver on which its numbers depend, if they depend on one."""
     return next((case.solver_name for case in config.cases if case.solver_name), None)
+
+
+def needless_advice(config: Run) -> str | None:
+    """A replay on the slow solver need not be told to install the fast one, if that is here."""
+    is_forced = solver_of(config) == ALWAYS_INSTALLED != solver_for("random").name
+    return SOLVERS[ALWAYS_INSTALLED].advice if is_forced else None
 
 
 def as_stored(config: Run, stored: Stored) -> Run:

@@ -34,6 +34,8 @@ def test_the_time_left_is_guessed_and_then_measured():
     pace.report(0, 100)
     now = 15
     assert pace.status == "working, roughly 0:01:30 left"
+    pace.report(0.001, 100)  # too little to tell the speed
+    assert pace.status == "working, roughly 0:01:40 left"
     now = 25
     pace.report(10, 90)  # half as fast as guessed
     assert pace.status == "12% done, about 0:03:00 left"

@@ -34,7 +34,9 @@ def notes_on(manifest):
 
 def test_a_replay_uses_the_recorded_solver(cli, stored_without_numba):
     assert stored_without_numba["solver"] == "scipy"
-    assert "the manifest's solver, scipy" in cli("run", "figures/x.json", "--out", "again").err
+    notes = cli("run", "figures/x.json", "--out", "again").err
+    assert "the manifest's solver, scipy" in notes
+    assert "pip install" not in notes
     for name in ("x.csv", "x.json"):
         assert Path("again", name).read_bytes() == Path("figures", name).read_bytes()
     assert load("figures/x.json") != load("x.yaml")

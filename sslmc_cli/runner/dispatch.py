@@ -15,6 +15,7 @@ from sslmc_cli.interrupts import stop_if_interrupted
 from sslmc_cli.runner.agenda import Agenda
 from sslmc_cli.runner.cluster import Cluster, LostResultError
 from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.heartbeat import Pace
 from sslmc_cli.runner.local import Pool, usable_workers
 from sslmc_cli.runner.steps import Place, Step, Task, Trials
 
@@ -35,7 +36,8 @@ class Dispatcher:
         self._kept_here: deque[Task] = deque()
         self._suspects: deque[Task] = deque()  # one of them may have killed a worker
         self._lost: deque[Task] = deque()  # with a worker of the cluster
-        self._start = monotonic()
+        self._is_own_turn = False
+        self._pace = Pace(monotonic)
 
     def begin(self) -> None:
         left = [step for step in self.agenda.steps if not step.is_over]
@@ -44,9 +46,13 @@ class Dispatcher:
         longest = max((step.longest_task for step in shared), default=0)
         self._consider_pool(seconds - longest)  # one task cannot be shared
         saved = seconds - max(seconds / self._pool.workers, longest) if self._pool else 0
-        self.how.progress(0, self.agenda.seconds_left - saved)
+        self._report(0, self.agenda.seconds_left - saved)
         if self.how.scheduler and any(step.place is Place.CLUSTER for step in left):
             self._cluster = Cluster(self.how.scheduler, self.how.wait, self.how.note)
+
+    def _report(self, done: float, left: float) -> None:
+        self._pace.report(done, left)
+        self.how.progress(done, left)
 
     def _consider_pool(self, seconds: float) -> None:
         """Without a number of jobs, use the cores that this many seconds of work repay."""
@@ -59,17 +65,17 @@ class Dispatcher:
 
     def advance(self) -> Step | None:
         """Keep the workers busy, and see at most one task to its end. Returns that task's step."""
-        agenda, taken = self.agenda, monotonic() - self._start
-        if taken > WORTH_WORKERS_SECONDS and agenda.seconds_done:  # the guess may have been low
-            self._consider_pool(agenda.seconds_left * taken / agenda.seconds_done)
+        if self._pace.elapsed > WORTH_WORKERS_SECONDS and not self.how.scheduler:
+            self._consider_pool(self._pace.seconds_left)  # the first guess may have been low
         self._feed_cluster()
         self._feed_pool()
-        if self._returned.empty() and (task := self._task_for_here()):
+        self._is_own_turn = self._returned.empty() or not self._is_own_turn  # so neither starves
+        if self._is_own_turn and (task := self._task_for_here()):
             self._settle(task, task.run)
         elif not (task := self._collect()):
             return None
         if task.seconds:
-            self.how.progress(agenda.seconds_done, max(agenda.seconds_left, 0))
+            self._report(self.agenda.seconds_done, max(self.agenda.seconds_left, 0))
         if task.step.is_over:
             self._recall_needless()
         return task.step
