@@ -17,14 +17,14 @@ DRAFTS = f".{'[0-9a-f]' * 16}.tmp"
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The lock's file is there only while it is held."""
+    """The lock's file is there only while it is held, and open to all who share the folder."""
     from filelock import FileLock, SoftFileLock, Timeout
 
     path = folder / ".sslmc.lock"
     try:
         try:
-            lock = FileLock(path, fallback_to_soft=False).acquire(LOCK_SECONDS)
-        except Timeout:
+            lock = FileLock(path, mode=0o666, fallback_to_soft=False).acquire(LOCK_SECONDS)
+        except (Timeout, PermissionError):
             raise
         except OSError:  # some network file systems have no flock
             path.unlink(missing_ok=True)

@@ -9,7 +9,9 @@ import pytest
 import sslmc_cli
 from sslmc_cli import pipeline
 from sslmc_cli.errors import RuleError
-from sslmc_cli.runner import blocks, dispatch, local
+from sslmc_cli.runner import blocks, dispatch, lanes, local
+from sslmc_cli.runner.agenda import Agenda
+from sslmc_cli.runner.execution import Execution
 
 SMALL = "K: 3\ndelta: 1\nl_max: 3\nnRep: 6000\n"
 RULES = """
@@ -88,7 +90,7 @@ def test_workers_change_neither_the_files_nor_what_is_printed(cli, monkeypatch):
 @pytest.mark.usefixtures("quick_figures")
 @pytest.mark.parametrize(
     ("rule", "message"),
-    [("raises", 'return {}["absent"]'), ("exits", "a rule called exit(3)")],
+    [("raises", 'return {}["absent"]'), ("exits", "SystemExit: 3")],
 )
 def test_a_failed_config_stops_at_once_and_costs_no_other(cli, trials, rule, message):
     failing = SMALL + f"seed: [0, 1, 2]\nmethods: [{rule}]"
@@ -118,9 +120,9 @@ def test_a_failed_figure_or_a_fault_of_our_own_costs_no_other_config(cli, monkey
 
 @pytest.fixture
 def eager_pool(monkeypatch):
-    monkeypatch.setattr(dispatch, "WORTH_WORKERS_SECONDS", 0)
-    monkeypatch.setattr(dispatch, "usable_workers", lambda jobs: 2)
-    monkeypatch.setattr(dispatch, "SECONDS_FOR_A_WORKER", 1e-9)
+    monkeypatch.setattr(lanes, "WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr(lanes, "usable_workers", lambda jobs: 2 if jobs == -1 else jobs)
+    monkeypatch.setattr(lanes, "SECONDS_FOR_A_WORKER", 1e-9)
 
 
 @pytest.mark.usefixtures("eager_pool")
@@ -149,7 +151,7 @@ def test_where_no_worker_can_start_all_runs_here(monkeypatch):
 
 def test_workers_start_for_long_work_only_also_where_the_guess_was_low(monkeypatch):
     asked = []
-    monkeypatch.setattr(dispatch, "usable_workers", lambda jobs: asked.append(jobs) or 1)
+    monkeypatch.setattr(lanes, "usable_workers", lambda jobs: asked.append(jobs) or 1)
     config = {"K": 3, "delta": [1, 2, 3], "l": 3, "nRep": 1000}
     sslmc_cli.run(config)
     assert not asked
@@ -157,3 +159,15 @@ def test_workers_start_for_long_work_only_also_where_the_guess_was_low(monkeypat
     monkeypatch.setattr(dispatch, "monotonic", lambda: next(clock))
     sslmc_cli.run(config)
     assert asked == [-1]
+
+
+def test_the_pool_grows_with_the_work_but_never_past_the_jobs_asked_for(monkeypatch):
+    monkeypatch.setattr(lanes, "usable_workers", lambda jobs: 64 if jobs == -1 else jobs)
+
+    def sizes(jobs):
+        lane = lanes.PoolLane(Agenda([], []), Execution(jobs), print)
+        return [lane.grow_for(seconds) or lane.workers for seconds in (4, 6, 10, 30, 3600, 5)]
+
+    assert sizes(None) == [1, 6, 6, 30, 64, 64]
+    assert sizes(1) == [1] * 6
+    assert sizes(3) == [3] * 6

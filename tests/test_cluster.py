@@ -107,9 +107,9 @@ def test_work_is_queued_before_any_worker_comes_and_enough_to_grow():
             own.scale(1)
 
         def ask_for_size(done, left):
-            if done:
-                targets.append(own.scheduler.adaptive_target())
-            if len(targets) == 3:
+            targets.append(own.scheduler.adaptive_target())
+            # From the fourth on, the scheduler knows how long a task takes.
+            if (len(targets) > 3 and targets[-1] > 1) or len(targets) == 100:
                 raise EnoughError
 
         how = Execution(

@@ -90,7 +90,7 @@ class OwnRule(Rule):
         trials, l, K = sets.log_joint.shape
         try:
             answer = np.asarray(self.function(sets))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             own_frames = error.__traceback__ and error.__traceback__.tb_next
             trace = "".join(traceback.format_exception(type(error), error, own_frames)).rstrip()
             raise RuleError(f"the rule {self} failed at l = {l}:\n{trace}") from error

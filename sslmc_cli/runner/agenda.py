@@ -1,9 +1,11 @@
 """Which steps can go on, and what one step's end or failure means for the others."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from typing import Any
 
+from sslmc_cli.interrupts import stop_if_interrupted
 from sslmc_cli.runner.steps import Place, Step, Task
 
 
@@ -15,18 +17,21 @@ class Agenda:
         self._rank = {step: rank for rank, step in enumerate(steps)}
         self._missing = {step: sum(not need.is_over for need in step.needs) for step in steps}
         self._ready: dict[Place, list[int]] = {place: [] for place in Place}
+        self._kept_here: deque[Task] = deque()
         self.seconds_done, self.seconds_left = 0.0, sum(step.seconds_left for step in steps)
         for goal in goals:
             goal.goals.add(goal)
         for step in reversed(steps):
             step.goals.update(*(user.goals for user in step.users))
-            self.offer(step)
+            self._offer(step)
 
-    def offer(self, step: Step) -> None:
+    def _offer(self, step: Step) -> None:
         if not step.is_over and not self._missing[step]:
             heappush(self._ready[step.place], self._rank[step])
 
     def take(self, place: Place, workers: int = 1) -> Task | None:
+        if place is Place.HERE and self._kept_here:
+            return self._kept_here.popleft()
         ready = self._ready[place]
         while ready:
             step = self.steps[ready[0]]
@@ -34,6 +39,20 @@ class Agenda:
                 return task
             heappop(ready)
         return None
+
+    def keep_here(self, task: Task) -> None:
+        """A task that was taken for a worker, and the rest of its step, run in this process."""
+        task.step.place = Place.HERE
+        self._kept_here.append(task)
+        self._offer(task.step)
+
+    def settle(self, task: Task, outcome: Callable[[], Any]) -> None:
+        try:
+            returned = outcome()
+        except Exception as error:
+            self.fail(task.step, error)
+        else:
+            self.finish(task, returned)
 
     def finish(self, task: Task, returned: Any) -> None:
         step = task.step
@@ -46,9 +65,10 @@ class Agenda:
         if step.is_over:
             self._pass_on(step)
         elif self._rank[step] not in self._ready[step.place][:1]:
-            self.offer(step)
+            self._offer(step)
 
     def fail(self, step: Step, error: Exception) -> None:
+        stop_if_interrupted()  # which is then the cause
         if step.is_over:
             return
         self.seconds_left -= step.seconds_left
@@ -61,7 +81,7 @@ class Agenda:
     def _pass_on(self, step: Step) -> None:
         for user in step.users:
             self._missing[user] -= 1
-            self.offer(user)
+            self._offer(user)
         for need in step.needs:
             if all(user.is_over for user in need.users):
                 need.result = None  # so that memory does not grow with the number of configs

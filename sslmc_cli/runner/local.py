@@ -22,10 +22,11 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 
 def usable_workers(jobs: int) -> int:
     """-1 stands for every core."""
+    if jobs == 1 or multiprocessing.current_process().daemon:  # a daemon may have no children
+        return 1
+
     from joblib import cpu_count
 
-    if multiprocessing.current_process().daemon:  # such a process may have no children
-        return 1
     return cpu_count() if jobs == -1 else jobs
 
 
@@ -69,32 +70,23 @@ def _run(task: bytes) -> Any:
 
 
 class Pool:
-    """Its workers start with the first task, and again with the first after close."""
+    """Its workers start with the first task."""
 
     def __init__(self, workers: int) -> None:
-        self.workers, self.room = workers, 2 * workers
-        self.is_wary = False  # it runs a task that may have killed a worker, and so no other
-        self._executor: Any = None
-
-    def submit(self, task: bytes) -> Future[Any]:
         from joblib.externals.loky import ProcessPoolExecutor
 
+        self.workers, self._lifeline = workers, multiprocessing.Pipe(duplex=False)
         with uninterrupted():
-            if self._executor is None:
-                self._lifeline = multiprocessing.Pipe(duplex=False)
-                self._executor = ProcessPoolExecutor(
-                    self.workers,
-                    initializer=_follow_parent,
-                    initargs=self._lifeline[:1],
-                    env=ONE_THREAD,
-                )
-            with _born_deaf():
-                return self._executor.submit(_run, task)
+            self._executor = ProcessPoolExecutor(
+                workers, initializer=_follow_parent, initargs=self._lifeline[:1], env=ONE_THREAD
+            )
+
+    def submit(self, task: bytes) -> Future[Any]:
+        with uninterrupted(), _born_deaf():
+            return self._executor.submit(_run, task)
 
     def close(self, *, at_once: bool) -> None:
-        if self._executor is not None:
-            with uninterrupted():
-                self._executor.shutdown(kill_workers=at_once)
-                self._executor = None
-                for end in self._lifeline:
-                    end.close()
+        with uninterrupted():
+            self._executor.shutdown(kill_workers=at_once)
+            for end in self._lifeline:
+                end.close()

@@ -37,5 +37,3 @@ def run_checked(wanted: "dict[str, str]", task: bytes) -> "str | tuple[Any, floa
     except ImportError as error:
         package = (error.name or "a package").partition(".")[0].replace("sslmc_cli", "sslmc")
         return f"a worker cannot import {package} ({error})"
-    except SystemExit as stop:  # it would end the worker
-        raise RuntimeError(f"a rule called exit({stop.code!r})") from None

@@ -69,10 +69,12 @@ class Tally:
         simulation, size = self.simulation, self.simulation.block_size
         most = max(1, min(int(BUNDLE_SECONDS / simulation.block_seconds), BUNDLE_BLOCKS))
         starts = range(self.state.whole_trials, simulation.trials, size)
+        resumed = starts.start // size
         while starts and not self.done:
             first = starts[0] // size
-            # Blocks past a target are wasted, so under one the bundles start small.
-            count = min(most, 1 + first // 4) if simulation.target else most
+            # Bundles start small: blocks past a target are wasted, and a guess may be far too low.
+            sent = first - resumed
+            count = min(most, 1 + (sent // 4 if simulation.target else sent))
             sizes = tuple(min(size, simulation.trials - start) for start in starts[:count])
             yield Bundle(simulation.engine, simulation.seed, simulation.stream, first, sizes)
             starts = starts[count:]
