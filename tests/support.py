@@ -6,6 +6,7 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from sslmc_cli.replication.check import table
 
@@ -41,6 +42,13 @@ def majority(sets):
     K = sets.log_joint.shape[-1]
     in_region = np.eye(K)[sets.log_joint.argmax(axis=-1)]
     return np.einsum("tnj,tnc->tjc", in_region, np.eye(K)[sets.labels]).argmax(axis=-1)
+
+
+def likeliest(sets):
+    """PC_SSL, as a user would write it."""
+    K = sets.log_joint.shape[-1]
+    scores = np.einsum("tnj,tnc->tjc", sets.log_joint, np.eye(K)[sets.labels])
+    return [linear_sum_assignment(own, maximize=True)[1] for own in scores]
 
 
 def sslmc(*arguments, **options):

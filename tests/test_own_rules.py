@@ -4,6 +4,8 @@ import inspect
 import os
 import threading
 import tracemalloc
+from functools import partial
+from importlib import import_module
 from math import factorial
 from pathlib import Path
 
@@ -11,9 +13,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
-from support import DATA, assert_close, majority, table
+from support import DATA, assert_close, likeliest, majority, table
 
 import sslmc_cli
 from sslmc_cli.errors import RuleError
@@ -34,13 +35,6 @@ MODELS = {
 def identity(sets):
     trials, _, K = sets.log_joint.shape
     return np.tile(np.arange(K), (trials, 1))
-
-
-def likeliest(sets):
-    """PC_SSL, as a user would write it."""
-    K = sets.log_joint.shape[-1]
-    scores = np.einsum("tnj,tnc->tjc", sets.log_joint, np.eye(K)[sets.labels])
-    return [linear_sum_assignment(own, maximize=True)[1] for own in scores]
 
 
 def test_majority_matches_the_reference():
@@ -100,10 +94,16 @@ def test_a_long_curve_takes_bounded_memory_and_gives_the_same_numbers(monkeypatc
     assert long < short + 5e6  # its points alone take 60 MB
 
 
-def test_a_rule_from_a_notebook_gives_the_same_bytes_on_workers(tmp_path):
+def test_rules_however_defined_give_the_same_bytes_on_workers(tmp_path, monkeypatch):
+    (tmp_path / "neighbour.py").write_text("SHIFT = 0\ndef shifted(c): return (c + SHIFT) % 3")
+    monkeypatch.syspath_prepend(tmp_path)
+    neighbour = import_module("neighbour")
+    neighbour.SHIFT = 1  # a worker that imported it afresh would not know
+    shifted = partial(lambda rule, sets: neighbour.shifted(rule(sets)), majority)
+    shifted.__name__ = "shifted"
     notebook = {"__name__": "__main__", "np": np}
     exec("def guess(sets):\n    return sets.rng.integers(3, size=(len(sets.x), 3))", notebook)
-    config = SMALL | {"methods": [notebook["guess"], majority], "nRep": 12_000}
+    config = SMALL | {"methods": [notebook["guess"], majority, shifted], "nRep": 12_000}
     for jobs in (1, 2):
         sslmc_cli.run(config, out=tmp_path / str(jobs), jobs=jobs)
     assert (tmp_path / "1/result.csv").read_bytes() == (tmp_path / "2/result.csv").read_bytes()
@@ -188,6 +188,8 @@ def test_a_rules_file_runs_resumes_draws_and_replays(mine, cli):
         ("def majority(sets):\n    return sets.labels", 1, "returned shape (200, 1)"),
         ("def majority(sets):\n    return [[0, 1, 3]] * 200", 1, "3, not a class from 0 to 2"),
         ("def majority(sets):\n    return [[0, 1, 0.5]] * 200", 1, "0.5, not a class"),
+        ("def majority(sets):\n    return [[0], [0, 1]]", 1, "rows of unequal lengths"),
+        ("class majority:\n    pass", 2, "is a class; give a function"),
         ("def majority(sets)\n    pass", 2, 'mine.py", line 1'),
     ],
 )

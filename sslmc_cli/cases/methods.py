@@ -31,6 +31,8 @@ class RuleBook:
     def _own_rule(self, name: str, function: Callable[..., Any] | None) -> OwnRule:
         if spelling(name) in BUILT_IN:
             raise InputError(f"{name} is a built-in rule; give your function another name")
+        if isinstance(function, type):
+            raise InputError(f"{name} is a class; give a function, or a callable instance of it")
         rule = self._own.setdefault(name, OwnRule(name, name, function))
         if rule.function != function:
             raise InputError(f"two functions are named {name}; give each a __name__ of its own")

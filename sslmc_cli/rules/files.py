@@ -16,7 +16,7 @@ MODULE = "sslmc_rules"  # no worker can import it, so its functions travel with 
 def _run(file: Path) -> dict[str, object]:
     if not file.is_file():
         raise InputError(f"--rules {file}: no such file")
-    sys.path.append(str(file.resolve().parent))  # as for a script, so it can import its neighbours
+    sys.path.insert(0, str(file.resolve().parent))  # as for a script: it imports its neighbours
     try:
         return runpy.run_path(str(file), run_name=MODULE)
     except (Exception, SystemExit) as error:

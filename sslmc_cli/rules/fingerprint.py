@@ -70,7 +70,7 @@ def _facts(value: object, seen: list[int]) -> Iterator[object]:
     elif isinstance(value, ModuleType) and _is_known(value.__name__):
         yield value.__name__
     elif _is_library_function(value):
-        yield getattr(value, "__name__", None)
+        yield getattr(value, "__module__", None), getattr(value, "__name__", None)
     elif isinstance(value, FunctionType):
         yield from _function(value, seen)
     else:

@@ -1,6 +1,5 @@
 """A researcher's own rule: a function from labelled sets to the class of each region."""
 
-import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -60,23 +59,15 @@ class OwnRule(Rule):
     @cached_property
     def _pickled(self) -> bytes:
         """With its code, since a worker cannot import a notebook, or a file on another machine."""
-        import cloudpickle
+        from sslmc_cli.rules.pickling import local_modules_by_value, with_source
 
-        from sslmc_cli.rules.pickling import with_source
-
-        home = sys.modules.get(getattr(self.function, "__module__", ""))
-        borrowed = home and home.__name__ not in cloudpickle.list_registry_pickle_by_value()
-        if borrowed:
-            cloudpickle.register_pickle_by_value(home)
         try:
-            return with_source(self.function)
+            with local_modules_by_value():
+                return with_source(self.function)
         except Exception as error:
             raise RuleError(
                 f"the rule {self} cannot be sent to a worker ({error}); run it with one job"
             ) from None
-        finally:
-            if borrowed:
-                cloudpickle.unregister_pickle_by_value(home)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (self.name, self._pickled)
@@ -89,11 +80,15 @@ class OwnRule(Rule):
         assert self.function
         trials, l, K = sets.log_joint.shape
         try:
-            answer = np.asarray(self.function(sets))
+            returned = self.function(sets)
         except (Exception, SystemExit) as error:
             own_frames = error.__traceback__ and error.__traceback__.tb_next
             trace = "".join(traceback.format_exception(type(error), error, own_frames)).rstrip()
             raise RuleError(f"the rule {self} failed at l = {l}:\n{trace}") from error
+        try:
+            answer = np.asarray(returned)
+        except ValueError:
+            raise self._misbehaved("rows of unequal lengths, not [trial, K]") from None
         if answer.shape != (trials, K):
             shown = f"shape {answer.shape}" if answer.ndim else f"{answer}"[:60]
             raise self._misbehaved(f"{shown}, not [trial, K] = {(trials, K)}")
