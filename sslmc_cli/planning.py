@@ -1,7 +1,8 @@
 """How many labels a rule needs to bring its excess risk down to a target, and keep it there."""
 
 from bisect import bisect_left
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum, auto
 from math import ceil, nan
 
 import numpy as np
@@ -15,27 +16,45 @@ from sslmc_cli.estimators.base import LEARNER, Estimator
 from sslmc_cli.estimators.plain import Plain
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.scenario import MAX_L, Report, Scenario
-from sslmc_cli.stages.learners import Models, WrongModel
+from sslmc_cli.stages.learners import Models
 
 # Budgets are in the guessed seconds of trial_seconds, so the answer is the same on any machine.
 SCOUTING_SECONDS, MEASURING_SECONDS = 0.25, 1.0
 LONGEST_SCOUTING_SECONDS = 4.0
-LABEL_SECONDS = 5e-6  # what a step of a block costs, however few its trials
+LABEL_SECONDS = 1e-5  # what a step of a block costs, however few its trials
 FEWEST_TRIALS, MOST_SCOUTS, MOST_TRIALS = 8, 2000, 200_000
 FEWEST_FITS, MOST_FITS = 50, 1000
+FAR_LABELS = 100  # of the rarest class, by which a curve has mostly settled
+
+
+class Basis(IntEnum):
+    SIMULATED = auto()
+    EXTRAPOLATED = auto()
+    LOWER_BOUND = auto()
+    UNREACHABLE = auto()
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", " ")
 
 
 @dataclass(frozen=True)
 class Need:
-    """What the search found. What it did not find is NaN."""
+    """What the search found, named as in the table. What it did not find is NaN."""
 
-    limit: float = nan  # the excess risk with unlimited labels
     labels: float = nan
-    low: float = nan  # the 95% interval. Without a high end, labels is extrapolated
-    high: float = nan
+    labels_low: float = nan  # the 95% interval
+    labels_high: float = nan
+    basis: Basis = Basis.UNREACHABLE
     trials: float = nan
-    searched: float = nan  # the largest l that was simulated
-    last_excess: float = nan  # the excess risk there
+    limit: float = nan  # the excess risk with unlimited labels
+    last_l: float = nan  # the largest that was simulated
+    last_excess: float = nan  # there
+    last_high: float = nan  # the high end of its interval
+
+    @classmethod
+    def of(cls, estimates: Estimates, rule: Rule) -> "Need":
+        found = {field.name: estimates[field.name, rule.name].mean.item() for field in fields(cls)}
+        return cls(**found | {"basis": Basis(found["basis"])})
 
 
 @dataclass(frozen=True)
@@ -61,11 +80,6 @@ def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | No
     return None if limits is None else float(limits.mean())
 
 
-def may_rise_again(scenario: Scenario, limit: float) -> bool:
-    """Under a wrong model more labels can hurt, and only a known limit rules that out."""
-    return bool(np.isnan(limit)) and isinstance(scenario.learner, WrongModel)
-
-
 def _crossing(l: Array, excess: Array, target: float) -> float:
     """The first l from which the curve stays at or under the target; between points, by its log."""
     last = np.flatnonzero(excess > target).max(initial=-1)
@@ -83,7 +97,6 @@ class _Search:
     estimator: Estimator
     target: float
     trials: int  # of the close measurement; 0 for what the budget allows
-    first_top: int  # the l up to which it scouts, even if the target is met long before
     rng: np.random.Generator
 
     def _at(self, ls: Array) -> Scenario:
@@ -116,17 +129,25 @@ class _Search:
         seconds = stepping + FEWEST_TRIALS * self.estimator.trial_seconds(self._ladder(top))
         return seconds > LONGEST_SCOUTING_SECONDS
 
-    def _scout(self) -> _Curve:
-        """Up to an l that seems to be past the crossing, or as far as the budget goes."""
-        top = self.first_top
+    def _look(self, top: int) -> _Curve:
+        ladder = self._ladder(top)
+        return self._measure(ladder, self._affordable(ladder, SCOUTING_SECONDS, MOST_SCOUTS))
+
+    def _scout(self, top: int) -> _Curve:
+        """From this top on, to an l that seems to be past the crossing, or as far as it can."""
         while True:
-            ladder = self._ladder(top)
-            curve = self._measure(ladder, self._affordable(ladder, SCOUTING_SECONDS, MOST_SCOUTS))
+            curve = self._look(top)
             higher = min(top * (100 if self.estimator.sees_rare_failures else 4), MAX_L)
             is_past = curve.high[-1] <= self.target or curve.excess[-1] <= self.target / 4
             if is_past or top == MAX_L or self._is_too_long(higher):
                 return curve
             top = higher
+
+    def _far_top(self, top: int) -> int:
+        far = min(ceil(FAR_LABELS / min(self.scenario.truth.spec.priors)), MAX_L)
+        while far > top and self._is_too_long(4 * far):
+            far //= 2
+        return max(far, top)
 
     def _close_in(self, first: float, last: float) -> _Curve:
         """On as many points as do not cost most of the trials."""
@@ -155,29 +176,51 @@ class _Search:
         found = bisect_left(counts, True, key=lambda l: wrong.log_excess(l) <= log_target)
         return found if found < len(counts) else nan
 
-    def run(self) -> Need:
-        curve, target = self._scout(), self.target
-        scouted = curve
-        is_above = curve.low > target
-        if not is_above[-1]:
-            first = curve.l[np.flatnonzero(is_above).max(initial=0)]
-            guesses = _crossing(curve.l, np.minimum(curve.high, 4 * curve.excess), target)
-            slack = 1.1 if self.estimator.sees_rare_failures else 1.5
-            last = slack * np.nan_to_num(guesses, nan=curve.l[-1]) + 1
-            curve = self._close_in(first, last)
-            if curve.high[-1] > target > 2 * curve.resolution:  # the scouts stopped short
-                curve = self._close_in(first, 2 * last)
+    def _around_the_crossing(self, scouted: _Curve) -> _Curve:
+        target = self.target
+        first = scouted.l[np.flatnonzero(scouted.low > target).max(initial=0)]
+        guess = _crossing(scouted.l, np.minimum(scouted.high, 4 * scouted.excess), target)
+        slack = 1.1 if self.estimator.sees_rare_failures else 1.5
+        last = slack * (scouted.l[-1] if np.isnan(guess) else guess) + 1
+        curve = self._close_in(first, last)
+        stopped_short = curve.high[-1] > target > 2 * curve.resolution
+        return self._close_in(first, 2 * last) if stopped_short else curve
+
+    def run(self, *, may_rise_again: bool) -> Need:
+        target, curve = self.target, self._scout(8 * self.scenario.K)
+        longest, top = curve, int(curve.l[-1])
+        if may_rise_again and (far := self._far_top(top)) > top:
+            longest = self._look(far)
+            if (longest.excess > target)[longest.l > top].any():
+                longest = curve = self._scout(far)
+        if curve.low[-1] <= target and curve.excess[-1] <= 4 * target:
+            curve = self._around_the_crossing(curve)
+
         low, labels, high = (
             _crossing(curve.l, own, target) for own in (curve.low, curve.excess, curve.high)
         )
-        low = np.nan_to_num(low, nan=curve.l[-1] + 1)
+        low, basis = curve.l[-1] + 1 if np.isnan(low) else low, Basis.SIMULATED
         if np.diff(curve.l).max(initial=1) > 1:
             # Between its points a curve can have steps, as Voting's has at every other label.
             low, high = max(low - 1, 0), high + 1
         if np.isnan(high):
             labels = np.maximum(self._extrapolated(curve), low)
-        longest = max(curve, scouted, key=lambda own: own.l[-1])
-        return Need(nan, labels, low, high, curve.trials, longest.l[-1], longest.excess[-1])
+            basis = Basis.LOWER_BOUND if np.isnan(labels) else Basis.EXTRAPOLATED
+        if basis is not Basis.SIMULATED or curve.l[-1] > longest.l[-1]:
+            longest = curve
+        last = longest.l[-1], longest.excess[-1], longest.high[-1]
+        return Need(labels, low, high, basis, curve.trials, nan, *last)
+
+
+def _need(search: _Search, limits: Array | None) -> Need:
+    """limits has one value for each fit, where each trial has its own."""
+    if limits is None:  # more labels can hurt, and only a known limit rules that out
+        return search.run(may_rise_again=True) if search.target > 0 else Need()
+    limit = Moments.of(limits)
+    doubt = Z * limit.stderr if limit.trials > 1 else 0
+    is_reachable = search.target > max(float(limit.mean - doubt), 0.0)
+    need = search.run(may_rise_again=False) if is_reachable else Need()
+    return replace(need, limit=float(limit.mean))
 
 
 def labels_needed(
@@ -192,16 +235,10 @@ def labels_needed(
     models = _learn(scenario, stream(rng, "fit"))
     found: dict[Name, float] = {(key, LEARNER): own.mean() for key, own in models.reports.items()}
     for rule in scenario.rules:
-        own, limits = replace(scenario, rules=(rule,)), rule.limit(models, scenario.source)
-        limit = Moments.of(np.array([nan]) if limits is None else limits)
-        # Fitted models each have a limit, so their mean has an error.
-        floor = np.nan_to_num(limit.mean - Z * np.nan_to_num(limit.stderr))
-        need = Need(float(limit.mean))
-        if target > floor.clip(min=0):
-            estimator = Plain() if plain_only else deepest_estimator(own)
-            top = scenario.K * (128 if may_rise_again(scenario, need.limit) else 8)
-            search = _Search(own, estimator, target, trials, top, stream(rng, f"search {rule}"))
-            need = replace(search.run(), limit=need.limit)
+        own = replace(scenario, rules=(rule,))
+        estimator = Plain() if plain_only else deepest_estimator(own)
+        search = _Search(own, estimator, target, trials, stream(rng, f"search {rule}"))
+        need = _need(search, rule.limit(models, scenario.source))
         found |= {(key, rule.name): value for key, value in vars(need).items()}
     return Estimates.of({name: np.array([value], float) for name, value in found.items()})
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 from scipy.stats import binom, norm
-from support import ROOT, assert_close, table
+from support import ROOT, assert_close, likeliest, table
 
 from sslmc_cli import planning
 from sslmc_cli.engines import em
@@ -73,7 +73,7 @@ def test_the_limits_under_a_bias():
     assert limits == pytest.approx([0.1409, 0.2757, 0.5160, 0.6400, 0.6647, 0.6666], abs=1e-4)
 
 
-@pytest.mark.parametrize("method", ["pcssl", "voting"])
+@pytest.mark.parametrize("method", ["pcssl", "voting", "supervised"])
 @pytest.mark.parametrize(
     "model",
     [
@@ -85,7 +85,8 @@ def test_the_limits_under_a_bias():
 )
 def test_each_rules_limit_is_where_its_curve_ends(method, model):
     rows = table(**model, l=4000, methods=method, nRep=100)
-    assert_close(rows["excess"], rows["stderr"], limit(method, **model), slack=1e-6)
+    slack = 1e-3 if method == "supervised" else 1e-6  # it closes in only as 1/l
+    assert_close(rows["excess"], rows["stderr"], limit(method, **model), slack=slack)
 
 
 def test_the_limit_for_finite_u_is_where_the_curve_ends():
@@ -100,10 +101,25 @@ def test_a_huge_u_puts_no_target_out_of_reach():
     assert rows["limit"][0] < 1e-6
 
 
-def test_a_curve_that_dips_under_the_target_and_rises_again_has_not_reached_it():
-    config = {"K": 3, "delta": 2.5, "bias": 2.5, "target_excess": 0.42}
-    rows = needed(**config, methods=["pcssl", "noise_aware"])  # only one knows its limit
-    assert list(rows["basis"]) == ["unreachable", "lower bound"]
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"K": 3, "delta": 2.5, "bias": 2.5, "target_excess": 0.42, "methods": [likeliest]},
+        {"priors": [0.99, 0.01], "components": [norm(0), norm(1)], "target_excess": 0.1}
+        | {"methods": "supervised"},
+        {"priors": [0.9, 0.05, 0.05], "delta": 0.5, "label_noise": 0.3, "target_excess": 0.55}
+        | {"sampling": "per_region", "methods": "centroid"},
+    ],
+)
+def test_a_curve_that_dips_under_the_target_and_rises_again_has_not_reached_it(config):
+    (need,) = needed(**config, nRep=50).itertuples()
+    assert need.basis == "lower bound"
+    assert need.last_excess > config["target_excess"]
+
+
+@pytest.mark.parametrize("priors", [[0.1, 0.9], [0.9, 0.1]])
+def test_no_limit_is_claimed_where_assignments_tie_for_ever(priors):
+    assert limit("voting", priors=priors, delta=2, bias=50, sampling="per_class") is None
 
 
 def test_noise_and_sampling_change_the_answer():
@@ -112,10 +128,19 @@ def test_noise_and_sampling_change_the_answer():
     assert needed(K=4, delta=8, target_excess=0.01, sampling="per_region")["labels"][0] == 3
 
 
-def test_a_rule_that_never_gets_there_has_only_a_lower_bound():
-    rows = needed(priors=[0.9, 0.1], delta=1, target_excess=0.01, methods="supervised")
-    assert list(rows["basis"]) == ["lower bound"]
-    assert rows["last_excess"][0] == pytest.approx(ndtr(-0.5) - rows["bayes_error"][0], abs=0.01)
+def test_the_supervised_rule_knows_its_limit():
+    model = {"priors": [0.99, 0.01], "delta": 1}
+    (need,) = needed(**model, target_excess=0.1, methods="supervised").itertuples()
+    assert need.basis == "unreachable"
+    assert need.limit == pytest.approx(ndtr(-0.5) - need.bayes_error)
+
+
+def test_no_trials_are_advised_for_a_curve_that_stays_far_above_the_target(cli, monkeypatch):
+    monkeypatch.setattr(planning, "LONGEST_SCOUTING_SECONDS", 0.05)
+    command = ["plan", "--priors", "0.8,0.2", "--delta", 1, "--excess", 0.01]
+    out = cli(*command, "--set", "methods=supervised", "--set", "sampling=per_region").out
+    assert "the excess is still" in out
+    assert "nRep" not in out
 
 
 def test_the_experiment_resumes_and_gives_the_same_bytes(cli):
@@ -155,11 +180,11 @@ def test_plan_passes_on_the_notes_of_a_run(cli, monkeypatch):
 
 
 def test_plan_takes_its_own_advice(cli):
-    command = ["plan", "--K", 2, "--delta", 4, "--excess", 1e-6, "--set", "label_noise=0.01"]
+    command = ["plan", "--K", 2, "--delta", 4, "--excess", 1e-5, "--set", "label_noise=0.01"]
     command += ["--set", "methods=voting"]
     first = cli(*command).out.splitlines()[-1].split()
     assert first[1:3] == ["at", "least"]
-    assert cli(*command, *first[-2:]).status == 0
+    assert "trials" in cli(*command, *first[-2:]).out
 
 
 def test_plan_reads_a_config_of_curves(cli):

@@ -12,6 +12,7 @@ from sslmc_cli.cases.notes import Note
 from sslmc_cli.cases.settings import (
     LARGE,
     MAX_COUNT,
+    RULE_OF_THREE,
     WithLabels,
     WithModel,
     WithTrials,
@@ -149,7 +150,7 @@ class CurveCase(WithTrials, WithLabels, WithModel):
 
     @property
     def _floor(self) -> float:
-        return 0 if ESTIMATORS[self.estimator].sees_rare_failures else 3
+        return 0 if ESTIMATORS[self.estimator].sees_rare_failures else RULE_OF_THREE
 
     def simulation(self) -> Simulation:
         scenario, estimator = self.scenario, ESTIMATORS[self.estimator]

@@ -26,6 +26,7 @@ from sslmc_cli.scenario import MAX_L
 MAX_K = 5000
 MAX_COUNT = 10**12
 SMALL, LARGE = 1e-100, 1e100
+RULE_OF_THREE = 3  # no failure in n trials still allows a failure rate of 3/n
 
 
 def _distance(value: Any) -> float:
@@ -138,12 +139,12 @@ class WithLabels(Case):
 def worst_stderr(
     estimates: Estimates,
     names: Sequence[Name],
-    floor: float,
+    floor: float = RULE_OF_THREE,
     limits: Mapping[Name, Limits] | None = None,
 ) -> float:
     """What target_stderr watches: the standard errors, and with limits the intervals too.
 
-    No failure in n trials still allows a failure rate of 3/n, which the floor stands for.
+    It is never below floor / trials.
     """
     worst = [np.nan_to_num(estimates[name].stderr, nan=np.inf).max() for name in names]
     for name, own in (limits or {}).items():
@@ -183,7 +184,7 @@ class WithTrials(Case):
             resumable=resumable,
         )
 
-    def precision_notes(self, rows: Rows, floor: float = 3) -> list[Note]:
+    def precision_notes(self, rows: Rows, floor: float = RULE_OF_THREE) -> list[Note]:
         trials, worst = rows["nRep"], np.nan_to_num(rows["stderr"]).max()
         if "excess_low" in rows:
             worst = uncertainty((rows["excess_low"], rows["excess_high"]), rows["stderr"])

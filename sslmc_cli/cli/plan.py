@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from sslmc_cli.output.table import Table
     from sslmc_cli.result import Run
 
+MOST_ADVISED = 10**9  # trials
+
 
 def _note(text: str) -> None:
     complain(f"note: {text}")
@@ -29,6 +31,16 @@ def _error_targets(text: str) -> list[float]:
         return list(dict.fromkeys(targets))
 
 
+def _last_seen(row: dict[str, Any]) -> str:
+    """More trials help only where the curve may have crossed the target already."""
+    where = f"at l = {row['last_l']:.0f}"
+    if row["labels_low"] >= row["last_l"] or row["last_excess"] > 2 * row["target_excess"]:
+        return f"the excess is still {row['last_excess']:.2g} {where}"
+    more = row["trials"] * max(10, 4 * row["last_high"] / row["target_excess"])
+    seen = f"the excess is under {row['last_high']:.2g} {where}"
+    return seen if more > MOST_ADVISED else f"{seen}; to see further, add --set nRep={more:.0f}"
+
+
 def _cells(row: dict[str, Any]) -> list[str]:
     labels, low, limit = f"{row['labels']:.0f}", f"{row['labels_low']:.0f}", row["limit"]
     if row["basis"] == "simulated":
@@ -36,10 +48,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
     if row["basis"] == "extrapolated":
         return [f"about {labels}", f"{low} or more", "extrapolated with the exponents"]
     if row["basis"] == "lower bound":
-        seen = f"the excess is {row['last_excess']:.2g} at l = {row['last_l']:.0f}"
-        if row["labels_low"] <= row["last_l"]:
-            seen += f"; more trials see further, as with --set nRep={10 * row['trials']:.0f}"
-        return [f"at least {low}", "", seen]
+        return [f"at least {low}", "", _last_seen(row)]
     if isnan(limit) or not limit:
         return ["cannot be reached", "", "no rule beats the Bayes error"]
     error = row["bayes_error"] + limit

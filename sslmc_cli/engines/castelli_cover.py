@@ -53,7 +53,8 @@ def excess_limits(model: TwoGaussians, known: bool, ls: Sequence[int], u: int) -
     l, worst = np.asarray(ls), 1 - 2 * model.bayes_error
     information = model.information(l, u) + 1
     miss = 4.5 / np.sqrt(information) + 6 * model.labelled_information / information
-    believed = np.clip(model.eta + np.array([-miss, miss]), 0, 1)
+    least = 1 / (l + u + 2)  # no posterior mean of η comes closer to 0 or 1
+    believed = np.clip(model.eta + np.array([-miss, miss]), least, 1 - least)
     reach = model.excess(model.threshold(logit(believed))).max(axis=0)
     if not known:
         # With η unknown, swaps are at most as common as they are for equal weights.

@@ -57,7 +57,7 @@ class CastelliCoverCase(WithTrials, WithLabels):
             stream_key=model.stream_key,
             block_size=BLOCK_SIZE,
             trial_seconds=2e-5 + 5e-6 * len(self.ls),
-            precision=partial(worst_stderr, names=[EXCESS], floor=3, limits=limits),
+            precision=partial(worst_stderr, names=[EXCESS], limits=limits),
         )
 
     def rows(self, estimates: Estimates | None) -> Rows:

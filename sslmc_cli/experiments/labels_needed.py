@@ -25,7 +25,7 @@ from sslmc_cli.estimators import ESTIMATORS
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.output import style
 from sslmc_cli.output.table import Rows, Table, select
-from sslmc_cli.planning import Need, labels_needed, may_rise_again, search_seconds
+from sslmc_cli.planning import Need, labels_needed, search_seconds
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.theory.min_labels import min_labels
@@ -37,18 +37,10 @@ if TYPE_CHECKING:
 
 AXES = ("delta", "label_noise", "bias", "target_excess", "u", "K", "sigma")
 NOT_SIMULATED = {
-    "extrapolated": "the target is too rare to simulate, so labels is extrapolated",
-    "lower bound": "the search did not reach the target, so only labels_low is known",
+    "extrapolated": "the trials are too few to see the target, so labels is extrapolated",
+    "lower bound": "the search could not confirm the target, so only labels_low is known",
     "unreachable": "no number of labels reaches the target",
 }
-
-
-def basis(need: Need) -> str:
-    if np.isnan(need.low):
-        return "unreachable"
-    if np.isnan(need.labels):
-        return "lower bound"
-    return "extrapolated" if np.isnan(need.high) else "simulated"
 
 
 def _no_precision(estimates: Estimates) -> float:
@@ -96,19 +88,9 @@ class LabelsNeededCase(CurveCase):
         )
 
     def _rule_rows(self, estimates: Estimates, rule: Rule) -> Rows:
-        need = Need(**{key: float(estimates[key, rule.name].mean) for key in vars(Need())})
-        row = {
-            "method": rule.name,
-            "target_excess": self.target_excess,
-            "labels": need.labels,
-            "labels_low": need.low,
-            "labels_high": need.high,
-            "basis": basis(need),
-            "trials": need.trials,
-            "limit": need.limit,
-            "last_l": need.searched,
-            "last_excess": need.last_excess,
-        }
+        need = Need.of(estimates, rule)
+        row = {"method": rule.name, "target_excess": self.target_excess} | vars(need)
+        row["basis"] = str(need.basis)
         return {key: np.array([value]) for key, value in row.items()}
 
     def rows(self, estimates: Estimates | None) -> Rows:
@@ -128,10 +110,8 @@ class LabelsNeededCase(CurveCase):
         for method, own, limit, last in zip(*columns, strict=True):
             if own in NOT_SIMULATED:
                 notes.append(Note(own, f"for {method}, {NOT_SIMULATED[own]}"))
-            elif may_rise_again(self.scenario, limit):
-                text = (
-                    f"under a wrong model, {method} may pass the target again beyond l = {last:.0f}"
-                )
+            elif np.isnan(limit):
+                text = f"{method} has no known limit here, and was followed only to l = {last:.0f}"
                 notes.append(Note("may rise", text))
         return notes
 

@@ -119,7 +119,7 @@ class MinLabelsCase(WithTrials):
             stream_key=f"({', '.join(map(repr, priors))})",
             block_size=10 ** (5 - len(str(len(priors)))),
             trial_seconds=5e-8 * len(priors),
-            precision=partial(worst_stderr, names=[WAITED], floor=3),
+            precision=partial(worst_stderr, names=[WAITED]),
         )
 
     def _sampled_rows(self, K: int, samples: int) -> Rows:

@@ -18,6 +18,8 @@ from sslmc_cli.stages.learners import Learner, Models
 from sslmc_cli.stages.sources import LabelSource, RandomLabels
 from sslmc_cli.theory.exponents import Confusions
 
+NEAR_TIE = 1e-7  # of the largest score: no curve is long enough to settle a smaller lead
+
 
 @dataclass(frozen=True)
 class Block:
@@ -133,10 +135,18 @@ class AssignmentRule(Rule):
         if weights is None or expected is None:
             return None
         scores = weights @ np.moveaxis(expected.reshape(models.K, models.K, -1), -1, 0)
-        rng = np.random.default_rng(0)
-        chosen = np.array([best_assignment(own, rng) for own in scores])
-        costs = np.take_along_axis(np.moveaxis(models.regret, -1, 0), chosen[..., None], axis=2)
-        return costs.sum(axis=(1, 2))
+        regret = np.moveaxis(models.regret, -1, 0)
+        nudge = NEAR_TIE * np.abs(scores).max() / (np.abs(regret).max() or 1) * regret
+        least, most = (_cost_of_best(scores + side * nudge, regret) for side in (-1, 1))
+        # Where assignments of different costs tie, chance decides for ever.
+        return least if most.mean() - least.mean() <= 1e-9 + 1e-3 * least.mean() else None
+
+
+def _cost_of_best(scores: Array, regret: Array) -> Array:
+    """[trial], from two arrays [trial, class, component]."""
+    rng = np.random.default_rng(0)
+    chosen = np.array([best_assignment(own, rng) for own in scores])
+    return np.take_along_axis(regret, chosen[..., None], axis=2).sum(axis=(1, 2))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from sslmc_cli.mixtures.base import Mixture
 from sslmc_cli.rules import pcssl
 from sslmc_cli.rules.base import AssignmentRule, Batch, Block
 from sslmc_cli.solvers.base import Ties, Weights
+from sslmc_cli.stages.learners import Models
+from sslmc_cli.stages.sources import LabelSource, Noisy, RandomLabels
 from sslmc_cli.theory.exponents import Confusions
 
 
@@ -31,6 +33,12 @@ class NoiseAware(AssignmentRule):
     def ties(self, block: Block) -> Ties:
         """Far from every boundary, labels score alike, as votes do."""
         return Ties.BUT_FOR_ROUNDING if block.source.noise else pcssl.RULE.ties(block)
+
+    def limit(self, models: Models, source: LabelSource) -> Array | None:
+        """For random labels it is the likelihood, which finds the true match."""
+        if models.classifying is models.true and source == Noisy(RandomLabels(), source.noise):
+            return np.zeros(1)
+        return None if source.noise else pcssl.RULE.limit(models, source)
 
     def confusions(self, model: Mixture) -> Confusions:
         return pcssl.RULE.confusions(model)

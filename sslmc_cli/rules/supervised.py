@@ -12,9 +12,11 @@ from scipy.special import softmax
 
 from sslmc_cli.arrays import Array
 from sslmc_cli.mixtures.base import Mixture
+from sslmc_cli.mixtures.gaussian_line import GaussianLine
 from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome, Solver
-from sslmc_cli.stages.learners import least_error
+from sslmc_cli.stages.learners import Models, least_error
+from sslmc_cli.stages.sources import LabelSource
 
 TEST_POINTS = 32  # in each trial, where the error has no closed form
 TEST_VALUES = 1 << 22
@@ -69,6 +71,14 @@ class Supervised(Rule):
             return Outcome(np.reshape(excess, (-1, trials)))
 
         return track
+
+    def limit(self, models: Models, source: LabelSource) -> Array | None:
+        """For the paper's Gaussians, each class mean settles at that of the points so labelled."""
+        true, weights = models.true, source.label_weights(models.true.priors)
+        if weights is None or not isinstance(true, GaussianLine):
+            return None
+        means = weights @ (true.priors * true.means) / (weights @ true.priors)
+        return _exact_excess(true, means[:, None, None])
 
     def seconds(self, solver: Solver, K: int, labels: int, reports: int) -> float:
         return 1e-9 * (labels * 30 + reports * 200 * K)
