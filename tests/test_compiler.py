@@ -48,8 +48,7 @@ def test_kernels_need_no_folder_for_their_cache(tmp_path):
     (package / "solvers/__pycache__").touch()
     (home := tmp_path / "home").touch()
     code = """
-from sslmc_cli.solvers import choice, counting, repairing, tied_optima_compiled
-assert tied_optima_compiled._draw(tied_optima_compiled.np.uint64(1))[1] < 1
+from sslmc_cli.solvers import augmenting, choice, counting
 print(choice.solver_for("random").advice, file=sys.stderr)
 """
     assert compiler.NO_CACHE in python(code, tmp_path, HOME=home, XDG_CACHE_HOME=home)

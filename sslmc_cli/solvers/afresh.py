@@ -10,7 +10,7 @@ from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes
 from sslmc_cli.solvers.matches import Matches
 from sslmc_cli.solvers.rounding import tolerance_for
-from sslmc_cli.solvers.tied_optima import chain_in_numpy, choose_uniformly
+from sslmc_cli.solvers.tied_optima import choose_uniformly
 
 
 class Afresh:
@@ -35,13 +35,11 @@ class Afresh:
             if wanted[n]:
                 changed = upset = self.each
                 if self.is_solved:
-                    is_vote = isinstance(evidence, Votes)
-                    favourite = evidence.component[n] if is_vote else added.argmax(axis=1)
-                    changed, upset = self._upset(rows, new, favourite)
+                    changed, upset = self._upset(rows, new, _favourite(evidence, n))
                 self._solve(upset)
                 if tolerance:
-                    changed, prices = self.each, least_prices(matches, tolerance)
-                    choose_uniformly(matches, changed, prices, tolerance, chain_in_numpy, self.rng)
+                    changed = self.each
+                    choose_uniformly(matches, tolerance, self.rng)
                 matches.report(changed, problem, *self.latest)
                 reports.append(self.latest.copy())
             self.is_solved = bool(wanted[n])
@@ -87,22 +85,8 @@ class Afresh:
             holder[own[:, None], columns.reshape(-1, count)] = np.arange(count)
 
 
-def least_prices(matches: Matches, tolerance: float) -> Array:
-    """[trial, column]: prices at which each row likes its own column most (Bellman and Ford)."""
-    scores, holder, K = matches.scores, matches.holder, matches.K
-    prices, held = np.zeros(holder.shape), np.take_along_axis(scores, holder[:, None], axis=1)[:, 0]
-    # Rounding must not raise the prices round a circle of ties for ever.
-    least_rise = tolerance / K * (1 + np.abs(held).sum(axis=1, keepdims=True))
-    has_risen = holder != matches.spare
-    for _ in range(K):
-        trial, column = np.nonzero(has_risen)
-        if not len(trial):
-            break
-        bids = scores[trial, holder[trial, column]]
-        bids += (prices - held)[trial, column, None]
-        bidders, first = np.unique(trial, return_index=True)
-        highest = np.maximum.reduceat(bids, first)
-        has_risen = np.zeros(holder.shape, bool)
-        has_risen[bidders] = highest > prices[bidders] + least_rise[bidders]
-        prices[has_risen] = highest[has_risen[bidders]]
-    return prices
+def _favourite(evidence: Evidence, n: int) -> Indices:
+    """[trial]: a column to which label n adds most."""
+    if isinstance(evidence, Votes):
+        return evidence.component[n]
+    return evidence.values[:, n].argmax(axis=0)

@@ -7,6 +7,8 @@ column, and one shortest augmenting path finds it another: one step of the Hunga
 Columns are taken WIDTH at a time. Those that pad a row have the price FAR, so nobody wants them.
 """
 
+from math import ceil
+
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
@@ -14,52 +16,54 @@ from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes
 from sslmc_cli.solvers.compiler import aligned_zeros, argument, kernel, part_of_kernel
 from sslmc_cli.solvers.lanes import least, load, minimum, packed, repeated, store, tagged, where
 from sslmc_cli.solvers.matches import Matches
+from sslmc_cli.solvers.reshuffling import WIDTH, Chain, reshuffle
+from sslmc_cli.solvers.rounding import tolerance_for
 
-WIDTH = 8
 FREE = -1
 FAR = 1e300
 
 
-def padded(K: int) -> int:
-    return -(-K // WIDTH) * WIDTH
+class Repairing:
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        K = len(problem.regret)
+        columns = ceil(K / WIDTH) * WIDTH
+        self.problem, self.rng = problem, rng
+        self.regret = argument(np.moveaxis(problem.regret, -1, 0), float)
+        self.matches = Matches.without_labels(problem, columns, rng)
+        self.prices = aligned_zeros((problem.trials, columns))
+        self.prices[:, K:] = FAR
+        self.lists = np.empty((2, K + 1), np.int64)
+        self.search = *aligned_zeros((2, columns), np.int64), *aligned_zeros((2, columns))
+        self.search[0][:] = np.arange(columns)
 
-
-def follow_labels(
-    problem: Problem,
-    matches: Matches,  # updated
-    prices: Array,  # [trial, column], updated
-    classes: Indices,
-    evidence: Evidence,
-    wanted: Array,
-) -> Outcome:
-    K, (trials, columns) = matches.K, prices.shape
-    votes = classes = argument(classes, np.uint16)
-    if isinstance(evidence, Votes):
-        rows, votes = np.empty(0), argument(evidence.component, np.uint16)
-    else:
-        rows = argument(evidence.values.T, float).ravel()
-    regret = argument(np.moveaxis(problem.regret, -1, 0), float)
-    excess = np.empty((wanted.sum(), trials))
-    mismatch = np.empty_like(excess if problem.mismatch else excess[:0])
-    lists = np.empty((2, K + 1), np.int64)
-    search = *aligned_zeros((2, columns), np.int64), *aligned_zeros((2, columns))
-    search[0][:] = np.arange(columns)
-    wanted = argument(wanted, bool)
-    _follow(classes, rows, votes, wanted, regret, matches, prices, lists, search, excess, mismatch)
-    return Outcome(excess, mismatch if problem.mismatch else None)
+    def follow(self, classes: Indices, evidence: Evidence, wanted: Array) -> Outcome:
+        problem, matches, chain = self.problem, self.matches, None
+        if tolerance := tolerance_for(problem, evidence):
+            chain = Chain.of(matches.K, matches.spare + 1, tolerance, self.rng)
+        votes = classes = argument(classes.T, np.uint16)
+        if isinstance(evidence, Votes):
+            rows, votes = np.empty(0), argument(evidence.component.T, np.uint16)
+        else:
+            rows = argument(evidence.values.T, float).ravel()
+        excess = np.empty((wanted.sum(), problem.trials))
+        mismatch = np.empty_like(excess if problem.mismatch else excess[:0])
+        state = matches, self.prices, self.lists, self.search, chain
+        _follow(classes, rows, votes, argument(wanted, bool), self.regret, *state, excess, mismatch)
+        return Outcome(excess, mismatch if problem.mismatch else None)
 
 
 @kernel
 def _follow(
-    classes: Indices,  # [label, trial]
+    classes: Indices,  # [trial, label]
     evidence: Array,  # [trial, label, column], flat; empty for votes
-    votes: Indices,  # [label, trial]: or else the one column to which a label adds 1
+    votes: Indices,  # [trial, label]: or else the one column to which a label adds 1
     wanted: Array,  # [label]: whether to report after this label
     regret: Array,  # [trial or 1, class, column]
     matches: Matches,
     prices: Array,
     lists: Indices,
     search: tuple[Array, ...],
+    chain: Chain | None,  # numba compiles its code only for a problem that has one
     excess: Array,  # is given [wanted label, trial]
     mismatch: Array,  # the same, unless it is empty
 ) -> None:
@@ -80,7 +84,7 @@ def _follow(
             queued += column_of[row] == FREE
         total, wrong, reported = 0.0, False, 0
         for n in range(len(wanted)):
-            klass = classes[n, t]
+            klass = classes[t, n]
             row = place_of[klass]
             if row >= labelled:  # its first label
                 other = class_at[labelled]
@@ -99,7 +103,7 @@ def _follow(
                         added[j] = evidence[start + j] if j < K else 0
                 better = _add(score, row, max(held, 0), price, added)
             else:
-                vote = votes[n, t]
+                vote = votes[t, n]
                 score[row, vote] += 1
                 better = score[row, vote] - price[vote] > score[row, held] - price[held]
             if better and held != FREE:
@@ -107,10 +111,13 @@ def _follow(
                 waiting[queued] = row
                 queued += 1
             if wanted[n]:
-                if queued or not reported:
-                    for start in waiting[:queued]:
-                        surplus -= _augment(start, score, price, holder, column_of, surplus, search)
-                    queued = 0
+                is_stale = queued > 0 or reported == 0
+                for start in waiting[:queued]:
+                    surplus -= _augment(start, score, price, holder, column_of, surplus, search)
+                queued = 0
+                if chain is not None:
+                    is_stale |= reshuffle(chain, score, price, holder, column_of, labelled)
+                if is_stale:
                     total, wrong = _outcome(holder, class_at, labelled, spare, own_regret)
                 excess[reported, t] = total
                 if len(mismatch):

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from math import prod
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -56,10 +58,17 @@ def can_cache() -> bool:
     return True
 
 
+@cache
+def _sources_checksum() -> int:
+    return crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
+
+
 def kernel(function: Function) -> Function:
     """Compile it when it is first called. It may allocate nothing, and so counts no references."""
     from numba import njit
 
+    # numba's cache would miss an edit to what it calls in another file, but not a new name.
+    function.__qualname__ += f"_{_sources_checksum():x}"
     compiled = njit(cache=can_cache(), nogil=True, error_model="numpy", _nrt=False)(function)
     return cast(Function, compiled)
 

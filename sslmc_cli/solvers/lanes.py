@@ -2,8 +2,6 @@
 
 numba vectorises long loops by itself, but not the short ones of a few classes. Lanes are LLVM's
 own vectors, which it translates for any processor. Each lane is computed as a scalar would be.
-
-numba's cache watches only a kernel's own file: after an edit here, delete __pycache__.
 """
 
 import operator
@@ -171,6 +169,16 @@ def unpacked(_: Any, bits: Any, width: Any) -> Any:
         return builder.bitcast(own, context.get_value_type(result))
 
     return result(bits, width), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The number of the first lane that is set in packed bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), emit
 
 
 def _define(function: Callable[..., Any], for_integers: str, for_floats: str) -> None:

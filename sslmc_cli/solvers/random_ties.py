@@ -37,7 +37,7 @@ class CompiledSolver(Solver):
         return None if compiler.can_cache() else compiler.NO_CACHE
 
     def start(self, problem: Problem, rng: np.random.Generator) -> Follower:
-        from sslmc_cli.solvers.repairing import Repairing
+        from sslmc_cli.solvers.augmenting import Repairing
 
         return Repairing(problem, rng)
 

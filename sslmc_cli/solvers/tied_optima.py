@@ -9,7 +9,6 @@ column, at a spare one, or after a random number of steps. If the last row can t
 column, all move on. A move is as likely as its reverse, so the chain's limit is uniform.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,31 +31,42 @@ class Options(NamedTuple):
     moves: Indices  # [group], decreasing
 
 
-# Runs the chain on holder[column], in place.
-Chain = Callable[[Options, Indices, np.random.Generator], None]
-
-
-def choose_uniformly(
-    matches: Matches,
-    trials: Indices,
-    prices: Array,
-    tolerance: float,
-    chain: Chain,
-    rng: np.random.Generator,
-) -> None:
-    """Replace the assignments of these trials, whose prices[trial, column] are given."""
-    K, rows = matches.K, matches.spare + 1
-    scores, offset = matches.scores[trials, :, :K], rows * np.arange(len(trials))[:, None]
-    holder = matches.holder[trials, :K] + offset
-    held = scores.reshape(-1, K)[holder, np.arange(K)]
-    slack = tolerance * (1 + (np.abs(held) + prices).sum(axis=1, keepdims=True))
-    enough = np.full(len(trials) * rows, np.inf)  # rows that are not in use like nothing
-    enough[holder] = held - prices - slack
-    scores -= prices[:, None]
-    options = _options(scores.reshape(-1, K) >= enough[:, None], holder.ravel(), rows)
+def choose_uniformly(matches: Matches, tolerance: float, rng: np.random.Generator) -> None:
+    """Replace each trial's best assignment by a random one of them."""
+    trials, rows, K = matches.scores.shape
+    offset = rows * np.arange(trials)[:, None]
+    holder = matches.holder + offset
+    held = matches.scores.reshape(-1, K)[holder, np.arange(K)]
+    slack = tolerance * (1 + np.abs(held).sum(axis=1, keepdims=True))
+    prices = _prices(matches, held, slack / K)
+    enough = np.full(trials * rows, np.inf)  # rows that are not in use like nothing
+    enough[holder] = held - prices - slack - tolerance * prices.sum(axis=1, keepdims=True)
+    likes = (matches.scores - prices[:, None]).reshape(-1, K) >= enough[:, None]
+    options = _options(likes, holder.ravel(), rows)
     if len(options.moves):
-        chain(options, holder.ravel(), rng)
-        matches.holder[trials, :K] = holder - offset
+        _run_chain(options, holder.ravel(), rng)
+        matches.holder[:] = holder - offset
+
+
+def _prices(matches: Matches, held: Array, least_rise: Array) -> Array:
+    """[trial, column]: prices at which each row likes its own column most (Bellman and Ford).
+
+    held is each column's score. Without least_rise, rounding could go round a tie for ever.
+    """
+    scores, holder, K, prices = matches.scores, matches.holder, matches.K, np.zeros(held.shape)
+    has_risen = holder != matches.spare
+    for _ in range(K):
+        trial, column = np.nonzero(has_risen)
+        if not len(trial):
+            break
+        bids = scores[trial, holder[trial, column]]
+        bids += (prices - held)[trial, column, None]
+        bidders, first = np.unique(trial, return_index=True)
+        highest = np.maximum.reduceat(bids, first)
+        has_risen = np.zeros(holder.shape, bool)
+        has_risen[bidders] = highest > prices[bidders] + least_rise[bidders]
+        prices[has_risen] = highest[has_risen[bidders]]
+    return prices
 
 
 def _options(likes: Array, holder: Indices, rows: int) -> Options:
@@ -92,7 +102,7 @@ def _starts(keys: Indices, count: int) -> Indices:
     return np.concatenate([[0], np.bincount(keys, minlength=count).cumsum()])
 
 
-def chain_in_numpy(given: Options, holder: Indices, rng: np.random.Generator) -> None:
+def _run_chain(given: Options, holder: Indices, rng: np.random.Generator) -> None:
     """All groups move side by side."""
     K, sizes = given.likes.shape[1], np.diff(given.first_member)
     others = np.diff(given.first_option) - 1
