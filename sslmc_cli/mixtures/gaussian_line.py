@@ -107,7 +107,7 @@ class GaussianLine:
 
     @property
     def _is_long(self) -> bool:
-        return not self._is_per_trial and len(self.means) > 12
+        return not self._is_per_trial and len(self.means) > 8
 
     def log_joint(self, x: Array) -> Array:
         if self._is_long:  # in memory as [trial, label, component], as the solvers read them

@@ -4,6 +4,8 @@ It solves only at the wanted labels, only the trials that a label may have upset
 that have labels.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
@@ -11,6 +13,8 @@ from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes
 from sslmc_cli.solvers.matches import Matches
 from sslmc_cli.solvers.rounding import tolerance_for
 from sslmc_cli.solvers.tied_optima import choose_uniformly
+
+NO_TRIALS = np.empty(0, np.intp)
 
 
 class Afresh:
@@ -25,13 +29,12 @@ class Afresh:
         problem, matches, K = self.problem, self.matches, self.matches.K
         tolerance, reports = tolerance_for(problem, evidence), []
         first_row, all_rows = self.each * (matches.spare + 1), matches.scores.reshape(-1, K)
-        for n in range(len(classes)):
-            rows, new = self._rows_of(classes[n])
+        for n, (rows, new) in enumerate(self._rows_of(classes)):
             if isinstance(evidence, Votes):
                 matches.scores.ravel()[(first_row + rows) * K + evidence.component[n]] += 1
             else:
-                added = evidence.values[:, n].T
-                all_rows[first_row + rows] = all_rows.take(first_row + rows, axis=0) + added
+                own = first_row + rows
+                all_rows[own] = all_rows.take(own, axis=0) + evidence.values[:, n].T
             if wanted[n]:
                 changed = upset = self.each
                 if self.is_solved:
@@ -46,17 +49,20 @@ class Afresh:
         excess, mismatch = np.reshape(reports, (-1, 2, problem.trials)).swapaxes(0, 1)
         return Outcome(excess, mismatch if problem.mismatch else None)
 
-    def _rows_of(self, classes: Indices) -> tuple[Indices, Indices]:
-        """Each class's row, and the trials in which it has only now been given one."""
+    def _rows_of(self, classes: Indices) -> Iterator[tuple[Indices, Indices]]:
+        """For each label: its class's row, and the trials in which that row is new."""
         _, _, labelled, class_at, place_of = self.matches
-        rows = place_of.take(self.each * self.matches.K + classes)
-        if (new := (rows >= labelled).nonzero()[0]).size:
-            place, row, klass = rows[new], labelled[new], classes[new]
-            other = class_at[new, row]
-            class_at[new, place], place_of[new, other] = other, place
-            class_at[new, row], place_of[new, klass] = klass, row
-            rows[new], labelled[new] = row, row + 1
-        return rows, new
+        is_complete = labelled.min() == self.matches.K
+        for own, cells in zip(classes, self.each * self.matches.K + classes, strict=True):
+            rows = place_of.take(cells)
+            new = NO_TRIALS if is_complete else (rows >= labelled).nonzero()[0]
+            if new.size:
+                place, row, klass = rows[new], labelled[new], own[new]
+                other = class_at[new, row]
+                class_at[new, place], place_of[new, other] = other, place
+                class_at[new, row], place_of[new, klass] = klass, row
+                rows[new], labelled[new] = row, row + 1
+            yield rows, new
 
     def _upset(self, rows: Indices, new: Indices, favourite: Indices) -> tuple[Indices, Indices]:
         """The trials whose assignment may change, and those of them that must be solved.

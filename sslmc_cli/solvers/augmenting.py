@@ -8,13 +8,24 @@ Columns are taken WIDTH at a time. Those that pad a row have the price FAR, so n
 """
 
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes
 from sslmc_cli.solvers.compiler import aligned_zeros, argument, kernel, part_of_kernel
-from sslmc_cli.solvers.lanes import least, load, minimum, packed, repeated, store, tagged, where
+from sslmc_cli.solvers.lanes import (
+    least,
+    load,
+    minimum,
+    packed,
+    prefetch,
+    repeated,
+    store,
+    tagged,
+    where,
+)
 from sslmc_cli.solvers.matches import Matches
 from sslmc_cli.solvers.reshuffling import WIDTH, Chain, reshuffle
 from sslmc_cli.solvers.rounding import tolerance_for
@@ -23,16 +34,27 @@ FREE = -1
 FAR = 1e300
 
 
+class Repairs(NamedTuple):
+    """What each trial keeps beside its Matches."""
+
+    prices: Array  # [trial, column]
+    column_of: Indices  # [trial, row], or FREE
+    waiting: Indices  # [trial, n]: the rows that have no column, until the next wanted label
+    queued: Indices  # [trial]: how many they are
+    surplus: Indices  # [trial]: spare columns, beyond one for each class without a label
+
+
 class Repairing:
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        K = len(problem.regret)
+        K, trials = len(problem.regret), problem.trials
         columns = ceil(K / WIDTH) * WIDTH
         self.problem, self.rng = problem, rng
         self.regret = argument(np.moveaxis(problem.regret, -1, 0), float)
         self.matches = Matches.without_labels(problem, columns, rng)
-        self.prices = aligned_zeros((problem.trials, columns))
-        self.prices[:, K:] = FAR
-        self.lists = np.empty((2, K + 1), np.int64)
+        prices = aligned_zeros((trials, columns))
+        prices[:, K:] = FAR
+        lists = np.full((2, trials, self.matches.spare + 1), FREE)
+        self.repairs = Repairs(prices, *lists, *np.zeros((2, trials), np.int64))
         self.search = *aligned_zeros((2, columns), np.int64), *aligned_zeros((2, columns))
         self.search[0][:] = np.arange(columns)
 
@@ -40,58 +62,52 @@ class Repairing:
         problem, matches, chain = self.problem, self.matches, None
         if tolerance := tolerance_for(problem, evidence):
             chain = Chain.of(matches.K, matches.spare + 1, tolerance, self.rng)
-        votes = classes = argument(classes.T, np.uint16)
+        votes = classes = argument(classes, np.uint16)
         if isinstance(evidence, Votes):
-            rows, votes = np.empty(0), argument(evidence.component.T, np.uint16)
+            rows, votes = np.empty(0), argument(evidence.component, np.uint16)
         else:
             rows = argument(evidence.values.T, float).ravel()
         excess = np.empty((wanted.sum(), problem.trials))
         mismatch = np.empty_like(excess if problem.mismatch else excess[:0])
-        state = matches, self.prices, self.lists, self.search, chain
+        state = matches, self.repairs, self.search, chain
         _follow(classes, rows, votes, argument(wanted, bool), self.regret, *state, excess, mismatch)
         return Outcome(excess, mismatch if problem.mismatch else None)
 
 
 @kernel
 def _follow(
-    classes: Indices,  # [trial, label]
+    classes: Indices,  # [label, trial]
     evidence: Array,  # [trial, label, column], flat; empty for votes
-    votes: Indices,  # [trial, label]: or else the one column to which a label adds 1
+    votes: Indices,  # [label, trial]: or else the one column to which a label adds 1
     wanted: Array,  # [label]: whether to report after this label
     regret: Array,  # [trial or 1, class, column]
     matches: Matches,
-    prices: Array,
-    lists: Indices,
-    search: tuple[Array, ...],
+    repairs: Repairs,
+    search: tuple[Array, ...],  # room for _augment
     chain: Chain | None,  # numba compiles its code only for a problem that has one
     excess: Array,  # is given [wanted label, trial]
     mismatch: Array,  # the same, unless it is empty
 ) -> None:
     trials, K = matches.class_at.shape
-    column_of, waiting = lists[0], lists[1]  # each row's column, and the rows that have none
     for t in range(trials):
-        score, holder, price = matches.scores[t], matches.holder[t], prices[t]
+        score, holder, price = matches.scores[t], matches.holder[t], repairs.prices[t]
         class_at, place_of, labelled = matches.class_at[t], matches.place_of[t], matches.labelled[t]
+        column_of, waiting = repairs.column_of[t], repairs.waiting[t]
+        queued, surplus = repairs.queued[t], repairs.surplus[t]
         own_regret, spare = regret[t if len(regret) > 1 else 0], len(score) - 1
-        queued, surplus = 0, labelled - K  # spare columns, beyond one for each class that needs one
-        for j in range(K):
-            column_of[j] = FREE
-        for j in range(K):
-            column_of[holder[j] if 0 <= holder[j] < spare else K] = j
-            surplus += holder[j] == spare
-        for row in range(labelled):
-            waiting[queued] = row
-            queued += column_of[row] == FREE
+        if K <= 2 * WIDTH:  # a batch then holds few labels, and waiting for memory would show
+            for row in range(spare):
+                for j in range(0, K, WIDTH):
+                    prefetch(matches.scores, (t + 1, row, j))
         total, wrong, reported = 0.0, False, 0
         for n in range(len(wanted)):
-            klass = classes[t, n]
+            klass = classes[n, t]
             row = place_of[klass]
             if row >= labelled:  # its first label
                 other = class_at[labelled]
                 class_at[row], place_of[other] = other, row
                 class_at[labelled], place_of[klass] = klass, labelled
                 row = waiting[queued] = labelled
-                column_of[row] = FREE
                 labelled, queued, surplus = labelled + 1, queued + 1, surplus + 1
             held = column_of[row]
             if len(evidence):
@@ -103,17 +119,17 @@ def _follow(
                         added[j] = evidence[start + j] if j < K else 0
                 better = _add(score, row, max(held, 0), price, added)
             else:
-                vote = votes[t, n]
+                vote = votes[n, t]
                 score[row, vote] += 1
                 better = score[row, vote] - price[vote] > score[row, held] - price[held]
-            if better and held != FREE:
+            if better & (held != FREE):
                 column_of[row] = holder[held] = FREE
                 waiting[queued] = row
                 queued += 1
             if wanted[n]:
                 is_stale = queued > 0 or reported == 0
-                for start in waiting[:queued]:
-                    surplus -= _augment(start, score, price, holder, column_of, surplus, search)
+                for row in waiting[:queued]:
+                    surplus -= _augment(row, score, price, holder, column_of, surplus, search)
                 queued = 0
                 if chain is not None:
                     is_stale |= reshuffle(chain, score, price, holder, column_of, labelled)
@@ -123,7 +139,7 @@ def _follow(
                 if len(mismatch):
                     mismatch[reported, t] = wrong
                 reported += 1
-        matches.labelled[t] = labelled
+        matches.labelled[t], repairs.queued[t], repairs.surplus[t] = labelled, queued, surplus
 
 
 @part_of_kernel

@@ -37,6 +37,9 @@ class _Averaging:
         self, classes: Indices, evidence: Evidence, wanted: Array, tolerance: float
     ) -> Outcome:
         problem, scores = self.problem, self.scores.add(classes, evidence, wanted)
+        if not wanted.any():
+            nothing = np.empty((0, problem.trials))
+            return Outcome(nothing, nothing if problem.mismatch else None)
         regret, shape = problem.regret, (-1, problem.trials)
         if regret.shape[-1] > 1:  # the same trials recur for each l
             regret = np.tile(regret, int(wanted.sum()))

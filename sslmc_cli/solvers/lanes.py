@@ -61,6 +61,20 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return (types.none(array, index, lanes), emit) if lanes.dtype == array.dtype else None
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Have array[index] brought into the cache. It need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        word, byte = ir.IntType(32), ir.IntType(8).as_pointer()
+        address = _address(context, builder, signature, values, Lanes(array.dtype, 1))
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        builder.call(function, [builder.bitcast(address, byte), word(0), word(3), word(1)])
+
+    return types.none(array, index), emit
+
+
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
     """A scalar stands for itself in every lane."""
     if isinstance(kind, Lanes):

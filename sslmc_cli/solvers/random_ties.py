@@ -9,7 +9,7 @@ from sslmc_cli.solvers.base import Follower, Problem, Solver
 
 
 class ScipySolver(Solver):
-    """Solves each trial afresh, at the wanted labels only."""
+    """Solves a trial afresh whenever its assignment may have changed."""
 
     name = "scipy"
     setting = "ties: random"
@@ -23,7 +23,7 @@ class ScipySolver(Solver):
         return Afresh(problem, rng)
 
     def seconds(self, K: int, labels: int, reports: int) -> float:
-        return 1e-9 * (labels * 5 * K + reports * (30_000 + 75 * K * K))
+        return 1e-9 * (labels * (20 + 3 * K) + reports * (1000 + 10 * K * K))
 
 
 class CompiledSolver(Solver):
@@ -42,4 +42,4 @@ class CompiledSolver(Solver):
         return Repairing(problem, rng)
 
     def seconds(self, K: int, labels: int, reports: int) -> float:
-        return 1e-9 * labels * 12 * K
+        return 1e-9 * labels * 8 * K

@@ -19,7 +19,7 @@ class Chain(NamedTuple):
     moves_per_option: int
     state: Indices  # of the random numbers
     options: Indices  # [row, n]: the columns that it likes as much as its own
-    count: Indices  # [row]: how many
+    choices: Indices  # [row]: how many
     enough: Array  # [row]: the least score, net of its price, of a column that it likes
     movers: Indices  # the rows that have options
     path: Indices  # [step, (row, column)]
@@ -32,7 +32,7 @@ class Chain(NamedTuple):
             tied_optima.MOVES_PER_OPTION,
             state=rng.integers(2**64, size=1, dtype=np.uint64),
             options=np.empty((rows, K), np.uint16),
-            count=np.empty(rows, np.int64),
+            choices=np.empty(rows, np.int64),
             enough=np.empty(rows),
             movers=np.empty(rows, np.int64),
             path=np.empty((K, 2), np.int64),
@@ -65,7 +65,7 @@ def reshuffle(
 
     options = 0
     for row in chain.movers[:movers]:
-        options += chain.count[row] + 1
+        options += chain.choices[row] + 1
     for _ in range(chain.moves_per_option * options):
         start = int(_uniform(chain.state) * (movers + 1))
         if start < movers:
@@ -84,7 +84,7 @@ def _list_options(
         while liked:
             chain.options[row, count] = j + lowest_bit(liked)
             count, liked = count + 1, liked & (liked - np.uint64(1))
-    chain.count[row], chain.enough[row] = count, enough
+    chain.choices[row], chain.enough[row] = count, enough
     return count
 
 
@@ -96,10 +96,10 @@ def _drop_dead_ends(chain: Chain, holder: Indices, movers: int) -> int:
         before, movers = movers, 0
         for row in chain.movers[:before]:
             kept = 0
-            for n in range(chain.count[row]):
+            for n in range(chain.choices[row]):
                 column = chain.options[row, kept] = chain.options[row, n]
-                kept += chain.count[holder[column]] > 0
-            chain.count[row], chain.movers[movers] = kept, row
+                kept += chain.choices[holder[column]] > 0
+            chain.choices[row], chain.movers[movers] = kept, row
             movers += kept > 0
     return movers
 
@@ -118,7 +118,7 @@ def _move(
         if row == spare or length > longest:
             column = first
         else:
-            column = chain.options[row, int(_uniform(chain.state) * chain.count[row])]
+            column = chain.options[row, int(_uniform(chain.state) * chain.choices[row])]
     closes = column == first and score[row, first] - price[first] >= chain.enough[row]
     for step in range(length - 1, -1, -1):
         row, left = path[step, 0], path[step, 1]
@@ -127,7 +127,7 @@ def _move(
             holder[column] = row
             if row != spare:
                 column_of[row] = column
-                for n in range(chain.count[row]):
+                for n in range(chain.choices[row]):
                     if chain.options[row, n] == column:
                         chain.options[row, n] = left
             column = left
