@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tarfile
 import time
+from compileall import compile_dir
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -67,7 +68,8 @@ def main(folder, rounds):
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
     with tarfile.open(fileobj=BytesIO(archive)) as files:
         files.extractall(folder / "release", filter="data")
-    subprocess.run([sys.executable, "-m", "compileall", "-q", folder / "release"], check=True)
+    for checkout in (folder / "release", ROOT):  # as an install would
+        compile_dir(checkout / "sslmc_cli", quiet=1)
     runs = {
         RELEASE: (folder / "release", folder / "old"),
         "today": (ROOT, folder / "new"),

@@ -16,8 +16,10 @@ from support import DATA
 import sslmc_cli
 from sslmc_cli import files
 from sslmc_cli.errors import RunError
+from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.files import prepare_folder, replace_files
 from sslmc_cli.pipeline import compute, load
+from sslmc_cli.publishing import prepare, publish
 from sslmc_cli.runner import blocks, checkpoints
 from sslmc_cli.runner.simulate import Execution
 
@@ -77,6 +79,22 @@ def test_our_own_files_are_replaced_also_alone_or_saved_again(run):
     Path("x.json").unlink()
     assert run().status == 0
     assert "bayes_error" in Path("x.csv").read_text()
+
+
+def test_every_experiments_table_is_known_as_ours(tmp_path):
+    configs = {
+        "error": {"delta": 1, "l": 1, "nRep": 9},
+        "bounds": {"delta": 1, "l": 1, "nRep": 9},
+        "castelli_cover": {"K": None, "delta": 1, "l": 1, "u": 1, "nRep": 9},
+        "labels_needed": {"delta": 5, "target_excess": 0.3, "nRep": 9},
+        "disjoint": {"l": 1},
+        "min_labels": {},
+        "regions": {"delta": 1},
+    }
+    for name in EXPERIMENTS:
+        config = load({"experiment": name, "K": 2} | configs[name])
+        publish(compute(config, Execution(jobs=1)), tmp_path, name, {})
+    assert prepare(tmp_path, dict.fromkeys(EXPERIMENTS)).is_dir()
 
 
 def test_our_own_figures_are_known_without_their_table(run):
