@@ -202,6 +202,10 @@ def test_a_panel_with_nothing_to_show_stays_empty():
     assert [len(axis.collections) for axis in figure.axes] == [0, 1]
 
 
+def test_a_fraction_is_short_in_a_title():
+    assert figure_of(delta="1/3").axes[0].get_title() == "K = 3, δ = 0.33333"
+
+
 def test_a_single_point_has_its_bar():
     result = sslmc_cli.run(SMALL | {"l_max": None, "l": 3, "methods": "pcssl"})
     (bar,) = result.figure.axes[0].collections[0].get_segments()

@@ -51,7 +51,8 @@ def along(curves: Curves[C], keys: Sequence[str]) -> list[str]:
 
 
 def _caption(case: Case, keys: Collection[str]) -> str:
-    text = caption(case, keys)
+    # Twelve digits come from a fraction such as 1/3, and were not typed.
+    text = re.sub(r"\d+\.\d{11,}", lambda number: f"{float(number[0]):.5g}", caption(case, keys))
     text = literal(text if len(text) <= LONGEST_CAPTION else text[:LONGEST_CAPTION] + "…")
     return re.sub(r"\bl(?= = )", "$l$", text)  # an upright l looks like an I
 

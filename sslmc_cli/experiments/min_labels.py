@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from sslmc_cli.output.picture import Picture
 
 MAX_SAMPLED_WEIGHTS = 10**8
-SPARSE_BIN = 100  # the figure leaves out bins with fewer priors
+SPARSE_BIN = 100  # the figure leaves out bins with fewer priors, unless all are sparse
 MOST_NAMES = 30
 POINTER: style.Line = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5}
 
@@ -243,10 +243,12 @@ def _against_variance(axis: "Axes", curves: Curves[MinLabelsCase], look: Look) -
         rows = select(rows, np.argsort(rows["variance"], kind="stable"))
         colour = shades(rows["K"][0])
         if case.samples and case.bins:
-            rows = select(rows, rows["count"] >= min(SPARSE_BIN, rows["count"].max()))
+            rows = select(rows, rows["count"] >= min(SPARSE_BIN, rows["count"].max() / 4))
             x, low, high = rows["variance"], rows["l_K_low"], rows["l_K_high"]
             axis.plot(x, rows["l_K"], color=colour, marker="o" if len(x) == 1 else "")
             axis.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
+            if len(x) == 1:
+                style.error_bars(axis, x, rows["l_K"], low, high, color=colour)
             axis.plot([], [], color=style.GREY, label="median over random priors")
             axis.fill_between([], [], color=style.GREY, alpha=0.2, label="their middle 90%")
         else:
