@@ -64,7 +64,7 @@ class Plain(Estimator):
 
     def trial_seconds(self, scenario: Scenario) -> float:
         K, ls = scenario.K, scenario.report.ls
-        scoring = 0 if scenario.truth.spec.components is None else 4e-8 * K * ls[-1]
+        scoring = 0 if scenario.truth.spec.components is None else 1e-7 * K * ls[-1]
         rules = (r.seconds(scenario.solver, K, ls[-1], len(ls)) for r in scenario.computed_rules)
         return 2e-8 + scenario.learner.seconds(K) + scoring + sum(rules)
 

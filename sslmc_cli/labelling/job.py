@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sslmc_cli.errors import InputError, about
-from sslmc_cli.files import prepare_folder
+from sslmc_cli.files import prepare_file
 from sslmc_cli.sheets.dataset import Dataset
 
 # Given a step's name, it yields report(done, left), both in guessed seconds.
@@ -76,6 +76,6 @@ def check_outputs(data: Path, outputs: Mapping[str, Path | None]) -> None:
                 raise InputError(f"{option}: {path} is not a regular file")
         except OSError as error:
             raise InputError(f"{option}: {error.filename}: {error.strerror}") from None
-        prepare_folder(path.parent)
+        prepare_file(path)
     if len({os.path.realpath(path) for path in paths.values()}) < len(paths):
         raise InputError("--plot and --out name the same file")
