@@ -38,6 +38,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/figures.py
 
 bench-labelling: $(VENV)/.bench
 	$(BIN)/python benchmarks/labelling.py

@@ -24,7 +24,8 @@ from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner.simulate import Execution
 
 ROUNDS = 5
-ROUND_SECONDS = 0.4
+ROUND_SECONDS = 0.5
+LEAST_TRIALS = 30  # or the time would be that of reading the config and building the table
 WARM_UP_SECONDS = 3  # longer than a process stays with NumPy before it turns to numba
 L_MAX = 50
 CASES = [(K, L_MAX) for K in (*range(2, 13), 20, 100)] + [(20, 200), (100, 1000)]
@@ -83,7 +84,7 @@ def trials_for(run, seconds):
     run(trials, 0)  # imports, and may compile
     while (taken := run(trials, 0)[0]) < seconds / 4:
         trials *= 3
-    return max(4, int(float(f"{trials * seconds / taken:.1g}")))
+    return max(LEAST_TRIALS, int(float(f"{trials * seconds / taken:.1g}")))
 
 
 def largest_z(own, theirs):

@@ -50,7 +50,15 @@ def follow_labels(
         aligned_zeros((2, 2**K, WIDTH), count),
     )
     into[0] = 1
-    scratch = scores, best, into, onward, pairs, np.empty(steps(K), np.uint64)
+    scratch = (
+        scores,
+        best,
+        into,
+        onward,
+        pairs,
+        np.empty(steps(K), np.uint64),
+        np.empty(2**K, np.uint32),
+    )
     after, excess = np.empty((K, K, trials), score), np.empty((wanted.sum(), trials))
     mismatch = np.empty_like(excess if problem.mismatch else excess[:0])
     if before.shape != after.shape:
@@ -77,7 +85,7 @@ def _follow(
     mismatch: Array,
 ) -> None:
     K, labels, trials = evidence.shape
-    scores, best, into, onward, pairs, is_best = scratch
+    scores, best, into, onward, pairs, is_best, used = scratch
     for tile in range(0, trials, WIDTH):
         t = min(tile, trials - WIDTH)  # the last tile repeats some trials of the one before
         for c in range(K):
@@ -91,8 +99,8 @@ def _follow(
                     added = where(is_class, load(evidence, (j, n, t), WIDTH), 0)
                     store(scores, c * K + j, load(scores, c * K + j, WIDTH) + added)
             if wanted[n]:
-                _forward(scores, tolerance, paths, best, into, is_best)
-                _backward(paths, into, is_best, onward, pairs)
+                _mark_best_steps(scores, tolerance, paths, best, is_best)
+                _count_pairs(paths, is_best, used, into, onward, pairs)
                 _average(pairs, regret, t, report, excess, mismatch)
                 report += 1
         for c in range(K):
@@ -101,13 +109,12 @@ def _follow(
 
 
 @kernel
-def _forward(
+def _mark_best_steps(
     scores: Array,
     tolerance: Any,
     paths: tuple[Indices, ...],
     best: Array,  # is given [subset, lane]: the best score with which the first classes take it
-    into: Array,  # is given [subset, lane]: in how many ways they reach that score
-    is_best: Indices,  # is given [step]: a bit for each lane in which the step reaches it
+    is_best: Indices,  # is given [step]: a bit for each lane in which the step reaches that score
 ) -> None:
     first, source, pair = paths
     for subset in range(1, len(first)):
@@ -116,36 +123,42 @@ def _forward(
         for step in range(start + 1, stop):
             top = maximum(top, load(best, source[step], WIDTH) + load(scores, pair[step], WIDTH))
         least = top - (maximum(top, top * -1) + 1) * tolerance if tolerance else top
-        ways = load(into, 0, WIDTH) * 0
         for step in range(start, stop):
-            ties = load(best, source[step], WIDTH) + load(scores, pair[step], WIDTH) >= least
-            ways = ways + where(ties, load(into, source[step], WIDTH), 0)
-            is_best[step] = packed(ties)
+            reached = load(best, source[step], WIDTH) + load(scores, pair[step], WIDTH)
+            is_best[step] = packed(reached >= least)
         store(best, subset, top)
-        store(into, subset, ways)
 
 
 @kernel
-def _backward(
+def _count_pairs(
     paths: tuple[Indices, ...],
-    into: Array,
     is_best: Indices,
-    onward: Array,  # [subset, lane]: in how many ways the other classes finish an optimum; left 0
+    used: Indices,  # the subsets that an optimum passes in some lane; most are passed in none
+    into: Array,  # [subset, lane]: in how many ways the first classes reach its best score
+    onward: Array,  # [subset, lane]: in how many ways the others then finish an optimum; left 0
     pairs: Array,  # is given [class × component, lane]: how many optima pair them
 ) -> None:
     first, source, pair = paths
-    none = load(into, 0, WIDTH) * 0
-    for own in range(len(pairs)):
-        store(pairs, own, none)
+    none, count = load(into, 0, WIDTH) * 0, 0
     store(onward, len(first) - 1, none + 1)
     for subset in range(len(first) - 1, 0, -1):
         ways = load(onward, subset, WIDTH)
-        store(onward, subset, none)
+        if packed(ways > 0):
+            used[count], count = subset, count + 1
+            for step in range(first[subset - 1], first[subset]):
+                leaving = where(unpacked(is_best[step], WIDTH), ways, 0)
+                store(onward, source[step], load(onward, source[step], WIDTH) + leaving)
+    for own in range(len(pairs)):
+        store(pairs, own, none)
+    for n in range(count - 1, -1, -1):
+        subset, ways = used[n], none
+        finishing = load(onward, subset, WIDTH)
         for step in range(first[subset - 1], first[subset]):
-            before, own = source[step], pair[step]
-            leaving = where(unpacked(is_best[step], WIDTH), ways, 0)
-            store(onward, before, load(onward, before, WIDTH) + leaving)
-            store(pairs, own, load(pairs, own, WIDTH) + leaving * load(into, before, WIDTH))
+            arriving = where(unpacked(is_best[step], WIDTH), load(into, source[step], WIDTH), 0)
+            store(pairs, pair[step], load(pairs, pair[step], WIDTH) + arriving * finishing)
+            ways = ways + arriving
+        store(into, subset, ways)
+        store(onward, subset, none)
 
 
 @kernel
