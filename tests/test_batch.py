@@ -171,3 +171,10 @@ def test_the_pool_grows_with_the_work_but_never_past_the_jobs_asked_for(monkeypa
     assert sizes(None) == [1, 6, 6, 30, 64, 64]
     assert sizes(1) == [1] * 6
     assert sizes(3) == [3] * 6
+
+
+def test_a_general_note_is_said_once_for_all_configs(cli):
+    for name in "ab":
+        Path(f"{name}.yaml").write_text("K: 3\ndelta: [8, 9]\nl: 40\nnRep: 20")
+    notes = [line for line in cli("run", "a.yaml", "b.yaml").err.splitlines() if "note" in line]
+    assert [note[:33] for note in notes] == ["note: where few or no trials fail"]

@@ -105,7 +105,8 @@ def test_rules_however_defined_give_the_same_bytes_on_workers(tmp_path, monkeypa
     exec("def guess(sets):\n    return sets.rng.integers(3, size=(len(sets.x), 3))", notebook)
     config = SMALL | {"methods": [notebook["guess"], majority, shifted], "nRep": 12_000}
     for jobs in (1, 2):
-        sslmc_cli.run(config, out=tmp_path / str(jobs), jobs=jobs)
+        with pytest.warns(UserWarning, match="no checkpoints are kept"):
+            sslmc_cli.run(config, out=tmp_path / str(jobs), jobs=jobs)
     assert (tmp_path / "1/result.csv").read_bytes() == (tmp_path / "2/result.csv").read_bytes()
 
 

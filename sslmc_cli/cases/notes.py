@@ -14,21 +14,20 @@ MOST_OF_A_KIND = 3
 class Note:
     kind: str
     text: str
-    is_general: bool = False  # said once, for all cases
 
 
 FEW_FAILURES = Note(
     "few failures",
-    "stderr is too small where few or no trials fail; trust excess_low and excess_high",
-    is_general=True,
+    "where few or no trials fail, standard errors are too small: trust excess_low and excess_high",
 )
+GENERAL = {FEW_FAILURES.text}  # said once, for all cases and configs
 
 
 def digest_of(notes: Iterable[tuple[str, Note]]) -> Iterator[str]:
     """From each note with its case's caption: a few of a kind, so that none buries a rare one."""
     by_kind: dict[str, dict[str, None]] = defaultdict(dict)
     for caption, note in notes:
-        named = caption and not note.is_general
+        named = caption and note.text not in GENERAL
         by_kind[note.kind][f"{caption}: {note.text}" if named else note.text] = None
     for texts in by_kind.values():
         yield from list(texts)[:MOST_OF_A_KIND]

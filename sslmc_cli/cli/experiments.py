@@ -54,7 +54,9 @@ def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None
 
 def _follow(batch: "Batch", names: list[str], fresh: bool) -> int:
     """Print what becomes of each config, and return the exit status."""
-    worst, is_one, unfinished = 0, len(names) == 1, set(names)
+    from sslmc_cli.cases.notes import GENERAL
+
+    worst, is_one, unfinished, unsaid = 0, len(names) == 1, set(names), set(GENERAL)
     for note in batch.notes:
         _note(note)
     try:
@@ -63,7 +65,11 @@ def _follow(batch: "Batch", names: list[str], fresh: bool) -> int:
                 unfinished.remove(name)
                 subject = "" if is_one else f"{name}: "
                 for note in outcome.notes:
-                    _note(subject + note)
+                    if note in unsaid:
+                        unsaid.remove(note)
+                        _note(note)
+                    elif note not in GENERAL:
+                        _note(subject + note)
                 if outcome.error:
                     text, status = explained(outcome.error)
                     if not outcome.files and batch.has_checkpoints(name) and "\n" not in text:
