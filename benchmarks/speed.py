@@ -31,6 +31,7 @@ L_MAX = 50
 CASES = [(K, L_MAX) for K in (*range(2, 13), 20, 100)] + [(20, 200), (100, 1000)]
 INSTALLS = ("[fast]", "default install")
 MOST_Z = 4.5
+PEERS_BIAS = np.array([[0.0015], [0]])  # shuffling breaks Voting's ties unevenly
 FIGURE = Path(__file__).parent.parent / "docs/performance.png"
 
 
@@ -94,8 +95,8 @@ def largest_z(own, theirs):
     own_variance = (stderrs**2).mean(axis=0)
     spread = np.maximum(theirs.var(axis=-1, ddof=1), own_variance * trials)
     variance = own_variance / len(errors) + spread / theirs.shape[-1]
-    z = (errors.mean(axis=0) - theirs.mean(axis=-1)) / np.sqrt(variance)
-    return np.abs(z[:, z.shape[1] // 10 - 1 :: z.shape[1] // 10]).max()
+    z = (np.abs(errors.mean(axis=0) - theirs.mean(axis=-1)) - PEERS_BIAS) / np.sqrt(variance)
+    return z[:, z.shape[1] // 10 - 1 :: z.shape[1] // 10].max()
 
 
 def measure(K, l_max, processes):
