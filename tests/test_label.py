@@ -259,3 +259,10 @@ def test_every_step_says_how_long_it_may_take_before_it_starts(label, cli, monke
     assert np.all(np.diff(done) >= 0)
     assert len(done) > 16
     assert left[-1] == pytest.approx(0)
+
+
+def test_a_table_with_nothing_to_predict_says_so(cli):
+    rows = [f"{n % 3 + n / 50},{n % 3 - n / 70},{'ab'[n] if n < 2 else '--'}" for n in range(20)]
+    Path("full.csv").write_text("\n".join(["x,y,kind", *rows]))
+    result = cli("label", "full.csv", "--target", "kind", "--out", "out.csv", "--rule", "centroid")
+    assert "nothing was predicted; if '--' stands for no label" in result.out

@@ -73,6 +73,16 @@ SAME_ROWS = {
         + f"Total,{SUMS},\n",
         "sum up other rows: 14, 27, 28",
     ),
+    "Excel's subtotals": (
+        inserted(NAMED, 14, "ash Total,{:.2f},{:.2f},".format(*X[:12].sum(0)))
+        + "elm Total,{:.2f},{:.2f},\n".format(*X[12:].sum(0))
+        + f"Grand Total,{SUMS},\n",
+        "sum up other rows: 14, 27, 28",
+    ),
+    "more statistics": (NAMED + f"Mean,{MEANS},\nSEM,1,1,\nN,24,24,\n", "other rows: 26, 27, 28"),
+    "other words": (NAMED + f"Summe,{SUMS},\nMittelwert,{MEANS},\n", "other rows: 26, 27"),
+    "longer names": (NAMED + f"Total (all),{SUMS},\nMean (all),{MEANS},\n", "rows: 26, 27"),
+    "Total in a name": (table(firm=with_cell(NAMES, 23, "Total Energies")), "24 rows"),
     "Average is a rating": (table(rating=["Good", "Average"] * 12), "24 rows"),
     "Total is a company": (table(firm=["Shell", "Total", "Total"] * 8), "24 rows"),
     "Max is a name": (table(who=with_cell(NAMES, 23, "Max")), "24 rows"),
@@ -103,6 +113,8 @@ def test_what_is_passed_over_or_read_unusually_is_told(read, kind, target):
 REFUSED = {
     "line 1 holds data, so the header is missing": BODY,
     "line 1 holds data, so": "1,2,3\n" + "3,1,2\n2,2,1\n" * 5,
+    "line 1 holds data, so the": "-999,-999,\n" + BODY,
+    "line 1 holds data, so the header": "NA,NA,\n" + BODY,
     "line 2 holds data": "Leaves\n" + BODY,
     "line 1 holds data": inserted(BODY, 9, "length,width,kind"),
     "line 12: '2.618' in length may hold a decimal or thousands": re.sub(
@@ -184,6 +196,17 @@ def test_a_code_for_gaps_is_noted_and_can_be_given(read, code):
     given = read(text, missing=[str(code)])
     assert np.flatnonzero(np.isnan(given.features.X[:, 1])).tolist() == [0, 8, 16]
     assert "gap" not in given.said + read(CLEAN).said
+
+
+@pytest.mark.parametrize("codes", [(-999, -998), (999, 888)])
+def test_two_codes_for_gaps_do_not_hide_each_other(read, codes):
+    said = read(table(width=[*codes, *codes, *X[4:, 1]])).said
+    assert all(f"--missing={code}," in said for code in codes)
+
+
+def test_a_category_that_looks_like_a_gap_is_told(read):
+    given = read(table(region=["EU", "NA", "AS"] * 8), only=["length", "region"])
+    assert "with NA as a gap, and not as a category: region" in given.said
 
 
 def test_a_label_on_a_row_without_features_is_not_lost_silently(read):

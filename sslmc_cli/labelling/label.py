@@ -1,5 +1,6 @@
 """Give every row of a table a class."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,12 @@ def label_table(
         above.append(
             "the classes are those with a label; any other is absorbed with confidence, "
             "so list all in --classes"
+        )
+    if given.is_labelled.all():
+        commonest, _ = Counter(given.labels).most_common(1)[0]
+        below.append(
+            "every row has a label already, so nothing was predicted; "
+            f"if {quoted(commonest)} stands for no label, empty those cells"
         )
     if abstain:
         left = np.sum(probability < abstain)

@@ -14,6 +14,7 @@ from sslmc_cli.sheets.sheet import Sheet
 
 HALFWAY = 1000**0.5  # between reading 2.618 as a decimal and as thousands
 FEW_VALUES = 5
+MOST_CODES, FAR_SPREADS = 3, 3
 _CURRENCY = re.compile(r"[$¢-¥\u20a0-\u20bf]")
 
 
@@ -79,6 +80,20 @@ def unusual_readings(numbers: Numbers, is_data: Array) -> Iterator[str]:
             yield "as accounts, in which (5) is -5 and a dash is 0"
 
 
+def _is_nines(value: float) -> bool:
+    return bool(re.fullmatch(r"-9+(\.9+)?|99+(\.9+)?", f"{value:.15g}"))
+
+
+def _codes_side_by_side(ordered: Array) -> int:
+    """How many of the first values are codes such as −999 and −998, which hide each other."""
+    for count in range(2, min(MOST_CODES, len(ordered) - FEW_VALUES) + 1):
+        codes, rest = ordered[:count], ordered[count:-1]
+        is_far = abs(codes[-1] - rest[0]) > FAR_SPREADS * np.ptp(rest)
+        if is_far and not np.any(codes % 1) and any(map(_is_nines, codes)):
+            return count
+    return 0
+
+
 def gap_codes(values: Array) -> Iterator[tuple[float, int]]:
     """(value, cells) for what may stand for a gap, as −999 does: a code, far from all the rest."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -87,12 +102,17 @@ def gap_codes(values: Array) -> Iterator[tuple[float, int]]:
     spread = distinct[-2] - distinct[1]
     for end, inner in ((0, 1), (-1, -2)):
         value, count = float(distinct[end]), int(counts[end])
-        is_nines = bool(re.fullmatch(r"-9+(\.9+)?|99+(\.9+)?", f"{value:.15g}"))
+        is_nines = _is_nines(value)
         is_varied = len(distinct) > FEW_VALUES + 2
         is_far = abs(value - distinct[inner]) > (spread or np.ptp(distinct) / 2)
         is_only_negative = end == 0 and value < 0 <= distinct[1]
         is_repeated = is_varied and count >= 3 and value % 1 == 0
-        if (is_far and (is_nines or is_repeated)) or (
+        step = inner - end
+        if several := _codes_side_by_side(distinct[::step]):
+            yield from zip(
+                distinct[::step][:several].tolist(), counts[::step].tolist(), strict=False
+            )
+        elif (is_far and (is_nines or is_repeated)) or (
             is_only_negative and (is_nines or (is_repeated and value == -1))
         ):
             yield value, count

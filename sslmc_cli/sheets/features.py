@@ -10,7 +10,7 @@ import numpy as np
 from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.sheets import doubts
-from sslmc_cli.sheets.categories import is_filled, read_categories
+from sslmc_cli.sheets.categories import NO_CATEGORY, is_filled, read_categories
 from sslmc_cli.sheets.column import Column
 from sslmc_cli.sheets.numbers import TEXT, Numbers, decimal_marks, read_numbers
 from sslmc_cli.sheets.rows import any_number, any_text, refuse_rows_of_text, summary_rows
@@ -200,4 +200,6 @@ def _add_categories(features: Features, sheet: Sheet, columns: Sequence[Column])
         categories.fill(X[:, start : (start := start + categories.width)])
         features.used.append(f"{column.name} ({len(categories.names)} categories)")
         features.empty_cells += int(np.sum(categories.codes < 0))
+        for word in sorted({cell for cell in column if cell and cell.lower() in NO_CATEGORY}):
+            features.unusual[f"with {word} as a gap, and not as a category"].append(column.name)
     features.X = X

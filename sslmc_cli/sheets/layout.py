@@ -32,6 +32,11 @@ def _words(record: Record) -> int:
     return sum(number_in(cell) is None and not is_missing(cell) for cell in cells)
 
 
+def _is_gaps(record: Record) -> bool:
+    """Mostly NA and the like: a row of data without its numbers, and no header."""
+    return 2 * sum(is_missing(cell) for cell in record.cells if cell) > _filled(record)
+
+
 def _names(record: Record, target: str | None) -> bool:
     return target is not None and target.strip().casefold() in map(str.casefold, record.cells)
 
@@ -87,6 +92,8 @@ class _Sample:
         above = [record for record in self.wide if record.line < start.line]
         if not data or self._is_header(start, data):
             above.append(start)
+        if above and all(map(_is_gaps, above)):
+            start, above = above[0], []
         if not above:
             raise InputError(
                 f"line {start.line} holds data, so the header is missing; "
@@ -149,7 +156,8 @@ def _is_unlike(record: Record, rows: list[Record]) -> bool:
         }
         is_near = own is not None and min(numbers) - reach <= own <= max(numbers) + reach
         unlike.append(not is_missing(name) and (has_own_unit or not is_near))
-    return len(rows) >= FEWEST_ROWS and bool(unlike) and all(unlike)
+    are_names = len(set(_numbers(record))) == len(_numbers(record))  # as -999, -999 are not
+    return len(rows) >= FEWEST_ROWS and bool(unlike) and all(unlike) and are_names
 
 
 def find_layout(text: Text, target: str | None) -> Layout:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,9 +14,14 @@ from sslmc_cli.sheets.sheet import Sheet
 
 _TOTAL = r"((grand|sub)[ -]?)?(totals?|sum):?"
 _SUMMARY = re.compile(rf"(?i){_TOTAL}|(mean|average|avg):?")
-_STATISTIC = re.compile(r"(?i)(median|min(imum)?|max(imum)?|count|s\.?d\.?|st\.?d?\.? ?(dev)?):?")
+_MENTIONS_TOTAL = re.compile(rf"(?i)(.* )?{_TOTAL}( .*)?")  # as in Excel's "oak Total"
+_STATISTIC = re.compile(
+    r"(?i)(median|min(imum)?|max(imum)?|range|count|n|s\.?[de]\.?|sem|var(iance)?|"
+    r"st\.?d?\.? ?(dev)?):?"
+)
 CLOSING_ROWS = 8  # where a summary may stand
 MOST_SUBTOTALS = 2000
+FEWEST_SUMMED = 5
 
 
 def any_number(columns: Iterable[Numbers], rows: int) -> Array:
@@ -33,7 +38,9 @@ def any_text(columns: Iterable[Numbers], rows: int) -> Array:
     return found
 
 
-def _summarises(table: Sequence[Array], row: int, above: Array, *, named: bool) -> bool:
+def _summarises(
+    table: Sequence[Array], row: int, above: Array, *, named: bool, wholly: bool = False
+) -> bool:
     """Whether half of the row's numbers are the sums of those above or, if named, their means."""
     matches = compared = 0
     for values in table:
@@ -45,7 +52,7 @@ def _summarises(table: Sequence[Array], row: int, above: Array, *, named: bool) 
         is_sum = own.sum() != 0 and abs(values[row] - own.sum()) <= 1e-3 * abs(own.sum())
         is_mean = named and abs(values[row] - own.mean()) <= 0.05 * own.std()
         matches += is_sum or is_mean
-    return matches > 0 and 2 * matches >= compared
+    return matches == compared > 1 if wholly else matches > 0 and 2 * matches >= compared
 
 
 def _exceeds(table: Sequence[Array], row: int, above: Array) -> bool:
@@ -56,6 +63,19 @@ def _exceeds(table: Sequence[Array], row: int, above: Array) -> bool:
         if np.isfinite(values[row])
     ]
     return 2 * sum(larger) > len(larger)
+
+
+def _near_the_end(table: Sequence[Array], body: Array, named: Collection[int]) -> list[int]:
+    """Summaries with unknown words in or below them, where every number bears that out."""
+    for place in range(max(len(body) - CLOSING_ROWS, FEWEST_SUMMED), len(body)):
+        row, above = int(body[place]), body[:place]
+        if _summarises(table, row, above, named=row in named, wholly=True):
+            below = body[place + 1 :].tolist()
+            return [
+                row,
+                *(n for n in below if _summarises(table, n, above, named=True, wholly=True)),
+            ]
+    return []
 
 
 def summary_rows(
@@ -83,7 +103,8 @@ def summary_rows(
 
     found: list[int] = []
     totals = sorted(row for row, (_, word) in named.items() if re.fullmatch(f"(?i){_TOTAL}", word))
-    for before, row in zip([-1, *totals], totals[:MOST_SUBTOTALS], strict=False):
+    mentions = sorted({row for column in columns for row, _ in column.matches(_MENTIONS_TOTAL)})
+    for before, row in zip([-1, *mentions], mentions[:MOST_SUBTOTALS], strict=False):
         if _summarises(table, row, np.arange(before + 1, row), named=False):
             found.append(row)
     if rows[0] in totals and _summarises(table, rows[0], body[1:], named=False):
@@ -111,9 +132,10 @@ def summary_rows(
             f"{sheet.cell(named[row][0], row)} may name a summary, but the row does not sum up "
             "those above it; delete the row, or move it up if it is data"
         )
-    if len(body) > 5 and _summarises(table, body[-1], body[:-1], named=False):
-        found.append(int(body[-1]))  # totals, whatever they are called
-    return found
+    if len(body) > FEWEST_SUMMED and _summarises(table, body[-1], body[:-1], named=False):
+        return [*found, int(body[-1])]  # totals, whatever they are called
+    may_be_means = [row for row in named if uses[named[row]] == 1] + [row + 1 for row in found]
+    return found + _near_the_end(table, body, may_be_means)
 
 
 def refuse_rows_of_text(
