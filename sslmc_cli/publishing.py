@@ -14,6 +14,7 @@ from sslmc_cli.result import Result
 from sslmc_cli.runner.blocks import versions
 
 FORMATS = ("png", "pdf")
+PNG_RESOLUTION = b"pHYs" + 2 * (5906).to_bytes(4)  # 150 dots an inch, straight after the header
 # Each table of ours has one of these sets of columns.
 OUR_COLUMNS = (
     {"l", "nRep", "excess", "bayes_error"},
@@ -39,7 +40,7 @@ def _is_foreign_picture(data: bytes) -> bool:
     """Ours come from matplotlib, without the metadata that it and other programs usually add."""
     if data.startswith(b"%PDF"):
         return not data.startswith(b"%PDF-1.4\n%\xac\xdc") or b"/Producer" in data
-    return data.startswith(b"\x89PNG") and data[37:41] != b"pHYs"
+    return bool(data) and data[37:49] != PNG_RESOLUTION
 
 
 def _foreign_file(out: Path, name: str) -> Path | None:

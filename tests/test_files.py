@@ -44,6 +44,8 @@ def run(cli):
         ("x.json", b'{"format_version": 1, "config": {}}'),
         ("x.pdf", b"%PDF-1.5\n/Producer (pdfTeX)"),
         ("x.png", b"\x89PNG" + bytes(33) + b"tEXt"),
+        ("x.png", b"\x89PNG" + bytes(33) + b"pHYs" + 2 * (11811).to_bytes(4)),
+        ("x.png", b"\xff\xd8\xff a JPEG"),
     ],
 )
 def test_a_file_of_the_users_is_refused_before_any_trial(run, monkeypatch, name, data):
@@ -103,7 +105,7 @@ def test_our_own_figures_are_known_without_their_table(run):
     from sslmc_cli.output.style import FORMATS
 
     for suffix in ("png", "pdf"):
-        Figure((1, 1)).savefig(data := BytesIO(), format=suffix, metadata=FORMATS[suffix])
+        Figure((1, 1)).savefig(data := BytesIO(), format=suffix, dpi=150, metadata=FORMATS[suffix])
         Path(f"x.{suffix}").write_bytes(data.getvalue())
     assert run().status == 0
     for name in ("x.csv", "x.json"):
