@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import PrivateAttr, model_validator
 
-from sslmc_cli.cases.curve_rows import curve_rows, doubts
+from sslmc_cli.cases.curve_rows import curve_rows, doubts, tie_doubts
 from sslmc_cli.cases.methods import METHODS, PAPERS_METHODS
 from sslmc_cli.cases.notes import Note
 from sslmc_cli.cases.settings import (
@@ -193,4 +193,5 @@ class CurveCase(WithTrials, WithLabels, WithModel):
         return notes
 
     def notes_after(self, rows: Rows) -> list[Note]:
-        return self.precision_notes(rows, self._floor) + doubts(ESTIMATORS[self.estimator], rows)
+        notes = self.precision_notes(rows, self._floor) + doubts(ESTIMATORS[self.estimator], rows)
+        return notes + (tie_doubts(self.methods, rows["nRep"]) if self.ties == "random" else [])

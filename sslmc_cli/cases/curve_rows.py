@@ -1,5 +1,7 @@
 """From a scenario's estimates to its rows of the table, and the doubts about them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sslmc_cli.cases.notes import Note, few_failures, places
@@ -8,6 +10,7 @@ from sslmc_cli.estimators.base import LEARNER, Estimator
 from sslmc_cli.output.table import Rows
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.scenario import Scenario
+from sslmc_cli.solvers.averaged_ties import AveragedTies
 
 ROUNDING = 1e-12
 
@@ -71,6 +74,19 @@ def model_doubts(rows: Rows) -> list[Note]:
         text = f"EM did not converge in {share:.2%} of the fits, which count"
         notes.append(Note("unconverged", text))
     return notes
+
+
+def tie_doubts(rules: Sequence[Rule], trials: float) -> list[Note]:
+    """With random ties, once there are so many trials that a rule's bias could show."""
+    return [
+        Note(
+            "tie bias",
+            f"with ties: random, {rule} can be off by up to {stderrs:.2g} standard errors beyond "
+            f"its interval; ties: average has no such bias, for K ≤ {AveragedTies.max_classes}",
+        )
+        for rule in rules
+        if (stderrs := rule.random_tie_bias * trials**0.5) > 1
+    ]
 
 
 def doubts(estimator: Estimator, rows: Rows) -> list[Note]:

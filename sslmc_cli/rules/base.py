@@ -72,6 +72,7 @@ class Rule(ABC):
     max_classes: ClassVar[float] = inf
     makes_match: ClassVar[bool] = True  # whether it gives each region a class
     errs_locally: ClassVar[bool] = True  # whether its rare failures misname only a few regions
+    random_tie_bias: ClassVar[float] = 0.0  # at most, in standard deviations of one trial
 
     def __str__(self) -> str:
         return self.name

@@ -14,6 +14,8 @@ from sslmc_cli.theory import exponents
 
 
 class Voting(ClassicRule):
+    random_tie_bias = 0.01  # noise on the scores chooses among tied counts almost uniformly
+
     def evidence(self, batch: Batch, block: Block) -> Votes:
         return Votes(batch.regions)
 
