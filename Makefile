@@ -58,14 +58,14 @@ new-venv:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml $(NEEDED_VENV)
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
 $(VENV)/.fast $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml $(NEEDED_VENV)
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
 	touch $@ $(VENV)/.base
 
 $(VENV)/.lowest: pyproject.toml $(NEEDED_VENV)
 	grep -oE '[A-Za-z-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(VENV)/lowest.txt
-	$(BIN)/pip install --quiet --constraint $(VENV)/lowest.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint $(VENV)/lowest.txt --editable '.[dev]'
 	touch $@

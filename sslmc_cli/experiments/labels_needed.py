@@ -10,7 +10,7 @@ from pydantic import model_validator
 from sslmc_cli.arrays import Array
 from sslmc_cli.cases.base import Curves
 from sslmc_cli.cases.curve import CurveCase
-from sslmc_cli.cases.curve_rows import learner_columns, model_doubts, stacked
+from sslmc_cli.cases.curve_rows import learner_columns, model_doubts, stacked, tie_doubts
 from sslmc_cli.cases.notes import Note
 from sslmc_cli.cases.settings import MAX_COUNT, SMALL
 from sslmc_cli.config.fields import choice, real, whole
@@ -106,6 +106,9 @@ class LabelsNeededCase(CurveCase):
 
     def notes_after(self, rows: Rows) -> list[Note]:
         notes = model_doubts(rows)
+        if self.ties == "random":
+            for rule, trials in zip(self.methods, rows["trials"], strict=True):
+                notes += tie_doubts([rule], trials)
         columns = (rows[key] for key in ("method", "basis", "limit", "last_l"))
         for method, own, limit, last in zip(*columns, strict=True):
             if own in NOT_SIMULATED:
