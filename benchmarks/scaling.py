@@ -56,7 +56,7 @@ def main():
     )
     compare("workers, nRep = 1e4", {"--jobs 1": f"{run}1e4 --jobs 1", "default": f"{run}1e4"})
     compare("classes", {"K = 1000, 20 trials to l = 20,000": "run large.yaml --fresh --jobs 1"})
-    compare("rows to label", {f"{n:,} × 20": write_table(n) for n in (25_000, 100_000)}, rounds=1)
+    compare("rows to label", {f"{n:,} × 20": write_table(n) for n in (25_000, 100_000)}, rounds=2)
     compare("start-up", {"--help": "--help"})
 
 

@@ -177,7 +177,7 @@ def run(
     """Run a config, given as a path or a dict, and return its table and figure.
 
     With out, also write the files and checkpoints that `sslmc run` would; a dict's files are named
-    "result". Bad input raises ValueError. Notes, as on a standard error of 0, arrive as warnings.
+    "result". Bad input raises ValueError. Notes, as on too few failures, arrive as warnings.
     """
     if jobs is not None and (jobs < -1 or jobs == 0):
         raise InputError("jobs must be 1 or more, or -1 for all cores")

@@ -62,6 +62,7 @@ def test_each_way_of_saving_gives_the_same_table(read, way):
         np.testing.assert_array_equal(table[name], column, strict=True)
 
 
+@pytest.mark.filterwarnings("ignore:The .float_precision")  # older pandas needs it
 def test_the_committed_results_read_as_pandas_reads_them():
     for path in sorted((ROOT / "figures").glob("*.csv")):
         frame, table = pd.read_csv(path, float_precision="round_trip"), read_result(path)
