@@ -21,7 +21,7 @@ from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 from sslmc_cli.pipeline import compute, load
-from sslmc_cli.runner.simulate import Execution
+from sslmc_cli.runner.execution import Execution
 
 ROUNDS = 5
 ROUND_SECONDS = 0.5

@@ -140,6 +140,10 @@ def test_mass_outside_keeps_both_tails(model):
     np.testing.assert_allclose(model.mass_outside(-upper, upper)[0, 1], ndtr(-24), rtol=1e-12)
 
 
+def hellinger(model):
+    return -np.expm1(model.log_bhattacharyya())
+
+
 def two_normals(gap, scale):
     return -(gap**2) / (4 + 4 * scale**2) - np.log1p((scale - 1) ** 2 / (2 * scale)) / 2
 
@@ -148,7 +152,7 @@ def two_normals(gap, scale):
 def test_overlap_on_the_line(delta):
     line = build(Spec((0.5, 0.5), delta))
     assert line.log_bhattacharyya()[0, 1] == -(delta**2) / 8
-    assert line.hellinger()[0, 1] == pytest.approx(-np.expm1(-(delta**2) / 8), abs=0)
+    assert hellinger(line)[0, 1] == pytest.approx(-np.expm1(-(delta**2) / 8), abs=0)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +164,7 @@ def test_overlap_of_two_normals(gap, scale):
     expected = two_normals(gap, scale)
     for model in (line, plane):
         np.testing.assert_allclose(model.log_bhattacharyya(), expected * (1 - np.eye(2)), rtol=1e-6)
-        np.testing.assert_allclose(model.hellinger()[0, 1], -np.expm1(expected), rtol=1e-6)
+        np.testing.assert_allclose(hellinger(model)[0, 1], -np.expm1(expected), rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def plan(
         from sslmc_cli.config.sources import read_overrides, read_value
         from sslmc_cli.config.text import Text
         from sslmc_cli.pipeline import compute
-        from sslmc_cli.runner.simulate import Execution
+        from sslmc_cli.runner.execution import Execution
         from sslmc_cli.short_plan import load_plan
 
         settings: dict[str, Any] = {}

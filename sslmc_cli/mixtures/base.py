@@ -76,9 +76,6 @@ class Mixture(Protocol):
     def log_bhattacharyya(self) -> Array:
         """[i, j]: log BC, with BC = ∫ √(f_i f_j). It is precise near 0 and far from it."""
 
-    def hellinger(self) -> Array:
-        """[i, j]: 1 − BC, the squared Hellinger distance."""
-
     def cells(self, learnt: Self) -> Cells: ...
 
 

@@ -156,9 +156,6 @@ class GaussianLine:
     def log_bhattacharyya(self) -> Array:
         return -(np.subtract.outer(self.means, self.means) ** 2) / 8
 
-    def hellinger(self) -> Array:
-        return -np.expm1(self.log_bhattacharyya())
-
     @cached_property
     def general(self) -> "GeneralMixture":
         """The same model, integrated numerically. It needs scipy.stats, which is slow to import."""

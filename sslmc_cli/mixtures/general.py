@@ -135,6 +135,3 @@ class GeneralMixture(ABC):
 
     def log_bhattacharyya(self) -> Array:
         return self._log_bhattacharyya
-
-    def hellinger(self) -> Array:
-        return -np.expm1(self.log_bhattacharyya())

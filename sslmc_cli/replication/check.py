@@ -8,7 +8,7 @@ import numpy as np
 
 from sslmc_cli.output.table import Table
 from sslmc_cli.pipeline import compute, load
-from sslmc_cli.runner.simulate import Execution
+from sslmc_cli.runner.execution import Execution
 
 SIGMAS = 4.5  # hundreds of points are compared, and chance must fail none of them
 
