@@ -72,6 +72,14 @@ def test_results_in_format_2_still_open(cli):
     assert (old["excess_low"] <= new["excess_high"]).all()
 
 
+def test_a_result_in_format_2_with_every_setting_repeats_to_rounding(cli):
+    shutil.copytree(DATA / "format_2", "old")
+    assert cli("plot", "old/every_setting.csv", "--format", "svg").status == 0
+    assert cli("run", "old/every_setting.json").status == 0
+    old, new = pd.read_csv("old/every_setting.csv"), pd.read_csv("figures/every_setting.csv")
+    pd.testing.assert_frame_equal(old, new[list(old)], rtol=1e-8, atol=1e-12)
+
+
 def test_every_format_has_a_sample_and_a_newer_one_is_refused(stored_without_numba):
     for version in range(1, FORMAT_VERSION + 1):
         sample = json.loads((DATA / f"format_{version}/stored.json").read_bytes())
