@@ -11,24 +11,24 @@ from pathlib import Path
 from typing import Any
 from warnings import warn
 
-from sslmc_cli.cases.methods import RuleBook
-from sslmc_cli.cases.review import notes_after, notes_before
-from sslmc_cli.cases.tabulate import with_settings
 from sslmc_cli.config.manifest import Stored
 from sslmc_cli.config.resolve import resolve
 from sslmc_cli.config.sources import read_config
 from sslmc_cli.errors import InputError, RunError, listed
 from sslmc_cli.experiments import EXPERIMENTS
-from sslmc_cli.guessing import FIGURE_SECONDS, preparing_seconds
-from sslmc_cli.interrupts import heeded
-from sslmc_cli.output.table import Rows, join
-from sslmc_cli.publishing import FORMATS, prepare, publish
-from sslmc_cli.replaying import as_stored, needless_advice
-from sslmc_cli.result import Result, Run, figure_files
+from sslmc_cli.experiments.guessing import FIGURE_SECONDS, preparing_seconds
+from sslmc_cli.experiments.methods import RuleBook
+from sslmc_cli.experiments.publishing import FORMATS, prepare, publish
+from sslmc_cli.experiments.replaying import as_stored, needless_advice
+from sslmc_cli.experiments.result import Result, Run, figure_files
+from sslmc_cli.experiments.review import notes_after, notes_before
+from sslmc_cli.experiments.tabulate import with_settings
 from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.interrupts import heeded
 from sslmc_cli.runner.notebook import notebook_progress
 from sslmc_cli.runner.schedule import Schedule
 from sslmc_cli.runner.steps import Step
+from sslmc_cli.tables.table import Rows, join
 
 WORTH_SENDING_SECONDS = 0.05  # quicker rows are not sent to a worker
 UNRESUMABLE = (

@@ -38,4 +38,4 @@ def quick_figures(monkeypatch):
         return {f"{name}.{suffix}": result._csv.encode() for suffix in formats}
 
     monkeypatch.setattr("sslmc_cli.pipeline.figure_files", drawn)
-    monkeypatch.setattr("sslmc_cli.result.Result.figure_notes", [])
+    monkeypatch.setattr("sslmc_cli.experiments.result.Result.figure_notes", [])

@@ -11,7 +11,7 @@ import sslmc_cli
 from sslmc_cli.cli import experiments, plan, plot, tables, theory
 from sslmc_cli.cli.console import complain, output_failures, progress, say
 from sslmc_cli.errors import explained
-from sslmc_cli.interrupts import heeded
+from sslmc_cli.runner.interrupts import heeded
 
 app = typer.Typer(
     no_args_is_help=True,

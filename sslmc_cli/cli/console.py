@@ -105,7 +105,7 @@ def complain(text: str) -> None:
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    from sslmc_cli.output.table import aligned
+    from sslmc_cli.tables.table import aligned
 
     for line in aligned([header, *rows]):
         say(line)

@@ -11,7 +11,7 @@ from sslmc_cli.cli.console import complain, progress, say, say_table
 from sslmc_cli.errors import InputError, explained
 
 if TYPE_CHECKING:
-    from sslmc_cli.cases.methods import RuleBook
+    from sslmc_cli.experiments.methods import RuleBook
     from sslmc_cli.pipeline import Batch
 
 MAX_JOBS = 1024
@@ -27,7 +27,7 @@ Rules = Annotated[
 
 
 def rule_book(files: list[Path] | None) -> "RuleBook":
-    from sslmc_cli.cases.methods import RuleBook
+    from sslmc_cli.experiments.methods import RuleBook
     from sslmc_cli.rules.files import functions_in
 
     return RuleBook(functions_in(files or []))
@@ -54,7 +54,7 @@ def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None
 
 def _follow(batch: "Batch", names: list[str], fresh: bool) -> int:
     """Print what becomes of each config, and return the exit status."""
-    from sslmc_cli.cases.notes import GENERAL
+    from sslmc_cli.experiments.notes import GENERAL
 
     worst, is_one, unfinished, unsaid = 0, len(names) == 1, set(names), set(GENERAL)
     for note in batch.notes:
@@ -113,8 +113,9 @@ def run(
     rules: Rules = None,
 ) -> None:
     """Run experiments, and write their tables and figures."""
-    from sslmc_cli import pipeline, publishing
+    from sslmc_cli import pipeline
     from sslmc_cli.config.sources import read_overrides
+    from sslmc_cli.experiments import publishing
     from sslmc_cli.runner.execution import NO_WORKER_SECONDS, Execution
 
     _check_execution(jobs, scheduler, wait)
@@ -135,7 +136,7 @@ def run(
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("configs")) -> None:
     """Write the bundled configs to DIR. Files that are there already are kept."""
     from sslmc_cli.config.sources import bundled_configs
-    from sslmc_cli.files import prepare_folder, replace_files
+    from sslmc_cli.tables.files import prepare_folder, replace_files
 
     prepare_folder(folder)
     bundled = bundled_configs()

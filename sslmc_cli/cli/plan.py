@@ -12,8 +12,8 @@ from sslmc_cli.cli.theory import Priors, prior_list
 from sslmc_cli.errors import InputError, about
 
 if TYPE_CHECKING:
-    from sslmc_cli.output.table import Table
-    from sslmc_cli.result import Run
+    from sslmc_cli.experiments.result import Run
+    from sslmc_cli.tables.table import Table
 
 MOST_ADVISED = 10**9  # trials
 
@@ -60,7 +60,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
 
 
 def _say_answers(config: "Run", table: "Table") -> None:
-    from sslmc_cli.cases.tabulate import caption, differing, split
+    from sslmc_cli.experiments.tabulate import caption, differing, split
 
     swept = set(differing(config.cases)) - {"name", "methods"}
     for case, rows in split(table, config.cases):
@@ -103,11 +103,11 @@ def plan(
     if excess is not None and error is not None:
         raise InputError("give either --excess or --error")
     with progress("plan") as report:
+        from sslmc_cli.cli.short_plan import load_plan
         from sslmc_cli.config.sources import read_overrides, read_value
         from sslmc_cli.config.text import Text
         from sslmc_cli.pipeline import compute
         from sslmc_cli.runner.execution import Execution
-        from sslmc_cli.short_plan import load_plan
 
         settings: dict[str, Any] = {}
         for flag, text in {"K": K, "delta": delta, "sigma": sigma, "bias": bias}.items():

@@ -28,9 +28,9 @@ def plot(
     """Redraw a result's figure, without simulating."""
     from sslmc_cli.config.fields import chosen
     from sslmc_cli.config.sources import read_overrides
-    from sslmc_cli.output.style import FORMATS
-    from sslmc_cli.output.stylesheet import read_styles
-    from sslmc_cli.redrawing import redraw
+    from sslmc_cli.experiments.redrawing import redraw
+    from sslmc_cli.figures.style import FORMATS
+    from sslmc_cli.figures.stylesheet import read_styles
 
     with about("--format"):
         suffixes = [chosen(suffix.strip(". "), FORMATS) for suffix in formats.split(",")]

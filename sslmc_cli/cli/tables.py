@@ -10,7 +10,7 @@ from sslmc_cli.cli.console import complain, progress, say, say_table
 from sslmc_cli.errors import require_extra
 
 if TYPE_CHECKING:
-    from sslmc_cli.labelling.job import Source
+    from sslmc_cli.learn.job import Source
 
 MOST_SUGGESTIONS = 1000
 
@@ -56,7 +56,7 @@ def _source(
     missing: str,
 ) -> "Source":
     require_extra("learn", "sklearn", "pandas")
-    from sslmc_cli.labelling.job import Source
+    from sslmc_cli.learn.job import Source
 
     return Source(
         data,
@@ -97,7 +97,7 @@ def label(
     """Label every row of a table, from a handful of labels."""
     source = _source(data, target, classes, only, ignore, encoding, decimal, missing)
     with progress("label"):  # one clock for all its steps
-        from sslmc_cli.labelling.label import label_table
+        from sslmc_cli.learn.label_table import label_table
 
         report = label_table(
             source, out=out, plot=plot, abstain=abstain, rule=rule, seed=seed, progress=progress
@@ -132,7 +132,7 @@ def suggest(
     """List the rows most worth labelling next."""
     source = _source(data, target, classes, only, ignore, encoding, decimal, missing)
     with progress("suggest"):  # one clock for all its steps
-        from sslmc_cli.labelling.suggest import suggest_table
+        from sslmc_cli.learn.suggest_table import suggest_table
 
         report = suggest_table(
             source, count=count, at_random=at_random, out=out, seed=seed, progress=progress

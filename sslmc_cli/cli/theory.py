@@ -43,7 +43,7 @@ def lk(
 ) -> None:
     """Print l_K, the expected number of labels until K − 1 classes are seen."""
     from sslmc_cli.config.numbers import count, number
-    from sslmc_cli.mixtures.priors import rounding_notes
+    from sslmc_cli.models.priors import rounding_notes
     from sslmc_cli.theory.min_labels import min_labels
 
     if k is not None and priors is None:

@@ -7,8 +7,8 @@ from sslmc_cli.config.fields import kind, list_of, spelling
 from sslmc_cli.config.numbers import as_sequence, is_infinite, items, number
 from sslmc_cli.config.text import PlacedError
 from sslmc_cli.errors import InputError, suggest
-from sslmc_cli.mixtures.priors import normalised
-from sslmc_cli.mixtures.spec import Component
+from sslmc_cli.models.priors import normalised
+from sslmc_cli.models.spec import Component
 
 MAX_COMPONENTS = 256
 USUAL_NAMES = {"mean": "loc", "mu": "loc", "sigma": "scale", "sd": "scale", "std": "scale"}
@@ -32,7 +32,7 @@ def _parameter(value: Any, depth: int = 0) -> Any:
 
 
 def _component(given: Any) -> Component:
-    from sslmc_cli.mixtures import families  # scipy.stats is slow to import
+    from sslmc_cli.models import families  # scipy.stats is slow to import
 
     if isinstance(given, Component):
         return given
@@ -66,7 +66,7 @@ def _component(given: Any) -> Component:
 
 
 def _components(value: Any) -> tuple[Component, ...]:
-    from sslmc_cli.mixtures.families import check_components
+    from sslmc_cli.models.families import check_components
 
     listed = as_sequence(value)
     if listed is None or not 2 <= len(listed) <= MAX_COMPONENTS:

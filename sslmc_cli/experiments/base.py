@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from sslmc_cli.cases.base import C, Curves
-from sslmc_cli.drawing.look import Look
+from sslmc_cli.experiments.case import C, Curves
+from sslmc_cli.figures.look import Look
 
 if TYPE_CHECKING:
-    from sslmc_cli.output.picture import Picture
+    from sslmc_cli.figures.picture import Picture
 
 L = TypeVar("L", bound=Look)
 

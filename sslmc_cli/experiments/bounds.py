@@ -5,33 +5,32 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 from pydantic import PrivateAttr, model_validator
 
-from sslmc_cli.cases.base import Curves
-from sslmc_cli.cases.curve import CurveCase
-from sslmc_cli.cases.methods import METHODS, PAPERS_METHODS
-from sslmc_cli.cases.notes import Note
-from sslmc_cli.cases.settings import WithLabels, WithModel, WithTrials
 from sslmc_cli.config.fields import choice
-from sslmc_cli.drawing import panels
-from sslmc_cli.drawing.intervals import with_interval
-from sslmc_cli.drawing.labels import LABELS
-from sslmc_cli.drawing.lettering import legend_below
-from sslmc_cli.drawing.look import Look
-from sslmc_cli.drawing.rule_lines import rule_lines
-from sslmc_cli.drawing.scales import whole_ticks
-from sslmc_cli.engines.moments import Estimates
-from sslmc_cli.estimators import ESTIMATORS, deepest_estimator
 from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.mixtures.spec import build
-from sslmc_cli.output import style
-from sslmc_cli.output.table import Rows, Table, where
+from sslmc_cli.experiments.case import Curves
+from sslmc_cli.experiments.curve import CurveCase
+from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS
+from sslmc_cli.experiments.notes import Note
+from sslmc_cli.experiments.settings import WithLabels, WithModel, WithTrials
+from sslmc_cli.figures import panels, style
+from sslmc_cli.figures.intervals import with_interval
+from sslmc_cli.figures.labels import LABELS
+from sslmc_cli.figures.lettering import legend_below
+from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.rule_lines import rule_lines
+from sslmc_cli.figures.scales import whole_ticks
+from sslmc_cli.models.spec import build
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.simulation.estimators import ESTIMATORS, deepest_estimator
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.tables.table import Rows, Table, where
 from sslmc_cli.theory import bounds, exponents
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from sslmc_cli.output.picture import Picture
+    from sslmc_cli.figures.picture import Picture
 
 BOUND_LINES: dict[str, dict[str, Any]] = {
     "log10_upper": {"label": "Theorem 7", "color": style.BLUE, "linestyle": "-."},

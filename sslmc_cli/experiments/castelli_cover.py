@@ -6,28 +6,27 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import model_validator
 
-from sslmc_cli.cases.base import Curves
-from sslmc_cli.cases.notes import Note, few_failures
-from sslmc_cli.cases.settings import DISTANCE, WithLabels, WithTrials, worst_stderr
 from sslmc_cli.config.fields import choice, real, whole
-from sslmc_cli.drawing import panels
-from sslmc_cli.drawing.intervals import with_interval
-from sslmc_cli.drawing.labels import LABELS
-from sslmc_cli.drawing.lettering import legend_below
-from sslmc_cli.drawing.look import Look
-from sslmc_cli.drawing.scales import whole_ticks
-from sslmc_cli.engines.castelli_cover import BLOCK_SIZE, EXCESS, excess_curve, excess_limits
-from sslmc_cli.engines.intervals import interval
-from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.output import style
-from sslmc_cli.output.table import Rows, select
+from sslmc_cli.experiments.case import Curves
+from sslmc_cli.experiments.notes import Note, few_failures
+from sslmc_cli.experiments.settings import DISTANCE, WithLabels, WithTrials, worst_stderr
+from sslmc_cli.figures import panels, style
+from sslmc_cli.figures.intervals import with_interval
+from sslmc_cli.figures.labels import LABELS
+from sslmc_cli.figures.lettering import legend_below
+from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.simulation.castelli_cover import BLOCK_SIZE, EXCESS, excess_curve, excess_limits
+from sslmc_cli.simulation.intervals import interval
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.tables.table import Rows, select
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
 if TYPE_CHECKING:
-    from sslmc_cli.output.picture import Picture
+    from sslmc_cli.figures.picture import Picture
 
 LEAST_DELTA, MOST_DELTA = 0.001, 30
 MOST_IN_LEGEND = 8

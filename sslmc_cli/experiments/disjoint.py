@@ -4,22 +4,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from sslmc_cli.cases.base import Curves
-from sslmc_cli.cases.settings import MAX_K, WithLabels
 from sslmc_cli.config.fields import whole
-from sslmc_cli.drawing.labels import LABELS
-from sslmc_cli.drawing.lettering import legend_below
-from sslmc_cli.drawing.look import Look
-from sslmc_cli.drawing.panels import shared_name
-from sslmc_cli.drawing.scales import whole_ticks
-from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.output import style
-from sslmc_cli.output.table import Rows
+from sslmc_cli.experiments.case import Curves
+from sslmc_cli.experiments.settings import MAX_K, WithLabels
+from sslmc_cli.figures import style
+from sslmc_cli.figures.labels import LABELS
+from sslmc_cli.figures.lettering import legend_below
+from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.panels import shared_name
+from sslmc_cli.figures.scales import whole_ticks
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.disjoint import disjoint_error
 
 if TYPE_CHECKING:
-    from sslmc_cli.output.picture import Picture
+    from sslmc_cli.figures.picture import Picture
 
 
 class DisjointCase(WithLabels):

@@ -6,26 +6,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from sslmc_cli.cases.base import Curves
-from sslmc_cli.cases.curve import CurveCase
-from sslmc_cli.cases.tabulate import differing
 from sslmc_cli.config.fields import FLAG, choice
-from sslmc_cli.drawing import panels, regions, scales, sweeps
-from sslmc_cli.drawing.error_curves import CORRECT, Painter, mark_l_K
-from sslmc_cli.drawing.labels import label
-from sslmc_cli.drawing.lettering import legend_below
-from sslmc_cli.drawing.look import Look
-from sslmc_cli.drawing.rule_lines import compared_sampling, rule_lines
 from sslmc_cli.errors import SettingError
-from sslmc_cli.estimators import ESTIMATORS
 from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.output import style
+from sslmc_cli.experiments.case import Curves
+from sslmc_cli.experiments.curve import CurveCase
+from sslmc_cli.experiments.tabulate import differing
+from sslmc_cli.figures import panels, regions, scales, style, sweeps
+from sslmc_cli.figures.error_curves import CORRECT, Painter, mark_l_K
+from sslmc_cli.figures.labels import label
+from sslmc_cli.figures.lettering import legend_below
+from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.rule_lines import compared_sampling, rule_lines
 from sslmc_cli.rules import REFERENCE
+from sslmc_cli.simulation.estimators import ESTIMATORS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from sslmc_cli.output.picture import Picture
+    from sslmc_cli.figures.picture import Picture
 
 COUNTS_OF_LABELS = ("l", "l/l_K")
 CROWDED = 12  # panels

@@ -7,33 +7,32 @@ from typing import TYPE_CHECKING, Annotated, Self
 import numpy as np
 from pydantic import model_validator
 
-from sslmc_cli.arrays import Array
-from sslmc_cli.cases.base import Curves
-from sslmc_cli.cases.curve import CurveCase
-from sslmc_cli.cases.curve_rows import learner_columns, model_doubts, stacked, tie_doubts
-from sslmc_cli.cases.notes import Note
-from sslmc_cli.cases.settings import MAX_COUNT, SMALL
 from sslmc_cli.config.fields import choice, real, whole
-from sslmc_cli.drawing import panels, sweeps
-from sslmc_cli.drawing.labels import label
-from sslmc_cli.drawing.lettering import legend_below, legend_entry
-from sslmc_cli.drawing.look import Look
-from sslmc_cli.drawing.rule_lines import compared_sampling, rule_lines, with_sampling
-from sslmc_cli.drawing.scales import counts_on_y, whole_ticks
-from sslmc_cli.engines.moments import Estimates
-from sslmc_cli.estimators import ESTIMATORS
 from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.output import style
-from sslmc_cli.output.table import Rows, Table, select
-from sslmc_cli.planning import Need, labels_needed, search_seconds
+from sslmc_cli.experiments.case import Curves
+from sslmc_cli.experiments.curve import CurveCase
+from sslmc_cli.experiments.curve_rows import learner_columns, model_doubts, stacked, tie_doubts
+from sslmc_cli.experiments.notes import Note
+from sslmc_cli.experiments.settings import MAX_COUNT, SMALL
+from sslmc_cli.figures import panels, style, sweeps
+from sslmc_cli.figures.labels import label
+from sslmc_cli.figures.lettering import legend_below, legend_entry
+from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.rule_lines import compared_sampling, rule_lines, with_sampling
+from sslmc_cli.figures.scales import counts_on_y, whole_ticks
+from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.simulation.estimators import ESTIMATORS
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.planning import Need, labels_needed, search_seconds
+from sslmc_cli.tables.table import Rows, Table, select
 from sslmc_cli.theory.min_labels import min_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from sslmc_cli.output.picture import Picture
+    from sslmc_cli.figures.picture import Picture
 
 AXES = ("delta", "label_noise", "bias", "target_excess", "u", "K", "sigma")
 NOT_SIMULATED = {

@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from sslmc_cli.cases.base import Curves
-from sslmc_cli.cases.notes import Note
-from sslmc_cli.cases.settings import (
+from sslmc_cli.config.components import PRIORS
+from sslmc_cli.config.fields import real, whole
+from sslmc_cli.errors import SettingError
+from sslmc_cli.experiments.base import Experiment
+from sslmc_cli.experiments.case import Curves
+from sslmc_cli.experiments.notes import Note
+from sslmc_cli.experiments.settings import (
     MAX_COUNT,
     MAX_K,
     WithTrials,
@@ -16,22 +20,17 @@ from sslmc_cli.cases.settings import (
     weights,
     worst_stderr,
 )
-from sslmc_cli.config.components import PRIORS
-from sslmc_cli.config.fields import real, whole
-from sslmc_cli.drawing import scales
-from sslmc_cli.drawing.intervals import with_interval
-from sslmc_cli.drawing.labels import LABELS
-from sslmc_cli.drawing.lettering import legend_below, set_titles
-from sslmc_cli.drawing.look import Look
-from sslmc_cli.drawing.panels import shared_name
-from sslmc_cli.engines.moments import Estimates
-from sslmc_cli.engines.waiting import WAITED, labels_until_named
-from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.mixtures.priors import rounding_notes
-from sslmc_cli.output import style
-from sslmc_cli.output.table import Rows, Table, select
+from sslmc_cli.figures import scales, style
+from sslmc_cli.figures.intervals import with_interval
+from sslmc_cli.figures.labels import LABELS
+from sslmc_cli.figures.lettering import legend_below, set_titles
+from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.panels import shared_name
+from sslmc_cli.models.priors import rounding_notes
 from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.waiting import WAITED, labels_until_named
+from sslmc_cli.tables.table import Rows, Table, select
 from sslmc_cli.theory.min_labels import (
     MAX_CLASSES,
     for_equal_priors,
@@ -43,7 +42,7 @@ from sslmc_cli.theory.min_labels import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from sslmc_cli.output.picture import Picture
+    from sslmc_cli.figures.picture import Picture
 
 MAX_SAMPLED_WEIGHTS = 10**8
 SPARSE_BIN = 100  # the figure leaves out bins with fewer priors, unless all are sparse

@@ -5,21 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from sslmc_cli.cases.base import Curves
-from sslmc_cli.cases.settings import LARGE, WithModel
 from sslmc_cli.config.fields import real
-from sslmc_cli.drawing import panels
-from sslmc_cli.drawing.lettering import legend_below
-from sslmc_cli.drawing.look import Look
-from sslmc_cli.drawing.regions import POINTS, check_drawable, dimension, draw_line, evaluated
-from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.output import style
-from sslmc_cli.output.table import Rows
+from sslmc_cli.experiments.case import Curves
+from sslmc_cli.experiments.settings import LARGE, WithModel
+from sslmc_cli.figures import panels, style
+from sslmc_cli.figures.lettering import legend_below
+from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.regions import POINTS, check_drawable, dimension, draw_line, evaluated
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.tables.table import Rows
 
 if TYPE_CHECKING:
-    from sslmc_cli.output.picture import Picture
+    from sslmc_cli.figures.picture import Picture
 
 LOG_DEPTH = 1e-4  # of the highest density, on a log scale
 

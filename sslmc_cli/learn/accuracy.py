@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import beta, betabinom
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 
 FOLDS = 10
 ENOUGH_CHECKS = 2000  # after which no further fold is fitted

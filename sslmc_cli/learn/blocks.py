@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 
 Matrix = Any  # a NumPy array, or a sparse matrix in rows
 BLOCK_CELLS = 500_000

@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.learn.accuracy import accuracy_interval
 from sslmc_cli.learn.blocks import Matrix, spans
 from sslmc_cli.learn.ensemble import Ensemble
@@ -20,6 +19,7 @@ from sslmc_cli.learn.stages import Model, Prediction
 from sslmc_cli.learn.targets import Labels, labelled, read_target
 from sslmc_cli.learn.verdict import MISFIT, judge, misfit
 from sslmc_cli.learn.workload import Workload
+from sslmc_cli.models.arrays import Array, Indices
 
 RULES = ("robust", "pcssl", "voting", "centroid")
 

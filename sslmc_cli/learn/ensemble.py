@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.learn.accuracy import cross_validate
 from sslmc_cli.learn.blocks import Matrix, sample
 from sslmc_cli.learn.discriminant import Discriminant, held_out_probability
@@ -16,6 +15,7 @@ from sslmc_cli.learn.stages import Prediction, gaussian_mixture
 from sslmc_cli.learn.targets import Labels
 from sslmc_cli.learn.views import Scaling, scalings
 from sslmc_cli.learn.workload import EM_PASSES, Workload, pass_seconds
+from sslmc_cli.models.arrays import Array, Indices
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
 SEEDS = 2

@@ -5,7 +5,7 @@ from scipy.linalg import eigh, solve
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 
 MAX_NODES = 2000  # every other row stands at its nearest node, so the cost is linear in rows
 NEIGHBOURS = 10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.noise_aware import doubted
 from sslmc_cli.solvers.single import best_assignment, class_scores
 from sslmc_cli.solvers.subsets import MAX_CLASSES, relative_weights

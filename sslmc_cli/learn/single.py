@@ -7,7 +7,6 @@ from scipy.special import log_softmax
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 
-from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.learn.accuracy import cross_validate
 from sslmc_cli.learn.blocks import Matrix, dense, sample
 from sslmc_cli.learn.naming import name_components
@@ -15,6 +14,7 @@ from sslmc_cli.learn.stages import Prediction, gaussian_mixture
 from sslmc_cli.learn.targets import Labels
 from sslmc_cli.learn.views import standard_scaling
 from sslmc_cli.learn.workload import EM_PASSES, Workload, pass_seconds
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.matching import match_components
 
 MAX_FITTED_ROWS = 50_000  # of the built-in mixtures

@@ -6,10 +6,10 @@ from typing import Protocol
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
-from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.learn.accuracy import Check
 from sslmc_cli.learn.blocks import Matrix
 from sslmc_cli.learn.views import Scaling
+from sslmc_cli.models.arrays import Array, Indices
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.learn.blocks import spans
 from sslmc_cli.learn.views import scalings
 from sslmc_cli.learn.workload import Workload
+from sslmc_cli.models.arrays import Array, Indices
 
 MAX_PARTS = 1000
 MAX_FITTED_ROWS = 20_000

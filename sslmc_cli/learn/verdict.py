@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import bdtr
 
-from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.learn.accuracy import Check
+from sslmc_cli.models.arrays import Array, Indices
 
 GOOD_SHARE = 0.85  # of the labels, which clusters that fit must predict
 VOUCHED_ACCURACY = 0.8  # which the whole interval must reach

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.decomposition import PCA
 
-from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.learn.blocks import Matrix, dense, sample, spans
+from sslmc_cli.models.arrays import Array, Indices
 
 MAX_DIMENSIONS = 100
 FEW_VALUES = 5

@@ -6,12 +6,12 @@ from itertools import permutations
 import numpy as np
 from scipy.special import ndtr
 
-from sslmc_cli.arrays import Array
-from sslmc_cli.mixtures.base import Mixture
-from sslmc_cli.mixtures.spec import Spec, build
-from sslmc_cli.output.table import where
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.spec import Spec, build
 from sslmc_cli.replication.check import SIGMAS, Check, agrees, confirmed, corrected, table
 from sslmc_cli.rules import RULES
+from sslmc_cli.tables.table import where
 from sslmc_cli.theory import bounds
 from sslmc_cli.theory.disjoint import disjoint_error
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sslmc_cli.arrays import Array
-from sslmc_cli.cases.curve import CurveCase
+from sslmc_cli.experiments.curve import CurveCase
+from sslmc_cli.models.arrays import Array
 from sslmc_cli.pipeline import load
-from sslmc_cli.planning import limiting_excess
 from sslmc_cli.replication.check import SIGMAS, Check, confirmed, corrected, listed, table
 from sslmc_cli.rules import RULES
+from sslmc_cli.simulation.planning import limiting_excess
 
 MODEL = {"K": 3, "delta": 2.5, "bias": "0..5 by 0.25", "methods": "pcssl"}
 SHIFTS = 21

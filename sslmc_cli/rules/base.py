@@ -9,13 +9,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.mixtures.base import Mixture
-from sslmc_cli.mixtures.gaussian_line import GaussianLine
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.gaussian_line import GaussianLine
+from sslmc_cli.simulation.learners import Learner, Models
+from sslmc_cli.simulation.sources import LabelSource, RandomLabels
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Solver, Ties
 from sslmc_cli.solvers.single import best_assignment
-from sslmc_cli.stages.learners import Learner, Models
-from sslmc_cli.stages.sources import LabelSource, RandomLabels
 from sslmc_cli.theory.exponents import Confusions
 
 NEAR_TIE = 1e-7  # of the largest score: no curve is long enough to settle a smaller lead

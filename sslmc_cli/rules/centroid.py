@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sslmc_cli.arrays import Array
-from sslmc_cli.mixtures.base import Mixture
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.base import Mixture
 from sslmc_cli.rules.base import AssignmentRule, Batch, Block
 from sslmc_cli.solvers.base import Ties, Weights
 

@@ -6,8 +6,8 @@ from typing import IO
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import RunError
+from sslmc_cli.models.arrays import Array, Indices
 
 HELD_BYTES = 1 << 25
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sslmc_cli.arrays import Indices
+from sslmc_cli.models.arrays import Indices
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import ClassicRule
 from sslmc_cli.solvers.single import best_assignment

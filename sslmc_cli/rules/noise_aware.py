@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.arrays import Array
-from sslmc_cli.mixtures.base import Mixture
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.base import Mixture
 from sslmc_cli.rules import pcssl
 from sslmc_cli.rules.base import AssignmentRule, Batch, Block
+from sslmc_cli.simulation.learners import Models
+from sslmc_cli.simulation.sources import LabelSource, Noisy, RandomLabels
 from sslmc_cli.solvers.base import Ties, Weights
-from sslmc_cli.stages.learners import Models
-from sslmc_cli.stages.sources import LabelSource, Noisy, RandomLabels
 from sslmc_cli.theory.exponents import Confusions
 
 

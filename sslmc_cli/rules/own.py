@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import RuleError
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
 from sslmc_cli.rules.fingerprint import fingerprint
 from sslmc_cli.rules.history import History

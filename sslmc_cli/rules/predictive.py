@@ -8,16 +8,16 @@ from math import prod
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.mixtures.base import Mixture
-from sslmc_cli.mixtures.coarsening import coarse_cells
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.coarsening import coarse_cells
 from sslmc_cli.rules import pcssl
 from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
+from sslmc_cli.simulation.learners import Learner, Models, TrueModel, WrongModel
+from sslmc_cli.simulation.sources import LabelSource
 from sslmc_cli.solvers import subsets
 from sslmc_cli.solvers.base import Outcome, Solver, Weights
 from sslmc_cli.solvers.running_scores import RunningScores
-from sslmc_cli.stages.learners import Learner, Models, TrueModel, WrongModel
-from sslmc_cli.stages.sources import LabelSource
 from sslmc_cli.theory.exponents import Confusions
 
 TILE_VALUES = 1 << 16

@@ -10,13 +10,13 @@ from math import prod
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.arrays import Array
-from sslmc_cli.mixtures.base import Mixture
-from sslmc_cli.mixtures.gaussian_line import GaussianLine
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
+from sslmc_cli.simulation.learners import Models, least_error
+from sslmc_cli.simulation.sources import LabelSource
 from sslmc_cli.solvers.base import Outcome, Solver
-from sslmc_cli.stages.learners import Models, least_error
-from sslmc_cli.stages.sources import LabelSource
 
 TEST_POINTS = 32  # in each trial, where the error has no closed form
 TEST_VALUES = 1 << 22

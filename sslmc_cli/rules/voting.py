@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.mixtures.base import Mixture
-from sslmc_cli.mixtures.gaussian_line import GaussianLine
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.rules.base import Batch, Block, ClassicRule, Tilts
 from sslmc_cli.solvers.base import Ties, Votes
 from sslmc_cli.solvers.single import class_scores, tie_noise

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from typing import Any
 
-from sslmc_cli.interrupts import stop_if_interrupted
+from sslmc_cli.runner.interrupts import stop_if_interrupted
 from sslmc_cli.runner.steps import Place, Step, Task
 
 

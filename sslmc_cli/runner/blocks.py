@@ -12,9 +12,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 import sslmc_cli
-from sslmc_cli.engines.moments import Estimates
+from sslmc_cli.simulation.moments import Estimates
 
-SHOWING_LAYERS = ("cli", "drawing", "output")
+SHOWING_LAYERS = ("cli", "figures")
 
 
 def digest(value: object) -> str:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sslmc_cli.engines.moments import Estimates, Moments
-from sslmc_cli.files import replace_files
 from sslmc_cli.runner import blocks
 from sslmc_cli.runner.tally import State, Tally
+from sslmc_cli.simulation.moments import Estimates, Moments
+from sslmc_cli.tables.files import replace_files
 
 NAME = re.compile(r".+_\d+\.moments")
 # Another install may share the folder, or the user may go back to it, but not for ever.

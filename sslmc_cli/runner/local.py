@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from sslmc_cli.interrupts import uninterrupted
 from sslmc_cli.runner.garbage import collect_less
+from sslmc_cli.runner.interrupts import uninterrupted
 
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

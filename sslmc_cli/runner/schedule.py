@@ -6,12 +6,12 @@ from contextlib import closing
 from typing import Any
 
 from sslmc_cli.errors import RunError
-from sslmc_cli.interrupts import stop_if_interrupted, uninterrupted
 from sslmc_cli.runner.agenda import Agenda
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.runner.checkpoints import Checkpoints
 from sslmc_cli.runner.dispatch import Dispatcher
 from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.interrupts import stop_if_interrupted, uninterrupted
 from sslmc_cli.runner.steps import Call, Place, Step, Trials
 from sslmc_cli.runner.tally import Tally
 

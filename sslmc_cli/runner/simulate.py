@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.runner.execution import Execution
 from sslmc_cli.runner.schedule import Schedule
+from sslmc_cli.simulation.moments import Estimates
 
 __all__ = ["Execution", "simulate"]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import inf
 
-from sslmc_cli.engines.moments import Estimates
 from sslmc_cli.runner.blocks import Bundle, Finished, Simulation
+from sslmc_cli.simulation.moments import Estimates
 
 BUNDLE_SECONDS = 0.25
 BUNDLE_BLOCKS = 64

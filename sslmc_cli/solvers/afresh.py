@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes
 from sslmc_cli.solvers.matches import Matches
 from sslmc_cli.solvers.rounding import tolerance_for

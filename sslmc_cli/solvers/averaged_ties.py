@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers import compiler, subsets
 from sslmc_cli.solvers.averaging import is_listed, mean_within
 from sslmc_cli.solvers.base import Evidence, Follower, Outcome, Problem, Solver, Weights

@@ -6,7 +6,7 @@ from math import ceil
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.base import Outcome
 from sslmc_cli.solvers.rounding import least_tie, tie_tolerance
 from sslmc_cli.solvers.subsets import count_optima, count_rarely_tied_optima, count_types

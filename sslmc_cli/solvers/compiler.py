@@ -14,8 +14,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sslmc_cli.arrays import Array
 from sslmc_cli.errors import printable
+from sslmc_cli.models.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.base import Outcome, Problem
 from sslmc_cli.solvers.compiler import aligned_zeros, argument, kernel
 from sslmc_cli.solvers.lanes import converted, load, maximum, packed, store, unpacked, where

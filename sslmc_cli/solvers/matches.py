@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.base import Problem, Ties
 from sslmc_cli.solvers.compiler import aligned_zeros
 from sslmc_cli.solvers.single import tie_noise

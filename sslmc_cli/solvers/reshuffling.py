@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers import tied_optima
 from sslmc_cli.solvers.compiler import kernel, part_of_kernel
 from sslmc_cli.solvers.lanes import load, lowest_bit, packed

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sslmc_cli.arrays import Array
-from sslmc_cli.mixtures.base import TIE_TOLERANCE
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.base import TIE_TOLERANCE
 from sslmc_cli.solvers.base import Evidence, Problem, Ties, Weights
 
 SINGLE_PRECISION_TOLERANCE = 1e-6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.base import Evidence, Votes
 
 SINGLE_PRECISION_LABELS = 2000

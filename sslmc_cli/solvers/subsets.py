@@ -13,7 +13,7 @@ from math import factorial
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.rounding import least_tie
 
 MAX_CLASSES = 12

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.matches import Matches
 
 MOVES_PER_OPTION = 8

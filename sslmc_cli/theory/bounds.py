@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import factorial, gammaln, log_ndtr
 
-from sslmc_cli.arrays import Array
+from sslmc_cli.models.arrays import Array
 
 
 def margin(region_mass: Array) -> float:

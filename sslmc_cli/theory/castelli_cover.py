@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, gammaln, logit, ndtr
 
-from sslmc_cli.arrays import Array
-from sslmc_cli.mixtures.gaussian_line import normal_mass
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.gaussian_line import normal_mass
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from math import ceil, comb, log
 
 import numpy as np
 
-from sslmc_cli.arrays import Array
+from sslmc_cli.models.arrays import Array
 
 MOST_UNSEEN = 22  # term s of the series is below 1/s!, beside a first term of about 1/2
 UNDERFLOW = 745  # e to minus this is 0 in float64

@@ -12,7 +12,7 @@ from itertools import combinations, permutations
 import numpy as np
 from scipy.special import log_ndtr, logsumexp
 
-from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices
 
 MAX_CYCLED = 8  # classes, for a search over all their cycles
 NEXT_TO_NOTHING = 0.01  # as a share of another confusion's cost

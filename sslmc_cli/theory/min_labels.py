@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import digamma
 
-from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
-from sslmc_cli.mixtures.priors import normalised
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.priors import normalised
 
 MAX_CLASSES = 10**15
 MAX_BY_SUBSETS = 10  # beyond this the alternating sum is slow, and starts to lose digits

@@ -1,1 +1,0 @@
-"""Pure functions: (model, settings, random generator, trials) → estimates."""

@@ -1,0 +1,196 @@
+"""Groups of settings that several experiments share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from sslmc_cli.config.components import COMPONENTS, PRIORS
+from sslmc_cli.config.fields import in_range, kind, list_of, real, whole
+from sslmc_cli.config.numbers import count, number
+from sslmc_cli.config.text import PlacedError
+from sslmc_cli.errors import SettingError
+from sslmc_cli.experiments.case import Case
+from sslmc_cli.experiments.notes import Note
+from sslmc_cli.models.priors import normalised, rounding_notes
+from sslmc_cli.models.spec import Component, Spec
+from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.simulation.intervals import Limits, interval, uncertainty
+from sslmc_cli.simulation.moments import Estimates, Name
+from sslmc_cli.simulation.scenario import MAX_L
+from sslmc_cli.tables.table import Rows
+
+MAX_K = 5000
+MAX_COUNT = 10**12
+SMALL, LARGE = 1e-100, 1e100
+RULE_OF_THREE = 3  # no failure in n trials still allows a failure rate of 3/n
+
+
+def _distance(value: Any) -> float:
+    if number(value) == 0:
+        raise PlacedError("at 0 the components coincide, so no data can tell them apart", value)
+    return in_range(value, number(value), SMALL, LARGE)
+
+
+def _label_counts(values: list[Any]) -> tuple[int, ...]:
+    return tuple(sorted({in_range(value, count(value), 0, MAX_L) for value in values}))
+
+
+DISTANCE = kind(_distance, {"type": ["number", "string"], "exclusiveMinimum": 0})
+
+
+def class_count(K: int | None, **lists: Sequence[Any] | None) -> int:
+    """K, which any of the lists can supply, and with which all must agree."""
+    for key, values in lists.items():
+        if values is not None:
+            K = K or len(values)
+            if len(values) != K:
+                raise SettingError(key, f"lists {len(values)}, but there are {K} classes")
+    if K is None:
+        raise SettingError("K", "this key is required: the number of classes")
+    return K
+
+
+def weights(priors: Sequence[float] | None, K: int) -> tuple[float, ...]:
+    equal = priors is None or len(set(priors)) == 1
+    return (1 / K,) * K if equal else tuple(normalised(np.array(priors)).tolist())
+
+
+def slowness_notes(components: Sequence[Component] | None) -> list[str]:
+    if not components:
+        return []
+    from sslmc_cli.models.families import slow_families  # scipy.stats is slow to import
+
+    return [
+        f"SciPy computes {family} point by point, so even a small run can take a minute"
+        for family in slow_families(components)
+    ]
+
+
+class WithModel(Case):
+    K: Annotated[int, *whole(2, MAX_K)] = 0
+    """The number of classes."""
+    delta: Annotated[float | None, *DISTANCE] = None
+    """The distance between the means of neighbouring Gaussians."""
+    sigma: Annotated[float | None, *real(SMALL, LARGE)] = None
+    """Their standard deviation; 1 if not given."""
+    priors: Annotated[tuple[float, ...] | None, *PRIORS] = None
+    """The class weights; equal if not given."""
+    components: Annotated[tuple[Component, ...] | None, *COMPONENTS] = None
+    """Instead of K and delta: distributions, with the names of scipy.stats."""
+
+    @model_validator(mode="after")
+    def _complete_model(self) -> Self:
+        self.K = class_count(self.K or None, components=self.components, priors=self.priors)
+        if self.K > MAX_K:
+            raise SettingError("priors", f"more than the limit of {MAX_K:,} classes")
+        if self.components:
+            for key in ("delta", "sigma"):
+                if getattr(self, key) is not None:
+                    raise SettingError(key, "does not go with components; give one or the other")
+        elif self.delta is None:
+            raise SettingError("delta", "this key is required, unless components is given")
+        else:
+            self.sigma = self.sigma or 1.0
+            if not SMALL <= self.delta / self.sigma <= LARGE:
+                raise SettingError("delta", f"delta / sigma must lie between {SMALL} and {LARGE}")
+        return self
+
+    @property
+    def spec(self) -> Spec:
+        separation = self.delta / self.sigma if self.delta and self.sigma else None
+        return Spec(weights(self.priors, self.K), separation, self.components)
+
+    def model_columns(self) -> Rows:
+        return {"K": self.K, "delta": self.delta, "sigma": self.sigma}
+
+    def notes_before(self) -> list[str]:
+        return rounding_notes("priors", self.priors) + slowness_notes(self.components)
+
+
+class WithLabels(Case):
+    l_max: Annotated[int | None, *whole(0, MAX_L)] = None
+    """Report every number of labels from 0 to this."""
+    l: Annotated[
+        tuple[int, ...] | None, *list_of(_label_counts, {"type": ["integer", "string"]})
+    ] = None
+    """Instead of l_max: report these numbers of labels only."""
+
+    @model_validator(mode="after")
+    def _one_way_to_count(self) -> Self:
+        if self.l_max is None and self.l is None:
+            raise SettingError("l_max", "this key, or l, is required: the number of labels")
+        if self.l_max is not None and self.l is not None:
+            raise SettingError("l", "does not go with l_max; give one or the other")
+        return self
+
+    @property
+    def ls(self) -> Sequence[int]:
+        return self.l or range((self.l_max or 0) + 1)
+
+    @property
+    def row_count(self) -> int:
+        return len(self.ls)
+
+
+def worst_stderr(
+    estimates: Estimates,
+    names: Sequence[Name],
+    floor: float = RULE_OF_THREE,
+    limits: Mapping[Name, Limits] | None = None,
+) -> float:
+    """What target_stderr watches: the standard errors, and with limits the intervals too.
+
+    It is never below floor / trials.
+    """
+    worst = [np.nan_to_num(estimates[name].stderr, nan=np.inf).max() for name in names]
+    for name, own in (limits or {}).items():
+        moments = estimates[name]
+        # More trials cannot reduce the error of integration, so they do not wait for it.
+        worst.append(uncertainty(interval(moments, replace(own, integration=0)), moments.stderr))
+    return float(max(*worst, floor / estimates.trials))
+
+
+class WithTrials(Case):
+    nRep: Annotated[int, *whole(1, MAX_COUNT)] = 10_000
+    """The number of trials; with target_stderr, the most."""
+    seed: Annotated[int, *whole(0, 2**128)] = 0
+    """The root of all random streams."""
+    target_stderr: Annotated[float | None, *real(SMALL, 1)] = None
+    """Stop once every point has a standard error of at most this."""
+
+    def simulated(
+        self,
+        engine: partial[Estimates],
+        *,
+        stream_key: str,
+        block_size: int,
+        trial_seconds: float,
+        precision: Callable[[Estimates], float],
+        resumable: bool = True,
+    ) -> Simulation:
+        return Simulation(
+            engine=engine,
+            stream_key=stream_key,
+            seed=self.seed,
+            trials=self.nRep,
+            block_size=block_size,
+            trial_seconds=trial_seconds,
+            precision=precision,
+            target=self.target_stderr,
+            resumable=resumable,
+        )
+
+    def precision_notes(self, rows: Rows, floor: float = RULE_OF_THREE) -> list[Note]:
+        trials, worst = rows["nRep"], np.nan_to_num(rows["stderr"]).max()
+        if "excess_low" in rows:
+            worst = uncertainty((rows["excess_low"], rows["excess_high"]), rows["stderr"])
+        if self.target_stderr and (worst := max(worst, floor / trials)) > self.target_stderr:
+            text = f"target_stderr is not met after {trials:,} trials: it stands at {worst:.2g}"
+            return [Note("target", text)]
+        if trials == 1:
+            return [Note("one trial", "one trial has no standard error, so stderr is empty")]
+        return []

@@ -1,0 +1,1 @@
+"""All drawing and style: a figure is made from a table alone."""

@@ -1,0 +1,115 @@
+"""A picture of a mixture and its regions (eq. 5)."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sslmc_cli.errors import SettingError
+from sslmc_cli.experiments.settings import WithModel
+from sslmc_cli.figures import style
+from sslmc_cli.figures.style import COLOURS
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.spec import build
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_CLASSES = 12
+POINTS = 401
+DASHES = ("-", "--", "-.", ":")
+
+
+def _colour(component: int) -> Any:
+    return style.colour(COLOURS[component % len(COLOURS)])
+
+
+def _mixture(case: WithModel) -> Any:
+    return build(case.spec.as_components(case.sigma or 1))
+
+
+def dimension(case: WithModel) -> int:
+    return (*_mixture(case).point_shape, 1)[0] if case.components else 1
+
+
+def check_drawable(case: WithModel, key: str) -> None:
+    if case.K > MAX_CLASSES or dimension(case) > 2:
+        raise SettingError(
+            key, f"regions are drawn for K ≤ {MAX_CLASSES}, in one or two dimensions"
+        )
+
+
+def _grid(mixture: Any) -> Array:
+    """[point] or [point, axis], over nearly all of the mass."""
+    if mixture.point_shape:
+        means = np.array([d.mean for d in mixture.distributions])
+        reach = 3 * np.sqrt([np.diag(d.cov) for d in mixture.distributions])
+        sides = np.linspace((means - reach).min(axis=0), (means + reach).max(axis=0), POINTS).T
+        return np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, len(sides))
+    if hasattr(mixture, "values"):
+        return mixture.values[np.exp(mixture.log_density(mixture.values)).max(axis=0) > 1e-4]
+    ends = np.array([d.ppf([0.0005, 0.25, 0.75, 0.9995]) for d in mixture.distributions])
+    spread = 4 * (ends[:, 2] - ends[:, 1])  # keeps heavy tails from filling the picture
+    low, high = (
+        np.maximum(ends[:, 0], ends[:, 1] - spread),
+        np.minimum(ends[:, 3], ends[:, 2] + spread),
+    )
+    return np.linspace(low.min(), high.max(), POINTS)
+
+
+def evaluated(case: WithModel) -> tuple[Array, Array]:
+    """A grid, and η_j f_j on it."""
+    mixture = _mixture(case)
+    with np.errstate(all="ignore"):
+        x = _grid(mixture)
+        return x, mixture.priors[:, None] * np.exp(mixture.log_density(x))
+
+
+def draw_line(axis: "Axes", x: Array, joint: Array) -> None:
+    region = np.where(joint.max(axis=0) > 0, joint.argmax(axis=0), -1)
+    heights = np.nan_to_num(joint.max(axis=0), posinf=0)
+    top = 1.25 * min(heights.max(), 20 * np.quantile(heights, 0.9) or np.inf)  # a pole is cut off
+    middles = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
+    starts = np.flatnonzero(np.diff(region, prepend=-2))
+    for start, stop in zip(starts, [*starts[1:], len(x)], strict=True):
+        if (j := region[start]) >= 0:
+            left, right = middles[start], middles[stop]
+            axis.axvspan(left, right, color=_colour(j), alpha=0.13, linewidth=0)
+            place: style.Line = {
+                "transform": axis.get_xaxis_transform(),
+                "ha": "center",
+                "va": "top",
+            }
+            axis.text((left + right) / 2, 0.98, f"$R_{{{j + 1}}}$", fontsize="large", **place)
+        if start:
+            axis.axvline(middles[start], color=style.GREY, linewidth=0.8)
+    for j, density in enumerate(joint):
+        label = f"$\\eta_{{{j + 1}}} f_{{{j + 1}}}(x)$"
+        marker = "o" if len(x) < 100 else ""
+        axis.plot(x, density, color=_colour(j), linestyle=DASHES[j % 4], marker=marker, label=label)
+    axis.set(xlim=(x[0], x[-1]), ylim=(0, top), xlabel="$x$", ylabel="weighted density")
+    axis.grid(False)
+
+
+def _draw_plane(axis: "Axes", points: Array, joint: Array) -> None:
+    x, y = points.T.reshape(2, POINTS, POINTS)
+    log_joint = np.log(joint + 1e-300).reshape(-1, POINTS, POINTS)
+    for j, own in enumerate(log_joint):
+        lead, colour = own - np.delete(log_joint, j, axis=0).max(axis=0), _colour(j)
+        if lead.max() > 0:
+            axis.contourf(x, y, lead, [0, lead.max()], colors=[colour], alpha=0.16)
+            axis.contour(x, y, lead, [0], colors=style.GREY, linewidths=0.8)
+        ellipses = own.max() - np.array([2, 0.5])  # at two standard deviations and at one
+        axis.contour(x, y, own, ellipses, colors=[colour], linewidths=1.1, linestyles=DASHES[j % 4])
+        peak = points[own.argmax()]
+        axis.text(peak[0], peak[1], f"$f_{{{j + 1}}}$", ha="center", va="center", fontsize="large")
+    axis.set(xlabel="$x_1$", ylabel="$x_2$")
+    axis.grid(False)
+
+
+def draw_regions(axis: "Axes", case: WithModel) -> None:
+    x, joint = evaluated(case)
+    if dimension(case) == 2:
+        _draw_plane(axis, x, joint)
+    else:
+        draw_line(axis, x.ravel(), joint)
+        axis.legend(loc="center right", fontsize="small", frameon=True, edgecolor="none")

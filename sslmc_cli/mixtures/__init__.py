@@ -1,1 +1,0 @@
-"""Models: draw labelled points, score them, and weigh each class in each region."""

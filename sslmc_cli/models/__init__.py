@@ -1,0 +1,1 @@
+"""Truths, which draw labelled points, and clusterings, which score them."""

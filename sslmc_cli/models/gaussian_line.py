@@ -1,0 +1,169 @@
+"""One-dimensional Gaussians that share a variance: the paper's model, all in closed form."""
+
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.base import Cells, draw_classes
+from sslmc_cli.models.conditional import Conditional
+
+if TYPE_CHECKING:
+    from sslmc_cli.models.general import GeneralMixture
+
+
+def normal_mass(lower: Array | float, upper: Array | float) -> Array:
+    """Φ(upper) − Φ(lower), mirrored into the left tail, where Φ keeps its precision."""
+    side = np.where(lower > 0, -1.0, 1.0)
+    return side * (ndtr(side * upper) - ndtr(side * lower))
+
+
+def truncated_normal(lower: Array, upper: Array, rng: np.random.Generator) -> Array:
+    """By the inverse of Φ, mirrored as in normal_mass."""
+    side = np.where(lower > 0, -1.0, 1.0)
+    start, stop = ndtr(side * lower), ndtr(side * upper)
+    level = start + rng.random(lower.shape) * (stop - start)
+    return (side * ndtri(level.clip(5e-324, 1 - 2.0**-53))).clip(lower, upper)
+
+
+@lru_cache(maxsize=1)
+def _class_given_region(true: "GaussianLine", learnt: "GaussianLine") -> Conditional:
+    """A row for each region, or for each region and trial."""
+    return Conditional(true.region_mass(learnt).reshape(len(true.means), -1).T)
+
+
+class GaussianLine:
+    """Means in increasing order, in units of the true σ.
+
+    A model learnt anew in each trial has means and priors [K, trial] and sigma [trial].
+    """
+
+    can_tie = False
+    is_continuous_line = True
+    point_shape: tuple[int, ...] = ()
+
+    def __init__(self, means: Array, priors: Array, sigma: Array | float = 1.0) -> None:
+        self.means, self.priors, self.sigma = means, priors, sigma
+        self.centre = means.mean(axis=0)
+        # log(η_j f_j(x)) is a line in x once the term in x², common to all j, is dropped.
+        offsets = means - self.centre
+        self.slopes = offsets / sigma**2
+        self.intercepts = np.log(priors / priors.max(axis=0)) - offsets * self.slopes / 2
+        self.dtype = np.float32 if self._fits_single_precision() else np.float64
+
+    def _fits_single_precision(self) -> bool:
+        """With a few, moderate means, float32 misjudges about one trial in a million."""
+        if self._is_per_trial or len(self.means) > 8:
+            return False
+        return bool(np.diff(self.means).min() >= 0.01 and np.abs(self.means).max() <= 50)
+
+    @property
+    def centres(self) -> Array:
+        return self.means
+
+    @property
+    def _is_per_trial(self) -> bool:
+        return self.means.ndim > 1
+
+    def for_trials(self, trials: slice) -> Self:
+        if not self._is_per_trial:
+            return self
+        sigma = np.broadcast_to(self.sigma, self.centre.shape)
+        return type(self)(self.means[:, trials], self.priors[:, trials], sigma[trials])
+
+    def shifted_left(self, bias: float) -> "GaussianLine":
+        shifted = GaussianLine(self.means, self.priors, self.sigma)
+        # The lines are kept: recomputed, they would lose a small δ beside a large bias.
+        shifted.means, shifted.centre = self.means - bias, self.centre - bias
+        shifted.dtype = self.dtype if abs(bias) <= 50 else np.float64
+        return shifted
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
+        classes = draw_classes(self.priors, rng, shape)
+        return classes, self.points(classes, rng)
+
+    def points(self, classes: Indices, rng: np.random.Generator) -> Array:
+        """Only the true model draws, and its means are 0, δ, 2δ, …"""
+        x: Array = np.multiply(classes, self.dtype(self.means[1]), dtype=self.dtype)
+        x += rng.standard_normal(classes.shape, dtype=np.float32)
+        return x
+
+    def draw_in_regions(
+        self, learnt: Self, regions: Indices, rng: np.random.Generator
+    ) -> tuple[Indices, Array]:
+        rows = regions.astype(np.intp)
+        if learnt._is_per_trial:
+            rows = rows * rows.shape[1] + np.arange(rows.shape[1])
+        classes = _class_given_region(self, learnt).draw(rows, rng)
+        lower, upper = learnt.edges[:-1].ravel()[rows], learnt.edges[1:].ravel()[rows]
+        means = self.means[classes]
+        x = means + truncated_normal(lower - means, upper - means, rng)
+        return classes.astype(np.min_scalar_type(len(self.means))), x
+
+    def _per_component(self, values: Array) -> Array:
+        return values.reshape(len(values), 1, -1).astype(self.dtype)
+
+    @property
+    def _is_long(self) -> bool:
+        return not self._is_per_trial and len(self.means) > 8
+
+    def log_joint(self, x: Array) -> Array:
+        if self._is_long:  # in memory as [trial, label, component], as the solvers read them
+            powers = np.column_stack([x.T.ravel() - self.centre, np.ones(x.size)])
+            lines = powers @ np.array([self.slopes, self.intercepts])
+            return lines.reshape(*x.T.shape, -1).T
+        lines = self._per_component(self.slopes) * (x - np.asarray(self.centre, self.dtype))
+        lines += self._per_component(self.intercepts)
+        return lines
+
+    @cached_property
+    def edges(self) -> Array:
+        """Region j is (edges[j], edges[j + 1]]. A light component's region can be empty."""
+        K = len(self.means)
+        lower = np.full((K + 1, *self.means.shape[1:]), np.inf)
+        lower[0] = -np.inf
+        for j in range(1, K):
+            rise = np.maximum(self.slopes[j] - self.slopes[:j], 1e-300)
+            lower[j] = ((self.intercepts[:j] - self.intercepts[j]) / rise).max(axis=0)
+        # Line j overtakes all earlier lines at lower[j], unless a later one has done so first.
+        return np.minimum.accumulate(lower[::-1])[::-1] + self.centre
+
+    def region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
+        if self._is_long and len(self.means) > 64:  # below, comparing with each edge is faster
+            return np.searchsorted(self.edges[1:-1], x).astype(np.min_scalar_type(len(self.means)))
+        with np.errstate(over="ignore"):
+            beyond = x > self._per_component(self.edges[1:-1])
+        return beyond.view(np.uint8).sum(axis=0, dtype=np.uint8)
+
+    def region_mass(self, learnt: Self) -> Array:
+        by_class = (-1,) + (1,) * learnt.edges.ndim
+        z = learnt.edges - self.means.reshape(by_class)
+        return self.priors.reshape(by_class) * normal_mass(z[:, :-1], z[:, 1:])
+
+    def region_mass_stderr(self, learnt: Self) -> float:
+        return 0.0
+
+    def mass_outside(self, lower: Array, upper: Array) -> Array:
+        return (self.priors * (ndtr(lower.T - self.means) + ndtr(self.means - upper.T))).T
+
+    def expected_log_joint(self, learnt: Self) -> Array:
+        by_class = (-1,) + (1,) * learnt.means.ndim
+        at_means = learnt.slopes * (self.means.reshape(by_class) - learnt.centre)
+        return self.priors.reshape(by_class) * (at_means + learnt.intercepts)
+
+    def log_bhattacharyya(self) -> Array:
+        return -(np.subtract.outer(self.means, self.means) ** 2) / 8
+
+    @cached_property
+    def general(self) -> "GeneralMixture":
+        """The same model, integrated numerically. It needs scipy.stats, which is slow to import."""
+        from scipy.stats import norm
+
+        from sslmc_cli.models.continuous import ContinuousMixture
+
+        return ContinuousMixture([norm(mean, self.sigma) for mean in self.means], self.priors)
+
+    def cells(self, learnt: Self) -> Cells:
+        return self.general.cells(learnt.general)

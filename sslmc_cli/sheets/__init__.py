@@ -1,1 +1,0 @@
-"""Users' tables, as spreadsheets save them: read their features and labels, and add columns."""

@@ -1,0 +1,1 @@
+"""A scenario, with its learner and its labels, and the estimators that simulate it."""

@@ -1,0 +1,135 @@
+"""The excess risk far into its tail, by importance sampling, for the paper's Gaussians.
+
+A trial draws its labels from the true model, or from one tilted until a wrong assignment is as
+good as the right one. Its weight is the true likelihood over that of the whole mixture of models,
+which is bounded because the true model is among them. Both likelihoods depend on the scores
+alone, so a trial jumps from one reported l to the next at a cost that does not grow with l.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.base import Mixture, regret
+from sslmc_cli.models.gaussian_line import GaussianLine
+from sslmc_cli.models.spec import build
+from sslmc_cli.rules.base import ClassicRule, Rule, Tilts
+from sslmc_cli.simulation.estimator import Estimator, paired
+from sslmc_cli.simulation.learners import TrueModel
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.plain import Plain
+from sslmc_cli.simulation.scenario import Part, Report, Scenario, Truth
+from sslmc_cli.simulation.sources import RandomLabels
+from sslmc_cli.solvers import subsets
+from sslmc_cli.solvers.averaged_ties import AveragedTies
+from sslmc_cli.solvers.averaging import mean_outcome
+from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.theory import exponents
+from sslmc_cli.theory.exponents import Confusions
+
+MOST_TILTS = 100
+TRUE_SHARE = 0.1
+DEPTHS = 32
+
+
+def _shares_of_the_error(wrong: Confusions, ls: Sequence[int]) -> Array:
+    """[depth, confusion], at depths that span the requested l."""
+    places = np.unique(np.geomspace(1, len(ls), DEPTHS).round().astype(int)) - 1
+    depths = {*(ls[place] for place in places), *ls[:: 1 + len(ls) // DEPTHS]}
+    return softmax([wrong.log_terms(l) for l in sorted(depths)], axis=1)
+
+
+class Proposal:
+    """Model 0 is the true one. Model m multiplies its density by exp(tilt[m] · scores)."""
+
+    def __init__(self, model: Mixture, rule: Rule, ls: Sequence[int]) -> None:
+        K, wrong = len(model.priors), rule.confusions(model)
+        self.assignment, theta, self.share = np.arange(K)[None], np.zeros(1), np.ones(1)
+        self.cost = self.exponent = np.empty(0)
+        if wrong and len(wrong.cost):
+            shares = _shares_of_the_error(wrong, ls)
+            chosen = np.argsort(-shares.max(axis=0), kind="stable")[:MOST_TILTS]
+            wrong, need = wrong.only(chosen), shares[:, chosen].mean(axis=0)
+            # Half by need, and half evenly, so that a misjudged confusion still gets its trials.
+            tilted = (need / need.sum() + 1 / len(need)) / 2
+            self.share = np.append(TRUE_SHARE, (1 - TRUE_SHARE) * tilted)
+            self.assignment = np.vstack([self.assignment, wrong.assignments(K)])
+            theta, self.cost, self.exponent = np.append(0, wrong.tilt), wrong.cost, wrong.exponent
+        self.tilt = theta[:, None, None] * (np.eye(K)[self.assignment] - np.eye(K))
+
+    def largest_value(self, ls: Sequence[int]) -> Array:
+        """[l]: where confusion m wins, a trial weighs at most exp(−Z·l) / share (Chernoff).
+
+        A confusion that could weigh more than 1 is common, and its trials are seen anyway.
+        """
+        largest, l = np.zeros(len(ls)), np.asarray(ls)
+        for cost, exponent, share in zip(self.cost, self.exponent, self.share[1:], strict=True):
+            weight = np.minimum(np.exp(-min(exponent, 1e200) * l) / share, 1)
+            largest = np.maximum(largest, cost * weight)
+        return largest
+
+    def weight(self, scores: Array, l: int, normaliser: Array) -> Array:
+        log_ratio = self.tilt.reshape(len(self.tilt), -1) @ scores.reshape(-1, scores.shape[-1])
+        log_ratio += (np.log(self.share) - l * np.log(normaliser))[:, None]
+        top = log_ratio.max(axis=0)
+        return np.exp(-top) / np.exp(np.maximum(log_ratio - top, -50)).sum(axis=0)
+
+
+def _weighted_excess(
+    model: GaussianLine, rule: ClassicRule, ls: Sequence[int], rng: np.random.Generator, trials: int
+) -> Iterator[Array]:
+    proposal = Proposal(model, rule, ls)
+    drawn = rng.choice(len(proposal.share), size=trials, p=proposal.share)
+    tilts, cost = Tilts(proposal.assignment, proposal.tilt), regret(model, model)[..., None]
+    normaliser, walk = rule.tilted_walk(model, tilts, drawn, np.diff(ls, prepend=0), rng)
+    for l, scores in zip(ls, walk, strict=True):
+        if l == 0:
+            yield np.full(trials, cost.sum() / len(cost))
+        else:
+            yield mean_outcome(scores, cost).excess * proposal.weight(scores, l, normaliser)
+
+
+class Importance(Estimator):
+    name = "importance"
+    max_classes = exponents.MAX_CYCLED
+    sees_rare_failures = True
+    least_excess = 1e-150
+
+    def supports(self, part: Part) -> bool:
+        """It draws the labels and scores them itself, so it serves the paper's setting alone."""
+        if isinstance(part, Truth):
+            return part.spec.components is None
+        if isinstance(part, Report):
+            return part == Report(part.ls)
+        return isinstance(part, ClassicRule) or part in (
+            TrueModel(),
+            RandomLabels(),
+            AveragedTies(),
+        )
+
+    def block_size(self, K: int) -> int:
+        return 1000
+
+    def trial_seconds(self, scenario: Scenario) -> float:
+        K = scenario.K
+        return 1e-9 * len(scenario.report.ls) * (100 * K * K + 4 * subsets.steps(K))
+
+    def reach(self, scenario: Scenario, rule: Rule) -> Array | float:
+        proposal = Proposal(build(scenario.truth.spec), rule, scenario.report.ls)
+        if not len(proposal.cost):  # nothing is tilted, so the trials are plain
+            return Plain().reach(scenario, rule)
+        return proposal.largest_value(scenario.report.ls)
+
+    def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
+        """Each rule has labelled sets of its own, tilted toward its own errors."""
+        model, rules, curves = build(scenario.truth.spec), scenario.computed_rules, []
+        assert isinstance(model, GaussianLine)
+        for rule, own in zip(rules, rng.spawn(len(rules)), strict=True):
+            assert isinstance(rule, ClassicRule)
+            curves.append(_weighted_excess(model, rule, scenario.report.ls, own, trials))
+        return Estimates.side_by_side(
+            paired({r.name: Outcome(excess[None]) for r, excess in zip(rules, at_l, strict=True)})
+            for at_l in zip(*curves, strict=True)
+        )

@@ -1,0 +1,1 @@
+"""Read and write CSV as people save it, and replace files safely."""

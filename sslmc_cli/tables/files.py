@@ -1,0 +1,139 @@
+"""Write files so that a reader sees the old one or the new one, and never a part."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from secrets import token_hex
+from tempfile import TemporaryFile
+
+from sslmc_cli.errors import InputError, RunError
+from sslmc_cli.runner.interrupts import uninterrupted
+
+LOCK_SECONDS = 120
+DRAFTS = f".{'[0-9a-f]' * 16}.tmp"
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The lock's file is there only while it is held, and open to all who share the folder."""
+    from filelock import FileLock, SoftFileLock, Timeout
+
+    path = folder / ".sslmc.lock"
+    try:
+        try:
+            lock = FileLock(path, mode=0o666, fallback_to_soft=False).acquire(LOCK_SECONDS)
+        except (Timeout, PermissionError):
+            raise
+        except OSError:  # some network file systems have no flock
+            path.unlink(missing_ok=True)
+            lock = SoftFileLock(folder / ".sslmc.soft.lock").acquire(LOCK_SECONDS)
+    except Timeout as error:
+        raise RunError(
+            f"{error.lock_file} has been held for {LOCK_SECONDS} s; "
+            "if no other sslmc is writing there, delete it"
+        ) from None
+    with lock as held:
+        try:
+            yield
+        finally:
+            if not isinstance(held, SoftFileLock):  # that one removes its own
+                with suppress(OSError):
+                    path.unlink()
+
+
+def prepare_folder(folder: Path) -> None:
+    """Make it, check that it takes files, and clear the drafts that a killed run left in it."""
+    try:
+        if os.path.islink(folder):
+            Path(os.path.realpath(folder)).stat()  # names a loop, or a missing target
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        reason = "It is a file" if os.path.isfile(folder) else error.strerror
+        raise InputError(f"cannot write to the folder {folder}: {reason}") from None
+    if any(folder.glob(DRAFTS)):
+        with _locked(folder), suppress(OSError):  # a living run holds the lock while it has drafts
+            for draft in folder.glob(DRAFTS):
+                draft.unlink()
+
+
+def _status(path: Path) -> os.stat_result | None:
+    """Of what the path leads to."""
+    try:
+        return path.stat()
+    except FileNotFoundError:
+        return None
+
+
+def _is_stream(status: os.stat_result | None) -> bool:
+    """A device or a pipe, which is written to and never replaced."""
+    return status is not None and not stat.S_ISREG(status.st_mode)
+
+
+def prepare_file(path: Path) -> None:
+    """Check, before any work, that replace_files can write it."""
+    try:
+        status = _status(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not _is_stream(status):
+        folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
+        if path.is_symlink() and not folder.is_dir():
+            raise InputError(f"cannot write {path}: it links into {folder}, which is missing")
+        prepare_folder(folder)
+
+
+def _write_draft(draft: Path, data: bytes, old: os.stat_result | None) -> None:
+    """With the old file's mode and owner, before it holds anything."""
+    with draft.open("xb") as file:
+        if old:
+            if hasattr(os, "chown"):
+                for user, group in ((-1, old.st_gid), (old.st_uid, -1)):
+                    with suppress(OSError):  # only some users may give a file away
+                        os.chown(draft, user, group)
+            with suppress(PermissionError):  # a file system without modes
+                draft.chmod(stat.S_IMODE(old.st_mode))
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def replace_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
+    """Replace files that belong together; None removes one. Links are followed, and stay.
+
+    All are written before any is renamed, so a full disk changes nothing. It happens under a lock,
+    so two runs cannot leave one's table beside the other's manifest.
+    """
+    name = ""
+    try:
+        old = {}
+        for name in contents:
+            old[name] = _status(folder / name)
+        streams = [name for name in contents if _is_stream(old[name])]
+        targets = {n: Path(os.path.realpath(folder / n)) for n in contents if n not in streams}
+        with ExitStack() as stack:
+            # Each folder once and in one order, so that two runs cannot wait for each other.
+            for home, name in sorted({t.parent: n for n, t in targets.items()}.items()):  # noqa: B007
+                stack.enter_context(_locked(home))
+            drafts = {}
+            for name, target in targets.items():
+                if (data := contents[name]) is not None:
+                    drafts[name] = target.with_name(f".{token_hex(8)}.tmp")
+                    stack.callback(drafts[name].unlink, missing_ok=True)
+                    _write_draft(drafts[name], data, old[name])
+            with uninterrupted():
+                for name, target in targets.items():
+                    if name in drafts:
+                        drafts[name].replace(target)
+                    else:
+                        target.unlink(missing_ok=True)
+        for name in streams:
+            if (data := contents[name]) is not None:
+                with suppress(BrokenPipeError):  # its reader has seen enough
+                    (folder / name).write_bytes(data)
+    except OSError as error:
+        raise RunError(f"cannot write {folder / name}: {error.strerror}") from None

@@ -1,0 +1,193 @@
+"""A CSV file that remembers its own text, so that columns can be added and nothing else changes."""
+
+import csv
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from io import BytesIO, StringIO, TextIOWrapper
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sslmc_cli.errors import InputError, quoted, suggest
+from sslmc_cli.tables.column import Column
+from sslmc_cli.tables.layout import find_layout
+from sslmc_cli.tables.numbers import number_in
+from sslmc_cli.tables.spreadsheet import guarded
+from sslmc_cli.tables.text import Record, Text, long_cells, tidy
+
+MAX_BYTES = 500 * 2**20
+BLOCK_CELLS, FEWEST_BLOCK_ROWS = 50_000, 32
+_NAMES_ROWS = re.compile(r"(?i).*(id|name|no\.?|nr\.?|number|index|key|code)|row.*|#|")
+
+
+class Sheet:
+    """Its rows are all the records below the header, but for blank ones and the header again."""
+
+    def __init__(
+        self, path: Path, encoding: str | None, target: str | None, most_bytes: int = MAX_BYTES
+    ) -> None:
+        self.text = Text(path, encoding, most_bytes)
+        self.title_lines: list[int] = []
+        self.repeated_headers: list[int] = []
+        self.long_rows: list[int] = []  # the lines where a cell of several lines starts
+        with long_cells():
+            layout = find_layout(self.text, target)
+            self.delimiter, self.header = layout.delimiter, layout.header
+            self._read_rows()
+        self.names = list(self.header.cells)
+        self.has_row_names = self._has_row_names()
+        if self.has_row_names:
+            self.names.insert(0, "")
+        self._refuse_cells_without_a_column()
+        del self.columns[len(self.names) :]
+        for place, column in enumerate(self.columns):
+            column.name = self.names[place] or f"column {place + 1}"
+
+    def _rows(self) -> Iterator[Record]:
+        names = self.header.cells
+        letters = "".join(names).replace(" ", "")
+        has_words = any(name and number_in(name) is None for name in names)
+        for record in self.text.records(self.delimiter):
+            line, text, cells = record
+            joined = "".join(cells)
+            if line >= self.header.line and ("\n" in joined or "\r" in joined):
+                if text.count('"') % 2:
+                    raise InputError(f"line {line}: a quotation mark is never closed")
+                self.long_rows.append(line)
+            if not (joined := tidy(joined)) or line == self.header.line:
+                continue
+            if line < self.header.line:
+                self.title_lines.append(line)
+            elif has_words and joined.replace(" ", "") == letters:
+                self.repeated_headers.append(line)
+            else:
+                yield record
+
+    def _read_rows(self) -> None:
+        # Beyond the header's columns, one may hold row names, and the last gathers any others.
+        width = len(self.header.cells) + 1
+        self.columns = [Column("") for _ in range(width + 1)]
+        lines, widths = array("i"), array("i")
+        self._all_quoted = self._first_quoted = True
+        block: list[list[str]] = []
+        block_rows = max(BLOCK_CELLS // width, FEWEST_BLOCK_ROWS)
+        between_quotes = f'"{self.delimiter}"'
+
+        def store() -> None:
+            found = zip_longest(*block, fillvalue="")
+            for column in self.columns:
+                column.extend(next(found, [""] * len(block)))
+            block.clear()
+
+        for line, text, cells in self._rows():
+            lines.append(line)
+            widths.append(len(cells))
+            self._first_quoted = self._first_quoted and text.startswith('"')
+            self._all_quoted = self._all_quoted and text.count(between_quotes) >= len(cells) - 1
+            block.append(cells if len(cells) <= width else [*cells[:width], "".join(cells[width:])])
+            if len(block) == block_rows:
+                store()
+        if not lines:
+            raise InputError("there are no rows below the header")
+        if block:
+            store()
+        self.lines, self.widths = np.asarray(lines), np.asarray(widths)
+
+    def _has_row_names(self) -> bool:
+        """R's write.table gives each row a name of its own, which has no cell in the header."""
+        first, last = self.columns[0], self.columns[len(self.names)]
+        if np.any(self.widths != len(self.names) + 1):
+            return False
+        counts = all(cell == str(row) for row, cell in enumerate(first, 1))
+        if not (self._first_quoted or counts or self.delimiter == "\t"):
+            return False
+        if not counts and len(set(first)) < len(self.lines):
+            return False
+        if any(last):
+            return True
+        # With the last column empty, each row may just as well end in a separator too many.
+        if _NAMES_ROWS.fullmatch(self.names[0]) or self._all_quoted:
+            return False
+        if self._first_quoted and all(cell.isdigit() for cell in first):
+            return True
+        if counts or (self._first_quoted and self.header.text.startswith('"')):
+            raise InputError(
+                f"line {self.lines[0]}: the rows have a cell more than the header, and the last "
+                "is empty; add a name to the header, at its start if the rows begin with their "
+                "names, or else at its end"
+            )
+        return False
+
+    def _refuse_cells_without_a_column(self) -> None:
+        beyond = self.columns[len(self.names) :]
+        rows = [row for column in beyond for row, _ in column.matches(re.compile(r"(?s)[^\0]+"))]
+        if rows:
+            row = min(rows)
+            raise InputError(
+                f"line {self.lines[row]}: {self.widths[row]} cells, but the header on line "
+                f"{self.header.line} has {len(self.names)}; put a cell that holds "
+                f"{self.delimiter!r} in quotation marks"
+            )
+
+    def find(self, name: str, option: str) -> int:
+        for same in (str, str.casefold):
+            places = [n for n, other in enumerate(self.names) if same(other) == same(name.strip())]
+            if len(places) > 1:
+                raise InputError(f"{option}: {len(places)} columns are named {quoted(name)}")
+            if places:
+                return places[0]
+        raise InputError(f"{option}: no column {quoted(name)}; {suggest(name, self.names)}")
+
+    def cell(self, column: Column, row: int) -> str:
+        """For a message."""
+        return f"line {self.lines[row]}: {quoted(column[row])} in {column.name}"
+
+    def with_columns(
+        self,
+        names: Sequence[str],
+        additions: Iterable[tuple[int, tuple[str, ...]]],
+        *,
+        other_lines: bool = True,
+    ) -> bytes:
+        """The file with more columns. additions holds (line, new cells), in the file's order."""
+        width = max(len(self.names), int(self.widths.max()))
+        quoting: Any = csv.QUOTE_ALL if self._all_quoted else csv.QUOTE_MINIMAL
+
+        @lru_cache(maxsize=2**14)
+        def joined(cells: tuple[str, ...]) -> str:
+            writer = csv.writer(text := StringIO(), delimiter=self.delimiter, quoting=quoting)
+            writer.writerow(map(guarded, cells))
+            return text.getvalue().removesuffix("\r\n")
+
+        def extended(text: str, own_width: int, cells: tuple[str, ...]) -> str:
+            body = text.rstrip("\r\n")
+            padding = self.delimiter * (width - own_width + 1)
+            return body + padding + joined(cells) + text[len(body) :]
+
+        def texts() -> Iterator[str]:
+            waiting = iter(additions)
+            wanted, new = next(waiting, (0, ()))
+            yield self.text.mark
+            for line, text, cells in self.text.records(self.delimiter):
+                if line == self.header.line:
+                    yield extended(text, len(self.names), tuple(names))
+                elif line == wanted:
+                    yield extended(text, len(cells), new)
+                    wanted, new = next(waiting, (0, ()))
+                elif other_lines:
+                    blanks = ("",) * len(names)
+                    yield extended(text, len(cells), blanks) if len(cells) >= width else text
+
+        out = TextIOWrapper(data := BytesIO(), self.text.encoding, newline="")
+        try:
+            with long_cells():
+                out.writelines(texts())
+            out.flush()
+        except UnicodeError:
+            encoding = self.text.encoding
+            raise InputError(f"--classes: a name cannot be written in {encoding}") from None
+        return data.getvalue()

@@ -1,0 +1,209 @@
+"""The labels needed: the search, its experiment, and sslmc plan."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import ndtr
+from scipy.stats import binom, norm
+from support import ROOT, assert_close, likeliest, table
+
+from sslmc_cli.models import em
+from sslmc_cli.pipeline import load
+from sslmc_cli.rules import RULES
+from sslmc_cli.simulation import planning
+
+RAREST = {"priors": [0.001, 0.001, 0.499, 0.499], "delta": 0.5, "target_excess": 1e-5}
+
+
+@pytest.fixture(autouse=True)
+def small_budgets(monkeypatch):
+    for name in ("SCOUTING_SECONDS", "MEASURING_SECONDS", "LONGEST_SCOUTING_SECONDS"):
+        monkeypatch.setattr(planning, name, getattr(planning, name) / 8)
+
+
+def needed(**config):
+    return pd.DataFrame(table(experiment="labels_needed", **{"methods": "pcssl"} | config))
+
+
+def limit(method, **config):
+    return planning.limiting_excess(load(config | {"l": 0}).cases[0].scenario, RULES[method])
+
+
+@pytest.mark.parametrize(("estimator", "target"), [("importance", 1e-10), ("plain", 0.005)])
+def test_against_the_closed_form(estimator, target):
+    exact = (norm.isf(target / (1 - 2 * ndtr(-0.15))) / 0.15) ** 2
+    (need,) = needed(K=2, delta=0.3, estimator=estimator, target_excess=target).itertuples()
+    assert need.labels_low <= need.labels <= need.labels_high < 1.15 * exact
+    assert_close(need.labels, (need.labels_high - need.labels_low) / 3.92, exact, slack=1)
+
+
+def test_its_interval_covers_the_closed_form():
+    exact = np.ceil((norm.isf(0.002 / (1 - 2 * ndtr(-0.25))) / 0.25) ** 2)
+    config = {"K": 2, "delta": 0.5, "target_excess": 0.002, "estimator": "plain", "nRep": 2000}
+    rows = needed(**config, seed=list(range(40)))
+    assert rows.eval(f"labels_low <= {exact} <= labels_high").sum() >= 36
+    assert rows.eval(f"labels_low <= {0.75 * exact} <= labels_high").sum() < 10
+
+
+def test_its_interval_allows_for_the_steps_in_votings_curve():
+    deltas, l = np.linspace(0.5, 1.5, 11), np.arange(400)[:, None]
+    votes = binom(l, ndtr(-deltas / 2))
+    excess = (1 - 2 * ndtr(-deltas / 2)) * (votes.sf(l / 2) + votes.pmf(l / 2) / 2)
+    rows = needed(K=2, delta=deltas, target_excess=0.001, methods="voting", nRep=20_000)
+    exact = (excess > 0.001).sum(axis=0)
+    assert np.sum((rows["labels_low"] <= exact) & (exact <= rows["labels_high"])) >= 10
+
+
+def test_it_extrapolates_what_plain_trials_cannot_see():
+    (need,) = needed(components=[norm(0), norm(1)], target_excess=1e-12).itertuples()
+    assert need.basis == "extrapolated"
+    assert need.labels == pytest.approx(4 * norm.isf(1e-12 / 0.3829) ** 2, rel=0.02)
+
+
+@pytest.mark.parametrize(("estimator", "tolerance"), [("importance", 0.02), ("plain", 0.06)])
+def test_it_follows_the_confusion_that_dominates_at_the_target(estimator, tolerance):
+    rows = needed(**RAREST, methods=["voting", "pcssl"], estimator=estimator)
+    assert list(rows["labels"]) == pytest.approx([381, 243], rel=tolerance)
+
+
+def test_the_limits_under_a_bias():
+    limits = [0.140866 + limit("pcssl", K=3, delta=2.5, bias=v) for v in range(6)]
+    assert limits == pytest.approx([0.1409, 0.2757, 0.5160, 0.6400, 0.6647, 0.6666], abs=1e-4)
+
+
+@pytest.mark.parametrize("method", ["pcssl", "voting", "supervised"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"K": 3, "delta": 2.5, "bias": 0.5},
+        {"K": 3, "delta": 2.5, "bias": 2.5},
+        {"priors": [0.8, 0.15, 0.05], "delta": 3, "label_noise": 0.3, "sampling": "per_class"},
+        {"priors": [0.8, 0.15, 0.05], "delta": 1.5, "sampling": "per_class"},
+    ],
+)
+def test_each_rules_limit_is_where_its_curve_ends(method, model):
+    rows = table(**model, l=4000, methods=method, nRep=100)
+    slack = 1e-3 if method == "supervised" else 1e-6  # it closes in only as 1/l
+    assert_close(rows["excess"], rows["stderr"], limit(method, **model), slack=slack)
+
+
+def test_the_limit_for_finite_u_is_where_the_curve_ends():
+    rows = table(K=3, delta=3, u=500, l=100, nRep=1000, methods="pcssl")
+    spread = rows["stderr"] * np.sqrt(1000 / planning.FEWEST_FITS)
+    assert_close(rows["excess"], rows["stderr"], limit("pcssl", K=3, delta=3, u=500), spread)
+
+
+def test_a_huge_u_puts_no_target_out_of_reach():
+    rows = needed(priors=[0.8, 0.2], delta=1, u=1e9, target_excess=0.01, nRep=1000)
+    assert list(rows["basis"]) == ["simulated"]
+    assert rows["limit"][0] < 1e-6
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"K": 3, "delta": 2.5, "bias": 2.5, "target_excess": 0.42, "methods": [likeliest]},
+        {"priors": [0.99, 0.01], "components": [norm(0), norm(1)], "target_excess": 0.1}
+        | {"methods": "supervised"},
+        {"priors": [0.9, 0.05, 0.05], "delta": 0.5, "label_noise": 0.3, "target_excess": 0.55}
+        | {"sampling": "per_region", "methods": "centroid"},
+    ],
+)
+def test_a_curve_that_dips_under_the_target_and_rises_again_has_not_reached_it(config):
+    (need,) = needed(**config, nRep=50).itertuples()
+    assert need.basis == "lower bound"
+    assert need.last_excess > config["target_excess"]
+
+
+@pytest.mark.parametrize("priors", [[0.1, 0.9], [0.9, 0.1]])
+def test_no_limit_is_claimed_where_assignments_tie_for_ever(priors):
+    assert limit("voting", priors=priors, delta=2, bias=50, sampling="per_class") is None
+
+
+def test_noise_and_sampling_change_the_answer():
+    rows = needed(K=4, delta=8, target_excess=0.01, label_noise=[0, 0.5], methods="voting")
+    assert rows["labels_high"][0] < rows["labels_low"][1] / 3
+    assert needed(K=4, delta=8, target_excess=0.01, sampling="per_region")["labels"][0] == 3
+
+
+def test_the_supervised_rule_knows_its_limit():
+    model = {"priors": [0.99, 0.01], "delta": 1}
+    (need,) = needed(**model, target_excess=0.1, methods="supervised").itertuples()
+    assert need.basis == "unreachable"
+    assert need.limit == pytest.approx(ndtr(-0.5) - need.bayes_error)
+
+
+def test_no_trials_are_advised_for_a_curve_that_stays_far_above_the_target(cli, monkeypatch):
+    monkeypatch.setattr(planning, "LONGEST_SCOUTING_SECONDS", 0.05)
+    command = ["plan", "--priors", "0.8,0.2", "--delta", 1, "--excess", 0.01]
+    out = cli(*command, "--set", "methods=supervised", "--set", "sampling=per_region").out
+    assert "the excess is still" in out
+    assert "nRep" not in out
+
+
+def test_the_experiment_resumes_and_gives_the_same_bytes(cli):
+    Path("x.yaml").write_text("experiment: labels_needed\nK: 2\ndelta: [1, 2]\ntarget_excess: 0.01")
+    assert cli("run", "x.yaml", "--jobs", 1).status == 0
+    first = Path("figures/x.csv").read_bytes()
+    assert "checkpoints" in cli("run", "figures/x.json").err
+    assert Path("figures/x.csv").read_bytes() == first
+    printed = cli("plan", "x.yaml", "--set", "methods=pcssl", "--delta", 1).out.splitlines()[-1]
+    assert int(printed.split()[1]) == pd.read_csv("figures/x.csv")["labels"][1]
+
+
+def test_plan_takes_a_list_of_targets(cli):
+    out = cli("plan", "--priors", "0.5,0.5", "--delta", 2, "--excess", "0.01,0.001").out
+    assert "l_K = 1" in out
+    answers = [line.split()[1] for line in out.splitlines() if line.startswith("pcssl")]
+    assert answers == ["5", "9"]  # exactly 4.75 and 8.86
+
+
+def test_plan_says_what_cannot_be_reached(cli):
+    result = cli("plan", "--K", 3, "--delta", 2.5, "--bias", "0,1,2", "--error", "0.1")
+    assert "no rule beats the Bayes error" in result.out
+    assert "an error of 0.2757" in result.out
+
+
+def test_plan_passes_on_the_notes_of_a_run(cli, monkeypatch):
+    def stubborn(*arguments):
+        learnt, unconverged = em.learn_models(*arguments)
+        return learnt, np.ones_like(unconverged)
+
+    monkeypatch.setattr("sslmc_cli.simulation.learners.learn_models", stubborn)
+    result = cli(
+        "plan", "--priors", "0.33,0.33,0.33", "--delta", 4, "--set", "u=50", "--excess", 1e-9
+    )
+    assert "EM did not converge" in result.err
+    assert "priors sum to 0.99" in result.err
+
+
+def test_plan_takes_its_own_advice(cli):
+    command = ["plan", "--K", 2, "--delta", 4, "--excess", 1e-5, "--set", "label_noise=0.01"]
+    command += ["--set", "methods=voting"]
+    first = cli(*command).out.splitlines()[-1].split()
+    assert first[1:3] == ["at", "least"]
+    assert "trials" in cli(*command, *first[-2:]).out
+
+
+def test_plan_reads_a_config_of_curves(cli):
+    result = cli("plan", ROOT / "configs/fig5.yaml", "--excess", 0.5, "--set", "nrep=50")
+    assert result.out.count("from 50 trials") == 6
+    assert "chooses its own l" in result.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--K", 1, "--delta", 1, "--excess", 0.01], "--K: must be"),
+        (["--K", 3, "--delta", 1], "give a target"),
+        (["--K", 3, "--delta", 1, "--excess", "0,01"], "--excess"),
+        (["--K", 3, "--delta", 1, "--error", 2], "--error: 2 is past"),
+        ([ROOT / "configs/fig3.yaml", "--excess", 0.1], "not disjoint"),
+    ],
+)
+def test_plan_refuses(cli, arguments, message):
+    result = cli("plan", *arguments)
+    assert result.status == 2
+    assert message in result.err

@@ -1,0 +1,103 @@
+"""An interrupt is always an interrupt: never a failed figure, a traceback or half a result."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from sslmc_cli import pipeline
+from sslmc_cli.runner.interrupts import heeded
+from sslmc_cli.runner.local import Pool
+from sslmc_cli.tables.files import replace_files
+
+SMALL = "K: 3\ndelta: 1\nl_max: 2\nnRep: 300\n"
+
+
+def interrupt():
+    signal.raise_signal(signal.SIGTERM)
+
+
+def linger():
+    for _ in range(3000):
+        time.sleep(0.01)
+    pytest.fail("the interrupt was lost")
+
+
+def turned_into_an_error():
+    try:
+        interrupt()
+    except KeyboardInterrupt:
+        raise ImportError("initialization failed") from None
+
+
+def in_a_finaliser():
+    type("Finalised", (), {"__del__": lambda self: interrupt()})()
+    linger()
+
+
+def during_an_import():
+    Path("slow_import.py").write_text(
+        "import signal\ntry:\n    signal.raise_signal(signal.SIGTERM)\n"
+        "except KeyboardInterrupt:\n    open('aborted', 'w').close()\n"
+    )
+    __import__("slow_import")
+    linger()
+
+
+@pytest.mark.usefixtures("quick_figures")
+@pytest.mark.parametrize("fault", [turned_into_an_error, in_a_finaliser, during_an_import])
+def test_an_interrupted_figure_leaves_the_older_result(cli, monkeypatch, tmp_path, fault):
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("x.yaml").write_text(SMALL)
+    cli("run", "x.yaml")
+    before = {file: file.read_bytes() for file in Path("figures").glob("x.*")}
+    monkeypatch.setattr(pipeline, "figure_files", lambda *_: fault())
+    result = cli("run", "x.yaml", "--set", "seed=1")
+    assert (result.status, result.out) == (130, "")
+    assert result.err == "interrupted; the same command continues from the checkpoints\n"
+    assert before == {file: file.read_bytes() for file in Path("figures").glob("x.*")}
+    assert not Path("aborted").exists()
+
+
+def test_an_interrupt_speaks_of_checkpoints_only_if_there_are_some(cli, monkeypatch):
+    Path("x.yaml").write_text("experiment: disjoint\nK: 3\nl: 5")
+    monkeypatch.setattr(pipeline, "figure_files", lambda *_: interrupt())
+    assert cli("run", "x.yaml").err == "interrupted\n"
+
+
+def test_an_interrupt_waits_for_the_last_rename(tmp_path, monkeypatch):
+    rename = Path.replace
+    monkeypatch.setattr(Path, "replace", lambda *paths: (rename(*paths), interrupt()))
+    with pytest.raises(KeyboardInterrupt), heeded([signal.SIGTERM]):
+        replace_files(tmp_path, {"a": b"1", "b": b"2"})
+    assert sorted(os.listdir(tmp_path)) == ["a", "b"]
+
+
+def test_ctrl_c_at_start_up_prints_nothing(tmp_path):
+    (tmp_path / "typer.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
+    result = subprocess.run(
+        [sys.executable, "-m", "sslmc_cli", "lk", "3"],
+        cwd=tmp_path,
+        capture_output=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (130, b"", b"")
+
+
+def test_a_starting_worker_hears_no_interrupt(capfd):
+    pool = Pool(1)
+    future = pool.submit(pickle.dumps(os.getpid))
+    (worker,) = multiprocessing.active_children()
+    while not future.done():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            os.kill(worker.pid, number)
+        time.sleep(0.005)
+    assert future.result() == worker.pid
+    pool.close(at_once=False)
+    assert capfd.readouterr().err == ""

@@ -1,0 +1,156 @@
+"""Blocks, budgets and checkpoints, inside one process."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import table
+
+import sslmc_cli
+from sslmc_cli.pipeline import compute, load
+from sslmc_cli.runner import blocks, tally
+from sslmc_cli.runner.simulate import Execution
+from sslmc_cli.simulation.moments import Moments
+
+CONFIG = {"K": 3, "delta": 1, "l_max": 4, "nRep": 12_000}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """With checkpoints. Checks the bytes against a clean run, and returns the trials computed."""
+    computed, run_bundle = [], blocks.Bundle.run
+
+    def counting(bundle):
+        computed.extend(bundle.sizes)
+        return run_bundle(bundle)
+
+    monkeypatch.setattr(blocks.Bundle, "run", counting)
+    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 1)
+
+    def run(fresh=False, **changes):
+        config = load(CONFIG | changes)
+        expected = compute(config, Execution(jobs=1))._csv
+        computed.clear()
+        assert (
+            compute(config, Execution(jobs=1, checkpoints=tmp_path, fresh=fresh))._csv == expected
+        )
+        return sum(computed)
+
+    return run
+
+
+def test_only_what_is_new_is_computed(run):
+    assert run() == 12_000
+    assert run() == run(title="Other") == 0
+    assert run(nRep=23_000) == 13_000  # the short last block is done again
+    assert run(nRep=23_000, delta=[2, 1]) == 23_000
+    assert run(nRep=6000) == 6000
+    assert run(nRep=23_000) == 0
+    assert run(fresh=True) == 12_000
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 1},
+        {"sigma": 2},
+        {"bias": 1},
+        {"l_max": 5},
+        {"ties": "random"},
+        {"methods": "pcssl"},
+        {"priors": [0.5, 0.3, 0.2]},
+        {"estimator": "importance"},
+    ],
+)
+def test_other_settings_never_share_a_checkpoint(run, change):
+    run()
+    assert run(**change) == 12_000
+
+
+def test_another_version_never_shares_a_checkpoint(run, monkeypatch):
+    run()
+    monkeypatch.setattr(blocks, "code_fingerprint", lambda: "another")
+    assert run() == 12_000
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:400] + bytes([b[400] ^ 1]) + b[401:]]
+)
+def test_a_damaged_checkpoint_is_recomputed(run, tmp_path, damage):
+    run()
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    assert run() == 12_000
+
+
+def test_targets_and_checkpoints_in_any_order(run):
+    loose = run(nRep=10**6, target_stderr=1e-3)
+    assert run(nRep=10**6, target_stderr=5e-4) > loose
+    assert run(nRep=10**7, target_stderr=1e-3) == 0
+    assert run(nRep=10**6, target_stderr=2e-3) < loose  # the checkpoints have gone past its stop
+    run(nRep=loose + 100)
+    assert run(nRep=loose + 100, target_stderr=1e-3) == 0
+
+
+def test_target_stderr_stops_at_the_first_precise_block():
+    rows = table(**CONFIG | {"nRep": 10**12, "target_stderr": 5e-4})
+    assert (
+        rows["stderr"].max()
+        <= 5e-4
+        < table(**CONFIG | {"nRep": rows["nRep"][0] - 5000})["stderr"].max()
+    )
+
+
+def test_no_failure_yet_is_not_precision():
+    config = {"K": 3, "delta": 9, "l": 40, "nRep": 10**6, "target_stderr": 1e-4}
+    assert table(**config)["nRep"][0] == 30_000
+    with pytest.warns(UserWarning, match="target_stderr is not met|few or no trials fail") as notes:
+        sslmc_cli.run(config | {"nRep": 5000})
+    assert len(notes) == 2
+
+
+def test_a_common_note_does_not_bury_a_rare_one():
+    config = {"K": 3, "delta": [1, 2, 3, 4, 5, 9], "l": 3, "nRep": 5000, "target_stderr": 7e-4}
+    with pytest.warns(UserWarning, match="not met|the like|few or no") as caught:
+        sslmc_cli.run(config | {"cases": [{}, {"delta": 9, "l": 40}]})
+    *common, count, rare = (str(note.message) for note in caught)
+    assert ["target_stderr is not met" in note for note in common] == [True] * 3
+    assert count == "and the like for 3 more of the cases"
+    assert "few or no trials fail" in rare
+
+
+def test_blocks_merge_in_order_whenever_they_finish(monkeypatch):
+    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 1)
+    simulation = load(CONFIG | {"nRep": 33_000}).cases[0].simulation()
+    name = "excess", "voting"
+    forward, backward = tally.Tally(simulation), tally.Tally(simulation)
+    finished = [bundle.run() for bundle in forward.bundles()]
+    for one, other in zip(finished, finished[::-1], strict=True):
+        forward.add(one)
+        backward.add(other)
+    assert forward.result[name].mean.tobytes() == backward.result[name].mean.tobytes()
+    assert len({part.blocks[0][name].mean.tobytes() for part in finished}) == 7
+
+
+@given(st.lists(st.floats(-1, 1), min_size=3, max_size=30), st.integers(1, 2))
+def test_pooled_moments_equal_those_of_all_the_values(values, cut):
+    values = 1e-16 * np.array([values])
+    pooled = Moments.of(values[:, :cut]) + Moments.of(values[:, cut:])
+    assert pooled.mean == pytest.approx(values.mean(), abs=1e-30)
+    assert pooled.stderr == pytest.approx(values.std(ddof=1) / values.size**0.5, abs=1e-23)
+
+
+def test_memory_does_not_grow_with_the_trials():
+    def retained(trials):
+        sizes = []
+        tracemalloc.start()
+        how = Execution(
+            jobs=1, progress=lambda *_: sizes.append(tracemalloc.get_traced_memory()[0])
+        )
+        compute(load(CONFIG | {"nRep": trials}), how)
+        tracemalloc.stop()
+        return max(sizes)
+
+    assert retained(4_000_000) < retained(400_000) + 200_000

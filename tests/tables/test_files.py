@@ -1,0 +1,223 @@
+"""Users' files come to no harm."""
+
+import errno
+import fcntl
+import os
+import shutil
+import stat
+import sys
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+from filelock import FileLock, SoftFileLock
+from support import DATA
+
+import sslmc_cli
+from sslmc_cli.errors import RunError
+from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.publishing import prepare, publish
+from sslmc_cli.pipeline import compute, load
+from sslmc_cli.runner import blocks, checkpoints
+from sslmc_cli.runner.simulate import Execution
+from sslmc_cli.tables import files
+from sslmc_cli.tables.files import prepare_folder, replace_files
+
+pytestmark = pytest.mark.usefixtures("quick_figures")
+
+SMALL = "K: 3\ndelta: 1\nl_max: 2\nnRep: 300\n"
+
+
+@pytest.fixture
+def run(cli):
+    Path("x.yaml").write_text(SMALL)
+    return lambda *options: cli("run", "x.yaml", "--out", ".", *options)
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("x.csv", b"sepal length,species\n5.1,setosa\n"),
+        ("x.csv", b"K,l,error\n3,1,0.5\n"),
+        ("x.csv", "a,b\n1,2\n".encode("utf-16")),
+        ("x.json", b'{"source": "Fisher"}'),
+        ("x.json", b'{"format_version": 1, "config": {}}'),
+        ("x.pdf", b"%PDF-1.5\n/Producer (pdfTeX)"),
+        ("x.png", b"\x89PNG" + bytes(33) + b"tEXt"),
+        ("x.png", b"\x89PNG" + bytes(33) + b"pHYs" + 2 * (11811).to_bytes(4)),
+        ("x.png", b"\xff\xd8\xff a JPEG"),
+    ],
+)
+def test_a_file_of_the_users_is_refused_before_any_trial(run, monkeypatch, name, data):
+    monkeypatch.delattr(blocks.Bundle, "run")
+    Path(name).write_bytes(data)
+    result = run()
+    assert result.status == 2
+    assert f"{name} does not look like sslmc's" in result.err
+    with pytest.raises(ValueError, match="does not look like"):
+        sslmc_cli.run("x.yaml", out=".")
+    assert Path(name).read_bytes() == data
+    assert set(os.listdir()) == {"x.yaml", name}
+
+
+def test_a_table_of_the_users_is_safe_beside_our_manifest_and_during_a_run(run, monkeypatch):
+    assert run().status == 0
+    run_bundle = blocks.Bundle.run
+
+    def meanwhile(bundle):
+        Path("x.csv").write_text("mine\n")
+        return run_bundle(bundle)
+
+    monkeypatch.setattr(blocks.Bundle, "run", meanwhile)
+    assert run("--fresh").status == 2
+    assert Path("x.csv").read_text() == "mine\n"
+
+
+def test_our_own_files_are_replaced_also_alone_or_saved_again(run):
+    shutil.copy(DATA / "format_1/stored.json", "x.json")
+    header = (DATA / "format_1/stored.csv").read_text(encoding="utf-8").splitlines()[0]
+    Path("x.csv").write_text('"";"' + header.replace(",", '";"') + '"\r\n', encoding="utf-8-sig")
+    assert run().status == 0
+    Path("x.json").unlink()
+    assert run().status == 0
+    assert "bayes_error" in Path("x.csv").read_text()
+
+
+def test_every_experiments_table_is_known_as_ours(tmp_path):
+    configs = {
+        "error": {"delta": 1, "l": 1, "nRep": 9},
+        "bounds": {"delta": 1, "l": 1, "nRep": 9},
+        "castelli_cover": {"K": None, "delta": 1, "l": 1, "u": 1, "nRep": 9},
+        "labels_needed": {"delta": 5, "target_excess": 0.3, "nRep": 9},
+        "disjoint": {"l": 1},
+        "min_labels": {},
+        "regions": {"delta": 1},
+    }
+    for name in EXPERIMENTS:
+        config = load({"experiment": name, "K": 2} | configs[name])
+        publish(compute(config, Execution(jobs=1)), tmp_path, name, {})
+    assert prepare(tmp_path, dict.fromkeys(EXPERIMENTS)).is_dir()
+
+
+def test_our_own_figures_are_known_without_their_table(run):
+    from matplotlib.figure import Figure
+
+    from sslmc_cli.figures.style import FORMATS
+
+    for suffix in ("png", "pdf"):
+        Figure((1, 1)).savefig(data := BytesIO(), format=suffix, dpi=150, metadata=FORMATS[suffix])
+        Path(f"x.{suffix}").write_bytes(data.getvalue())
+    assert run().status == 0
+    for name in ("x.csv", "x.json"):
+        Path(name).unlink()
+    Figure((1, 1)).savefig("x.pdf")
+    assert run().status == 2
+
+
+def test_links_stay_and_modes_are_kept(run):
+    Path("paper").mkdir()
+    Path("x.png").symlink_to("paper/figure.png")
+    assert run().status == 0
+    Path("x.csv").rename("paper/table.csv")
+    Path("x.csv").symlink_to("paper/table.csv")
+    for name, mode in (("x.csv", 0o600), ("x.json", 0o664)):
+        Path(name).chmod(mode)
+    assert run("--set", "nRep=77").status == 0
+    assert [Path(name).is_symlink() for name in ("x.csv", "x.png")] == [True, True]
+    assert ",77," in Path("paper/table.csv").read_text()
+    assert [stat.S_IMODE(os.stat(name).st_mode) for name in ("x.csv", "x.json")] == [0o600, 0o664]
+    assert sorted(os.listdir("paper")) == ["figure.png", "table.csv"]
+
+
+def test_a_pipe_is_written_to_and_never_replaced_or_removed(run):
+    os.mkfifo("x.csv")
+    reader = os.open("x.csv", os.O_RDONLY | os.O_NONBLOCK)
+    assert run().status == 0
+    assert os.read(reader, 8) == b"K,delta,"
+    os.close(reader)
+    replace_files(Path(), {"x.csv": None})
+    assert Path("x.csv").is_fifo()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "x.yaml", "--out", "loop"], "levels of symbolic links"),
+        (["run", "x.yaml", "--out", "."], "levels of symbolic links"),
+        (["run", "loop"], "levels of symbolic links"),
+        (["run", "x.yaml", "--out", "n" * 300], "too long"),
+        (["run", "n" * 253 + ".y"], "too long"),
+        (["run", "x.yaml", "--rules", "n" * 300], "too long"),
+        (["run", "x.yaml", "--out", "dangling"], "is missing"),
+        (["init", "loop"], "levels of symbolic links"),
+        (["plot", "x.csv"], "levels of symbolic links"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_looping_link_or_a_long_name_gets_a_plain_error(run, cli, arguments, message):
+    Path("loop").symlink_to("loop")
+    Path("x.csv").symlink_to("x.csv")
+    Path("dangling").mkdir()
+    Path("dangling/x.csv").symlink_to("gone/x.csv")
+    Path("n" * 253 + ".y").write_text(SMALL)
+    result = cli(*arguments)
+    assert result.status == 2
+    assert message in result.err
+    assert len(result.err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("kind", ["without a reader", "full", "closed"])
+def test_a_broken_standard_output_costs_no_result(cli, monkeypatch, kind):
+    for name in "abc":
+        Path(f"{name}.yaml").write_text(SMALL)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, open("/dev/full", "w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", {"without a reader": pipe, "full": full}.get(kind))
+        result = cli("run", "a.yaml", "b.yaml", "c.yaml")
+    assert len(list(Path("figures").glob("*.csv"))) == 3
+    assert result.status == (1 if kind == "full" else 0)
+    assert ("cannot write to standard output: No space" in result.err) == (kind == "full")
+
+
+@pytest.mark.parametrize("failure", [None, errno.ENOSYS, errno.ENOLCK])
+def test_writing_waits_for_the_lock_also_without_flock(tmp_path, monkeypatch, failure):
+    def no_flock(*_):
+        raise OSError(failure, os.strerror(failure))
+
+    monkeypatch.setattr(files, "LOCK_SECONDS", 0.01)
+    if failure:
+        monkeypatch.setattr(fcntl, "flock", no_flock)
+    other = (
+        SoftFileLock(tmp_path / ".sslmc.soft.lock")
+        if failure
+        else FileLock(tmp_path / ".sslmc.lock")
+    )
+    with other, pytest.raises(RunError, match="has been held"):
+        replace_files(tmp_path, {"a": b"1"})
+    assert not (tmp_path / "a").exists()
+    replace_files(tmp_path, {"a": b"1"})
+    assert os.listdir(tmp_path) == ["a"]
+
+
+def test_only_our_own_stale_drafts_are_cleared(tmp_path):
+    for name in (".0123456789abcdef.tmp", ".mine.tmp", "notes.tmp"):
+        (tmp_path / name).touch()
+    prepare_folder(tmp_path)
+    assert sorted(os.listdir(tmp_path)) == [".mine.tmp", "notes.tmp"]
+
+
+def test_superseded_checkpoints_are_cleared(tmp_path, monkeypatch):
+    def kept_after(nRep):
+        config = load({"K": 3, "delta": 1, "l": 2, "nRep": nRep})
+        compute(config, Execution(jobs=1, checkpoints=tmp_path))
+        return sorted(int(file.stem.rpartition("_")[2]) for file in tmp_path.iterdir())
+
+    assert kept_after(6000) == [6000]
+    assert kept_after(12_000) == [12_000]
+    assert kept_after(100) == [100, 12_000]
+    assert kept_after([100, 20_000]) == [100, 20_000]
+    monkeypatch.setattr(blocks, "code_fingerprint", lambda: "another")
+    assert kept_after(100) == [100, 20_000]
+    monkeypatch.setattr(checkpoints, "OTHER_CODE_SECONDS", -1)
+    assert kept_after(100) == [100]

@@ -1,0 +1,239 @@
+"""The reader guesses nothing silently: it reads on firm evidence and says so, or it refuses."""
+
+import re
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from sslmc_cli.errors import InputError
+from sslmc_cli.tables.dataset import Dataset
+
+X = np.random.default_rng(0).normal([10, 20], 2, (24, 2)).round(2)
+LABELS = ["ash", "elm", "oak", *[""] * 21]
+
+
+def table(delimiter=",", **columns):
+    """length, width and kind, with the given columns in their place or before them."""
+    usual = {"length": X[:, 0], "width": X[:, 1], "kind": LABELS}
+    columns = {name: cells for name, cells in columns.items() if name not in usual} | {
+        name: columns.get(name, cells) for name, cells in usual.items()
+    }
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    return "".join(delimiter.join(map(str, row)) + "\n" for row in rows)
+
+
+def with_cell(cells, row, cell):
+    return [cell if n == row else own for n, own in enumerate(cells)]
+
+
+def inserted(text, line, new):
+    lines = text.splitlines(True)
+    return "".join([*lines[: line - 1], new + "\n", *lines[line - 1 :]])
+
+
+CLEAN, NAMES = table(), [f"tree {n}" for n in range(24)]
+NAMED, BODY = table(tree=NAMES), CLEAN.partition("\n")[2]
+GERMAN = table(";").replace(".", ",")
+SUMS, MEANS = (",".join(f"{value:.2f}" for value in row) for row in (X.sum(0), X.mean(0)))
+R_TABLE = '"length"\t"width"\t"kind"\n' + "".join(
+    f'"{n + 1}"\t{a}\t{b}\t\n' for n, (a, b) in enumerate(X)
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(text, target="kind", classes=(), **options):
+        (tmp_path / "in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        given = Dataset(tmp_path / "in.csv", target, classes, **options)
+        given.said = "\n".join(given.account())
+        return given
+
+    return run
+
+
+SAME_ROWS = {
+    "a comment": ("# Leaves, measured in May\n\n" + CLEAN, "above the header on line 3: 1"),
+    "a comment as wide as the table": ("# Leaves, May, 2026\n" + CLEAN, "on line 2: 1"),
+    "a title as wide as the table": ("Leaves, of trees, in May\n\n" + CLEAN, "on line 3: 1"),
+    "groups of columns": ("size,in cm,\n" + CLEAN, "on line 2: 1"),
+    "counts above the header": ("rows,24\ncolumns,3\n" + CLEAN, "on line 3: 1, 2"),
+    "a comment among the rows": (inserted(CLEAN, 9, "# checked, fine"), "no features: 9"),
+    "units": (inserted(CLEAN, 2, "cm,1/cm,"), "no features: 2"),
+    "the header again": (inserted(CLEAN, 9, "\ufefflength,width,kind"), "repeat the header: 9"),
+    "a footnote": (CLEAN + "Source: a survey,May\n", "no features: 26"),
+    "totals": (NAMED + f"Total,{SUMS},\n", "sum up other rows: 26"),
+    "totals out of date": (NAMED + "Total,300,600,\n", "sum up other rows: 26"),
+    "totals without a name": (CLEAN + f"{SUMS},\n", "sum up other rows: 26"),
+    "totals first": (inserted(NAMED, 2, f"Total,{SUMS},"), "sum up other rows: 2"),
+    "statistics": (NAMED + f"Mean,{MEANS},\nSD,2,2,\nMax,14,24,\n", "other rows: 26, 27, 28"),
+    "subtotals": (
+        inserted(NAMED, 14, "Subtotal,{:.2f},{:.2f},".format(*X[:12].sum(0)))
+        + "Subtotal,{:.2f},{:.2f},\n".format(*X[12:].sum(0))
+        + f"Total,{SUMS},\n",
+        "sum up other rows: 14, 27, 28",
+    ),
+    "Excel's subtotals": (
+        inserted(NAMED, 14, "ash Total,{:.2f},{:.2f},".format(*X[:12].sum(0)))
+        + "elm Total,{:.2f},{:.2f},\n".format(*X[12:].sum(0))
+        + f"Grand Total,{SUMS},\n",
+        "sum up other rows: 14, 27, 28",
+    ),
+    "more statistics": (NAMED + f"Mean,{MEANS},\nSEM,1,1,\nN,24,24,\n", "other rows: 26, 27, 28"),
+    "other words": (NAMED + f"Summe,{SUMS},\nMittelwert,{MEANS},\n", "other rows: 26, 27"),
+    "longer names": (NAMED + f"Total (all),{SUMS},\nMean (all),{MEANS},\n", "rows: 26, 27"),
+    "Total in a name": (table(firm=with_cell(NAMES, 23, "Total Energies")), "24 rows"),
+    "Average is a rating": (table(rating=["Good", "Average"] * 12), "24 rows"),
+    "Total is a company": (table(firm=["Shell", "Total", "Total"] * 8), "24 rows"),
+    "Max is a name": (table(who=with_cell(NAMES, 23, "Max")), "24 rows"),
+    "an index that starts again": (table(**{"": [*range(12)] * 2}), "(identifier): column 1"),
+    "a named index that does": (table(index=[*range(12)] * 2), "(identifier): index"),
+    "R's row names, with no label yet": (R_TABLE, "used: length, width\n"),
+    "a separator after each row": (
+        table(id=range(1, 25)).replace("\n", ",\n").replace("kind,", "kind"),
+        "used: length, width\n",
+    ),
+    "a unit": (table(width=[f"{x} cm" for x in X[:, 1]]), "read with the unit cm: width"),
+    "percent": (table(width=[f"{100 * x:.0f}%" for x in X[:, 1]]), "with the unit %: width"),
+    "some money without its sign": (table(width=with_cell(X[:, 1], 0, f"${X[0, 1]}")), "unit $"),
+    "a stray separator": (CLEAN.replace("oak", "oak,"), "may be out of place: 4"),
+}
+
+
+@pytest.mark.parametrize("target", ["kind", None])
+@pytest.mark.parametrize("kind", SAME_ROWS)
+def test_what_is_passed_over_or_read_unusually_is_told(read, kind, target):
+    text, said = SAME_ROWS[kind]
+    given = read(text, target, ["ash", "elm", "oak"])
+    np.testing.assert_allclose(given.features.X, X)
+    assert given.features.used == ["length", "width"]
+    assert said in given.said
+
+
+REFUSED = {
+    "line 1 holds data, so the header is missing": BODY,
+    "line 1 holds data, so": "1,2,3\n" + "3,1,2\n2,2,1\n" * 5,
+    "line 1 holds data, so the": "-999,-999,\n" + BODY,
+    "line 1 holds data, so the header": "NA,NA,\n" + BODY,
+    "line 2 holds data": "Leaves\n" + BODY,
+    "line 1 holds data": inserted(BODY, 9, "length,width,kind"),
+    "line 12: '2.618' in length may hold a decimal or thousands": re.sub(
+        r"(?m)^(\d+,\d+);", r"\g<1>0;", inserted(GERMAN, 12, "2.618;3,43;")
+    ),
+    "line 5: '1,250' in width may hold": table(width=with_cell(X[:, 1], 3, '"1,250"')),
+    "line 2: '2.5' in length is no number": inserted(GERMAN, 2, "2.5;3,43;"),
+    "line 5: '20%' in width is not in the unit of": table(width=with_cell(X[:, 1], 3, "20%")),
+    "line 2: '5k' in width is not in the unit of": table(width=with_cell(X[:, 1], 0, "5k")),
+    "line 5: '€3' in width is not in the unit of": table(
+        width=with_cell([f"${x}" for x in X[:, 1]], 3, "€3")
+    ),
+    "line 5: '1e999' in width is no number": table(width=with_cell(X[:, 1], 3, "1e999")),
+    "line 9: 'lost' in length is no number, nor is any": inserted(CLEAN, 9, "lost,lost,ash"),
+    "line 2: 'lost' in length is no number, nor": inserted(table(id=range(2, 26)), 2, "1,lost,,"),
+    "line 25: 'Average' in tree may name a summary": table(tree=with_cell(NAMES, 23, "Average")),
+    "add a name to the header": R_TABLE.replace('"', ""),
+    "'ash' on line 2 and 'ash.' on line 9 differ only in punctuation or Unicode form": table(
+        kind=with_cell(LABELS, 7, "ash.")
+    ),
+    "'ａｓｈ' on line 9 differ only in punctuation": table(kind=with_cell(LABELS, 7, "ａｓｈ")),
+    "'red-oak' on line 3 differ only": table(kind=["red oak", "red-oak", *LABELS[2:]]),
+    "'1.50' on line 3 differ only in their zeros": table(kind=["1.5", "1.50", *LABELS[2:]]),
+    "this is a workbook": b"PK\x03\x04\x14\x00",
+    "this is an Excel workbook": b"\xd0\xcf\x11\xe0\xa1\xb1",
+    "this is a Parquet file": b"PAR1\x15\x04",
+    "this is a NumPy .npy file": b"\x93NUMPY\x01\x00",
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_could_be_read_in_two_ways_is_refused(read, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        read(REFUSED[message])
+
+
+def test_a_label_in_the_first_row_does_not_make_it_a_header(read):
+    with pytest.raises(InputError, match="header is missing"):
+        read(table(kind=["ash", "elm"] * 12).partition("\n")[2], "ash")
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,kind", "450.5,520,610", "1h,24h,kind"])
+def test_numbers_unlike_the_rows_are_a_header(read, header):
+    np.testing.assert_array_equal(read(f"{header}\n{BODY}", None).features.X, X)
+
+
+def test_thousands_are_read_where_their_size_suits_the_column(read):
+    text = table(";", length=["950", "1.250"] * 12, width=["0,5", "2,25"] * 12)
+    assert read(text).features.X[:2].tolist() == [[950, 0.5], [1250, 2.25]]
+    assert "read with thousands marks: length" in read(text).said
+    assert read(inserted(GERMAN, 2, "2.618;3,43;"), decimal=",").features.X[0, 0] == 2618
+
+
+@pytest.mark.parametrize("style", ["{:.1f}", "{:.2f}", "{:.3f}", "{:.18e}"])
+@pytest.mark.parametrize("classes", [[], ["1", "2", "3"]])
+def test_labels_written_as_floats_are_whole_numbers(read, style, classes):
+    given = read(table(kind=map(style.format, [1, 2, 3, *[-1] * 21])), classes=classes)
+    assert list(given.labels) == ["1", "2", "3", *[None] * 21]
+    assert f"{style.format(1)} as 1" in given.said
+
+
+def test_minus_one_is_no_label_beside_fractions(read):
+    given = read(table(kind=["0.50", "1.00", *["-1.00"] * 22]), classes=["0.5", "1"])
+    assert list(given.labels) == ["0.5", "1", *[None] * 22]
+
+
+def test_signs_and_marks_that_carry_meaning_keep_labels_apart(read):
+    labels = ["A", "A+", "A-", "C", "C#", "<5", ">5", "1.5", "15", "1-2", "12", "007"]
+    assert read(table(kind=labels * 2)).classes == labels
+
+
+@pytest.mark.parametrize("code", [-999, 9999, -1, -99.9])
+def test_a_code_for_gaps_is_noted_and_can_be_given(read, code):
+    text = table(width=np.where(np.arange(24) % 8, X[:, 1], code))
+    assert (
+        f"in 3 cells of width, and is used as a number; if it marks a gap, give --missing={code},"
+        in read(text).said
+    )
+    given = read(text, missing=[str(code)])
+    assert np.flatnonzero(np.isnan(given.features.X[:, 1])).tolist() == [0, 8, 16]
+    assert "gap" not in given.said + read(CLEAN).said
+
+
+@pytest.mark.parametrize("codes", [(-999, -998), (999, 888)])
+def test_two_codes_for_gaps_do_not_hide_each_other(read, codes):
+    said = read(table(width=[*codes, *codes, *X[4:, 1]])).said
+    assert all(f"--missing={code}," in said for code in codes)
+
+
+def test_a_category_that_looks_like_a_gap_is_told(read):
+    given = read(table(region=["EU", "NA", "AS"] * 8), only=["length", "region"])
+    assert "with NA as a gap, and not as a category: region" in given.said
+
+
+def test_a_label_on_a_row_without_features_is_not_lost_silently(read):
+    assert "label is therefore not used: 9" in read(inserted(CLEAN, 9, ",,ash")).said
+
+
+def test_text_in_features_is_a_category(read):
+    text = table(sex=with_cell(["f", "m"] * 12, 2, ""), deck=["1st", "2nd", "3rd"] * 8)
+    given = read(text, only=["sex", "length", "deck"])
+    assert given.features.used == ["length", "sex (2 categories)", "deck (3 categories)"]
+    np.testing.assert_array_equal(
+        given.features.X[:3], np.column_stack([X[:3, 0], [1, 0, np.nan], np.eye(3)])
+    )
+    assert read(text, only=["deck"]).features.X.shape == (24, 3)
+    assert "(text): sex, deck" in read(text).said
+    with pytest.raises(InputError, match="line 4: 'Male' in sex is nearly 'male' on line 2"):
+        read(table(sex=["male", "female", "Male"] * 8), only=["sex"])
+
+
+def test_reading_takes_a_few_times_the_files_size(monkeypatch, tmp_path):
+    monkeypatch.setattr("sslmc_cli.tables.sheet.BLOCK_CELLS", 2000)
+    values = np.random.default_rng(0).normal(size=(8000, 10))
+    header = ",".join(f"x{n}" for n in range(10))
+    np.savetxt(path := tmp_path / "big.csv", values, "%.6f", ",", header=header, comments="")
+    tracemalloc.start()
+    given = Dataset(path, None, [])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(given.features.X, values, atol=1e-6)
+    assert peak < 6 * path.stat().st_size
