@@ -55,7 +55,6 @@ class CastelliCoverCase(WithTrials, WithLabels):
             partial(excess_curve, model, known, self.ls, self.u),
             stream_key=model.stream_key,
             block_size=BLOCK_SIZE,
-            trial_seconds=2e-5 + 5e-6 * len(self.ls),
             precision=partial(worst_stderr, names=[EXCESS], limits=limits),
         )
 

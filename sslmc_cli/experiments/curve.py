@@ -161,9 +161,8 @@ class CurveCase(WithTrials, WithLabels, WithModel):
             partial(estimator.estimate, scenario),
             stream_key=scenario.truth.spec.stream_key,
             block_size=estimator.block_size(self.K),
-            trial_seconds=estimator.trial_seconds(scenario),
             precision=partial(worst_stderr, names=[*watched], floor=self._floor, limits=limits),
-            resumable=all(rule.is_resumable for rule in self.methods),
+            has_user_code=scenario.has_user_code,
         )
 
     def model_columns(self) -> Rows:

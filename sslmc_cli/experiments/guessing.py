@@ -10,7 +10,7 @@ FIGURE_SECONDS = 0.6
 def preparing_seconds(case: Case) -> float:
     """For a closed form, or for finding the regions of general components before the trials."""
     if isinstance(case, MinLabelsCase):
-        return case.rows_seconds
+        return 1e-6 * (case.samples or 0) * (case.K or 0)
     if isinstance(case, WithModel) and case.components:
         from sslmc_cli.models.families import sample_space
 

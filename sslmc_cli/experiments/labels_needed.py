@@ -25,7 +25,7 @@ from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.estimators import ESTIMATORS
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.simulation.planning import Need, labels_needed, search_seconds
+from sslmc_cli.simulation.planning import Need, labels_needed
 from sslmc_cli.tables.table import Rows, Table, select
 from sslmc_cli.theory.min_labels import min_labels
 
@@ -81,9 +81,8 @@ class LabelsNeededCase(CurveCase):
             seed=self.seed,
             trials=1,
             block_size=1,
-            trial_seconds=search_seconds(scenario, self.nRep),
             precision=_no_precision,
-            resumable=all(rule.is_resumable for rule in self.methods),
+            has_user_code=scenario.has_user_code,
         )
 
     def _rule_rows(self, estimates: Estimates, rule: Rule) -> Rows:

@@ -12,6 +12,7 @@ from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.rules.own import OwnRule, RuleFunction
+from sslmc_cli.rules.user_function import UserFunction
 
 BUILT_IN = {spelling(name): rule for name, rule in RULES.items()}
 
@@ -33,8 +34,8 @@ class RuleBook:
             raise InputError(f"{name} is a built-in rule; give your function another name")
         if isinstance(function, type):
             raise InputError(f"{name} is a class; give a function, or a callable instance of it")
-        rule = self._own.setdefault(name, OwnRule(name, name, function))
-        if rule.function != function:
+        rule = self._own.setdefault(name, OwnRule(name, name, UserFunction("rule", name, function)))
+        if rule.function.function != function:
             raise InputError(f"two functions are named {name}; give each a __name__ of its own")
         return rule
 

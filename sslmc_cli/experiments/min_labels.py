@@ -36,7 +36,6 @@ from sslmc_cli.theory.min_labels import (
     for_equal_priors,
     for_priors,
     min_labels,
-    seconds_for_priors,
 )
 
 if TYPE_CHECKING:
@@ -96,13 +95,6 @@ class MinLabelsCase(WithTrials):
         return self.K_max or (self.samples and (self.bins or self.samples)) or 1
 
     @property
-    def rows_seconds(self) -> float:
-        """A rough time for the closed forms."""
-        if self.K and self.samples:
-            return self.samples * seconds_for_priors(self.K)
-        return 2e-6 * (self.K_max or 0)
-
-    @property
     def class_weights(self) -> tuple[float, ...]:
         assert self.K
         if self.eta:
@@ -117,7 +109,6 @@ class MinLabelsCase(WithTrials):
             partial(labels_until_named, priors),
             stream_key=f"({', '.join(map(repr, priors))})",
             block_size=10 ** (5 - len(str(len(priors)))),
-            trial_seconds=5e-8 * len(priors),
             precision=partial(worst_stderr, names=[WAITED]),
         )
 

@@ -168,9 +168,8 @@ class WithTrials(Case):
         *,
         stream_key: str,
         block_size: int,
-        trial_seconds: float,
         precision: Callable[[Estimates], float],
-        resumable: bool = True,
+        has_user_code: bool = False,
     ) -> Simulation:
         return Simulation(
             engine=engine,
@@ -178,10 +177,9 @@ class WithTrials(Case):
             seed=self.seed,
             trials=self.nRep,
             block_size=block_size,
-            trial_seconds=trial_seconds,
             precision=precision,
             target=self.target_stderr,
-            resumable=resumable,
+            has_user_code=has_user_code,
         )
 
     def precision_notes(self, rows: Rows, floor: float = RULE_OF_THREE) -> list[Note]:

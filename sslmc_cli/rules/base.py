@@ -81,20 +81,11 @@ class Rule(ABC):
     def setting(self) -> str:
         return f"methods: {self.name}"
 
-    @property
-    def is_resumable(self) -> bool:
-        """Whether an edit to it would be noticed, so that checkpoints can be trusted."""
-        return True
-
     @abstractmethod
     def start(self, block: Block, rng: np.random.Generator) -> Tracker: ...
 
     def accepts(self, learner: Learner) -> bool:
         return True
-
-    def seconds(self, solver: Solver, K: int, labels: int, reports: int) -> float:
-        """A rough time for one trial. It shapes the schedule, and the budgets of plan."""
-        return solver.seconds(K, labels, reports)
 
     def limit(self, models: Models, source: LabelSource) -> Array | None:
         """[trial or 1]: the excess risk with unlimited labels, if it is known."""

@@ -1,20 +1,16 @@
 """A researcher's own rule: a function from labelled sets to the class of each region."""
 
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sslmc_cli.errors import RuleError
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
-from sslmc_cli.rules.fingerprint import fingerprint
 from sslmc_cli.rules.history import History
-from sslmc_cli.solvers.base import Outcome, Solver
+from sslmc_cli.rules.user_function import UserFunction
+from sslmc_cli.solvers.base import Outcome
 
 CALL_VALUES = 1 << 21  # in the largest array of one call, unless one trial alone has more
 
@@ -39,90 +35,19 @@ class LabelledSets:
 RuleFunction = Callable[[LabelledSets], ArrayLike]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True)
 class OwnRule(Rule):
-    function: RuleFunction | None  # None where only its name is needed
+    function: UserFunction
 
     errs_locally = False  # nothing is known of it
 
-    @cached_property
-    def _fingerprint(self) -> str | None:
-        return fingerprint(self.function)
-
-    def __repr__(self) -> str:
-        return f"OwnRule({self.name!r}, {self._fingerprint})"
-
-    @property
-    def is_resumable(self) -> bool:
-        return self._fingerprint is not None
-
-    @cached_property
-    def _pickled(self) -> bytes:
-        """With its code, since a worker cannot import a notebook, or a file on another machine."""
-        from sslmc_cli.rules.pickling import local_modules_by_value, with_source
-
-        try:
-            with local_modules_by_value():
-                return with_source(self.function)
-        except Exception as error:
-            raise RuleError(
-                f"the rule {self} cannot be sent to a worker ({error}); run it with one job"
-            ) from None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.name, self._pickled)
-
-    def seconds(self, solver: Solver, K: int, labels: int, reports: int) -> float:
-        return 1e-8 * (reports * (labels / 2 + K) * (K + 2))
-
     def decide(self, sets: LabelledSets) -> Indices:
-        """The function's answer, checked."""
-        assert self.function
         trials, l, K = sets.log_joint.shape
-        try:
-            returned = self.function(sets)
-        except (Exception, SystemExit) as error:
-            own_frames = error.__traceback__ and error.__traceback__.tb_next
-            trace = "".join(traceback.format_exception(type(error), error, own_frames)).rstrip()
-            raise RuleError(f"the rule {self} failed at l = {l}:\n{trace}") from error
-        try:
-            answer = np.asarray(returned)
-        except ValueError:
-            raise self._misbehaved("rows of unequal lengths, not [trial, K]") from None
-        if answer.shape != (trials, K):
-            shown = f"shape {answer.shape}" if answer.ndim else f"{answer}"[:60]
-            raise self._misbehaved(f"{shown}, not [trial, K] = {(trials, K)}")
-        if answer.dtype.kind not in "biuf":
-            raise self._misbehaved(f"values of type {answer.dtype}, not classes")
-        if not (valid := np.isin(answer, np.arange(K))).all():
-            raise self._misbehaved(f"{answer[~valid][0]}, not a class from 0 to {K - 1}")
-        return answer.astype(int)
-
-    def _misbehaved(self, what: str) -> RuleError:
-        code = getattr(self.function, "__code__", None)
-        place = f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
-        return RuleError(f"the rule {self}{place} returned {what}")
+        shape = {"trial": trials, "K": K}
+        return self.function.ask(sets, l=l, shape=shape, choices=K, meaning="a class")
 
     def start(self, block: Block, rng: np.random.Generator) -> Tracker:
         return _Caller(self, block, rng).track
-
-
-def _unpickled(name: str, function: bytes) -> OwnRule:
-    import pickle
-
-    try:
-        return OwnRule(name, name, pickle.loads(function))
-    except ImportError as error:
-        return OwnRule(name, name, _raising(error))
-
-
-def _raising(error: Exception) -> RuleFunction:
-    """An error while unpickling would look like a dead worker, so it waits for the call."""
-
-    def on_this_worker(sets: LabelledSets) -> ArrayLike:
-        raise error
-
-    return on_this_worker
 
 
 class _Caller:

@@ -16,7 +16,7 @@ from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
 from sslmc_cli.simulation.learners import Learner, Models, TrueModel, WrongModel
 from sslmc_cli.simulation.sources import LabelSource
 from sslmc_cli.solvers import subsets
-from sslmc_cli.solvers.base import Outcome, Solver, Weights
+from sslmc_cli.solvers.base import Outcome, Weights
 from sslmc_cli.solvers.running_scores import RunningScores
 from sslmc_cli.theory.exponents import Confusions
 
@@ -93,9 +93,6 @@ class Predictive(Rule):
 
     def start(self, block: Block, rng: np.random.Generator) -> Tracker:
         return _Predicting(block, rng).track
-
-    def seconds(self, solver: Solver, K: int, labels: int, reports: int) -> float:
-        return 1e-9 * (labels * 2 * K * K + reports * (200 * K * K + 12 * subsets.steps(K)))
 
     def limit(self, models: Models, source: LabelSource) -> Array | None:
         return pcssl.RULE.limit(models, source)

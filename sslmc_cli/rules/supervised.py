@@ -16,7 +16,7 @@ from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
 from sslmc_cli.simulation.learners import Models, least_error
 from sslmc_cli.simulation.sources import LabelSource
-from sslmc_cli.solvers.base import Outcome, Solver
+from sslmc_cli.solvers.base import Outcome
 
 TEST_POINTS = 32  # in each trial, where the error has no closed form
 TEST_VALUES = 1 << 22
@@ -79,9 +79,6 @@ class Supervised(Rule):
             return None
         means = weights @ (true.priors * true.means) / (weights @ true.priors)
         return _exact_excess(true, means[:, None, None])
-
-    def seconds(self, solver: Solver, K: int, labels: int, reports: int) -> float:
-        return 1e-9 * (labels * 30 + reports * 200 * K)
 
 
 RULE = Supervised("supervised", "Supervised")

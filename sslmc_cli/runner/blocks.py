@@ -41,10 +41,14 @@ class Simulation:
     seed: int
     trials: int
     block_size: int
-    trial_seconds: float  # a guess, which shapes the schedule but never the result
     precision: Callable[[Estimates], float]
     target: float | None = None  # stop at the first block that brings precision down to this
-    resumable: bool = True  # False if identity could miss a change to what the engine computes
+    has_user_code: bool = False  # so that identity could miss a change to what the engine computes
+    trial_seconds: float = 2e-5  # a guess, which shapes the schedule but never the result
+
+    @property
+    def resumable(self) -> bool:
+        return not self.has_user_code or ", None)" not in repr(self.engine.args)
 
     @property
     def stream(self) -> int:

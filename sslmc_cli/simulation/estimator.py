@@ -35,10 +35,6 @@ class Estimator(ABC):
         """Trials in a block. It depends on K alone, so that all settings see the same labels."""
 
     @abstractmethod
-    def trial_seconds(self, scenario: Scenario) -> float:
-        """A rough time on one core. It shapes the schedule, and the budgets of plan."""
-
-    @abstractmethod
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
         """Each rule's excess and gap, at each l, from one block of trials."""
 

@@ -22,7 +22,6 @@ from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.plain import Plain
 from sslmc_cli.simulation.scenario import Part, Report, Scenario, Truth
 from sslmc_cli.simulation.sources import RandomLabels
-from sslmc_cli.solvers import subsets
 from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.solvers.averaging import mean_outcome
 from sslmc_cli.solvers.base import Outcome
@@ -111,10 +110,6 @@ class Importance(Estimator):
 
     def block_size(self, K: int) -> int:
         return 1000
-
-    def trial_seconds(self, scenario: Scenario) -> float:
-        K = scenario.K
-        return 1e-9 * len(scenario.report.ls) * (100 * K * K + 4 * subsets.steps(K))
 
     def reach(self, scenario: Scenario, rule: Rule) -> Array | float:
         proposal = Proposal(build(scenario.truth.spec), rule, scenario.report.ls)

@@ -57,9 +57,6 @@ class Learner(ABC):
         """One set of models that stands for those of all trials."""
         return self.learn(truth, np.random.default_rng(0), 1)
 
-    def seconds(self, K: int) -> float:
-        return 0.0
-
     def columns(self) -> dict[str, float]:
         """What the table says of it, beside its reports."""
         return {}
@@ -122,9 +119,6 @@ class FittedModel(Learner):
 
     def typical(self, truth: Spec) -> Models:
         return TrueModel().typical(truth)
-
-    def seconds(self, K: int) -> float:
-        return 1e-4 * K * K
 
     def columns(self) -> dict[str, float]:
         return {"u": self.u}

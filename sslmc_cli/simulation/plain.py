@@ -62,12 +62,6 @@ class Plain(Estimator):
         most = np.clip(10_000 * K, 200_000, 2_000_000)  # scores in a block
         return next((size for size in sizes if size * K * K <= most), 1)
 
-    def trial_seconds(self, scenario: Scenario) -> float:
-        K, ls = scenario.K, scenario.report.ls
-        scoring = 0 if scenario.truth.spec.components is None else 1e-7 * K * ls[-1]
-        rules = (r.seconds(scenario.solver, K, ls[-1], len(ls)) for r in scenario.computed_rules)
-        return 2e-8 + scenario.learner.seconds(K) + scoring + sum(rules)
-
     def reach(self, scenario: Scenario, rule: Rule) -> float:
         """The most that misnaming a few regions can cost.
 

@@ -17,11 +17,12 @@ from sslmc_cli.simulation.moments import Estimates, Moments, Name
 from sslmc_cli.simulation.plain import Plain
 from sslmc_cli.simulation.scenario import MAX_L, Report, Scenario
 from sslmc_cli.simulation.streams import stream
+from sslmc_cli.solvers import subsets
+from sslmc_cli.solvers.averaged_ties import AveragedTies
 
-# Budgets are in the guessed seconds of trial_seconds, so the answer is the same on any machine.
-SCOUTING_SECONDS, MEASURING_SECONDS = 0.25, 1.0
-LONGEST_SCOUTING_SECONDS = 4.0
-LABEL_SECONDS = 1e-5  # what a step of a block costs, however few its trials
+# Budgets count the numbers that trials handle, so the answer is the same on any machine.
+SCOUTING_WORK, MEASURING_WORK, MOST_SCOUTING_WORK = 2.5e8, 1e9, 4e9
+STEP_WORK = 1e4  # of one label of a block, however few its trials
 FEWEST_TRIALS, MOST_SCOUTS, MOST_TRIALS = 8, 2000, 200_000
 FEWEST_FITS, MOST_FITS = 50, 1000
 FAR_LABELS = 100  # of the rarest class, by which a curve has mostly settled
@@ -67,9 +68,22 @@ class _Curve:
     resolution: float  # the high end where no trial fails
 
 
+def _work(scenario: Scenario, estimator: Estimator) -> float:
+    """About how many numbers one trial handles."""
+    K, labels, reports = scenario.K, scenario.report.ls[-1], len(scenario.report.ls)
+    match = 4 * subsets.steps(K) if scenario.solver == AveragedTies() else 10 * K * K
+    if estimator.sees_rare_failures:  # it jumps from one reported l to the next
+        return reports * (100 * K * K + match)
+    label = 4 * K * min(K, 8) if scenario.truth.spec.components is None else 100 * K
+    if scenario.has_user_code:  # it reads all the labels again for each report
+        label += 5 * K * reports
+    fit = 1e5 * K * K if scenario.learner.columns() else 0
+    return fit + labels * label + reports * match
+
+
 def _learn(scenario: Scenario, rng: np.random.Generator) -> Models:
     """Enough fits to average over, where each trial has its own."""
-    affordable = MEASURING_SECONDS / max(scenario.learner.seconds(scenario.K), 1e-9)
+    affordable = MEASURING_WORK / (1e5 * scenario.K**2)
     fits = int(np.clip(affordable, FEWEST_FITS, MOST_FITS))
     return scenario.learner.learn(scenario.truth.spec, rng, fits)
 
@@ -103,8 +117,8 @@ class _Search:
         counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
         return replace(self.scenario, report=Report(tuple(counts.tolist())))
 
-    def _affordable(self, scenario: Scenario, seconds: float, most: int) -> int:
-        return int(np.clip(seconds / self.estimator.trial_seconds(scenario), FEWEST_TRIALS, most))
+    def _affordable(self, scenario: Scenario, work: float, most: int) -> int:
+        return int(np.clip(work / _work(scenario, self.estimator), FEWEST_TRIALS, most))
 
     def _last_reach(self, scenario: Scenario) -> float:
         return float(np.ravel(self.estimator.reach(scenario, scenario.rules[0]))[-1])
@@ -125,13 +139,13 @@ class _Search:
         return self._at(np.append(0, np.geomspace(1, top, 1 + int(2 * np.log2(top)))))
 
     def _is_too_long(self, top: int) -> bool:
-        stepping = 0 if self.estimator.sees_rare_failures else top * LABEL_SECONDS
-        seconds = stepping + FEWEST_TRIALS * self.estimator.trial_seconds(self._ladder(top))
-        return seconds > LONGEST_SCOUTING_SECONDS
+        stepping = 0 if self.estimator.sees_rare_failures else top * STEP_WORK
+        work = stepping + FEWEST_TRIALS * _work(self._ladder(top), self.estimator)
+        return work > MOST_SCOUTING_WORK
 
     def _look(self, top: int) -> _Curve:
         ladder = self._ladder(top)
-        return self._measure(ladder, self._affordable(ladder, SCOUTING_SECONDS, MOST_SCOUTS))
+        return self._measure(ladder, self._affordable(ladder, SCOUTING_WORK, MOST_SCOUTS))
 
     def _scout(self, top: int) -> _Curve:
         """From this top on, to an l that seems to be past the crossing, or as far as it can."""
@@ -152,9 +166,8 @@ class _Search:
     def _close_in(self, first: float, last: float) -> _Curve:
         """On as many points as do not cost most of the trials."""
         many, few = (self._at(np.linspace(first, last, points)) for points in (60, 16))
-        seconds = self.estimator.trial_seconds
-        scenario = many if seconds(many) < 2 * seconds(few) else few
-        trials = self._affordable(scenario, MEASURING_SECONDS, MOST_TRIALS)
+        scenario = many if _work(many, self.estimator) < 2 * _work(few, self.estimator) else few
+        trials = self._affordable(scenario, MEASURING_WORK, MOST_TRIALS)
         # A few times the budget is worth it, if that brings the target into sight.
         enough = ceil(4 * UNSEEN * self._last_reach(scenario) / self.target)
         if trials < enough <= 5 * trials:
@@ -241,10 +254,3 @@ def labels_needed(
         need = _need(search, rule.limit(models, scenario.source))
         found |= {(key, rule.name): value for key, value in vars(need).items()}
     return Estimates.of({name: np.array([value], float) for name, value in found.items()})
-
-
-def search_seconds(scenario: Scenario, trials: int) -> float:
-    """A rough time for labels_needed."""
-    first_ladder = replace(scenario, report=Report((8 * scenario.K,)))
-    trial = deepest_estimator(first_ladder).trial_seconds(first_ladder)
-    return len(scenario.rules) * max(1.5 * MEASURING_SECONDS, (3 * FEWEST_TRIALS + trials) * trial)

@@ -8,6 +8,7 @@ from sslmc_cli.errors import SettingError
 from sslmc_cli.models.spec import Spec, build
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
+from sslmc_cli.rules.own import OwnRule
 from sslmc_cli.simulation.learners import Learner, Models, TrueModel, least_error
 from sslmc_cli.simulation.sources import LabelSource, RandomLabels
 from sslmc_cli.solvers.base import Solver
@@ -73,6 +74,10 @@ class Scenario:
     def computed_rules(self) -> tuple[Rule, ...]:
         """PC_SSL is always among them, for the gap."""
         return tuple(dict.fromkeys((REFERENCE, *self.rules)))
+
+    @property
+    def has_user_code(self) -> bool:
+        return any(isinstance(rule, OwnRule) for rule in self.rules)
 
     @property
     def is_ideal(self) -> bool:

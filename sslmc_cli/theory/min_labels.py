@@ -93,8 +93,3 @@ def by_integral(priors: Array) -> Array:
             return step * (total + t / -np.expm1(-step))
         total = total + (1 - at_most_one) * t
         t = t * np.exp(-step)
-
-
-def seconds_for_priors(K: int) -> float:
-    """A rough time for one row of priors."""
-    return 4e-9 * 2**K if K <= MAX_BY_SUBSETS else 2e-6 * K
