@@ -9,7 +9,6 @@ from support import ROOT
 # Still to be turned round.
 UPWARD = {
     "experiments": {"pipeline"},
-    "figures": {"experiments"},
     "tables": {"runner"},
     "rules": {"simulation"},
 }

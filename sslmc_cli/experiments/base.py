@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from sslmc_cli.experiments.case import C, Curves
+from sslmc_cli.experiments.case import C
+from sslmc_cli.figures.cases import Curves
 from sslmc_cli.figures.look import Look
 
 if TYPE_CHECKING:
@@ -17,5 +18,5 @@ L = TypeVar("L", bound=Look)
 class Experiment(Generic[C, L]):
     case: type[C]
     look: type[L]
-    draw: Callable[[Curves[C], L], "Picture"]
+    draw: Callable[[Curves, L], "Picture"]
     summary: tuple[str, ...]  # the columns shown when a run ends

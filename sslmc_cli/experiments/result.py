@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from warnings import warn
 
 from sslmc_cli.config.resolve import Config
@@ -38,7 +38,7 @@ class Result:
     def _picture(self) -> "Picture":
         """Drawn from the table alone, so that `sslmc plot` gives the same figure."""
         config = self._config
-        curves = split(self.table, config.cases)
+        curves: Any = split(self.table, config.cases)
         return finished(EXPERIMENTS[config.experiment].draw, curves, config.look, self._sheet)
 
     @cached_property

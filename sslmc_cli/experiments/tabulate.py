@@ -1,30 +1,20 @@
 """Join the cases' rows into one table, and find each case's rows in a table again."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from unicodedata import normalize
 
 import numpy as np
 
+from sslmc_cli.config.captions import caption, differing
 from sslmc_cli.errors import InputError, listed, quoted
 from sslmc_cli.experiments.case import C, Case, Curves
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.table import Rows, Table, cell, plain, select
 
 SPELT_OUT_BY_ROW = ("l", "methods", "mismatch")
-SYMBOLS = {"delta": "δ", "sigma": "σ", "eta": "η"}
 SUMMARY_ROWS = 12
-
-
-def differing(cases: Sequence[Case]) -> list[str]:
-    first = vars(cases[0])
-    return [key for key in first if any(vars(case)[key] != first[key] for case in cases)]
-
-
-def caption(case: Case, keys: Collection[str]) -> str:
-    given = ((key, value) for key, value in vars(case).items() if key in keys and value is not None)
-    return ", ".join(f"{SYMBOLS.get(key, key)} = {plain(value)}" for key, value in given)
 
 
 def setting_columns(cases: Sequence[Case]) -> list[str]:

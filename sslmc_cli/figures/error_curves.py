@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sslmc_cli.experiments.case import Curves
-from sslmc_cli.experiments.curve import CurveCase
 from sslmc_cli.figures import style
+from sslmc_cli.figures.cases import Case, Curves
 from sslmc_cli.figures.intervals import with_interval
 from sslmc_cli.figures.lettering import legend_entry
 from sslmc_cli.figures.rule_lines import Lines, with_sampling
@@ -25,7 +24,7 @@ CORRECT = {"bias": 0, "u": inf}  # at these values the model is the correct one,
 ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of the limit
 
 
-def l_K_of(case: CurveCase) -> float:
+def l_K_of(case: Case) -> float:
     return min_labels(case.priors or case.K)
 
 
@@ -49,7 +48,7 @@ class Painter:
             return [name for name in dict.fromkeys(rows["method"]) if name != REFERENCE.name]
         return list(dict.fromkeys(rows["method"][np.isfinite(rows[self.column])]))
 
-    def _line(self, method: str, case: CurveCase, rows: Table) -> style.Line:
+    def _line(self, method: str, case: Case, rows: Table) -> style.Line:
         if self.by_sampling:
             return with_sampling(self.lines, method, case.sampling)
         line = dict(self.lines[method])
@@ -57,7 +56,7 @@ class Painter:
             line["linestyle"] = "-"
         return line
 
-    def against_labels(self, axis: "Axes", curves: Curves[CurveCase], *, per_l_K: bool) -> None:
+    def against_labels(self, axis: "Axes", curves: Curves, *, per_l_K: bool) -> None:
         for case, rows in curves:
             unit = l_K_of(case) if per_l_K else 1
             for method in self.methods(rows):
@@ -77,7 +76,7 @@ class Painter:
         if self.column == "error" and self.shaded not in ("delta", "K"):
             axis.axhline(rows["bayes_error"][0], **style.BAYES_ERROR)
 
-    def _sweeps(self, curves: Curves[CurveCase], key: str) -> Iterator[tuple[CurveCase, Table]]:
+    def _sweeps(self, curves: Curves, key: str) -> Iterator[tuple[Case, Table]]:
         """For each sampling, one of its cases, and all their rows in the order of the setting."""
         for sampling in dict.fromkeys(case.sampling for case, _ in curves):
             own = [(case, rows) for case, rows in curves if case.sampling == sampling]
@@ -86,7 +85,7 @@ class Painter:
             x = [np.full(len(rows["l"]), getattr(case, key), float) for case, rows in own]
             yield own[0][0], table | {"x": np.concatenate(x)}
 
-    def against_setting(self, axis: "Axes", curves: Curves[CurveCase], key: str) -> None:
+    def against_setting(self, axis: "Axes", curves: Curves, key: str) -> None:
         """A curve for each rule and l."""
         for case, table in self._sweeps(curves, key):
             for method in self.methods(table):
@@ -124,7 +123,7 @@ def _mark_limit(axis: "Axes", u: Array, values: Array, colour: Any) -> None:
             axis.plot(u[enough], values[enough], **_diamond(colour))
 
 
-def mark_l_K(axes: list["Axes"], groups: list[Curves[CurveCase]], *, per_l_K: bool) -> None:
+def mark_l_K(axes: list["Axes"], groups: list[Curves], *, per_l_K: bool) -> None:
     """Its value stands in the legend, or in each panel if they differ. It is for random labels."""
     marked = {
         axis: l_K

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from sslmc_cli.experiments.case import C, Curves
 from sslmc_cli.figures import style
+from sslmc_cli.figures.cases import Curves
 from sslmc_cli.figures.fonts import font_notes, keep_from_latex
 from sslmc_cli.figures.lettering import fit_text
 from sslmc_cli.figures.look import Look
@@ -16,7 +16,7 @@ L = TypeVar("L", bound=Look)
 
 
 def finished(
-    draw: Callable[[Curves[C], L], "Picture"], curves: Curves[C], look: L, sheet: style.Sheet
+    draw: Callable[[Curves, L], "Picture"], curves: Curves, look: L, sheet: style.Sheet
 ) -> "Picture":
     """Draw in the sheet's style, fit the text, and note what the fonts lack."""
     size = sheet.get("figure.figsize") if look.width is None else None

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sslmc_cli.experiments.case import C, Case, Curves
-from sslmc_cli.experiments.tabulate import caption, differing
+from sslmc_cli.config.captions import caption, differing
 from sslmc_cli.figures import style
+from sslmc_cli.figures.cases import Case, Curves
 from sslmc_cli.figures.lettering import set_titles
 from sslmc_cli.figures.look import Look
 from sslmc_cli.figures.text import literal
@@ -21,22 +21,22 @@ MEASURING = ("l", "l_max", "nRep", "target_stderr", "ties", "estimator")
 LONGEST_CAPTION = 130
 
 
-def group(curves: Curves[C], within: Collection[str]) -> list[Curves[C]]:
+def group(curves: Curves, within: Collection[str]) -> list[Curves]:
     """Cases share a panel if they differ only in the settings within."""
-    groups: dict[tuple[Any, ...], Curves[C]] = {}
+    groups: dict[tuple[Any, ...], Curves] = {}
     for case, rows in curves:
         key = tuple(value for name, value in vars(case).items() if name not in within)
         groups.setdefault(key, []).append((case, rows))
     return list(groups.values())
 
 
-def along(curves: Curves[C], keys: Sequence[str]) -> list[str]:
+def along(curves: Curves, keys: Sequence[str]) -> list[str]:
     """These keys, and whatever else may change along a curve over them without doubling a point.
 
     A sweep over K, say, changes the default of ties on its way.
     """
 
-    def is_single(own: Curves[C]) -> bool:
+    def is_single(own: Curves) -> bool:
         return len({tuple(getattr(case, key) for key in keys) for case, _ in own}) == len(own)
 
     within = list(keys)
@@ -58,7 +58,7 @@ def _caption(case: Case, keys: Collection[str]) -> str:
 
 
 def lay_out(
-    groups: list[Curves[C]],
+    groups: list[Curves],
     look: Look,
     within: Collection[str] = (),
     *,
@@ -93,12 +93,12 @@ def lay_out(
     return figure, axes
 
 
-def shared_name(curves: Curves[C]) -> str | None:
+def shared_name(curves: Curves) -> str | None:
     names = {case.name for case, _ in curves}
     return names.pop() if len(names) == 1 else None
 
 
-def name_points(axis: "Axes", curves: Curves[C], key: str, look: Look) -> None:
+def name_points(axis: "Axes", curves: Curves, key: str, look: Look) -> None:
     """Where a curve runs through cases with different names, the legend says which is where."""
     if not shared_name(curves):
         for case in (case for case, _ in curves if case.name):

@@ -1,12 +1,15 @@
 """A picture of a mixture and its regions (eq. 5)."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments.settings import WithModel
-from sslmc_cli.figures import style
+from sslmc_cli.figures import panels, style
+from sslmc_cli.figures.cases import Case, Curves
+from sslmc_cli.figures.lettering import legend_below
+from sslmc_cli.figures.look import Look
 from sslmc_cli.figures.style import COLOURS
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.spec import build
@@ -14,8 +17,11 @@ from sslmc_cli.models.spec import build
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from sslmc_cli.figures.picture import Picture
+
 MAX_CLASSES = 12
 POINTS = 401
+LOG_DEPTH = 1e-4  # of the highest density, on a log scale
 DASHES = ("-", "--", "-.", ":")
 
 
@@ -23,15 +29,15 @@ def _colour(component: int) -> Any:
     return style.colour(COLOURS[component % len(COLOURS)])
 
 
-def _mixture(case: WithModel) -> Any:
+def _mixture(case: Case) -> Any:
     return build(case.spec.as_components(case.sigma or 1))
 
 
-def dimension(case: WithModel) -> int:
+def dimension(case: Case) -> int:
     return (*_mixture(case).point_shape, 1)[0] if case.components else 1
 
 
-def check_drawable(case: WithModel, key: str) -> None:
+def check_drawable(case: Case, key: str) -> None:
     if case.K > MAX_CLASSES or dimension(case) > 2:
         raise SettingError(
             key, f"regions are drawn for K ≤ {MAX_CLASSES}, in one or two dimensions"
@@ -56,7 +62,7 @@ def _grid(mixture: Any) -> Array:
     return np.linspace(low.min(), high.max(), POINTS)
 
 
-def evaluated(case: WithModel) -> tuple[Array, Array]:
+def evaluated(case: Case) -> tuple[Array, Array]:
     """A grid, and η_j f_j on it."""
     mixture = _mixture(case)
     with np.errstate(all="ignore"):
@@ -106,10 +112,37 @@ def _draw_plane(axis: "Axes", points: Array, joint: Array) -> None:
     axis.grid(False)
 
 
-def draw_regions(axis: "Axes", case: WithModel) -> None:
+def draw_regions(axis: "Axes", case: Case) -> None:
     x, joint = evaluated(case)
     if dimension(case) == 2:
         _draw_plane(axis, x, joint)
     else:
         draw_line(axis, x.ravel(), joint)
         axis.legend(loc="center right", fontsize="small", frameon=True, edgecolor="none")
+
+
+class RegionsLook(Look):
+    def check(self, cases: Sequence[Case]) -> None:
+        super().check(cases)
+        for case in cases:
+            check_drawable(case, "K")
+            if dimension(case) > 1:
+                raise SettingError(
+                    "components", "for a plane, add regions: true to experiment: error"
+                )
+
+
+def draw(curves: Curves, look: RegionsLook) -> "Picture":
+    figure, axes = panels.lay_out(panels.group(curves, ()), look)
+    for axis, (case, rows) in zip(axes, curves, strict=False):
+        draw_line(axis, rows["x"][rows["component"] == 1], rows["density"].reshape(case.K, -1))
+        if case.point is not None:
+            on_axis = {"transform": axis.get_xaxis_transform(), "clip_on": False, "zorder": 5}
+            dot: style.Line = {"color": style.ink(), "markersize": 6, **on_axis}
+            axis.plot(case.point, 0, "o", label="labelled example", **dot)
+            axis.set_xlim(min(axis.get_xlim()[0], case.point), max(axis.get_xlim()[1], case.point))
+        if look.yscale == "log":
+            axis.set_ylim(bottom=LOG_DEPTH * axis.get_ylim()[1])
+    look.apply(axes, "$x$", "weighted density")
+    legend_below(figure, axes)
+    return figure

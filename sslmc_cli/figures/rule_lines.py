@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sslmc_cli.experiments.case import C, Curves
+from sslmc_cli.figures.cases import Curves
 from sslmc_cli.figures.look import Look
 from sslmc_cli.figures.panels import group
 from sslmc_cli.figures.style import Line, stroke
@@ -42,7 +42,7 @@ def rule_lines(rules: Iterable[Rule], look: Look) -> Lines:
     }
 
 
-def compared_sampling(curves: Curves[C]) -> list[str]:
+def compared_sampling(curves: Curves) -> list[str]:
     """["sampling"] if some cases differ in that alone, and so can share a panel."""
     return ["sampling"] if len(group(curves, ["sampling"])) < len(curves) else []
 
