@@ -11,15 +11,11 @@ from pathlib import Path
 from typing import Any
 from warnings import warn
 
-from sslmc_cli.config.manifest import Stored
-from sslmc_cli.config.resolve import resolve
-from sslmc_cli.config.sources import read_config
 from sslmc_cli.errors import InputError, RunError, listed
-from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.guessing import FIGURE_SECONDS, preparing_seconds
-from sslmc_cli.experiments.methods import RuleBook
+from sslmc_cli.experiments.loading import load
 from sslmc_cli.experiments.publishing import FORMATS, prepare, publish
-from sslmc_cli.experiments.replaying import as_stored, needless_advice
+from sslmc_cli.experiments.replaying import needless_advice
 from sslmc_cli.experiments.result import Result, Run, figure_files
 from sslmc_cli.experiments.review import notes_after, notes_before
 from sslmc_cli.experiments.tabulate import with_settings
@@ -45,19 +41,6 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     error: Exception | None = None
-
-
-def load(
-    config: str | PathLike[str] | Mapping[str, Any],
-    overrides: Mapping[str, Any] | None = None,
-    rules: RuleBook | None = None,
-) -> Run:
-    """From the path of a config or manifest, or from a dict."""
-    typed, source = config, "config"
-    if isinstance(config, str | PathLike):
-        typed, source = read_config(Path(config)), str(config)
-    loaded = resolve(typed, overrides or {}, EXPERIMENTS, source, rules or RuleBook())
-    return as_stored(loaded, typed) if isinstance(typed, Stored) else loaded
 
 
 def _tabulated(config: Run, *parts: Rows) -> Outcome:
