@@ -1,12 +1,18 @@
-"""Stage 2 for one labelled set."""
+"""Stage 2 for a labelled set of the user's: the best match, or the posterior over all."""
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Indices
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import ClassicRule
+from sslmc_cli.solvers.posterior import doubted, posterior
 from sslmc_cli.solvers.single import best_assignment
+from sslmc_cli.solvers.subsets import MAX_CLASSES
+
+LEAST_FINITE = -1e100  # of a log-likelihood, so that sums of them stay finite
+UNDERFLOW = -1000  # its exponential is 0
 
 
 def match_components(
@@ -24,13 +30,63 @@ def match_components(
     served = {name: own for name, own in RULES.items() if isinstance(own, ClassicRule)}
     if rule not in served:
         raise ValueError(f"rule must be one of {', '.join(served)}, not {rule!r}")
+    rng = np.random.default_rng(random_state)
+    return best_assignment(served[rule].scores_of_set(*_checked(log_joint, labels), rng), rng)
+
+
+def match_posterior(log_joint: ArrayLike, labels: ArrayLike, *, label_noise: float = 0) -> Array:
+    """Return P[c, j], the probability that class c is component j, given labelled points.
+
+    log_joint and labels are those of match_components, for K up to 12. With a leading axis of
+    trials in both, the result is [trial, K, K]. label_noise is the chance that a label has been
+    replaced by another class. All matches are equally likely beforehand. If the labels rule out
+    every match, those with the fewest impossible labels remain.
+    """
+    log_joint, labels = _checked(log_joint, labels, allow_trials=True)
+    K = log_joint.shape[-1]
+    if not 2 <= K <= MAX_CLASSES:
+        raise ValueError(f"log_joint must have 2 to {MAX_CLASSES} components, not {K}")
+    if not 0 <= label_noise < 1:
+        raise ValueError(f"label_noise must be at least 0 and below 1, not {label_noise}")
+    is_class = labels[..., None, :] == np.arange(K)[:, None]
+    scores = is_class.astype(float) @ _log_likelihood(log_joint, label_noise)
+    if not scores.size:
+        return scores
+    pairs = posterior(np.moveaxis(scores.reshape(-1, K, K), 0, -1)).pairs
+    return np.moveaxis(pairs, -1, 0).reshape(scores.shape)
+
+
+def _log_likelihood(log_joint: Array, noise: float) -> Array:
+    """[..., n, j]: of label n if its class is component j. Finite, and up to a constant."""
+    # A point that no component can produce says nothing.
+    log_joint = np.where(np.isneginf(log_joint).all(axis=-1, keepdims=True), 0, log_joint)
+    if noise:
+        return np.log(doubted(softmax(log_joint, axis=-1), noise, log_joint.shape[-1]))
+    is_possible, top = np.isfinite(log_joint), log_joint.max(axis=-1, keepdims=True)
+    relative = np.where(is_possible, log_joint - top, 0).clip(min=LEAST_FINITE)
+    # One impossible label costs far more than all the possible ones together.
+    least = relative.min(axis=-1, keepdims=True).sum(axis=-2, keepdims=True)
+    return np.where(is_possible, relative, 2 * least + UNDERFLOW)
+
+
+def _checked(
+    log_joint: ArrayLike, labels: ArrayLike, *, allow_trials: bool = False
+) -> tuple[Array, Indices]:
     log_joint, labels = np.asarray(log_joint, dtype=float), np.asarray(labels)
-    if log_joint.ndim != 2 or log_joint.shape[1] == 0 or labels.shape != log_joint.shape[:1]:
-        raise ValueError("log_joint must have shape (n, K), and labels shape (n,)")
+    axes = (2, 3) if allow_trials else (2,)
+    if (
+        log_joint.ndim not in axes
+        or not log_joint.shape[-1]
+        or labels.shape != log_joint.shape[:-1]
+    ):
+        raise ValueError(
+            "log_joint must have shape (n, K), and labels shape (n,)"
+            + (", or both a leading axis of trials" if allow_trials else "")
+            + f"; they have {log_joint.shape} and {labels.shape}"
+        )
     if not np.all(log_joint < np.inf):
         raise ValueError("log_joint must not hold NaN or +inf")
-    K = log_joint.shape[1]
+    K = log_joint.shape[-1]
     if not np.isin(labels, np.arange(K)).all():
         raise ValueError(f"labels must be whole numbers from 0 to {K - 1}")
-    rng = np.random.default_rng(random_state)
-    return best_assignment(served[rule].scores_of_set(log_joint, labels.astype(int), rng), rng)
+    return log_joint, labels.astype(int)

@@ -61,12 +61,22 @@ def step_weights(scores: Array, step_weight: StepWeight) -> Iterator[Array]:
         yield step_weight(steps, best)
 
 
-def pair_weights(scores: Array, step_weight: StepWeight, types: Sequence[np.dtype]) -> Array:
+def total_weight(scores: Array, step_weight: StepWeight) -> Array:
+    """[trial]: of all assignments."""
+    into = np.ones(scores.shape[1:])
+    for layer, weight in zip(layers(len(scores)), step_weights(scores, step_weight), strict=True):
+        weight *= into.take(layer.source, axis=0)
+        into = weight.sum(axis=0)
+    return into[0]
+
+
+def pair_weights(scores: Array, step_weight: StepWeight, types: Sequence[np.dtype] = ()) -> Array:
     """[class, component, trial]: total weight of the assignments that pair them.
 
     types[c] can hold the weight of all assignments through one step of class c.
     """
     K, _, trials = scores.shape
+    types = types or [scores.dtype] * K
     weights = [
         own.astype(dtype, copy=False)
         for own, dtype in zip(step_weights(scores, step_weight), types[1:], strict=True)

@@ -1,6 +1,5 @@
 """Each solver against a naive one, or against SciPy's optimum."""
 
-from collections import Counter
 from dataclasses import replace
 from itertools import permutations
 
@@ -9,17 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
-from scipy.special import softmax
 from support import assert_close, naive_mean_regret
 
-from sslmc_cli import match_components
 from sslmc_cli.models.spec import Spec, build
 from sslmc_cli.solvers import compiler, tied_optima
 from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.solvers.averaging import mean_outcome
 from sslmc_cli.solvers.base import Problem, Ties, Votes, Weights
 from sslmc_cli.solvers.random_ties import CompiledSolver, ScipySolver
-from sslmc_cli.solvers.subsets import posterior
 
 SEEDS = st.integers(0, 2**32 - 1)
 SEPARATIONS = st.sampled_from([1e-90, 1e-6, 0.011, 0.25, 1, 5, 7, 1e4, 1e90])
@@ -49,15 +45,6 @@ def test_tied_optima_are_averaged_exactly(K, levels, seed):
 def test_counts_of_ties_do_not_overflow(K):
     regret = np.random.default_rng(K).random((K, K))
     assert mean_regret(np.zeros((K, K, 1), np.uint8), regret) == pytest.approx(regret.sum() / K)
-
-
-@given(st.integers(2, 6), st.sampled_from([0.1, 10, 1e5]), SEEDS)
-def test_the_posterior_sums_over_all_assignments(K, scale, seed):
-    scores = scale * np.random.default_rng(seed).standard_normal((K, K))
-    assignments = np.array(list(permutations(range(K))))
-    weights = softmax(scores[np.arange(K), assignments].sum(axis=1))
-    expected = np.einsum("a,acj->cj", weights, np.eye(K)[assignments])
-    np.testing.assert_allclose(posterior(scores[..., None])[..., 0], expected, atol=1e-9)
 
 
 def one_trial(K, separation, labels, votes, rng):
@@ -243,34 +230,3 @@ def test_the_check_of_uniformity_sees_a_chain_that_stops_early(solver, monkeypat
     monkeypatch.setattr(tied_optima, "MOVES_PER_OPTION", 1)
     with pytest.raises(AssertionError, match="tolerance"):
         assert_uniform(solver, *TIED["nested supports"])
-
-
-def test_match_components_where_the_rules_differ():
-    # Two labels lean slightly toward component 0, and one strongly toward component 1.
-    log_joint = np.log([[0.55, 0.45], [0.55, 0.45], [0.01, 0.99]])
-    assert list(match_components(log_joint, [0, 0, 0])) == [1, 0]
-    assert list(match_components(log_joint, [0, 0, 0], rule="voting")) == [0, 1]
-
-
-def test_match_components_gives_the_component_of_each_class():
-    with np.errstate(divide="ignore"):
-        log_joint = np.log(np.eye(3)[[1, 2]])
-    assert list(match_components(log_joint, [0, 1])) == [1, 2, 0]
-    assert list(match_components(log_joint[[0, 0, 1, 1]], [0, 0, 0, 1])) == [1, 2, 0]
-
-
-@pytest.mark.parametrize("rule", ["pcssl", "voting"])
-def test_match_components_breaks_ties_uniformly(rule):
-    draws = Counter(
-        tuple(match_components(np.empty((0, 3)), [], rule, random_state=s)) for s in range(1200)
-    )
-    assert len(draws) == 6
-    assert_close(list(draws.values()), np.sqrt(1200 * 5 / 36), 200)
-
-
-@pytest.mark.parametrize(
-    "arguments", [([[0, 0]], [2]), ([[0, np.nan]], [0]), ([0, 0], [0]), ([[0, 0]], [0], "best")]
-)
-def test_match_components_refuses(arguments):
-    with pytest.raises(ValueError, match="must"):
-        match_components(*arguments)

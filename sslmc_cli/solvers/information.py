@@ -1,0 +1,74 @@
+"""Which point of a pool tells most about the match: the largest H(P q) − H(q).
+
+q_j is the chance of a label under component j, and P the posterior of the pairs. Once a match is
+nearly sure the two entropies agree in most digits, so they are not subtracted. With the classes
+in the order of their components, P is near the identity and the change d = P q − q is small:
+
+    H(q + d) − H(q) = −Σ d log q − Σ q (u log u − u + 1),  with u = 1 + d/q.
+
+Each term is small when d is, and so single precision serves to the end.
+"""
+
+import numpy as np
+
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.solvers.posterior import doubted
+
+TILE_VALUES = 1 << 15  # components × pool × trials in one pass, so that it stays in the cache
+NEGLIGIBLE = 1e-18  # a chance; the product of two is still a normal number in single precision
+
+
+def most_informative(pairs: Array, log_joint: Array, noise: float) -> Indices:
+    """[trial]: a place in the pool.
+
+    pairs is [class, component, trial], and log_joint [component, pool, trial], finite.
+    """
+    K, pool, trials = log_joint.shape
+    change, chosen = _change(pairs), np.empty(trials, np.intp)
+    size = max(1, TILE_VALUES // (K * pool))
+    for start in range(0, trials, size):
+        part = slice(start, start + size)
+        chance, log_chance = _chances(log_joint[..., part], noise)
+        chosen[part] = _information(change[..., part], chance, log_chance).argmax(axis=0)
+    return chosen
+
+
+def _change(pairs: Array) -> Array:
+    """P minus the identity, with the classes in the order of their likeliest components."""
+    order = pairs.argmax(axis=1).argsort(axis=0, kind="stable")
+    change = np.take_along_axis(pairs, order[:, None], axis=0)
+    diagonal = np.diag_indices(len(pairs))
+    change[change < NEGLIGIBLE] = change[diagonal] = 0
+    change[diagonal] = -change.sum(axis=0)  # subtracting 1 would lose the digits that matter
+    return change.astype(np.float32)
+
+
+def _chances(log_joint: Array, noise: float) -> tuple[Array, Array]:
+    """q and its logarithm, both [component, pool, trial]."""
+    relative = log_joint - log_joint.max(axis=0)
+    log_chance = np.maximum(relative, float(np.log(NEGLIGIBLE)), out=relative)
+    log_chance = log_chance.astype(np.float32, copy=False)
+    chance = np.exp(log_chance)
+    total = chance.sum(axis=0)
+    chance /= total
+    if noise:
+        chance = np.maximum(doubted(chance, noise, len(chance)), NEGLIGIBLE)
+        return chance, np.log(chance)
+    log_chance -= np.log(total)
+    return chance, log_chance
+
+
+def _information(change: Array, chance: Array, log_chance: Array) -> Array:
+    """[pool, trial], in nats."""
+    shift = np.einsum("cjt,jpt->cpt", change, chance)
+    ratio = shift / chance
+    ratio += 1
+    np.maximum(ratio, NEGLIGIBLE, out=ratio)
+    divergence = np.log(ratio)
+    divergence *= ratio
+    ratio -= 1
+    divergence -= ratio
+    divergence *= chance
+    shift *= log_chance
+    shift += divergence
+    return -shift.sum(axis=0)
