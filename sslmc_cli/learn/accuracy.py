@@ -18,7 +18,7 @@ MANY_ROWS = 100_000  # their share is as good as the probability itself
 
 
 @dataclass(frozen=True)
-class Check:
+class Validation:
     """A value for each label that was held out."""
 
     labels: Indices
@@ -27,19 +27,27 @@ class Check:
 
 
 def cross_validate(
-    labels: Indices, predict: Callable[[Indices, Indices], Array], rng: np.random.Generator
-) -> Check:
-    """predict(kept, held) learns from the kept labels, and gives [held label, class] scores."""
-    fold_of = rng.permutation(len(labels)) % FOLDS
+    labels: Indices,
+    at_random: Array,
+    predict: Callable[[Indices, Indices], Array],
+    rng: np.random.Generator,
+) -> Validation:
+    """predict(kept, held) learns from the kept labels, and gives [held label, class] scores.
+
+    All labels teach, but only those in the mask at_random are held out: a row that was chosen
+    as typical is easier than the rest, and one chosen as doubtful is harder.
+    """
+    fold_of = np.full(len(labels), -1)
+    fold_of[at_random] = rng.permutation(at_random.sum()) % FOLDS
     checked, right, alone = np.zeros((3, len(labels)), bool)
-    for fold in range(min(FOLDS, len(labels))):
+    for fold in range(fold_of.max() + 1):
         kept, held = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
         if not len(kept) or checked.sum() >= ENOUGH_CHECKS:
             break
         checked[held] = True
         right[held] = predict(kept, held).argmax(axis=1) == labels[held]
         alone[held] = ~np.isin(labels[held], labels[kept])
-    return Check(labels[checked], right[checked], alone[checked])
+    return Validation(labels[checked], right[checked], alone[checked])
 
 
 def lowest_share(right: float, checks: float, rows: int) -> float:
@@ -55,7 +63,7 @@ def lowest_share(right: float, checks: float, rows: int) -> float:
     return float(np.searchsorted(chance.cumsum(), TAIL) / rows)
 
 
-def accuracy_interval(check: Check, rows: int, far_rows: int) -> tuple[float, float]:
+def accuracy_interval(check: Validation, rows: int, far_rows: int) -> tuple[float, float]:
     """95%, for the share of the unlabelled rows that are right; of new rows, if there are none."""
     checks = len(check.right)
     # No label speaks for the rows that lie far from them all.

@@ -1,27 +1,39 @@
 """Algorithm 2 as a scikit-learn estimator."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import (
+    _safe_indexing,
+    check_array,
+    check_consistent_length,
+    check_random_state,
+    indexable,
+)
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sslmc_cli.learn.accuracy import accuracy_interval
-from sslmc_cli.learn.blocks import Matrix, spans
 from sslmc_cli.learn.ensemble import Ensemble
 from sslmc_cli.learn.far import far_groups
+from sslmc_cli.learn.mixtures import input_of_last_step, sized_and_seeded
+from sslmc_cli.learn.pieces import Matrix, Steps, dense, spans
 from sslmc_cli.learn.single import Single
-from sslmc_cli.learn.stages import Model, Prediction
-from sslmc_cli.learn.targets import Labels, labelled, read_target
+from sslmc_cli.learn.targets import Target, labelled, read_target
 from sslmc_cli.learn.verdict import MISFIT, judge, misfit
-from sslmc_cli.learn.workload import Workload
+from sslmc_cli.learn.views import MAX_DIMENSIONS, scalings
 from sslmc_cli.models.arrays import Array, Indices
 
 RULES = ("robust", "pcssl", "voting", "centroid")
+NUMBERS = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+def _row_count(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 class PCSSLClassifier(ClassifierMixin, BaseEstimator):
@@ -39,7 +51,11 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         mixture, and Section 9.3's nearest centroids.
     mixture : estimator, optional
         Stage 1 of your own, with `predict_proba`, or with `transform` giving distances. A clone
-        with one component for each class is fitted to X as it is.
+        with one component for each class is fitted to X as it is. It may be the last step of a
+        Pipeline. A FrozenEstimator is not fitted again.
+    embeddings : bool, optional
+        Whether the columns share one scale, as embeddings and principal components do. By
+        default they do if there are 16 or more, and every row has length 1.
 
     Attributes
     ----------
@@ -49,7 +65,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     clusters_ : the component of each training row, in the clustering with the most weight.
     match_ : the component of each class in `classes_`, in that clustering.
     accuracy_interval_ : (low, high), 95%, for the share of the unlabelled rows that are right. It
-        comes from held-out labels, and holds if the labelled rows were picked at random.
+        comes from held-out labels, and holds if their rows were picked at random.
     verdict_ : "unverified", "consistent" or "these clusters do not fit your classes".
     verdict_reason_ : the evidence for it, in words.
     """
@@ -61,9 +77,10 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         *,
         rule: str = "robust",
         mixture: Any = None,
+        embeddings: bool | None = None,
     ) -> None:
         self.classes, self.random_state = classes, random_state
-        self.rule, self.mixture = rule, mixture
+        self.rule, self.mixture, self.embeddings = rule, mixture, embeddings
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -71,76 +88,98 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _features(self, X: Any, *, reset: bool) -> Matrix:
-        finite = "allow-nan" if self.mixture is None else True
-        return validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
-        )
+    def _features(self, X: Any, *, reset: bool) -> Any:
+        if self.mixture is not None:  # which judges X itself, and may need its names or its text
+            return indexable(validate_data(self, X, reset=reset, skip_check_array=True))[0]
+        return validate_data(self, X, reset=reset, **NUMBERS)
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Unlabelled rows have −1, None or NaN in y. An empty feature takes its column's median."""
-        return self._fit(X, y, Workload())
+    def fit(self, X: Any, y: Any, at_random: ArrayLike | None = None) -> Self:
+        """Unlabelled rows have −1, None or NaN in y. An empty feature takes its column's median.
 
-    def _fit(self, X: Any, y: Any, workload: Workload) -> Self:
-        if self.rule not in RULES:
-            raise ValueError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}")
-        if self.rule == "centroid" and self.mixture is not None:
-            raise ValueError("rule='centroid' brings its own mixture; use rule='pcssl' with yours")
-        X = self._features(X, reset=True)
+        at_random is True for each row that was picked at random; by default all were. All labels
+        teach, but only those count toward the accuracy.
+        """
+        return self._fit(X, y, at_random)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        at_random: ArrayLike | None = None,
+        report: Callable[[int, int], None] | None = None,
+    ) -> Self:
+        self._refuse_bad_settings()
+        numbers = X = self._features(X, reset=True)
         if y is None:
             raise ValueError("PCSSLClassifier requires y to be passed, but the target y is None")
-        self.classes_, labels = read_target(y, self.classes)
+        self.classes_, target = read_target(y, self.classes, at_random)
         check_consistent_length(X, np.asarray(y, dtype=object))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        mixture = None
+        if self.mixture is not None:
+            mixture = sized_and_seeded(self.mixture, target.K, rng).fit(dense(X), None)
+            numbers = check_array(input_of_last_step(mixture, dense(X)), **NUMBERS)
+        views, steps = scalings(numbers, self.embeddings), Steps(report, left=len(self._pieces(X)))
         with warnings.catch_warnings():
-            if self.mixture is None:  # a poor fit just gets little weight, or a poor verdict
-                warnings.simplefilter("ignore", ConvergenceWarning)
-            if self.mixture is None and self.rule == "robust":
-                self._model: Model = Ensemble(X, labels, rng, workload)
+            # A poor fit just gets little weight, or a poor verdict.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            if mixture is None and self.rule == "robust":
+                self._model: Ensemble | Single = Ensemble(X, list(views), target, rng, steps)
             else:
-                self._model = Single(X, labels, self.rule, self.mixture, rng, workload)
+                self._model = Single(X, next(views), target, self.rule, mixture, rng)
 
-        prediction = self._predict(X, workload)
-        self.match_, self.clusters_ = self._model.match, prediction.clusters
-        self.label_distributions_ = prediction.probability
-        self.label_distributions_[labels.rows] = 0
-        self.label_distributions_[labels.rows, labels.classes] = 1
+        self.match_ = self._model.match
+        self.label_distributions_, self.clusters_ = self._predict(X, steps)
+        self.label_distributions_[target.rows] = np.eye(target.K)[target.classes]
         self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
-        self._judge(X, labels)
+        self._judge(numbers, target)
         return self
 
-    def _predict(self, X: Matrix, workload: Workload) -> Prediction:
-        rows, K = X.shape[0], len(self.classes_)
-        probability, clusters = np.empty((rows, K)), np.empty(rows, int)
-        for span in spans(rows, min(X.shape[1], 100) + 5 * K):
-            block = self._model.predict(X[span])
-            probability[span], clusters[span] = block.probability, block.clusters
-            workload.advance(len(block.clusters) * self._model.row_seconds)
-        return Prediction(probability, clusters)
+    def _refuse_bad_settings(self) -> None:
+        if self.rule not in RULES:
+            raise ValueError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}")
+        if self.embeddings not in (None, True, False):
+            raise ValueError(f"embeddings must be True, False or None, not {self.embeddings!r}")
+        if self.mixture is not None and self.rule == "centroid":
+            raise ValueError("rule='centroid' brings its own mixture; use rule='pcssl' with yours")
+        if self.mixture is not None and self.embeddings:
+            raise ValueError("embeddings=True has no effect on your mixture, which gets X as it is")
 
-    def _judge(self, X: Matrix, labels: Labels) -> None:
-        model, count = self._model, len(labels.rows)
-        # A class without a label is far from the labels as a matter of course.
-        has_label = np.bincount(labels.classes, minlength=labels.K) > 0
-        suspects = has_label[self.label_distributions_.argmax(axis=1)]
-        suspects[labels.rows] = False
-        self._far_rows: Indices = far_groups(
-            X, model.scaling, labels.rows, np.flatnonzero(suspects)
+    def _pieces(self, X: Any) -> list[slice]:
+        return spans(
+            _row_count(X),
+            min(getattr(self, "n_features_in_", 1), MAX_DIMENSIONS) + 5 * len(self.classes_),
         )
-        far = len(self._far_rows)
-        self.accuracy_interval_ = accuracy_interval(model.check, len(suspects) - count, far)
 
-        inside = model.match[labels.classes] == self.clusters_[labels.rows]
-        if evidence := misfit(labels.classes, self.classes_, inside, model.held_out):
+    def _predict(self, X: Any, steps: Steps) -> tuple[Array, Indices]:
+        rows = _row_count(X)
+        probability, clusters = np.empty((rows, len(self.classes_))), np.empty(rows, int)
+        for span in self._pieces(X):
+            probability[span], clusters[span] = self._model.predict(_safe_indexing(X, span))
+            steps.advance()
+        return probability, clusters
+
+    def _judge(self, X: Matrix, target: Target) -> None:
+        model, names = self._model, self.classes_
+        # A class without a label is far from the labels as a matter of course.
+        has_label = np.bincount(target.classes, minlength=target.K) > 0
+        suspects = has_label[self.label_distributions_.argmax(axis=1)]
+        suspects[target.rows] = False
+        self._far_rows = far_groups(X, model.scaling, target.rows, np.flatnonzero(suspects))
+        far, unlabelled = len(self._far_rows), len(suspects) - len(target.rows)
+        self.accuracy_interval_ = accuracy_interval(model.check, unlabelled, far)
+
+        inside = model.match[target.classes] == self.clusters_[target.rows]
+        if evidence := misfit(target.classes, target.at_random, names, inside, model.held_out):
             self.verdict_, self.verdict_reason_ = MISFIT, evidence
         else:
-            low = self.accuracy_interval_[0]
-            self.verdict_, self.verdict_reason_ = judge(model.check, self.classes_, count, low, far)
+            count, low = int(target.at_random.sum()), self.accuracy_interval_[0]
+            self.verdict_, self.verdict_reason_ = judge(model.check, names, count, low, far)
 
     def predict_proba(self, X: Any) -> Array:
         """The model's belief, which is no accuracy: it can be far too high, or too low."""
         check_is_fitted(self)
-        return self._predict(self._features(X, reset=False), Workload()).probability
+        return self._predict(self._features(X, reset=False), Steps())[0]
 
     def predict(self, X: Any) -> Array:
         best = self.predict_proba(X).argmax(axis=1)

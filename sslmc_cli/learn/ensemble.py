@@ -7,14 +7,13 @@ import numpy as np
 from scipy.special import softmax
 
 from sslmc_cli.learn.accuracy import cross_validate
-from sslmc_cli.learn.blocks import Matrix, sample
 from sslmc_cli.learn.discriminant import Discriminant, held_out_probability
 from sslmc_cli.learn.graph import MAX_NODES, Graph, Spreading
+from sslmc_cli.learn.mixtures import gaussian_mixture
 from sslmc_cli.learn.naming import SAMPLED_MATCHES, TEMPER, name_components, pool, with_noise
-from sslmc_cli.learn.stages import Prediction, gaussian_mixture
-from sslmc_cli.learn.targets import Labels
-from sslmc_cli.learn.views import Scaling, scalings
-from sslmc_cli.learn.workload import EM_PASSES, Workload, pass_seconds
+from sslmc_cli.learn.pieces import Matrix, Steps, sample
+from sslmc_cli.learn.targets import Target
+from sslmc_cli.learn.views import Scaling
 from sslmc_cli.models.arrays import Array, Indices
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
@@ -37,13 +36,13 @@ class _View:
     """Stage 1 on one scaling of the columns. It knows nothing of the labels."""
 
     def __init__(
-        self, scaling: Scaling, X: Matrix, K: int, rng: np.random.Generator, workload: Workload
+        self, scaling: Scaling, X: Matrix, K: int, rng: np.random.Generator, steps: Steps
     ) -> None:
         self.scaling, self.mixtures = scaling, []
-        fitted = scaling(X, sample(X.shape[0], _fitted_rows(X, K), rng))
+        fitted = scaling(X, sample(X.shape[0], max(MAX_FITTED_ROWS, 100 * K), rng))
         for kind in COVARIANCES * SEEDS:
             self.mixtures.append(gaussian_mixture(K, kind, rng).fit(fitted))
-            workload.advance(EM_PASSES * pass_seconds(len(fitted), scaling.width, K))
+            steps.advance()
         self.graph = Graph(scaling(X, sample(X.shape[0], MAX_NODES, rng)))
         embedded = self.graph.embedding(K)
         on_graph = [gaussian_mixture(K, "spherical", rng).fit(embedded) for _ in range(SEEDS)]
@@ -56,10 +55,6 @@ class _View:
         return _Seen(Z, nodes, by_mixtures + [clusters[nodes] for clusters in self.node_clusters])
 
 
-def _fitted_rows(X: Matrix, K: int) -> int:
-    return min(X.shape[0], max(MAX_FITTED_ROWS, 100 * K))
-
-
 class _Named:
     """All that some of the labels teach: the clusters' names, the rivals, and the weight of each.
 
@@ -70,12 +65,12 @@ class _Named:
         self,
         known: Sequence[_Seen],
         spreadings: Sequence[Spreading],
-        labels: Labels,
+        target: Target,
         kept: Indices,
         rng: np.random.Generator,
         samples: int,
     ) -> None:
-        classes, K = labels.classes[kept], labels.K
+        classes, K = target.classes[kept], target.K
         self.namings = [
             name_components(own[kept], classes, rng, samples)
             for seen in known
@@ -105,36 +100,34 @@ class _Named:
 
 class Ensemble:
     def __init__(
-        self, X: Matrix, labels: Labels, rng: np.random.Generator, workload: Workload
+        self,
+        X: Matrix,
+        scalings: Sequence[Scaling],
+        target: Target,
+        rng: np.random.Generator,
+        steps: Steps,
     ) -> None:
-        found, K = scalings(X), labels.K
-        self.scaling = found[0]
-        mixtures = len(found) * len(COVARIANCES) * SEEDS
-        self.row_seconds = mixtures * pass_seconds(1, self.scaling.width, K) + len(found) * 1e-5
-        fitting = mixtures * EM_PASSES * pass_seconds(_fitted_rows(X, K), self.scaling.width, K)
-        naming = mixtures * SAMPLED_MATCHES * K**2 * 1e-7
-        workload.expect(fitting + 2 * naming + X.shape[0] * self.row_seconds)
-
-        self.views = [_View(scaling, X, K, rng, workload) for scaling in found]
-        known = [view.see(X[labels.rows]) for view in self.views]
+        self.scaling = scalings[0]
+        steps.left += len(scalings) * len(COVARIANCES) * SEEDS
+        self.views = [_View(scaling, X, target.K, rng, steps) for scaling in scalings]
+        known = [view.see(X[target.rows]) for view in self.views]
         spreadings = [
             Spreading(view.graph, seen.nodes) for view, seen in zip(self.views, known, strict=True)
         ]
-        everything = np.arange(len(labels.rows))
-        self.named = _Named(known, spreadings, labels, everything, rng, SAMPLED_MATCHES)
+        everything = np.arange(len(target.rows))
+        self.named = _Named(known, spreadings, target, everything, rng, SAMPLED_MATCHES)
         self.leader = int(self.named.clustering_weights.argmax())
         self.match = self.named.namings[self.leader].best
         self.held_out, self.cluster_weight = self.named.held_out, self.named.cluster_weight
-        workload.advance(naming)
 
         def predict(kept: Indices, held: Indices) -> Array:
-            named = _Named(known, spreadings, labels, kept, rng, MATCHES_IN_A_FOLD)
+            named = _Named(known, spreadings, target, kept, rng, MATCHES_IN_A_FOLD)
             return named.probability(known, held)
 
-        self.check = cross_validate(labels.classes, predict, rng)
-        workload.advance(naming)
+        self.check = cross_validate(target.classes, target.at_random, predict, rng)
 
-    def predict(self, X: Matrix) -> Prediction:
+    def predict(self, X: Matrix) -> tuple[Array, Indices]:
+        """[row, class] probabilities, and each row's component in the leading clustering."""
         views = [view.see(X) for view in self.views]
         leading = [own for seen in views for own in seen.responsibilities][self.leader]
-        return Prediction(self.named.probability(views, slice(None)), leading.argmax(axis=1))
+        return self.named.probability(views, slice(None)), leading.argmax(axis=1)

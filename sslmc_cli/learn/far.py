@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from sslmc_cli.learn.blocks import Matrix, sample, spans
+from sslmc_cli.learn.pieces import Matrix, sample, spans
 from sslmc_cli.learn.views import Scaling
 from sslmc_cli.models.arrays import Array, Indices
 
@@ -21,19 +21,19 @@ def _distances(X: Matrix, scaling: Scaling, rows: Indices, to: Indices, rank: in
     """From each of rows to the one of `to` that is nearest, second nearest, and so on."""
     chosen = to[sample(len(to), MOST_COMPARED, np.random.default_rng(0))]
     index = NearestNeighbors(n_neighbors=rank, algorithm="brute").fit(scaling(X, chosen))
-    blocks = (scaling(X, rows[span]) for span in spans(len(rows), scaling.width))
-    return np.concatenate([index.kneighbors(Z)[0][:, -1] for Z in blocks])
+    pieces = (scaling(X, rows[span]) for span in spans(len(rows), scaling.width))
+    return np.concatenate([index.kneighbors(Z)[0][:, -1] for Z in pieces])
 
 
-def _reach(X: Matrix, scaling: Scaling, labelled: Indices, to_label: Array) -> float:
+def _far_distance(X: Matrix, scaling: Scaling, labelled: Indices, to_label: Array) -> float:
     """Beyond this a row is far. The median serves few labels; their gaps, many far rows."""
     apart = to_label[to_label > SAME_PLACE]
-    reach = TIMES_THE_MEDIAN * np.median(apart) if len(apart) else np.inf
+    distance = TIMES_THE_MEDIAN * np.median(apart) if len(apart) else np.inf
     if len(labelled) >= FEWEST_GAPS:
         gaps = _distances(X, scaling, labelled, labelled, 2)
         if len(gaps := gaps[gaps > SAME_PLACE]) >= FEWEST_GAPS:
-            reach = min(reach, TIMES_THE_LABELS_GAPS * np.quantile(gaps, 0.9))
-    return float(reach)
+            distance = min(distance, TIMES_THE_LABELS_GAPS * np.quantile(gaps, 0.9))
+    return float(distance)
 
 
 def far_groups(X: Matrix, scaling: Scaling, labelled: Indices, rows: Indices) -> Indices:
@@ -42,7 +42,7 @@ def far_groups(X: Matrix, scaling: Scaling, labelled: Indices, rows: Indices) ->
         return rows[:0]
     labelled = labelled[sample(len(labelled), MOST_COMPARED, np.random.default_rng(0))]
     to_label = _distances(X, scaling, rows, labelled, 1)
-    is_far = to_label > _reach(X, scaling, labelled, to_label)
+    is_far = to_label > _far_distance(X, scaling, labelled, to_label)
     if len(far := rows[is_far]) <= COMPANY:
         return rows[:0]
     to_others = _distances(X, scaling, far, far, COMPANY + 1)

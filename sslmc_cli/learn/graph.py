@@ -9,7 +9,7 @@ from sslmc_cli.models.arrays import Array, Indices
 
 MAX_NODES = 2000  # every other row stands at its nearest node, so the cost is linear in rows
 NEIGHBOURS = 10
-REACH = 0.9  # the share of a label that moves on at each step
+ONWARD = 0.9  # the share of a label that moves on at each step
 
 
 class Graph:
@@ -37,7 +37,7 @@ class Spreading:
     """Label spreading (Zhou et al., 2004), solved once for labels at any of the given nodes."""
 
     def __init__(self, graph: Graph, at: Indices) -> None:
-        system = -REACH * graph.affinity(1e-4)
+        system = -ONWARD * graph.affinity(1e-4)
         system[np.diag_indices_from(system)] += 1
         self.sources = np.unique(at)
         impulses = (np.arange(len(system))[:, None] == self.sources).astype(float)

@@ -16,9 +16,12 @@ NO_LABEL = (-1, "-1", "nan", "")  # beside None and NaN; NumPy makes text of tho
 
 
 @dataclass(frozen=True)
-class Labels:
+class Target:
+    """The labels: each one's row, its class, and whether its row was picked at random."""
+
     rows: Indices
     classes: Indices
+    at_random: Array
     K: int
 
 
@@ -39,7 +42,7 @@ def labelled(y: Any, classes: list[Any]) -> tuple[Array, Array]:
     return known, y[known] if True in is_text else np.array(y[known].tolist())
 
 
-def read_target(y: Any, classes: Any) -> tuple[Array, Labels]:
+def read_target(y: Any, classes: Any, at_random: Any) -> tuple[Array, Target]:
     """The sorted classes, and the labels as places among them."""
     named = [] if classes is None else [name for name in classes if not pd.isna(name)]
     known, given = labelled(y, named)
@@ -63,4 +66,8 @@ def read_target(y: Any, classes: Any) -> tuple[Array, Labels]:
         raise ValueError("there is only one class; list them all in classes")
     if min(len(known), MAX_CLASSES) < K:
         raise ValueError(f"{K} classes are more than the {len(known)} rows, or than {MAX_CLASSES}")
-    return found, Labels(np.flatnonzero(known), np.array([place[c] for c in given.tolist()]), K)
+    at_random = known if at_random is None else np.asarray(at_random)
+    if at_random.dtype != bool or at_random.shape != known.shape:
+        raise ValueError(f"at_random must hold True or False for each of the {len(known)} rows")
+    places = np.array([place[label] for label in given.tolist()])
+    return found, Target(np.flatnonzero(known), places, at_random[known], K)

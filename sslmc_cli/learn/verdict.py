@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import bdtr
 
-from sslmc_cli.learn.accuracy import Check
+from sslmc_cli.learn.accuracy import Validation
 from sslmc_cli.models.arrays import Array, Indices
 
 GOOD_SHARE = 0.85  # of the labels, which clusters that fit must predict
@@ -22,11 +22,14 @@ def labels_for_a_check(K: int) -> int:
     return max(LABELS_PER_CLASS * K, FEWEST_LABELS)
 
 
-def misfit(labels: Indices, names: Array, in_named_cluster: Array, held_out: Array) -> str | None:
-    """The evidence against the clusters, if any. The last two have a value for each label."""
-    K, count = len(names), len(labels)
-    enough = count >= LABELS_PER_CLASS * K
-    fits = held_out > 0.5 if enough else in_named_cluster
+def misfit(
+    labels: Indices, at_random: Array, names: Array, in_named_cluster: Array, held_out: Array
+) -> str | None:
+    """The evidence against the clusters, if any. All but names have a value for each label."""
+    K, fits = len(names), in_named_cluster
+    if enough := at_random.sum() >= LABELS_PER_CLASS * K:
+        labels, fits = labels[at_random], held_out[at_random] > 0.5
+    count = len(labels)
     how = (
         "are predicted by the clusters when held out" if enough else "lie in their class's cluster"
     )
@@ -40,8 +43,10 @@ def misfit(labels: Indices, names: Array, in_named_cluster: Array, held_out: Arr
     return None
 
 
-def judge(check: Check, names: Array, count: int, low: float, far_rows: int) -> tuple[str, str]:
-    """The verdict and its reason, for clusters that fit count labels. low starts the interval."""
+def judge(
+    check: Validation, names: Array, count: int, low: float, far_rows: int
+) -> tuple[str, str]:
+    """The verdict and its reason, given count labels on random rows. low starts the interval."""
     K = len(names)
     if far_rows:
         return UNVERIFIED, f"{far_rows:,} rows lie far from every label, so a class may be missing"

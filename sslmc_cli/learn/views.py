@@ -1,13 +1,16 @@
 """Ways to put columns on one scale. None wins everywhere, so several are used."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.decomposition import PCA
 
-from sslmc_cli.learn.blocks import Matrix, dense, sample, spans
+from sslmc_cli.learn.pieces import Matrix, dense, sample, spans
 from sslmc_cli.models.arrays import Array, Indices
 
 MAX_DIMENSIONS = 100
+FEWEST_DIMENSIONS = 16  # of embeddings that are recognised as such
 FEW_VALUES = 5
 PCA_ROWS, PCA_CELLS = 1000, 5_000_000  # it is fitted to this much, whichever is more
 
@@ -37,8 +40,8 @@ class Columns:
         low, self.median[span], high = np.nanquantile(
             X, [0.02, 0.5, 0.98], axis=0, method="nearest"
         )
-        reach = np.where(high > low, high - low, np.inf)
-        self.low[span], self.high[span] = low - reach, high + reach
+        margin = np.where(high > low, high - low, np.inf)
+        self.low[span], self.high[span] = low - margin, high + margin
         X = self.clean(X, span)
         self.mean[span], self.extent[span] = X.mean(axis=0), np.ptp(X, axis=0)
         self.deviation[span] = X.std(axis=0) * (self.extent[span] > 0)
@@ -68,26 +71,31 @@ class Scaling:
         """Of the given rows, or else of all."""
         Z = np.empty((X.shape[0] if rows is None else len(rows), self.width))
         for span in spans(len(Z), X.shape[1]):
-            block = self.columns.clean(dense(X[span if rows is None else rows[span]]))
-            block = (block - self.columns.mean) * self.factor
+            piece = self.columns.clean(dense(X[span if rows is None else rows[span]]))
+            piece = (piece - self.columns.mean) * self.factor
             Z[span] = (
-                block if self.pca is None else (block - self.pca.mean_) @ self.pca.components_.T
+                piece if self.pca is None else (piece - self.pca.mean_) @ self.pca.components_.T
             )
         return Z
 
 
-def standard_scaling(X: Matrix) -> Scaling:
-    columns = Columns(X)
-    return Scaling(X, columns, columns.deviation)
+def are_embeddings(X: Matrix) -> bool:
+    """Many columns, and rows of length 1, as sentence models give them, even if rounded."""
+    if issparse(X) or X.shape[1] < FEWEST_DIMENSIONS:
+        return False
+    return np.allclose(np.einsum("ij,ij->i", X, X), 1, atol=0.02)
 
 
-def scalings(X: Matrix) -> list[Scaling]:
+def scalings(X: Matrix, embeddings: bool | None = None) -> Iterator[Scaling]:
     """By deviation; by range, under which a nearly constant column stays quiet; without codes.
 
     A code splits the rows into perfect clusters, which may have nothing to do with the classes.
     """
     columns = Columns(X)
-    units = [columns.deviation, columns.extent]
+    if are_embeddings(X) if embeddings is None else embeddings:
+        yield Scaling(X, columns, np.ones(X.shape[1]))
+        return
+    yield Scaling(X, columns, columns.deviation)
+    yield Scaling(X, columns, columns.extent)
     if columns.is_code.any() and np.any(columns.extent[~columns.is_code] > 0):
-        units.append(columns.deviation * ~columns.is_code)
-    return [Scaling(X, columns, unit) for unit in units]
+        yield Scaling(X, columns, columns.deviation * ~columns.is_code)

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn.datasets import make_blobs
 
 from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.learn.accuracy import Check, accuracy_interval, cross_validate, lowest_share
+from sslmc_cli.learn.accuracy import Validation, accuracy_interval, cross_validate, lowest_share
 from sslmc_cli.learn.naming import with_noise
 from sslmc_cli.learn.verdict import judge
 
@@ -32,7 +32,7 @@ def test_no_label_is_seen_by_the_fit_that_predicts_it():
         held_out.extend(held)
         return np.eye(3)[np.zeros(len(held), int)]
 
-    check = cross_validate(labels, predict, np.random.default_rng(0))
+    check = cross_validate(labels, np.ones(25, bool), predict, np.random.default_rng(0))
     assert sorted(held_out) == list(range(25))
     assert check.right.tolist() == (labels == 0).tolist()
 
@@ -73,13 +73,13 @@ def test_few_labels_give_a_wide_interval_and_cannot_vouch():
 
 
 def test_a_class_that_lost_its_only_label_does_not_lower_the_upper_end():
-    check = Check(np.arange(50), right=np.zeros(50, bool), alone=np.ones(50, bool))
+    check = Validation(np.arange(50), right=np.zeros(50, bool), alone=np.ones(50, bool))
     assert accuracy_interval(check, 1000, 0) == (0, 1)
 
 
 def test_the_verdict_asks_for_more_than_guessing_the_commonest_class():
     labels = np.array([0] * 57 + [1] * 3)
-    check = Check(labels, np.ones(60, bool), np.zeros(60, bool))
+    check = Validation(labels, np.ones(60, bool), np.zeros(60, bool))
     names = np.array(["common", "rare"])
     assert "always to say common" in judge(check, names, 60, 0.93, 0)[1]
     assert judge(check, names, 60, 0.96, 0)[0] == "consistent"

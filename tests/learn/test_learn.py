@@ -118,7 +118,7 @@ def test_the_size_of_the_blocks_changes_nothing(monkeypatch):
         return model.label_distributions_, suggest_rows(IRIS, SPECIES == 0, 3)[0]
 
     whole = fit()
-    monkeypatch.setattr("sslmc_cli.learn.blocks.BLOCK_CELLS", 400)
+    monkeypatch.setattr("sslmc_cli.learn.pieces.PIECE_CELLS", 400)
     for ours, theirs in zip(fit(), whole, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
