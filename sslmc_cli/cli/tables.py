@@ -30,7 +30,7 @@ Decimal = Annotated[
     str | None, typer.Option(metavar=".|,", help="The decimal mark, if it is unclear.")
 ]
 Missing = Annotated[
-    str, typer.Option(metavar="NUMBERS", help="Numbers that mark a gap, such as -999.")
+    str, typer.Option(metavar="VALUES", help="What marks a gap, such as -999 or lost.")
 ]
 Seed = Annotated[
     int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Seeds every random choice.")
@@ -57,17 +57,18 @@ def _source(
 ) -> "Source":
     require_extra("learn", "sklearn", "pandas")
     from sslmc_cli.learn.job import Source
+    from sslmc_cli.tables.reading import Reading
 
-    return Source(
-        data,
+    reading = Reading(
         target,
         _names(classes),
         _names(only),
         _names(ignore),
-        encoding,
-        decimal,
-        _names(missing),
+        encoding=encoding,
+        decimal=decimal,
+        missing=_names(missing),
     )
+    return Source(data, reading)
 
 
 def label(

@@ -1,7 +1,7 @@
 """What the two commands share: the table that they read, and the files that they may write."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from sslmc_cli.errors import InputError, about
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.files import prepare_file
+from sslmc_cli.tables.reading import Reading
 
 # Given a step's name, it yields report(done, left), both in guessed seconds.
 Tell = Callable[[float, float], None]
@@ -29,32 +30,17 @@ class Source:
     """A file, and how the user says that it is to be read."""
 
     path: Path
-    target: str | None
-    classes: Sequence[str]
-    only: Sequence[str]
-    ignore: Sequence[str]
-    encoding: str
-    decimal: str | None
-    missing: Sequence[str]
+    reading: Reading
 
     def read(self, progress: Progress) -> Dataset:
         with about(self.path), progress(f"reading {self.path.name}") as report:
             with suppress(OSError):  # which the reader explains
                 announce(report, SECONDS_TO_READ_A_BYTE * self.path.stat().st_size)
-            return Dataset(
-                self.path,
-                self.target,
-                self.classes,
-                only=self.only,
-                ignore=self.ignore,
-                encoding=self.encoding,
-                decimal=self.decimal,
-                missing=self.missing,
-            )
+            return Dataset(self.path, self.reading)
 
 
 @dataclass(frozen=True)
-class Report:
+class Printout:
     """A table, with the lines that go above and below it."""
 
     above: list[str]

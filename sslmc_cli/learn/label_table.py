@@ -12,8 +12,8 @@ from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.findings import TABLE_HEADER, class_table, findings
 from sslmc_cli.learn.job import (
     SECONDS_TO_READ_A_BYTE,
+    Printout,
     Progress,
-    Report,
     Source,
     announce,
     check_outputs,
@@ -69,7 +69,7 @@ def label_table(
     rule: str,
     seed: int,
     progress: Progress,
-) -> Report:
+) -> Printout:
     if plot and plot.suffix[1:].lower() not in style.FORMATS:
         raise InputError("--plot must end in .png, .pdf or .svg")
     check_outputs(source.path, {"--out": out, "--plot": plot})
@@ -85,7 +85,7 @@ def label_table(
             _plot(given, model, predicted, plot)
 
     above, below = list(given.account()), list(findings(given, model))
-    if source.classes:
+    if source.reading.classes:
         above.append(
             "a class that is missing from --classes is absorbed by the others, with confidence"
         )
@@ -107,4 +107,4 @@ def label_table(
             "the accuracy above is that without --abstain"
         )
     below.append(f"wrote {out}, {plot}" if plot else f"wrote {out}")
-    return Report(above, TABLE_HEADER, class_table(given, model, predicted), below)
+    return Printout(above, TABLE_HEADER, class_table(given, model, predicted), below)

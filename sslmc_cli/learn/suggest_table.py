@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.learn.job import Progress, Report, Source, announce, check_outputs
+from sslmc_cli.learn.job import Printout, Progress, Source, announce, check_outputs
 from sslmc_cli.learn.suggest import suggest_rows
 from sslmc_cli.learn.workload import SECONDS_TO_SCALE_A_CELL, Workload
 from sslmc_cli.tables.files import replace_files
@@ -40,7 +40,7 @@ def _refuse_to_lose_labels(sheet: Sheet, out: Path) -> None:
 
 def suggest_table(
     source: Source, *, count: int, at_random: bool, out: Path | None, seed: int, progress: Progress
-) -> Report:
+) -> Printout:
     check_outputs(source.path, {"--out": out})
     given = source.read(progress)
     if out:
@@ -60,7 +60,7 @@ def suggest_table(
         columns = {"line": given.lines[chosen], "stands for": sizes}
 
     above, below = list(given.account()), []
-    if source.target is None:
+    if source.reading.target is None:
         above.append("if some rows have labels already, name their column with --target")
     if out:
         replace_files(out.parent, {out.name: _excerpt(given.sheet, given.lines[chosen].tolist())})
@@ -73,4 +73,4 @@ def suggest_table(
         + [column[row][:MOST_CHARACTERS] for column in shown]
         for place, row in enumerate(given.rows[chosen].tolist())
     ]
-    return Report(above, [*columns, *(name[:MOST_CHARACTERS] for name in names)], rows, below)
+    return Printout(above, [*columns, *(name[:MOST_CHARACTERS] for name in names)], rows, below)

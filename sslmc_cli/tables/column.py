@@ -1,7 +1,7 @@
 """A column of cells, in about as much memory as it takes in the file."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
 SEPARATOR = "\0"  # which no text file holds
@@ -24,6 +24,15 @@ class Column:
     def __getitem__(self, row: int) -> str:
         place, row = divmod(row, self.blocks[0].count(SEPARATOR) + 1)
         return self.blocks[place].split(SEPARATOR)[row]
+
+    def without(self, words: Collection[str]) -> "Column":
+        """With the cells that hold one of these words emptied."""
+        if not any(word in block for word in words for block in self.blocks):
+            return self
+        column = Column(self.name)
+        for block in self.blocks:
+            column.extend("" if cell in words else cell for cell in block.split(SEPARATOR))
+        return column
 
     def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
         """(row, cell) for each cell that is the pattern and no more."""

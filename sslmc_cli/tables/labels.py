@@ -3,27 +3,36 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, quoted, suggest
+from sslmc_cli.errors import InputError, listed, quoted, suggest
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.numbers import MISSING, OTHER_MARK
+from sslmc_cli.tables.numbers import ERROR_VALUE, OTHER_MARK, is_missing
+from sslmc_cli.tables.reading import Reading
 
-UNLABELLED = MISSING | {"-1"}
 MOST_SPELLINGS = 10_000  # far more than there can be classes
 _NUMBER = re.compile(r"[-+]?[0-9]{1,30}([.,][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     labels: Array  # of text, with None for no label
     classes: list[str]  # those given, or else those seen
-    blank_words: list[str]  # such as NA, where they stand for no label
-    respelt: dict[str, str]  # such as 1.00, for the class 1
+    notes: list[str]
+
+
+def is_unlabelled(cell: str) -> bool:
+    return cell == "-1" or is_missing(cell)
+
+
+def coded(cells: Iterable[str]) -> tuple[list[str], Array]:
+    """The different cells in the order of their first rows, and each row's place among them."""
+    places: dict[str, int] = {}
+    codes = np.fromiter((places.setdefault(cell, len(places)) for cell in cells), np.int32)
+    return list(places), codes
 
 
 def spelling(text: str) -> str:
@@ -56,7 +65,7 @@ def _value(label: str, decimal: str) -> Decimal | None:
     return Decimal(label.replace(",", "."))
 
 
-def _meanings(typed: Collection[str], classes: Sequence[str], decimal: str) -> dict[str, str]:
+def meanings(typed: Collection[str], classes: Sequence[str], decimal: str) -> dict[str, str]:
     """Programs write the label 1 as 1.0, 1.00 or 1e+00 in a column of floats."""
     values = {label: _value(label, decimal) for label in (*typed, *classes)}
     all_whole = all(value == int(value) for value in values.values() if value is not None)
@@ -75,8 +84,9 @@ def _meanings(typed: Collection[str], classes: Sequence[str], decimal: str) -> d
     return {label: meaning(label) for label in typed}
 
 
-def _refuse_strays(first_seen: dict[str, str], named: Sequence[str], decimal: str) -> None:
+def _refuse_strays(first_seen: dict[str, str], decimal: str, reading: Reading) -> None:
     by_look: dict[object, str] = {}
+    named = list(map(spelling, reading.classes))
     for label, where in first_seen.items():
         value = _value(label, decimal)
         other = by_look.setdefault(look(label) if value is None else value, label)
@@ -87,35 +97,52 @@ def _refuse_strays(first_seen: dict[str, str], named: Sequence[str], decimal: st
                 difference = "punctuation or Unicode form" if value is None else "their zeros"
             raise InputError(
                 f"the labels {quoted(other)} {first_seen[other]} and {quoted(label)} {where} "
-                f"differ only in {difference}; make them the same, or list both in --classes"
+                f"differ only in {difference}; make them the same"
+                + reading.hint(", or list both in --classes")
             )
         if named and label not in named:
             mend = suggest(label, named)
             raise InputError(f"the label {quoted(label)} {where} is not in --classes; {mend}")
 
 
-def read_target(cells: Iterable[str], lines: Array, classes: Sequence[str], decimal: str) -> Target:
-    """cells and lines are those of the rows that are data."""
-    places: dict[str, int] = {}
-    codes = np.fromiter((places.setdefault(cell, len(places)) for cell in cells), np.int32)
-    if len(places) > MOST_SPELLINGS:
-        raise InputError(f"--target: its {len(places):,} different values are too many for classes")
-    _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
-    named, typed = list(dict.fromkeys(map(spelling, classes))), list(map(spelling, places))
-    meanings = _meanings(typed, named, decimal)
-    meant = [meanings[label] for label in typed]
+def read_target(
+    cells: Iterable[str], where: Callable[[int], str], decimal: str, reading: Reading
+) -> Target:
+    """where(n) says where the nth cell stands, as "on line 7"."""
+    distinct, codes = coded(cells)
+    if len(distinct) > MOST_SPELLINGS:
+        raise InputError(
+            f"{reading.option('target')}: its {len(distinct):,} different values are too many "
+            "for classes"
+        )
+    _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
+    named, typed = list(map(spelling, reading.classes)), list(map(spelling, distinct))
+    first_seen = dict.fromkeys(named, "in --classes")
+    meaning = meanings(typed, list(first_seen), decimal)
+    meant = [meaning[label] for label in typed]
 
     blanks: Counter[str] = Counter()
-    first_seen = dict.fromkeys(named, "in --classes")
-    for label, row, count in zip(meant, first_rows, counts, strict=True):
-        if label.lower() in UNLABELLED and label not in named:
+    for label, first, count in zip(meant, firsts, counts, strict=True):
+        if is_unlabelled(label) and label not in named:
             blanks[label] += count
         else:
-            first_seen.setdefault(label, f"on line {lines[row]}")
-    if len(blanks) > 1 and not named:
-        word = quoted([word for word, _ in blanks.most_common() if word][-1])
-        raise InputError(f"is {word} a class, or no label? List all the classes in --classes")
-    _refuse_strays(first_seen, named, decimal)
+            first_seen.setdefault(label, where(first))
+    unclear = [word for word, _ in blanks.most_common() if not ERROR_VALUE.fullmatch(word)]
+    if len(unclear) > 1 and not named:
+        word = next(filter(None, reversed(unclear)))
+        raise InputError(
+            f"is {quoted(word)} a class, or no label? Empty its cells, as the one "
+            f"{where(firsts[meant.index(word)])}, or rename it"
+            + reading.hint(", or list all the classes in --classes")
+        )
+    _refuse_strays(first_seen, decimal, reading)
+
+    notes = []
+    if words := list(filter(None, blanks)):
+        notes.append(
+            f"taken as no label{reading.hint(', since not in --classes')}: {listed(words)}"
+        )
+    if respelt := [f"{label} as {meaning[label]}" for label in meaning if label != meaning[label]]:
+        notes.append(f"labels read as numbers: {listed(respelt, 5)}")
     labels = np.array([None if label in blanks else label for label in meant], object)[codes]
-    respelt = {label: meaning for label, meaning in meanings.items() if label != meaning}
-    return Target(labels, list(first_seen), [word for word in blanks if word], respelt)
+    return Target(labels, list(first_seen), notes)

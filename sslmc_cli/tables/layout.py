@@ -1,7 +1,7 @@
 """What splits a file's cells, and which line is its header."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
 from itertools import islice, pairwise, zip_longest
 
 import numpy as np
@@ -17,18 +17,13 @@ SAMPLE_RECORDS, SAMPLE_CHARACTERS, SAMPLE_COLUMNS = 200, 2**20, 200
 FEWEST_ROWS = 5  # that show what a row of data is like
 
 
-@dataclass(frozen=True)
-class Layout:
-    delimiter: str
-    header: Record
-
-
 def _filled(record: Record) -> int:
     return sum(map(bool, record.cells))
 
 
 def _words(record: Record) -> int:
-    cells = record.cells[:SAMPLE_COLUMNS]
+    """Different ones: a line above the header may repeat the name of a group of columns."""
+    cells = set(record.cells[:SAMPLE_COLUMNS])
     return sum(number_in(cell) is None and not is_missing(cell) for cell in cells)
 
 
@@ -67,8 +62,8 @@ class _Sample:
         full = [record for record in self.wide if len(record.cells) >= self.width - 1]
         header = (naming or full or self.wide)[0]
         agreeing = self.widths[len(header.cells)]
-        if self.delimiter == "\t" or header.text.startswith('"'):  # R's header omits the row names
-            agreeing += self.widths[len(header.cells) + 1]
+        if self.delimiter.isspace() or header.text.startswith('"'):
+            agreeing += self.widths[len(header.cells) + 1]  # R's header omits the row names
         return agreeing / len(self.records) + 2 * bool(naming)
 
     def data_rows(self) -> list[Record]:
@@ -150,20 +145,30 @@ def _is_unlike(record: Record, rows: list[Record]) -> bool:
         numbers = [n for n in map(number_in, cells) if n is not None]
         if not name or not numbers or 2 * len(numbers) < sum(map(bool, cells)):
             continue
-        own, reach = number_in(name), max(numbers) - min(numbers)
+        own, spread = number_in(name), max(numbers) - min(numbers)
         has_own_unit = read_cell(name, ".")[1].unit not in {
             read_cell(c, ".")[1].unit for c in cells
         }
-        is_near = own is not None and min(numbers) - reach <= own <= max(numbers) + reach
+        is_near = own is not None and min(numbers) - spread <= own <= max(numbers) + spread
         unlike.append(not is_missing(name) and (has_own_unit or not is_near))
     are_names = len(set(_numbers(record))) == len(_numbers(record))  # as -999, -999 are not
     return len(rows) >= FEWEST_ROWS and bool(unlike) and all(unlike) and are_names
 
 
-def find_layout(text: Text, target: str | None) -> Layout:
-    sample = max((_Sample(text, delimiter, target) for delimiter in DELIMITERS), key=_Sample.fit)
+def _has_delimiters(text: Text) -> bool:
+    """Outside quotation marks, in most lines. Only without them do spaces split cells, as in R."""
+    records = islice(text.records(" ", SAMPLE_CHARACTERS), SAMPLE_RECORDS)
+    bare = re.sub(r'"[^"]*"', "quoted", "".join(record.text for record in records))
+    lines = [line for line in bare.splitlines() if line.strip()]
+    return 2 * sum(not set(line).isdisjoint(DELIMITERS) for line in lines) >= len(lines)
+
+
+def find_layout(text: Text, target: str | None) -> tuple[str, Record]:
+    """The delimiter and the header."""
+    delimiters = DELIMITERS if _has_delimiters(text) else (*DELIMITERS, " ")
+    sample = max((_Sample(text, delimiter, target) for delimiter in delimiters), key=_Sample.fit)
     if not sample.wide or sample.width > MAX_COLUMNS:
         raise InputError(
             f"expected 2 to {MAX_COLUMNS:,} columns, split by commas, semicolons or tabs"
         )
-    return Layout(sample.delimiter, sample.header())
+    return sample.delimiter, sample.header()

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from math import nan
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.column import SEPARATOR, Column
 
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "–", "—", "."}
+ERROR_VALUE = re.compile(r"#[A-Z][A-Z/0]+[!?]")  # a spreadsheet's, as #NULL! or #DIV/0!
 OTHER_MARK = {".": ",", ",": "."}
 MARK_VOTES = 200  # cells that decide a column's decimal mark
 
@@ -51,12 +53,12 @@ PLAIN, TEXT = Form(), Form(is_text=True)
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING
+    return cell.lower() in MISSING or bool(ERROR_VALUE.fullmatch(cell))
 
 
 def read_cell(cell: str, mark: str) -> tuple[float, Form]:
     """NaN for a cell that is empty or says so, and for text."""
-    if is_missing(cell):
+    if cell.lower() in MISSING:
         return nan, PLAIN
     if _PLAIN_CELL[mark].fullmatch(cell):
         return float(cell.replace(",", ".")), PLAIN
@@ -94,6 +96,7 @@ class Numbers:
     values: Array
     forms: list[Form]
     form_of: Array  # [row]: a place in forms
+    mark: str | None  # the decimal mark, or None if nothing in the file shows it
 
     def where(self, test: Callable[[Form], object]) -> Array:
         """[row]: whether its form passes the test."""
@@ -101,6 +104,14 @@ class Numbers:
 
     def is_text(self) -> Array:
         return self.where(lambda form: form.is_text)
+
+
+def any_number(columns: Iterable[Numbers], rows: int) -> Array:
+    return reduce(np.logical_or, (~np.isnan(own.values) for own in columns), np.zeros(rows, bool))
+
+
+def any_text(columns: Iterable[Numbers], rows: int) -> Array:
+    return reduce(np.logical_or, (own.is_text() for own in columns), np.zeros(rows, bool))
 
 
 def _plain_values(block: str, mark: str | None) -> list[float] | None:
@@ -112,7 +123,7 @@ def _plain_values(block: str, mark: str | None) -> list[float] | None:
 
 
 def read_numbers(column: Column, mark: str | None, values: Array) -> Numbers:
-    """Fills values. mark is None if nothing in the file shows it."""
+    """Fills values."""
     forms, form_of, start = {PLAIN: 0}, np.zeros(len(values), np.int32), 0
     for block in column.blocks:
         rows = slice(start, start := start + block.count(SEPARATOR) + 1)
@@ -123,7 +134,7 @@ def read_numbers(column: Column, mark: str | None, values: Array) -> Numbers:
         read = {cell: read_cell(cell, mark or ".") for cell in dict.fromkeys(cells)}
         values[rows] = [read[cell][0] for cell in cells]
         form_of[rows] = [forms.setdefault(read[cell][1], len(forms)) for cell in cells]
-    return Numbers(values, list(forms), form_of.astype(np.min_scalar_type(len(forms))))
+    return Numbers(values, list(forms), form_of.astype(np.min_scalar_type(len(forms))), mark)
 
 
 def _shown_mark(column: Column) -> str | None:

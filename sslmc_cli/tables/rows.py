@@ -2,19 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise, takewhile
+from operator import countOf
+from typing import NamedTuple
 
 import numpy as np
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.column import Column
-from sslmc_cli.tables.numbers import TEXT, Numbers
+from sslmc_cli.tables.numbers import TEXT, Numbers, any_number, read_cell
 from sslmc_cli.tables.sheet import Sheet
 
-_TOTAL = r"((grand|sub)[ -]?)?(totals?|sum):?"
-_SUMMARY = re.compile(rf"(?i){_TOTAL}|(mean|average|avg):?")
-_MENTIONS_TOTAL = re.compile(rf"(?i)(.* )?{_TOTAL}( .*)?")  # as in Excel's "oak Total"
+_TOTAL = re.compile(r"(?i:((grand|sub)[ -]?)?(totals?|sum):?)")
+_TOTAL_OR_MEAN = re.compile(rf"(?i){_TOTAL.pattern}|(mean|average|avg):?")
+_MENTIONS_TOTAL = re.compile(rf"(.* )?{_TOTAL.pattern}( .*)?")  # as in Excel's "oak Total"
 _STATISTIC = re.compile(
     r"(?i)(median|min(imum)?|max(imum)?|range|count|n|s\.?[de]\.?|sem|var(iance)?|"
     r"st\.?d?\.? ?(dev)?):?"
@@ -22,142 +25,154 @@ _STATISTIC = re.compile(
 CLOSING_ROWS = 8  # where a summary may stand
 MOST_SUBTOTALS = 2000
 FEWEST_SUMMED = 5
+MOST_HEADERS = 5
 
 
-def any_number(columns: Iterable[Numbers], rows: int) -> Array:
-    found = np.zeros(rows, bool)
-    for numbers in columns:
-        found |= ~np.isnan(numbers.values)
-    return found
+class _Caption(NamedTuple):
+    """A cell that says Total or Mean."""
+
+    column: Column
+    word: str
 
 
-def any_text(columns: Iterable[Numbers], rows: int) -> Array:
-    found = np.zeros(rows, bool)
-    for numbers in columns:
-        found |= numbers.is_text()
-    return found
+def _half(agrees: list[bool]) -> bool:
+    return any(agrees) and 2 * sum(agrees) >= len(agrees)
 
 
-def _summarises(
-    table: Sequence[Array], row: int, above: Array, *, named: bool, wholly: bool = False
-) -> bool:
-    """Whether half of the row's numbers are the sums of those above or, if named, their means."""
-    matches = compared = 0
-    for values in table:
-        own = values[above]
-        own = own[np.isfinite(own)]
-        if not np.isfinite(values[row]) or np.count_nonzero(own) < 2:
-            continue
-        compared += 1
-        is_sum = own.sum() != 0 and abs(values[row] - own.sum()) <= 1e-3 * abs(own.sum())
-        is_mean = named and abs(values[row] - own.mean()) <= 0.05 * own.std()
-        matches += is_sum or is_mean
-    return matches == compared > 1 if wholly else matches > 0 and 2 * matches >= compared
+def _all(agrees: list[bool]) -> bool:
+    return len(agrees) > 1 and all(agrees)
 
 
-def _exceeds(table: Sequence[Array], row: int, above: Array) -> bool:
-    """Whether most of its numbers are over twice any above, as totals are even when out of date."""
-    larger = [
-        abs(values[row]) > 2 * np.nan_to_num(np.abs(values[above])).max(initial=0)
-        for values in table
-        if np.isfinite(values[row])
-    ]
-    return 2 * sum(larger) > len(larger)
-
-
-def _near_the_end(table: Sequence[Array], body: Array, named: Collection[int]) -> list[int]:
-    """Summaries with unknown words in or below them, where every number bears that out."""
-    for place in range(max(len(body) - CLOSING_ROWS, FEWEST_SUMMED), len(body)):
-        row, above = int(body[place]), body[:place]
-        if _summarises(table, row, above, named=row in named, wholly=True):
-            below = body[place + 1 :].tolist()
-            return [
-                row,
-                *(n for n in below if _summarises(table, n, above, named=True, wholly=True)),
-            ]
-    return []
-
-
-def summary_rows(
-    sheet: Sheet, columns: Sequence[Column], numeric: Mapping[Column, Numbers], has_numbers: Array
-) -> list[int]:
+class Summaries:
     """A word alone is no evidence: "Average" is also a rating, and "Total" a company."""
-    table, rows = [numbers.values for numbers in numeric.values()], np.flatnonzero(has_numbers)
-    if not len(rows):
+
+    def __init__(
+        self, sheet: Sheet, columns: Sequence[Column], numeric: Mapping[Column, Numbers]
+    ) -> None:
+        has_numbers = any_number(numeric.values(), len(sheet.lines))
+        self.sheet, self.numeric, self.rows = sheet, numeric, np.flatnonzero(has_numbers)
+        self.with_words = [c for c in columns if c not in numeric or TEXT in numeric[c].forms]
+        self.captions = {
+            row: _Caption(column, word)
+            for column in self.with_words
+            for row, word in column.matches(_TOTAL_OR_MEAN)
+            if has_numbers[row]
+        }
+        uses = Counter(self.captions.values())  # a word that recurs is a value of its column
+        self.lone = {row for row, caption in self.captions.items() if uses[caption] == 1}
+
+    def find(self) -> list[int]:
+        """Subtotals anywhere; then, at the end, rows with a caption, or else rows without."""
+        if not len(rows := self.rows):
+            return []
+        statistics = self._rows_that_say(_STATISTIC)
+        last_rows = rows[::-1][:CLOSING_ROWS].tolist()
+        footer = list(takewhile(lambda row: row in self.captions or row in statistics, last_rows))
+        body = rows[: len(rows) - len(footer)]
+        totals = self._subtotals()
+        if self._says_total(rows[0]) and _half(self._sums(rows[0], body[1:])):
+            totals.add(int(rows[0]))  # statistical offices put the total first
+        body = np.setdiff1d(body, list(totals), assume_unique=True)
+
+        if proven := [row for row in footer if row in totals or self._is_borne_out(row, body)]:
+            # What follows a summary is one too, and so is a statistic just above it.
+            return sorted(totals | {r for r in footer if r >= min(proven) or r in statistics})
+        if unproven := self.lone.intersection(footer):
+            row = min(unproven)
+            raise InputError(
+                f"{self.sheet.cell(self.captions[row].column, row)} may name a summary, but the "
+                "row does not sum up those above it; delete the row, or move it up if it is data"
+            )
+        return sorted(totals.union(self._by_numbers_alone(body, totals)))
+
+    def _rows_that_say(self, pattern: re.Pattern[str]) -> set[int]:
+        return {row for column in self.with_words for row, _ in column.matches(pattern)}
+
+    def _says_total(self, row: int) -> bool:
+        return row in self.captions and bool(_TOTAL.fullmatch(self.captions[row].word))
+
+    def _sums(self, row: int, others: Array, *, or_means: bool = False) -> list[bool]:
+        """For each of the row's numbers, whether it is the sum of the other rows' in its column."""
+        agrees = []
+        for numbers in self.numeric.values():
+            value, parts = numbers.values[row], numbers.values[others]
+            parts = parts[np.isfinite(parts)]
+            if np.isfinite(value) and np.count_nonzero(parts) > 1:
+                is_sum = parts.sum() != 0 and abs(value - parts.sum()) <= 1e-3 * abs(parts.sum())
+                is_mean = or_means and abs(value - parts.mean()) <= 0.05 * parts.std()
+                agrees.append(is_sum or is_mean)
+        return agrees
+
+    def _subtotals(self) -> set[int]:
+        """The rows that mention a total, and sum up those since the last such row."""
+        mentions = sorted(self._rows_that_say(_MENTIONS_TOTAL))[:MOST_SUBTOTALS]
+        return {
+            row
+            for before, row in pairwise([-1, *mentions])
+            if _half(self._sums(row, np.arange(before + 1, row)))
+        }
+
+    def _is_borne_out(self, row: int, body: Array) -> bool:
+        """Whether the row has a caption, and is what that says."""
+        if row not in self.captions:
+            return False
+        if self.captions[row].column in self.numeric:  # no row of data has a word there
+            return True
+        if _half(self._sums(row, body, or_means=row in self.lone)):
+            return True
+        # A total that is out of date still dwarfs the rows above it.
+        dwarfs = [
+            abs(numbers.values[row]) > 2 * np.nan_to_num(abs(numbers.values[body])).max(initial=0)
+            for numbers in self.numeric.values()
+            if np.isfinite(numbers.values[row])
+        ]
+        return self._says_total(row) and row in self.lone and 2 * sum(dwarfs) > len(dwarfs)
+
+    def _by_numbers_alone(self, body: Array, totals: Collection[int]) -> list[int]:
+        """Summaries in unknown words: a last row of sums, or closing rows that agree in full."""
+        if len(body) > FEWEST_SUMMED and _half(self._sums(body[-1], body[:-1])):
+            return [int(body[-1])]
+        for place in range(max(len(body) - CLOSING_ROWS, FEWEST_SUMMED), len(body)):
+            above, (row, *below) = body[:place], body[place:].tolist()
+            if _all(self._sums(row, above, or_means=row in self.lone or row - 1 in totals)):
+                return [row, *(n for n in below if _all(self._sums(n, above, or_means=True)))]
         return []
-    columns = [own for own in columns if own not in numeric or TEXT in numeric[own].forms]
-    named = {
-        row: (column, word)
-        for column in columns
-        for row, word in column.matches(_SUMMARY)
-        if has_numbers[row]
-    }
-    uses = Counter(named.values())
-    statistics = {row for column in columns for row, _ in column.matches(_STATISTIC)}
-    closing = []
-    for row in rows[::-1][:CLOSING_ROWS].tolist():
-        if row not in named and row not in statistics:
-            break
-        closing.append(row)
-    body = rows[: len(rows) - len(closing)]
-
-    found: list[int] = []
-    totals = sorted(row for row, (_, word) in named.items() if re.fullmatch(f"(?i){_TOTAL}", word))
-    mentions = sorted({row for column in columns for row, _ in column.matches(_MENTIONS_TOTAL)})
-    for before, row in zip([-1, *mentions], mentions[:MOST_SUBTOTALS], strict=False):
-        if _summarises(table, row, np.arange(before + 1, row), named=False):
-            found.append(row)
-    if rows[0] in totals and _summarises(table, rows[0], body[1:], named=False):
-        found.append(int(rows[0]))  # statistical offices put the total first
-    body = np.setdiff1d(body, found, assume_unique=True)
-
-    doubtful = []
-    for row in set(closing).intersection(named).difference(found):
-        column, word = named[row]
-        is_a_value = uses[column, word] > 1
-        if (
-            column in numeric  # no row of data has a word there
-            or _summarises(table, row, body, named=not is_a_value)
-            or (row in totals and not is_a_value and _exceeds(table, row, body))
-        ):
-            found.append(row)
-        elif not is_a_value:
-            doubtful.append(row)
-    if first := min(set(found).intersection(closing), default=None):
-        # What follows a summary is one too, and so is a statistic just above it.
-        return sorted({*found, *(row for row in closing if row > first or row in statistics)})
-    if doubtful:
-        row = min(doubtful)
-        raise InputError(
-            f"{sheet.cell(named[row][0], row)} may name a summary, but the row does not sum up "
-            "those above it; delete the row, or move it up if it is data"
-        )
-    if len(body) > FEWEST_SUMMED and _summarises(table, body[-1], body[:-1], named=False):
-        return [*found, int(body[-1])]  # totals, whatever they are called
-    may_be_means = [row for row in named if uses[named[row]] == 1] + [row + 1 for row in found]
-    return found + _near_the_end(table, body, may_be_means)
 
 
 def refuse_rows_of_text(
-    sheet: Sheet, features: Mapping[Column, Numbers], has_features: Array, has_numbers: Array
+    sheet: Sheet, features: Mapping[Column, Numbers], suspects: Array, is_data: Array, has_id: Array
 ) -> None:
-    """A row with no feature is passed over if it is empty, a note, or a line of units.
-
-    has_numbers counts the columns that are left out, too: a row with an id is no note.
-    """
-    suspects = ~has_features & any_text(features.values(), len(has_features))
+    """A row with words and no feature is passed over only if it is a note, or a line of units."""
     if not suspects.any():
         return
     filled = sum(np.fromiter(map(bool, column), bool).astype(np.int16) for column in sheet.columns)
     is_comment = np.fromiter((cell.startswith("#") for cell in sheet.columns[0]), bool)
-    first, last = np.flatnonzero(has_features)[[0, -1]]
+    first, last = np.flatnonzero(is_data)[[0, -1]]
     texts = {own: numbers.is_text() for own, numbers in features.items()}
     for row in np.flatnonzero(suspects & (filled > 1) & ~is_comment).tolist():
         for column in (column for column, is_text in texts.items() if is_text[row]):
             # Units stand above the data, and footnotes below it.
             is_aside = row < first or (row > last and not column[row][0].isdigit())
-            if has_numbers[row] or not is_aside:
+            if has_id[row] or not is_aside:
                 raise InputError(
                     f"{sheet.cell(column, row)} is no number, nor is any feature on that line; "
                     "mend the line, or delete it"
                 )
+
+
+def refuse_further_headers(sheet: Sheet, columns: Collection[Column], rows: Array) -> None:
+    """Such as a survey's questions: first rows of words that no other row has in these columns."""
+
+    def is_apart(row: int) -> bool:
+        cells = {column: column[row] for column in columns}
+        if not all(read_cell(cell, ".")[1].is_text for cell in cells.values()):
+            return False
+        return all(countOf(column, cell) == 1 for column, cell in cells.items())
+
+    apart = list(takewhile(is_apart, rows[:MOST_HEADERS].tolist()))
+    if len(columns) > 1 and 0 < len(apart) < min(len(rows), MOST_HEADERS):
+        lines = " and ".join(f"line {line}" for line in sheet.lines[apart])
+        raise InputError(
+            f"{lines} may belong to the header, since no other row has the same words; "
+            "delete what is no data, and move the rest further down"
+        )

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, quoted, suggest
+from sslmc_cli.errors import InputError, listed, quoted, suggest
+from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.column import Column
 from sslmc_cli.tables.layout import find_layout
 from sslmc_cli.tables.numbers import number_in
@@ -35,8 +36,7 @@ class Sheet:
         self.repeated_headers: list[int] = []
         self.long_rows: list[int] = []  # the lines where a cell of several lines starts
         with long_cells():
-            layout = find_layout(self.text, target)
-            self.delimiter, self.header = layout.delimiter, layout.header
+            self.delimiter, self.header = find_layout(self.text, target)
             self._read_rows()
         self.names = list(self.header.cells)
         self.has_row_names = self._has_row_names()
@@ -103,7 +103,7 @@ class Sheet:
         if np.any(self.widths != len(self.names) + 1):
             return False
         counts = all(cell == str(row) for row, cell in enumerate(first, 1))
-        if not (self._first_quoted or counts or self.delimiter == "\t"):
+        if not (self._first_quoted or counts or self.delimiter.isspace()):
             return False
         if not counts and len(set(first)) < len(self.lines):
             return False
@@ -133,18 +133,31 @@ class Sheet:
                 f"{self.delimiter!r} in quotation marks"
             )
 
-    def find(self, name: str, option: str) -> int:
+    def find(self, name: str, option: str) -> Column:
         for same in (str, str.casefold):
             places = [n for n, other in enumerate(self.names) if same(other) == same(name.strip())]
             if len(places) > 1:
                 raise InputError(f"{option}: {len(places)} columns are named {quoted(name)}")
             if places:
-                return places[0]
+                return self.columns[places[0]]
         raise InputError(f"{option}: no column {quoted(name)}; {suggest(name, self.names)}")
 
     def cell(self, column: Column, row: int) -> str:
         """For a message."""
         return f"line {self.lines[row]}: {quoted(column[row])} in {column.name}"
+
+    def notes(self, rows: Array) -> Iterator[str]:
+        """On how the lines were split into cells. rows are those that are data."""
+        if self.has_row_names:
+            yield "the first cell of each row is read as its name, which the header leaves out"
+        if self.long_rows:
+            starts = listed(self.long_rows, 10)
+            yield f"lines where a quotation mark opens a cell of several lines: {starts}"
+        widths = self.widths[rows]
+        uneven = (widths != len(self.names)) & (widths != np.bincount(widths).argmax())
+        if uneven.any():
+            odd = listed(self.lines[rows[uneven]].tolist())
+            yield f"lines with too few or too many cells, which may be out of place: {odd}"
 
     def with_columns(
         self,
@@ -155,7 +168,8 @@ class Sheet:
     ) -> bytes:
         """The file with more columns. additions holds (line, new cells), in the file's order."""
         width = max(len(self.names), int(self.widths.max()))
-        quoting: Any = csv.QUOTE_ALL if self._all_quoted else csv.QUOTE_MINIMAL
+        quote_all = self._all_quoted or self.delimiter == " "  # where an empty cell would vanish
+        quoting: Any = csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
 
         @lru_cache(maxsize=2**14)
         def joined(cells: tuple[str, ...]) -> str:

@@ -16,7 +16,7 @@ NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls); save the sheet as CSV",
     b"PAR1\x15": "a Parquet file; save it as CSV, with pandas.read_parquet(...).to_csv(...)",
     b"ARROW1\0": "a Feather file; save it as CSV, with pandas.read_feather(...).to_csv(...)",
-    b"\x93NUMPY": "a NumPy .npy file; save it as CSV with a header, or use PCSSLClassifier",
+    b"\x93NUMPY": "a NumPy .npy file; name a CSV table here, with a line for each of its rows",
     b"\x1f\x8b": "a gzip archive; unpack it",
 }
 

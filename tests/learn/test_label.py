@@ -10,6 +10,7 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from sslmc_cli.tables.dataset import Dataset
+from sslmc_cli.tables.reading import Reading
 
 X, BLOB = make_blobs(60, centers=[(5, 5, 1500), (11, 5, 1500), (5, 11, 1500)], random_state=0)
 LABELS = {int(np.argmax(blob == BLOB)): name for blob, name in enumerate("ab")}
@@ -92,7 +93,7 @@ def test_label_names_every_row_and_says_how(label):
 def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
     def read(text):
         (tmp_path / "in.csv").write_bytes(text.encode())
-        return Dataset(tmp_path / "in.csv", "kind", ["a", "b", "c"])
+        return Dataset(tmp_path / "in.csv", Reading("kind", ["a", "b", "c"]))
 
     clean, given = read(CLEAN), read(VARIANTS[variant])
     np.testing.assert_array_equal(given.features.X, clean.features.X)
@@ -107,7 +108,7 @@ def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
         assert after.startswith(body)
         assert after.endswith(before[len(body) :])
     again = read(written)
-    assert {again.sheet.columns[again.sheet.find("p", "")][row] for row in again.rows} == {"b"}
+    assert {again.sheet.find("p", "")[row] for row in again.rows} == {"b"}
 
 
 def test_probabilities_use_the_files_decimal_mark(label):
@@ -177,7 +178,6 @@ def test_a_word_that_could_be_a_class_or_a_blank_is_asked_about(label):
         ("", [], "empty"),
         (CLEAN, ["--out", "in.csv"], "never overwritten"),
         (CLEAN, ["--features", "note"], "'note' is text"),
-        (CLEAN, ["--missing", "gone"], "--missing takes numbers"),
         (CLEAN, ["--encoding", "klingon"], "unknown encoding"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",

@@ -5,9 +5,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from support import ROOT
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.tables.dataset import Dataset
+from sslmc_cli.tables.reading import Reading
 
 X = np.random.default_rng(0).normal([10, 20], 2, (24, 2)).round(2)
 LABELS = ["ash", "elm", "oak", *[""] * 21]
@@ -45,7 +47,7 @@ R_TABLE = '"length"\t"width"\t"kind"\n' + "".join(
 def read(tmp_path):
     def run(text, target="kind", classes=(), **options):
         (tmp_path / "in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        given = Dataset(tmp_path / "in.csv", target, classes, **options)
+        given = Dataset(tmp_path / "in.csv", Reading(target, classes, **options))
         given.said = "\n".join(given.account())
         return given
 
@@ -96,6 +98,10 @@ SAME_ROWS = {
     "a unit": (table(width=[f"{x} cm" for x in X[:, 1]]), "read with the unit cm: width"),
     "percent": (table(width=[f"{100 * x:.0f}%" for x in X[:, 1]]), "with the unit %: width"),
     "some money without its sign": (table(width=with_cell(X[:, 1], 0, f"${X[0, 1]}")), "unit $"),
+    "a counter that starts again": (table(cell=[*range(1, 9)] * 3), "(identifier): cell"),
+    "a counter of groups": (table(PlateNo=np.arange(24) // 8), "(identifier): PlateNo"),
+    "bands are text": (table(age=["<18", "18-65", ">65"] * 8), "(text): age"),
+    "spaces": (table(" ", kind=[label or "NA" for label in LABELS]), "used: length, width"),
     "a stray separator": (CLEAN.replace("oak", "oak,"), "may be out of place: 4"),
 }
 
@@ -106,7 +112,7 @@ def test_what_is_passed_over_or_read_unusually_is_told(read, kind, target):
     text, said = SAME_ROWS[kind]
     given = read(text, target, ["ash", "elm", "oak"])
     np.testing.assert_allclose(given.features.X, X)
-    assert given.features.used == ["length", "width"]
+    assert given.features.names == ["length", "width"]
     assert said in given.said
 
 
@@ -138,6 +144,8 @@ REFUSED = {
     "'ａｓｈ' on line 9 differ only in punctuation": table(kind=with_cell(LABELS, 7, "ａｓｈ")),
     "'red-oak' on line 3 differ only": table(kind=["red oak", "red-oak", *LABELS[2:]]),
     "'1.50' on line 3 differ only in their zeros": table(kind=["1.5", "1.50", *LABELS[2:]]),
+    "line 2: 'ND' in width is no number": table(width=[*["ND"] * 20, *X[20:, 1]]),
+    "line 2: '<1.0' in width is no": table(width=[*(f"<1.{n}" for n in range(21)), *X[21:, 1]]),
     "this is a workbook": b"PK\x03\x04\x14\x00",
     "this is an Excel workbook": b"\xd0\xcf\x11\xe0\xa1\xb1",
     "this is a Parquet file": b"PAR1\x15\x04",
@@ -205,7 +213,7 @@ def test_two_codes_for_gaps_do_not_hide_each_other(read, codes):
 
 
 def test_a_category_that_looks_like_a_gap_is_told(read):
-    given = read(table(region=["EU", "NA", "AS"] * 8), only=["length", "region"])
+    given = read(table(region=["EU", "NA", "AS"] * 8), features=["length", "region"])
     assert "with NA as a gap, and not as a category: region" in given.said
 
 
@@ -215,24 +223,83 @@ def test_a_label_on_a_row_without_features_is_not_lost_silently(read):
 
 def test_text_in_features_is_a_category(read):
     text = table(sex=with_cell(["f", "m"] * 12, 2, ""), deck=["1st", "2nd", "3rd"] * 8)
-    given = read(text, only=["sex", "length", "deck"])
-    assert given.features.used == ["length", "sex (2 categories)", "deck (3 categories)"]
+    given = read(text, features=["sex", "length", "deck"])
+    assert "used: length, sex (2 categories), deck (3 categories)" in given.said
     np.testing.assert_array_equal(
         given.features.X[:3], np.column_stack([X[:3, 0], [1, 0, np.nan], np.eye(3)])
     )
-    assert read(text, only=["deck"]).features.X.shape == (24, 3)
+    assert read(text, features=["deck"]).features.X.shape == (24, 3)
     assert "(text): sex, deck" in read(text).said
     with pytest.raises(InputError, match="line 4: 'Male' in sex is nearly 'male' on line 2"):
-        read(table(sex=["male", "female", "Male"] * 8), only=["sex"])
+        read(table(sex=["male", "female", "Male"] * 8), features=["sex"])
+
+
+def saved(name):
+    return (ROOT / "tests/data/as_saved" / name).read_bytes()
+
+
+@pytest.mark.parametrize("target", ["kind", None])
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("object-numbers.csv", "(identifier): ImageNumber, ObjectNumber, Number_Object_Number"),
+        ("index-x-sampled.csv", "(identifier): X"),
+        ("two-header-rows.csv", "used: length, width\n"),
+        ("null-as-gap.csv", "median: 3"),
+        ("r-spaces.txt", "read as its name"),
+    ],
+)
+def test_files_as_other_programs_save_them(read, name, said, target):
+    given = read(saved(name), target)
+    assert said in given.said
+    assert given.features.X.shape[1] == 2
+    assert sorted(given.classes) == (["ash", "elm", "oak"] if target else [])
+
+
+def test_whole_numbers_that_measure_are_no_counters(read):
+    rng = np.random.default_rng(0)
+    x, y = rng.choice(500, (2, 24), replace=False)
+    text = table(X=x, Y=y, copy_number=rng.integers(1, 4, 24), paid=np.arange(24) // 12)
+    assert read(text).features.names[:4] == ["X", "Y", "copy_number", "paid"]
+
+
+@pytest.mark.parametrize("features", [["Q1", "Q2", "Q3", "Q4"], ["Q1"]])
+def test_a_surveys_further_headers_are_no_answers(read, features):
+    with pytest.raises(InputError, match="line 2 and line 3 may belong to the header"):
+        read(saved("survey-choice-text.csv"), "Q5", features=features)
+    header, _, _, *rows = saved("survey-choice-text.csv").splitlines(True)
+    given = read(b"".join([header, *rows]), "Q5", features=features)
+    assert (len(given.rows), len(given.classes)) == (60, 3)
+
+
+def test_values_below_a_limit_are_refused_however_many(read):
+    with pytest.raises(InputError, match=re.escape("line 2: '<0.5' in width is no number")):
+        read(saved("mostly-below-limit.csv"))
+    assert "median: 40" in read(saved("mostly-below-limit.csv"), missing=["<0.5"]).said
+
+
+@pytest.mark.parametrize(("word", "missing"), [("#NULL!", []), ("#DIV/0!", []), ("lost", ["lost"])])
+def test_an_error_value_or_a_given_word_is_a_gap_and_no_class(read, word, missing):
+    text = table(width=with_cell(X[:, 1], 4, word), kind=with_cell(LABELS, 5, word))
+    given = read(text, missing=missing)
+    assert list(given.labels) == [label or None for label in LABELS]
+    assert np.argwhere(np.isnan(given.features.X)).tolist() == [[4, 1]]
+    assert read(saved("null-as-label.csv")).is_labelled.sum() == 6
+
+
+def test_columns_added_to_rs_spaces_keep_their_places(read):
+    given = read(saved("r-spaces.txt"))
+    again = read(given.sheet.with_columns(["p", "q"], [(n, ("", "a b")) for n in given.lines]))
+    assert [set(again.sheet.find(name, "")) for name in "pq"] == [{""}, {"a b"}]
 
 
 def test_reading_takes_a_few_times_the_files_size(monkeypatch, tmp_path):
-    monkeypatch.setattr("sslmc_cli.tables.sheet.BLOCK_CELLS", 2000)
-    values = np.random.default_rng(0).normal(size=(8000, 10))
+    monkeypatch.setattr("sslmc_cli.tables.sheet.BLOCK_CELLS", 600)
+    values = np.random.default_rng(0).normal(size=(2500, 10))
     header = ",".join(f"x{n}" for n in range(10))
     np.savetxt(path := tmp_path / "big.csv", values, "%.6f", ",", header=header, comments="")
     tracemalloc.start()
-    given = Dataset(path, None, [])
+    given = Dataset(path, Reading())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_allclose(given.features.X, values, atol=1e-6)

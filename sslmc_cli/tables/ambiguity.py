@@ -10,6 +10,7 @@ from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.column import Column
 from sslmc_cli.tables.numbers import Numbers
+from sslmc_cli.tables.reading import Reading
 from sslmc_cli.tables.sheet import Sheet
 
 HALFWAY = 1000**0.5  # between reading 2.618 as a decimal and as thousands
@@ -22,27 +23,28 @@ def _beside(sheet: Sheet, column: Column, row: int) -> str:
     return f"{quoted(column[row])} on line {sheet.lines[row]}"
 
 
-def refuse_doubtful_thousands(
-    sheet: Sheet, column: Column, numbers: Numbers, mark: str | None, is_data: Array
+def refuse_unclear_thousands(
+    sheet: Sheet, column: Column, numbers: Numbers, is_data: Array, reading: Reading
 ) -> None:
     """1,250 is thousands only if the file shows its decimal mark, and that size suits the rest."""
     either = is_data & numbers.where(lambda form: form.either_way)
-    if not either.any():
+    if reading.decimal or not either.any():
         return
     size = np.where(is_data, np.nan_to_num(np.abs(numbers.values)), 0)
     grouped = either & numbers.where(lambda form: form.grouped)
-    if mark is None and np.any(size[~either]):
+    if numbers.mark is None and np.any(size[~either]):
         raise InputError(
             f"{sheet.cell(column, int(either.argmax()))} may hold a decimal or thousands; "
-            "give --decimal . or --decimal ,"
+            + (reading.hint("give --decimal . or --decimal ,") or "add a digit, or drop the mark")
         )
     others = np.where(grouped, 0, size)
     if grouped.any() and 0 < HALFWAY * others.max() < size[grouped].min():
         row = int(grouped.argmax())
+        mend = f", or give --decimal {numbers.mark or '.'} if it is {numbers.values[row]:.0f}"
         raise InputError(
             f"{sheet.cell(column, row)} may hold a decimal or thousands, beside "
-            f"{_beside(sheet, column, int((others > 0).argmax()))}; write them alike, or give "
-            f"--decimal {mark or '.'} if it is {numbers.values[row]:.0f}"
+            f"{_beside(sheet, column, int((others > 0).argmax()))}; "
+            f"write them alike{reading.hint(mend)}"
         )
 
 
@@ -65,7 +67,7 @@ def refuse_mixed_units(sheet: Sheet, column: Column, numbers: Numbers, is_data: 
         usual, odd = (first_with(unit) for unit, _ in units.most_common(2))
         raise InputError(
             f"{sheet.cell(column, odd)} is not in the unit of {_beside(sheet, column, usual)}; "
-            "write them alike, or --ignore the column"
+            "write them alike, or leave the column out"
         )
 
 
