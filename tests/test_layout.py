@@ -10,7 +10,6 @@ from support import ROOT
 UPWARD = {
     "experiments": {"pipeline"},
     "tables": {"runner"},
-    "rules": {"simulation"},
 }
 
 

@@ -60,7 +60,8 @@ def _cells(row: dict[str, Any]) -> list[str]:
 
 
 def _say_answers(config: "Run", table: "Table") -> None:
-    from sslmc_cli.experiments.tabulate import caption, differing, split
+    from sslmc_cli.config.captions import caption, differing
+    from sslmc_cli.experiments.tabulate import split
 
     swept = set(differing(config.cases)) - {"name", "methods"}
     for case, rows in split(table, config.cases):

@@ -28,16 +28,18 @@ from sslmc_cli.models.priors import rounding_notes
 from sslmc_cli.models.spec import Component, Spec
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.simulation.annotator import Annotator
+from sslmc_cli.simulation.choosers import PER_CLASS, PER_REGION, RANDOM
 from sslmc_cli.simulation.estimators import ESTIMATORS
 from sslmc_cli.simulation.learners import FittedModel, Learner, TrueModel, WrongModel
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.simulation.scenario import Report, Scenario, Truth
-from sslmc_cli.simulation.sources import SAMPLINGS, LabelSource, Noisy
+from sslmc_cli.simulation.scenario import Readout, Scenario
 from sslmc_cli.solvers.base import Solver
 from sslmc_cli.solvers.choice import SOLVERS, solver_for
 from sslmc_cli.tables.table import Rows
 
 AVERAGED_BY_DEFAULT = 8
+SAMPLINGS = {chooser.name: chooser for chooser in (RANDOM, PER_CLASS, PER_REGION)}
 
 
 class CurveCase(WithTrials, WithLabels, WithModel):
@@ -73,6 +75,9 @@ class CurveCase(WithTrials, WithLabels, WithModel):
         self.ties = self.ties or ("average" if self.K <= AVERAGED_BY_DEFAULT else "random")
         self._solver = solver_for(self.ties)
         self._check_wrong_model()
+        if self.label_noise >= (most := (self.K - 1) / self.K):
+            problem = f"must be below (K − 1)/K = {most:.4g}, at which a label says nothing"
+            raise SettingError("label_noise", problem)
         self.scenario.check()
         self._check_estimator()
         return self
@@ -96,9 +101,8 @@ class CurveCase(WithTrials, WithLabels, WithModel):
                 raise SettingError("learnt", f"is {other}, but the true components are {space}")
 
     @property
-    def _truth(self) -> Truth:
-        sigma = self.sigma or 1
-        return Truth(self.spec.as_components(sigma)) if self.learnt else Truth(self.spec, sigma)
+    def _truth(self) -> Spec:
+        return self.spec.as_components() if self.learnt else self.spec
 
     @property
     def _learner(self) -> Learner:
@@ -110,29 +114,22 @@ class CurveCase(WithTrials, WithLabels, WithModel):
             return FittedModel(int(self.u))
         if not wrong:
             return TrueModel()
-        true = self._truth.spec
+        true = self._truth
         priors = weights(self.learnt_priors, self.K) if self.learnt_priors else true.priors
         shift = self.bias / (self.sigma or 1)
         learnt = Spec(priors, true.separation, self.learnt or true.components, shift)
-        return WrongModel(learnt, self.bias_in == "both", wrong[0])
-
-    @property
-    def _source(self) -> LabelSource:
-        if self.label_noise >= (most := (self.K - 1) / self.K):
-            problem = f"must be below (K − 1)/K = {most:.4g}, at which a label says nothing"
-            raise SettingError("label_noise", problem)
-        clean = SAMPLINGS[self.sampling]
-        return Noisy(clean, self.label_noise) if self.label_noise else clean
+        return WrongModel(learnt, self.bias_in == "both", wrong[0], not self.learnt)
 
     @property
     def scenario(self) -> Scenario:
         return Scenario(
             learner=self._learner,
             truth=self._truth,
-            source=self._source,
+            chooser=SAMPLINGS[self.sampling],
+            annotator=Annotator(self.label_noise),
             rules=self.methods,
             solver=self._solver,
-            report=Report(self.ls, self.mismatch),
+            readout=Readout(self.ls, self.mismatch),
         )
 
     @property
@@ -159,8 +156,8 @@ class CurveCase(WithTrials, WithLabels, WithModel):
             limits = {name: estimator.limits(scenario, rule) for name, rule in watched.items()}
         return self.simulated(
             partial(estimator.estimate, scenario),
-            stream_key=scenario.truth.spec.stream_key,
-            block_size=estimator.block_size(self.K),
+            stream_key=scenario.truth.stream_key,
+            block_size=estimator.block_size(scenario),
             precision=partial(worst_stderr, names=[*watched], floor=self._floor, limits=limits),
             has_user_code=scenario.has_user_code,
         )

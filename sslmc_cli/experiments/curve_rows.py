@@ -23,7 +23,7 @@ def _mismatch_rows(estimates: Estimates, rule: Rule, count: int) -> Rows:
 
 
 def _rule_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates, rule: Rule) -> Rows:
-    l, excess = np.asarray(scenario.report.ls), estimates["excess", rule.name]
+    l, excess = np.asarray(scenario.readout.ls), estimates["excess", rule.name]
     gap, gap_stderr = np.zeros(len(l)), 0 * excess.stderr  # of PC_SSL to itself
     if ("gap", rule.name) in estimates:
         gap, gap_stderr = estimates["gap", rule.name].mean, estimates["gap", rule.name].stderr
@@ -41,7 +41,7 @@ def _rule_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates, r
         "gap_stderr": gap_stderr,
         "excess_low": low,
         "excess_high": high,
-    } | (_mismatch_rows(estimates, rule, len(l)) if scenario.report.mismatch else {})
+    } | (_mismatch_rows(estimates, rule, len(l)) if scenario.readout.mismatch else {})
 
 
 def stacked(parts: list[Rows]) -> Rows:

@@ -63,7 +63,7 @@ class LabelsNeededCase(CurveCase):
         plain_only = not ESTIMATORS[self.estimator].sees_rare_failures
         return Simulation(
             engine=partial(labels_needed, scenario, self.target_excess, plain_only, self.nRep),
-            stream_key=scenario.truth.spec.stream_key,
+            stream_key=scenario.truth.stream_key,
             seed=self.seed,
             trials=1,
             block_size=1,

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from sslmc_cli.config.captions import caption
 from sslmc_cli.experiments.case import Case
 from sslmc_cli.experiments.notes import digest_of
-from sslmc_cli.experiments.tabulate import caption, setting_columns
+from sslmc_cli.experiments.tabulate import setting_columns
 from sslmc_cli.tables.table import Rows
 
 

@@ -102,7 +102,9 @@ class WithModel(Case):
     @property
     def spec(self) -> Spec:
         separation = self.delta / self.sigma if self.delta and self.sigma else None
-        return Spec(weights(self.priors, self.K), separation, self.components)
+        return Spec(
+            weights(self.priors, self.K), separation, self.components, unit=self.sigma or 1.0
+        )
 
     def model_columns(self) -> Rows:
         return {"K": self.K, "delta": self.delta, "sigma": self.sigma}

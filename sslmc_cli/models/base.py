@@ -1,10 +1,13 @@
-"""What the rest of sslmc needs from a mixture."""
+"""A truth draws labelled points, and a clustering scores them. Between them stands mass[K, M]."""
 
+from abc import abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Protocol, Self
+from functools import cached_property, lru_cache
+from typing import Any, Protocol, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from sslmc_cli.models.arrays import Array, Indices
 
@@ -24,59 +27,110 @@ class Cells:
         return np.einsum("cg,jg->cj", self.true_mass, self.share)
 
 
-class Mixture(Protocol):
-    """K components with their weights. In the true model, class i is component i."""
+class Clustering(Hashable, Protocol):
+    """M clusters, which score points and know nothing of the classes."""
 
-    priors: Array
-    can_tie: bool  # whether labels can score the same under two components
-    is_continuous_line: bool  # whether mass_outside is offered
-    point_shape: tuple[int, ...]  # () or (d,): the last axes of x
+    can_tie: bool  # whether labels can score the same under two clusters
 
-    def __hash__(self) -> int: ...
+    @property
+    def count(self) -> int:
+        """M."""
 
     @property
     def centres(self) -> Array:
-        """[K], [K, trial] or [K, d]: each component's mean, or its median if it has none."""
+        """[M], [M, trial] or [M, d]: each cluster's mean, or its median if it has none."""
 
-    def for_trials(self, trials: slice) -> Self:
-        """Those trials of a model learnt anew in each trial. Any other model returns itself."""
+    def for_trials(self, trials: slice | Indices) -> Self:
+        """Those trials of a clustering learnt anew in each trial. Any other returns itself."""
+        return self
+
+    def log_joint(self, points: Array) -> Array:
+        """log(η_j f_j(x)) as [cluster, label, trial]: finite, and up to a constant per point."""
+
+    def region(self, points: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
+        """[label, trial]: the region of each point (eq. 5), in a narrow unsigned type."""
+
+
+class Truth(Hashable, Protocol):
+    """K classes, which draw labelled points. Each kind takes its own kind of clustering."""
+
+    priors: Array
+    point_shape: tuple[int, ...]  # () or (d,): the last axes of x
+
+    @property
+    def least_error(self) -> float:
+        """Of any classifier. Regrets are measured from it."""
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
-        """Classes and points x, both [label, trial]."""
+        """Classes and points, both [label, trial]."""
 
     def points(self, classes: Indices, rng: np.random.Generator) -> Array:
         """One point from each given class."""
 
     def draw_in_regions(
-        self, learnt: Self, regions: Indices, rng: np.random.Generator
+        self, learnt: Any, regions: Indices, rng: np.random.Generator
     ) -> tuple[Indices, Array]:
-        """As draw, given that each point falls in its region of the learnt model.
+        """As draw, given that each point falls in its region, which must hold some mass."""
 
-        A region that holds no mass must not be asked for.
+    def features(self, points: Array) -> Array:
+        """Their x."""
+
+    def class_chances(self, points: Array) -> Array:
+        """[class, ...]: P(class | x)."""
+
+    def region_mass(self, learnt: Any) -> Array:
+        """mass[c, j] = P(class c, x in region j of the clustering)."""
+
+    def region_mass_stderr(self, learnt: Any) -> float:
+        """A bound on the standard error that integration adds to the error of any assignment."""
+        return 0.0
+
+    def regret(self, learnt: Any) -> Array:
+        """[class, region]: a naming's error, less least_error, is the sum of its regions' regrets.
+
+        A clustering learnt anew in each trial adds a last axis of trials.
         """
 
-    def log_joint(self, x: Array) -> Array:
-        """log(η_j f_j(x)) as [component, label, trial]: finite, and up to a constant per point."""
+    def expected_log_joint(self, learnt: Any) -> Array | None:
+        """[class, cluster]: what a label adds to PC_SSL's scores on average, if that exists."""
 
-    def region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
-        """[label, trial]: the region of each point (eq. 5), in a narrow unsigned type."""
+    def cells(self, learnt: Any) -> Cells: ...
 
-    def region_mass(self, learnt: Self) -> Array:
-        """A[i, j] = P(class i, x in region j of the learnt model)."""
 
-    def region_mass_stderr(self, learnt: Self) -> float:
-        """A bound on the standard error that integration adds to the error of any assignment."""
+class Mixture(Truth, Clustering):
+    """K components with their weights. It can be the truth, or what Stage 1 believes, or both."""
+
+    is_continuous_line = False  # whether mass_outside is offered
+    __hash__ = object.__hash__
+
+    @property
+    def count(self) -> int:
+        return len(self.priors)
+
+    @cached_property
+    def least_error(self) -> float:
+        return bayes_error(self.region_mass(self))
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
+        classes = draw_classes(self.priors, rng, shape)
+        return classes, self.points(classes, rng)
+
+    def features(self, points: Array) -> Array:
+        return points
+
+    def class_chances(self, points: Array) -> Array:
+        return softmax(self.log_joint(points), axis=0)
+
+    def regret(self, learnt: "Mixture") -> Array:
+        return regret(self, learnt)
 
     def mass_outside(self, lower: Array, upper: Array) -> Array:
-        """[class, ...]: P(class c, x < lower[c] or x > upper[c]), on a continuous line."""
+        """[class, ...]: P(class c, x < lower[c] or x > upper[c])."""
+        raise NotImplementedError("only a continuous line has intervals")
 
-    def expected_log_joint(self, learnt: Self) -> Array:
-        """[class, component]: what one label adds, on average, to PC_SSL's scores."""
-
+    @abstractmethod
     def log_bhattacharyya(self) -> Array:
         """[i, j]: log BC, with BC = ∫ √(f_i f_j). It is precise near 0 and far from it."""
-
-    def cells(self, learnt: Self) -> Cells: ...
 
 
 def draw_classes(priors: Array, rng: np.random.Generator, shape: tuple[int, int]) -> Indices:
@@ -96,7 +150,6 @@ def regret(model: Mixture, learnt: Mixture) -> Array:
     """Eq. 11 minus eq. 4: the excess risk of an assignment π is Σ_i regret[i, π(i)].
 
     With the right model the diagonal is exactly 0, so the right assignment costs exactly nothing.
-    A model learnt anew in each trial adds a last axis of trials.
     """
     correct = np.diag(model.region_mass(model))
     mass = model.region_mass(learnt)

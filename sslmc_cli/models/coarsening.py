@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.base import Cells, Mixture
+from sslmc_cli.models.base import Cells, Clustering, Truth
 
 CELLS_PER_CLASS = 48
 
@@ -21,7 +21,7 @@ def _nearest_prototype(features: Array, count: int) -> Indices:
 
 
 @lru_cache(maxsize=4)
-def coarse_cells(true: Mixture, learnt: Mixture) -> tuple[Cells, Indices]:
+def coarse_cells(true: Truth, learnt: Clustering) -> tuple[Cells, Indices]:
     """Merge cells of one region whose posteriors are alike. Also returns each fine cell's new one.
 
     Every assignment can still be expressed, so the best rule on these cells is no worse than

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.base import Cells, draw_classes
+from sslmc_cli.models.base import Cells, Mixture
 from sslmc_cli.models.conditional import Conditional
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def _class_given_region(true: "GaussianLine", learnt: "GaussianLine") -> Conditi
     return Conditional(true.region_mass(learnt).reshape(len(true.means), -1).T)
 
 
-class GaussianLine:
+class GaussianLine(Mixture):
     """Means in increasing order, in units of the true σ.
 
     A model learnt anew in each trial has means and priors [K, trial] and sigma [trial].
@@ -67,7 +67,7 @@ class GaussianLine:
     def _is_per_trial(self) -> bool:
         return self.means.ndim > 1
 
-    def for_trials(self, trials: slice) -> Self:
+    def for_trials(self, trials: slice | Indices) -> Self:
         if not self._is_per_trial:
             return self
         sigma = np.broadcast_to(self.sigma, self.centre.shape)
@@ -79,10 +79,6 @@ class GaussianLine:
         shifted.means, shifted.centre = self.means - bias, self.centre - bias
         shifted.dtype = self.dtype if abs(bias) <= 50 else np.float64
         return shifted
-
-    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
-        classes = draw_classes(self.priors, rng, shape)
-        return classes, self.points(classes, rng)
 
     def points(self, classes: Indices, rng: np.random.Generator) -> Array:
         """Only the true model draws, and its means are 0, δ, 2δ, …"""
@@ -141,9 +137,6 @@ class GaussianLine:
         by_class = (-1,) + (1,) * learnt.edges.ndim
         z = learnt.edges - self.means.reshape(by_class)
         return self.priors.reshape(by_class) * normal_mass(z[:, :-1], z[:, 1:])
-
-    def region_mass_stderr(self, learnt: Self) -> float:
-        return 0.0
 
     def mass_outside(self, lower: Array, upper: Array) -> Array:
         return (self.priors * (ndtr(lower.T - self.means) + ndtr(self.means - upper.T))).T

@@ -1,6 +1,6 @@
 """Mixtures of any distributions. A subclass says how to cut its sample space into cells."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.base import TIE_TOLERANCE, Cells, draw_classes
+from sslmc_cli.models.base import TIE_TOLERANCE, Cells, Mixture
 from sslmc_cli.models.conditional import Conditional
 
 # What a label scores under a component that cannot produce it. The assignment with the fewest
@@ -38,9 +38,8 @@ def _region_tables(true: "GeneralMixture", learnt: "GeneralMixture") -> tuple[Co
     return Conditional(cells.share * cells.true_mass.sum(axis=0)), Conditional(cells.true_mass.T)
 
 
-class GeneralMixture(ABC):
+class GeneralMixture(Mixture):
     can_tie = True
-    is_continuous_line = False
     point_shape: tuple[int, ...] = ()
 
     def __init__(self, distributions: Sequence[Any], priors: Array) -> None:
@@ -70,18 +69,11 @@ class GeneralMixture(ABC):
             means = [(d, d.mean()) for d in self.distributions]
             return np.array([mean if np.isfinite(mean) else d.median() for d, mean in means])
 
-    def for_trials(self, trials: slice) -> Self:
-        return self
-
     def cells(self, learnt: Self) -> Cells:
         if self._last_cells is None or self._last_cells[0] is not learnt:
             with np.errstate(all="ignore"):
                 self._last_cells = learnt, self._cut(learnt)
         return self._last_cells[1]
-
-    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
-        classes = draw_classes(self.priors, rng, shape)
-        return classes, self.points(classes, rng)
 
     def points(self, classes: Indices, rng: np.random.Generator) -> Array:
         x = np.empty(classes.shape + self.point_shape)
@@ -116,12 +108,6 @@ class GeneralMixture(ABC):
 
     def region_mass(self, learnt: Self) -> Array:
         return self.cells(learnt).region_mass()
-
-    def region_mass_stderr(self, learnt: Self) -> float:
-        return 0.0
-
-    def mass_outside(self, lower: Array, upper: Array) -> Array:
-        raise NotImplementedError("only a continuous line has intervals")
 
     def expected_log_joint(self, learnt: Self) -> Array:
         cells = self.cells(learnt)

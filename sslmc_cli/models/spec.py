@@ -1,6 +1,6 @@
 """A mixture described by plain values, which can be hashed, compared and sent to a worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -18,6 +18,13 @@ class Spec:
     separation: float | None = None  # δ/σ of the paper's Gaussians, or else
     components: tuple[Component, ...] | None = None
     shift: float = 0.0  # to the left; in units of σ for the paper's Gaussians
+    unit: float = field(default=1.0, compare=False)  # that σ, in the config's units
+
+    has_features = True
+
+    @property
+    def setting(self) -> str:
+        return "delta" if self.components is None else "components"
 
     @property
     def stream_key(self) -> str:
@@ -28,10 +35,11 @@ class Spec:
             f"components={components}, shift={self.shift!r})"
         )
 
-    def as_components(self, sigma: float) -> "Spec":
+    def as_components(self) -> "Spec":
         """The paper's Gaussians, in the form that goes with any learnt model."""
         if self.separation is None:
             return self
+        sigma = self.unit
         means = [i * self.separation * sigma for i in range(len(self.priors))]
         normals = tuple(Component("norm", (("loc", mean), ("scale", sigma))) for mean in means)
         return Spec(self.priors, components=normals)

@@ -1,19 +1,18 @@
 """What a rule is: Stages 2 and 3, from labelled points to a classifier."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf
+from math import factorial, inf
 from typing import ClassVar
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.simulation.learners import Learner, Models
-from sslmc_cli.simulation.sources import LabelSource, RandomLabels
+from sslmc_cli.models.learnt import Models
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Solver, Ties
 from sslmc_cli.solvers.single import best_assignment
 from sslmc_cli.theory.exponents import Confusions
@@ -22,11 +21,22 @@ NEAR_TIE = 1e-7  # of the largest score: no curve is long enough to settle a sma
 
 
 @dataclass(frozen=True)
-class Block:
-    """What a rule knows when it starts on a block of trials."""
+class Needs:
+    """What a rule or a chooser asks of a scenario. One that lacks it is refused by name."""
+
+    one_to_one: bool = False  # as many clusters as classes
+    probabilities: bool = False  # and not hard clusters
+    features: bool = False
+    one_model: bool = False  # for all the trials of a block
+    max_classes: float = inf
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What a rule or a chooser is told when it starts on a block of trials."""
 
     models: Models
-    source: LabelSource
+    noise: float  # ρ: the chance that a label is wrong
     solver: Solver
     trials: int
     l_max: int
@@ -38,24 +48,54 @@ class Block:
 class Batch:
     """The next few labels of every trial. All rules see the same ones."""
 
-    classes: Indices  # [label, trial]
-    x: Array  # [label, trial], or [label, trial, axis]
+    classes: Indices  # [label, trial]: as given, right or wrong
+    points: Array  # [label, trial], or [label, trial, axis]
     wanted: Array  # [label]: whether the table has a row after this label
-    model: Mixture  # what Stage 2 believes
+    models: Models
     region_rng: np.random.Generator
     chosen_regions: Indices | None = None  # if the points were chosen by region
 
+    @staticmethod
+    def joined(parts: Sequence["Batch"], wanted: Array) -> "Batch":
+        """The labels of one part after another, as many as wanted has."""
+
+        def of_all(field: str) -> Array:
+            arrays = [getattr(part, field) for part in parts]
+            return np.concatenate(arrays) if len(arrays) > 1 else arrays[0][: len(wanted)]
+
+        first = parts[0]
+        regions = None if first.chosen_regions is None else of_all("chosen_regions")
+        classes, points = of_all("classes"), of_all("points")
+        return Batch(classes, points, wanted, first.models, first.region_rng, regions)
+
+    @cached_property
+    def x(self) -> Array:
+        """[label, trial], or [label, trial, axis]."""
+        return self.models.true.features(self.points)
+
     @cached_property
     def log_joint(self) -> Array:
-        """[component, label, trial]: log(η_j f_j(x)), up to a constant for each point."""
-        return self.model.log_joint(self.x)
+        """[cluster, label, trial]: log(η_j f_j(x)), up to a constant for each point."""
+        return self.models.matching.log_joint(self.points)
 
     @cached_property
     def regions(self) -> Indices:
         """[label, trial]: eq. 5."""
         if self.chosen_regions is not None:
             return self.chosen_regions
-        return self.model.region(self.x, self.log_joint, self.region_rng)
+        return self.models.matching.region(self.points, self.log_joint, self.region_rng)
+
+
+@dataclass(frozen=True)
+class LongRun:
+    """What is known of the labels in the long run, for a rule's limit."""
+
+    # [label, class]: how much more often than at random a class's point gets that label. None if
+    # it also depends on where the point lies.
+    weights: Array | None
+    noise: float
+    is_random: bool  # the points are
+    is_fair: bool  # they are within each region
 
 
 # Follows one rule through a block: given each batch in turn, it says how the rule fared.
@@ -69,7 +109,7 @@ class Rule(ABC):
     name: str  # in configs and tables
     title: str  # in figures
 
-    max_classes: ClassVar[float] = inf
+    needs: ClassVar[Needs] = Needs()
     makes_match: ClassVar[bool] = True  # whether it gives each region a class
     errs_locally: ClassVar[bool] = True  # whether its rare failures misname only a few regions
     random_tie_bias: ClassVar[float] = 0.0  # at most, in standard deviations of one trial
@@ -82,12 +122,13 @@ class Rule(ABC):
         return f"methods: {self.name}"
 
     @abstractmethod
-    def start(self, block: Block, rng: np.random.Generator) -> Tracker: ...
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker: ...
 
-    def accepts(self, learner: Learner) -> bool:
-        return True
+    def chance_of_blind_match(self, K: int) -> float:
+        """That with no label it gives every region its true class; NaN if it is not known."""
+        return np.nan
 
-    def limit(self, models: Models, source: LabelSource) -> Array | None:
+    def limit(self, models: Models, labels: LongRun) -> Array | None:
         """[trial or 1]: the excess risk with unlimited labels, if it is known."""
         return None
 
@@ -104,29 +145,45 @@ class Rule(ABC):
 class AssignmentRule(Rule):
     """Each label adds evidence to its class's row of scores, and the best assignment wins."""
 
-    @abstractmethod
-    def evidence(self, batch: Batch, block: Block) -> Evidence: ...
+    needs = Needs(one_to_one=True, probabilities=True)
+
+    def chance_of_blind_match(self, K: int) -> float:
+        return 1 / factorial(K)
 
     @abstractmethod
-    def ties(self, block: Block) -> Ties: ...
+    def evidence(self, batch: Batch, briefing: Briefing) -> Evidence: ...
 
-    def expected_evidence(self, true: Mixture, learnt: Mixture) -> Array | None:
+    @abstractmethod
+    def ties(self, briefing: Briefing) -> Ties: ...
+
+    def expected_evidence(self, true: Truth, learnt: Clustering) -> Array | None:
         """[class, component, ...]: what one random label adds on average, if it is known."""
         return None
 
-    def start(self, block: Block, rng: np.random.Generator) -> Tracker:
-        regret, ties = block.models.regret, self.ties(block)
-        problem = Problem(regret, block.trials, block.l_max, ties, block.mismatch)
-        follow = block.solver.start(problem, rng).follow
-        return lambda batch: follow(batch.classes, self.evidence(batch, block), batch.wanted)
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
+        models = briefing.models
+        # Solvers take the identity for the true match, so the classes are renumbered to make it so.
+        is_renumbered = briefing.mismatch and not models.is_in_order
+        regret = models.regret[models.true_match.argsort()] if is_renumbered else models.regret
+        problem = Problem(
+            regret, briefing.trials, briefing.l_max, self.ties(briefing), briefing.mismatch
+        )
+        follow = briefing.solver.start(problem, rng).follow
 
-    def limit(self, models: Models, source: LabelSource) -> Array | None:
+        def track(batch: Batch) -> Outcome:
+            classes = batch.classes
+            if is_renumbered:
+                classes = models.true_match.astype(classes.dtype)[classes]
+            return follow(classes, self.evidence(batch, briefing), batch.wanted)
+
+        return track
+
+    def limit(self, models: Models, labels: LongRun) -> Array | None:
         """With ever more labels, the scores grow in proportion to their expectations."""
-        weights = source.label_weights(models.true.priors)
         expected = self.expected_evidence(models.true, models.matching)
-        if weights is None or expected is None:
+        if labels.weights is None or expected is None:
             return None
-        scores = weights @ np.moveaxis(expected.reshape(models.K, models.K, -1), -1, 0)
+        scores = labels.weights @ np.moveaxis(expected.reshape(models.K, models.K, -1), -1, 0)
         regret = np.moveaxis(models.regret, -1, 0)
         nudge = NEAR_TIE * np.abs(scores).max() / (np.abs(regret).max() or 1) * regret
         least, most = (_cost_of_best(scores + side * nudge, regret) for side in (-1, 1))
@@ -152,10 +209,10 @@ class Tilts:
 class ClassicRule(AssignmentRule):
     """One of the paper's two. These also serve importance sampling and `match_components`."""
 
-    def limit(self, models: Models, source: LabelSource) -> Array | None:
-        if models.classifying is models.true and source == RandomLabels():
+    def limit(self, models: Models, labels: LongRun) -> Array | None:
+        if models.classifying is models.true and labels.is_random and not labels.noise:
             return np.zeros(1)  # Corollary 2
-        return super().limit(models, source)
+        return super().limit(models, labels)
 
     @abstractmethod
     def confusions(self, model: Mixture) -> Confusions | None: ...

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
+from sslmc_cli.rules.base import Batch, Briefing, Rule, Tracker
 from sslmc_cli.rules.history import History
 from sslmc_cli.rules.user_function import UserFunction
 from sslmc_cli.solvers.base import Outcome
@@ -39,6 +39,7 @@ RuleFunction = Callable[[LabelledSets], ArrayLike]
 class OwnRule(Rule):
     function: UserFunction
 
+    is_users = True
     errs_locally = False  # nothing is known of it
 
     def decide(self, sets: LabelledSets) -> Indices:
@@ -46,47 +47,47 @@ class OwnRule(Rule):
         shape = {"trial": trials, "K": K}
         return self.function.ask(sets, l=l, shape=shape, choices=K, meaning="a class")
 
-    def start(self, block: Block, rng: np.random.Generator) -> Tracker:
-        return _Caller(self, block, rng).track
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
+        return _Caller(self, briefing, rng).track
 
 
 class _Caller:
     """Shows a rule every trial's labels so far, a few trials at a time."""
 
-    def __init__(self, rule: OwnRule, block: Block, rng: np.random.Generator) -> None:
-        self.rule, self.block, self.rng, self.history = rule, block, rng, History()
+    def __init__(self, rule: OwnRule, briefing: Briefing, rng: np.random.Generator) -> None:
+        self.rule, self.briefing, self.rng, self.history = rule, briefing, rng, History()
         # Renamed classes hide the truth, which is the identity.
-        self.class_named = rng.random((block.trials, block.models.K)).argsort(axis=1)
+        self.class_named = rng.random((briefing.trials, briefing.models.K)).argsort(axis=1)
         self.name_of = self.class_named.argsort(axis=1)
 
     def _assignments(self, trials: slice, ls: Indices) -> Indices:
         """[l, trial, region]: the true class that each region gets."""
         classes, x = self.history.of(trials)
-        log_joint = self.block.models.matching.for_trials(trials).log_joint(x.swapaxes(0, 1)).T
+        log_joint = self.briefing.models.matching.for_trials(trials).log_joint(x.swapaxes(0, 1)).T
         labels = np.take_along_axis(self.name_of[trials], classes, axis=1)
         answers = []
         for l in ls:
             # Copies, so that a rule may change them.
             own_x, own_log_joint = (a[:, :l].astype(float, order="C") for a in (x, log_joint))
-            own_x *= self.block.unit
+            own_x *= self.briefing.unit
             sets = LabelledSets(labels[:, :l].copy(), own_x, own_log_joint, self.rng)
             answers.append(np.take_along_axis(self.class_named[trials], self.rule.decide(sets), 1))
         return np.array(answers)
 
     def track(self, batch: Batch) -> Outcome:
-        block, K = self.block, self.block.models.K
+        briefing, K = self.briefing, self.briefing.models.K
         ls = self.history.labels + 1 + np.flatnonzero(batch.wanted)
         self.history.add(batch.classes, batch.x)
-        excess, mismatch = np.empty((2, len(ls), block.trials))
-        regret = np.broadcast_to(block.models.regret, (K, K, block.trials))
+        excess, mismatch = np.empty((2, len(ls), briefing.trials))
+        regret = np.broadcast_to(briefing.models.regret, (K, K, briefing.trials))
         # A rule often builds K × K tables, so those count toward the size of a call too.
         per_trial = (self.history.labels + K) * max(K, batch.x[0, 0].size)
         step, regions = max(1, CALL_VALUES // per_trial), np.arange(K)
-        for start in range(0, block.trials if len(ls) else 0, step):
+        for start in range(0, briefing.trials if len(ls) else 0, step):
             trials = slice(start, start + step)
-            chosen, each = self._assignments(trials, ls), np.arange(block.trials)[trials, None]
+            chosen, each = self._assignments(trials, ls), np.arange(briefing.trials)[trials, None]
             excess[:, trials] = regret[chosen, regions, each].sum(axis=-1)
-            mismatch[:, trials] = (chosen != regions).any(axis=-1)
-        if self.history.labels == block.l_max:
+            mismatch[:, trials] = (briefing.models.true_match[chosen] != regions).any(axis=-1)
+        if self.history.labels == briefing.l_max:
             self.history.close()
-        return Outcome(excess, mismatch if block.mismatch else None)
+        return Outcome(excess, mismatch if briefing.mismatch else None)

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.rules.base import Batch, Block, ClassicRule, Tilts
+from sslmc_cli.rules.base import Batch, Briefing, ClassicRule, Tilts
 from sslmc_cli.solvers.base import Ties, Weights
 from sslmc_cli.solvers.single import class_scores
 from sslmc_cli.theory.exponents import Confusions, pcssl_confusions
 
 
 class PCSSL(ClassicRule):
-    def evidence(self, batch: Batch, block: Block) -> Weights:
+    def evidence(self, batch: Batch, briefing: Briefing) -> Weights:
         # Eq. 8 prints the class's prior η_i, which cancels. The component's weight belongs there.
         return Weights(batch.log_joint)
 
-    def ties(self, block: Block) -> Ties:
-        return Ties.BUT_FOR_ROUNDING if block.models.matching.can_tie else Ties.NEVER
+    def ties(self, briefing: Briefing) -> Ties:
+        return Ties.BUT_FOR_ROUNDING if briefing.models.matching.can_tie else Ties.NEVER
 
-    def expected_evidence(self, true: Mixture, learnt: Mixture) -> Array:
+    def expected_evidence(self, true: Truth, learnt: Clustering) -> Array | None:
         return true.expected_log_joint(learnt)
 
     def confusions(self, model: Mixture) -> Confusions:

@@ -11,12 +11,12 @@ import numpy as np
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.coarsening import coarse_cells
+from sslmc_cli.models.learnt import Models
 from sslmc_cli.rules import pcssl
-from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
-from sslmc_cli.simulation.learners import Learner, Models, TrueModel, WrongModel
-from sslmc_cli.simulation.sources import LabelSource
+from sslmc_cli.rules.base import Batch, Briefing, LongRun, Needs, Rule, Tracker
 from sslmc_cli.solvers import subsets
 from sslmc_cli.solvers.base import Outcome, Weights
+from sslmc_cli.solvers.posterior import posterior
 from sslmc_cli.solvers.running_scores import RunningScores
 from sslmc_cli.theory.exponents import Confusions
 
@@ -54,15 +54,15 @@ class _Sample:
 
 
 class _Predicting:
-    def __init__(self, block: Block, rng: np.random.Generator) -> None:
-        models, self.trials = block.models, block.trials
-        self.scores, self.floor = RunningScores(models.K, block.l_max), np.trace(models.regret)
+    def __init__(self, briefing: Briefing, rng: np.random.Generator) -> None:
+        models, self.trials = briefing.models, briefing.trials
+        self.scores, self.floor = RunningScores(models.K, briefing.l_max), np.trace(models.regret)
         self.cells, _ = coarse_cells(models.true, models.classifying)
         true_mass = self.cells.true_mass
         # [decision, cell], measured from giving each learnt region its own class.
         self.loss = (self.cells.share * true_mass).sum(axis=0) - true_mass
-        is_space = prod(models.true.point_shape) > 1
-        self.sample = _Sample(models, block.trials, rng) if is_space else None
+        is_line = isinstance(models.true, Mixture) and prod(models.true.point_shape) == 1
+        self.sample = None if is_line else _Sample(models, briefing.trials, rng)
 
     def track(self, batch: Batch) -> Outcome:
         log_likelihood = self.scores.add(batch.classes, Weights(batch.log_joint), batch.wanted)
@@ -70,7 +70,7 @@ class _Predicting:
         excess, tile = np.empty(sets), max(32, TILE_VALUES // max(self.loss.size, K * 2 ** (K - 2)))
         for start in range(0, sets, tile):
             part = slice(start, start + tile)
-            match = subsets.posterior(log_likelihood[..., part].astype(float))
+            match = posterior(log_likelihood[..., part]).pairs
             belief = match.transpose(0, 2, 1) @ self.cells.learnt_mass  # [class, trial, cell]
             regret = _loss_of_deciding(belief, self.loss[:, None]).sum(axis=1)
             # Rounding must not take it below the Bayes error.
@@ -84,18 +84,17 @@ class _Predicting:
 class Predictive(Rule):
     """With many labels the posterior settles on one match, so it ends as PC_SSL does."""
 
-    max_classes = subsets.MAX_CLASSES
+    # The cells are cut once, so all trials must believe one model.
+    needs = Needs(
+        one_to_one=True, probabilities=True, one_model=True, max_classes=subsets.MAX_CLASSES
+    )
     makes_match = False
 
-    def accepts(self, learner: Learner) -> bool:
-        """The cells are cut once, so all trials must believe one model."""
-        return isinstance(learner, TrueModel | WrongModel)
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
+        return _Predicting(briefing, rng).track
 
-    def start(self, block: Block, rng: np.random.Generator) -> Tracker:
-        return _Predicting(block, rng).track
-
-    def limit(self, models: Models, source: LabelSource) -> Array | None:
-        return pcssl.RULE.limit(models, source)
+    def limit(self, models: Models, labels: LongRun) -> Array | None:
+        return pcssl.RULE.limit(models, labels)
 
     def confusions(self, model: Mixture) -> Confusions:
         return pcssl.RULE.confusions(model)

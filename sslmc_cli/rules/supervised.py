@@ -8,14 +8,12 @@ from functools import partial
 from math import prod
 
 import numpy as np
-from scipy.special import softmax
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.base import Mixture, Truth
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.rules.base import Batch, Block, Rule, Tracker
-from sslmc_cli.simulation.learners import Models, least_error
-from sslmc_cli.simulation.sources import LabelSource
+from sslmc_cli.models.learnt import Models
+from sslmc_cli.rules.base import Batch, Briefing, LongRun, Needs, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
 
 TEST_POINTS = 32  # in each trial, where the error has no closed form
@@ -33,7 +31,7 @@ def _exact_excess(true: Mixture, means: Array) -> Array:
     end = np.full((1, means.shape[1]), np.inf)
     edges, rank = np.vstack([-end, (ordered[:-1] + ordered[1:]) / 2, end]), order.argsort(axis=0)
     lower, upper = (np.take_along_axis(edges, rank + side, axis=0) for side in (0, 1))
-    return (true.mass_outside(lower, upper).sum(axis=0) - least_error(true)).clip(min=0)
+    return (true.mass_outside(lower, upper).sum(axis=0) - true.least_error).clip(min=0)
 
 
 def _tested_excess(x: Array, loss: Array, means: Array) -> Array:
@@ -43,21 +41,22 @@ def _tested_excess(x: Array, loss: Array, means: Array) -> Array:
     return ((nearest * loss).sum(axis=0) / nearest.sum(axis=0)).mean(axis=0)
 
 
-def _judge(true: Mixture, trials: int, rng: np.random.Generator) -> Judge:
-    if true.is_continuous_line:
+def _judge(true: Truth, trials: int, rng: np.random.Generator) -> Judge:
+    if isinstance(true, Mixture) and true.is_continuous_line:
         return partial(_exact_excess, true)
     count = int(np.clip(TEST_VALUES // (trials * prod(true.point_shape)), 1, TEST_POINTS))
-    _, x = true.draw(rng, (count, trials))
+    _, points = true.draw(rng, (count, trials))
     # A decision loses what its posterior lacks of the best one: less noisy than counting errors.
-    posterior = softmax(true.log_joint(x), axis=0)
+    x, posterior = true.features(points), true.class_chances(points)
     return partial(_tested_excess, x.reshape(count, trials, -1), posterior.max(axis=0) - posterior)
 
 
 class Supervised(Rule):
+    needs = Needs(features=True)
     makes_match = False
 
-    def start(self, block: Block, rng: np.random.Generator) -> Tracker:
-        true, K, trials = block.models.true, block.models.K, block.trials
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
+        true, K, trials = briefing.models.true, briefing.models.K, briefing.trials
         judge, each = _judge(true, trials, rng), np.arange(trials)
         counts, sums = np.zeros((K, trials, 1)), np.zeros((K, trials, prod(true.point_shape)))
 
@@ -72,9 +71,9 @@ class Supervised(Rule):
 
         return track
 
-    def limit(self, models: Models, source: LabelSource) -> Array | None:
+    def limit(self, models: Models, labels: LongRun) -> Array | None:
         """For the paper's Gaussians, each class mean settles at that of the points so labelled."""
-        true, weights = models.true, source.label_weights(models.true.priors)
+        true, weights = models.true, labels.weights
         if weights is None or not isinstance(true, GaussianLine):
             return None
         means = weights @ (true.priors * true.means) / (weights @ true.priors)

@@ -5,24 +5,25 @@ from collections.abc import Iterator
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.rules.base import Batch, Block, ClassicRule, Tilts
+from sslmc_cli.rules.base import Batch, Briefing, ClassicRule, Needs, Tilts
 from sslmc_cli.solvers.base import Ties, Votes
 from sslmc_cli.solvers.single import class_scores, tie_noise
 from sslmc_cli.theory import exponents
 
 
 class Voting(ClassicRule):
+    needs = Needs(one_to_one=True)
     random_tie_bias = 0.01  # noise on the scores chooses among tied counts almost uniformly
 
-    def evidence(self, batch: Batch, block: Block) -> Votes:
+    def evidence(self, batch: Batch, briefing: Briefing) -> Votes:
         return Votes(batch.regions)
 
-    def ties(self, block: Block) -> Ties:
+    def ties(self, briefing: Briefing) -> Ties:
         return Ties.EXACTLY
 
-    def expected_evidence(self, true: Mixture, learnt: Mixture) -> Array:
+    def expected_evidence(self, true: Truth, learnt: Clustering) -> Array:
         return true.region_mass(learnt)
 
     def confusions(self, model: Mixture) -> exponents.Confusions | None:

@@ -31,21 +31,21 @@ class Estimator(ABC):
     def supports(self, part: Part) -> bool: ...
 
     @abstractmethod
-    def block_size(self, K: int) -> int:
-        """Trials in a block. It depends on K alone, so that all settings see the same labels."""
+    def block_size(self, scenario: Scenario) -> int:
+        """Trials in a block. K and M alone decide it, so that all settings see the same labels."""
 
     @abstractmethod
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
         """Each rule's excess and gap, at each l, from one block of trials."""
 
     @abstractmethod
-    def reach(self, scenario: Scenario, rule: Rule) -> Array | float:
+    def farthest(self, scenario: Scenario, rule: Rule) -> Array | float:
         """How far from the mean a trial that was not seen could lie, at each l."""
 
     def limits(self, scenario: Scenario, rule: Rule) -> Limits:
-        is_random = np.asarray(scenario.report.ls) > 0  # with no label the error is exact
-        reach = is_random * self.reach(scenario, rule)
-        return Limits(1 - scenario.bayes_error, reach, scenario.integration_stderr)
+        is_random = np.asarray(scenario.readout.ls) > 0  # with no label the error is exact
+        farthest = is_random * self.farthest(scenario, rule)
+        return Limits(1 - scenario.bayes_error, farthest, scenario.integration_stderr)
 
     def interval(self, estimates: Estimates, rule: Rule, limits: Limits) -> tuple[Array, Array]:
         """The 95% interval of the rule's excess risk."""
@@ -63,13 +63,14 @@ class Estimator(ABC):
         return None
 
 
-def paired(outcomes: Mapping[str, Outcome]) -> Estimates:
+def paired(outcomes: Mapping[Rule, Outcome]) -> Estimates:
     """Each rule's results, and its gap to PC_SSL on the same trials."""
     values = {}
-    for name, outcome in outcomes.items():
+    for rule, outcome in outcomes.items():
+        name = rule.name
         values["excess", name] = outcome.excess
-        if name != REFERENCE.name:
-            values["gap", name] = outcome.excess - outcomes[REFERENCE.name].excess
+        if rule != REFERENCE and REFERENCE in outcomes:
+            values["gap", name] = outcome.excess - outcomes[REFERENCE].excess
         if outcome.mismatch is not None:
             values["mismatch", name] = outcome.mismatch
     return Estimates.of(values)

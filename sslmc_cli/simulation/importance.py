@@ -14,14 +14,15 @@ from scipy.special import softmax
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture, regret
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.models.spec import build
+from sslmc_cli.models.spec import Spec
 from sslmc_cli.rules.base import ClassicRule, Rule, Tilts
+from sslmc_cli.simulation.annotator import Annotator
+from sslmc_cli.simulation.choosers import RANDOM
 from sslmc_cli.simulation.estimator import Estimator, paired
 from sslmc_cli.simulation.learners import TrueModel
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.plain import Plain
-from sslmc_cli.simulation.scenario import Part, Report, Scenario, Truth
-from sslmc_cli.simulation.sources import RandomLabels
+from sslmc_cli.simulation.scenario import Part, Readout, Scenario
 from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.solvers.averaging import mean_outcome
 from sslmc_cli.solvers.base import Outcome
@@ -98,33 +99,34 @@ class Importance(Estimator):
 
     def supports(self, part: Part) -> bool:
         """It draws the labels and scores them itself, so it serves the paper's setting alone."""
-        if isinstance(part, Truth):
-            return part.spec.components is None
-        if isinstance(part, Report):
-            return part == Report(part.ls)
+        if isinstance(part, Spec):
+            return part.components is None
+        if isinstance(part, Readout):
+            return part == Readout(part.ls)
         return isinstance(part, ClassicRule) or part in (
             TrueModel(),
-            RandomLabels(),
+            RANDOM,
+            Annotator(),
             AveragedTies(),
         )
 
-    def block_size(self, K: int) -> int:
+    def block_size(self, scenario: Scenario) -> int:
         return 1000
 
-    def reach(self, scenario: Scenario, rule: Rule) -> Array | float:
-        proposal = Proposal(build(scenario.truth.spec), rule, scenario.report.ls)
+    def farthest(self, scenario: Scenario, rule: Rule) -> Array | float:
+        proposal = Proposal(scenario.mixture, rule, scenario.readout.ls)
         if not len(proposal.cost):  # nothing is tilted, so the trials are plain
-            return Plain().reach(scenario, rule)
-        return proposal.largest_value(scenario.report.ls)
+            return Plain().farthest(scenario, rule)
+        return proposal.largest_value(scenario.readout.ls)
 
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
         """Each rule has labelled sets of its own, tilted toward its own errors."""
-        model, rules, curves = build(scenario.truth.spec), scenario.computed_rules, []
+        model, rules, curves = scenario.mixture, scenario.computed_rules, []
         assert isinstance(model, GaussianLine)
         for rule, own in zip(rules, rng.spawn(len(rules)), strict=True):
             assert isinstance(rule, ClassicRule)
-            curves.append(_weighted_excess(model, rule, scenario.report.ls, own, trials))
+            curves.append(_weighted_excess(model, rule, scenario.readout.ls, own, trials))
         return Estimates.side_by_side(
-            paired({r.name: Outcome(excess[None]) for r, excess in zip(rules, at_l, strict=True)})
+            paired({r: Outcome(excess[None]) for r, excess in zip(rules, at_l, strict=True)})
             for at_l in zip(*curves, strict=True)
         )

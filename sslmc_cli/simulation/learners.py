@@ -1,47 +1,25 @@
 """Stage 1: which model does a trial believe?"""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from sslmc_cli.errors import SettingError
-from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.base import Mixture, bayes_error, regret
 from sslmc_cli.models.em import learn_models
 from sslmc_cli.models.gaussian_line import GaussianLine
+from sslmc_cli.models.learnt import Models
 from sslmc_cli.models.spec import Spec, build
 
 MAX_FITTED_CLASSES = 20
 MAX_FITTED_SEPARATION = 1000
 
 
-@lru_cache(maxsize=8)
-def least_error(true: Mixture) -> float:
-    """The Bayes error. Every block asks for it, and weighing many regions takes a while."""
-    return bayes_error(true.region_mass(true))
-
-
-@dataclass(frozen=True)
-class Models:
-    true: Mixture
-    matching: Mixture  # what Stage 2 believes
-    classifying: Mixture  # what Stage 3 believes
-    reports: dict[str, Array] = field(default_factory=dict)  # [trial]: how the learning went
-
-    @property
-    def K(self) -> int:
-        return len(self.true.priors)
-
-    @cached_property
-    def regret(self) -> Array:
-        """[class, region, trial or 1]: what it costs to give the region that class."""
-        return regret(self.true, self.classifying).reshape(self.K, self.K, -1)
-
-
 @dataclass(frozen=True)
 class Learner(ABC):
+    varies_by_trial: ClassVar[bool] = False
+
     @property
     @abstractmethod
     def setting(self) -> str:
@@ -52,6 +30,14 @@ class Learner(ABC):
 
     def check(self, truth: Spec) -> None:  # noqa: B027
         """Raise SettingError if it cannot learn this truth."""
+
+    def clusters(self, truth: Spec) -> int | None:
+        """M, unless each fit finds its own."""
+        return len(truth.priors)
+
+    def is_soft(self, truth: Spec) -> bool:
+        """Whether a point has a probability for each cluster."""
+        return True
 
     def typical(self, truth: Spec) -> Models:
         """One set of models that stands for those of all trials."""
@@ -82,6 +68,7 @@ class WrongModel(Learner):
     learnt: Spec
     in_matching: bool  # or in Stage 3 only
     key: str  # the one that makes it wrong
+    is_in_order: bool  # a user may list learnt components in any order
 
     @property
     def setting(self) -> str:
@@ -89,7 +76,8 @@ class WrongModel(Learner):
 
     def learn(self, truth: Spec, rng: np.random.Generator, trials: int) -> Models:
         true, learnt = build(truth), build(self.learnt)
-        return Models(true, learnt if self.in_matching else true, learnt)
+        matching = learnt if self.in_matching else true
+        return Models(true, matching, learnt, is_in_order=self.is_in_order)
 
 
 @dataclass(frozen=True)
@@ -97,6 +85,8 @@ class FittedModel(Learner):
     """Each trial fits the paper's Gaussians to u unlabelled points of its own."""
 
     u: int
+
+    varies_by_trial = True
 
     @property
     def setting(self) -> str:

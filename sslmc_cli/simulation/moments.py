@@ -75,5 +75,9 @@ class Estimates:
         parts = list(parts)
         return cls({n: Moments.side_by_side(part[n] for part in parts) for n in parts[0].moments})
 
+    def __or__(self, other: "Estimates") -> "Estimates":
+        """With more quantities from the same trials."""
+        return Estimates({**self.moments, **other.moments})
+
     def __add__(self, other: "Estimates") -> "Estimates":
         return Estimates({name: own + other[name] for name, own in self.moments.items()})

@@ -8,14 +8,14 @@ from math import ceil, nan
 import numpy as np
 
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.learnt import Models
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.estimator import LEARNER, Estimator
 from sslmc_cli.simulation.estimators import deepest_estimator
 from sslmc_cli.simulation.intervals import UNSEEN, Z
-from sslmc_cli.simulation.learners import Models
 from sslmc_cli.simulation.moments import Estimates, Moments, Name
 from sslmc_cli.simulation.plain import Plain
-from sslmc_cli.simulation.scenario import MAX_L, Report, Scenario
+from sslmc_cli.simulation.scenario import MAX_L, Readout, Scenario
 from sslmc_cli.simulation.streams import stream
 from sslmc_cli.solvers import subsets
 from sslmc_cli.solvers.averaged_ties import AveragedTies
@@ -70,11 +70,11 @@ class _Curve:
 
 def _work(scenario: Scenario, estimator: Estimator) -> float:
     """About how many numbers one trial handles."""
-    K, labels, reports = scenario.K, scenario.report.ls[-1], len(scenario.report.ls)
+    K, labels, reports = scenario.K, scenario.readout.ls[-1], len(scenario.readout.ls)
     match = 4 * subsets.steps(K) if scenario.solver == AveragedTies() else 10 * K * K
     if estimator.sees_rare_failures:  # it jumps from one reported l to the next
         return reports * (100 * K * K + match)
-    label = 4 * K * min(K, 8) if scenario.truth.spec.components is None else 100 * K
+    label = 4 * K * min(K, 8) if scenario.truth.components is None else 100 * K
     if scenario.has_user_code:  # it reads all the labels again for each report
         label += 5 * K * reports
     fit = 1e5 * K * K if scenario.learner.columns() else 0
@@ -85,12 +85,12 @@ def _learn(scenario: Scenario, rng: np.random.Generator) -> Models:
     """Enough fits to average over, where each trial has its own."""
     affordable = MEASURING_WORK / (1e5 * scenario.K**2)
     fits = int(np.clip(affordable, FEWEST_FITS, MOST_FITS))
-    return scenario.learner.learn(scenario.truth.spec, rng, fits)
+    return scenario.learner.learn(scenario.truth, rng, fits)
 
 
 def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | None:
     """The excess risk with unlimited labels, if the rule knows it."""
-    limits = rule.limit(_learn(scenario, np.random.default_rng(seed)), scenario.source)
+    limits = rule.limit(_learn(scenario, np.random.default_rng(seed)), scenario.long_run)
     return None if limits is None else float(limits.mean())
 
 
@@ -115,16 +115,16 @@ class _Search:
 
     def _at(self, ls: Array) -> Scenario:
         counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
-        return replace(self.scenario, report=Report(tuple(counts.tolist())))
+        return replace(self.scenario, readout=Readout(tuple(counts.tolist())))
 
     def _affordable(self, scenario: Scenario, work: float, most: int) -> int:
         return int(np.clip(work / _work(scenario, self.estimator), FEWEST_TRIALS, most))
 
     def _last_reach(self, scenario: Scenario) -> float:
-        return float(np.ravel(self.estimator.reach(scenario, scenario.rules[0]))[-1])
+        return float(np.ravel(self.estimator.farthest(scenario, scenario.rules[0]))[-1])
 
     def _measure(self, scenario: Scenario, trials: int) -> _Curve:
-        (rule,), size = scenario.rules, self.estimator.block_size(scenario.K)
+        (rule,), size = scenario.rules, self.estimator.block_size(scenario)
         blocks = (
             self.estimator.estimate(scenario, self.rng.spawn(1)[0], min(size, trials - start))
             for start in range(0, trials, size)
@@ -133,7 +133,7 @@ class _Search:
         low, high = self.estimator.interval(estimates, rule, limits)
         resolution = UNSEEN * self._last_reach(scenario) / trials + Z * limits.integration
         excess = estimates["excess", rule.name].mean
-        return _Curve(np.array(scenario.report.ls), excess, low, high, trials, resolution)
+        return _Curve(np.array(scenario.readout.ls), excess, low, high, trials, resolution)
 
     def _ladder(self, top: int) -> Scenario:
         return self._at(np.append(0, np.geomspace(1, top, 1 + int(2 * np.log2(top)))))
@@ -158,7 +158,7 @@ class _Search:
             top = higher
 
     def _far_top(self, top: int) -> int:
-        far = min(ceil(FAR_LABELS / min(self.scenario.truth.spec.priors)), MAX_L)
+        far = min(ceil(FAR_LABELS / min(self.scenario.truth.priors)), MAX_L)
         while far > top and self._is_too_long(4 * far):
             far //= 2
         return max(far, top)
@@ -177,7 +177,7 @@ class _Search:
     def _extrapolated(self, curve: _Curve) -> float:
         """Follow all the confusions down, each by its own cost and exponent."""
         (rule,), scenario = self.scenario.rules, self.scenario
-        wrong = rule.confusions(scenario.typical_models.true) if scenario.is_ideal else None
+        wrong = rule.confusions(scenario.mixture) if scenario.is_ideal else None
         if not wrong or not len(wrong.cost):
             return nan
         log_target = np.log(self.target)
@@ -251,6 +251,6 @@ def labels_needed(
         own = replace(scenario, rules=(rule,))
         estimator = Plain() if plain_only else deepest_estimator(own)
         search = _Search(own, estimator, target, trials, stream(rng, f"search {rule}"))
-        need = _need(search, rule.limit(models, scenario.source))
+        need = _need(search, rule.limit(models, scenario.long_run))
         found |= {(key, rule.name): value for key, value in vars(need).items()}
     return Estimates.of({name: np.array([value], float) for name, value in found.items()})

@@ -4,13 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Protocol
 
+import numpy as np
+
 from sslmc_cli.errors import SettingError
+from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.learnt import Models
 from sslmc_cli.models.spec import Spec, build
-from sslmc_cli.rules import REFERENCE
-from sslmc_cli.rules.base import Rule
-from sslmc_cli.rules.own import OwnRule
-from sslmc_cli.simulation.learners import Learner, Models, TrueModel, least_error
-from sslmc_cli.simulation.sources import LabelSource, RandomLabels
+from sslmc_cli.rules import REFERENCE, RULES
+from sslmc_cli.rules.base import AssignmentRule, Briefing, LongRun, Needs, Rule
+from sslmc_cli.simulation.annotator import Annotator
+from sslmc_cli.simulation.choosers import RANDOM, Chooser
+from sslmc_cli.simulation.learners import Learner, TrueModel
 from sslmc_cli.solvers.base import Solver
 
 MAX_L = 10**7
@@ -27,19 +31,7 @@ def refusal(who: str, part: Part) -> SettingError:
 
 
 @dataclass(frozen=True)
-class Truth:
-    """How the data is generated."""
-
-    spec: Spec
-    unit: float = 1.0  # the paper's Gaussians are simulated in units of σ
-
-    @property
-    def setting(self) -> str:
-        return "delta" if self.spec.components is None else "components"
-
-
-@dataclass(frozen=True)
-class Report:
+class Readout:
     """What is measured."""
 
     ls: Sequence[int]  # increasing
@@ -53,15 +45,21 @@ class Report:
 @dataclass(frozen=True)
 class Scenario:
     learner: Learner
-    truth: Truth
-    source: LabelSource
+    truth: Spec
+    chooser: Chooser
+    annotator: Annotator
     rules: tuple[Rule, ...]
     solver: Solver
-    report: Report
+    readout: Readout
 
     @property
     def K(self) -> int:
-        return len(self.truth.spec.priors)
+        return len(self.truth.priors)
+
+    @property
+    def M(self) -> int | None:
+        """The number of clusters, unless each fit finds its own."""
+        return self.learner.clusters(self.truth)
 
     @property
     def parts(self) -> Iterator[Part]:
@@ -72,25 +70,35 @@ class Scenario:
 
     @property
     def computed_rules(self) -> tuple[Rule, ...]:
-        """PC_SSL is always among them, for the gap."""
-        return tuple(dict.fromkeys((REFERENCE, *self.rules)))
+        """PC_SSL is among them wherever it serves, for the gap."""
+        reference = [] if self.lack(REFERENCE.needs) else [REFERENCE]
+        return tuple(dict.fromkeys((*reference, *self.rules)))
+
+    @property
+    def uses_solver(self) -> bool:
+        return any(isinstance(rule, AssignmentRule) for rule in self.computed_rules)
 
     @property
     def has_user_code(self) -> bool:
-        return any(isinstance(rule, OwnRule) for rule in self.rules)
+        return any(getattr(part, "is_users", False) for part in self.parts)
 
     @property
     def is_ideal(self) -> bool:
         """Whether it is the setting of the paper's theorems, where the exponents hold."""
-        return (self.learner, self.source) == (TrueModel(), RandomLabels())
+        return (self.learner, self.chooser, self.annotator) == (TrueModel(), RANDOM, Annotator())
 
     @property
     def typical_models(self) -> Models:
-        return self.learner.typical(self.truth.spec)
+        return self.learner.typical(self.truth)
+
+    @property
+    def mixture(self) -> Mixture:
+        assert isinstance(self.truth, Spec)
+        return build(self.truth)
 
     @property
     def bayes_error(self) -> float:
-        return least_error(build(self.truth.spec))
+        return self.mixture.least_error
 
     @property
     def integration_stderr(self) -> float:
@@ -98,14 +106,49 @@ class Scenario:
         models = self.typical_models
         return max(map(models.true.region_mass_stderr, (models.true, models.classifying)))
 
+    @property
+    def long_run(self) -> LongRun:
+        by_class = self.chooser.class_weights(np.array(self.truth.priors))
+        weights = None if by_class is None else self.annotator.label_weights(by_class)
+        return LongRun(weights, self.annotator.noise, self.chooser == RANDOM, self.chooser.is_fair)
+
+    def briefing(self, models: Models, trials: int) -> Briefing:
+        return Briefing(
+            models=models,
+            noise=self.annotator.noise,
+            solver=self.solver,
+            trials=trials,
+            l_max=self.readout.ls[-1],
+            unit=self.truth.unit,
+            mismatch=self.readout.mismatch,
+        )
+
+    def lack(self, needs: Needs) -> str | None:
+        """What keeps a rule or a chooser with these needs from serving, if anything does."""
+        if needs.max_classes < self.K:
+            return f"needs K ≤ {needs.max_classes}"
+        if needs.one_to_one and self.M != self.K:
+            count = self.M or "any number of"
+            return f"needs as many clusters as classes, and does not support {count} for {self.K}"
+        if needs.probabilities and not self.learner.is_soft(self.truth):
+            return "needs each cluster's probability, and does not support hard clusters"
+        if needs.features and not self.truth.has_features:
+            return "needs features, and does not support a table without any"
+        if needs.one_model and self.learner.varies_by_trial:
+            return f"does not support {self.learner.setting}"
+        return None
+
     def check(self) -> None:
         """Raise SettingError unless the parts go together."""
-        self.learner.check(self.truth.spec)
-        limited: tuple[Solver | Rule, ...] = (self.solver, *self.rules)
-        for part in limited:
-            if part.max_classes < self.K:
-                key, _, name = part.setting.partition(": ")
-                raise SettingError(key, f"{name} needs K ≤ {part.max_classes}")
+        self.learner.check(self.truth)
+        if self.uses_solver and self.solver.max_classes < self.K:
+            name = self.solver.setting.partition(": ")[2]
+            raise SettingError("ties", f"{name} needs K ≤ {self.solver.max_classes}")
         for rule in self.rules:
-            if not rule.accepts(self.learner):
-                raise SettingError("methods", f"{rule} does not support {self.learner.setting}")
+            if lack := self.lack(rule.needs):
+                serving = [name for name, other in RULES.items() if not self.lack(other.needs)]
+                raise SettingError("methods", f"{rule} {lack}; these serve: {', '.join(serving)}")
+        if lack := self.lack(self.chooser.needs):
+            raise SettingError("sampling", f"{self.chooser} {lack}; least_sure serves")
+        if self.readout.mismatch and (lack := self.lack(Needs(one_to_one=True))):
+            raise SettingError("mismatch", f"a true match {lack}")

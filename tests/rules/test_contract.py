@@ -12,8 +12,8 @@ import sslmc_cli
 from sslmc_cli.errors import InputError
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES
+from sslmc_cli.simulation.choosers import AtRandom
 from sslmc_cli.simulation.estimators import ESTIMATORS, deepest_estimator
-from sslmc_cli.simulation.sources import RandomLabels
 from sslmc_cli.theory.disjoint import disjoint_error
 
 every_rule = pytest.mark.parametrize("rule", [*RULES, majority], ids=[*RULES, "majority"])
@@ -77,11 +77,11 @@ def test_a_figure_shows_the_rule(rule):
 
 def test_a_new_part_is_refused_by_importance_sampling_until_it_is_supported():
     @dataclass(frozen=True)
-    class Censored(RandomLabels):
+    class Censored(AtRandom):
         setting = "censoring"
 
     scenario = load({"K": 3, "delta": 1, "l": 1}).cases[0].scenario
-    censored = replace(scenario, source=Censored())
+    censored = replace(scenario, chooser=Censored("random"))
     assert "does not support censoring" in str(ESTIMATORS["importance"].refusal(censored))
     assert [deepest_estimator(own).name for own in (scenario, censored)] == ["importance", "plain"]
     assert not censored.is_ideal

@@ -8,7 +8,8 @@ from support import DATA, SIGMAS, assert_close, assert_same_curves, naive_mean_r
 
 from sslmc_cli.models.base import regret
 from sslmc_cli.pipeline import load
-from sslmc_cli.simulation.plain import Plain, labelled_batches
+from sslmc_cli.simulation.labelling import Labelling
+from sslmc_cli.simulation.plain import Plain
 from sslmc_cli.solvers import choice
 from sslmc_cli.solvers.matches import Matches
 from sslmc_cli.tables.table import where
@@ -123,7 +124,8 @@ def test_two_classes_against_the_closed_form(delta, sigma):
 def test_the_engine_equals_a_naive_one_on_the_same_labels(K):
     scenario, trials = load({"K": K, "delta": 1, "l": 6}).cases[0].scenario, 40
     model = scenario.typical_models.true
-    (batch,) = labelled_batches(scenario, scenario.typical_models, np.random.default_rng(1), trials)
+    briefing = scenario.briefing(scenario.typical_models, trials)
+    (batch,) = Labelling(scenario, briefing, np.random.default_rng(1)).batches(np.array([6]))
     classes, x = batch.classes, batch.x
     squared = (x[..., None].astype(float) - np.arange(K)) ** 2
     evidence = {"pcssl": -squared / 2, "voting": np.eye(K)[squared.argmin(axis=-1)]}

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import ndtr
-from support import DATA, assert_close, assert_same_curves, majority, table
+from support import DATA, assert_close, assert_same_curves, likeliest, majority, table
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES
-from sslmc_cli.simulation.plain import labelled_batches
+from sslmc_cli.simulation.labelling import Labelling
 from sslmc_cli.tables.table import where
 
 REFERENCE = pd.read_csv(DATA / "scenarios.csv")
@@ -76,8 +76,9 @@ def test_with_disjoint_components_all_but_one_chosen_label_name_every_class(mode
 
 def labelled(trials, **config):
     scenario, rng = load(config).cases[0].scenario, np.random.default_rng(0)
-    models = scenario.learner.learn(scenario.truth.spec, rng, trials)
-    batches = list(labelled_batches(scenario, models, rng, trials))
+    models = scenario.learner.learn(scenario.truth, rng, trials)
+    labelling = Labelling(scenario, scenario.briefing(models, trials), rng)
+    batches = list(labelling.batches(np.array(scenario.readout.ls)))
     return models, *(np.concatenate([getattr(b, key) for b in batches]) for key in ("classes", "x"))
 
 
@@ -178,3 +179,18 @@ def test_the_predictive_rule_keeps_its_gain_in_six_dimensions():
     assert_close(rows["gap"], rows["gap_stderr"], -0.0010, 0.00005)
     with pytest.raises(AssertionError):  # as decided by cell
         assert_close(rows["gap"], rows["gap_stderr"], -0.00038)
+
+
+@pytest.mark.parametrize("ties", ["average", "random"])
+@pytest.mark.parametrize("order", [[1, 0], [1, 2, 0]])
+def test_mismatch_is_measured_from_the_best_naming_of_learnt_components(order, ties):
+    config = {"K": len(order), "delta": 2, "l": [2, 60], "nRep": 2000, "mismatch": True}
+    config |= {"ties": ties, "methods": ["pcssl", "voting", likeliest]}
+    in_order, shuffled = (
+        table(**config, learnt=[{"family": "norm", "loc": 2 * i} for i in own])
+        for own in (sorted(order), order)
+    )
+    assert where(shuffled, l=60)["mismatch"].max() < 0.01
+    assert where(shuffled, l=2)["mismatch"].min() > 0.03
+    stderrs = shuffled["mismatch_stderr"], in_order["mismatch_stderr"]
+    assert_close(shuffled["mismatch"], stderrs[0], in_order["mismatch"], stderrs[1])

@@ -1,0 +1,138 @@
+"""Which points get labels? A chooser picks them from what has been seen, and never the truth."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.rules.base import Batch, Briefing, Needs
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Points that await their labels, as [label, trial]."""
+
+    classes: Indices  # the true ones, for the annotator alone
+    points: Array
+    regions: Indices | None = None  # if they were chosen by region
+
+
+class Choosing(ABC):
+    """Follows a chooser through a block. `trials` lists those that have not stopped."""
+
+    def __init__(self, briefing: Briefing, rng: np.random.Generator) -> None:
+        self.briefing, self.models, self.rng = briefing, briefing.models, rng
+
+    @abstractmethod
+    def choose(self, labels: int, trials: Indices) -> Chosen: ...
+
+    def hear(self, batch: Batch, trials: Indices) -> None:  # noqa: B027
+        """The label that each trial's point was given. Only an adaptive chooser is told."""
+
+    def in_regions(self, regions: Indices, trials: Indices) -> Chosen:
+        """A random point of each of these regions."""
+        is_all = len(trials) == self.briefing.trials
+        clusters = self.models.matching if is_all else self.models.matching.for_trials(trials)
+        return Chosen(*self.models.true.draw_in_regions(clusters, regions, self.rng), regions)
+
+
+@dataclass(frozen=True)
+class Chooser(ABC):
+    name: str  # in configs and tables
+
+    needs: ClassVar[Needs] = Needs()
+    is_adaptive: ClassVar[bool] = False  # if so, it is asked for one label at a time
+    is_fair: ClassVar[bool] = True  # whether it favours no point of a region over another
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def setting(self) -> str:
+        return f"sampling: {self.name}"
+
+    @abstractmethod
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Choosing: ...
+
+    def class_weights(self, priors: Array) -> Array | None:
+        """[class]: how much more often than at random it takes a point of each.
+
+        None if that also depends on where the point lies.
+        """
+        return None
+
+
+class _AtRandom(Choosing):
+    def choose(self, labels: int, trials: Indices) -> Chosen:
+        return Chosen(*self.models.true.draw(self.rng, (labels, len(trials))))
+
+
+class AtRandom(Chooser):
+    """The paper's labelled set: independent points of the mixture."""
+
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Choosing:
+        return _AtRandom(briefing, rng)
+
+    def class_weights(self, priors: Array) -> Array:
+        return np.ones(len(priors))
+
+
+class _InRounds(Choosing):
+    """Goes through the groups that take part, [group, trial or 1], in a new order each round."""
+
+    def __init__(self, briefing: Briefing, rng: np.random.Generator, takes_part: Array) -> None:
+        super().__init__(briefing, rng)
+        groups = len(takes_part)
+        self._sits_out = ~np.broadcast_to(takes_part, (groups, briefing.trials)).T
+        self._length = groups - self._sits_out.sum(axis=1)
+        self._order = np.empty(self._sits_out.shape, np.min_scalar_type(groups))
+        self._given = 0
+
+    def next_groups(self, labels: int, trials: Indices) -> Indices:
+        """[label, trial]."""
+        groups, length = np.empty((labels, len(trials)), self._order.dtype), self._length[trials]
+        for n in range(labels):
+            place = self._given % length
+            if (starting := trials[place == 0]).size:
+                keys = self.rng.random((len(starting), self._order.shape[1]))
+                self._order[starting] = (keys + self._sits_out[starting]).argsort(axis=1)
+            groups[n] = self._order[trials, place]
+            self._given += 1
+        return groups
+
+
+class _PerClass(_InRounds):
+    def choose(self, labels: int, trials: Indices) -> Chosen:
+        classes = self.next_groups(labels, trials)
+        return Chosen(classes, self.models.true.points(classes, self.rng))
+
+
+class PerClass(Chooser):
+    """Rounds of one point of each class. It takes someone who can find one of each."""
+
+    is_fair = False
+
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Choosing:
+        return _PerClass(briefing, rng, np.ones((briefing.models.K, 1), bool))
+
+    def class_weights(self, priors: Array) -> Array:
+        return 1 / (len(priors) * priors)
+
+
+class _PerRegion(_InRounds):
+    def choose(self, labels: int, trials: Indices) -> Chosen:
+        return self.in_regions(self.next_groups(labels, trials), trials)
+
+
+class PerRegion(Chooser):
+    """Rounds of one point from each learnt region that is not empty. Anyone can choose so."""
+
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Choosing:
+        return _PerRegion(briefing, rng, briefing.models.sizes > 0)
+
+
+RANDOM = AtRandom("random")
+PER_CLASS = PerClass("per_class")
+PER_REGION = PerRegion("per_region")
