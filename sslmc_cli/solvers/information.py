@@ -15,6 +15,7 @@ from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.posterior import doubted
 
 TILE_VALUES = 1 << 15  # components × pool × trials in one pass, so that it stays in the cache
+LEAST_RATIO = 1e-6  # u stays above 0, whatever the rounding
 NEGLIGIBLE = 1e-18  # a chance; the product of two is still a normal number in single precision
 
 
@@ -28,42 +29,44 @@ def most_informative(pairs: Array, log_joint: Array, noise: float) -> Indices:
     size = max(1, TILE_VALUES // (K * pool))
     for start in range(0, trials, size):
         part = slice(start, start + size)
-        chance, log_chance = _chances(log_joint[..., part], noise)
-        chosen[part] = _information(change[..., part], chance, log_chance).argmax(axis=0)
+        chance, log_chance = _chances(log_joint[..., part].swapaxes(1, 2), noise)
+        chosen[part] = _information(change[part], chance, log_chance).argmax(axis=1)
     return chosen
 
 
 def _change(pairs: Array) -> Array:
-    """P minus the identity, with the classes in the order of their likeliest components."""
+    """[trial, class, component]: P − I, with the classes in the order of their components."""
     order = pairs.argmax(axis=1).argsort(axis=0, kind="stable")
     change = np.take_along_axis(pairs, order[:, None], axis=0)
     diagonal = np.diag_indices(len(pairs))
     change[change < NEGLIGIBLE] = change[diagonal] = 0
-    change[diagonal] = -change.sum(axis=0)  # subtracting 1 would lose the digits that matter
-    return change.astype(np.float32)
+    # Subtracting 1 would lose the digits that matter.
+    change[diagonal] = -change.sum(axis=0).clip(max=1 - LEAST_RATIO)
+    return change.transpose(2, 0, 1).astype(np.float32, order="C")
 
 
 def _chances(log_joint: Array, noise: float) -> tuple[Array, Array]:
-    """q and its logarithm, both [component, pool, trial]."""
-    relative = log_joint - log_joint.max(axis=0)
-    log_chance = np.maximum(relative, float(np.log(NEGLIGIBLE)), out=relative)
-    log_chance = log_chance.astype(np.float32, copy=False)
+    """q and its logarithm, as [component, trial, pool] like log_joint."""
+    relative = log_joint.copy(order="C")
+    relative -= relative.max(axis=0)
+    least = np.full(relative.shape[1:], np.log(NEGLIGIBLE), relative.dtype)  # a scalar is slower
+    log_chance = np.maximum(relative, least, out=relative).astype(np.float32, copy=False)
     chance = np.exp(log_chance)
     total = chance.sum(axis=0)
     chance /= total
     if noise:
-        chance = np.maximum(doubted(chance, noise, len(chance)), NEGLIGIBLE)
+        chance = doubted(chance, noise, len(chance))
         return chance, np.log(chance)
     log_chance -= np.log(total)
     return chance, log_chance
 
 
 def _information(change: Array, chance: Array, log_chance: Array) -> Array:
-    """[pool, trial], in nats."""
-    shift = np.einsum("cjt,jpt->cpt", change, chance)
+    """[trial, pool], in nats."""
+    shift = np.empty_like(chance)
+    np.matmul(change, chance.swapaxes(0, 1), out=shift.swapaxes(0, 1))
     ratio = shift / chance
     ratio += 1
-    np.maximum(ratio, NEGLIGIBLE, out=ratio)
     divergence = np.log(ratio)
     divergence *= ratio
     ratio -= 1

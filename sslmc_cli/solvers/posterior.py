@@ -20,12 +20,6 @@ def doubted(responsibility: Array, noise: float, classes: int) -> Array:
     return (1 - noise) * responsibility + noise * (1 - responsibility) / (classes - 1)
 
 
-def _relative_likelihood(step: Array, best: Array) -> Array:
-    """The likeliest match weighs 1, so nothing overflows."""
-    step -= best
-    return np.exp(step, out=step)
-
-
 class Posterior:
     """Each part is computed when it is first asked for."""
 
@@ -35,21 +29,21 @@ class Posterior:
     @cached_property
     def pairs(self) -> Array:
         """[class, component, trial]: the probability that this class is this component."""
-        weights = self._in_tiles(subsets.pair_weights)
+        weights = self._in_tiles(subsets.relative_weights)
         return weights / weights[0].sum(axis=0)
 
     @cached_property
     def best(self) -> Array:
-        """[trial]: the probability of the likeliest match. It needs only the forward pass."""
-        return 1 / self._in_tiles(subsets.total_weight)
+        """[trial]: the probability of the likeliest match."""
+        return 1 / self._in_tiles(subsets.total_relative_weight)
 
-    def _in_tiles(self, summed: Callable[[Array, subsets.StepWeight], Array]) -> Array:
+    def _in_tiles(self, summed: Callable[[Array], Array]) -> Array:
         K, _, trials = self._log_likelihood.shape
         size = max(LEAST_TILE, TILE_STEPS // subsets.steps(K))
         tiles = (
             self._log_likelihood[..., start : start + size] for start in range(0, trials, size)
         )
-        return np.concatenate([summed(tile, _relative_likelihood) for tile in tiles], axis=-1)
+        return np.concatenate([summed(tile) for tile in tiles], axis=-1)
 
 
 def posterior(log_likelihood: Array) -> Posterior:

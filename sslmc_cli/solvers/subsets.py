@@ -61,22 +61,12 @@ def step_weights(scores: Array, step_weight: StepWeight) -> Iterator[Array]:
         yield step_weight(steps, best)
 
 
-def total_weight(scores: Array, step_weight: StepWeight) -> Array:
-    """[trial]: of all assignments."""
-    into = np.ones(scores.shape[1:])
-    for layer, weight in zip(layers(len(scores)), step_weights(scores, step_weight), strict=True):
-        weight *= into.take(layer.source, axis=0)
-        into = weight.sum(axis=0)
-    return into[0]
-
-
-def pair_weights(scores: Array, step_weight: StepWeight, types: Sequence[np.dtype] = ()) -> Array:
+def pair_weights(scores: Array, step_weight: StepWeight, types: Sequence[np.dtype]) -> Array:
     """[class, component, trial]: total weight of the assignments that pair them.
 
     types[c] can hold the weight of all assignments through one step of class c.
     """
     K, _, trials = scores.shape
-    types = types or [scores.dtype] * K
     weights = [
         own.astype(dtype, copy=False)
         for own, dtype in zip(step_weights(scores, step_weight), types[1:], strict=True)
@@ -146,13 +136,22 @@ def count_rarely_tied_optima(scores: Array) -> Array:
     return pairs
 
 
+def _relative_likelihood(step: Array, best: Array) -> Array:
+    """The likeliest assignment then weighs 1, so nothing overflows."""
+    step -= best
+    return np.exp(step, out=step)
+
+
 def relative_weights(log_likelihood: Array) -> Array:
-    """Pair weights by likelihood. The best assignment weighs 1, so nothing overflows."""
+    """[class, component, trial]: total relative likelihood of the assignments that pair them."""
     types = [np.dtype(float)] * len(log_likelihood)
-    return pair_weights(log_likelihood, lambda step, best: np.exp(step - best), types)
+    return pair_weights(log_likelihood, _relative_likelihood, types)
 
 
-def posterior(log_likelihood: Array) -> Array:
-    """[class, component, trial]: the probability that they are paired, under a uniform prior."""
-    pairs = relative_weights(log_likelihood)
-    return pairs / pairs[0].sum(axis=0)
+def total_relative_weight(log_likelihood: Array) -> Array:
+    """[trial]: that of all assignments, for which the forward pass is enough."""
+    into = np.ones(log_likelihood.shape[1:])
+    weights = step_weights(log_likelihood, _relative_likelihood)
+    for layer, weight in zip(layers(len(log_likelihood)), weights, strict=True):
+        into = (weight * into.take(layer.source, axis=0)).sum(axis=0)
+    return into[0]
