@@ -14,7 +14,8 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes
-from sslmc_cli.solvers.compiler import aligned_zeros, argument, kernel, part_of_kernel
+from sslmc_cli.solvers.compiler import aligned_zeros
+from sslmc_cli.solvers.kernels import argument, kernel, part_of_kernel
 from sslmc_cli.solvers.lanes import (
     least,
     load,

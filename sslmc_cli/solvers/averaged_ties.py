@@ -4,7 +4,7 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers import compiler, subsets
-from sslmc_cli.solvers.averaging import is_listed, mean_within
+from sslmc_cli.solvers.averaging import is_listed, mean_outcome
 from sslmc_cli.solvers.base import Evidence, Follower, Outcome, Problem, Solver, Weights
 from sslmc_cli.solvers.rounding import tolerance_for
 from sslmc_cli.solvers.running_scores import RunningScores
@@ -19,9 +19,7 @@ class _Averaging:
     def follow(self, classes: Indices, evidence: Evidence, wanted: Array) -> Outcome:
         problem = self.problem
         tolerance = tolerance_for(problem, evidence) if isinstance(evidence, Weights) else 0.0
-        if is_listed(problem.regret):
-            return self._in_numpy(classes, evidence, wanted, tolerance)
-        if compiler.is_worth_starting():
+        if not is_listed(problem.regret) and compiler.is_worth_starting(self._additions(wanted)):
             from sslmc_cli.solvers import counting
 
             if problem.trials >= counting.WIDTH:
@@ -30,8 +28,11 @@ class _Averaging:
                     problem, before, classes, rows, wanted, tolerance
                 )
                 return outcome
-        with compiler.instead_of_a_kernel():
-            return self._in_numpy(classes, evidence, wanted, tolerance)
+        return self._in_numpy(classes, evidence, wanted, tolerance)
+
+    def _additions(self, wanted: Array) -> int:
+        K = self.scores.K
+        return self.problem.trials * (len(wanted) * K * K + int(wanted.sum()) * subsets.steps(K))
 
     def _in_numpy(
         self, classes: Indices, evidence: Evidence, wanted: Array, tolerance: float
@@ -43,7 +44,7 @@ class _Averaging:
         regret, shape = problem.regret, (-1, problem.trials)
         if regret.shape[-1] > 1:  # the same trials recur for each l
             regret = np.tile(regret, int(wanted.sum()))
-        flat = mean_within(tolerance, scores, regret, problem.mismatch)
+        flat = mean_outcome(scores, regret, tolerance=tolerance, mismatch=problem.mismatch)
         mismatch = None if flat.mismatch is None else flat.mismatch.reshape(shape)
         return Outcome(flat.excess.reshape(shape), mismatch)
 
@@ -55,6 +56,3 @@ class AveragedTies(Solver):
 
     def start(self, problem: Problem, rng: np.random.Generator) -> Follower:
         return _Averaging(problem)
-
-    def seconds(self, K: int, labels: int, reports: int) -> float:
-        return 1e-9 * (labels * 2 * K * K + reports * 1.25 * subsets.steps(K))

@@ -8,7 +8,7 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.base import Outcome
-from sslmc_cli.solvers.rounding import least_tie, tie_tolerance
+from sslmc_cli.solvers.rounding import least_tie
 from sslmc_cli.solvers.subsets import count_optima, count_rarely_tied_optima, count_types
 
 TILE_SUBSETS = 1 << 18  # subsets × trials in one pass, so that it stays in the cache
@@ -16,22 +16,14 @@ MANY_SUBSETS_FROM = 7  # classes; with fewer, counting costs no more than avoidi
 MOST_LISTED = 3  # classes
 
 
-def mean_outcome(
-    scores: Array, regret: Array, *, rounded_ties: bool = False, mismatch: bool = False
-) -> Outcome:
-    """scores is [class, component, trial], and regret [class, component, trial or 1].
-
-    rounded_ties says that scores which should tie may differ in their last digits.
-    """
-    return mean_within(tie_tolerance(scores) if rounded_ties else 0, scores, regret, mismatch)
-
-
 def is_listed(regret: Array) -> bool:
     return len(regret) <= MOST_LISTED and regret.shape[-1] == 1
 
 
-def mean_within(tolerance: float, scores: Array, regret: Array, mismatch: bool) -> Outcome:
-    """As mean_outcome, given the tolerance of a tie."""
+def mean_outcome(
+    scores: Array, regret: Array, *, tolerance: float = 0, mismatch: bool = False
+) -> Outcome:
+    """scores is [class, component, trial], and regret [class, component, trial or 1]."""
     if is_listed(regret):
         return _by_enumeration(scores, regret[..., 0], tolerance, mismatch)
     K, _, trials = scores.shape

@@ -73,7 +73,3 @@ class Solver(ABC):
 
     @abstractmethod
     def start(self, problem: Problem, rng: np.random.Generator) -> Follower: ...
-
-    @abstractmethod
-    def seconds(self, K: int, labels: int, reports: int) -> float:
-        """A rough time for one rule in one trial."""

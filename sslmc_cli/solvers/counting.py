@@ -6,31 +6,60 @@ in the order of averaging.py. So every result has the same bits as NumPy's.
 
 from functools import cache
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers.base import Outcome, Problem
-from sslmc_cli.solvers.compiler import aligned_zeros, argument, kernel
-from sslmc_cli.solvers.lanes import converted, load, maximum, packed, store, unpacked, where
+from sslmc_cli.solvers.compiler import aligned_zeros
+from sslmc_cli.solvers.kernels import argument, kernel, part_of_kernel
+from sslmc_cli.solvers.lanes import as_floats, load, maximum, packed, store, unpacked, where
 from sslmc_cli.solvers.subsets import count_types, steps
 
 WIDTH = 64
+ALL_LANES = np.uint64(2**WIDTH - 1)
+
+
+class Steps(NamedTuple):
+    """Subsets are numbered by size, and the steps into subset s are first[s − 1] to first[s]."""
+
+    first: Indices
+    source: Indices  # [step]: the subset that it leaves
+    target: Indices  # [step]: the subset that it enters
+    pair: Indices  # [step]: the class × K + component that it pairs
 
 
 @cache
-def _steps(K: int) -> tuple[Indices, Indices, Indices]:
-    """The steps into subset s are first[s − 1] to first[s], with the subsets numbered by size.
-
-    Each has the subset that it leaves, and the class × K + component that it pairs.
-    """
+def _steps(K: int) -> Steps:
     subsets = [own for size in range(K + 1) for own in combinations(range(K), size)]
     number = {own: n for n, own in enumerate(subsets)}
-    source = [number[own[:i] + own[i + 1 :]] for own in subsets for i in range(len(own))]
-    pair = [(len(own) - 1) * K + j for own in subsets for j in own]
     first = np.cumsum([len(own) for own in subsets])
-    return first.astype(np.uint32), np.array(source, np.uint32), np.array(pair, np.uint32)
+    source = [number[own[:i] + own[i + 1 :]] for own in subsets for i in range(len(own))]
+    target = [number[own] for own in subsets for _ in own]
+    pair = [(len(own) - 1) * K + j for own in subsets for j in own]
+    return Steps(*(np.array(own, np.uint32) for own in (first, source, target, pair)))
+
+
+class Tile(NamedTuple):
+    """Room for the work on WIDTH trials, each in its lane. A set of lanes has a bit for each."""
+
+    scores: Array  # [class × component, lane]
+    pairs: Array  # [class × component, lane]: how many optima pair them
+    best: Array  # [subset, lane]: the best score with which the first classes take it
+    into: Array  # [subset, lane]: in how many ways they do so
+    onward: Array  # [subset, lane]: in how many ways the others then finish an optimum
+    passing: Indices  # [subset]: the lanes in which an optimum passes it
+    taken: Indices  # [n]: the steps that an optimum takes in some lane, from the last to the first
+    taking: Indices  # [n]: those lanes
+
+    @classmethod
+    def of(cls, K: int, score: np.dtype) -> Self:
+        count = np.promote_types(count_types(K)[0], np.uint16)
+        by_pair = (aligned_zeros((K * K, WIDTH), dtype) for dtype in (score, count))
+        by_subset = (aligned_zeros((2**K, WIDTH), dtype) for dtype in (score, count, count))
+        lists = (np.zeros(size, np.uint64) for size in (2**K, steps(K), steps(K)))
+        return cls(*by_pair, *by_subset, *lists)
 
 
 def follow_labels(
@@ -42,31 +71,15 @@ def follow_labels(
     tolerance: float,
 ) -> tuple[Array, Outcome]:
     """The new scores, and the mean outcome of the best assignments after each wanted label."""
-    K, _, trials = evidence.shape
-    score, count = evidence.dtype, np.promote_types(count_types(K)[0], np.uint16)
-    scores, best = aligned_zeros((K * K, WIDTH), score), aligned_zeros((2**K, WIDTH), score)
-    pairs, (into, onward) = (
-        aligned_zeros((K * K, WIDTH), count),
-        aligned_zeros((2, 2**K, WIDTH), count),
-    )
-    into[0] = 1
-    scratch = (
-        scores,
-        best,
-        into,
-        onward,
-        pairs,
-        np.empty(steps(K), np.uint64),
-        np.empty(2**K, np.uint32),
-    )
+    (K, _, trials), score = evidence.shape, evidence.dtype
     after, excess = np.empty((K, K, trials), score), np.empty((wanted.sum(), trials))
     mismatch = np.empty_like(excess if problem.mismatch else excess[:0])
     if before.shape != after.shape:
         before = np.broadcast_to(before, after.shape)
     before, regret = argument(before, score), argument(problem.regret, float)
     labels = argument(classes, np.uint8), argument(evidence, score), argument(wanted, bool)
-    margin = score.type(tolerance)
-    _follow(before, *labels, regret, margin, _steps(K), scratch, after, excess, mismatch)
+    margin, tile = score.type(tolerance), Tile.of(K, score)
+    _follow(before, *labels, regret, margin, _steps(K), tile, after, excess, mismatch)
     return after, Outcome(excess, mismatch if problem.mismatch else None)
 
 
@@ -78,16 +91,15 @@ def _follow(
     wanted: Array,
     regret: Array,
     tolerance: Any,
-    paths: tuple[Indices, ...],
-    scratch: tuple[Array, ...],
+    paths: Steps,
+    tile: Tile,
     after: Array,
     excess: Array,
     mismatch: Array,
 ) -> None:
-    K, labels, trials = evidence.shape
-    scores, best, into, onward, pairs, is_best, used = scratch
-    for tile in range(0, trials, WIDTH):
-        t = min(tile, trials - WIDTH)  # the last tile repeats some trials of the one before
+    (K, labels, trials), scores = evidence.shape, tile.scores
+    for start in range(0, trials, WIDTH):
+        t = min(start, trials - WIDTH)  # the last tile repeats some trials of the one before
         for c in range(K):
             for j in range(K):
                 store(scores, c * K + j, load(before, (c, j, t), WIDTH))
@@ -99,78 +111,86 @@ def _follow(
                     added = where(is_class, load(evidence, (j, n, t), WIDTH), 0)
                     store(scores, c * K + j, load(scores, c * K + j, WIDTH) + added)
             if wanted[n]:
-                _mark_best_steps(scores, tolerance, paths, best, is_best)
-                _count_pairs(paths, is_best, used, into, onward, pairs)
-                _average(pairs, regret, t, report, excess, mismatch)
+                _find_best(paths, tile)
+                taken = _list_taken(paths, tile, tolerance)
+                _count_pairs(paths, tile, taken)
+                _average(tile.pairs, regret, t, report, excess, mismatch)
                 report += 1
         for c in range(K):
             for j in range(K):
                 store(after, (c, j, t), load(scores, c * K + j, WIDTH))
 
 
-@kernel
-def _mark_best_steps(
-    scores: Array,
-    tolerance: Any,
-    paths: tuple[Indices, ...],
-    best: Array,  # is given [subset, lane]: the best score with which the first classes take it
-    is_best: Indices,  # is given [step]: a bit for each lane in which the step reaches that score
-) -> None:
-    first, source, pair = paths
-    for subset in range(1, len(first)):
-        start, stop = first[subset - 1], first[subset]
-        top = load(best, source[start], WIDTH) + load(scores, pair[start], WIDTH)
+@part_of_kernel
+def _reached(paths: Steps, tile: Tile, step: int) -> Any:
+    """The best score of the paths that end in this step. Unsigned, it needs no test for < 0."""
+    source, pair = paths.source[np.uint64(step)], paths.pair[np.uint64(step)]
+    return load(tile.best, source, WIDTH) + load(tile.scores, pair, WIDTH)
+
+
+@part_of_kernel
+def _find_best(paths: Steps, tile: Tile) -> None:
+    """The forward pass, and the only one that must visit every step."""
+    for subset in range(1, len(paths.first)):
+        start, stop = paths.first[subset - 1], paths.first[subset]
+        top = _reached(paths, tile, start)
         for step in range(start + 1, stop):
-            top = maximum(top, load(best, source[step], WIDTH) + load(scores, pair[step], WIDTH))
-        least = top - (maximum(top, top * -1) + 1) * tolerance if tolerance else top
-        for step in range(start, stop):
-            reached = load(best, source[step], WIDTH) + load(scores, pair[step], WIDTH)
-            is_best[step] = packed(reached >= least)
-        store(best, subset, top)
+            top = maximum(top, _reached(paths, tile, step))
+        store(tile.best, subset, top)
 
 
-@kernel
-def _count_pairs(
-    paths: tuple[Indices, ...],
-    is_best: Indices,
-    used: Indices,  # the subsets that an optimum passes in some lane; most are passed in none
-    into: Array,  # [subset, lane]: in how many ways the first classes reach its best score
-    onward: Array,  # [subset, lane]: in how many ways the others then finish an optimum; left 0
-    pairs: Array,  # is given [class × component, lane]: how many optima pair them
-) -> None:
-    first, source, pair = paths
-    none, count = load(into, 0, WIDTH) * 0, 0
-    store(onward, len(first) - 1, none + 1)
-    for subset in range(len(first) - 1, 0, -1):
-        ways = load(onward, subset, WIDTH)
-        if packed(ways > 0):
-            used[count], count = subset, count + 1
-            for step in range(first[subset - 1], first[subset]):
-                leaving = where(unpacked(is_best[step], WIDTH), ways, 0)
-                store(onward, source[step], load(onward, source[step], WIDTH) + leaving)
-    for own in range(len(pairs)):
-        store(pairs, own, none)
-    for n in range(count - 1, -1, -1):
-        subset, ways = used[n], none
-        finishing = load(onward, subset, WIDTH)
-        for step in range(first[subset - 1], first[subset]):
-            arriving = where(unpacked(is_best[step], WIDTH), load(into, source[step], WIDTH), 0)
-            store(pairs, pair[step], load(pairs, pair[step], WIDTH) + arriving * finishing)
-            ways = ways + arriving
-        store(into, subset, ways)
-        store(onward, subset, none)
+@part_of_kernel
+def _list_taken(paths: Steps, tile: Tile, tolerance: Any) -> int:
+    """How many steps lie on an optimum, traced back from its end. The rest need no counting."""
+    count, last, none = 0, len(paths.first) - 1, load(tile.into, 0, WIDTH) * 0
+    tile.passing[last] = ALL_LANES
+    for subset in range(last, 0, -1):
+        lanes, tile.passing[subset] = tile.passing[subset], 0
+        if lanes:
+            store(tile.into, subset, none)
+            store(tile.onward, subset, none)
+            top = load(tile.best, subset, WIDTH)
+            least = top - (maximum(top, top * -1) + 1) * tolerance if tolerance else top
+            for step in range(paths.first[subset - 1], paths.first[subset]):
+                taking = lanes & packed(_reached(paths, tile, step) >= least)
+                tile.passing[paths.source[step]] |= taking
+                tile.taken[np.uint64(count)], tile.taking[np.uint64(count)] = step, taking
+                count += taking != 0
+    return count
 
 
-@kernel
+@part_of_kernel
+def _count_pairs(paths: Steps, tile: Tile, taken: int) -> None:
+    """A step is in as many optima as there are ways into it, times ways onward."""
+    into, onward, pairs = tile.into, tile.onward, tile.pairs
+    none = load(into, 0, WIDTH) * 0
+    store(into, 0, none + 1)
+    store(onward, len(onward) - 1, none + 1)
+    for pair in range(len(pairs)):
+        store(pairs, pair, none)
+    for n in range(taken):
+        step, is_taken = tile.taken[n], unpacked(tile.taking[n], WIDTH)
+        source, target = paths.source[step], paths.target[step]
+        leaving = where(is_taken, load(onward, target, WIDTH), 0)
+        store(onward, source, load(onward, source, WIDTH) + leaving)
+    for n in range(taken - 1, -1, -1):
+        step, is_taken = tile.taken[n], unpacked(tile.taking[n], WIDTH)
+        source, target, pair = paths.source[step], paths.target[step], paths.pair[step]
+        arriving = where(is_taken, load(into, source, WIDTH), 0)
+        store(into, target, load(into, target, WIDTH) + arriving)
+        store(pairs, pair, load(pairs, pair, WIDTH) + arriving * load(onward, target, WIDTH))
+
+
+@part_of_kernel
 def _average(
     pairs: Array, regret: Array, t: int, report: int, excess: Array, mismatch: Array
 ) -> None:
     K = len(regret)
-    total = optima = converted(load(pairs, 0, WIDTH) * 0, excess)
+    total = optima = as_floats(load(pairs, 0, WIDTH) * 0)
     for c in range(K):
-        optima = optima + converted(load(pairs, c, WIDTH), excess)
+        optima = optima + as_floats(load(pairs, c, WIDTH))
         for j in range(K):
-            count = converted(load(pairs, c * K + j, WIDTH), excess)
+            count = as_floats(load(pairs, c * K + j, WIDTH))
             if regret.shape[2] == 1:
                 total = total + count * regret[c, j, 0]
             else:

@@ -151,16 +151,14 @@ def tagged(_: Any, floats: Any, tags: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def converted(_: Any, lanes: Any, array: Any) -> Any:
-    """Unsigned integers or floats, in the array's type, which is at least as wide."""
-    result = Lanes(array.dtype, lanes.width)
+def as_floats(_: Any, lanes: Any) -> Any:
+    """Unsigned integers, as float64."""
+    result = Lanes(types.float64, lanes.width)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convert = builder.uitofp if array.dtype in types.real_domain else builder.zext
-        convert = builder.fpext if lanes.dtype in types.real_domain else convert
-        return convert(values[0], context.get_value_type(result))
+        return builder.uitofp(values[0], context.get_value_type(result))
 
-    return result(lanes, array), emit
+    return result(lanes), emit
 
 
 @intrinsic

@@ -22,9 +22,6 @@ class ScipySolver(Solver):
     def start(self, problem: Problem, rng: np.random.Generator) -> Follower:
         return Afresh(problem, rng)
 
-    def seconds(self, K: int, labels: int, reports: int) -> float:
-        return 1e-9 * (labels * (20 + 3 * K) + reports * (1000 + 10 * K * K))
-
 
 class CompiledSolver(Solver):
     """Repairs each trial's assignment instead of solving afresh. Needs numba."""
@@ -32,14 +29,7 @@ class CompiledSolver(Solver):
     name = "compiled"
     setting = "ties: random"
 
-    @property
-    def advice(self) -> str | None:
-        return None if compiler.can_cache() else compiler.NO_CACHE
-
     def start(self, problem: Problem, rng: np.random.Generator) -> Follower:
         from sslmc_cli.solvers.augmenting import Repairing
 
         return Repairing(problem, rng)
-
-    def seconds(self, K: int, labels: int, reports: int) -> float:
-        return 1e-9 * labels * 8 * K

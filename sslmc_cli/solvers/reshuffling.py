@@ -6,7 +6,7 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.solvers import tied_optima
-from sslmc_cli.solvers.compiler import kernel, part_of_kernel
+from sslmc_cli.solvers.kernels import part_of_kernel
 from sslmc_cli.solvers.lanes import load, lowest_bit, packed
 
 WIDTH = 8  # columns at a time, here and in augmenting.py
@@ -40,7 +40,7 @@ class Chain(NamedTuple):
         )
 
 
-@kernel
+@part_of_kernel
 def reshuffle(
     chain: Chain, score: Array, price: Array, holder: Indices, column_of: Indices, labelled: int
 ) -> bool:

@@ -9,16 +9,12 @@ from sslmc_cli.solvers.base import Evidence, Problem, Ties, Weights
 SINGLE_PRECISION_TOLERANCE = 1e-6
 
 
-def tie_tolerance(summed: Array) -> float:
-    """Relative, for scores that are sums of such numbers."""
-    return SINGLE_PRECISION_TOLERANCE if summed.dtype == np.float32 else TIE_TOLERANCE
-
-
 def tolerance_for(problem: Problem, evidence: Evidence) -> float:
-    """0 unless rounding can hide the problem's ties."""
+    """Relative to the scores; 0 unless rounding can hide the problem's ties."""
     if problem.ties is not Ties.BUT_FOR_ROUNDING:
         return 0.0
-    return tie_tolerance(evidence.values) if isinstance(evidence, Weights) else TIE_TOLERANCE
+    is_single = isinstance(evidence, Weights) and evidence.values.dtype == np.float32
+    return SINGLE_PRECISION_TOLERANCE if is_single else TIE_TOLERANCE
 
 
 def least_tie(best: Array, tolerance: float) -> Array:

@@ -1,13 +1,17 @@
 """numba is an extra: a run works where it is broken, or cannot cache, and starts it only if due."""
 
+import errno
 import os
-import shutil
 import subprocess
 import sys
+from importlib import import_module
+from pathlib import Path
 
-from support import ROOT
+import numba
+import pytest
 
 from sslmc_cli.solvers import compiler
+from sslmc_cli.solvers.kernels import UNWRITABLE
 
 START = """
 import sys, sslmc_cli
@@ -16,12 +20,10 @@ def run(K): sslmc_cli.run({"K": K, "delta": 1, "l": 5, "nRep": 100})
 """
 
 
-def python(code, folder, **environment):
+def python(code, folder):
     """Its messages. Packages in the folder come first."""
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
-    environment = inherited | {key: str(value) for key, value in environment.items()}
     command = [sys.executable, "-c", START + code]
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr
 
@@ -34,30 +36,65 @@ from io import StringIO
 with redirect_stdout(StringIO()) as imports:
     run(5)
 assert not imports.getvalue()
-compiler.PATIENCE_SECONDS = 0
+compiler.PATIENCE = 0
 run(5), run(6), run(9)
 """
     # Once for averaged ties, and once for random ones.
     assert python(code, tmp_path).count("does not import (OSError: no libllvmlite.so)") == 2
 
 
-def test_kernels_need_no_folder_for_their_cache(tmp_path):
-    """Files stand in the folders' places, which stops even the superuser."""
-    package, ignored = tmp_path / "sslmc_cli", shutil.ignore_patterns("__pycache__")
-    shutil.copytree(ROOT / "sslmc_cli", package, ignore=ignored)
-    (package / "solvers/__pycache__").touch()
-    (home := tmp_path / "home").touch()
-    code = """
-from sslmc_cli.solvers import augmenting, choice, counting
-print(choice.solver_for("random").advice, file=sys.stderr)
-"""
-    assert compiler.NO_CACHE in python(code, tmp_path, HOME=home, XDG_CACHE_HOME=home)
-
-
 def test_the_kernel_starts_once_numpy_has_worked_long_enough(monkeypatch):
-    monkeypatch.setattr(compiler, "_spent_in_numpy", 0.0)
-    monkeypatch.setattr(compiler.time, "thread_time", iter(range(4)).__next__)
-    for is_due in (False, True):
-        with compiler.instead_of_a_kernel():
-            pass
-        assert compiler.is_worth_starting() == is_due
+    monkeypatch.setattr(compiler, "_additions", 0)
+    assert not compiler.is_worth_starting(compiler.PATIENCE - 1)
+    assert compiler.is_worth_starting(1)
+
+
+@pytest.fixture
+def new_run(tmp_path, monkeypatch, caplog):
+    """Define a kernel anew and call it, as a run does. Returns the kernel's stats and the notes."""
+    source = "from sslmc_cli.solvers.kernels import kernel\n@kernel\ndef double(x): return 2 * x\n"
+    (tmp_path / "doubling.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+
+    def run():
+        sys.modules.pop("doubling", None)
+        compiler.note.cache_clear()
+        caplog.clear()
+        double = import_module("doubling").double
+        assert double(21) == 42
+        return double.stats, caplog.messages
+
+    return run
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_costs_one_note_and_one_compile(new_run, suffix, kept):
+    (file,) = Path(new_run()[0].cache_path).glob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
+    _, (note,) = new_run()
+    assert note.startswith("note: numba cannot read its cache")
+    stats, notes = new_run()
+    assert stats.cache_hits
+    assert not notes
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_failed_write_costs_a_note(new_run, monkeypatch, is_damaged):
+    def full_disk(*files):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    if is_damaged:
+        next(Path(new_run()[0].cache_path).glob("*.nbi")).write_bytes(b"")
+    monkeypatch.setattr(os, "replace", full_disk)
+    assert new_run()[1][-1] == f"note: {UNWRITABLE}"
+
+
+def test_kernels_need_no_folder_for_their_cache(new_run, tmp_path, monkeypatch):
+    """Files stand in the folders' places, which stops even the superuser."""
+    (blocked := tmp_path / "__pycache__").touch()
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(blocked))
+    assert new_run()[1] == [f"note: {UNWRITABLE}"]

@@ -36,9 +36,7 @@ def test_tied_optima_are_averaged_exactly(K, levels, seed):
     expected = [naive_mean_regret(scores[..., t], regret) for t in range(4)]
     np.testing.assert_allclose(mean_regret(scores, regret), expected, rtol=1e-12)
     rounded = scores * 0.1 + 1e-15 * rng.random(scores.shape)
-    np.testing.assert_allclose(
-        mean_regret(rounded, regret, rounded_ties=True), expected, rtol=1e-12
-    )
+    np.testing.assert_allclose(mean_regret(rounded, regret, tolerance=1e-12), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("K", [6, 7, 9, 10, 12])
@@ -135,7 +133,7 @@ def listed(problem, classes, values, wanted):
 
 @pytest.fixture
 def use_kernel(monkeypatch):
-    return lambda used: monkeypatch.setattr(compiler, "is_worth_starting", lambda: used)
+    return lambda used: monkeypatch.setattr(compiler, "is_worth_starting", lambda work: used)
 
 
 @pytest.mark.parametrize("per_trial", [False, True])
