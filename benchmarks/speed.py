@@ -7,29 +7,17 @@ and each is given the CPU time of its best round.
 With no arguments it runs every case, and draws docs/performance.png. `speed.py 4 8` runs those K.
 """
 
-import os
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import lap
 import numpy as np
 from scipy.special import ndtr
-from threadpoolctl import threadpool_limits
+from timing import INSTALLS, header, in_turns, installs, row, simulated, timed
 
-from sslmc_cli.pipeline import compute, load
-from sslmc_cli.runner.execution import Execution
-
-ROUNDS = 5
-ROUND_SECONDS = 0.5
-LEAST_TRIALS = 30  # or the time would be that of reading the config and building the table
-WARM_UP_SECONDS = 3  # longer than a process stays with NumPy before it turns to numba
 L_MAX = 50
 CASES = [(K, L_MAX) for K in (*range(2, 13), 20, 100)] + [(20, 200), (100, 1000)]
-INSTALLS = ("[fast]", "default install")
 MOST_Z = 4.5
 PEERS_BIAS = np.array([[0.0015], [0]])  # shuffling breaks Voting's ties unevenly
 FIGURE = Path(__file__).parent.parent / "docs/performance.png"
@@ -57,60 +45,26 @@ def peer(K, l_max, trials, seed):
     return errors
 
 
-def ours(K, l_max, trials, seed):
-    """The error and its standard error, [rule, l − 1]. Config and table are timed too."""
-    config = {"K": K, "delta": 1, "l_max": l_max, "nRep": trials, "seed": seed}
-    table = compute(load(config), Execution(jobs=1)).table
-    return [table[column].reshape(2, -1)[:, 1:] for column in ("error", "stderr")]
-
-
-def timed(method, *arguments):
-    with threadpool_limits(1):
-        start = time.process_time()
-        result = method(*arguments)
-        return time.process_time() - start, result
-
-
-def hide_numba():
-    sys.modules["numba"] = None
-
-
-def in_process(process, *arguments):
-    return process.submit(timed, *arguments).result()
-
-
-def trials_for(run, seconds):
-    """How many trials take about that long."""
-    trials = 4
-    run(trials, 0)  # imports, and may compile
-    while (taken := run(trials, 0)[0]) < seconds / 4:
-        trials *= 3
-    return max(LEAST_TRIALS, int(float(f"{trials * seconds / taken:.1g}")))
-
-
 def largest_z(own, theirs):
     """Over both rules and ten values of l. The peer has too few trials to show its own spread."""
-    (trials, rounds), theirs = own, np.concatenate(theirs, axis=-1)
-    errors, stderrs = np.moveaxis(rounds, 1, 0)
-    own_variance = (stderrs**2).mean(axis=0)
-    spread = np.maximum(theirs.var(axis=-1, ddof=1), own_variance * trials)
+    errors, stderrs = (
+        np.array([table[column].reshape(2, -1)[:, 1:] for table in own.results])
+        for column in ("error", "stderr")
+    )
+    own_variance, theirs = (stderrs**2).mean(axis=0), np.concatenate(theirs.results, axis=-1)
+    spread = np.maximum(theirs.var(axis=-1, ddof=1), own_variance * own.trials)
     variance = own_variance / len(errors) + spread / theirs.shape[-1]
     z = (np.abs(errors.mean(axis=0) - theirs.mean(axis=-1)) - PEERS_BIAS) / np.sqrt(variance)
     return z[:, z.shape[1] // 10 - 1 :: z.shape[1] // 10].max()
 
 
-def measure(K, l_max, processes):
+def measure(K, l_max, timers):
     """Each method's nanoseconds for one label of one trial, and how far the methods disagree."""
-    runs = {name: partial(in_process, own, ours, K, l_max) for name, own in processes.items()}
-    runs["lapx"] = partial(timed, peer, K, l_max)
-    trials = {name: trials_for(run, ROUND_SECONDS) for name, run in runs.items()}
-    best, results = dict.fromkeys(runs, np.inf), {name: [] for name in runs}
-    for seed in range(ROUNDS):
-        for name, run in runs.items():
-            seconds, result = run(trials[name], seed)
-            results[name].append(result)
-            best[name] = min(best[name], 1e9 * seconds / trials[name] / l_max)
-    return best, max(largest_z((trials[own], results[own]), results["lapx"]) for own in INSTALLS)
+    config = {"K": K, "delta": 1, "l_max": l_max}
+    runs = {name: partial(timer, simulated, config) for name, timer in timers.items()}
+    timings = in_turns(runs | {"lapx": partial(timed, peer, K, l_max)})
+    nanoseconds = {name: 1e9 * own.seconds / l_max for name, own in timings.items()}
+    return nanoseconds, max(largest_z(timings[own], timings["lapx"]) for own in INSTALLS)
 
 
 def draw(times):
@@ -121,7 +75,7 @@ def draw(times):
     axes, places = figure.subplots(), np.arange(len(times))
     for install, colour, marker in zip(INSTALLS, ("#0072B2", "#D55E00"), "os", strict=True):
         ratios = [own["lapx"] / own[install] for own in times.values()]
-        axes.plot(places, ratios, marker=marker, color=colour, label=install)
+        axes.plot(places, ratios, marker=marker, color=colour, label=install.strip("`"))
     axes.axhline(1, color="0.3", linestyle="--", linewidth=1, label="NumPy and lapx")
     axes.set(xlabel="classes, K", ylabel="times as fast as NumPy and lapx", yscale="log")
     axes.set_title(f"Default settings, δ = 1, every l up to {L_MAX}, one core")
@@ -136,20 +90,13 @@ def draw(times):
 
 
 def main(chosen):
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    spawn, times, worst = get_context("spawn"), {}, 0
-    with ProcessPoolExecutor(1, spawn) as fast, ProcessPoolExecutor(1, spawn, hide_numba) as plain:
-        processes, spent = dict(zip(INSTALLS, (fast, plain), strict=True)), 0
-        while spent < WARM_UP_SECONDS:
-            spent += in_process(fast, ours, 6, L_MAX, 50_000, 0)[0]
-        print("| K | l_max | lapx, ns | `[fast]`, ns | ratio | default install, ns | ratio | z |")
-        print("|---" * 8 + "|")
+    times, worst = {}, 0
+    header("K", "l_max", "lapx, ns", *(t for own in INSTALLS for t in (f"{own}, ns", "ratio")), "z")
+    with installs() as timers:
         for K, l_max in (case for case in CASES if not chosen or case[0] in chosen):
-            best, z = measure(K, l_max, processes)
+            best, z = measure(K, l_max, timers)
             cells = [f"{best[own]:,.0f} | **{best['lapx'] / best[own]:.1f}×**" for own in INSTALLS]
-            row = [str(K), str(l_max), f"{best['lapx']:,.0f}", *cells, f"{z:.1f}"]
-            print(f"| {' | '.join(row)} |", flush=True)
+            row(K, l_max, f"{best['lapx']:,.0f}", *cells, f"{z:.1f}")
             worst = max(worst, z)
             if l_max == L_MAX:
                 times[K] = best
