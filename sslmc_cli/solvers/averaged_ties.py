@@ -1,5 +1,7 @@
 """`ties: average`: the mean over all best assignments, by listing them or by subsets."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
@@ -9,12 +11,16 @@ from sslmc_cli.solvers.base import Evidence, Follower, Outcome, Problem, Solver,
 from sslmc_cli.solvers.rounding import tolerance_for
 from sslmc_cli.solvers.running_scores import RunningScores
 
+if TYPE_CHECKING:
+    from sslmc_cli.solvers.counting import Tile
+
 
 class _Averaging:
     """Works in NumPy until the compiled kernel, which gives the same bits, is worth starting."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.scores = problem, RunningScores(len(problem.regret), problem.l_max)
+        self.tile: Tile | None = None
 
     def follow(self, classes: Indices, evidence: Evidence, wanted: Array) -> Outcome:
         problem = self.problem
@@ -24,8 +30,9 @@ class _Averaging:
 
             if problem.trials >= counting.WIDTH:
                 rows, before = self.scores.rows(evidence), self.scores.total
+                self.tile = self.tile or counting.Tile.of(self.scores.K, rows.dtype)
                 self.scores.total, outcome = counting.follow_labels(
-                    problem, before, classes, rows, wanted, tolerance
+                    problem, before, classes, rows, wanted, tolerance, self.tile
                 )
                 return outcome
         return self._in_numpy(classes, evidence, wanted, tolerance)

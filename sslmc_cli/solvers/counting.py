@@ -69,6 +69,7 @@ def follow_labels(
     evidence: Array,  # [component, label, trial], in the scores' type
     wanted: Array,
     tolerance: float,
+    tile: Tile,
 ) -> tuple[Array, Outcome]:
     """The new scores, and the mean outcome of the best assignments after each wanted label."""
     (K, _, trials), score = evidence.shape, evidence.dtype
@@ -78,7 +79,7 @@ def follow_labels(
         before = np.broadcast_to(before, after.shape)
     before, regret = argument(before, score), argument(problem.regret, float)
     labels = argument(classes, np.uint8), argument(evidence, score), argument(wanted, bool)
-    margin, tile = score.type(tolerance), Tile.of(K, score)
+    margin = score.type(tolerance)
     _follow(before, *labels, regret, margin, _steps(K), tile, after, excess, mismatch)
     return after, Outcome(excess, mismatch if problem.mismatch else None)
 
