@@ -25,7 +25,7 @@ from sslmc_cli.learn.pieces import Matrix, Steps, dense, spans
 from sslmc_cli.learn.single import Single
 from sslmc_cli.learn.targets import Target, labelled, read_target
 from sslmc_cli.learn.verdict import MISFIT, judge, misfit
-from sslmc_cli.learn.views import MAX_DIMENSIONS, scalings
+from sslmc_cli.learn.views import MAX_DIMENSIONS, are_embeddings, scalings
 from sslmc_cli.models.arrays import Array, Indices
 
 RULES = ("robust", "pcssl", "voting", "centroid")
@@ -119,14 +119,16 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         if self.mixture is not None:
             mixture = sized_and_seeded(self.mixture, target.K, rng).fit(dense(X), None)
             numbers = check_array(input_of_last_step(mixture, dense(X)), **NUMBERS)
-        views, steps = scalings(numbers, self.embeddings), Steps(report, left=len(self._pieces(X)))
+        embeddings = are_embeddings(numbers, self.embeddings)
+        steps = Steps(report, left=len(self._pieces(X)))
         with warnings.catch_warnings():
             # A poor fit just gets little weight, or a poor verdict.
             warnings.simplefilter("ignore", ConvergenceWarning)
             if mixture is None and self.rule == "robust":
-                self._model: Ensemble | Single = Ensemble(X, list(views), target, rng, steps)
+                self._model: Ensemble | Single = Ensemble(X, embeddings, target, rng, steps)
             else:
-                self._model = Single(X, next(views), target, self.rule, mixture, rng)
+                scaling = next(scalings(numbers, embeddings))
+                self._model = Single(X, scaling, target, self.rule, mixture, rng)
 
         self.match_ = self._model.match
         self.label_distributions_, self.clusters_ = self._predict(X, steps)

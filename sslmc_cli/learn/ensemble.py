@@ -13,13 +13,15 @@ from sslmc_cli.learn.mixtures import gaussian_mixture
 from sslmc_cli.learn.naming import SAMPLED_MATCHES, TEMPER, name_components, pool, with_noise
 from sslmc_cli.learn.pieces import Matrix, Steps, sample
 from sslmc_cli.learn.targets import Target
-from sslmc_cli.learn.views import Scaling
+from sslmc_cli.learn.views import Scaling, scalings
 from sslmc_cli.models.arrays import Array, Indices
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
 SEEDS = 2
 MAX_FITTED_ROWS = 10_000  # more rows hardly move a mixture
 CLUSTERS_HEAD_START = 3.0  # in log weight: with few labels, only clusters can name every class
+# Views of embeddings are all about as good, so a few labels pick a winner among them by chance.
+EVEN_SHARE = 0.6  # of the weight, which all the models of embeddings share equally
 MATCHES_IN_A_FOLD = 4  # so that all the folds together cost less than the fit
 
 
@@ -36,11 +38,17 @@ class _View:
     """Stage 1 on one scaling of the columns. It knows nothing of the labels."""
 
     def __init__(
-        self, scaling: Scaling, X: Matrix, K: int, rng: np.random.Generator, steps: Steps
+        self,
+        scaling: Scaling,
+        X: Matrix,
+        K: int,
+        covariances: Sequence[str],
+        rng: np.random.Generator,
+        steps: Steps,
     ) -> None:
         self.scaling, self.mixtures = scaling, []
         fitted = scaling(X, sample(X.shape[0], max(MAX_FITTED_ROWS, 100 * K), rng))
-        for kind in COVARIANCES * SEEDS:
+        for kind in covariances:
             self.mixtures.append(gaussian_mixture(K, kind, rng).fit(fitted))
             steps.advance()
         self.graph = Graph(scaling(X, sample(X.shape[0], MAX_NODES, rng)))
@@ -69,6 +77,7 @@ class _Named:
         kept: Indices,
         rng: np.random.Generator,
         samples: int,
+        even_share: float,
     ) -> None:
         classes, K = target.classes[kept], target.K
         self.namings = [
@@ -85,7 +94,10 @@ class _Named:
             rivals += [spread_held_out, held_out_probability(seen.Z[kept], classes, K)]
         log_weights = TEMPER * np.log([self.held_out, *with_noise(np.array(rivals), K)]).sum(axis=1)
         log_weights[0] += CLUSTERS_HEAD_START
-        self.cluster_weight, *self.rival_weights = softmax(log_weights)
+        weights = softmax(log_weights)
+        if len(np.unique(classes)) == K:  # or else the rivals would outvote a class they never saw
+            weights += even_share * (weights.mean() - weights)
+        self.cluster_weight, *self.rival_weights = weights
 
     def probability(self, views: Sequence[_Seen], rows: Indices | slice) -> Array:
         """[row, class]"""
@@ -102,26 +114,29 @@ class Ensemble:
     def __init__(
         self,
         X: Matrix,
-        scalings: Sequence[Scaling],
+        embeddings: bool,
         target: Target,
         rng: np.random.Generator,
         steps: Steps,
     ) -> None:
-        self.scaling = scalings[0]
-        steps.left += len(scalings) * len(COVARIANCES) * SEEDS
-        self.views = [_View(scaling, X, target.K, rng, steps) for scaling in scalings]
+        found, covariances, even_share = list(scalings(X, embeddings)), COVARIANCES * SEEDS, 0.0
+        if embeddings:  # more starts of the simplest shape vary less from seed to seed
+            covariances, even_share = ("spherical",) * len(covariances), EVEN_SHARE
+        self.scaling = found[0]
+        steps.left += len(found) * len(covariances)
+        self.views = [_View(scaling, X, target.K, covariances, rng, steps) for scaling in found]
         known = [view.see(X[target.rows]) for view in self.views]
         spreadings = [
             Spreading(view.graph, seen.nodes) for view, seen in zip(self.views, known, strict=True)
         ]
         everything = np.arange(len(target.rows))
-        self.named = _Named(known, spreadings, target, everything, rng, SAMPLED_MATCHES)
+        self.named = _Named(known, spreadings, target, everything, rng, SAMPLED_MATCHES, even_share)
         self.leader = int(self.named.clustering_weights.argmax())
         self.match = self.named.namings[self.leader].best
         self.held_out, self.cluster_weight = self.named.held_out, self.named.cluster_weight
 
         def predict(kept: Indices, held: Indices) -> Array:
-            named = _Named(known, spreadings, target, kept, rng, MATCHES_IN_A_FOLD)
+            named = _Named(known, spreadings, target, kept, rng, MATCHES_IN_A_FOLD, even_share)
             return named.probability(known, held)
 
         self.check = cross_validate(target.classes, target.at_random, predict, rng)

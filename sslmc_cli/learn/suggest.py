@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from sslmc_cli.learn.pieces import Steps, spans
-from sslmc_cli.learn.views import scalings
+from sslmc_cli.learn.views import are_embeddings, scalings
 from sslmc_cli.models.arrays import Array, Indices
 
 MAX_PARTS = 1000
@@ -28,7 +28,7 @@ def suggest_rows(
     The data is cut into a part for each label, old or new. The parts with the most rows for each
     label that they hold give up their most central unlabelled row.
     """
-    rows, views = len(X), list(scalings(X, embeddings))
+    rows, views = len(X), list(scalings(X, are_embeddings(X, embeddings)))
     parts = min(count + int(labelled.sum()), MAX_PARTS, rows)
     chosen = np.random.default_rng(seed).permutation(rows)[:MAX_FITTED_ROWS]
     fitted = np.hstack([scaling(X, chosen) for scaling in views])

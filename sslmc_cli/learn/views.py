@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
 
 from sslmc_cli.learn.pieces import Matrix, dense, sample, spans
 from sslmc_cli.models.arrays import Array, Indices
 
 MAX_DIMENSIONS = 100
+LEADING_COMPONENTS = (MAX_DIMENSIONS, 30, 10)  # of embeddings, in each view
 FEWEST_DIMENSIONS = 16  # of embeddings that are recognised as such
 FEW_VALUES = 5
 PCA_ROWS, PCA_CELLS = 1000, 5_000_000  # it is fitted to this much, whichever is more
@@ -52,18 +54,23 @@ class Columns:
 
 
 class Scaling:
-    """Divides each column by its unit. A column with a unit of 0 is dropped."""
+    """Divides each column by its unit. A column with a unit of 0 is dropped.
 
-    def __init__(self, X: Matrix, columns: Columns, unit: Array) -> None:
+    More columns than `most` are reduced to that many principal components.
+    """
+
+    def __init__(
+        self, X: Matrix, columns: Columns, unit: Array, most: int = MAX_DIMENSIONS
+    ) -> None:
         self.columns = columns
         self.factor = np.divide(1, unit, out=np.zeros_like(unit), where=unit > 0)
         # A mean variance of 1, so that the same regularisation suits every table.
         self.factor /= np.sqrt(np.mean((columns.deviation * self.factor) ** 2)) or 1
         self.pca = None
         rows, self.width = X.shape
-        if self.width > MAX_DIMENSIONS:
+        if self.width > most:
             chosen = sample(rows, max(PCA_ROWS, PCA_CELLS // self.width), np.random.default_rng(0))
-            width = min(MAX_DIMENSIONS, len(chosen))
+            width = min(most, len(chosen))
             self.pca = PCA(width, copy=False, random_state=0).fit(self(X, chosen))
             self.width = width
 
@@ -79,21 +86,36 @@ class Scaling:
         return Z
 
 
-def are_embeddings(X: Matrix) -> bool:
-    """Many columns, and rows of length 1, as sentence models give them, even if rounded."""
+class Directions(Scaling):
+    """Of embeddings: one unit for all columns, and of the leading components only the direction."""
+
+    def __init__(self, X: Matrix, columns: Columns, most: int) -> None:
+        super().__init__(X, columns, np.ones(X.shape[1]), most)
+
+    def __call__(self, X: Matrix, rows: Indices | None = None) -> Array:
+        Z = super().__call__(X, rows)
+        return Z if self.pca is None else normalize(Z, copy=False) * np.sqrt(self.width)
+
+
+def are_embeddings(X: Matrix, declared: bool | None = None) -> bool:
+    """As declared; or else by many columns, and rows of length 1, as sentence models give them."""
+    if declared is not None:
+        return declared
     if issparse(X) or X.shape[1] < FEWEST_DIMENSIONS:
         return False
-    return np.allclose(np.einsum("ij,ij->i", X, X), 1, atol=0.02)
+    return np.allclose(np.einsum("ij,ij->i", X, X), 1, atol=0.02)  # they may have been rounded
 
 
-def scalings(X: Matrix, embeddings: bool | None = None) -> Iterator[Scaling]:
+def scalings(X: Matrix, embeddings: bool) -> Iterator[Scaling]:
     """By deviation; by range, under which a nearly constant column stays quiet; without codes.
 
     A code splits the rows into perfect clusters, which may have nothing to do with the classes.
+    Embeddings have one scale already, and their views differ in how many components they keep.
     """
     columns = Columns(X)
-    if are_embeddings(X) if embeddings is None else embeddings:
-        yield Scaling(X, columns, np.ones(X.shape[1]))
+    if embeddings:
+        widths = {min(most, X.shape[1]) for most in LEADING_COMPONENTS}
+        yield from (Directions(X, columns, most) for most in sorted(widths, reverse=True))
         return
     yield Scaling(X, columns, columns.deviation)
     yield Scaling(X, columns, columns.extent)

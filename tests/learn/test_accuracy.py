@@ -8,6 +8,7 @@ from sklearn.datasets import make_blobs
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.accuracy import Validation, accuracy_interval, cross_validate, lowest_share
 from sslmc_cli.learn.naming import with_noise
+from sslmc_cli.learn.suggest import suggest_rows
 from sslmc_cli.learn.verdict import judge
 
 
@@ -48,6 +49,70 @@ def test_the_interval_covers_the_truth(rule, runs):
         misplaced += low <= accuracy - 0.35 <= high  # the control
     assert binomtest(int(covered), runs, 0.95, "less").pvalue > 0.01
     assert binomtest(int(misplaced), runs, 0.95, "less").pvalue < 0.01
+
+
+def test_all_labels_teach_but_only_the_random_ones_are_held_out():
+    labels, at_random, held_out = np.arange(25) % 3, np.arange(25) % 2 == 0, []
+
+    def predict(kept, held):
+        assert sorted([*kept, *held]) == list(range(25))
+        held_out.extend(held)
+        return np.eye(3)[labels[held]]
+
+    check = cross_validate(labels, at_random, predict, np.random.default_rng(0))
+    assert sorted(held_out) == list(range(0, 25, 2))
+    assert check.labels.tolist() == labels[at_random].tolist()
+
+
+def test_typical_rows_teach_the_same_but_cannot_vouch():
+    X, truth = make_blobs(100, centers=[(0, 0), (9, 9)], random_state=0)
+    y, at_random = np.full(100, -1), np.zeros(100, bool)
+    rows = suggest_rows(X, y >= 0, 25)[0]
+    y[rows] = truth[rows]
+    trusting = PCSSLClassifier(random_state=0).fit(X, y)
+    told = PCSSLClassifier(random_state=0).fit(X, y, at_random)
+    assert (trusting.verdict_, told.verdict_) == ("consistent", "unverified")
+    assert told.verdict_reason_.endswith("labels on random rows, not 0")
+    assert told.accuracy_interval_ == (0, 1)
+    np.testing.assert_array_equal(told.label_distributions_, trusting.label_distributions_)
+
+
+def test_doubtful_rows_do_not_speak_against_clusters_that_random_rows_bear_out():
+    X, truth = make_blobs(900, centers=[(0, 0), (4, 0)], random_state=0)
+    at_random, y = np.arange(900) < 60, truth.copy()
+    y[~at_random & (truth == (X[:, 0] > 2))] = -1  # only those on the wrong side are left
+    model = PCSSLClassifier(random_state=0, rule="centroid")
+    assert model.fit(X, y, at_random).verdict_ == "consistent"
+    assert model.fit(X, y).verdict_ == "these clusters do not fit your classes"
+
+
+@pytest.mark.parametrize("at_random", [[0, 1], np.arange(10), np.ones(9, bool)])
+def test_at_random_is_a_mask_of_the_rows(at_random):
+    with pytest.raises(ValueError, match="True or False for each of the 10 rows"):
+        PCSSLClassifier().fit(np.eye(10), np.arange(10) % 2, at_random)
+
+
+def test_the_interval_covers_the_truth_in_a_loop_that_mixes_rows():
+    """Typical rows, then random ones, then those of which the model is least sure."""
+    runs, covered, covered_if_not_told = 20, 0, 0
+    for seed in range(runs):
+        X, truth = make_blobs(400, centers=[(0, 0), (3.5, 0)], random_state=seed)
+        rng, model = np.random.default_rng(seed), PCSSLClassifier([0, 1], seed, rule="centroid")
+        known, at_random = np.zeros((2, 400), bool)
+        known[suggest_rows(X, known, 4, seed)[0]] = True
+        at_random[rng.choice(np.flatnonzero(~known), 30, replace=False)] = True
+        known |= at_random
+        belief = model.fit(X, np.where(known, truth, -1)).label_distributions_.max(axis=1)
+        known[belief.argsort()[:50]] = True
+        y = np.where(known, truth, -1)
+
+        low, high = model.fit(X, y, at_random).accuracy_interval_
+        accuracy = np.mean((model.transduction_ == truth)[~known])
+        covered += low <= accuracy <= high
+        low, high = model.fit(X, y).accuracy_interval_
+        covered_if_not_told += low <= accuracy <= high
+    assert binomtest(int(covered), runs, 0.95, "less").pvalue > 0.01
+    assert binomtest(int(covered_if_not_told), runs, 0.95, "less").pvalue < 0.01
 
 
 def test_it_is_the_predictions_that_are_judged_and_not_the_clusters():

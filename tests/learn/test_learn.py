@@ -34,7 +34,11 @@ def accuracy(X, truth, rows, **options):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("rule", ["robust", "pcssl", "voting", "centroid"])
 def test_the_estimator_checks(rule, monkeypatch):
-    monkeypatch.setattr("sslmc_cli.learn.ensemble.SEEDS", 1)  # the same code, in half the time
+    # The same code, with fewer turns of each loop.
+    monkeypatch.setattr("sslmc_cli.learn.ensemble.SEEDS", 1)
+    monkeypatch.setattr("sslmc_cli.learn.ensemble.COVARIANCES", ("full",))
+    monkeypatch.setattr("sslmc_cli.learn.accuracy.FOLDS", 2)
+    monkeypatch.setattr("sslmc_cli.learn.discriminant.FOLDS", 2)
     results = check_estimator(PCSSLClassifier(rule=rule))
     assert sum(result["status"] == "passed" for result in results) > 40
 
@@ -76,6 +80,7 @@ def test_numeric_labels_with_nan_and_empty_features():
         ({}, [0], "one class"),
         ({"classes": [0, 1]}, [0, 120], "label 2 is not among"),
         ({"classes": [0, 1]}, [], "no labelled row"),
+        ({"embeddings": "yes"}, [0, 60], "embeddings must"),
         ({"rule": "best"}, [0, 60], "rule must"),
     ],
 )
@@ -112,7 +117,7 @@ def test_sparse_input_gives_what_dense_input_gives(options):
     np.testing.assert_allclose(sparse.predict_proba(X), dense.predict_proba(X), atol=1e-6)
 
 
-def test_the_size_of_the_blocks_changes_nothing(monkeypatch):
+def test_the_size_of_the_pieces_changes_nothing(monkeypatch):
     def fit():
         model = PCSSLClassifier(random_state=0).fit(IRIS, only(SPECIES, [0, 60, 120]))
         return model.label_distributions_, suggest_rows(IRIS, SPECIES == 0, 3)[0]
@@ -121,6 +126,12 @@ def test_the_size_of_the_blocks_changes_nothing(monkeypatch):
     monkeypatch.setattr("sslmc_cli.learn.pieces.PIECE_CELLS", 400)
     for ours, theirs in zip(fit(), whole, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_progress_counts_every_step_down_to_none():
+    told = []
+    PCSSLClassifier()._fit(IRIS, only(SPECIES, [0, 60]), report=lambda *steps: told.append(steps))
+    assert told == [(done, 17 - done) for done in range(1, 18)]
 
 
 def test_nearest_centroids():
