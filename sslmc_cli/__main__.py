@@ -10,9 +10,7 @@ def main() -> None:
             signal.signal(number, lambda number, frame: os._exit(130))
 
     from sslmc_cli import cli
-    from sslmc_cli.runner.garbage import collect_less
 
-    collect_less()
     cli.main()
 
 

@@ -1,11 +1,13 @@
 """The failures that are reported as a message instead of a traceback."""
 
 import errno
+import sys
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
+from warnings import warn
 
 
 class InputError(ValueError):
@@ -67,6 +69,14 @@ def explained(error: Exception) -> tuple[str, int]:
         text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
         return text, 2 if error.errno in (errno.ELOOP, errno.ENAMETOOLONG) else 1
     return "sslmc itself failed:\n" + "".join(traceback.format_exception(error)).rstrip(), 1
+
+
+def warn_caller(text: str) -> None:
+    """A note, as a warning from the line that called sslmc."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("sslmc_cli."):
+        level, frame = level + 1, frame.f_back
+    warn(text, stacklevel=level)
 
 
 def install_hint(extra: str) -> str:

@@ -11,7 +11,7 @@ import sslmc_cli
 from sslmc_cli.cli import experiments, plan, plot, tables, theory
 from sslmc_cli.cli.console import complain, output_failures, progress, say
 from sslmc_cli.errors import explained
-from sslmc_cli.runner.interrupts import heeded
+from sslmc_cli.runner.interrupts import SIGNALS, heeded
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,7 +53,7 @@ def _options(
 
 def _status() -> int:
     # SIGTERM is like Ctrl-C, so that checkpoints are saved and the workers stopped.
-    signals = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    signals = [number for number in SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     try:
         with heeded(signals):
             app()

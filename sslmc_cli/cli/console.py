@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from sslmc_cli.errors import printable
-from sslmc_cli.runner.heartbeat import Pace, Report, beating
+from sslmc_cli.runner.heartbeat import Pace, Tell, beating
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -47,11 +47,12 @@ class _Display:
                 if elapsed >= QUIET_SECONDS:
                     self._show_bar(name, pace)
                 return
-            is_first_estimate = pace.has_estimate and not self._gave_estimate
+            has_estimate = pace.expected_end is not None
+            is_first_estimate = has_estimate and not self._gave_estimate
             if elapsed >= (FIRST_LINE_SECONDS if is_first_estimate else self._next_line):
                 complain(f"{name}: {pace.status}")
                 self._next_line = elapsed + min(elapsed, LONGEST_GAP_SECONDS)
-                self._gave_estimate |= pace.has_estimate
+                self._gave_estimate |= has_estimate
 
     def _show_bar(self, name: str, pace: Pace) -> None:
         from rich.console import Console
@@ -112,8 +113,8 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress(name: str) -> Iterator[Report]:
-    """Yields report(done, left), in guessed seconds; begin with report(0, guess).
+def progress(name: str) -> Iterator[Tell]:
+    """Yields report(done, left), in any one unit; the first report starts its clock.
 
     It speaks whether or not reports come. Inside another, it takes over until it ends.
     """

@@ -1,5 +1,6 @@
 """sslmc run and init."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from os.path import lexists
 from pathlib import Path
@@ -11,8 +12,9 @@ from sslmc_cli.cli.console import complain, progress, say, say_table
 from sslmc_cli.errors import InputError, explained
 
 if TYPE_CHECKING:
+    from sslmc_cli.experiments.finishing import Finished
     from sslmc_cli.experiments.methods import RuleBook
-    from sslmc_cli.pipeline import Batch
+    from sslmc_cli.runner.trials import Runner
 
 MAX_JOBS = 1024
 
@@ -27,14 +29,10 @@ Rules = Annotated[
 
 
 def rule_book(files: list[Path] | None) -> "RuleBook":
+    from sslmc_cli.cli.rule_files import functions_in
     from sslmc_cli.experiments.methods import RuleBook
-    from sslmc_cli.rules.files import functions_in
 
     return RuleBook(functions_in(files or []))
-
-
-def _say_resumed(trials: int) -> None:
-    complain(f"{trials:,} trials come from checkpoints")
 
 
 def _note(text: str) -> None:
@@ -52,37 +50,34 @@ def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None
         _note("--wait has no effect without --scheduler")
 
 
-def _follow(batch: "Batch", names: list[str], fresh: bool) -> int:
+def _follow(configs: Iterator["Finished"], names: list[str], runner: "Runner") -> int:
     """Print what becomes of each config, and return the exit status."""
     from sslmc_cli.experiments.notes import GENERAL
 
     worst, is_one, unfinished, unsaid = 0, len(names) == 1, set(names), set(GENERAL)
-    for note in batch.notes:
-        _note(note)
     try:
-        with closing(batch.outcomes()) as outcomes:
-            for name, outcome in outcomes:
-                unfinished.remove(name)
-                subject = "" if is_one else f"{name}: "
-                for note in outcome.notes:
-                    if note in unsaid:
-                        unsaid.remove(note)
-                        _note(note)
-                    elif note not in GENERAL:
-                        _note(subject + note)
-                if outcome.error:
-                    text, status = explained(outcome.error)
-                    if not outcome.files and batch.has_checkpoints(name) and "\n" not in text:
-                        text += "; finished blocks are kept for the next run"
-                    complain(f"error: {subject}{text}")
-                    worst = max(worst, status)
-                elif outcome.result:
-                    if summary := outcome.result._summary:
-                        say_table(summary[0], summary[1:])
-                    say(f"wrote {', '.join(map(str, outcome.files))}" + ("" if is_one else "\n"))
+        for config in configs:
+            unfinished.remove(config.name)
+            subject = "" if is_one else f"{config.name}: "
+            for note in config.notes:
+                if note in unsaid:
+                    unsaid.remove(note)
+                    _note(note)
+                elif note not in GENERAL:
+                    _note(subject + note)
+            if config.error:
+                text, status = explained(config.error)
+                if not config.files and runner.has_checkpoints(config.name) and "\n" not in text:
+                    text += "; finished blocks are kept for the next run"
+                complain(f"error: {subject}{text}")
+                worst = max(worst, status)
+            elif config.result:
+                if summary := config.result._summary:
+                    say_table(summary[0], summary[1:])
+                say(f"wrote {', '.join(map(str, config.files))}" + ("" if is_one else "\n"))
     except KeyboardInterrupt:
-        same = "the same command, without --fresh," if fresh else "the same command"
-        can_resume = any(map(batch.has_checkpoints, unfinished))
+        same = "the same command, without --fresh," if runner.how.fresh else "the same command"
+        can_resume = any(map(runner.has_checkpoints, unfinished))
         complain(
             f"interrupted; {same} continues from the checkpoints" if can_resume else "interrupted"
         )
@@ -117,6 +112,7 @@ def run(
     from sslmc_cli.config.sources import read_overrides
     from sslmc_cli.experiments import publishing
     from sslmc_cli.runner.execution import NO_WORKER_SECONDS, Execution
+    from sslmc_cli.runner.trials import Runner
 
     _check_execution(jobs, scheduler, wait)
     paths: dict[str, Path] = {}
@@ -128,8 +124,9 @@ def run(
     checkpoints = publishing.prepare(out, paths)
     wait = NO_WORKER_SECONDS if wait is None else wait
     with progress(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs") as report:
-        how = Execution(jobs, scheduler, checkpoints, fresh, report, _say_resumed, _note, wait)
-        status = _follow(pipeline.Batch(loaded, how, out), list(loaded), fresh)
+        how = Execution(jobs, scheduler, checkpoints, fresh, report, complain, _note, wait)
+        with closing(Runner(how)) as runner:
+            status = _follow(pipeline.run_all(loaded, runner, out), list(loaded), runner)
     raise typer.Exit(status)
 
 

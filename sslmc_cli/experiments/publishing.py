@@ -10,6 +10,7 @@ from sslmc_cli.config.sources import MAX_MANIFEST_BYTES
 from sslmc_cli.errors import InputError
 from sslmc_cli.experiments.replaying import solver_of
 from sslmc_cli.experiments.result import Result
+from sslmc_cli.figures import style
 from sslmc_cli.runner.blocks import versions
 from sslmc_cli.tables.files import prepare_file, prepare_folder, replace_files
 
@@ -21,6 +22,7 @@ OUR_COLUMNS = (
     {"K", "variance", "l_K"},
     {"K", "component", "density", "region"},
     {"method", "target_excess", "labels_low"},
+    {"confidence", "labels_stderr", "capped"},
 )
 COMMON_COLUMNS = {"K", "l", "error"}  # ours too, but anyone's table could have them
 
@@ -84,15 +86,30 @@ def prepare(out: Path, sources: Mapping[str, Path | None]) -> Path:
     return out / ".checkpoints"
 
 
+def _stored(result: Result, name: str) -> dict[str, bytes]:
+    manifest = manifest_bytes(result._config, versions(), solver_of(result._config))
+    return {f"{name}.csv": result._csv.encode(), f"{name}.json": manifest}
+
+
+def stale_notes(result: Result, out: Path, name: str) -> list[str]:
+    """Figures from `plot` are not redrawn, since nothing records the style that they were given."""
+    others = [
+        own for own in style.FORMATS if own not in FORMATS and (out / f"{name}.{own}").exists()
+    ]
+    stored = _stored(result, name) if others else {}
+    if all(_start(out / file, len(data) + 1) == data for file, data in stored.items()):
+        return []
+    return [
+        f"{out / name}.{suffix} still shows an earlier result; "
+        f"redraw it with: sslmc plot {out / name}.csv --format {suffix}"
+        for suffix in others
+    ]
+
+
 def publish(result: Result, out: Path, name: str, figures: Mapping[str, bytes]) -> list[Path]:
     """An older figure that is not among these is removed, since it no longer shows the table."""
     _refuse_foreign(out, name)  # one may have come during a long run
-    config = result._config
-    files = {
-        f"{name}.json": manifest_bytes(config, versions(), solver_of(config)),
-        f"{name}.csv": result._csv.encode(),
-        **figures,
-    }
+    files = {**_stored(result, name), **figures}
     stale = [file for suffix in FORMATS if (file := f"{name}.{suffix}") not in figures]
     replace_files(out, files | dict.fromkeys(stale))
     return [out / file for file in (f"{name}.csv", f"{name}.json", *figures)]

@@ -1,49 +1,49 @@
-"""A function that a user wrote: how it is known, called, and sent to a worker."""
+"""A function that a user wrote: how it is known, and how it is called."""
 
+import pickle
 import traceback
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
+from types import CodeType
 from typing import Any
 
 import numpy as np
 
 from sslmc_cli.errors import RuleError
 from sslmc_cli.models.arrays import Indices
-from sslmc_cli.rules.fingerprint import fingerprint
+
+
+def _content(value: object) -> object:
+    """Compiled code, without the file and the lines at which it stands."""
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, [_content(own) for own in value.co_consts]
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class UserFunction:
-    role: str  # "rule" or "chooser"
+    """Its repr changes with its own code. Whatever else it depends on shows in its answers."""
+
+    role: str  # such as "rule" or "chooser"
     name: str
-    function: Callable[..., Any] | None  # None where only its name is needed
+    function: Any  # or an object, such as an estimator; None where only its name is needed
 
     @cached_property
-    def _fingerprint(self) -> str | None:
-        return fingerprint(self.function)
+    def _digest(self) -> str:
+        code, settings = getattr(self.function, "__code__", None), b""
+        if code is None:  # an object has settings, and may have a method that is called
+            code = getattr(type(self.function).__call__, "__code__", None)
+            with suppress(Exception):
+                settings = pickle.dumps(self.function)
+        return sha256(repr(_content(code)).encode() + settings).hexdigest()
 
     def __repr__(self) -> str:
-        return f"UserFunction({self.name!r}, {self._fingerprint})"
+        return f"UserFunction({self.name!r}, {self._digest})"
 
     def __str__(self) -> str:
         return f"the {self.role} {self.name}"
-
-    @cached_property
-    def _pickled(self) -> bytes:
-        """With its code, since a worker cannot import a notebook, or a file on another machine."""
-        from sslmc_cli.rules.pickling import local_modules_by_value, with_source
-
-        try:
-            with local_modules_by_value():
-                return with_source(self.function)
-        except Exception as error:
-            raise RuleError(
-                f"{self} cannot be sent to a worker ({error}); run it with one job"
-            ) from None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.role, self.name, self._pickled)
 
     def ask(
         self, *arguments: Any, l: int, shape: dict[str, int], choices: int, meaning: str
@@ -74,21 +74,3 @@ class UserFunction:
         code = getattr(self.function, "__code__", None)
         place = f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
         return RuleError(f"{self}{place} returned {what}")
-
-
-def _unpickled(role: str, name: str, function: bytes) -> UserFunction:
-    import pickle
-
-    try:
-        return UserFunction(role, name, pickle.loads(function))
-    except ImportError as error:
-        return UserFunction(role, name, _raising(error))
-
-
-def _raising(error: Exception) -> Callable[..., Any]:
-    """An error while unpickling would look like a dead worker, so it waits for the call."""
-
-    def on_this_worker(*arguments: Any) -> Any:
-        raise error
-
-    return on_this_worker

@@ -1,7 +1,6 @@
 """A simulation, and the bundles of its blocks that are sent to a worker."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from hashlib import sha256
@@ -9,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 import sslmc_cli
 from sslmc_cli.simulation.moments import Estimates
@@ -43,20 +41,8 @@ class Simulation:
     block_size: int
     precision: Callable[[Estimates], float]
     target: float | None = None  # stop at the first block that brings precision down to this
-    has_user_code: bool = False  # so that identity could miss a change to what the engine computes
-    trial_seconds: float = 2e-5  # a guess, which shapes the schedule but never the result
-
-    @property
-    def resumable(self) -> bool:
-        return not self.has_user_code or ", None)" not in repr(self.engine.args)
-
-    @property
-    def stream(self) -> int:
-        return int(sha256(self.stream_key.encode()).hexdigest()[:16], 16)
-
-    @property
-    def block_seconds(self) -> float:
-        return self.block_size * self.trial_seconds
+    has_user_code: bool = False  # if so, a checkpoint serves only if its first block repeats
+    unit: str = "trial"  # what a message calls one of its trials, such as "fit" or "search"
 
     @cached_property
     def identity(self) -> str:
@@ -65,39 +51,26 @@ class Simulation:
         return digest((engine, self.stream_key, self.seed, self.block_size))[:32]
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """The workers fill the cores, and a threaded sum may round differently."""
-    return _thread_pools().limit(limits=1)
-
-
 @dataclass(frozen=True)
 class Bundle:
     """Consecutive blocks of one simulation."""
 
-    engine: partial[Estimates]
-    seed: int
-    stream: int
-    first: int
-    sizes: tuple[int, ...]
+    simulation: Simulation
+    numbers: range
 
-    def run(self) -> "Finished":
-        blocks = []
+    @property
+    def sizes(self) -> list[int]:
+        size, trials = self.simulation.block_size, self.simulation.trials
+        return [min(size, trials - number * size) for number in self.numbers]
+
+    def run(self) -> dict[int, Estimates]:
+        """Each block by its number, from a random stream that is its own on any worker."""
+        simulation, blocks = self.simulation, {}
+        stream = int(sha256(simulation.stream_key.encode()).hexdigest()[:16], 16)
         # Once glibc has freed a large array, it reuses memory instead of asking the system for new
         # pages for every temporary, which takes a quarter of the time.
         np.empty(30 << 20, np.uint8)
-        with one_thread():
-            for number, trials in enumerate(self.sizes, self.first):
-                seed = np.random.SeedSequence(self.seed, spawn_key=(self.stream, number))
-                blocks.append(self.engine(np.random.Generator(np.random.SFC64(seed)), trials))
-        return Finished(self.first, blocks)
-
-
-@dataclass(frozen=True)
-class Finished:
-    first: int
-    blocks: list[Estimates]
+        for number, trials in zip(self.numbers, self.sizes, strict=True):
+            seed = np.random.SeedSequence(simulation.seed, spawn_key=(stream, number))
+            blocks[number] = simulation.engine(np.random.Generator(np.random.SFC64(seed)), trials)
+        return blocks

@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from hashlib import sha256
 from io import BytesIO
@@ -26,7 +27,7 @@ def _seal(identity: str, body: bytes) -> bytes:
 
 
 def _encode(identity: str, state: State) -> bytes:
-    arrays: dict = {"best_before": state.best_before}
+    arrays: dict = {"best_before": state.best_before, "probe": state.probe}
     for name, part in (("whole", state.whole), ("tail", state.tail)):
         if part:
             arrays |= {f"{name}_trials": part.trials, "names": list(part.moments)}
@@ -49,11 +50,16 @@ def _decode(identity: str, data: bytes) -> State:
             {own: Moments(trials, *arrays[f"{name}_{place}"]) for place, own in enumerate(names)}
         )
 
-    return State(estimates("whole"), estimates("tail"), float(arrays["best_before"]))
+    best_before, probe = float(arrays["best_before"]), str(arrays["probe"])
+    return State(estimates("whole"), estimates("tail"), best_before, probe)
 
 
 def _code() -> str:
     return blocks.digest(blocks.code_fingerprint())[:16]
+
+
+def _stem(tally: Tally) -> str:
+    return f"{tally.simulation.identity}-{tally.simulation.target}_"
 
 
 class Checkpoints:
@@ -65,8 +71,8 @@ class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._names: dict[str, set[str]] = defaultdict(set)  # by the simulation's identity
+        # A sweep over nRep has several tallies of one simulation, and each keeps its file.
         self._in_use: dict[Tally, str] = {}
-        self._users: Counter[str] = Counter()
         for file in folder.glob("*.moments"):
             with suppress(OSError):
                 age = time.time() - file.stat().st_mtime
@@ -75,33 +81,39 @@ class Checkpoints:
                 elif NAME.fullmatch(file.name):
                     self._names[file.name.partition("-")[0]].add(file.name)
 
-    def _use(self, tally: Tally, name: str) -> None:
-        """A sweep over nRep has several tallies of one simulation, and each keeps its file."""
-        self._users[self._in_use.get(tally, "")] -= 1
-        self._users[name] += 1
-        self._in_use[tally] = name
+    def exist_for(self, tally: Tally) -> bool:
+        return any(f"_{_code()}_" in name for name in self._names[tally.simulation.identity])
+
+    def hold(self, tally: Tally) -> bool:
+        """Whether some of its work is on disk."""
+        return tally in self._in_use
 
     def resume(self, tally: Tally) -> None:
         identity = tally.simulation.identity
         for name in sorted(self._names[identity]):
-            before = tally.state
             with suppress(OSError):
-                tally.resume(_decode(identity + _code(), (self.folder / name).read_bytes()))
-            if tally.state is not before:
-                self._use(tally, name)
+                if tally.resume(_decode(identity + _code(), (self.folder / name).read_bytes())):
+                    self._in_use[tally] = name
 
-    def save(self, tally: Tally) -> None:
-        identity, trials = tally.simulation.identity, tally.state.trials
-        stem = f"{identity}-{tally.simulation.target}_"
-        name = f"{stem}{_code()}_{trials}.moments"
+    def save(self, tallies: Collection[Tally]) -> None:
+        names = {
+            tally: f"{_stem(tally)}{_code()}_{tally.state.trials}.moments" for tally in tallies
+        }
         with suppress(OSError):  # if it was deleted meanwhile; a real failure shows in the write
             self.folder.mkdir(exist_ok=True)
-        replace_files(self.folder, {name: _encode(identity + _code(), tally.state)})
-        self._use(tally, name)
-        names = self._names[identity]
-        names.add(name)
-        for other in [other for other in names if other.startswith(stem)]:
-            if not self._users[other] and int(Path(other).stem.rpartition("_")[2]) <= trials:
-                names.remove(other)
-                with suppress(OSError):
-                    (self.folder / other).unlink()
+        contents = {
+            name: _encode(tally.simulation.identity + _code(), tally.state)
+            for tally, name in names.items()
+        }
+        replace_files(self.folder, contents)
+        self._in_use |= names
+        in_use = set(self._in_use.values())
+        for tally, name in names.items():
+            known = self._names[tally.simulation.identity]
+            known.add(name)
+            for other in known - in_use:
+                trials = int(Path(other).stem.rpartition("_")[2])
+                if other.startswith(_stem(tally)) and trials <= tally.state.trials:
+                    known.remove(other)
+                    with suppress(OSError):
+                        (self.folder / other).unlink()

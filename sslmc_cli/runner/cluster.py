@@ -1,32 +1,37 @@
-"""Run tasks on a Dask cluster (the [cluster] extra)."""
+"""Run a stream of tasks in order, on a Dask cluster (the [cluster] extra)."""
 
 import time
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
-from itertools import count
+from contextlib import suppress
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
+from pickle import PickleBuffer
 from secrets import token_hex
 from typing import Any
+
+import cloudpickle
+import numpy as np
 
 from sslmc_cli.errors import RunError
 from sslmc_cli.runner import on_worker
 from sslmc_cli.runner.blocks import code_fingerprint, versions
 from sslmc_cli.runner.connecting import connect
 from sslmc_cli.runner.tally import BUNDLE_SECONDS
+from sslmc_cli.runner.tasks import Done, Task, attempt_on_worker
 
 FETCH_SECONDS = 30
 WATCH_SECONDS = 0.5
 # An adaptive cluster asks for one thread for every 5 s of queued work, so this lets it treble.
 QUEUED_SECONDS = 15
 MOST_QUEUED = 5000
+LARGE_ARRAY_BYTES = 1 << 18
 # Every task checks its worker, since workers can join at any time. eval is the one function that
 # every Python can unpickle, and that gives a result.
-CHECK_AND_RUN = "exec(source, names) or names['run_checked'](wanted, task)"
-
-
-class LostResultError(Exception):
-    """Its worker died before handing it over."""
+CHECK_AND_RUN = "exec(source, names) or names['run_checked'](wanted, task, arrays)"
 
 
 class Cluster:
@@ -39,35 +44,44 @@ class Cluster:
         self._threads: int | None = None
         self._watched_at, self._had_worker_at = -WATCH_SECONDS, time.monotonic()
         self._task_seconds, self._order = BUNDLE_SECONDS, count()
+        self._arrays: dict[tuple[int, int], tuple[np.ndarray, Any]] = {}
 
     @property
-    def workers(self) -> int:
+    def count(self) -> int:
         return self._threads or 1
 
-    @property
-    def room(self) -> int:
-        """How many tasks to have under way."""
-        queued = int(QUEUED_SECONDS * self.workers / self._task_seconds)
-        return max(3 * self.workers, min(queued, MOST_QUEUED))
+    def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, Done]]:
+        """Raises RunError if the scheduler is lost, or is without workers for too long."""
+        from distributed import wait
 
-    @contextmanager
-    def _talking(self) -> Iterator[None]:
-        lost = RunError(f"lost the Dask scheduler at {self.address}")
-        if self._client.status != "running":
-            raise lost
+        sent: deque[tuple[Task, Any]] = deque()
         try:
-            yield
+            while True:
+                self._watch()
+                queued = min(int(QUEUED_SECONDS * self.count / self._task_seconds), MOST_QUEUED)
+                room = max(3 * self.count, queued) - sum(not own.done() for _, own in sent)
+                sent += ((task, self._submit(task)) for task in islice(tasks, max(room, 0)))
+                if not sent:
+                    return
+                task, future = sent[0]
+                try:
+                    wait(future, WATCH_SECONDS)
+                    done = self._done(future)
+                except TimeoutError:  # also if its worker has died; Dask then runs it again
+                    continue
+                sent.popleft()
+                yield task, done
         except Exception as error:
             if isinstance(error, OSError | CancelledError) or self._client.status != "running":
-                raise lost from None
+                raise RunError(f"lost the Dask scheduler at {self.address}") from None
             raise
 
-    def watch(self) -> None:
-        """Raise RunError if the scheduler is lost, or has been without workers for too long."""
+    def _watch(self) -> None:
+        if self._client.status != "running":
+            raise ConnectionError
         if time.monotonic() - self._watched_at < WATCH_SECONDS:
             return
-        with self._talking():
-            threads = sum(self._client.nthreads().values())
+        threads = sum(self._client.nthreads().values())
         now = self._watched_at = time.monotonic()
         if threads:
             self._had_worker_at = now
@@ -80,30 +94,46 @@ class Cluster:
             self._note(f"the Dask scheduler has no worker; waiting up to {self.wait:g} s for one")
         self._threads = threads
 
-    def submit(self, task: bytes) -> Any:
-        names = {"source": self._source, "names": {}, "wanted": self._wanted, "task": task}
-        with self._talking():
-            # In order, since blocks are merged in order.
-            key, priority = f"sslmc-{token_hex(16)}", -next(self._order)
-            return self._client.submit(eval, CHECK_AND_RUN, names, key=key, priority=priority)
+    def _shared(self, buffer: PickleBuffer) -> Any:
+        """An array's future. It is sent once, as a task, so that it outlives any worker."""
+        array = np.frombuffer(buffer.raw(), np.uint8)
+        place = array.ctypes.data, array.size  # no other array has it, while this one is kept
+        if place not in self._arrays:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                future = self._client.submit(bytes, array.tobytes(), key=f"array-{token_hex(16)}")
+            self._arrays[place] = array, future
+        return self._arrays[place][1]
 
-    def result(self, future: Any) -> Any:
+    def _submit(self, task: Task) -> Any:
+        arrays = []
+
+        def is_small(buffer: PickleBuffer) -> bool:
+            if buffer.raw().nbytes < LARGE_ARRAY_BYTES:
+                return True
+            arrays.append(self._shared(buffer))
+            return False
+
+        call = cloudpickle.dumps(partial(attempt_on_worker, task.call), buffer_callback=is_small)
+        names = {"source": self._source, "names": {}, "wanted": self._wanted}
+        names |= {"task": call, "arrays": arrays}
+        key, priority = f"sslmc-{token_hex(16)}", -next(self._order)  # blocks are merged in order
+        return self._client.submit(eval, CHECK_AND_RUN, names, key=key, priority=priority)
+
+    def _done(self, future: Any) -> Done:
         from distributed import KilledWorker
 
         if future.status == "error":
             if isinstance(error := future.exception(), KilledWorker):
-                raise RunError("one block killed several Dask workers, perhaps for lack of memory")
-            raise error
-        with self._talking():
-            try:
-                returned = future.result(timeout=0.1 if future.status == "lost" else FETCH_SECONDS)
-            except TimeoutError:
-                raise LostResultError from None
-        if isinstance(returned, str):
-            raise RunError(f"{returned}; install the same on every machine")
-        result, seconds = returned
-        self._task_seconds = 0.8 * self._task_seconds + 0.2 * max(seconds, 1e-3)
-        return result
+                error = RunError(
+                    "one block killed several Dask workers, perhaps for lack of memory"
+                )
+            return Done(error=error)
+        done = future.result(timeout=WATCH_SECONDS if future.status == "lost" else FETCH_SECONDS)
+        if isinstance(done, str):
+            return Done(error=RunError(f"{done}; install the same on every machine"))
+        self._task_seconds = 0.8 * self._task_seconds + 0.2 * max(done.seconds, 1e-3)
+        return done
 
     def close(self) -> None:
         with suppress(TimeoutError):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from sslmc_cli.runner.heartbeat import Report
+from sslmc_cli.runner.heartbeat import Tell
 
 NO_WORKER_SECONDS = 30.0
 
@@ -15,7 +15,7 @@ class Execution:
     scheduler: str | None = None
     checkpoints: Path | None = None
     fresh: bool = False
-    progress: Report = lambda done, left: None
-    resumed: Callable[[int], None] = lambda trials: None
+    progress: Tell = lambda done, left: None
+    resumed: Callable[[str], None] = lambda text: None  # told what comes from checkpoints
     note: Callable[[str], None] = lambda text: None
     wait: float = NO_WORKER_SECONDS  # how long a cluster may be without workers

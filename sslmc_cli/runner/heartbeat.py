@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 BEAT_SECONDS = 0.25
-LONGEST_START_SECONDS = 20
+SETTLING_SECONDS = 2  # the first small step mostly measures how long it takes to start
 
-Report = Callable[[float, float], None]  # told the work done and the work left, in guessed seconds
+Tell = Callable[[float, float], None]  # told the work done and the work left, in any one unit
 
 
 def _clock(seconds: float) -> timedelta:
@@ -17,24 +17,20 @@ def _clock(seconds: float) -> timedelta:
 
 
 class Pace:
-    """The time left: a guess at first, and once enough work is done, by its real speed."""
+    """The time left, by the speed of the work since it was first reported."""
 
     def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
         self._now, self._start = now, now()
         self._first_report: float | None = None
-        self._done, self._advanced_at = 0.0, 0.0
-        self._expected_end: float | None = None
-        self.is_measured = False
+        self.expected_end: float | None = None
 
     def report(self, done: float, left: float) -> None:
+        now = self._now()
         if self._first_report is None:
-            self._first_report = self._advanced_at = self._now()
-        if done != self._done:
-            self._done, self._advanced_at = done, self._now()
-        taken = self._advanced_at - self._first_report
-        # The first small step mostly measures how long it takes to start.
-        self.is_measured = done > 0 and (done >= min(1, left / 10) or taken > LONGEST_START_SECONDS)
-        self._expected_end = self._advanced_at + left * (taken / done if self.is_measured else 1)
+            self._first_report = now
+        taken = now - self._first_report
+        if done > 0 and (done >= left / 10 or taken > SETTLING_SECONDS):
+            self.expected_end = now + left * taken / done
 
     @property
     def elapsed(self) -> float:
@@ -42,11 +38,7 @@ class Pace:
 
     @property
     def seconds_left(self) -> float:
-        return 0 if self._expected_end is None else self._expected_end - self._now()
-
-    @property
-    def has_estimate(self) -> bool:
-        return self._expected_end is not None
+        return 0 if self.expected_end is None else self.expected_end - self._now()
 
     @property
     def share(self) -> float | None:
@@ -56,18 +48,15 @@ class Pace:
 
     @property
     def status(self) -> str:
-        share, left = self.share, _clock(self.seconds_left)
-        if share is None:
+        if (share := self.share) is None:
             late = ", which is longer than expected" if self.seconds_left < -10 else ""
             return f"still working after {_clock(self.elapsed)}{late}"
-        if not self.is_measured:
-            return f"working, roughly {left} left"
-        return f"{min(share, 0.99):.0%} done, about {left} left"
+        return f"{min(share, 0.99):.0%} done, about {_clock(self.seconds_left)} left"
 
 
 @contextmanager
 def beating(beat: Callable[[], None]) -> Iterator[None]:
-    """Call this a few times a second, from a thread, until the block ends."""
+    """Call this a few times a second, from a thread, until the work ends."""
     ended = threading.Event()
 
     def keep_beating() -> None:

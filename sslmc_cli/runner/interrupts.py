@@ -1,7 +1,7 @@
 """Let Ctrl-C and SIGTERM strike only where they do no harm, and never pass for a failure.
 
 A KeyboardInterrupt inside the import of a compiled module can abort the process, or come out as an
-ImportError. Between two renames it would part a table from its manifest.
+ImportError. In the start of a worker it would leave that worker half made.
 """
 
 import _thread
@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
 RETRY_SECONDS = 0.02
 PATIENCE_SECONDS = 10.0  # then even an import is interrupted
 
@@ -67,7 +68,7 @@ _thread_state = _PerThread()
 
 @contextmanager
 def heeded(numbers: Iterable[int]) -> Iterator[None]:
-    """After one of these signals the block ends with KeyboardInterrupt, whatever that became."""
+    """After one of these signals the body ends with KeyboardInterrupt, whatever that became."""
     if _thread_state.listener or threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -87,13 +88,29 @@ def heeded(numbers: Iterable[int]) -> Iterator[None]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """An interrupt waits for the end of this short block."""
+    """An interrupt waits for the end of this short step."""
     listener = _thread_state.listener or _Listener()
     listener.holds += 1
     try:
         yield
     finally:
         listener.holds -= 1
+
+
+@contextmanager
+def deaf_children() -> Iterator[None]:
+    """Processes that start meanwhile hear no interrupt, even before they can ignore it."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # starting it would clear the mask
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def stop_if_interrupted() -> None:

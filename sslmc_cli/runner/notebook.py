@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from html import escape
 from typing import Any
 
-from sslmc_cli.runner.heartbeat import Pace, Report, beating
+from sslmc_cli.runner.heartbeat import Pace, Tell, beating
 
 QUIET_SECONDS = 2.0  # a shorter run shows nothing
 
@@ -17,7 +17,7 @@ def _is_in_notebook() -> bool:
 
 
 @contextmanager
-def notebook_progress(name: str) -> Iterator[Report]:
+def notebook_progress(name: str) -> Iterator[Tell]:
     if not _is_in_notebook():
         yield lambda done, left: None
         return

@@ -6,7 +6,6 @@ run on any Python 3, and where sslmc is missing.
 
 import pickle
 import sys
-import time
 from typing import Any
 
 
@@ -27,13 +26,15 @@ def _difference(wanted: "dict[str, str]") -> "str | None":
     return None
 
 
-def run_checked(wanted: "dict[str, str]", task: bytes) -> "str | tuple[Any, float]":
-    """The result and its seconds, or else what is wrong with this worker."""
+def run_checked(wanted: "dict[str, str]", task: bytes, arrays: "list[bytes]") -> Any:
+    """What the task returns, or else a text that says what is wrong with this worker."""
     try:
         if difference := _difference(wanted):
             return difference
-        run, start = pickle.loads(task), time.monotonic()
-        return run(), time.monotonic() - start
+        done = pickle.loads(task, buffers=arrays)()
+        if isinstance(done.error, ImportError):
+            raise done.error
+        return done
     except ImportError as error:
         package = (error.name or "a package").partition(".")[0].replace("sslmc_cli", "sslmc")
         return f"a worker cannot import {package} ({error})"

@@ -1,10 +1,9 @@
-"""Merge one simulation's blocks in their order, whatever the order in which they finish."""
+"""How far one simulation has come: the blocks that are merged, and those to send next."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import inf
 
-from sslmc_cli.runner.blocks import Bundle, Finished, Simulation
+from sslmc_cli.runner.blocks import Bundle, Simulation, digest
 from sslmc_cli.simulation.moments import Estimates
 
 BUNDLE_SECONDS = 0.25
@@ -16,6 +15,7 @@ class State:
     whole: Estimates | None = None  # the full blocks so far
     tail: Estimates | None = None  # a last, short block, which a larger budget replaces
     best_before: float = inf  # the best precision before the last full block
+    probe: str = ""  # a digest of the first block, if a user's code had a part in it
 
     @property
     def whole_trials(self) -> int:
@@ -26,10 +26,25 @@ class State:
         return self.whole_trials + (self.tail.trials if self.tail else 0)
 
 
+def _probe(block: Estimates) -> str:
+    return digest([(own.mean.tolist(), own.squares.tolist()) for own in block.moments.values()])
+
+
 class Tally:
     def __init__(self, simulation: Simulation) -> None:
         self.simulation, self.state = simulation, State()
-        self._early: dict[int, Estimates] = {}
+        self.configs: frozenset[str] = frozenset()  # the names of those that asked for it
+        self.block_seconds: float | None = None  # as last timed
+        self._all = self._blocks(simulation.trials)
+        self._sent = self._merged = 0
+        self._needed = 1 if simulation.target else self._all
+
+    def _blocks(self, trials: int) -> int:
+        return -(-trials // self.simulation.block_size)
+
+    @property
+    def blocks_left(self) -> int:
+        return self._needed - self._merged
 
     def _precision(self, state: State) -> float:
         return self.simulation.precision(state.whole) if state.whole else inf
@@ -37,60 +52,57 @@ class Tally:
     def _meets_target(self, precision: float) -> bool:
         return self.simulation.target is not None and precision <= self.simulation.target
 
-    def resume(self, saved: State) -> None:
+    def _reach(self, state: State) -> None:
+        self.state, self._merged = state, self._blocks(state.trials)
+        if target := self.simulation.target:
+            precision = self._precision(state)
+            # The standard error falls as 1/√trials. One trial has none, and NaN fails each test.
+            growth = min(precision / target, 1e9) ** 2 if precision < inf else 1
+            more = 0 if precision <= target else int(self._merged * (growth - 1)) + 1
+            self._needed = min(self._all, self._merged + more)
+
+    def resume(self, saved: State) -> bool:
         """Adopt a saved state, if an undisturbed run would have passed through it."""
         if saved.whole_trials > self.simulation.trials or self._meets_target(saved.best_before):
-            return
+            return False
         if saved.trials != self.simulation.trials or self._meets_target(self._precision(saved)):
             saved = replace(saved, tail=None)
-        if saved.trials > self.state.trials:
-            self.state = saved
+        if saved.probe != self.state.probe or saved.trials <= self.state.trials:
+            return False
+        self._reach(saved)
+        self._sent = self._merged
+        return True
 
-    @property
-    def done(self) -> bool:
-        state = self.state
-        return state.trials == self.simulation.trials or self._meets_target(self._precision(state))
+    def next_bundle(self, workers: int = 1) -> Bundle | None:
+        """Blocks past a target are wasted, so beyond those that seem needed a worker gets one."""
+        left = max(self._needed, min(self._all, self._merged + workers)) - self._sent
+        if left <= 0 or not self.blocks_left:
+            return None
+        count = int(BUNDLE_SECONDS / self.block_seconds) if self.block_seconds else 1
+        if self.simulation.target:
+            count = min(count, self._sent // 4)
+        first = self._sent
+        self._sent += max(1, min(count, left // workers, BUNDLE_BLOCKS))
+        return Bundle(self.simulation, range(first, self._sent))
 
-    @property
-    def needed(self) -> float:
-        """The trials that it will end with. Under a target, the stderr falls as 1/√trials."""
-        if not self.simulation.target or not self.state.whole:
-            return self.simulation.trials
-        shortfall = min(self._precision(self.state) / self.simulation.target, 1e9)
-        return min(self.simulation.trials, self.state.trials * shortfall**2)
-
-    @property
-    def seconds_left(self) -> float:
-        """In the simulation's own guess."""
-        return 0 if self.done else (self.needed - self.state.trials) * self.simulation.trial_seconds
-
-    def bundles(self) -> Iterator[Bundle]:
-        """Made on demand, and no more once the target is met."""
-        simulation, size = self.simulation, self.simulation.block_size
-        most = max(1, min(int(BUNDLE_SECONDS / simulation.block_seconds), BUNDLE_BLOCKS))
-        starts = range(self.state.whole_trials, simulation.trials, size)
-        resumed = starts.start // size
-        while starts and not self.done:
-            first = starts[0] // size
-            # Bundles start small: blocks past a target are wasted, and a guess may be far too low.
-            sent = first - resumed
-            count = min(most, 1 + (sent // 4 if simulation.target else sent))
-            sizes = tuple(min(size, simulation.trials - start) for start in starts[:count])
-            yield Bundle(simulation.engine, simulation.seed, simulation.stream, first, sizes)
-            starts = starts[count:]
-
-    def add(self, finished: Finished) -> None:
-        self._early.update(enumerate(finished.blocks, finished.first))
-        size = self.simulation.block_size
-        while not self.done and (block := self._early.pop(self.state.trials // size, None)):
+    def add(self, blocks: dict[int, Estimates], seconds: float) -> None:
+        """Blocks come in their order, which decides the last digit and where a target is met."""
+        self.block_seconds = seconds / len(blocks)
+        for number, block in blocks.items():
+            if not self.blocks_left:
+                return
+            assert number == self._merged
             state = self.state
-            if block.trials < size:
-                self.state = replace(state, tail=block)
+            if number == 0 and self.simulation.has_user_code:
+                state = replace(state, probe=_probe(block))
+            if block.trials < self.simulation.block_size:
+                self._reach(replace(state, tail=block))
             else:
                 best = min(state.best_before, self._precision(state))
-                self.state = State(state.whole + block if state.whole else block, None, best)
+                whole = state.whole + block if state.whole else block
+                self._reach(replace(state, whole=whole, best_before=best))
 
     @property
-    def result(self) -> Estimates:
+    def estimates(self) -> Estimates:
         first, *rest = (part for part in (self.state.whole, self.state.tail) if part)
         return sum(rest, first)

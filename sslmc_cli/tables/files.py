@@ -1,46 +1,50 @@
 """Write files so that a reader sees the old one or the new one, and never a part."""
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
-from tempfile import TemporaryFile
 
 from sslmc_cli.errors import InputError, RunError
-from sslmc_cli.runner.interrupts import uninterrupted
 
 LOCK_SECONDS = 120
 DRAFTS = f".{'[0-9a-f]' * 16}.tmp"
 
 
+def _draft_in(folder: Path) -> Path:
+    return folder / f".{token_hex(8)}.tmp"
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
+
+
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The lock's file is there only while it is held, and open to all who share the folder."""
-    from filelock import FileLock, SoftFileLock, Timeout
+    from filelock import FileLock, Timeout
 
-    path = folder / ".sslmc.lock"
     try:
         try:
-            lock = FileLock(path, mode=0o666, fallback_to_soft=False).acquire(LOCK_SECONDS)
-        except (Timeout, PermissionError):
-            raise
-        except OSError:  # some network file systems have no flock
-            path.unlink(missing_ok=True)
-            lock = SoftFileLock(folder / ".sslmc.soft.lock").acquire(LOCK_SECONDS)
+            path = folder / ".sslmc.lock"
+            lock = FileLock(path, mode=0o666).acquire(LOCK_SECONDS)
+        except PermissionError:  # another account left it there, and only that one may remove it
+            path = folder / f".sslmc.{os.getuid() if hasattr(os, 'getuid') else 'own'}.lock"
+            lock = FileLock(path).acquire(LOCK_SECONDS)
     except Timeout as error:
         raise RunError(
             f"{error.lock_file} has been held for {LOCK_SECONDS} s; "
             "if no other sslmc is writing there, delete it"
         ) from None
-    with lock as held:
+    with lock:
         try:
             yield
         finally:
-            if not isinstance(held, SoftFileLock):  # that one removes its own
-                with suppress(OSError):
-                    path.unlink()
+            _remove(path)
 
 
 def prepare_folder(folder: Path) -> None:
@@ -49,14 +53,15 @@ def prepare_folder(folder: Path) -> None:
         if os.path.islink(folder):
             Path(os.path.realpath(folder)).stat()  # names a loop, or a missing target
         folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
+        (probe := _draft_in(folder)).open("xb").close()
+        _remove(probe)
     except OSError as error:
         reason = "It is a file" if os.path.isfile(folder) else error.strerror
         raise InputError(f"cannot write to the folder {folder}: {reason}") from None
     if any(folder.glob(DRAFTS)):
-        with _locked(folder), suppress(OSError):  # a living run holds the lock while it has drafts
+        with suppress(OSError), _locked(folder):  # a living run holds the lock while it has drafts
             for draft in folder.glob(DRAFTS):
-                draft.unlink()
+                _remove(draft)
 
 
 def _status(path: Path) -> os.stat_result | None:
@@ -102,11 +107,31 @@ def _write_draft(draft: Path, data: bytes, old: os.stat_result | None) -> None:
         os.fsync(file.fileno())
 
 
+def _keep_copy(target: Path, copy: Path) -> None:
+    try:
+        os.link(target, copy)  # which takes no room
+    except OSError:
+        shutil.copy2(target, copy)
+
+
+def _put(source: Path | None, target: Path) -> None:
+    if source:
+        source.replace(target)
+    else:
+        target.unlink(missing_ok=True)
+
+
+def _put_back(copy: Path | None, target: Path) -> None:
+    with suppress(OSError):  # as for the one that could not be replaced
+        _put(copy, target)
+
+
 def replace_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
     """Replace files that belong together; None removes one. Links are followed, and stay.
 
-    All are written before any is renamed, so a full disk changes nothing. It happens under a lock,
-    so two runs cannot leave one's table beside the other's manifest.
+    All are written before any is renamed, so a full disk changes nothing. If a rename fails or is
+    interrupted, the earlier ones are undone. It happens under a lock, so two runs cannot leave
+    one's table beside the other's manifest.
     """
     name = ""
     try:
@@ -119,18 +144,22 @@ def replace_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
             # Each folder once and in one order, so that two runs cannot wait for each other.
             for home, name in sorted({t.parent: n for n, t in targets.items()}.items()):  # noqa: B007
                 stack.enter_context(_locked(home))
-            drafts = {}
+            drafts, copies = {}, {}
             for name, target in targets.items():
                 if (data := contents[name]) is not None:
-                    drafts[name] = target.with_name(f".{token_hex(8)}.tmp")
-                    stack.callback(drafts[name].unlink, missing_ok=True)
+                    drafts[name] = _draft_in(target.parent)
+                    stack.callback(_remove, drafts[name])
                     _write_draft(drafts[name], data, old[name])
-            with uninterrupted():
+                if len(targets) > 1 and target.exists():
+                    copies[name] = _draft_in(target.parent)
+                    stack.callback(_remove, copies[name])
+                    _keep_copy(target, copies[name])
+            with ExitStack() as undo:
                 for name, target in targets.items():
-                    if name in drafts:
-                        drafts[name].replace(target)
-                    else:
-                        target.unlink(missing_ok=True)
+                    if len(targets) > 1:
+                        undo.callback(_put_back, copies.get(name), target)
+                    _put(drafts.get(name), target)
+                undo.pop_all()
         for name in streams:
             if (data := contents[name]) is not None:
                 with suppress(BrokenPipeError):  # its reader has seen enough

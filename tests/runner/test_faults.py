@@ -18,7 +18,7 @@ from sslmc_cli.cli.experiments import rule_book
 from sslmc_cli.errors import RuleError
 from sslmc_cli.pipeline import Batch, compute, load
 from sslmc_cli.runner import connecting
-from sslmc_cli.runner.simulate import Execution
+from sslmc_cli.runner.execution import Execution
 
 LONG = "K: 3\ndelta: [1, 2]\nl: [5, 60]\nnRep: 1300000\n"
 SHORT = "K: [3, 12]\ndelta: 1\nl_max: 6\nnRep: 1e6\ntarget_stderr: 6e-4\n"

@@ -11,7 +11,7 @@ from support import table
 import sslmc_cli
 from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner import blocks, tally
-from sslmc_cli.runner.simulate import Execution
+from sslmc_cli.runner.execution import Execution
 from sslmc_cli.simulation.moments import Moments
 
 CONFIG = {"K": 3, "delta": 1, "l_max": 4, "nRep": 12_000}

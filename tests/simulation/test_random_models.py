@@ -15,7 +15,7 @@ from support import SIGMAS
 
 from sslmc_cli.pipeline import compute, load
 from sslmc_cli.rules import RULES
-from sslmc_cli.runner.simulate import Execution
+from sslmc_cli.runner.execution import Execution
 
 TRIALS = 1500
 CONTINUOUS = (

@@ -19,7 +19,7 @@ from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.publishing import prepare, publish
 from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner import blocks, checkpoints
-from sslmc_cli.runner.simulate import Execution
+from sslmc_cli.runner.execution import Execution
 from sslmc_cli.tables import files
 from sslmc_cli.tables.files import prepare_folder, replace_files
 

@@ -1,0 +1,52 @@
+"""`--rules FILE.py`: the one place where sslmc runs code that a user names."""
+
+import sys
+import traceback
+from collections.abc import Iterable
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+
+from sslmc_cli.errors import InputError
+from sslmc_cli.rules import RULES
+from sslmc_cli.rules.own import RuleFunction
+
+
+def _module_name(path: Path) -> str:
+    """The name that an import would give it, unless another module has that name."""
+    taken = sys.modules.get(path.stem)
+    if path.stem.isidentifier() and (not taken or getattr(taken, "__file__", None) == str(path)):
+        return path.stem
+    return f"sslmc_rules_{sha256(bytes(path)).hexdigest()[:8]}"
+
+
+def _load(file: Path) -> ModuleType:
+    """As a real module, which numba's cache, dataclasses and pickle all look up by name."""
+    if not file.is_file():
+        raise InputError(f"--rules {file}: no such file")
+    path = file.resolve()
+    sys.path.insert(0, str(path.parent))  # as for a script: it imports its neighbours
+    module = ModuleType(_module_name(path))
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    try:
+        # From its text, since a .pyc file can miss an edit made within the same second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != str(path):
+            frames = frames.tb_next
+        trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+        raise InputError(f"--rules {file} failed:\n{trace}") from None
+    return module
+
+
+def functions_in(files: Iterable[Path]) -> dict[str, RuleFunction]:
+    """By the names that they have in the files. A later file wins."""
+    functions: dict[str, RuleFunction] = {}
+    for file in files:
+        module = _load(file)
+        for name, value in vars(module).items():
+            is_imported = getattr(value, "__module__", module.__name__) != module.__name__
+            if callable(value) and not (is_imported and name in RULES):
+                functions[name] = value
+    return functions

@@ -1,0 +1,111 @@
+"""Send a user's function with its code: a worker cannot import a notebook, or a file elsewhere."""
+
+import copyreg
+import linecache
+import marshal
+import pickle
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import distributions
+from io import BytesIO
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import cloudpickle
+
+from sslmc_cli.errors import RuleError
+from sslmc_cli.rules.user_function import UserFunction
+
+_registry_lock = threading.Lock()
+_pickles: WeakKeyDictionary[UserFunction, bytes] = WeakKeyDictionary()
+
+
+def _code_with_source(code: bytes, file: str, lines: list[str]) -> CodeType:
+    if lines:
+        linecache.cache[file] = (0, None, lines, file)  # with no time, it is never found stale
+    return marshal.loads(code)
+
+
+class _Pickler(cloudpickle.Pickler):
+    """cloudpickle alone drops the file's name, and a worker may not have the file."""
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, CodeType):
+            file = value.co_filename
+            return _code_with_source, (marshal.dumps(value), file, linecache.getlines(file))
+        return super().reducer_override(value)
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """The files and folders that an installer put there, as with pip install --target."""
+    records = (own.read_text("RECORD") or "" for own in distributions(path=[str(folder)]))
+    return {line.split(",")[0].split("/")[0] for record in records for line in record.splitlines()}
+
+
+def _is_local(module: ModuleType) -> bool:
+    """Whether it is a user's own Python file, and not part of an installed package."""
+    file, package = vars(module).get("__file__"), module.__name__.partition(".")[0]
+    if not isinstance(file, str) or package == "sslmc_cli" or package in sys.stdlib_module_names:
+        return False
+    path = Path(file)
+    if path.suffix != ".py" or {"site-packages", "dist-packages"} & set(path.parts):
+        return False
+    return not any(own.name in _installed_in(own.parent) for own in (path, *path.parents))
+
+
+@contextmanager
+def _local_modules_by_value() -> Iterator[None]:
+    """A worker may lack them, and a fresh import would lose what the user has set in them."""
+    already = cloudpickle.list_registry_pickle_by_value()
+    local = [
+        module
+        for name, module in sys.modules.copy().items()
+        if type(module) is ModuleType and name == module.__name__ and name not in already
+        if _is_local(module)
+    ]
+    for module in local:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in local:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _reduce(user: UserFunction) -> tuple[Any, ...]:
+    if user not in _pickles:
+        try:
+            with _registry_lock, _local_modules_by_value():
+                _Pickler(pickled := BytesIO()).dump(user.function)
+        except Exception as error:
+            raise RuleError(
+                f"{user} cannot be sent to a worker ({error}); run it with one job"
+            ) from None
+        _pickles[user] = pickled.getvalue()
+    return _unpickled, (user.role, user.name, _pickles[user])
+
+
+def _unpickled(role: str, name: str, function: bytes) -> UserFunction:
+    try:
+        return UserFunction(role, name, pickle.loads(function))
+    except Exception as error:  # here it would look like a dead worker, so it waits for the call
+        failure = error
+
+    def on_this_worker(*arguments: Any) -> Any:
+        raise failure
+
+    return UserFunction(role, name, on_this_worker)
+
+
+copyreg.pickle(UserFunction, _reduce)
+
+
+def check_sendable(value: object) -> None:
+    """Raise RuleError if it holds a user's function that cannot be pickled. No array is copied."""
+    cloudpickle.dumps(value, buffer_callback=lambda array: None)
