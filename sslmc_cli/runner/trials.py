@@ -51,7 +51,7 @@ class Runner:
     ) -> Iterator[dict[str, list[Estimates | None]]]:
         """The configs in order, a few at a time as their trials end. `map` tells of failures."""
         for name, simulations in configs.items():
-            self._of_config[name] = [own and self._tally(name, own) for own in simulations]
+            self._of_config[name] = [self._tally(name, own) if own else None for own in simulations]
         self.how.progress(0, 0)
         if self._store and not self.how.fresh:
             self._resume(self._store)
@@ -107,7 +107,7 @@ class Runner:
 
     def _next_task(self, tally: Tally, workers: int = 1) -> Task | None:
         bundle = tally.next_bundle(workers) if self._is_wanted(tally) else None
-        return bundle and Task(bundle.run, tally.configs, tally)
+        return Task(bundle.run, tally.configs, tally) if bundle else None
 
     def _bundles(self, first_config: str) -> Iterator[Task]:
         """Earlier simulations first. It ends early if the first config's results are due."""
