@@ -8,7 +8,6 @@ from support import ROOT
 
 # Still to be turned round.
 UPWARD = {
-    "experiments": {"pipeline"},
     "tables": {"runner"},
 }
 

@@ -14,7 +14,7 @@ def plot(
         Path, typer.Argument(metavar="RESULT.csv", help="A table, beside its manifest.")
     ],
     formats: Annotated[
-        str, typer.Option("--format", metavar="LIST", help="Of png, pdf and svg.")
+        str, typer.Option("--format", metavar="LIST", help="Of png, pdf, svg, tiff and eps.")
     ] = "png,pdf",
     styles: Annotated[
         list[str] | None,

@@ -14,6 +14,7 @@ from sslmc_cli.experiments.settings import WithLabels, WithModel, WithTrials
 from sslmc_cli.figures.bounds import draw
 from sslmc_cli.figures.look import Look
 from sslmc_cli.models.spec import build
+from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.estimators import ESTIMATORS, deepest_estimator
@@ -89,6 +90,7 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
             {key: value for key, value in rows.items() if key not in ("bias", "gap", "gap_stderr")}
             | {key: np.repeat(value, len(self.ls)) for key, value in slopes.items()}
             | {key: value / np.log(10) for key, value in logs.items()}
+            | {"bounds_of": REFERENCE.name}  # the log10_ columns are its, on every rule's rows
         )
 
     def notes_before(self) -> list[str]:

@@ -9,10 +9,10 @@ from sslmc_cli.config.fields import spelling
 from sslmc_cli.config.keys import read_layer
 from sslmc_cli.errors import InputError, RunError, about
 from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.loading import load
 from sslmc_cli.experiments.methods import RuleBook
-from sslmc_cli.experiments.result import Result, Run, figure_files
+from sslmc_cli.experiments.result import ExperimentConfig, Result, figure_files
 from sslmc_cli.figures.style import Sheet
-from sslmc_cli.pipeline import load
 from sslmc_cli.tables.files import prepare_folder, replace_files
 from sslmc_cli.tables.results import read_result
 from sslmc_cli.tables.table import Table
@@ -20,7 +20,7 @@ from sslmc_cli.tables.table import Table
 CASED_COLUMNS = ("l_K", "l_K_low", "l_K_high")  # beside the settings
 
 
-def _restyled(manifest: Path, overrides: Mapping[str, Any]) -> Run:
+def _restyled(manifest: Path, overrides: Mapping[str, Any]) -> ExperimentConfig:
     """Any key but the figure's would put a wrong caption on the stored numbers."""
     stored = load(manifest, rules=RuleBook(only_names=True))
     if not overrides:
@@ -37,7 +37,7 @@ def _restyled(manifest: Path, overrides: Mapping[str, Any]) -> Run:
     return load(manifest, overrides, RuleBook(only_names=True))
 
 
-def _with_our_header(table: Table, config: Run) -> Table:
+def _with_our_header(table: Table, config: ExperimentConfig) -> Table:
     """A column that was retitled "Excess low" is still excess_low."""
     cased = {spelling(key): key for key in (*vars(config.cases[0]), *CASED_COLUMNS)}
     ours = {name: re.sub(r"[\s.-]+", "_", name.strip()).lower() for name in table}

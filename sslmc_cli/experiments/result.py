@@ -21,13 +21,16 @@ if TYPE_CHECKING:
     from sslmc_cli.figures.picture import Picture
 
 
-Run = Config[Case, Look]
+ExperimentConfig = Config[Case, Look]
+Run = ExperimentConfig
 
 
 class Result:
     """What `run` returns: `table`, a dict of NumPy columns, and `figure`, a matplotlib Figure."""
 
-    def __init__(self, config: Run, table: Table, sheet: style.Sheet | None = None) -> None:
+    def __init__(
+        self, config: ExperimentConfig, table: Table, sheet: style.Sheet | None = None
+    ) -> None:
         self._config, self.table, self._sheet = config, table, sheet or {}
 
     @property

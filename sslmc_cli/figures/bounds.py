@@ -1,17 +1,15 @@
 """The simulated excess risk, beside its bounds and its predicted slope."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sslmc_cli.figures import panels, style
-from sslmc_cli.figures.cases import Curves
-from sslmc_cli.figures.intervals import with_interval
-from sslmc_cli.figures.labels import LABELS
-from sslmc_cli.figures.lettering import legend_below
-from sslmc_cli.figures.look import Look
-from sslmc_cli.figures.rule_lines import rule_lines
+from sslmc_cli.figures.cases import Curves, group
+from sslmc_cli.figures.lines import band, rule_lines, with_interval
+from sslmc_cli.figures.look import LABELS, Look
 from sslmc_cli.figures.scales import whole_ticks
+from sslmc_cli.rules import REFERENCE
 from sslmc_cli.tables.table import Table, where
 
 if TYPE_CHECKING:
@@ -19,23 +17,19 @@ if TYPE_CHECKING:
 
     from sslmc_cli.figures.picture import Picture
 
-BOUND_LINES: dict[str, dict[str, Any]] = {
-    "log10_upper": {"label": "Theorem 7", "color": style.BLUE, "linestyle": "-."},
-    "log10_lower": {
-        "label": "Theorem 8, exact Φ",
-        "color": style.GREEN,
-        "linewidth": 3,
-        "alpha": 0.5,
-    },
+# All are PC_SSL's, whichever rules are drawn: they say so, and have its colour, or grey.
+BOUND_LINES: dict[str, style.Line] = {
+    "log10_upper": {"label": "upper bound (Theorem 7)", "linestyle": "-.", "linewidth": 0.9},
+    "log10_lower": {"label": "lower bound (Theorem 8, exact Φ)", "linewidth": 4, "alpha": 0.25},
     "log10_lower_printed": {
-        "label": "Theorem 8, as printed",
-        "color": style.GREEN,
+        "label": "lower bound (Theorem 8, as printed)",
         "linestyle": ":",
+        "linewidth": 0.9,
     },
 }
 
 
-def _predicted(axis: "Axes", rows: Table) -> None:
+def _predicted(axis: "Axes", rows: Table, line: style.Line) -> None:
     """Theory gives the slope and not the height, so the marks end at the last estimate."""
     l, excess, exponent = rows["l"], rows["excess"], rows["exponent"][0]
     if not (seen := np.flatnonzero((l > 0) & (excess > 0))).size or not exponent < np.inf:
@@ -43,22 +37,25 @@ def _predicted(axis: "Axes", rows: Table) -> None:
     last, at = seen[-1], l[seen][len(seen) // 4 :]
     at = at[:: -(1 + len(at) // 15)]
     shape = np.exp(np.minimum(exponent * (l[last] - at), 700)) * np.sqrt(l[last] / at)
-    marks: style.Line = {"markersize": 4.5, "markerfacecolor": "none", "color": style.GREY}
-    axis.plot(at, excess[last] * shape, "o", label="predicted, $e^{-Zl}/\\sqrt{l}$", **marks)
+    label = f"{line['label']}, predicted $e^{{-Zl}}/\\sqrt{{l}}$"
+    marks: style.Line = {"markersize": 4.5, "markerfacecolor": "none", "color": line["color"]}
+    axis.plot(at, excess[last] * shape, "o", label=label, **marks)
 
 
 def draw(curves: Curves, look: Look) -> "Picture":
-    figure, axes = panels.lay_out(panels.group(curves, ()), look)
-    lines = rule_lines((rule for case, _ in curves for rule in case.methods), look)
+    figure, axes = panels.lay_out(group(curves, ()), look)
+    lines = rule_lines(curves, look)
+    colour = lines.get(REFERENCE.name, {"color": style.GREY})["color"]
     for axis, (_, rows) in zip(axes, curves, strict=False):
         of_rule = {method: where(rows, method=method) for method in dict.fromkeys(rows["method"])}
         for method, own in of_rule.items():
-            style.band(axis, own["l"], *with_interval(own, "excess"), **lines[method])
-        for own in of_rule.values():
-            _predicted(axis, own)
+            band(axis, own["l"], *with_interval(own, "excess"), **lines[method])
+        for method, own in of_rule.items():
+            _predicted(axis, own, lines[method])
         for column, line in BOUND_LINES.items():
             if np.isfinite(own[column]).any():
-                stroke: style.Line = line | {"color": style.colour(line["color"]), "zorder": 1}
+                stroke: style.Line = line | {"color": colour, "zorder": 1}
+                stroke["label"] = f"{REFERENCE.title}'s {line['label']}"
                 marker = "s" if len(own["l"]) == 1 else ""
                 axis.plot(own["l"], 10.0 ** own[column].clip(min=-300), marker=marker, **stroke)
         if (look.yscale or "log") == "log":
@@ -67,5 +64,4 @@ def draw(curves: Curves, look: Look) -> "Picture":
     look.apply(axes, LABELS["l"], LABELS["excess"], yscale="log")
     for axis in axes:
         whole_ticks(axis)
-    legend_below(figure, axes)
     return figure

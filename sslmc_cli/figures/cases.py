@@ -1,8 +1,17 @@
-"""What a figure is drawn from."""
+"""What a figure is drawn from: cases with their rows, and the settings that they sweep."""
 
+from collections.abc import Collection, Sequence
+from math import inf
 from typing import Any, Protocol
 
+import numpy as np
+
+from sslmc_cli.config.captions import differing
 from sslmc_cli.tables.table import Table
+
+# These say how a curve is measured, and not which curve it is.
+MEASURING = ("l", "l_max", "nRep", "target_stderr", "ties", "estimator")
+WIDE = 100  # a sweep over this factor or more gets a log axis
 
 
 class Case(Protocol):
@@ -14,3 +23,78 @@ class Case(Protocol):
 
 
 Curves = list[tuple[Case, Table]]  # each case with its rows
+
+
+def has_data(case: Case) -> bool:
+    """Its truth is a table, which has no known Bayes error."""
+    return vars(case).get("data") is not None
+
+
+def endless(case: Case) -> str:
+    """What an infinite u is called."""
+    return "all rows" if has_data(case) else "$u = \\infty$"
+
+
+def shared_name(curves: Curves) -> str | None:
+    names = {case.name for case, _ in curves}
+    return names.pop() if len(names) == 1 else None
+
+
+def swept_numbers(cases: Sequence[Case]) -> list[str]:
+    keys = differing(cases)
+    return [key for key in keys if all(type(vars(case)[key]) in (int, float) for case in cases)]
+
+
+def scale_of(key: str, cases: Sequence[Case]) -> str:
+    values = [value for case in cases if (value := vars(case)[key]) < inf]
+    return "log" if key in ("u", "pool") or 0 < WIDE * min(values) <= max(values) else "linear"
+
+
+def is_whole(key: str, cases: Sequence[Case]) -> bool:
+    return all(isinstance(vars(case)[key], int) for case in cases)
+
+
+def group(curves: Curves, within: Collection[str]) -> list[Curves]:
+    """Cases go together if they differ only in the settings within."""
+    groups: dict[tuple[Any, ...], Curves] = {}
+    for case, rows in curves:
+        key = tuple(value for name, value in vars(case).items() if name not in within)
+        groups.setdefault(key, []).append((case, rows))
+    return list(groups.values())
+
+
+def compared_sampling(curves: Curves) -> list[str]:
+    """The key sampling, if some cases differ in that alone, and so can share a panel."""
+    return ["sampling"] if len(group(curves, ["sampling"])) < len(curves) else []
+
+
+def along(curves: Curves, keys: Sequence[str]) -> list[str]:
+    """These keys, and whatever else may change along a curve over them without doubling a point.
+
+    A sweep over K, say, changes the default of ties on its way.
+    """
+
+    def is_single(own: Curves) -> bool:
+        return len({tuple(getattr(case, key) for key in keys) for case, _ in own}) == len(own)
+
+    within = list(keys)
+    values_named: dict[str | None, set[Any]] = {}
+    for case, _ in curves:
+        values_named.setdefault(case.name, set()).add(getattr(case, keys[0]))
+    names_are_points = all(len(values) == 1 for name, values in values_named.items() if name)
+    for key in (*MEASURING, "name") if names_are_points else MEASURING:
+        if all(map(is_single, group(curves, [*within, key]))):
+            within.append(key)
+    return within
+
+
+def joined(curves: Curves, *settings: str) -> Table:
+    """All the rows. These settings become columns, as the cases have them and never rounded."""
+    table = {key: np.concatenate([rows[key] for _, rows in curves]) for key in curves[0][1]}
+    lengths = [len(next(iter(rows.values()))) for _, rows in curves]
+    for key in set(settings) - {"l"}:  # each row has an l of its own
+        values = [
+            str(case.sampling) if key == "sampling" else vars(case)[key] for case, _ in curves
+        ]
+        table[key] = np.repeat(values, lengths)
+    return table

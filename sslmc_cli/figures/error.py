@@ -9,15 +9,32 @@ import numpy as np
 from sslmc_cli.config.captions import differing
 from sslmc_cli.config.fields import FLAG, choice
 from sslmc_cli.errors import SettingError
-from sslmc_cli.figures import panels, regions, scales, style, sweeps
-from sslmc_cli.figures.cases import Case, Curves
-from sslmc_cli.figures.error_curves import CORRECT, Painter, mark_l_K
-from sslmc_cli.figures.labels import label
-from sslmc_cli.figures.lettering import legend_below
-from sslmc_cli.figures.look import Look
-from sslmc_cli.figures.rule_lines import compared_sampling, rule_lines
+from sslmc_cli.figures import panels, regions, scales
+from sslmc_cli.figures.cases import (
+    Case,
+    Curves,
+    along,
+    compared_sampling,
+    group,
+    has_data,
+    is_whole,
+    joined,
+    scale_of,
+    shared_name,
+    swept_numbers,
+)
+from sslmc_cli.figures.error_curves import (
+    CORRECT,
+    against_labels,
+    against_setting,
+    explain_limits,
+    mark_l_K,
+    shown_methods,
+)
+from sslmc_cli.figures.lines import Painter, Shades
+from sslmc_cli.figures.look import LABELS, NUMBERS, Look, check_swept, x_choice
 from sslmc_cli.rules import REFERENCE
-from sslmc_cli.simulation.estimators import ESTIMATORS
+from sslmc_cli.tables.table import where
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,12 +43,13 @@ if TYPE_CHECKING:
 
 COUNTS_OF_LABELS = ("l", "l/l_K")
 CROWDED = 12  # panels
+COMPARABLE = {"sampling", "methods", "clusters", "learner"}  # such panels share their y axis
 
 
 class ErrorLook(Look):
-    plot: Annotated[str, *choice("excess", "error", "difference", "mismatch")] = "excess"
+    plot: Annotated[str | None, *choice("excess", "error", "difference", "mismatch")] = None
     """What the y axis shows: the excess risk, the error, the gap to PC_SSL, or wrong matches."""
-    x: Annotated[str, *sweeps.x_choice(*COUNTS_OF_LABELS, *sweeps.NUMBERS)] = "l"
+    x: Annotated[str, *x_choice(*COUNTS_OF_LABELS, *NUMBERS)] = "l"
     """What the x axis shows: the number of labels, or any number that is swept."""
     regions: Annotated[bool, *FLAG] = False
     """Add a picture of the first case's regions."""
@@ -45,11 +63,13 @@ class ErrorLook(Look):
                 raise SettingError("plot", "mismatch is not measured; run with mismatch: true")
             if not any(rule.makes_match for case in cases for rule in case.methods):
                 raise SettingError("plot", "mismatch needs a method that makes a match")
+        if self.x == "l/l_K" and any(map(has_data, cases)):
+            raise SettingError("x", "l/l_K needs known priors, which data has not; use x: l")
         if self.x == "u":
             if all(case.u == inf for case in cases):
                 raise SettingError("x", "u needs a case with a finite u")
         elif self.setting:
-            sweeps.check_swept(self.setting, cases)
+            check_swept(self.setting, cases)
         if self.regions:
             regions.check_drawable(cases[0], "regions")
 
@@ -63,7 +83,7 @@ def _shaded(curves: Curves, look: ErrorLook) -> str | None:
     """What becomes a colour bar: l beside a swept setting, or a setting with many values."""
     if look.setting:
         return "l" if len({l for _, rows in curves for l in rows["l"]}) > 1 else None
-    crowded = len(panels.group(curves, ())) > CROWDED
+    crowded = len(group(curves, ())) > CROWDED
     for key in ("bias", "u", "label_noise", "delta", "K") if crowded else ("bias", "u"):
         values = {getattr(case, key) for case, _ in curves}
         if len(values) > 3 and None not in values:
@@ -71,33 +91,37 @@ def _shaded(curves: Curves, look: ErrorLook) -> str | None:
     return None
 
 
-def _shades(curves: Curves, shaded: str) -> style.Shades:
-    values = np.hstack([rows["l"] if shaded == "l" else vars(c)[shaded] for c, rows in curves])
-    return style.Shades(values[values != CORRECT.get(shaded, inf)])
+def _shades(curves: Curves, shaded: str) -> Shades:
+    values = joined(curves, shaded)[shaded]
+    return Shades(shaded, values[values != CORRECT.get(shaded, inf)])
 
 
-def _within(curves: Curves, look: ErrorLook, shaded: str | None) -> list[str]:
-    """The settings in which the cases of one panel may differ."""
-    compared = [] if shaded else compared_sampling(curves)  # with a colour bar, dashes are taken
-    if look.setting:
-        return panels.along(curves, [look.setting, *compared])
-    return [shaded] if shaded else compared
+def _rules_apart(curves: Curves, column: str) -> Curves:
+    """A case for each rule, and so a panel."""
+    return [
+        (case.model_copy(update={"methods": (rule,)}), where(rows, method=rule.name))
+        for case, rows in curves
+        for rule in case.methods
+        if rule.name in shown_methods(rows, column)
+    ]
 
 
-def _ylabel(curves: Curves, look: ErrorLook, painter: Painter) -> str:
-    drawn = {method for _, rows in curves for method in painter.methods(rows)}
-    if look.plot == "difference" and len(drawn) == 1:
-        return f"{painter.lines[drawn.pop()]['label']}'s {label('difference')}"
-    return label(look.plot)
+def _ylabel(curves: Curves, plot: str, painter: Painter) -> str:
+    if plot == "difference" and len(drawn := shown_methods(joined(curves), "gap")) == 1:
+        return f"{painter.rules[drawn[0]]['label']}'s {LABELS[plot]}"
+    with_data = [has_data(case) for case, _ in curves]
+    if plot == "excess" and any(with_data):
+        return "error above the floor" if all(with_data) else "error above $e_B$, or data's floor"
+    return LABELS[plot]
 
 
 def _scale(axes: list["Axes"], cases: list[Case], look: ErrorLook, ylabel: str) -> None:
-    deep = look.x == "u" or any(ESTIMATORS[case.estimator].sees_rare_failures for case in cases)
-    xscale = sweeps.scale_of(look.setting, cases) if look.setting else "linear"
+    deep = look.x == "u" or any(case.estimator == "importance" for case in cases)
+    xscale = scale_of(look.setting, cases) if look.setting else "linear"
     yscale = "log" if deep and look.plot == "excess" else "linear"
-    look.apply(axes, label(look.x), ylabel, xscale, yscale)
+    look.apply(axes, LABELS[look.x], ylabel, xscale, yscale)
     for axis in axes:
-        if look.x == "l" or (look.setting and sweeps.is_whole(look.setting, cases)):
+        if look.x == "l" or (look.setting and is_whole(look.setting, cases)):
             scales.whole_ticks(axis)
         scales.from_zero(axis)
 
@@ -106,52 +130,67 @@ def _explain(figure: "Picture", groups: list[Curves], look: ErrorLook) -> None:
     """Say what the panels' titles leave out, and how a figure of single points can be better."""
     cases = [case for own in groups for case, _ in own]
     counts = {l for own in groups for _, rows in own for l in rows["l"]}
-    if all(map(panels.shared_name, groups)):
-        said = []
-        if len(groups) > 1 and "K" not in differing(cases):
+    if all(map(shared_name, groups)):
+        said = [figure.heading] if figure.heading else []
+        if not said and len(groups) > 1 and "K" not in differing(cases):
             said.append(f"$K$ = {cases[0].K} classes")
             if cases[0].delta and "delta" not in differing(cases):
                 said.append(f"$\\delta$ = {cases[0].delta:g}")
         if look.setting and len(counts) == 1:
             said.append(f"$l$ = {min(counts)}")
         figure.heading = ", ".join(said)
-    if look.plot == "mismatch":
-        rules = [rule for case in cases for rule in case.methods if not rule.makes_match]
-        figure.notes += [f"{rule} makes no match, so the figure leaves it out" for rule in rules]
-    swept = sweeps.swept_numbers(cases)
+    swept = swept_numbers(cases)
     if not look.setting and len(counts) == 1 and len(groups) > 3 and swept:
         figure.notes.append(f"each panel has one l; x: {swept[0]} would draw curves")
 
 
+def _left_out(curves: Curves, column: str) -> list[str]:
+    """A note for each rule whose column is empty."""
+    lack = "makes no match" if column == "mismatch" else f"has no {column} in the table"
+    return [
+        f"{method} {lack}, so the figure leaves it out"
+        for _, rows in curves
+        for method in dict.fromkeys(rows["method"])
+        if not np.isfinite(rows[column][rows["method"] == method]).any()
+    ]
+
+
 def draw(curves: Curves, look: ErrorLook) -> "Picture":
-    cases, shaded = [case for case, _ in curves], _shaded(curves, look)
-    within = _within(curves, look, shaded)
-    groups = panels.group(curves, within)
-    always = ["l"] if look.setting and not shaded else []
-    figure, all_axes = panels.lay_out(groups, look, within, spare=look.regions, always=always)
-    axes = all_axes[1:] if look.regions else all_axes
-    if look.regions:
-        regions.draw_regions(all_axes[0], cases[0])
-    painter = Painter(
-        column="gap" if look.plot == "difference" else look.plot,
-        lines=rule_lines((rule for case in cases for rule in case.methods), look),
-        shaded=shaded,
-        shades=_shades(curves, shaded) if shaded else None,
-        by_sampling="sampling" in within,
+    plot = look.plot or ("error" if any(has_data(case) for case, _ in curves) else "excess")
+    look, column = look.model_copy(update={"plot": plot}), "gap" if plot == "difference" else plot
+    shaded, left_out = _shaded(curves, look), _left_out(curves, column)
+    # Under a colour bar only dashes are left to tell rules apart, and x: u adds its limits too.
+    if shaded and len(shown_methods(joined(curves), column)) > (1 if look.x == "u" else 2):
+        curves = _rules_apart(curves, column)
+    cases, within = [case for case, _ in curves], [shaded] if shaded else compared_sampling(curves)
+    if look.setting:
+        within = along(curves, [look.setting, *([] if shaded else within)])
+    groups = group(curves, within)
+    before, always = (
+        ["Regions"] if look.regions else [],
+        ["l"] if look.setting and not shaded else [],
     )
-    if shaded and painter.shades:
-        painter.shades.bar(axes, label(shaded))
-    for axis, own in zip(axes, groups, strict=False):
+    figure, axes = panels.lay_out(groups, look, within, before=before, always=always)
+    if look.regions:
+        regions.draw_regions(axes.pop(0), cases[0])
+    shades = _shades(curves, shaded) if shaded else None
+    if shades:
+        shades.bar(axes)
+    painter = Painter(curves, look, shades, by_sampling="sampling" in within)
+    for axis, panel in zip(axes, groups, strict=False):
         if look.setting:
-            painter.against_setting(axis, own, look.setting)
-            panels.name_points(axis, own, look.setting, look)
+            against_setting(axis, panel, look.x, column, painter)
+            panels.name_points(axis, panel, look.x, look)
         else:
-            painter.against_labels(axis, own, per_l_K=look.x == "l/l_K")
-    _scale(axes, cases, look, _ylabel(curves, look, painter))
+            against_labels(axis, panel, look.x, column, painter)
+    if look.x == "u" and any(case.u == inf for case in cases):
+        explain_limits(axes[-1], cases[0])
+    _scale(axes, cases, look, _ylabel(curves, plot, painter))
     if not look.setting and shaded != "K":
         mark_l_K(axes, groups, per_l_K=look.x == "l/l_K")
-    if set(differing([own[0][0] for own in groups])) - {"name"} == {"sampling"}:
+    apart = set(differing([own[0][0] for own in groups])) - {"name"}
+    if apart and apart <= COMPARABLE:
         scales.same_heights(axes)
+    figure.notes += left_out
     _explain(figure, groups, look)
-    legend_below(figure, axes)
     return figure

@@ -1,20 +1,17 @@
 """One panel of errors: against the number of labels, or against a swept setting."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sslmc_cli.figures import style
-from sslmc_cli.figures.cases import Case, Curves
-from sslmc_cli.figures.intervals import with_interval
-from sslmc_cli.figures.lettering import legend_entry
-from sslmc_cli.figures.rule_lines import Lines, with_sampling
+from sslmc_cli.figures.cases import Case, Curves, endless, has_data, joined
+from sslmc_cli.figures.lines import Painter, band, with_interval
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules import REFERENCE
-from sslmc_cli.tables.table import Table, where
+from sslmc_cli.tables.table import Table
 from sslmc_cli.theory.min_labels import min_labels
 
 if TYPE_CHECKING:
@@ -22,6 +19,10 @@ if TYPE_CHECKING:
 
 CORRECT = {"bias": 0, "u": inf}  # at these values the model is the correct one, and drawn in ink
 ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of the limit
+LEAST_ERRORS: dict[str, style.Line] = {
+    "bayes_error": style.LEAST_ERROR | {"label": "$e_B$"},
+    "floor": style.LEAST_ERROR | {"label": "floor: the best naming", "linestyle": "-."},
+}
 
 
 def l_K_of(case: Case) -> float:
@@ -32,81 +33,66 @@ def l_K_label(l_K: float) -> str:
     return f"$l_K$ = {l_K:.3g}" if l_K < 100 else f"$l_K$ = {l_K:,.0f}"
 
 
-@dataclass(frozen=True)
-class Painter:
-    """What the panels of one figure have in common."""
+def shown_methods(rows: Table, column: str) -> list[str]:
+    """The rules that have something to show. PC_SSL's gap to itself is nothing."""
+    methods = dict.fromkeys(rows["method"][np.isfinite(rows[column])])
+    return [name for name in methods if column != "gap" or name != REFERENCE.name]
 
-    column: str  # on the y axis
-    lines: Lines
-    shaded: str | None  # the setting that colour stands for, if it does not stand for the rule
-    shades: style.Shades | None
-    by_sampling: bool  # the dash stands for the sampling, and not for the rule
 
-    def methods(self, rows: Table) -> list[str]:
-        """The rules that have something to show."""
-        if self.column == "gap":
-            return [name for name in dict.fromkeys(rows["method"]) if name != REFERENCE.name]
-        return list(dict.fromkeys(rows["method"][np.isfinite(rows[self.column])]))
+def _shown(
+    panel: Curves, x: str, column: str, painter: Painter
+) -> Iterator[tuple[Table, style.Line]]:
+    methods = shown_methods(joined(panel), column)
+    is_lone_gap = column == "gap" and len(methods) == 1 and not painter.samplings
+    for rows, line in painter.curves(panel, x):
+        if rows["method"][0] in methods:
+            yield rows, line | {"linestyle": "-"} if is_lone_gap else line
 
-    def _line(self, method: str, case: Case, rows: Table) -> style.Line:
-        if self.by_sampling:
-            return with_sampling(self.lines, method, case.sampling)
-        line = dict(self.lines[method])
-        if self.column == "gap" and len(self.methods(rows)) == 1:
-            line["linestyle"] = "-"
-        return line
 
-    def against_labels(self, axis: "Axes", curves: Curves, *, per_l_K: bool) -> None:
-        for case, rows in curves:
-            unit = l_K_of(case) if per_l_K else 1
-            for method in self.methods(rows):
-                own, line = where(rows, method=method), self._line(method, case, rows)
-                if self.shaded and self.shades:
-                    value = getattr(case, self.shaded)
-                    if value == CORRECT.get(self.shaded):
-                        label = f"{line['label']}, correct model"
-                        line |= {"color": style.ink(), "zorder": 3, "label": label}
-                    else:
-                        shade = self.shades(value)
-                        line |= {"color": shade, "linewidth": style.thin(), "label": None}
-                style.band(axis, own["l"] / unit, *with_interval(own, self.column), **line)
-        if self.shaded and all(vars(c)[self.shaded] != CORRECT.get(self.shaded) for c, _ in curves):
-            for method in self.methods(rows):
-                legend_entry(axis, self._line(method, case, rows))
-        if self.column == "error" and self.shaded not in ("delta", "K"):
-            axis.axhline(rows["bayes_error"][0], **style.BAYES_ERROR)
+def against_labels(axis: "Axes", panel: Curves, x: str, column: str, painter: Painter) -> None:
+    shaded = painter.shades.key if painter.shades else ""
+    is_correct = [shaded in CORRECT and vars(case)[shaded] == CORRECT[shaded] for case, _ in panel]
+    for (case, own), correct in zip(panel, is_correct, strict=True):
+        unit = l_K_of(case) if x == "l/l_K" else 1
+        for rows, line in _shown([(case, own)], "l", column, painter):
+            if correct:
+                what = endless(case) if has_data(case) else "correct model"
+                line = line | {"zorder": 3, "label": f"{line['label']}, {what}"}
+            elif shaded:
+                line = line | {"label": None} if any(is_correct) else painter.named(axis, line)
+                line = line | {"linewidth": style.thin()}
+            band(axis, rows["l"] / unit, *with_interval(rows, column), **line)
+    if column == "error" and shaded not in ("delta", "K"):
+        _least_errors(axis, panel, painter)
 
-    def _sweeps(self, curves: Curves, key: str) -> Iterator[tuple[Case, Table]]:
-        """For each sampling, one of its cases, and all their rows in the order of the setting."""
-        for sampling in dict.fromkeys(case.sampling for case, _ in curves):
-            own = [(case, rows) for case, rows in curves if case.sampling == sampling]
-            own.sort(key=lambda curve: getattr(curve[0], key))
-            table = {name: np.concatenate([rows[name] for _, rows in own]) for name in own[0][1]}
-            x = [np.full(len(rows["l"]), getattr(case, key), float) for case, rows in own]
-            yield own[0][0], table | {"x": np.concatenate(x)}
 
-    def against_setting(self, axis: "Axes", curves: Curves, key: str) -> None:
-        """A curve for each rule and l."""
-        for case, table in self._sweeps(curves, key):
-            for method in self.methods(table):
-                line, of_rule = self._line(method, case, table), where(table, method=method)
-                if self.shades:
-                    legend_entry(axis, line)
-                for l in np.unique(of_rule["l"]):
-                    own = where(of_rule, l=l)
-                    if self.shades:
-                        line |= {"color": self.shades(l), "label": None}
-                    finite = own["x"] < inf
-                    y, low, high = (a[finite] for a in with_interval(own, self.column))
-                    style.band(axis, own["x"][finite], y, low, high, **line)
-                    if not finite.all():
-                        _mark_limit(axis, own["x"], own[self.column], line["color"])
-        if (table["x"] == inf).any():
-            axis.plot([], [], **style.GUIDE, label="$u = \\infty$")
-            axis.plot([], [], **_diamond("none"), label="within 10% of it")
-        if self.column == "error" and key != "u":
-            x, first = np.unique(table["x"], return_index=True)
-            axis.plot(x, table["bayes_error"][first], **style.BAYES_ERROR)
+def _least_errors(axis: "Axes", panel: Curves, painter: Painter) -> None:
+    """A line at each least error. Where that changes with the shade, it has the shade."""
+    for column, line in LEAST_ERRORS.items():
+        cases = {rows[column][0]: case for case, rows in panel if column in rows}
+        for least, case in cases.items():
+            if np.isnan(least):
+                continue
+            if painter.shades and len(cases) > 1:
+                shade = painter.shades(vars(case)[painter.shades.key])
+                axis.axhline(least, **painter.named(axis, line) | {"color": shade})
+            else:
+                axis.axhline(least, **line)
+
+
+def against_setting(axis: "Axes", panel: Curves, x: str, column: str, painter: Painter) -> None:
+    for rows, line in _shown(panel, x, column, painter):
+        finite = rows[x] < inf
+        y, low, high = (values[finite] for values in with_interval(rows, column))
+        band(axis, rows[x][finite], y, low, high, **painter.named(axis, line))
+        if not finite.all():
+            _mark_limit(axis, rows[x], rows[column], line["color"])
+    if column == "error":
+        table = joined(panel, x)
+        values, first = np.unique(table[x], return_index=True)
+        for least, line in LEAST_ERRORS.items():
+            if least in table and np.isfinite(table[least]).any():
+                axis.plot(values[values < inf], table[least][first[values < inf]], **line)
 
 
 def _diamond(colour: Any) -> style.Line:
@@ -123,16 +109,27 @@ def _mark_limit(axis: "Axes", u: Array, values: Array, colour: Any) -> None:
             axis.plot(u[enough], values[enough], **_diamond(colour))
 
 
+def explain_limits(axis: "Axes", case: Case) -> None:
+    axis.plot([], [], **style.GUIDE, label=endless(case))
+    axis.plot([], [], **_diamond("none"), label="within 10% of it")
+
+
+def _has_l_K(case: Case) -> bool:
+    """It needs known priors, and one cluster for each class."""
+    return not has_data(case) and vars(case).get("clusters") in (None, case.K)
+
+
 def mark_l_K(axes: list["Axes"], groups: list[Curves], *, per_l_K: bool) -> None:
     """Its value stands in the legend, or in each panel if they differ. It is for random labels."""
     marked = {
         axis: l_K
         for axis, own in zip(axes, groups, strict=False)
-        if any(case.sampling == "random" for case, _ in own)
+        if any(str(case.sampling) == "random" for case, _ in own)
+        and _has_l_K(own[0][0])
         and np.ptp(own[0][1]["l"]) > 0
         and (l_K := l_K_of(own[0][0])) <= max(rows["l"].max() for _, rows in own)
     }
-    is_shared = len({l_K_label(l_K_of(own[0][0])) for own in groups[: len(axes)]}) == 1
+    is_shared = len({l_K_label(l_K_of(own[0][0])) for own in groups if _has_l_K(own[0][0])}) == 1
     for axis, l_K in marked.items():
         x = 1 if per_l_K else l_K
         axis.axvline(x, **style.GUIDE, label=l_K_label(l_K) if is_shared else "$l_K$")

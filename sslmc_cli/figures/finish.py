@@ -1,31 +1,105 @@
-"""What every experiment's figure goes through."""
+"""What every experiment's figure goes through: its text is fitted to its size."""
 
+import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sslmc_cli.figures import style
 from sslmc_cli.figures.cases import Curves
 from sslmc_cli.figures.fonts import font_notes, keep_from_latex
-from sslmc_cli.figures.lettering import fit_text
 from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.panels import FOOT
+from sslmc_cli.figures.text import wrapped
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from matplotlib.text import Text
+
     from sslmc_cli.figures.picture import Picture
 
 L = TypeVar("L", bound=Look)
+
+# matplotlib's own names. Its legends drop any label with a leading _, as a user's rule may have.
+UNLABELLED = re.compile(r"_child\d+|_container\d+|_nolegend_|")
+MARGIN = 5.5  # what ticks and a label take from a panel's width or height, in font sizes
+
+
+def _grow(figure: "Figure", lines: float, font_size: float) -> None:
+    """Further lines of text add to the height, and take nothing from the panels."""
+    figure.set_figheight(figure.get_figheight() + 1.3 * lines * font_size / 72)
+
+
+def _legend_below(figure: "Figure") -> None:
+    """In as many columns as fit."""
+    from matplotlib.font_manager import FontProperties
+
+    axes = [axis for axis in figure.axes if axis.get_subplotspec() and not axis.get_legend()]
+    artists: list[Any] = [a for axis in axes for a in (*axis.lines, *axis.collections)]
+    artists += [bars for axis in axes for bars in axis.containers]
+    named = ((str(artist.get_label() or ""), artist) for artist in artists)
+    entries = {label: artist for label, artist in named if not UNLABELLED.fullmatch(label)}
+    size, width = style.rc("font.size"), figure.get_figwidth()
+    font = FontProperties(size=style.rc("legend.fontsize"))
+    labels = [wrapped(label, width - MARGIN * size / 72, font) for label in entries]
+    for rows in range(1, len(entries) + 1):
+        columns = -(-len(entries) // rows)
+        legend = figure.legend(
+            [*entries.values()], ["name"] * len(labels), loc="outside lower center", ncols=columns
+        )
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set_text(label)
+        if columns == 1 or legend.get_window_extent().width < 0.98 * figure.bbox.width:
+            _grow(figure, 1.3 * (rows - 1) + "".join(labels).count("\n"), size)
+            return
+        legend.remove()
+
+
+def _wrap(text: "Text", inches: float) -> int:
+    """Returns the number of lines after the first."""
+    text.set_text(wrapped(text.get_text(), inches, text.get_fontproperties()))
+    return text.get_text().count("\n")
+
+
+def _fit_labels(figure: "Figure") -> None:
+    """Break the panels' titles and labels into lines."""
+    size, (width, height) = style.rc("font.size"), figure.get_size_inches()
+    panels = {axis: place for axis in figure.axes if (place := axis.get_subplotspec())}
+    bars = figure.axes[len(panels) :]
+    rows, columns = next(iter(panels.values())).get_gridspec().get_geometry()
+    margin = MARGIN * size / 72
+    # A title or label is centred on its axes, which ticks and a colour bar push off the middle.
+    if columns == 1:
+        title_room = label_room = width - (0.7 if bars else 1.1) * margin
+    else:
+        title_room = (width - margin * len(bars) - margin / 2) / columns - 0.8 * margin
+        label_room = title_room + margin / 3
+    added = 0
+    for axis, place in panels.items():
+        below = [other for other, at in panels.items() if at.num1 == place.num1 + columns]
+        if below and below[0].get_xlabel() == axis.get_xlabel():
+            axis.set_xlabel("")
+        added = max(added, _wrap(axis.title, title_room) + _wrap(axis.xaxis.label, label_room))
+        _wrap(axis.yaxis.label, (height - FOOT) / rows - margin / 2)
+    for bar in bars:
+        _wrap(bar.yaxis.label, height - FOOT - margin / 2)
+    _grow(figure, rows * added, size)
 
 
 def finished(
     draw: Callable[[Curves, L], "Picture"], curves: Curves, look: L, sheet: style.Sheet
 ) -> "Picture":
-    """Draw in the sheet's style, fit the text, and note what the fonts lack."""
+    """Draw in the sheet's style, add the legend and the title, and note what the fonts lack."""
     size = sheet.get("figure.figsize") if look.width is None else None
     if size:
         look = look.model_copy(update={"width": size[0]})
     with style.styled(sheet):
         figure = draw(curves, look)
-        title = figure.heading if look.title is None else look.text(look.title)
-        fit_text(figure, f"{title}\n{figure.remark}")
+        _fit_labels(figure)
+        _legend_below(figure)
+        heading = figure.heading if look.title is None else look.text(look.title)
+        if title := f"{heading}\n{figure.remark}".strip():
+            lines = 1 + _wrap(figure.suptitle(title), 0.96 * figure.get_figwidth())
+            _grow(figure, lines, 1.2 * style.rc("font.size"))
         # A style's height is meant for one row of panels.
         if size and (grid := figure.axes[0].get_gridspec()) and grid.nrows == 1:
             figure.set_figheight(size[1])

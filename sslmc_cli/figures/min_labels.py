@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sslmc_cli.figures import scales, style
-from sslmc_cli.figures.cases import Case, Curves
-from sslmc_cli.figures.intervals import with_interval
-from sslmc_cli.figures.labels import LABELS
-from sslmc_cli.figures.lettering import legend_below, set_titles
-from sslmc_cli.figures.look import Look
-from sslmc_cli.figures.panels import shared_name
+from sslmc_cli.figures import panels, scales, style
+from sslmc_cli.figures.cases import (
+    Case,
+    Curves,
+    shared_name,
+)
+from sslmc_cli.figures.lines import Shades, error_bars, with_interval
+from sslmc_cli.figures.look import LABELS, Look
 from sslmc_cli.tables.table import Table, select
 from sslmc_cli.theory.min_labels import (
     min_labels,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 SPARSE_BIN = 100  # the figure leaves out bins with fewer priors, unless all are sparse
 MOST_NAMES = 30
+NARROW = 3  # inches; below that the points are numbered, and their names go into the legend
 POINTER: style.Line = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5}
 
 
@@ -30,7 +32,7 @@ def _estimates(axis: "Axes", x: Any, case: Case, rows: Table) -> None:
     if case.nRep:
         line: style.Line = {"fmt": "x", "markersize": 6, "color": style.colour(style.ORANGE)}
         label = "Monte Carlo, 95% interval"
-        style.error_bars(axis, x, *with_interval(rows, "estimate"), label=label, **line)
+        error_bars(axis, x, *with_interval(rows, "estimate"), label=label, **line)
 
 
 def _name(axis: "Axes", points: list[tuple[float, float, str | None]], look: Look) -> None:
@@ -40,6 +42,10 @@ def _name(axis: "Axes", points: list[tuple[float, float, str | None]], look: Loo
         scales.note(axis, f"the figure shows the first {MOST_NAMES} of {len(named)} names")
     middle = axis.dataLim.intervalx.mean()
     for place, (x, y, name) in enumerate(named[:MOST_NAMES]):
+        if look.width and look.width < NARROW:
+            axis.annotate(str(place + 1), (x, y), (3, -3), textcoords="offset points")
+            axis.plot([], [], linestyle="", label=f"({place + 1}) {look.text(name)}")
+            continue
         is_right = x > middle  # the text then goes to the left, to stay in the panel
         left = (-18, 52) if place % 2 else (14, -8)
         axis.annotate(
@@ -75,7 +81,7 @@ def _against_first_prior(axis: "Axes", curves: Curves, look: Look) -> tuple[str,
     classes = sorted({int(rows["K"][0]) for _, rows in curves})
     for K in classes:
         points = sorted((case.eta or 0, rows["l_K"][0]) for case, rows in curves if case.K == K)
-        colour = style.Shades(classes)(K) if len(classes) > 1 else style.ink()
+        colour = Shades("K", classes)(K) if len(classes) > 1 else style.ink()
         marker = "o" if len(points) < 30 else ""
         axis.plot(*np.transpose(points), color=colour, marker=marker, label=f"$K$ = {K}")
         dot: style.Line = {"color": style.colour(style.ORANGE), "markersize": 6}
@@ -88,7 +94,7 @@ def _against_first_prior(axis: "Axes", curves: Curves, look: Look) -> tuple[str,
 
 
 def _against_variance(axis: "Axes", curves: Curves, look: Look) -> tuple[str, str]:
-    shades, ends = style.Shades([rows["K"][0] for _, rows in curves]), []
+    shades, ends = Shades("K", [rows["K"][0] for _, rows in curves]), []
     for case, rows in curves:
         rows = select(rows, np.argsort(rows["variance"], kind="stable"))
         colour = shades(rows["K"][0])
@@ -98,7 +104,7 @@ def _against_variance(axis: "Axes", curves: Curves, look: Look) -> tuple[str, st
             axis.plot(x, rows["l_K"], color=colour, marker="o" if len(x) == 1 else "")
             axis.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
             if len(x) == 1:
-                style.error_bars(axis, x, rows["l_K"], low, high, color=colour)
+                error_bars(axis, x, rows["l_K"], low, high, color=colour)
             axis.plot([], [], color=style.GREY, label="median over random priors")
             axis.fill_between([], [], color=style.GREY, alpha=0.2, label="their middle 90%")
         else:
@@ -108,7 +114,7 @@ def _against_variance(axis: "Axes", curves: Curves, look: Look) -> tuple[str, st
         _estimates(axis, rows["variance"], case, rows)
         ends.append((rows["variance"][-1], rows["l_K"][-1], case.name))
     _name(axis, [] if shared_name(curves) else ends, look)
-    shades.bar([axis], LABELS["K"])
+    shades.bar([axis])
     wide = axis.dataLim.y1 > 10 * axis.dataLim.y0
     return "variance of the priors, Var($\\eta$)", "log" if wide else "linear"
 
@@ -124,10 +130,9 @@ def draw(curves: Curves, look: Look) -> "Picture":
     for case, rows in curves:
         view = 1 if case.eta else 2 if case.samples or case.priors else 0
         groups.setdefault([*views][view], []).append((case, rows))
-    figure, axes = style.panels(len(groups), look.width)
-    set_titles(axes, [look.text(shared_name(own) or title) for title, own in groups.items()])
+    titles = [look.text(shared_name(own) or title) for title, own in groups.items()]
+    figure, axes = panels.titled(titles, look.width)
     for axis, (title, own) in zip(axes, groups.items(), strict=True):
         xlabel, yscale = views[title](axis, own, look)
         look.apply([axis], xlabel, "labels needed, $l_K$", yscale=yscale)
-    legend_below(figure, axes)
     return figure

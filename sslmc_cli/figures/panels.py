@@ -1,13 +1,14 @@
-"""Sort cases into the panels of a figure, and name them by what tells them apart."""
+"""The panels of a figure, titled by what tells their cases apart."""
 
 import re
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from math import ceil
+from string import ascii_lowercase
+from typing import TYPE_CHECKING
 
 from sslmc_cli.config.captions import caption, differing
 from sslmc_cli.figures import style
-from sslmc_cli.figures.cases import Case, Curves
-from sslmc_cli.figures.lettering import set_titles
+from sslmc_cli.figures.cases import MEASURING, Case, Curves, has_data, shared_name
 from sslmc_cli.figures.look import Look
 from sslmc_cli.figures.text import literal
 
@@ -16,38 +17,38 @@ if TYPE_CHECKING:
 
     from sslmc_cli.figures.picture import Picture
 
-# These say how a curve is measured, and not which curve it is.
-MEASURING = ("l", "l_max", "nRep", "target_stderr", "ties", "estimator")
+MAX_PANELS = 24
+FOOT = 0.35  # inches for the legend, which panels of the default size have to spare
 LONGEST_CAPTION = 130
 
 
-def group(curves: Curves, within: Collection[str]) -> list[Curves]:
-    """Cases share a panel if they differ only in the settings within."""
-    groups: dict[tuple[Any, ...], Curves] = {}
-    for case, rows in curves:
-        key = tuple(value for name, value in vars(case).items() if name not in within)
-        groups.setdefault(key, []).append((case, rows))
-    return list(groups.values())
+def _grid(count: int, width: float | None) -> tuple[int, float, float]:
+    """The number of columns, and a panel's width and height in inches."""
+    columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
+    if width is None:
+        return columns, *((5.8, 3.9) if count == 1 else (4.5, 3.5) if columns == 2 else (3.4, 3.0))
+    # Text keeps its size, so a narrow figure gets fewer columns.
+    scale = style.rc("font.size") / style.FONT_SIZE
+    narrowest = (2.1 if count <= 6 else 1.6) * scale
+    fitting = max(1, min(columns, int(width / narrowest)))
+    columns = ceil(count / ceil(count / fitting))  # no more than its rows need
+    shape = 0.75 if count == 1 else 0.55 if columns == 1 else 0.85
+    return columns, width / columns, max(shape * width / columns, 1.7 * scale)
 
 
-def along(curves: Curves, keys: Sequence[str]) -> list[str]:
-    """These keys, and whatever else may change along a curve over them without doubling a point.
+def titled(titles: Sequence[str], width: float | None = None) -> tuple["Picture", list["Axes"]]:
+    """A figure with a panel for each title."""
+    from sslmc_cli.figures.picture import Picture
 
-    A sweep over K, say, changes the default of ties on its way.
-    """
-
-    def is_single(own: Curves) -> bool:
-        return len({tuple(getattr(case, key) for key in keys) for case, _ in own}) == len(own)
-
-    within = list(keys)
-    values_named: dict[str | None, set[Any]] = {}
-    for case, _ in curves:
-        values_named.setdefault(case.name, set()).add(getattr(case, keys[0]))
-    names_are_points = all(len(values) == 1 for name, values in values_named.items() if name)
-    for key in (*MEASURING, "name") if names_are_points else MEASURING:
-        if all(map(is_single, group(curves, [*within, key]))):
-            within.append(key)
-    return within
+    count = len(titles)
+    columns, panel_width, panel_height = _grid(count, width)
+    rows = ceil(count / columns)
+    size = (panel_width * columns, panel_height * rows)
+    figure = Picture((width, size[1] + FOOT) if width else size, layout="constrained")
+    axes = [figure.add_panel(rows, columns, place + 1) for place in range(count)]
+    for letter, axis, title in zip(ascii_lowercase, axes, titles, strict=False):
+        axis.set_title(f"({letter}) {title}" if count > 1 else title)
+    return figure, axes
 
 
 def _caption(case: Case, keys: Collection[str]) -> str:
@@ -57,45 +58,56 @@ def _caption(case: Case, keys: Collection[str]) -> str:
     return re.sub(r"\bl(?= = )", "$l$", text)  # an upright l looks like an I
 
 
+def _titles(
+    groups: list[Curves], look: Look, within: Collection[str], always: set[str]
+) -> list[str]:
+    shown = [curves[0][0] for curves in groups]
+    varied = set(differing(shown)) - {"name", *within}
+    telling = varied - set(MEASURING)
+    if len({caption(case, telling) for case in shown}) < len(shown):
+        telling = varied
+    titles = []
+    for case, curves in zip(shown, groups, strict=True):
+        if name := shared_name(curves):
+            namesakes = [other for other in shown if other.name == name]
+            parts = [
+                look.text(name),
+                _caption(case, (telling - {"methods"}) & {*differing(namesakes)}),
+            ]
+        else:
+            parts = [_caption(case, (telling - {"methods"}) | always)]
+        if "methods" in telling:
+            parts.append(" and ".join(look.text(rule.title) for rule in case.methods))
+        titles.append(", ".join(filter(None, parts)))
+    return titles
+
+
 def lay_out(
     groups: list[Curves],
     look: Look,
     within: Collection[str] = (),
     *,
-    spare: int = 0,
+    before: Sequence[str] = (),
     always: Collection[str] = (),
 ) -> tuple["Picture", list["Axes"]]:
-    """A titled panel for each group that fits, after some spare ones.
+    """A panel for each group that fits, after those with the titles in before.
 
     A title is the cases' name, or else their model, the keys in always, and what tells them apart.
+    A table that all cases have for their truth is named once, over the panels.
     """
-    fitting = groups[: style.MAX_PANELS - spare]
-    shown = [curves[0][0] for curves in fitting]
-    varied = set(differing(shown)) - {"name", *within}
-    telling = varied - set(MEASURING)
-    if len({caption(case, telling) for case in shown}) < len(shown):
-        telling = varied
-    keys = telling | ({"K", "delta", "eta"} - set(within)) | set(always)
-    names = [shared_name(curves) for curves in fitting]
-    titles = ["Regions"] * spare
-    for case, name in zip(shown, names, strict=True):
-        if not name:
-            titles.append(_caption(case, keys))
-            continue
-        namesakes = [other for other in shown if other.name == name]
-        apart = _caption(case, telling & set(differing(namesakes)))
-        titles.append(f"{look.text(name)}, {apart}" if apart else look.text(name))
-    figure, axes = style.panels(len(titles), look.width)
-    set_titles(axes, titles)
-    if len(groups) > len(shown):
-        figure.remark = f"The first {len(shown)} of {len(groups)} panels"
-        figure.notes.append(f"the figure shows the first {len(shown)} of {len(groups)} panels")
+    fitting = groups[: MAX_PANELS - len(before)]
+    cases = [case for curves in groups for case, _ in curves]
+    model, heading = {"K", "delta", "eta", "data", "learner", "clusters"} - set(within), ""
+    if all(map(has_data, cases)):
+        shared = {"K", "data", "learner"} - set(differing(cases))
+        model, heading = model - shared, _caption(cases[0], shared)
+    titles = _titles(fitting, look, within, model | set(always))
+    figure, axes = titled([*before, *titles], look.width)
+    figure.heading = heading
+    if len(groups) > len(fitting):
+        figure.remark = f"The first {len(fitting)} of {len(groups)} panels"
+        figure.notes.append(f"the figure shows the first {len(fitting)} of {len(groups)} panels")
     return figure, axes
-
-
-def shared_name(curves: Curves) -> str | None:
-    names = {case.name for case, _ in curves}
-    return names.pop() if len(names) == 1 else None
 
 
 def name_points(axis: "Axes", curves: Curves, key: str, look: Look) -> None:

@@ -7,8 +7,12 @@ import numpy as np
 
 from sslmc_cli.errors import SettingError
 from sslmc_cli.figures import panels, style
-from sslmc_cli.figures.cases import Case, Curves
-from sslmc_cli.figures.lettering import legend_below
+from sslmc_cli.figures.cases import (
+    Case,
+    Curves,
+    group,
+    has_data,
+)
 from sslmc_cli.figures.look import Look
 from sslmc_cli.figures.style import COLOURS
 from sslmc_cli.models.arrays import Array
@@ -38,6 +42,8 @@ def dimension(case: Case) -> int:
 
 
 def check_drawable(case: Case, key: str) -> None:
+    if has_data(case):
+        raise SettingError(key, "regions are drawn for a mixture, and not for data")
     if case.K > MAX_CLASSES or dimension(case) > 2:
         raise SettingError(
             key, f"regions are drawn for K ≤ {MAX_CLASSES}, in one or two dimensions"
@@ -48,8 +54,8 @@ def _grid(mixture: Any) -> Array:
     """[point] or [point, axis], over nearly all of the mass."""
     if mixture.point_shape:
         means = np.array([d.mean for d in mixture.distributions])
-        reach = 3 * np.sqrt([np.diag(d.cov) for d in mixture.distributions])
-        sides = np.linspace((means - reach).min(axis=0), (means + reach).max(axis=0), POINTS).T
+        margin = 3 * np.sqrt([np.diag(d.cov) for d in mixture.distributions])
+        sides = np.linspace((means - margin).min(axis=0), (means + margin).max(axis=0), POINTS).T
         return np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, len(sides))
     if hasattr(mixture, "values"):
         return mixture.values[np.exp(mixture.log_density(mixture.values)).max(axis=0) > 1e-4]
@@ -133,7 +139,7 @@ class RegionsLook(Look):
 
 
 def draw(curves: Curves, look: RegionsLook) -> "Picture":
-    figure, axes = panels.lay_out(panels.group(curves, ()), look)
+    figure, axes = panels.lay_out(group(curves, ()), look)
     for axis, (case, rows) in zip(axes, curves, strict=False):
         draw_line(axis, rows["x"][rows["component"] == 1], rows["density"].reshape(case.K, -1))
         if case.point is not None:
@@ -144,5 +150,4 @@ def draw(curves: Curves, look: RegionsLook) -> "Picture":
         if look.yscale == "log":
             axis.set_ylim(bottom=LOG_DEPTH * axis.get_ylim()[1])
     look.apply(axes, "$x$", "weighted density")
-    legend_below(figure, axes)
     return figure

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sslmc_cli.figures import style
+from sslmc_cli.figures import panels, style
+from sslmc_cli.figures.text import literal
 from sslmc_cli.models.arrays import Array, Indices
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def draw_rows(Z: Array, predicted: Array, labelled: Array, classes: Sequence[str
     directions = np.linalg.eigh(Z.T @ Z)[1][:, ::-1][:, :2]
     x, y = np.column_stack([Z @ directions, np.zeros(len(Z))]).T[:2]
     with style.styled():
-        figure, (axis,) = style.panels(1)
+        figure, (axis,) = panels.titled([""])
         entries = []
         for place, name in enumerate([*classes, ""]):
             own, marker = predicted == name, MARKERS[place % len(MARKERS)] if name else "X"
@@ -46,6 +47,6 @@ def draw_rows(Z: Array, predicted: Array, labelled: Array, classes: Sequence[str
             [dots for dots, _ in entries], ["name"] * len(entries), loc="outside right upper"
         )
         for text, (_, name) in zip(legend.get_texts(), entries, strict=True):
-            text.set(text=name, parse_math=False)
+            text.set_text(literal(name))
         axis.set(xlabel="first principal component", ylabel="second principal component")
     return figure

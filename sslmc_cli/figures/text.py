@@ -9,14 +9,18 @@ from sslmc_cli.figures import style
 if TYPE_CHECKING:
     from matplotlib.font_manager import FontProperties
 
+CONTROL = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 DOLLAR = r"(?<!\\)\$"
 FORMULA = rf"{DOLLAR}.*?{DOLLAR}"
 LETTER = rf"{FORMULA}|\\\$|."  # what a line break must not split
 
 
 def literal(text: str) -> str:
-    """Escaping, unlike parse_math=False, does not carry over to a text that replaces this one."""
-    return text.replace("$", r"\$")
+    """Escaping, unlike parse_math=False, does not carry over to a text that replaces this one.
+
+    A control character is spelt out: no font has it, and an SVG may not hold it.
+    """
+    return re.sub(CONTROL, lambda found: ascii(found[0])[1:-1], text).replace("$", r"\$")
 
 
 def check_formulas(text: str) -> None:

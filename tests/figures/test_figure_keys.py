@@ -15,9 +15,9 @@ from support import majority
 
 import sslmc_cli
 from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.loading import load
 from sslmc_cli.experiments.result import Result, figure_files
 from sslmc_cli.figures.text import wrapped
-from sslmc_cli.pipeline import load
 from sslmc_cli.tables.table import where
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -11,11 +11,11 @@ import pytest
 from support import DATA
 
 import sslmc_cli
+from sslmc_cli.experiments.loading import load
 from sslmc_cli.experiments.result import Result
 from sslmc_cli.experiments.tabulate import split
-from sslmc_cli.figures.intervals import with_interval
+from sslmc_cli.figures.lines import with_interval
 from sslmc_cli.figures.stylesheet import read_styles
-from sslmc_cli.pipeline import load
 from sslmc_cli.tables.results import read_result
 
 CONFIG = {"K": 3, "delta": ["1/3", 1.25], "l": [0, 2, 5], "nRep": 300}
