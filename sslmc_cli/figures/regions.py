@@ -34,7 +34,7 @@ def _colour(component: int) -> Any:
 
 
 def _mixture(case: Case) -> Any:
-    return build(case.spec.as_components(case.sigma or 1))
+    return build(case.spec.as_components())
 
 
 def dimension(case: Case) -> int:

@@ -14,12 +14,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import softmax
+from sslmc_cli.rules.fingerprint import fingerprint
 from support import DATA, assert_close, likeliest, majority, table
 
 import sslmc_cli
 from sslmc_cli.errors import RuleError
 from sslmc_cli.rules import history, own
-from sslmc_cli.rules.fingerprint import fingerprint
 from sslmc_cli.tables.table import where
 
 SMALL = {"K": 3, "delta": 1, "l": [1, 6], "nRep": 200}

@@ -5,12 +5,12 @@ import threading
 from pathlib import Path
 
 import pytest
+from sslmc_cli.runner.agenda import Agenda
 
 import sslmc_cli
 from sslmc_cli import pipeline
 from sslmc_cli.errors import RuleError
 from sslmc_cli.runner import blocks, dispatch, lanes, local
-from sslmc_cli.runner.agenda import Agenda
 from sslmc_cli.runner.execution import Execution
 
 SMALL = "K: 3\ndelta: 1\nl_max: 3\nnRep: 6000\n"

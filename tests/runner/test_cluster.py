@@ -10,11 +10,11 @@ from pathlib import Path
 import dask
 import pytest
 from distributed import LocalCluster, Security
+from sslmc_cli.runner.schedule import Schedule
 
 from sslmc_cli.pipeline import load
 from sslmc_cli.runner import blocks, cluster, connecting, on_worker
 from sslmc_cli.runner.execution import Execution
-from sslmc_cli.runner.schedule import Schedule
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 

@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 import pytest
+from sslmc_cli.runner.local import Pool
 
 from sslmc_cli import pipeline
 from sslmc_cli.runner.interrupts import heeded
-from sslmc_cli.runner.local import Pool
 from sslmc_cli.tables.files import replace_files
 
 SMALL = "K: 3\ndelta: 1\nl_max: 2\nnRep: 300\n"
