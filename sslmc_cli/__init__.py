@@ -10,15 +10,17 @@ if TYPE_CHECKING:
     from sslmc_cli.pipeline import run
     from sslmc_cli.rules.matching import match_components, match_posterior
     from sslmc_cli.rules.own import LabelledSets
+    from sslmc_cli.simulation.own_chooser import Pool
     from sslmc_cli.theory.min_labels import min_labels
 
 __version__ = "0.2.0"
-__all__ = ["LabelledSets", "match_components", "match_posterior", "min_labels", "run"]
+__all__ = ["LabelledSets", "Pool", "match_components", "match_posterior", "min_labels", "run"]
 
 # Imported on first use, so that `sslmc --help` does not wait for NumPy.
 _HOMES = {
     "run": "pipeline",
     "LabelledSets": "rules.own",
+    "Pool": "simulation.own_chooser",
     "match_components": "rules.matching",
     "match_posterior": "rules.matching",
     "min_labels": "theory.min_labels",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sslmc_cli.tables.table import Table
 
 MOST_ADVISED = 10**9  # trials
+NAMES = {"floor": "floor", "bayes_error": "Bayes error"}
 
 
 def _note(text: str) -> None:
@@ -51,12 +52,11 @@ def _cells(row: dict[str, Any]) -> list[str]:
         return [f"at least {low}", "", _last_seen(row)]
     if isnan(limit) or not limit:
         return ["cannot be reached", "", "no rule beats the Bayes error"]
-    error = row["bayes_error"] + limit
-    return [
-        "cannot be reached",
-        "",
-        f"the limit is an excess of {limit:.4g} (an error of {error:.4g})",
-    ]
+    error = limit + row["floor" if isnan(row["bayes_error"]) else "bayes_error"]
+    text = f"the limit is an excess of {limit:.4g} (an error of {error:.4g})"
+    if row.get("limit_low", limit) < limit:
+        text = f"the limit is an excess of {row['limit_low']:.2g} to {row['limit_high']:.2g}"
+    return ["cannot be reached", "", text]
 
 
 def _say_answers(config: "Run", table: "Table") -> None:
@@ -68,10 +68,11 @@ def _say_answers(config: "Run", table: "Table") -> None:
         fields = type(case).model_fields
         wrong = {
             key
-            for key in ("bias", "u", "label_noise", "sampling")
+            for key in ("data", "learner", "clusters", "bias", "u", "label_noise", "sampling")
             if vars(case)[key] != fields[key].default
         }
-        facts = f"Bayes error {rows['bayes_error'][0]:.4g}, l_K = {rows['l_K'][0]:.6g}"
+        least = "floor" if case.tables else "bayes_error"
+        facts = f"{NAMES[least]} {rows[least][0]:.4g}, l_K = {rows['l_K'][0]:.6g}"
         say(f"{caption(case, {'K', 'delta'} | wrong | swept)}: {facts}")
         each = (dict(zip(rows, values, strict=True)) for values in zip(*rows.values(), strict=True))
         say_table(

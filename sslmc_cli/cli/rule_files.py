@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.rules import RULES
+from sslmc_cli.rules import RESERVED
 from sslmc_cli.rules.own import RuleFunction
 
 
@@ -47,6 +47,6 @@ def functions_in(files: Iterable[Path]) -> dict[str, RuleFunction]:
         module = _load(file)
         for name, value in vars(module).items():
             is_imported = getattr(value, "__module__", module.__name__) != module.__name__
-            if callable(value) and not (is_imported and name in RULES):
+            if callable(value) and not (is_imported and name in RESERVED):
                 functions[name] = value
     return functions

@@ -34,6 +34,8 @@ def _by_spelling(typed: Mapping[str, Any]) -> dict[str, Any]:
 
 def _for_errors(config: Run, errors: Sequence[float]) -> Run:
     """A target for the error is another excess in each case, and may lie below the Bayes error."""
+    if any(case.tables for case in config.cases):
+        raise InputError("data does not support --error; give --excess, the error above the floor")
     cases = [
         case.model_copy(update={"target_excess": error - case.scenario.bayes_error})
         for case in config.cases

@@ -21,6 +21,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
 
     lists: ClassVar[frozenset[str]] = frozenset()  # keys whose one value is a list
+    texts: ClassVar[frozenset[str]] = frozenset()  # keys whose text is never a list or a range
     rivals: ClassVar[dict[str, tuple[str, ...]]] = {}  # overriding a key drops its rivals
 
 

@@ -1,4 +1,4 @@
-"""The record beside each table: the config, versions and solver, but no time, host or path."""
+"""The record beside each table: the config, and what else decided its numbers."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -10,10 +10,22 @@ from sslmc_cli.config.resolve import Config
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.spec import Component
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+FORMAT_2_RULES = ("pcssl", "voting", "predictive", "noise_aware", "centroid", "supervised")
+
+
+def _with_functions(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Any other method was a user's function, even if a built-in rule has its name by now."""
+    config = manifest["config"]
+    lists = (case.get("methods") for case in (config, *config.get("cases", ())))
+    names = {str(name) for own in lists if isinstance(own, list) for name in own}
+    return manifest | {"functions": sorted(names - set(FORMAT_2_RULES)), "tables": {}}
+
+
 # From each format to the next.
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
     1: lambda manifest: manifest | {"solver": None},  # it was not recorded
+    2: _with_functions,
 }
 
 
@@ -22,6 +34,8 @@ class Stored(dict[str, Any]):
 
     versions: dict[str, str]
     solver: str | None
+    functions: list[str]  # the rules and choosers that were a user's own
+    tables: dict[str, dict[str, str]]  # each one's sha256, and a file's path from the manifest
 
 
 def _plain(value: Any) -> Any:
@@ -46,13 +60,9 @@ def resolved(config: Config) -> dict[str, Any]:
     return {"experiment": config.experiment, **top, **({"cases": own} if len(own) > 1 else {})}
 
 
-def manifest_bytes(config: Config, versions: Mapping[str, str], solver: str | None) -> bytes:
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "versions": versions,
-        "solver": solver,
-        "config": resolved(config),
-    }
+def manifest_bytes(config: Config, record: Mapping[str, Any]) -> bytes:
+    """record has the fields of Stored."""
+    manifest = {"format_version": FORMAT_VERSION, **record, "config": resolved(config)}
     return json.dumps(manifest, indent=1, ensure_ascii=False).encode() + b"\n"
 
 
@@ -75,7 +85,12 @@ def manifest_config(data: bytes, source: str) -> Stored:
             stored = Stored(manifest["config"])
             stored.versions = dict(manifest.get("versions") or {})
             stored.solver = manifest.get("solver")
+            stored.functions = [str(name) for name in manifest.get("functions") or ()]
+            stored.tables = {
+                name: {key: str(text) for key, text in own.items()}
+                for name, own in (manifest.get("tables") or {}).items()
+            }
             return stored
-    except (ValueError, RecursionError, KeyError, TypeError) as error:
+    except (ValueError, RecursionError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{source}: the manifest is damaged ({error})") from None
     raise InputError(f"{source}: format version {version} needs a newer sslmc")

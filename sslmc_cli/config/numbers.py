@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from math import isfinite
@@ -129,6 +129,25 @@ def _expanded(value: Any) -> list[Any]:
     start, stride = int(first * scale), int(step * scale)
     values = range(start, start + stride * steps + 1, stride)
     return list(values) if scale == 1 else [Fraction(n, scale) for n in values]
+
+
+def short_ranges(value: Any) -> Iterator[str]:
+    """A note on each range without a step that misses its own end, as 0.5..2 does."""
+    for item in value.split(",") if isinstance(value, str) else as_sequence(value) or ():
+        if isinstance(item, list):
+            yield from short_ranges(item)
+        elif isinstance(item, str) and len(item) <= MAX_LENGTH:
+            match = _RANGE.fullmatch(_plain(item))
+            with suppress(PlacedError):  # its key reports that
+                if (
+                    match
+                    and not match[3]
+                    and (last := number(_expanded(item)[-1])) < number(match[2])
+                ):
+                    yield (
+                        f"{match[0]} goes in steps of 1, and so ends at {last:g}; "
+                        f"give another step with by, as in {match[0]} by 0.1"
+                    )
 
 
 def as_sequence(value: Any) -> Sequence[Any] | None:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from sslmc_cli.config.fields import CaseSettings, LookSettings, Settings, chosen
 from sslmc_cli.config.keys import Entry, Layer, overlay, read_layer
-from sslmc_cli.config.numbers import as_sequence, could_be_list, items
+from sslmc_cli.config.numbers import as_sequence, could_be_list, items, short_ranges
 from sslmc_cli.errors import InputError, SettingError
 
 MAX_CASES = 10_000
@@ -64,6 +64,10 @@ def _sweep(key: str, layer: Layer, model: type[Settings], source: str) -> Sequen
     value = layer[key].value
     if key == "name":
         return [value]
+    if key in model.texts and not (isinstance(value, list) and value):
+        return [value]
+    if key in model.texts:
+        return value
     if key in model.lists:
         listed = as_sequence(value)
         nested = listed and all(as_sequence(item) is not None for item in listed[:MAX_CASES])
@@ -76,13 +80,18 @@ def _sweep(key: str, layer: Layer, model: type[Settings], source: str) -> Sequen
     return values
 
 
-def _comma_notes(layer: Layer) -> Iterator[str]:
+def _reading_notes(layer: Layer, texts: frozenset[str]) -> Iterator[str]:
+    """Where what was typed may not be what was meant."""
     for key, entry in layer.items():
-        if key != "name" and isinstance(entry.value, str):
-            for part in entry.value.split(", "):
-                if as_list := could_be_list(part):
-                    one = part.strip().replace(",", "")
-                    yield f"{entry.where}: {key}: read as {one}; for a list, write {as_list}"
+        if key in ("name", "features", "memberships", *texts):
+            continue
+        is_text = isinstance(entry.value, str)
+        for part in entry.value.split(", ") if is_text else ():
+            if as_list := could_be_list(part):
+                one = part.strip().replace(",", "")
+                yield f"{entry.where}: {key}: read as {one}; for a list, write {as_list}"
+        for part in short_ranges(entry.value):
+            yield f"{entry.where}: {key}: {part}"
 
 
 def _case_layers(cases: Entry | None, keys: list[str], source: str) -> Iterator[Layer]:
@@ -169,7 +178,7 @@ def resolve(
             _refuse_foreign(own, case_keys, unsupported)
             merged = overlay([top, own, forced], case_model.rivals)
             layer = {key: entry for key, entry in merged.items() if key in case_keys}
-            notes.update(dict.fromkeys(_comma_notes(layer)))
+            notes.update(dict.fromkeys(_reading_notes(layer, case_model.texts)))
             yield layer
 
     look = _validated(look_model, {k: both[k].value for k in look_keys if k in both}, both, source)

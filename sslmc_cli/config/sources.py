@@ -13,9 +13,15 @@ from sslmc_cli.errors import InputError, quoted
 MAX_BYTES = 2**20
 MAX_MANIFEST_BYTES = 2**26
 TEXT_KEYS = ("title", "xlabel", "ylabel", "name")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 
 def read_config(path: Path) -> Any:
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        raise InputError(
+            f"{path} is a table, and not a config; to simulate on it, write a config with "
+            f"data: {path.name} and target: its column of classes"
+        )
     limit = MAX_MANIFEST_BYTES if path.suffix.lower() == ".json" else MAX_BYTES
     try:
         with path.open("rb") as file:

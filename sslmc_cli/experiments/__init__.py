@@ -8,6 +8,7 @@ from sslmc_cli.experiments import (
     labels_needed,
     min_labels,
     regions,
+    stopping,
 )
 from sslmc_cli.experiments.base import Experiment
 
@@ -20,4 +21,5 @@ EXPERIMENTS: dict[str, Experiment] = {
     "labels_needed": labels_needed.EXPERIMENT,
     "min_labels": min_labels.EXPERIMENT,
     "regions": regions.EXPERIMENT,
+    "stopping": stopping.EXPERIMENT,
 }

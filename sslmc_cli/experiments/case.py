@@ -3,6 +3,7 @@
 from typing import Annotated, ClassVar, Self, TypeVar
 
 from sslmc_cli.config.fields import TEXT, CaseSettings
+from sslmc_cli.experiments.context import ReadTable
 from sslmc_cli.experiments.notes import Note
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.moments import Estimates
@@ -10,11 +11,26 @@ from sslmc_cli.tables.table import Rows, Table
 
 
 class Case(CaseSettings):
-    lists: ClassVar = frozenset({"l", "methods", "priors", "components", "learnt", "learnt_priors"})
+    lists: ClassVar = frozenset(
+        {
+            "l",
+            "methods",
+            "priors",
+            "components",
+            "learnt",
+            "learnt_priors",
+            "features",
+            "memberships",
+        }
+    )
+    texts: ClassVar = frozenset({"data", "target"})
     rivals: ClassVar = {
         "l": ("l_max",),
         "l_max": ("l",),
         "components": ("K", "delta", "sigma"),
+        "data": ("K", "delta", "sigma", "components", "priors"),
+        "memberships": ("learner", "clusters"),
+        "learner": ("memberships",),
     }
 
     name: Annotated[str | None, *TEXT] = None
@@ -41,6 +57,11 @@ class Case(CaseSettings):
     def solver_name(self) -> str | None:
         """The solver on which its numbers depend, if they depend on one."""
         return None
+
+    @property
+    def tables(self) -> dict[str, ReadTable]:
+        """Those that it reads, by their names."""
+        return {}
 
     def with_solver(self, name: str) -> Self:
         """The same case on that solver, to repeat a stored result."""

@@ -1,50 +1,57 @@
 """A case of the paper's main experiment. It reads the settings, and builds their scenario."""
 
+from dataclasses import replace
 from functools import partial
-from math import inf
+from math import ceil, inf
 from typing import Annotated, Self
 
 from pydantic import PrivateAttr, model_validator
 
 from sslmc_cli.config.components import COMPONENTS, PRIORS
-from sslmc_cli.config.fields import FLAG, choice, real, whole_or_infinite
+from sslmc_cli.config.fields import FLAG, choice, real, whole
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments.curve_rows import curve_rows, doubts, tie_doubts
-from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS
+from sslmc_cli.experiments.curve_notes import curve_notes, scenario_notes, tie_notes
+from sslmc_cli.experiments.curve_rows import curve_rows
+from sslmc_cli.experiments.data import WithData
+from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS, SAMPLING
 from sslmc_cli.experiments.notes import Note
 from sslmc_cli.experiments.settings import (
     LARGE,
-    MAX_COUNT,
-    RULE_OF_THREE,
     WithLabels,
-    WithModel,
     WithTrials,
     class_count,
     slowness_notes,
     weights,
-    worst_stderr,
 )
+from sslmc_cli.models.data import Data
 from sslmc_cli.models.priors import rounding_notes
 from sslmc_cli.models.spec import Component, Spec
+from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.annotator import Annotator
-from sslmc_cli.simulation.choosers import PER_CLASS, PER_REGION, RANDOM
+from sslmc_cli.simulation.choosers import RANDOM, Chooser, FromPool
+from sslmc_cli.simulation.estimator import Estimator
 from sslmc_cli.simulation.estimators import ESTIMATORS
+from sslmc_cli.simulation.intervals import RULE_OF_THREE, Limits
 from sslmc_cli.simulation.learners import FittedModel, Learner, TrueModel, WrongModel
-from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.moments import Estimates, Name
+from sslmc_cli.simulation.over_fits import FEWEST_TO_STOP, OverFits
+from sslmc_cli.simulation.plain import Plain
 from sslmc_cli.simulation.scenario import Readout, Scenario
+from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.solvers.base import Solver
 from sslmc_cli.solvers.choice import SOLVERS, solver_for
 from sslmc_cli.tables.table import Rows
 
 AVERAGED_BY_DEFAULT = 8
-SAMPLINGS = {chooser.name: chooser for chooser in (RANDOM, PER_CLASS, PER_REGION)}
+MAX_POOL = 100_000
+WRONG_MODEL_KEYS = ("bias", "learnt", "learnt_priors")
 
 
-class CurveCase(WithTrials, WithLabels, WithModel):
+class CurveCase(WithTrials, WithLabels, WithData):
     methods: Annotated[tuple[Rule, ...], *METHODS] = PAPERS_METHODS
-    """The rules to compare."""
+    """The rules to compare; if not given, those of the paper that serve, or else plurality."""
     bias: Annotated[float, *real(-LARGE, LARGE)] = 0.0
     """The learnt components lie this far to the left of the true ones."""
     bias_in: Annotated[str, *choice("both", "classification")] = "both"
@@ -53,8 +60,6 @@ class CurveCase(WithTrials, WithLabels, WithModel):
     """The components of a wrong learnt model."""
     learnt_priors: Annotated[tuple[float, ...] | None, *PRIORS] = None
     """The weights of a wrong learnt model."""
-    u: Annotated[float, *whole_or_infinite(1, MAX_COUNT)] = inf
-    """The number of unlabelled points to which Stage 1 fits the mixture."""
     ties: Annotated[str | None, *choice("average", "random")] = None
     """Average over tied assignments (the default up to K = 8), or take one at random."""
     estimator: Annotated[str, *choice(*ESTIMATORS)] = "plain"
@@ -62,31 +67,46 @@ class CurveCase(WithTrials, WithLabels, WithModel):
 
     label_noise: Annotated[float, *real(0, 1)] = 0.0
     """The chance that a label is replaced by one of the other classes."""
-    sampling: Annotated[str, *choice(*SAMPLINGS)] = "random"
-    """Which points get labels: random ones, or rounds of one from each class or region."""
+    sampling: Annotated[Chooser, *SAMPLING] = RANDOM
+    """Which points get labels: random ones, rounds by class or region, or each chosen in turn."""
+    pool: Annotated[int, *whole(1, MAX_POOL)] = FromPool.pool
+    """The fresh points from which informative, or a chooser of your own, picks each one."""
     mismatch: Annotated[bool, *FLAG] = False
     """Also report how often the whole match is not the true one."""
 
-    _solver: Solver = PrivateAttr()
+    _solver: Solver = PrivateAttr(AveragedTies())
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
-        class_count(self.K, learnt=self.learnt, learnt_priors=self.learnt_priors)
-        self.ties = self.ties or ("average" if self.K <= AVERAGED_BY_DEFAULT else "random")
-        self._solver = solver_for(self.ties)
+        if self._is_only_named:
+            return self
         self._check_wrong_model()
         if self.label_noise >= (most := (self.K - 1) / self.K):
             problem = f"must be below (K − 1)/K = {most:.4g}, at which a label says nothing"
             raise SettingError("label_noise", problem)
-        self.scenario.check()
-        self._check_estimator()
+        if "methods" not in self.model_fields_set:
+            serving = tuple(rule for rule in self.methods if not self.scenario.lack(rule.needs))
+            self.methods = serving or (RULES["plurality"],)
+        self.ties = self.ties or self.default_ties
+        self._solver = solver_for(self.ties)
+        self._check_scenario()
         return self
 
-    def _check_estimator(self) -> None:
+    @property
+    def default_ties(self) -> str:
+        return "random" if self.K > AVERAGED_BY_DEFAULT and self.scenario.uses_solver else "average"
+
+    def _check_scenario(self) -> None:
+        self.scenario.check()
         if refusal := ESTIMATORS[self.estimator].refusal(self.scenario):
             raise refusal
 
     def _check_wrong_model(self) -> None:
+        if self._table_learner or self.u < inf:
+            who = "data" if self.data else "a learner" if self.learner else "a finite u"
+            for key in (*WRONG_MODEL_KEYS, "bias_in"):
+                self.refuse(f"{who} does not support {key}", key)
+        class_count(self.K, learnt=self.learnt, learnt_priors=self.learnt_priors)
         if abs(self.bias) / (self.sigma or 1) > LARGE:
             raise SettingError("bias", f"bias / sigma is past the limit of {LARGE}")
         if self.learnt and self.bias:
@@ -101,40 +121,60 @@ class CurveCase(WithTrials, WithLabels, WithModel):
                 raise SettingError("learnt", f"is {other}, but the true components are {space}")
 
     @property
-    def _truth(self) -> Spec:
-        return self.spec.as_components() if self.learnt else self.spec
+    def _truth(self) -> Spec | Data:
+        if self._table:
+            return self._table.data
+        # Other components, and a user's estimator, are in the config's units and not in σ's.
+        in_own_units = self.learnt or (self.learner and self.sigma != 1)
+        return self.spec.as_components() if in_own_units else self.spec
 
     @property
     def _learner(self) -> Learner:
-        wrong = [key for key in ("bias", "learnt", "learnt_priors") if getattr(self, key)]
+        if self._table_learner:
+            return self._table_learner
         if self.u < inf:
-            if wrong or self.bias_in != "both":
-                key = wrong[0] if wrong else "bias_in"
-                raise SettingError(key, f"a finite u does not support {key}")
             return FittedModel(int(self.u))
-        if not wrong:
+        if not (wrong := [key for key in WRONG_MODEL_KEYS if getattr(self, key)]):
             return TrueModel()
         true = self._truth
+        assert isinstance(true, Spec)
         priors = weights(self.learnt_priors, self.K) if self.learnt_priors else true.priors
         shift = self.bias / (self.sigma or 1)
         learnt = Spec(priors, true.separation, self.learnt or true.components, shift)
         return WrongModel(learnt, self.bias_in == "both", wrong[0], not self.learnt)
 
     @property
+    def rules(self) -> tuple[Rule, ...]:
+        return self.methods
+
+    @property
     def scenario(self) -> Scenario:
+        chooser = self.sampling
         return Scenario(
             learner=self._learner,
             truth=self._truth,
-            chooser=SAMPLINGS[self.sampling],
+            chooser=replace(chooser, pool=self.pool) if isinstance(chooser, FromPool) else chooser,
             annotator=Annotator(self.label_noise),
-            rules=self.methods,
+            rules=self.rules,
             solver=self._solver,
             readout=Readout(self.ls, self.mismatch),
         )
 
     @property
+    def plain(self) -> Plain:
+        return Plain()
+
+    @property
+    def estimating(self) -> Estimator:
+        """The estimator itself, where `estimator` is its name."""
+        if self.learner:
+            return OverFits(self.plain, ceil(self.nRep / self.fits))
+        return self.plain if self.estimator == Plain.name else ESTIMATORS[self.estimator]
+
+    @property
     def solver_name(self) -> str | None:
-        return self._solver.name if self.ties == "random" else None
+        is_random = self._solver != AveragedTies() and self.scenario.uses_solver
+        return self._solver.name if is_random else None
 
     def with_solver(self, name: str) -> Self:
         case = self.model_copy()
@@ -145,49 +185,69 @@ class CurveCase(WithTrials, WithLabels, WithModel):
     def row_count(self) -> int:
         return len(self.ls) * len(self.methods)
 
-    @property
-    def _floor(self) -> float:
-        return 0 if ESTIMATORS[self.estimator].sees_rare_failures else RULE_OF_THREE
+    def watched(self) -> dict[Name, Limits]:
+        """What target_stderr applies to."""
+        scenario = self.scenario
+        quantities = ("excess", "error") if scenario.is_real else ("excess",)
+        limits = {rule.name: self.estimating.limits(scenario, rule) for rule in self.rules}
+        return {(quantity, name): limits[name] for name in limits for quantity in quantities}
 
     def simulation(self) -> Simulation:
-        scenario, estimator = self.scenario, ESTIMATORS[self.estimator]
-        watched, limits = {("excess", rule.name): rule for rule in self.methods}, None
-        if self.target_stderr:
-            limits = {name: estimator.limits(scenario, rule) for name, rule in watched.items()}
-        return self.simulated(
+        scenario, estimator = self.scenario, self.estimating
+        simulation = self.simulated(
             partial(estimator.estimate, scenario),
             stream_key=scenario.truth.stream_key,
             block_size=estimator.block_size(scenario),
-            precision=partial(worst_stderr, names=[*watched], floor=self._floor, limits=limits),
+            precision=partial(estimator.precision, self.watched() if self.target_stderr else {}),
             has_user_code=scenario.has_user_code,
         )
+        return replace(simulation, trials=self.fits, unit="fit") if self.learner else simulation
 
     def model_columns(self) -> Rows:
-        return super().model_columns() | {"bias": self.bias}
+        clusters = {"clusters": self.clusters} if self._table_learner else {}
+        return super().model_columns() | {"bias": self.bias} | clusters
 
     def source_columns(self) -> Rows:
-        """The paper's own source of labels goes without saying."""
-        keys, fields = ("label_noise", "sampling"), CurveCase.model_fields
-        return {key: vars(self)[key] for key in keys if vars(self)[key] != fields[key].default}
+        """The paper's own labels go without saying."""
+        columns: Rows = {"label_noise": self.label_noise} if self.label_noise else {}
+        return columns | ({} if self.sampling == RANDOM else {"sampling": str(self.sampling)})
 
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
-        results = curve_rows(self.scenario, ESTIMATORS[self.estimator], estimates)
+        results = curve_rows(self.scenario, self.estimating, estimates)
         return self.model_columns() | results | self.source_columns()
 
     def idle_settings(self) -> dict[str, str]:
-        is_wrong = isinstance(self._learner, WrongModel)
-        return {} if is_wrong else {"bias_in": "without bias, learnt or learnt_priors"}
+        idle = super().idle_settings()
+        if not isinstance(self._learner, WrongModel):
+            idle["bias_in"] = "without bias, learnt or learnt_priors"
+        if not isinstance(self.sampling, FromPool):
+            idle["pool"] = "unless sampling is informative, or a function of your own"
+        if self.ties == "random" and not self.scenario.uses_solver:
+            idle["ties"] = "without a one-to-one rule; plurality averages them"
+        return idle
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before() + rounding_notes("learnt_priors", self.learnt_priors)
-        notes += slowness_notes(self.learnt)
-        if self._solver.advice:
+        notes += slowness_notes(self.learnt) + scenario_notes(self.scenario)
+        if self.solver_name and self._solver.advice:
             notes.append(self._solver.advice)
-        if self.target_stderr and (floor := self.scenario.integration_stderr) > self.target_stderr:
-            notes.append(f"target_stderr cannot be met: integrating the regions leaves {floor:.2g}")
+        if self.target_stderr and (least := self.scenario.integration_stderr) > self.target_stderr:
+            notes.append(f"target_stderr cannot be met: integrating the regions leaves {least:.2g}")
+        if self.learner and self.target_stderr and self.fits <= FEWEST_TO_STOP:
+            notes.append(f"target_stderr stops no run before {FEWEST_TO_STOP} fits")
         return notes
 
+    def precision_notes(self, rows: Rows, least: float = RULE_OF_THREE) -> list[Note]:
+        if not self.learner:
+            return super().precision_notes(rows, least)
+        if self.fits == 1:
+            return [Note("one fit", "one fit says nothing of the others, so stderr is empty")]
+        advice = "; fits differ more than trials, so raise fits"
+        return [Note(n.kind, n.text + advice) for n in super().precision_notes(rows, least)]
+
     def notes_after(self, rows: Rows) -> list[Note]:
-        notes = self.precision_notes(rows, self._floor) + doubts(ESTIMATORS[self.estimator], rows)
-        return notes + (tie_doubts(self.methods, rows["nRep"]) if self.ties == "random" else [])
+        estimator = self.estimating
+        notes = self.precision_notes(rows, 0 if estimator.sees_rare_failures else RULE_OF_THREE)
+        notes += curve_notes(self.scenario, estimator, rows)
+        return notes + (tie_notes(self.methods, rows["nRep"]) if self.solver_name else [])

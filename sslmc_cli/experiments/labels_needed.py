@@ -9,7 +9,8 @@ from pydantic import model_validator
 from sslmc_cli.config.fields import choice, real, whole
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.experiments.curve import CurveCase
-from sslmc_cli.experiments.curve_rows import learner_columns, model_doubts, stacked, tie_doubts
+from sslmc_cli.experiments.curve_notes import model_notes, sample_notes, tie_notes
+from sslmc_cli.experiments.curve_rows import learner_columns, stacked
 from sslmc_cli.experiments.notes import Note
 from sslmc_cli.experiments.settings import MAX_COUNT, SMALL
 from sslmc_cli.figures.labels_needed import LabelsNeededLook, draw
@@ -17,7 +18,7 @@ from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.estimators import ESTIMATORS
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.simulation.planning import Need, labels_needed
+from sslmc_cli.simulation.planning import labels_needed, need_of
 from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.min_labels import min_labels
 
@@ -45,8 +46,9 @@ class LabelsNeededCase(CurveCase):
         """The search chooses its own numbers of labels."""
         return self
 
-    def _check_estimator(self) -> None:
-        """The search falls back on plain trials."""
+    def _check_scenario(self) -> None:
+        """The search falls back on plain trials, so no estimator is refused."""
+        self.scenario.check()
 
     @property
     def ls(self) -> tuple[int]:
@@ -67,32 +69,42 @@ class LabelsNeededCase(CurveCase):
             seed=self.seed,
             trials=1,
             block_size=1,
+            unit="search",
             precision=_no_precision,
             has_user_code=scenario.has_user_code,
         )
 
     def _rule_rows(self, estimates: Estimates, rule: Rule) -> Rows:
-        need = Need.of(estimates, rule)
+        need = need_of(estimates, rule)
         row = {"method": rule.name, "target_excess": self.target_excess} | vars(need)
         row["basis"] = str(need.basis)
+        if self.learner or self.u < np.inf:  # the limit is then a mean over fits
+            margin = estimates["limit_margin", rule.name].mean.item()
+            row |= {
+                "limit_low": np.maximum(need.limit - margin, 0),
+                "limit_high": need.limit + margin,
+            }
         return {key: np.array([value]) for key, value in row.items()}
 
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
         scenario = self.scenario
+        priors = scenario.truth.priors if scenario.is_real else self.priors
         return (
             self.model_columns()
             | stacked([self._rule_rows(estimates, rule) for rule in self.methods])
-            | {"bayes_error": scenario.bayes_error, "l_K": min_labels(self.priors or self.K)}
+            | {"bayes_error": scenario.bayes_error, "l_K": min_labels(priors or self.K)}
             | learner_columns(scenario, estimates)
             | self.source_columns()
         )
 
     def notes_after(self, rows: Rows) -> list[Note]:
-        notes = model_doubts(rows)
-        if self.ties == "random":
+        notes = model_notes(rows) + sample_notes(
+            self.scenario, np.nan_to_num(rows["labels_low"]).max()
+        )
+        if self.solver_name:
             for rule, trials in zip(self.methods, rows["trials"], strict=True):
-                notes += tie_doubts([rule], trials)
+                notes += tie_notes([rule], trials)
         columns = (rows[key] for key in ("method", "basis", "limit", "last_l"))
         for method, own, limit, last in zip(*columns, strict=True):
             if own in NOT_SIMULATED:

@@ -10,6 +10,7 @@ from sslmc_cli.config.resolve import resolve
 from sslmc_cli.config.sources import read_config
 from sslmc_cli.errors import listed
 from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.context import Context
 from sslmc_cli.experiments.methods import RuleBook
 from sslmc_cli.experiments.replaying import as_stored, needless_advice
 from sslmc_cli.experiments.result import Run
@@ -22,11 +23,16 @@ def load(
     rules: RuleBook | None = None,
 ) -> Run:
     """From the path of a config or manifest, or from a dict."""
-    typed, source = config, "config"
+    typed, source, folder, book = config, "config", Path(), rules or RuleBook()
     if isinstance(config, str | PathLike):
-        typed, source = read_config(Path(config)), str(config)
-    loaded = resolve(typed, overrides or {}, EXPERIMENTS, source, rules or RuleBook())
-    return as_stored(loaded, typed) if isinstance(typed, Stored) else loaded
+        typed, source, folder = read_config(Path(config)), str(config), Path(config).parent
+    if not isinstance(typed, Stored):
+        return resolve(typed, overrides or {}, EXPERIMENTS, source, Context(book, folder))
+    if book.only_names:
+        book = RuleBook(dict.fromkeys(typed.functions), only_names=True)
+    paths = {name: own["path"] for name, own in typed.tables.items() if "path" in own}
+    loaded = resolve(typed, overrides or {}, EXPERIMENTS, source, Context(book, folder, paths))
+    return loaded if book.only_names else as_stored(loaded, typed)
 
 
 def opening_notes(configs: Mapping[str, Run]) -> list[str]:

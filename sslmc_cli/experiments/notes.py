@@ -8,6 +8,7 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.table import Rows
 
 MOST_OF_A_KIND = 3
+MATERIAL = 0.1  # of the error: a smaller change leaves what a reader concludes as it is
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,11 @@ def digest_of(notes: Iterable[tuple[str, Note]]) -> Iterator[str]:
 
 
 def few_failures(rows: Rows) -> list[Note]:
-    """Where the interval reaches twice as far as the standard error suggests."""
-    hidden = rows["excess_high"] - rows["excess"] > 4 * rows["stderr"]
-    return [FEW_FAILURES] if hidden.any() else []
+    """Where the interval reaches twice as far as the standard error suggests, and that matters."""
+    above = rows["excess_high"] - rows["excess"]
+    result = rows["error"] if "error" in rows else rows["excess"]
+    misleads = (above > 4 * rows["stderr"]) & (above > MATERIAL * result)
+    return [FEW_FAILURES] if misleads.any() else []
 
 
 def places(l: Array) -> str:

@@ -5,13 +5,12 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from sslmc_cli.config.manifest import is_stored_manifest, manifest_bytes
+from sslmc_cli.config.manifest import is_stored_manifest
 from sslmc_cli.config.sources import MAX_MANIFEST_BYTES
 from sslmc_cli.errors import InputError
-from sslmc_cli.experiments.replaying import solver_of
+from sslmc_cli.experiments.replaying import manifest_of
 from sslmc_cli.experiments.result import Result
 from sslmc_cli.figures import style
-from sslmc_cli.runner.blocks import versions
 from sslmc_cli.tables.files import prepare_file, prepare_folder, replace_files
 
 FORMATS = ("png", "pdf")
@@ -86,8 +85,8 @@ def prepare(out: Path, sources: Mapping[str, Path | None]) -> Path:
     return out / ".checkpoints"
 
 
-def _stored(result: Result, name: str) -> dict[str, bytes]:
-    manifest = manifest_bytes(result._config, versions(), solver_of(result._config))
+def _stored(result: Result, out: Path, name: str) -> dict[str, bytes]:
+    manifest = manifest_of(result._config, out)
     return {f"{name}.csv": result._csv.encode(), f"{name}.json": manifest}
 
 
@@ -96,7 +95,7 @@ def stale_notes(result: Result, out: Path, name: str) -> list[str]:
     others = [
         own for own in style.FORMATS if own not in FORMATS and (out / f"{name}.{own}").exists()
     ]
-    stored = _stored(result, name) if others else {}
+    stored = _stored(result, out, name) if others else {}
     if all(_start(out / file, len(data) + 1) == data for file, data in stored.items()):
         return []
     return [
@@ -109,7 +108,7 @@ def stale_notes(result: Result, out: Path, name: str) -> list[str]:
 def publish(result: Result, out: Path, name: str, figures: Mapping[str, bytes]) -> list[Path]:
     """An older figure that is not among these is removed, since it no longer shows the table."""
     _refuse_foreign(out, name)  # one may have come during a long run
-    files = {**_stored(result, name), **figures}
+    files = {**_stored(result, out, name), **figures}
     stale = [file for suffix in FORMATS if (file := f"{name}.{suffix}") not in figures]
     replace_files(out, files | dict.fromkeys(stale))
     return [out / file for file in (f"{name}.csv", f"{name}.json", *figures)]

@@ -1,7 +1,6 @@
 """Groups of settings that several experiments share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -18,15 +17,15 @@ from sslmc_cli.experiments.notes import Note
 from sslmc_cli.models.priors import normalised, rounding_notes
 from sslmc_cli.models.spec import Component, Spec
 from sslmc_cli.runner.blocks import Simulation
-from sslmc_cli.simulation.intervals import Limits, interval, uncertainty
+from sslmc_cli.simulation.intervals import RULE_OF_THREE, Limits, uncertainty
 from sslmc_cli.simulation.moments import Estimates, Name
+from sslmc_cli.simulation.plain import Plain
 from sslmc_cli.simulation.scenario import MAX_L
 from sslmc_cli.tables.table import Rows
 
 MAX_K = 5000
 MAX_COUNT = 10**12
 SMALL, LARGE = 1e-100, 1e100
-RULE_OF_THREE = 3  # no failure in n trials still allows a failure rate of 3/n
 
 
 def _distance(value: Any) -> float:
@@ -84,6 +83,10 @@ class WithModel(Case):
 
     @model_validator(mode="after")
     def _complete_model(self) -> Self:
+        self.complete_mixture()
+        return self
+
+    def complete_mixture(self) -> None:
         self.K = class_count(self.K or None, components=self.components, priors=self.priors)
         if self.K > MAX_K:
             raise SettingError("priors", f"more than the limit of {MAX_K:,} classes")
@@ -97,7 +100,6 @@ class WithModel(Case):
             self.sigma = self.sigma or 1.0
             if not SMALL <= self.delta / self.sigma <= LARGE:
                 raise SettingError("delta", f"delta / sigma must lie between {SMALL} and {LARGE}")
-        return self
 
     @property
     def spec(self) -> Spec:
@@ -139,21 +141,11 @@ class WithLabels(Case):
 
 
 def worst_stderr(
-    estimates: Estimates,
-    names: Sequence[Name],
-    floor: float = RULE_OF_THREE,
-    limits: Mapping[Name, Limits] | None = None,
+    estimates: Estimates, names: Sequence[Name], limits: Mapping[Name, Limits] | None = None
 ) -> float:
-    """What target_stderr watches: the standard errors, and with limits the intervals too.
-
-    It is never below floor / trials.
-    """
-    worst = [np.nan_to_num(estimates[name].stderr, nan=np.inf).max() for name in names]
-    for name, own in (limits or {}).items():
-        moments = estimates[name]
-        # More trials cannot reduce the error of integration, so they do not wait for it.
-        worst.append(uncertainty(interval(moments, replace(own, integration=0)), moments.stderr))
-    return float(max(*worst, floor / estimates.trials))
+    """What target_stderr watches: the standard errors, and with limits the intervals too."""
+    stderrs = [np.nan_to_num(estimates[name].stderr, nan=np.inf).max() for name in names]
+    return float(max(*stderrs, Plain().precision(limits or {}, estimates)))
 
 
 class WithTrials(Case):
@@ -184,11 +176,11 @@ class WithTrials(Case):
             has_user_code=has_user_code,
         )
 
-    def precision_notes(self, rows: Rows, floor: float = RULE_OF_THREE) -> list[Note]:
+    def precision_notes(self, rows: Rows, least: float = RULE_OF_THREE) -> list[Note]:
         trials, worst = rows["nRep"], np.nan_to_num(rows["stderr"]).max()
         if "excess_low" in rows:
             worst = uncertainty((rows["excess_low"], rows["excess_high"]), rows["stderr"])
-        if self.target_stderr and (worst := max(worst, floor / trials)) > self.target_stderr:
+        if self.target_stderr and (worst := max(worst, least / trials)) > self.target_stderr:
             text = f"target_stderr is not met after {trials:,} trials: it stands at {worst:.2g}"
             return [Note("target", text)]
         if trials == 1:

@@ -1,7 +1,7 @@
 """A truth draws labelled points, and a clustering scores them. Between them stands mass[K, M]."""
 
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Protocol, Self
@@ -27,6 +27,10 @@ class Cells:
         return np.einsum("cg,jg->cj", self.true_mass, self.share)
 
 
+# Gives the points' log_joint. Many clusterings find a region faster without it.
+Scored = Callable[[], Array]
+
+
 class Clustering(Hashable, Protocol):
     """M clusters, which score points and know nothing of the classes."""
 
@@ -47,7 +51,7 @@ class Clustering(Hashable, Protocol):
     def log_joint(self, points: Array) -> Array:
         """log(η_j f_j(x)) as [cluster, label, trial]: finite, and up to a constant per point."""
 
-    def region(self, points: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
+    def region(self, points: Array, scored: Scored, rng: np.random.Generator) -> Indices:
         """[label, trial]: the region of each point (eq. 5), in a narrow unsigned type."""
 
 

@@ -75,9 +75,12 @@ class ContinuousMixture(GeneralMixture):
         mass = np.where(below[:, 1:] < 0.5, np.diff(below), -np.diff(above))
         return self.priors[:, None] * np.maximum(np.nan_to_num(mass), 0)
 
-    def _cut(self, learnt: Self) -> Cells:
+    def _cell_points(self, learnt: Self) -> Array:
         edges = _edges(self, learnt)
-        inside = np.concatenate([edges[:1], edges[:-1] / 2 + edges[1:] / 2, edges[-1:]])
+        return np.concatenate([edges[:1], edges[:-1] / 2 + edges[1:] / 2, edges[-1:]])
+
+    def _cut(self, learnt: Self) -> Cells:
+        edges, inside = _edges(self, learnt), self._cell_points(learnt)
         mass = self._mass(edges)
         learnt_mass = mass if learnt is self else learnt._mass(edges)
         return Cells(mass, learnt_mass, shares(learnt.log_joint(inside)))

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Cells, bayes_error
 from sslmc_cli.models.general import GeneralMixture, shares
 from sslmc_cli.models.overlap import log_overlaps
@@ -88,10 +88,8 @@ class DiscreteMixture(GeneralMixture):
     def _cut(self, learnt: Self) -> Cells:
         return self._cells_at(_cell_values(self, learnt), learnt)
 
-    def _points_in_cells(
-        self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
-    ) -> Array:
-        return _cell_values(self, learnt)[cells]
+    def _cell_points(self, learnt: Self) -> Array:
+        return _cell_values(self, learnt)
 
     def _log_overlaps(self) -> Array:
         return log_overlaps(self.log_density(self._filled(self.values)))

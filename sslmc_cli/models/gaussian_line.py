@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.base import Cells, Mixture
+from sslmc_cli.models.base import Cells, Mixture, Scored
 from sslmc_cli.models.conditional import Conditional
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class GaussianLine(Mixture):
         # Line j overtakes all earlier lines at lower[j], unless a later one has done so first.
         return np.minimum.accumulate(lower[::-1])[::-1] + self.centre
 
-    def region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
+    def region(self, x: Array, scored: Scored, rng: np.random.Generator) -> Indices:
         if self._is_long and len(self.means) > 64:  # below, comparing with each edge is faster
             return np.searchsorted(self.edges[1:-1], x).astype(np.min_scalar_type(len(self.means)))
         with np.errstate(over="ignore"):

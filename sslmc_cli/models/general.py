@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.base import TIE_TOLERANCE, Cells, Mixture
+from sslmc_cli.models.base import TIE_TOLERANCE, Cells, Mixture, Scored
 from sslmc_cli.models.conditional import Conditional
 
 # What a label scores under a component that cannot produce it. The assignment with the fewest
 # impossible labels wins, and the possible labels decide among those.
 IMPOSSIBLE = -1e6
+RARE, FADED = 1e-6, 0.02  # tails that rare may hold this share of a mean, if it is to be trusted
 
 
 def relative_to_best(log_values: Array) -> Array:
@@ -29,6 +30,23 @@ def winners(log_joint: Array) -> Array:
 def shares(log_joint: Array) -> Array:
     best = winners(log_joint)
     return best / best.sum(axis=0)
+
+
+def random_region(log_joint: Array, rng: np.random.Generator) -> Indices:
+    """A point where components tie falls in one of their regions at random."""
+    best = winners(log_joint)
+    tied = best.sum(axis=0) > 1
+    region = best.argmax(axis=0).astype(np.min_scalar_type(len(best) - 1))
+    region[tied] = (best[:, tied] + rng.random((len(best), int(tied.sum())))).argmax(axis=0)
+    return region
+
+
+def _has_a_mean(mass: Array, size: Array) -> bool:
+    """Of a quantity with these sizes and chances: P(size > s)·s must fade as s grows."""
+    order = np.argsort(-size)
+    beyond = mass[order].cumsum()
+    weight = beyond * size[order]
+    return bool(weight[beyond < RARE].max(initial=0) <= FADED * weight.max())
 
 
 @lru_cache(maxsize=1)
@@ -54,10 +72,14 @@ class GeneralMixture(Mixture):
     def _cut(self, learnt: Self) -> Cells: ...
 
     @abstractmethod
+    def _cell_points(self, learnt: Self) -> Array:
+        """A point of each cell of _cut."""
+
     def _points_in_cells(
         self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
     ) -> Array:
         """A point of each class, given that it lies in that cell of _cut."""
+        return self._cell_points(learnt)[cells]
 
     @abstractmethod
     def _log_overlaps(self) -> Array:
@@ -98,21 +120,21 @@ class GeneralMixture(Mixture):
         with np.errstate(all="ignore"):
             return relative_to_best((self.log_density(x).T + np.log(self.priors)).T)
 
-    def region(self, x: Array, log_joint: Array, rng: np.random.Generator) -> Indices:
-        """A point where components tie falls in one of their regions at random."""
-        best = winners(log_joint)
-        tied = best.sum(axis=0) > 1
-        region = best.argmax(axis=0).astype(np.uint8)
-        region[tied] = (best[:, tied] + rng.random((len(best), int(tied.sum())))).argmax(axis=0)
-        return region
+    def region(self, x: Array, scored: Scored, rng: np.random.Generator) -> Indices:
+        return random_region(scored(), rng)
 
     def region_mass(self, learnt: Self) -> Array:
         return self.cells(learnt).region_mass()
 
-    def expected_log_joint(self, learnt: Self) -> Array:
-        cells = self.cells(learnt)
-        with np.errstate(divide="ignore"):
-            return cells.true_mass @ relative_to_best(np.log(cells.learnt_mass)).T
+    def expected_log_joint(self, learnt: Self) -> Array | None:
+        mass = self.cells(learnt).true_mass
+        with np.errstate(all="ignore"):
+            x = self._cell_points(learnt)
+            logs = learnt.log_density(x)
+            spread = np.where(np.isfinite(logs), logs.max(axis=0) - logs, 0).max(axis=0)
+        if not all(_has_a_mean(own / own.sum(), np.nan_to_num(spread)) for own in mass):
+            return None
+        return mass @ learnt.log_joint(x).T
 
     @cached_property
     def _log_bhattacharyya(self) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import eigvalsh
 from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Cells
 from sslmc_cli.models.general import GeneralMixture
 from sslmc_cli.models.nodes import Nodes, nodes_for
@@ -60,10 +60,8 @@ class MultivariateMixture(GeneralMixture):
         # A wrong model's error is a difference of masses near 1, which rounding limits.
         return _nodes(self, learnt).stderr + (0 if learnt is self else 2.0**-53)
 
-    def _points_in_cells(
-        self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
-    ) -> Array:
-        return _nodes(self, learnt).x[cells]
+    def _cell_points(self, learnt: Self) -> Array:
+        return _nodes(self, learnt).x
 
     def _log_overlaps(self) -> Array:
         result = np.zeros((len(self.priors), len(self.priors)))

@@ -83,7 +83,7 @@ class Batch:
         """[label, trial]: eq. 5."""
         if self.chosen_regions is not None:
             return self.chosen_regions
-        return self.models.matching.region(self.points, self.log_joint, self.region_rng)
+        return self.models.matching.region(self.points, lambda: self.log_joint, self.region_rng)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import IO
+from weakref import finalize
 
 import numpy as np
 
@@ -31,14 +32,16 @@ class History:
         records = np.empty(classes.shape[::-1], self._record)
         records["class"], records["x"] = classes.T, x.swapaxes(0, 1)
         self._held.append(records)
-        self._trials, self.labels = len(records), self.labels + len(classes)
+        self.labels += len(classes)
         if len(self._held) * records.nbytes > HELD_BYTES:
             self._write(np.concatenate(self._held, axis=1))
             self._held = []
 
     def _write(self, records: Array) -> None:
         try:
-            self._file = self._file or TemporaryFile()  # noqa: SIM115
+            if self._file is None:
+                self._file = TemporaryFile()  # noqa: SIM115
+                finalize(self, self._file.close)
             self._slabs.append(_Slab(self._file.seek(0, 2), records.shape[1]))
             self._file.write(records.reshape(-1).view(np.uint8).data)
             self._file.flush()
@@ -52,12 +55,9 @@ class History:
         data = self._file.read(len(trials) * trial_bytes)
         return np.frombuffer(data, self._record).reshape(len(trials), -1)
 
-    def of(self, trials: slice) -> tuple[Indices, Array]:
-        """The classes and the points of consecutive trials, as [trial, label]."""
-        written = [self._read(slab, range(self._trials)[trials]) for slab in self._slabs]
+    def of(self, trials: Indices) -> tuple[Indices, Array]:
+        """The classes and the points of trials that lie close together, as [trial, label]."""
+        span = range(trials[0], trials[-1] + 1)
+        written = [self._read(slab, span)[trials - span.start] for slab in self._slabs]
         records = np.concatenate(written + [part[trials] for part in self._held], axis=1)
         return records["class"], records["x"]
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()

@@ -64,6 +64,39 @@ class Chooser(ABC):
         return None
 
 
+@dataclass(frozen=True)
+class FromPool(Chooser):
+    """Picks one of some fresh unlabelled points."""
+
+    pool: int = 100
+
+    is_adaptive = True
+    is_fair = False
+
+
+class PoolChoosing(Choosing):
+    def __init__(self, briefing: Briefing, rng: np.random.Generator, pool: int) -> None:
+        super().__init__(briefing, rng)
+        self.pool = pool
+
+    @abstractmethod
+    def groups(self, trials: Indices) -> list[Indices]:
+        """The trials, in groups whose pools fit in memory."""
+
+    @abstractmethod
+    def pick(self, points: Array, trials: Indices) -> Indices:
+        """[trial]: a place among points[pool, trial]. Their classes are not shown."""
+
+    def choose(self, labels: int, trials: Indices) -> Chosen:
+        classes, points = [], []
+        for group in self.groups(trials):
+            pool_classes, pool = self.models.true.draw(self.rng, (self.pool, len(group)))
+            picked = self.pick(pool, group), np.arange(len(group))
+            classes.append(pool_classes[picked])
+            points.append(pool[picked])
+        return Chosen(np.concatenate(classes)[None], np.concatenate(points)[None])
+
+
 class _AtRandom(Choosing):
     def choose(self, labels: int, trials: Indices) -> Chosen:
         return Chosen(*self.models.true.draw(self.rng, (labels, len(trials))))

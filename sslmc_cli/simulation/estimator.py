@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import ClassVar
 
@@ -12,8 +12,8 @@ from sslmc_cli.errors import SettingError
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.simulation.intervals import Limits, interval
-from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.intervals import RULE_OF_THREE, Limits, interval, uncertainty
+from sslmc_cli.simulation.moments import Estimates, Moments, Name
 from sslmc_cli.simulation.scenario import Part, Scenario, refusal
 from sslmc_cli.solvers.base import Outcome
 
@@ -42,17 +42,29 @@ class Estimator(ABC):
     def farthest(self, scenario: Scenario, rule: Rule) -> Array | float:
         """How far from the mean a trial that was not seen could lie, at each l."""
 
+    def trials_behind(self, estimates: Estimates) -> int:
+        return estimates.trials
+
     def limits(self, scenario: Scenario, rule: Rule) -> Limits:
         is_random = np.asarray(scenario.readout.ls) > 0  # with no label the error is exact
         farthest = is_random * self.farthest(scenario, rule)
+        if scenario.is_real:  # a rule that does not go by the clusters can beat their floor
+            return Limits(1, farthest, least=0 if rule.makes_match else -1)
         return Limits(1 - scenario.bayes_error, farthest, scenario.integration_stderr)
 
-    def interval(self, estimates: Estimates, rule: Rule, limits: Limits) -> tuple[Array, Array]:
-        """The 95% interval of the rule's excess risk."""
-        moments = estimates["excess", rule.name]
-        low, high = interval(moments, limits)
-        is_lost = moments.mean < self.least_excess
-        return np.where(is_lost, 0, low), np.where(is_lost, high.clip(self.least_excess), high)
+    def interval(self, moments: Moments, limits: Limits) -> tuple[Array, Array]:
+        """The 95% interval of a mean."""
+        return interval(moments, limits)
+
+    def precision(self, limits: Mapping[Name, Limits], estimates: Estimates) -> float:
+        """What target_stderr watches: the largest standard error, and the widest interval."""
+        worst = [0.0 if self.sees_rare_failures else RULE_OF_THREE / self.trials_behind(estimates)]
+        for name, own in limits.items():
+            moments = estimates[name]
+            # More trials cannot reduce the error of integration, so they do not wait for it.
+            bounds = self.interval(moments, replace(own, integration=0))
+            worst.append(uncertainty(bounds, np.nan_to_num(moments.stderr, nan=np.inf)))
+        return max(worst)
 
     def refusal(self, scenario: Scenario) -> SettingError | None:
         if self.max_classes < scenario.K:

@@ -19,8 +19,9 @@ from sslmc_cli.rules.base import ClassicRule, Rule, Tilts
 from sslmc_cli.simulation.annotator import Annotator
 from sslmc_cli.simulation.choosers import RANDOM
 from sslmc_cli.simulation.estimator import Estimator, paired
+from sslmc_cli.simulation.intervals import Limits
 from sslmc_cli.simulation.learners import TrueModel
-from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.moments import Estimates, Moments
 from sslmc_cli.simulation.plain import Plain
 from sslmc_cli.simulation.scenario import Part, Readout, Scenario
 from sslmc_cli.solvers.averaged_ties import AveragedTies
@@ -118,6 +119,11 @@ class Importance(Estimator):
         if not len(proposal.cost):  # nothing is tilted, so the trials are plain
             return Plain().farthest(scenario, rule)
         return proposal.largest_value(scenario.readout.ls)
+
+    def interval(self, moments: Moments, limits: Limits) -> tuple[Array, Array]:
+        low, high = super().interval(moments, limits)
+        is_lost = moments.mean < self.least_excess
+        return np.where(is_lost, 0, low), np.where(is_lost, high.clip(self.least_excess), high)
 
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
         """Each rule has labelled sets of its own, tilted toward its own errors."""

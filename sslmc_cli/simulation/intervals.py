@@ -14,6 +14,7 @@ from sslmc_cli.simulation.moments import Moments
 
 Z = 1.959964
 UNSEEN = 3.689  # the 97.5% limit of a Poisson mean, when the count is 0
+RULE_OF_THREE = 3  # no failure in n trials still allows a failure rate of 3/n
 WIDTH_IN_STDERRS = 4.5  # 15% more than that of ± 1.96 stderr
 
 
@@ -21,9 +22,10 @@ WIDTH_IN_STDERRS = 4.5  # 15% more than that of ± 1.96 stderr
 class Limits:
     """What is known of the trials before they run. Each is one number, or one for each l."""
 
-    most: float  # no excess is larger, and none is below 0
-    reach: Array | float  # how far from the mean a trial that was not seen could lie
+    most: float  # no excess is larger
+    farthest: Array | float  # how far from the mean a trial that was not seen could lie
     integration: float = 0.0  # a standard error that all trials share
+    least: float = 0.0  # none is smaller
 
 
 def _margin(room: Array, stderr: Array, step: Array) -> Array:
@@ -42,16 +44,16 @@ def _margin(room: Array, stderr: Array, step: Array) -> Array:
 
 def interval(moments: Moments, limits: Limits) -> tuple[Array, Array]:
     mean, trials = moments.mean, moments.trials
-    below, above = mean.clip(min=0), (limits.most - mean).clip(min=0)
+    below, above = (mean - limits.least).clip(min=0), (limits.most - mean).clip(min=0)
     if trials > 1:
         stderr = moments.stderr * stdtrit(trials - 1, 0.975) / Z
     else:
-        stderr = np.where(np.greater(limits.reach, 0), limits.most, 0 * mean)
-    down = _margin(above, stderr, np.minimum(limits.reach, below) / trials)
-    up = _margin(below, stderr, np.minimum(limits.reach, above) / trials)
+        stderr = np.where(np.greater(limits.farthest, 0), limits.most, 0 * mean)
+    down = _margin(above, stderr, np.minimum(limits.farthest, below) / trials)
+    up = _margin(below, stderr, np.minimum(limits.farthest, above) / trials)
     shared = Z * limits.integration
     low, high = mean - np.hypot(down, shared), mean + np.hypot(np.minimum(up, above), shared)
-    return np.minimum(low.clip(min=0), mean), high
+    return np.minimum(low.clip(min=limits.least), mean), high
 
 
 def uncertainty(mean_interval: tuple[Array, Array], stderr: Array) -> float:

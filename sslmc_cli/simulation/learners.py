@@ -1,8 +1,8 @@
 """Stage 1: which model does a trial believe?"""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,10 @@ MAX_FITTED_SEPARATION = 1000
 
 @dataclass(frozen=True)
 class Learner(ABC):
+    """It takes a Spec as its truth, or a Data if it is one of table_learners.py."""
+
     varies_by_trial: ClassVar[bool] = False
+    fits: int = field(default=0, kw_only=True)  # how many the trials share, if they do
 
     @property
     @abstractmethod
@@ -26,20 +29,20 @@ class Learner(ABC):
         """How a config asks for it."""
 
     @abstractmethod
-    def learn(self, truth: Spec, rng: np.random.Generator, trials: int) -> Models: ...
+    def learn(self, truth: Any, rng: np.random.Generator, trials: int) -> Models: ...
 
-    def check(self, truth: Spec) -> None:  # noqa: B027
+    def check(self, truth: Any) -> None:  # noqa: B027
         """Raise SettingError if it cannot learn this truth."""
 
-    def clusters(self, truth: Spec) -> int | None:
+    def clusters(self, truth: Any) -> int | None:
         """M, unless each fit finds its own."""
         return len(truth.priors)
 
-    def is_soft(self, truth: Spec) -> bool:
+    def is_soft(self, truth: Any) -> bool:
         """Whether a point has a probability for each cluster."""
         return True
 
-    def typical(self, truth: Spec) -> Models:
+    def typical(self, truth: Any) -> Models:
         """One set of models that stands for those of all trials."""
         return self.learn(truth, np.random.default_rng(0), 1)
 
@@ -95,7 +98,10 @@ class FittedModel(Learner):
     def check(self, truth: Spec) -> None:
         K = len(truth.priors)
         if truth.separation is None:
-            raise SettingError("components", "a finite u does not support components")
+            raise SettingError(
+                "components",
+                "a finite u does not support components without a learner; add learner: gaussian",
+            )
         if self.u <= K or K > MAX_FITTED_CLASSES:
             raise SettingError("u", f"needs more points than classes, and K ≤ {MAX_FITTED_CLASSES}")
         if truth.separation > MAX_FITTED_SEPARATION:

@@ -4,6 +4,8 @@ Each trial's labelled set grows one label at a time, so one pass gives the whole
 points are drawn: eq. 11 gives the error of an assignment exactly.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from sslmc_cli.models.learnt import Models
@@ -33,6 +35,23 @@ def _blind(rule: Rule, briefing: Briefing) -> Outcome:
     return Outcome(excess)
 
 
+def floor_of(scenario: Scenario, models: Models) -> float:
+    """Where no Bayes error is known, the excess is measured from the best naming's error."""
+    return models.reports["floor"].item() if scenario.is_real else 0.0
+
+
+def from_the_floor(scenario: Scenario, models: Models, estimates: Estimates) -> Estimates:
+    """On a real table the regrets sum to the error itself."""
+    if not scenario.is_real:
+        return estimates
+    moments = dict(estimates.moments)
+    for (quantity, whose), own in estimates.moments.items():
+        if quantity == "excess":
+            above = (own.mean - floor_of(scenario, models)).round(14)
+            moments["error", whose], moments["excess", whose] = own, replace(own, mean=above)
+    return Estimates(moments)
+
+
 class Plain(Estimator):
     name = "plain"
     sees_rare_failures = False
@@ -55,7 +74,8 @@ class Plain(Estimator):
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
         models = scenario.learner.learn(scenario.truth, stream(rng, "fit"), trials)
         learning = Estimates.of({(key, LEARNER): own for key, own in models.reports.items()})
-        return self.run_trials(scenario, models, rng, trials) | learning
+        estimates = self.run_trials(scenario, models, rng, trials)
+        return from_the_floor(scenario, models, estimates) | learning
 
     def run_trials(
         self, scenario: Scenario, models: Models, rng: np.random.Generator, trials: int

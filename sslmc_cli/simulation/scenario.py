@@ -8,13 +8,14 @@ import numpy as np
 
 from sslmc_cli.errors import SettingError
 from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.data import Data
 from sslmc_cli.models.learnt import Models
 from sslmc_cli.models.spec import Spec, build
 from sslmc_cli.rules import REFERENCE, RULES
 from sslmc_cli.rules.base import AssignmentRule, Briefing, LongRun, Needs, Rule
 from sslmc_cli.simulation.annotator import Annotator
 from sslmc_cli.simulation.choosers import RANDOM, Chooser
-from sslmc_cli.simulation.learners import Learner, TrueModel
+from sslmc_cli.simulation.learners import Learner, TrueModel, WrongModel
 from sslmc_cli.solvers.base import Solver
 
 MAX_L = 10**7
@@ -45,7 +46,7 @@ class Readout:
 @dataclass(frozen=True)
 class Scenario:
     learner: Learner
-    truth: Spec
+    truth: Spec | Data
     chooser: Chooser
     annotator: Annotator
     rules: tuple[Rule, ...]
@@ -83,6 +84,18 @@ class Scenario:
         return any(getattr(part, "is_users", False) for part in self.parts)
 
     @property
+    def is_real(self) -> bool:
+        """Whether the truth is a table."""
+        return isinstance(self.truth, Data)
+
+    @property
+    def believes_the_truth(self) -> bool:
+        """In Stage 2."""
+        if isinstance(self.learner, WrongModel):
+            return not self.learner.in_matching
+        return self.learner == TrueModel()
+
+    @property
     def is_ideal(self) -> bool:
         """Whether it is the setting of the paper's theorems, where the exponents hold."""
         return (self.learner, self.chooser, self.annotator) == (TrueModel(), RANDOM, Annotator())
@@ -98,11 +111,15 @@ class Scenario:
 
     @property
     def bayes_error(self) -> float:
-        return self.mixture.least_error
+        return np.nan if self.is_real else self.mixture.least_error
 
     @property
     def integration_stderr(self) -> float:
         """What weighing the regions adds to the standard error of any rule."""
+        if self.is_real:
+            return 0.0
+        if self.learner.fits:  # each fit measures its own regions, which adds to their spread
+            return self.mixture.region_mass_stderr(self.mixture)
         models = self.typical_models
         return max(map(models.true.region_mass_stderr, (models.true, models.classifying)))
 

@@ -12,7 +12,7 @@ from support import ROOT, assert_close, likeliest, table
 from sslmc_cli.models import em
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES
-from sslmc_cli.simulation import planning
+from sslmc_cli.simulation import planning, search
 
 RAREST = {"priors": [0.001, 0.001, 0.499, 0.499], "delta": 0.5, "target_excess": 1e-5}
 
@@ -20,7 +20,7 @@ RAREST = {"priors": [0.001, 0.001, 0.499, 0.499], "delta": 0.5, "target_excess":
 @pytest.fixture(autouse=True)
 def small_budgets(monkeypatch):
     for name in ("SCOUTING_WORK", "MEASURING_WORK", "MOST_SCOUTING_WORK"):
-        monkeypatch.setattr(planning, name, getattr(planning, name) / 8)
+        monkeypatch.setattr(search, name, getattr(search, name) / 8)
 
 
 def needed(**config):
@@ -136,7 +136,7 @@ def test_the_supervised_rule_knows_its_limit():
 
 
 def test_no_trials_are_advised_for_a_curve_that_stays_far_above_the_target(cli, monkeypatch):
-    monkeypatch.setattr(planning, "MOST_SCOUTING_WORK", 5e7)
+    monkeypatch.setattr(search, "MOST_SCOUTING_WORK", 5e7)
     command = ["plan", "--priors", "0.8,0.2", "--delta", 1, "--excess", 0.01]
     out = cli(*command, "--set", "methods=supervised", "--set", "sampling=per_region").out
     assert "the excess is still" in out

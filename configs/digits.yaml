@@ -1,0 +1,7 @@
+# Real data: how many labels do k-means clusters of handwritten digits need? It takes the extra `learn`.
+data: sklearn:digits
+learner: kmeans
+clusters: [10, 30]
+sampling: [random, least_sure]
+methods: plurality
+l: [10, 30, 60, 100, 200]

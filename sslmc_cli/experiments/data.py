@@ -1,0 +1,158 @@
+"""The settings of real data, and of clusters that are given or learnt."""
+
+from math import inf
+from os import PathLike, fspath
+from typing import Annotated, Any, Self
+
+from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
+
+from sslmc_cli.config.fields import TEXT, chosen, kind, whole, whole_or_infinite
+from sslmc_cli.config.numbers import as_sequence
+from sslmc_cli.errors import InputError, SettingError, require_extra
+from sslmc_cli.experiments.context import ARRAYS, Context, Named, ReadTable
+from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithModel
+from sslmc_cli.models.clusterers import Clusterer, check_estimator
+from sslmc_cli.simulation.learners import Learner
+from sslmc_cli.simulation.table_learners import FittedClusters, GivenClusters
+
+LEARNERS = ("gaussian", "kmeans")
+MAX_FITS = 100_000
+LONGEST_NAME = 60
+
+
+def _source(value: Any, info: ValidationInfo) -> Named:
+    assert info.context
+    if isinstance(value, tuple) and len(value) == 2:
+        return info.context.named(ARRAYS, value)
+    if not isinstance(value, str | PathLike):
+        raise InputError("give a file's path, sklearn:digits, or from Python the tuple (X, y)")
+    typed = value if isinstance(value, str) else fspath(value)
+    return Named(str(typed), info.context.path(typed))
+
+
+def _learner(value: Any, info: ValidationInfo) -> Named:
+    assert info.context
+    if isinstance(value, str):
+        if info.context.book.only_names:
+            return Named(str(value))
+        try:
+            return Named(chosen(value, LEARNERS))
+        except InputError as error:
+            raise InputError(f"{error} (from Python, also a scikit-learn clusterer)") from None
+    check_estimator(value)
+    if len(name := " ".join(repr(value).replace(",", " ").split())) > LONGEST_NAME:
+        steps = getattr(value, "steps", [("", value)])
+        name = " + ".join(type(step).__name__ for _, step in steps)
+    return info.context.named(name, value)
+
+
+def _column_names(value: Any) -> tuple[str, ...]:
+    names = as_sequence(value)
+    names = str(value).split(",") if names is None else names
+    if not names or not all(isinstance(name, str | int) for name in names):
+        raise InputError("list the names of columns")
+    return tuple(str(name).strip() for name in names)
+
+
+DATA = PlainValidator(_source), WithJsonSchema({"type": "string"})
+LEARNER = PlainValidator(_learner), WithJsonSchema({"enum": list(LEARNERS)})
+COLUMNS = kind(_column_names, {"type": ["string", "array"]})
+
+
+class WithData(WithModel):
+    data: Annotated[Named | None, *DATA] = None
+    """The truth is this table: a path, or sklearn: with iris, wine, breast_cancer or digits."""
+    target: Annotated[str | None, *TEXT] = None
+    """Its column of classes."""
+    features: Annotated[tuple[str, ...] | None, *COLUMNS] = None
+    """Its columns of features; by default those that `sslmc label` would use."""
+    memberships: Annotated[tuple[str, ...] | None, *COLUMNS] = None
+    """Stage 1 is given: a column of probabilities for each cluster, or one of cluster names."""
+    learner: Annotated[Named | None, *LEARNER] = None
+    """Stage 1 is fitted by scikit-learn; with data, gaussian if not given."""
+    clusters: Annotated[int | None, *whole(2, MAX_K)] = None
+    """The number of clusters that the learner fits; K if not given."""
+    fits: Annotated[int, *whole(1, MAX_FITS)] = 20
+    """How often the learner is fitted. The trials are shared among the fits."""
+    u: Annotated[float, *whole_or_infinite(1, MAX_COUNT)] = inf
+    """The number of unlabelled points for Stage 1; of a table, all rows if not given."""
+
+    _table: ReadTable | None = PrivateAttr(None)
+    _table_learner: Learner | None = PrivateAttr(None)
+    _is_only_named: bool = PrivateAttr(False)  # for drawing, which needs no table and no learner
+
+    @model_validator(mode="after")
+    def _complete_model(self, info: ValidationInfo) -> Self:
+        context: Context | None = info.context
+        if context and context.book.only_names and (self.data or self.learner):
+            self._is_only_named = True
+            return self
+        if self.data and context:
+            self._read(self.data, context)
+        else:
+            self.refuse("needs data, a table", "target", "features", "memberships")
+            self.complete_mixture()
+        if self.memberships:
+            self.refuse("does not go with memberships, which give Stage 1", "learner", "u")
+            self._table_learner = GivenClusters()
+        elif self.data or self.learner:
+            self.learner = self.learner or Named(LEARNERS[0])
+            self._table_learner = self._fitted(self.learner)
+        elif self.clusters not in (None, self.K):
+            raise SettingError("clusters", "needs a learner; add learner: gaussian and a finite u")
+        if self._table_learner:
+            self._count_clusters(self._table_learner.clusters(self._table and self._table.data))
+        return self
+
+    def refuse(self, problem: str, *keys: str) -> None:
+        """If any of these keys is set."""
+        for key in keys:
+            if vars(self)[key] != type(self).model_fields[key].default:
+                raise SettingError(key, problem)
+
+    def _read(self, source: Named, context: Context) -> None:
+        self.refuse("data does not support it", "delta", "sigma", "components", "priors")
+        self._table = context.table(
+            source, self.target, self.features or (), self.memberships or ()
+        )
+        K = len(self._table.data.priors)
+        if K > MAX_K:
+            raise SettingError("target", f"it holds {K:,} classes, past the limit of {MAX_K:,}")
+        if self.K not in (0, K):
+            raise SettingError("K", f"is {self.K}, but {source} has {K} classes")
+        self.K = K
+
+    def _fitted(self, learner: Named) -> Learner:
+        require_extra("learn", "sklearn")
+        count = self.clusters if learner.value is not None else self.clusters or self.K
+        try:
+            return FittedClusters(
+                Clusterer(learner.name, count, learner.value), self.u, fits=self.fits
+            )
+        except InputError as error:
+            raise SettingError("learner", str(error)) from None
+
+    def _count_clusters(self, M: int | None) -> None:
+        key = "memberships" if self.memberships else "clusters" if self.clusters else "learner"
+        if self.clusters not in (None, M):
+            raise SettingError("clusters", f"is {self.clusters}, but memberships has {M}")
+        if M and M < self.K:
+            raise SettingError(key, f"{M} clusters are fewer than the {self.K} classes")
+        if M and M > MAX_K:
+            raise SettingError(key, f"{M:,} clusters are past the limit of {MAX_K:,}")
+        self.clusters = M
+
+    @property
+    def tables(self) -> dict[str, ReadTable]:
+        return {str(self.data): self._table} if self._table else {}
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = {} if self.learner else {"fits": "without a learner"}
+        if not self._table_learner:
+            idle["clusters"] = "without a learner"
+        if self._table and not self._table.path:
+            idle["target"] = "where the table is not a file"
+        return idle
+
+    def notes_before(self) -> list[str]:
+        return super().notes_before() + list(self._table.notes if self._table else ())

@@ -1,0 +1,133 @@
+"""When is it enough? Label until one match has the posterior probability that is asked for."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from sslmc_cli.config.fields import real, whole
+from sslmc_cli.errors import SettingError
+from sslmc_cli.experiments.base import Experiment
+from sslmc_cli.experiments.curve import CurveCase
+from sslmc_cli.experiments.curve_notes import model_notes
+from sslmc_cli.experiments.curve_rows import learner_columns
+from sslmc_cli.experiments.notes import Note
+from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.stopping import draw
+from sslmc_cli.rules import RULES
+from sslmc_cli.rules.base import Rule
+from sslmc_cli.simulation.belief import NEEDS
+from sslmc_cli.simulation.intervals import RULE_OF_THREE, Limits
+from sslmc_cli.simulation.moments import Estimates, Name
+from sslmc_cli.simulation.plain import Plain
+from sslmc_cli.simulation.scenario import MAX_L
+from sslmc_cli.simulation.stopping import Stopping
+from sslmc_cli.tables.table import Rows
+
+LIKELIEST = RULES["noise_aware"]
+FEW_WRONG_MATCHES = 5
+
+
+class StoppingCase(CurveCase):
+    l_max: Annotated[int, *whole(0, MAX_L)] = 1000
+    """Stop here at the latest."""
+    confidence: Annotated[float, *real(1e-9, 1 - 1e-12)] = 0.95
+    """Stop once one match has this posterior probability."""
+
+    @model_validator(mode="after")
+    def _one_way_to_count(self) -> Self:
+        if self.l is not None:
+            raise SettingError("l", "stopping does not support it; l_max caps the labels")
+        return self
+
+    @property
+    def ls(self) -> tuple[int]:
+        return (self.l_max,)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return (LIKELIEST,)
+
+    @property
+    def row_count(self) -> int:
+        return 1
+
+    @property
+    def solver_name(self) -> None:
+        return None
+
+    def _check_scenario(self) -> None:
+        if lack := self.scenario.lack(NEEDS):
+            raise SettingError("experiment", f"stopping {lack}; error with least_sure serves")
+        if self.estimator != Plain.name:
+            raise SettingError("estimator", f"stopping does not support {self.estimator}")
+        self.scenario.check()
+
+    @property
+    def default_ties(self) -> str:
+        return "average"
+
+    @property
+    def plain(self) -> Plain:
+        return Stopping(self.confidence)
+
+    def watched(self) -> dict[Name, Limits]:
+        return super().watched() | {("mismatch", LIKELIEST.name): Limits(1, 1)}
+
+    def rows(self, estimates: Estimates | None) -> Rows:
+        assert estimates
+        scenario, name = self.scenario, LIKELIEST.name
+        labels, mismatch = estimates["labels", name], estimates["mismatch", name]
+        error = estimates["error" if scenario.is_real else "excess", name]
+        results = {
+            "confidence": self.confidence,
+            "l_max": self.l_max,
+            "nRep": self.estimating.trials_behind(estimates),
+            "labels": labels.mean,
+            "labels_stderr": labels.stderr,
+            "mismatch": mismatch.mean,
+            "mismatch_stderr": mismatch.stderr,
+            "error": np.nan_to_num(scenario.bayes_error) + error.mean,
+            "stderr": np.hypot(error.stderr, scenario.integration_stderr),
+            "capped": estimates["capped", name].mean,
+            "bayes_error": scenario.bayes_error,
+        }
+        sampling = {"sampling": str(self.sampling)}
+        learning = learner_columns(scenario, estimates)
+        return self.model_columns() | sampling | results | learning | self.source_columns()
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings() | {"methods": "on stopping, which takes the likeliest match"}
+        if self.ties == "random":
+            idle["ties"] = "on stopping, which averages them"
+        return idle
+
+    def notes_before(self) -> list[str]:
+        notes = super().notes_before()
+        if not self.scenario.believes_the_truth:
+            notes.append(
+                "the believed model is not the truth, so confidence promises nothing: read "
+                "mismatch. A fixed number of labels by sampling: least_sure trusts no model"
+            )
+        return notes
+
+    def notes_after(self, rows: Rows) -> list[Note]:
+        notes, trials = self.precision_notes(rows) + model_notes(rows), rows["nRep"]
+        if capped := rows["capped"].item():
+            text = (
+                f"{capped:.3g} of the trials met l_max first, so labels is too low for confidence"
+            )
+            notes.append(Note("capped", text))
+        if (wrong := rows["mismatch"].item() * trials) < FEW_WRONG_MATCHES:
+            high = min((RULE_OF_THREE + 2 * wrong) / trials, 1)
+            text = f"few or no matches were wrong, so mismatch is known only to be under {high:.2g}"
+            notes.append(Note("few wrong matches", text))
+        return notes
+
+
+EXPERIMENT = Experiment(
+    StoppingCase,
+    Look,
+    draw,
+    ("sampling", "confidence", "labels", "labels_stderr", "mismatch", "mismatch_stderr", "capped"),
+)

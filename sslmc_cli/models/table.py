@@ -1,0 +1,174 @@
+"""A table as the truth, and clusters of its rows. A point is a row's number."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.base import Cells, Clustering, Scored, Truth
+from sslmc_cli.models.general import IMPOSSIBLE, random_region, winners
+
+
+class Groups:
+    """Draws an item of a given group, in proportion to the items' weights."""
+
+    def __init__(self, items: Indices, groups: Indices, weights: Array) -> None:
+        order = np.argsort(groups, kind="stable")
+        self._items, groups, weights = items[order], groups[order], weights[order]
+        self._counts = np.bincount(groups)
+        self._starts = self._counts.cumsum() - self._counts
+        self._ends = None if np.all(weights == 1) else np.append(0, weights.cumsum())
+
+    def draw(self, groups: Indices, rng: np.random.Generator) -> Indices:
+        start, count, level = self._starts[groups], self._counts[groups], rng.random(groups.shape)
+        if self._ends is None:
+            return self._items[start + (level * count).astype(np.intp)]
+        low, high = self._ends[start], self._ends[start + count]
+        place = np.searchsorted(self._ends, low + level * (high - low), side="right") - 1
+        return self._items[np.minimum(place, start + count - 1)]
+
+
+@dataclass(frozen=True, eq=False)
+class TableTruth(Truth):
+    """Labels are drawn with replacement, and the error is over all the rows."""
+
+    x: Array  # [row, ...]
+    classes: Indices  # [row], in a narrow unsigned type; every class occurs
+    # [class, row]: for a sample of a mixture, P(class | x), which measures mass with less noise.
+    chances: Array | None = None
+
+    __hash__ = object.__hash__
+
+    @cached_property
+    def priors(self) -> Array:  # type: ignore[override]
+        return np.bincount(self.classes) / len(self.classes)
+
+    @property
+    def point_shape(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.x.shape[1:]
+
+    @cached_property
+    def least_error(self) -> float:
+        return 0.0 if self.chances is None else float(self._losses.min(axis=0).mean())
+
+    @property
+    def _losses(self) -> Array:
+        """[class, row]: the chance of an error, if the row is given that class."""
+        return 1 - self.class_chances(np.arange(len(self.classes)))
+
+    @cached_property
+    def _by_class(self) -> Groups:
+        return Groups(np.arange(len(self.classes)), self.classes, np.ones(len(self.classes)))
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
+        rows = rng.integers(len(self.classes), size=shape)
+        return self.classes.take(rows), rows
+
+    def points(self, classes: Indices, rng: np.random.Generator) -> Array:
+        return self._by_class.draw(classes, rng)
+
+    def draw_in_regions(
+        self, learnt: "RowClusters", regions: Indices, rng: np.random.Generator
+    ) -> tuple[Indices, Array]:
+        rows = learnt.by_region.draw(regions, rng)
+        return self.classes.take(rows), rows
+
+    def features(self, points: Array) -> Array:
+        return self.x[points]
+
+    def class_chances(self, points: Array) -> Array:
+        if self.chances is not None:
+            return self.chances[:, points]
+        return np.equal.outer(np.arange(len(self.priors)), self.classes[points]).astype(float)
+
+    def region_mass(self, learnt: "RowClusters") -> Array:
+        (rows, regions, share), K, M = learnt.members, len(self.priors), learnt.count
+        if self.chances is None:
+            cells = self.classes[rows].astype(np.intp) * M + regions
+            counts = np.bincount(cells, share, K * M).reshape(K, M)
+        else:
+            counts = np.array([np.bincount(regions, own[rows] * share, M) for own in self.chances])
+        return counts / len(self.classes)
+
+    def regret(self, learnt: "RowClusters") -> Array:
+        mass, (rows, regions, share) = self.region_mass(learnt), learnt.members
+        best = share if self.chances is None else share * self.chances.max(axis=0)[rows]
+        return (np.bincount(regions, best, learnt.count) / len(self.classes) - mass).clip(min=0)
+
+    def expected_log_joint(self, learnt: "RowClusters") -> Array:
+        rows = np.arange(len(self.classes))
+        return self.class_chances(rows) @ learnt.log_joint(rows[None])[:, 0].T / len(rows)
+
+    def cells(self, learnt: "RowClusters") -> Cells:
+        """Each row is one."""
+        rows = np.arange(len(self.classes))
+        log_joint = learnt.log_joint(rows[None])[:, 0]
+        best, believed = winners(log_joint), softmax(log_joint, axis=0)
+        true_mass = self.class_chances(rows) / len(rows)
+        return Cells(true_mass, believed / len(rows), best / best.sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class RowClusters(Clustering):
+    """Either each row's cluster, or its scores for all of them."""
+
+    x: Array  # [row, ...]
+    clusters: int
+    hard: Indices | None = None  # [row]
+    scores: Array | None = None  # [cluster, row]: log_joint, with 0 for the best
+    can_tie: bool = field(default=True, init=False)  # a row can be drawn twice, or have a twin
+
+    __hash__ = object.__hash__
+
+    @property
+    def count(self) -> int:
+        return self.clusters
+
+    @cached_property
+    def members(self) -> tuple[Indices, Indices, Array]:
+        """Rows, their regions and their shares. A row where m clusters tie has 1/m in each."""
+        if self.scores is None:
+            assert self.hard is not None
+            return np.arange(len(self.hard)), self.hard.astype(np.intp), np.ones(len(self.hard))
+        rows, regions = np.nonzero(winners(self.scores).T)
+        return rows, regions, 1 / np.bincount(rows)[rows]
+
+    @cached_property
+    def by_region(self) -> Groups:
+        return Groups(*self.members)
+
+    @cached_property
+    def centres(self) -> Array:
+        """The means of the regions' rows. An empty region's is that of all the rows."""
+        (rows, regions, share), axes = self.members, self.x.reshape(len(self.x), -1).T
+        sizes = np.bincount(regions, share, self.count)
+        sums = np.array([np.bincount(regions, own[rows] * share, self.count) for own in axes])
+        means = np.where(sizes > 0, sums / np.maximum(sizes, 1e-300), axes.mean(axis=1)[:, None])
+        return means.T.reshape(self.count, *self.x.shape[1:])
+
+    @cached_property
+    def _only_region(self) -> Indices | None:
+        """[row], unless clusters tie at some row."""
+        rows, regions, _ = self.members
+        return regions.astype(np.min_scalar_type(self.count)) if len(rows) == len(self.x) else None
+
+    @cached_property
+    def _scores_by_row(self) -> Array:
+        assert self.scores is not None
+        return np.ascontiguousarray(self.scores.T)
+
+    def log_joint(self, points: Array) -> Array:
+        if self.hard is not None:
+            is_own = np.equal.outer(np.arange(self.count), self.hard.take(points))
+            return np.where(is_own, 0.0, IMPOSSIBLE)
+        assert self.scores is not None
+        if self.count > 8:  # in memory as [trial, label, cluster], as the solvers read them
+            return self._scores_by_row.take(points.T, axis=0).T
+        return self.scores.take(points, axis=1)
+
+    def region(self, points: Array, scored: Scored, rng: np.random.Generator) -> Indices:
+        if self._only_region is None:
+            return random_region(scored(), rng)
+        return self._only_region.take(points)

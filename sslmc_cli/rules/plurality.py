@@ -1,0 +1,76 @@
+"""Plurality: each cluster gets the class that it holds most often. It serves any M."""
+
+import numpy as np
+
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.learnt import Models
+from sslmc_cli.rules.base import Batch, Briefing, LongRun, Rule, Tracker
+from sslmc_cli.solvers.base import Outcome
+
+
+def leading_classes(votes: Array) -> Array:
+    """[class, cluster, ...]: whether the class has the most votes there, but for rounding."""
+    return votes >= votes.max(axis=0) * (1 - 1e-9)
+
+
+def chance_of_match(models: Models, votes: Array, top: Array, leaders: Array) -> Array:
+    """[trial]: that every cluster gets its true class, if each draws one of its leaders."""
+    own = votes[models.true_match.argsort(), np.arange(models.M)]
+    return ((own >= top * (1 - 1e-9)) / leaders).prod(axis=0)
+
+
+class _Counting:
+    """A label changes one cluster, so the leaders are kept up and not searched for."""
+
+    def __init__(self, briefing: Briefing) -> None:
+        self.briefing, models, trials = briefing, briefing.models, briefing.trials
+        self.votes = np.zeros((models.K, models.M, trials), np.int32)
+        self.regret = np.broadcast_to(models.regret, self.votes.shape)
+        # [cluster, trial]: the most votes, how many classes have them, and their summed regret.
+        self.top = np.zeros((models.M, trials), np.int32)
+        self.leaders = np.full((models.M, trials), models.K)
+        self.summed = self.top + models.regret.sum(axis=0)
+
+    def _count(self, classes: Array, regions: Array) -> None:
+        cell = regions.astype(np.intp) * len(classes) + np.arange(len(classes))
+        own = classes.astype(np.intp) * self.top.size + cell
+        all_votes, top = self.votes.reshape(-1), self.top.take(cell)
+        all_votes[own] = votes = all_votes.take(own) + 1
+        joins, others_stay = votes >= top, votes <= top
+        regret = self.regret[classes, regions, np.arange(len(classes))]
+        self.leaders.put(cell, self.leaders.take(cell) * others_stay + joins)
+        self.summed.put(cell, self.summed.take(cell) * others_stay + regret * joins)
+        self.top.put(cell, np.maximum(top, votes))
+
+    def track(self, batch: Batch) -> Outcome:
+        briefing, excess, hits = self.briefing, [], []
+        for classes, regions, wanted in zip(
+            batch.classes, batch.regions, batch.wanted, strict=True
+        ):
+            self._count(classes, regions)
+            if wanted:
+                excess.append((self.summed / self.leaders).sum(axis=0))
+                if briefing.mismatch:
+                    hits.append(
+                        chance_of_match(briefing.models, self.votes, self.top, self.leaders)
+                    )
+        return Outcome(np.array(excess), 1 - np.array(hits) if briefing.mismatch else None)
+
+
+class Plurality(Rule):
+    """Ties, as in a cluster without labels, are averaged."""
+
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
+        return _Counting(briefing).track
+
+    def chance_of_blind_match(self, K: int) -> float:
+        return float(K) ** -K
+
+    def limit(self, models: Models, labels: LongRun) -> Array | None:
+        """Fair labels reveal each region's commonest class, whatever the noise."""
+        if labels.is_fair and models.matching is models.classifying:
+            return models.regret.min(axis=0).sum(axis=0)
+        return None
+
+
+RULE = Plurality("plurality", "Plurality")

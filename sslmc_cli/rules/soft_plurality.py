@@ -1,0 +1,36 @@
+"""Plurality, with a label counting in each cluster by its probability of being there."""
+
+import numpy as np
+from scipy.special import softmax
+
+from sslmc_cli.rules import plurality
+from sslmc_cli.rules.base import Batch, Briefing, Needs, Rule, Tracker
+from sslmc_cli.solvers.base import Outcome
+
+
+class SoftPlurality(Rule):
+    needs = Needs(probabilities=True)
+
+    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
+        models, each = briefing.models, np.arange(briefing.trials)
+        votes = np.zeros((models.K, models.M, briefing.trials))
+
+        def track(batch: Batch) -> Outcome:
+            excess, hits, shares = [], [], softmax(batch.log_joint.astype(float), axis=0)
+            for n, (classes, wanted) in enumerate(zip(batch.classes, batch.wanted, strict=True)):
+                votes[classes, :, each] += shares[:, n].T
+                if wanted:
+                    leads = plurality.leading_classes(votes)
+                    leaders = leads.sum(axis=0)
+                    excess.append(((leads * models.regret).sum(axis=0) / leaders).sum(axis=0))
+                    if briefing.mismatch:
+                        hits.append(plurality.chance_of_match(models, leads, np.ones(1), leaders))
+            return Outcome(np.array(excess), 1 - np.array(hits) if briefing.mismatch else None)
+
+        return track
+
+    def chance_of_blind_match(self, K: int) -> float:
+        return plurality.RULE.chance_of_blind_match(K)
+
+
+RULE = SoftPlurality("soft_plurality", "Soft plurality")

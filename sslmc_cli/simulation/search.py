@@ -1,0 +1,241 @@
+"""Find where one rule's curve crosses a target: scout on a ladder of l, then measure closely."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from enum import IntEnum, auto
+from math import ceil, nan
+
+import numpy as np
+
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.spec import Spec
+from sslmc_cli.simulation.choosers import FromPool
+from sslmc_cli.simulation.estimator import Estimator
+from sslmc_cli.simulation.intervals import UNSEEN, Z
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.over_fits import OverFits
+from sslmc_cli.simulation.plain import Plain
+from sslmc_cli.simulation.scenario import MAX_L, Readout, Scenario
+from sslmc_cli.simulation.streams import stream
+from sslmc_cli.solvers import subsets
+from sslmc_cli.solvers.averaged_ties import AveragedTies
+
+# Budgets count the numbers that trials handle, so the answer is the same on any machine.
+SCOUTING_WORK, MEASURING_WORK, MOST_SCOUTING_WORK = 2.5e8, 1e9, 4e9
+STEP_WORK = 1e4  # of one label of a block, however few its trials
+FIT_WORK = 1e5  # of EM in one trial, for each of K × K
+FEWEST_TRIALS, MOST_SCOUTS, MOST_TRIALS = 8, 2000, 200_000
+FAR_LABELS = 100  # of the rarest class, by which a curve has mostly settled
+
+
+class Basis(IntEnum):
+    SIMULATED = auto()
+    EXTRAPOLATED = auto()
+    LOWER_BOUND = auto()
+    UNREACHABLE = auto()
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+@dataclass(frozen=True)
+class Need:
+    """What the search found, named as in the table. What it did not find is NaN."""
+
+    labels: float = nan
+    labels_low: float = nan  # the 95% interval
+    labels_high: float = nan
+    basis: Basis = Basis.UNREACHABLE
+    trials: float = nan
+    limit: float = nan  # the excess risk with unlimited labels
+    last_l: float = nan  # the largest that was simulated
+    last_excess: float = nan  # there
+    last_high: float = nan  # the high end of its interval
+
+
+@dataclass(frozen=True)
+class _Curve:
+    l: Array
+    excess: Array
+    low: Array
+    high: Array
+    trials: int
+    resolution: float  # the high end where no trial fails
+
+
+def _crossing(l: Array, excess: Array, target: float) -> float:
+    """The first l from which the curve stays at or under the target; between points, by its log."""
+    last = np.flatnonzero(excess > target).max(initial=-1)
+    if last in (-1, len(l) - 1):
+        return float(l[0]) if last == -1 else nan
+    above, below = np.log(np.maximum(excess[last : last + 2], 1e-300))
+    return ceil(l[last] + (l[last + 1] - l[last]) * (above - np.log(target)) / (above - below))
+
+
+def _work(scenario: Scenario, estimator: Estimator) -> float:
+    """About how many numbers one trial handles."""
+    K, labels, reports = scenario.K, scenario.readout.ls[-1], len(scenario.readout.ls)
+    M, truth = scenario.M or K, scenario.truth
+    is_averaged = scenario.uses_solver and scenario.solver == AveragedTies()
+    match = 4 * subsets.steps(K) if is_averaged else 10 * K * M
+    if estimator.sees_rare_failures:  # it jumps from one reported l to the next
+        return reports * (100 * K * K + match)
+    has_densities = isinstance(truth, Spec) and truth.components is not None
+    label = 100 * M if has_densities else 4 * M * min(K, 8)
+    if isinstance(scenario.chooser, FromPool):
+        label = label * scenario.chooser.pool + match
+    if scenario.has_user_code:  # it reads all the labels again at each call
+        label += 5 * M * (labels if scenario.chooser.is_adaptive else reports)
+    fit = FIT_WORK * K * K if scenario.learner.varies_by_trial else 0
+    return fit + labels * label + reports * match
+
+
+def fit_rngs(block: np.random.Generator, scenario: Scenario) -> list[np.random.Generator]:
+    """Every measurement of a search, and its limit, sees the same fits."""
+    return [stream(block, f"fit {number}") for number in range(scenario.learner.fits)]
+
+
+@dataclass(frozen=True)
+class Search:
+    scenario: Scenario  # with one rule
+    estimator: Estimator
+    target: float
+    trials: int  # of the close measurement; 0 for what the budget allows
+    block: np.random.Generator  # names the fits' streams
+    rng: np.random.Generator
+
+    def run(self, *, may_rise_again: bool) -> Need:
+        scouted = longest = self._scout(8 * self.scenario.K)
+        if may_rise_again:
+            scouted, longest = self._check_far_out(scouted)
+        is_in_sight = scouted.low[-1] <= self.target and scouted.excess[-1] <= 4 * self.target
+        curve = self._around_the_crossing(scouted) if is_in_sight else scouted
+        need = self._read_off(curve)
+        # The last point says how far a crossing was seen to hold, or where the search gave up.
+        has_held = need.basis is Basis.SIMULATED and longest.l[-1] >= curve.l[-1]
+        last = longest if has_held else curve
+        return replace(
+            need, last_l=last.l[-1], last_excess=last.excess[-1], last_high=last.high[-1]
+        )
+
+    def _check_far_out(self, scouted: _Curve) -> tuple[_Curve, _Curve]:
+        """The curve to go on from, and the longest. If it rises again, scouting starts there."""
+        top = int(scouted.l[-1])
+        far = min(ceil(FAR_LABELS / min(self.scenario.truth.priors)), MAX_L)
+        while far > top and self._is_too_long(4 * far):
+            far //= 2
+        if far <= top:
+            return scouted, scouted
+        longest = self._look(far)
+        if (longest.excess[longest.l > top] > self.target).any():
+            scouted = longest = self._scout(far)
+        return scouted, longest
+
+    def _read_off(self, curve: _Curve) -> Need:
+        """The labels are where the excess crosses, and their interval where its two ends do."""
+        low, labels, high = (
+            _crossing(curve.l, own, self.target) for own in (curve.low, curve.excess, curve.high)
+        )
+        if np.isnan(low):  # even the low end is still above the target
+            low = curve.l[-1] + 1
+        if np.diff(curve.l).max(initial=1) > 1:
+            # Between its points a curve can have steps, as Voting's has at every other label.
+            low, high = max(low - 1, 0), high + 1
+        if not np.isnan(high):
+            return Need(labels, low, high, Basis.SIMULATED, curve.trials)
+        if np.isnan(predicted := self._extrapolated(curve)):
+            return Need(nan, low, nan, Basis.LOWER_BOUND, curve.trials)
+        return Need(max(predicted, low), low, nan, Basis.EXTRAPOLATED, curve.trials)
+
+    def _at(self, ls: Array) -> Scenario:
+        counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
+        return replace(self.scenario, readout=Readout(tuple(counts.tolist())))
+
+    def _affordable(self, scenario: Scenario, work: float, most: int) -> int:
+        return int(np.clip(work / _work(scenario, self.estimator), FEWEST_TRIALS, most))
+
+    def _farthest(self, scenario: Scenario) -> float:
+        return float(np.ravel(self.estimator.farthest(scenario, scenario.rules[0]))[-1])
+
+    def _estimate(self, scenario: Scenario, trials: int) -> tuple[Estimator, Estimates]:
+        estimator = self.estimator
+        if rngs := fit_rngs(self.block, scenario):
+            estimator = over_fits = OverFits(Plain(), ceil(trials / len(rngs)))
+            blocks = (over_fits.one_fit(scenario, rng, self.rng.spawn(1)[0]) for rng in rngs)
+        else:
+            size = estimator.block_size(scenario)
+            blocks = (
+                estimator.estimate(scenario, self.rng.spawn(1)[0], min(size, trials - start))
+                for start in range(0, trials, size)
+            )
+        return estimator, sum(blocks, next(blocks))
+
+    def _measure(self, scenario: Scenario, trials: int) -> _Curve:
+        (rule,), (estimator, estimates) = scenario.rules, self._estimate(scenario, trials)
+        excess, limits = estimates["excess", rule.name], estimator.limits(scenario, rule)
+        low, high = estimator.interval(excess, limits)
+        trials = estimator.trials_behind(estimates)
+        resolution = UNSEEN * self._farthest(scenario) / trials + Z * limits.integration
+        return _Curve(np.array(scenario.readout.ls), excess.mean, low, high, trials, resolution)
+
+    def _ladder(self, top: int) -> Scenario:
+        return self._at(np.append(0, np.geomspace(1, top, 1 + int(2 * np.log2(top)))))
+
+    def _is_too_long(self, top: int) -> bool:
+        stepping = (
+            0
+            if self.estimator.sees_rare_failures
+            else top * STEP_WORK * max(self.scenario.learner.fits, 1)
+        )
+        work = stepping + FEWEST_TRIALS * _work(self._ladder(top), self.estimator)
+        return work > MOST_SCOUTING_WORK
+
+    def _look(self, top: int) -> _Curve:
+        ladder = self._ladder(top)
+        return self._measure(ladder, self._affordable(ladder, SCOUTING_WORK, MOST_SCOUTS))
+
+    def _scout(self, top: int) -> _Curve:
+        """From this top on, to an l that seems to be past the crossing, or as far as it can."""
+        while True:
+            curve = self._look(top)
+            higher = min(top * (100 if self.estimator.sees_rare_failures else 4), MAX_L)
+            is_past = curve.high[-1] <= self.target or curve.excess[-1] <= self.target / 4
+            if is_past or top == MAX_L or self._is_too_long(higher):
+                return curve
+            top = higher
+
+    def _close_in(self, first: float, last: float) -> _Curve:
+        """On as many points as do not cost most of the trials."""
+        many, few = (self._at(np.linspace(first, last, points)) for points in (60, 16))
+        scenario = many if _work(many, self.estimator) < 2 * _work(few, self.estimator) else few
+        trials = self._affordable(scenario, MEASURING_WORK, MOST_TRIALS)
+        # A few times the budget is worth it, if that brings the target into sight.
+        enough = ceil(4 * UNSEEN * self._farthest(scenario) / self.target)
+        if trials < enough <= 5 * trials:
+            trials = enough
+        return self._measure(scenario, self.trials or trials)
+
+    def _extrapolated(self, curve: _Curve) -> float:
+        """Follow all the confusions down, each by its own cost and exponent."""
+        (rule,), scenario = self.scenario.rules, self.scenario
+        wrong = rule.confusions(scenario.mixture) if scenario.is_ideal else None
+        if not wrong or not len(wrong.cost):
+            return nan
+        log_target = np.log(self.target)
+        if (seen := np.flatnonzero((curve.l > 0) & (curve.high < 1.3 * curve.low))).size:
+            # The sum is right only to a small factor, which the last clear point measures.
+            miss = np.log(curve.excess[seen[-1]]) - wrong.log_excess(curve.l[seen[-1]])
+            log_target -= np.clip(miss, -np.log(3), np.log(3))
+        counts = range(10**15)
+        found = bisect_left(counts, True, key=lambda l: wrong.log_excess(l) <= log_target)
+        return found if found < len(counts) else nan
+
+    def _around_the_crossing(self, scouted: _Curve) -> _Curve:
+        target = self.target
+        first = scouted.l[np.flatnonzero(scouted.low > target).max(initial=0)]
+        guess = _crossing(scouted.l, np.minimum(scouted.high, 4 * scouted.excess), target)
+        slack = 1.1 if self.estimator.sees_rare_failures else 1.5
+        last = slack * (scouted.l[-1] if np.isnan(guess) else guess) + 1
+        curve = self._close_in(first, last)
+        stopped_short = curve.high[-1] > target > 2 * curve.resolution
+        return self._close_in(first, 2 * last) if stopped_short else curve

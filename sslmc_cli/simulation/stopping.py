@@ -1,0 +1,47 @@
+"""Label until one match is likely enough, and take it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sslmc_cli.models.base import TIE_TOLERANCE
+from sslmc_cli.models.learnt import Models
+from sslmc_cli.simulation.belief import Belief
+from sslmc_cli.simulation.labelling import Labelling
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.plain import Plain
+from sslmc_cli.simulation.scenario import Scenario
+from sslmc_cli.solvers.averaging import mean_outcome
+
+
+@dataclass(frozen=True)
+class Stopping(Plain):
+    """The scenario's one rule gives its name to the likeliest match, and its last l is the cap."""
+
+    confidence: float
+
+    def run_trials(
+        self, scenario: Scenario, models: Models, rng: np.random.Generator, trials: int
+    ) -> Estimates:
+        briefing = scenario.briefing(models, trials)
+        labelling, belief = Labelling(scenario, briefing, rng), Belief(briefing)
+        labels, going = np.zeros(trials), np.arange(trials)
+        for l in range(briefing.l_max + 1):
+            going = going[belief.of(going).best < self.confidence]
+            if l == briefing.l_max or not len(going):
+                break
+            belief.add(labelling.ask(1, going), going)
+            labels[going] += 1
+
+        order = models.true_match.argsort()  # solvers take the identity for the true match
+        scores, regret = belief.scores[order], models.regret[order]
+        outcome = mean_outcome(scores, regret, tolerance=TIE_TOLERANCE, mismatch=True)
+        assert outcome.mismatch is not None
+        values = {
+            "excess": outcome.excess,
+            "mismatch": outcome.mismatch,
+            "labels": labels,
+            "capped": np.isin(np.arange(trials), going).astype(float),
+        }
+        (rule,) = scenario.rules
+        return Estimates.of({(key, rule.name): own[None] for key, own in values.items()})
