@@ -14,7 +14,7 @@ from sslmc_cli.experiments.methods import RuleBook
 from sslmc_cli.experiments.result import ExperimentConfig, Result, figure_files
 from sslmc_cli.figures.style import Sheet
 from sslmc_cli.tables.files import prepare_folder, replace_files
-from sslmc_cli.tables.results import read_result
+from sslmc_cli.tables.results import read_result, with_lines
 from sslmc_cli.tables.table import Table
 
 CASED_COLUMNS = ("l_K", "l_K_low", "l_K_high")  # beside the settings
@@ -57,13 +57,15 @@ def redraw(
     if not (manifest := table.with_suffix(".json")).exists():
         raise InputError(f"{table}: its manifest, {manifest}, must lie beside it")
     config = _restyled(manifest, overrides)
-    with about(table):
+    with about(table), with_lines(table):
         names = {case.name for case in config.cases if case.name}
         result = Result(config, _with_our_header(read_result(table, names=names), config), sheet)
         try:
             figures = figure_files(result, table.stem, formats)
         except KeyError as error:
-            raise InputError(f"no column or method {error}") from None
+            raise InputError(f"the header has no column {error}, which the figure needs") from None
+        except InputError:
+            raise
         except (ValueError, TypeError, IndexError) as error:
             raise InputError(f"cannot be drawn: {error}") from None
         except RuntimeError as error:  # as when a style asks for LaTeX, and there is none

@@ -1,19 +1,21 @@
 """Join the cases' rows into one table, and find each case's rows in a table again."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from unicodedata import normalize
 
 import numpy as np
 
 from sslmc_cli.config.captions import caption, differing
-from sslmc_cli.errors import InputError, listed, quoted
+from sslmc_cli.errors import listed, quoted
 from sslmc_cli.experiments.case import C, Case, Curves
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.results import RowError
 from sslmc_cli.tables.table import Rows, Table, cell, plain, select
 
 SPELT_OUT_BY_ROW = ("l", "methods", "mismatch")
+ALONG_A_CURVE = ("l", "x", "component")
 SUMMARY_ROWS = 12
 
 
@@ -48,20 +50,36 @@ def _is_shown_as(value: object, shown: str) -> bool:
     return is_rounded or miss <= abs(exact) * Decimal("1e-6")
 
 
-def _as_set(key: str, column: Array, cases: Sequence[Case]) -> list[str]:
-    """The cells of a setting's column, each as the cases have it, even if it was rounded."""
-    settings = {cell(value): value for value in (getattr(case, key) for case in cases)}
+def _as_set(key: str, column: Array, values: Iterable[object]) -> list[str]:
+    """The cells of a setting's column, each as one of the values, even if it was rounded."""
+    settings = {cell(value): value for value in values}
     cells, meant = [cell(value) for value in column.tolist()], {}
-    for shown in set(cells) - set(settings):
+    for shown in dict.fromkeys(cells):
+        if shown in settings:
+            continue
         fitting = [text for text, value in settings.items() if _is_shown_as(value, shown)]
-        if len(fitting) > 1:
-            raise InputError(f"{key} = {shown} could be {listed(fitting, 3)}; save more digits")
-        if not fitting:
-            raise InputError(
-                f"its rows do not match the cases in its manifest: none has {key} = {quoted(shown)}"
-            )
+        if len(fitting) != 1:
+            problem = f"is not in the manifest, which has {listed([*filter(None, settings)], 8)}"
+            if fitting:
+                problem = f"could be {listed(fitting, 3)}; save more digits"
+            raise RowError(cells.index(shown), f"{quoted(shown)} in {key} {problem}")
         meant[shown] = fitting[0]
     return [meant.get(shown, shown) for shown in cells]
+
+
+def _with_rule_names(table: Table, cases: Sequence[Case]) -> Table:
+    if "method" not in table or "methods" not in vars(cases[0]):
+        return table
+    names = {cell(rule.name): rule.name for case in cases for rule in vars(case)["methods"]}
+    cells = _as_set("method", table["method"], names.values())
+    return table | {"method": np.array([names[text] for text in cells], object)}
+
+
+def _refuse_blanks(table: Table) -> None:
+    for key in ("K", *ALONG_A_CURVE):
+        if key in table and (blank := ~np.isfinite(table[key])).any():
+            row = int(blank.argmax())
+            raise RowError(row, f"{quoted(plain(table[key][row].item()))} in {key} is no number")
 
 
 def _as_one(twins: Sequence[C]) -> C:
@@ -74,31 +92,35 @@ def _as_one(twins: Sequence[C]) -> C:
 
 def split(table: Table, cases: Sequence[C]) -> Curves[C]:
     """Rows are matched by their settings, so a table that was sorted or filtered still draws."""
-    keys = setting_columns(cases)
+    _refuse_blanks(table)
+    table, keys = _with_rule_names(table, cases), setting_columns(cases)
     if any(getattr(case, "target_stderr", None) for case in cases):
         keys = [key for key in keys if key != "nRep"]  # the column counts the trials that ran
     columns = {key: table[key] for key in keys}
     if "K" in columns and "K_max" in columns:  # one case then spans many K
         columns["K"] = np.where(np.isnan(table["K_max"]), table["K"], np.nan)
-    lists = [_as_set(key, column, cases) for key, column in columns.items()]
+    lists = [_as_set(key, columns[key], (vars(case)[key] for case in cases)) for key in keys]
     members, twins = defaultdict(list), defaultdict(list)
     for row in range(len(next(iter(table.values()), ()))):
         members[tuple(cells[row] for cells in lists)].append(row)
     for case in cases:
         twins[tuple(cell(getattr(case, key)) for key in keys)].append(case)
-    if not members or not members.keys() <= twins.keys():
-        raise InputError("its rows do not match the cases in its manifest")
+    for settings, places in members.items():
+        if settings not in twins:
+            given = ", ".join(f"{key} = {text}" for key, text in zip(keys, settings, strict=True))
+            raise RowError(places[0], f"no case in the manifest has {given}")
     curves = []
     for settings, own in twins.items():
         if settings not in members:
             continue
         if len(members) < len(twins) and len(members[settings]) > sum(c.row_count for c in own):
-            raise InputError(
+            raise RowError(
+                members[settings][-1],
                 f"too many rows have {caption(own[0], keys)}, and another case has none; "
-                "if the settings were rounded, save more digits"
+                "if the settings were rounded, save more digits",
             )
         rows = select(table, np.array(members[settings]))
-        for key in ("l", "x", "component"):
+        for key in ALONG_A_CURVE:
             if key in rows:
                 rows = select(rows, np.argsort(rows[key], kind="stable"))
         curves.append((_as_one(own), rows))

@@ -99,7 +99,7 @@ def _against_variance(axis: "Axes", curves: Curves, look: Look) -> tuple[str, st
         rows = select(rows, np.argsort(rows["variance"], kind="stable"))
         colour = shades(rows["K"][0])
         if case.samples and case.bins:
-            rows = select(rows, rows["count"] >= min(SPARSE_BIN, rows["count"].max() / 4))
+            rows = select(rows, rows["count"] >= min(SPARSE_BIN, np.nanmax(rows["count"]) / 4))
             x, low, high = rows["variance"], rows["l_K_low"], rows["l_K_high"]
             axis.plot(x, rows["l_K"], color=colour, marker="o" if len(x) == 1 else "")
             axis.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,29 @@ MAX_BYTES = 2000 * 2**20  # 5,000,000 rows of 400 characters
 TEXT_COLUMNS = ("name", "method")
 # Any other column may be a setting, and hold a number for one case and a list for another.
 _ALWAYS_NUMBERS = re.compile(
-    r"K|l|nRep|x|count|density|variance|(l_K|error|bayes_error|stderr|excess|gap)(_low|_high)?"
-    r"|.*_stderr"
+    r"K(_max)?|l|nRep|x|component|count|density|variance|estimate|predicted|exponent|capped"
+    r"|(l_K|error|bayes_error|floor|stderr|excess|gap|mismatch|labels)(_low|_high)?"
+    r"|log10_.*|.*_stderr"
 )
 _RESPELT = {"NA": "", "#N/A": "", "TRUE": "True", "FALSE": "False"}
+
+
+class RowError(InputError):
+    """One row of a table is at fault. `with_lines` adds its line in the file."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+@contextmanager
+def with_lines(path: Path) -> Iterator[None]:
+    """For work on the table that read_result gave, which does not keep its lines."""
+    try:
+        yield
+    except RowError as error:
+        line = Sheet(path, None, None, MAX_BYTES).lines[error.row]
+        raise InputError(f"line {line}: {error}") from None
 
 
 def _names(column: Column, known: Collection[str]) -> Array:

@@ -67,7 +67,7 @@ def test_plot_takes_a_table_that_was_sorted_and_saved_again(cli):
     assert cli("plot", "figures/x.csv").status == 0
     assert files()["x.png"] == before
     table.drop(columns="excess").to_csv("figures/x.csv", index=False)
-    assert "no column or method 'excess'" in cli("plot", "figures/x.csv").err
+    assert "no column 'excess'" in cli("plot", "figures/x.csv").err
 
 
 def test_results_in_format_1_still_open(cli):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import DATA
+from support import DATA, majority
 
 import sslmc_cli
 from sslmc_cli.experiments.loading import load
@@ -16,7 +16,7 @@ from sslmc_cli.experiments.result import Result
 from sslmc_cli.experiments.tabulate import split
 from sslmc_cli.figures.lines import with_interval
 from sslmc_cli.figures.stylesheet import read_styles
-from sslmc_cli.tables.results import read_result
+from sslmc_cli.tables.results import RowError, read_result
 
 CONFIG = {"K": 3, "delta": ["1/3", 1.25], "l": [0, 2, 5], "nRep": 300}
 
@@ -139,14 +139,51 @@ def test_blanks_that_R_wrote_as_NA_draw_the_same_figure(cli):
     [
         ([0.331, 0.332], [0.33, 0.33], "could be 0.331, 0.332; save more digits"),
         ([0.33, 0.332], [0.33, 0.33], "another case has none"),
-        ([1.4, 2], [1, 2], "none has delta = '1'"),
-        ([0.35, 2], [0.33, 2], "none has delta = '0.33'"),
+        ([1.4, 2], [1, 2], "'1' in delta is not in the manifest, which has 1.4, 2"),
+        ([0.35, 2], [0.33, 2], "'0.33' in delta is not in the manifest"),
     ],
 )
 def test_rows_that_could_be_another_cases_are_refused(deltas, saved, message):
     cases = load({"K": 3, "delta": deltas, "l": 1, "methods": "pcssl"}).cases
     with pytest.raises(ValueError, match=message):
         split({"delta": np.array(saved), "l": np.ones(2)}, cases)
+
+
+@pytest.mark.parametrize(
+    ("column", "typed", "message"),
+    [
+        ("method", "", "'' in method is not in the manifest, which has voting, pcssl"),
+        ("method", "mean", "'mean' in method is not in the manifest"),
+        ("delta", "7", "'7' in delta is not in the manifest, which has 0.333333333333, 1.25"),
+        ("l", "", "'' in l is no number"),
+        ("excess", "#REF!", "'#REF!' in excess is no number"),
+    ],
+)
+def test_a_refused_edit_is_named_by_its_line_and_cell(plot, column, typed, message):
+    table = pd.read_csv("result.csv", dtype=str)
+    table.loc[[4, 9], column] = typed
+    header, rows = table.to_csv(index=False, lineterminator="\n").split("\n", 1)
+    Path("result.csv").write_text(f"{header}\n\n{rows}")  # a blank line counts too
+    refused = plot()
+    assert refused.status == 2
+    assert f"result.csv: line 7: {message}" in refused.err
+
+
+def test_a_row_of_no_case_is_named_by_its_settings():
+    cases = load({"l": 1, "cases": [{"K": 2, "delta": 1}, {"K": 3, "delta": 2}]}).cases
+    with pytest.raises(RowError, match="no case in the manifest has K = 3, delta = 1") as refusal:
+        split({"K": np.array([2, 3]), "delta": np.array([1, 1])}, cases)
+    assert refusal.value.row == 1
+
+
+def test_a_rule_whose_name_looks_like_a_formula_is_redrawn(cli):
+    def rule(sets):
+        return majority(sets)
+
+    rule.__name__ = "=mine"
+    sslmc_cli.run(CONFIG | {"delta": 1, "methods": [rule]}, out=".")
+    assert cli("plot", "result.csv", "--format", "svg").status == 0
+    assert "<!-- =mine -->" in svg()
 
 
 def test_a_table_without_intervals_is_drawn_with_standard_errors():
