@@ -11,14 +11,16 @@ from sslmc_cli.errors import InputError, warn_caller
 from sslmc_cli.experiments.finishing import Finished, drawings, published, row_calls, tabulated
 from sslmc_cli.experiments.loading import load, opening_notes
 from sslmc_cli.experiments.publishing import prepare
-from sslmc_cli.experiments.result import Result, Run
+from sslmc_cli.experiments.result import ExperimentConfig, Result
 from sslmc_cli.runner.execution import Execution
 from sslmc_cli.runner.interrupts import heeded
 from sslmc_cli.runner.notebook import notebook_progress
 from sslmc_cli.runner.trials import Runner
 
 
-def run_all(configs: Mapping[str, Run], runner: Runner, out: Path | None) -> Iterator[Finished]:
+def run_all(
+    configs: Mapping[str, ExperimentConfig], runner: Runner, out: Path | None
+) -> Iterator[Finished]:
     """What becomes of each config, in their order. With out, its files are written there."""
     for note in opening_notes(configs):
         runner.how.note(note)
@@ -33,7 +35,9 @@ def run_all(configs: Mapping[str, Run], runner: Runner, out: Path | None) -> Ite
                 yield published(tables[name], figure, out)
 
 
-def compute(config: Run, how: Execution, out: Path | None = None, name: str = "result") -> Result:
+def compute(
+    config: ExperimentConfig, how: Execution, out: Path | None = None, name: str = "result"
+) -> Result:
     """One config. Its failure is raised."""
     with closing(Runner(how)) as runner:
         (finished,) = run_all({name: config}, runner, out)

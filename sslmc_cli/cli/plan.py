@@ -12,7 +12,7 @@ from sslmc_cli.cli.theory import Priors, prior_list
 from sslmc_cli.errors import InputError, about
 
 if TYPE_CHECKING:
-    from sslmc_cli.experiments.result import Run
+    from sslmc_cli.experiments.result import ExperimentConfig
     from sslmc_cli.tables.table import Table
 
 MOST_ADVISED = 10**9  # trials
@@ -59,7 +59,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
     return ["cannot be reached", "", text]
 
 
-def _say_answers(config: "Run", table: "Table") -> None:
+def _say_answers(config: "ExperimentConfig", table: "Table") -> None:
     from sslmc_cli.config.captions import caption, differing
     from sslmc_cli.experiments.tabulate import split
 

@@ -11,7 +11,7 @@ from sslmc_cli.config.sources import read_config
 from sslmc_cli.errors import InputError
 from sslmc_cli.experiments.labels_needed import LabelsNeededCase
 from sslmc_cli.experiments.methods import RuleBook
-from sslmc_cli.experiments.result import Run
+from sslmc_cli.experiments.result import ExperimentConfig
 from sslmc_cli.pipeline import load
 
 # Of a config of error, these say how its curves are measured and drawn.
@@ -32,7 +32,7 @@ def _by_spelling(typed: Mapping[str, Any]) -> dict[str, Any]:
     return {spelling(ALIASES.get(spelling(str(k)), str(k))): value for k, value in typed.items()}
 
 
-def _for_errors(config: Run, errors: Sequence[float]) -> Run:
+def _for_errors(config: ExperimentConfig, errors: Sequence[float]) -> ExperimentConfig:
     """A target for the error is another excess in each case, and may lie below the Bayes error."""
     if any(case.tables for case in config.cases):
         raise InputError("data does not support --error; give --excess, the error above the floor")
@@ -51,7 +51,7 @@ def load_plan(
     errors: Sequence[float],
     rules: RuleBook,
     note: Callable[[str], None],
-) -> Run:
+) -> ExperimentConfig:
     """errors are targets for the error itself, in place of target_excess."""
     typed, given = read_config(path) if path else {}, _by_spelling(overrides)
     top = _by_spelling(typed) if isinstance(typed, Mapping) else {}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sslmc_cli.errors import RunError
 from sslmc_cli.experiments.publishing import FORMATS, publish, stale_notes
-from sslmc_cli.experiments.result import Result, Run, figure_files
+from sslmc_cli.experiments.result import ExperimentConfig, Result, figure_files
 from sslmc_cli.experiments.review import notes_after
 from sslmc_cli.experiments.tabulate import with_settings
 from sslmc_cli.runner.interrupts import stop_if_interrupted
@@ -29,12 +29,14 @@ class Finished:
     error: Exception | None = None
 
 
-def row_calls(config: Run, estimates: Sequence[Estimates | None]) -> list[Callable[[], Rows]]:
+def row_calls(
+    config: ExperimentConfig, estimates: Sequence[Estimates | None]
+) -> list[Callable[[], Rows]]:
     """One for each case, since a closed form can take as long as trials."""
     return [partial(case.rows, own) for case, own in zip(config.cases, estimates, strict=True)]
 
 
-def tabulated(name: str, config: Run, rows: Done) -> Finished:
+def tabulated(name: str, config: ExperimentConfig, rows: Done) -> Finished:
     if rows.error:
         return Finished(name, error=rows.error)
     try:

@@ -13,7 +13,7 @@ from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.context import Context
 from sslmc_cli.experiments.methods import RuleBook
 from sslmc_cli.experiments.replaying import as_stored, needless_advice
-from sslmc_cli.experiments.result import Run
+from sslmc_cli.experiments.result import ExperimentConfig
 from sslmc_cli.experiments.review import notes_before
 
 
@@ -21,7 +21,7 @@ def load(
     config: str | PathLike[str] | Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
     rules: RuleBook | None = None,
-) -> Run:
+) -> ExperimentConfig:
     """From the path of a config or manifest, or from a dict."""
     typed, source, folder, book = config, "config", Path(), rules or RuleBook()
     if isinstance(config, str | PathLike):
@@ -35,7 +35,7 @@ def load(
     return loaded if book.only_names else as_stored(loaded, typed)
 
 
-def opening_notes(configs: Mapping[str, Run]) -> list[str]:
+def opening_notes(configs: Mapping[str, ExperimentConfig]) -> list[str]:
     """Those that are known before the work begins, each once, with the configs that it concerns."""
     noted: dict[str, list[str]] = {}
     for name, config in configs.items():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sslmc_cli.config.manifest import Stored, manifest_bytes
 from sslmc_cli.errors import InputError, install_hint, quoted
-from sslmc_cli.experiments.result import Run
+from sslmc_cli.experiments.result import ExperimentConfig
 from sslmc_cli.runner.blocks import versions
 from sslmc_cli.solvers.choice import SOLVERS, solver_for
 
@@ -16,30 +16,30 @@ ALWAYS_INSTALLED = "scipy"
 WITHIN_INTERVALS = "so simulated numbers may repeat only within their intervals"
 
 
-def solver_of(config: Run) -> str | None:
+def solver_of(config: ExperimentConfig) -> str | None:
     """The solver on which its numbers depend, if they depend on one."""
     return next((case.solver_name for case in config.cases if case.solver_name), None)
 
 
-def needless_advice(config: Run) -> str | None:
+def needless_advice(config: ExperimentConfig) -> str | None:
     """A replay on the slow solver need not be told to install the fast one, if that is here."""
     is_forced = solver_of(config) == ALWAYS_INSTALLED != solver_for("random").name
     return SOLVERS[ALWAYS_INSTALLED].advice if is_forced else None
 
 
-def _versions(config: Run) -> dict[str, str]:
+def _versions(config: ExperimentConfig) -> dict[str, str]:
     has_learner = any(vars(case).get("learner") for case in config.cases)
     return versions() | ({"scikit-learn": version("scikit-learn")} if has_learner else {})
 
 
-def _functions(config: Run, *, is_users: bool) -> set[str]:
+def _functions(config: ExperimentConfig, *, is_users: bool) -> set[str]:
     """The names of its rules and choosers that are a user's own, or of the others."""
     given = (vars(case) for case in config.cases)
     parts = [part for own in given for part in (*own.get("methods", ()), own.get("sampling"))]
     return {part.name for part in parts if part and getattr(part, "is_users", False) == is_users}
 
 
-def manifest_of(config: Run, out: Path) -> bytes:
+def manifest_of(config: ExperimentConfig, out: Path) -> bytes:
     tables = {}
     for name, table in (item for case in config.cases for item in case.tables.items()):
         tables[name] = {"sha256": table.sha256}
@@ -52,7 +52,7 @@ def manifest_of(config: Run, out: Path) -> bytes:
     return manifest_bytes(config, record | {"functions": functions, "tables": tables})
 
 
-def _edited_tables(config: Run, stored: Stored) -> list[str]:
+def _edited_tables(config: ExperimentConfig, stored: Stored) -> list[str]:
     now = {name: table.sha256 for case in config.cases for name, table in case.tables.items()}
     return [
         f"{name} has changed since the manifest was made (its SHA-256 differs), "
@@ -62,7 +62,7 @@ def _edited_tables(config: Run, stored: Stored) -> list[str]:
     ]
 
 
-def as_stored(config: Run, stored: Stored) -> Run:
+def as_stored(config: ExperimentConfig, stored: Stored) -> ExperimentConfig:
     built_in = _functions(config, is_users=False) - _functions(config, is_users=True)
     if shadowed := built_in.intersection(stored.functions):
         raise InputError(

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 
 ExperimentConfig = Config[Case, Look]
-Run = ExperimentConfig
 
 
 class Result:
