@@ -7,16 +7,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sslmc_cli.cli.console import complain, progress, say, say_table
-from sslmc_cli.errors import require_extra
+from sslmc_cli.errors import InputError, require_extra
 
 if TYPE_CHECKING:
-    from sslmc_cli.learn.job import Source
+    from sslmc_cli.tables.reading import Reading
 
 MOST_SUGGESTIONS = 1000
 
 Data = Annotated[Path, typer.Argument(metavar="DATA.csv")]
 Classes = Annotated[
     str, typer.Option(metavar="A,B,C", help="All the classes, labelled yet or not.")
+]
+LabelFiles = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="A file of suggest --out, filled in; may be repeated."),
+]
+Clusters = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Your own clusters, named by plurality.")
+]
+Embeddings = Annotated[
+    Path | None, typer.Option(metavar="FILE.npy", help="The features, a row for each row.")
 ]
 Only = Annotated[
     str,
@@ -45,30 +55,42 @@ def _names(typed: str) -> list[str]:
     return [name.strip() for name in names if name.strip()]
 
 
-def _source(
-    data: Path,
+def _reading(
+    *,
     target: str | None,
     classes: str,
+    labels: list[Path] | None,
+    clusters: str | None,
+    embeddings: Path | None,
     only: str,
     ignore: str,
     encoding: str,
     decimal: str | None,
     missing: str,
-) -> "Source":
-    require_extra("learn", "sklearn", "pandas")
-    from sslmc_cli.learn.job import Source
+    adds_target: bool = False,
+) -> "Reading":
+    ways = {"--clusters": clusters is not None, "--embeddings": embeddings, "--features": only}
+    if len(given := [option for option, value in ways.items() if value]) > 1:
+        raise InputError(f"{given[0]} takes the place of {given[1]}; give only one of them")
+    if labels and target is None:
+        raise InputError("--labels: name the column that you typed them into, with --target")
+    if clusters is None:
+        require_extra("learn", "sklearn", "pandas")
     from sslmc_cli.tables.reading import Reading
 
-    reading = Reading(
+    return Reading(
         target,
         _names(classes),
-        _names(only),
-        _names(ignore),
+        features=_names(only) if clusters is None and not embeddings else None,
+        ignore=_names(ignore),
+        clusters=[] if clusters is None else [clusters],
         encoding=encoding,
         decimal=decimal,
         missing=_names(missing),
+        embeddings=embeddings,
+        labels=labels or (),
+        target_may_be_new=bool(labels) or adds_target,
     )
-    return Source(data, reading)
 
 
 def label(
@@ -78,6 +100,9 @@ def label(
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The copy with the new columns.")],
     classes: Classes = "",
+    labels: LabelFiles = None,
+    clusters: Clusters = None,
+    embeddings: Embeddings = None,
     abstain: Annotated[
         float,
         typer.Option(metavar="P", min=0, max=1, help="Predict nothing below this probability."),
@@ -96,16 +121,37 @@ def label(
     seed: Seed = 0,
 ) -> None:
     """Label every row of a table, from a handful of labels."""
-    source = _source(data, target, classes, only, ignore, encoding, decimal, missing)
+    if clusters is not None and (plot or rule != "robust"):
+        option = "--plot" if plot else "--rule"
+        raise InputError(f"{option} needs features, and --clusters uses none")
+    reading = _reading(
+        target=target,
+        classes=classes,
+        labels=labels,
+        clusters=clusters,
+        embeddings=embeddings,
+        only=only,
+        ignore=ignore,
+        encoding=encoding,
+        decimal=decimal,
+        missing=missing,
+    )
     with progress("label"):  # one clock for all its steps
         from sslmc_cli.learn.label_table import label_table
 
-        report = label_table(
-            source, out=out, plot=plot, abstain=abstain, rule=rule, seed=seed, progress=progress
+        printout = label_table(
+            data,
+            reading,
+            out=out,
+            plot=plot,
+            abstain=abstain,
+            rule=rule,
+            seed=seed,
+            progress=progress,
         )
-    say("\n".join(report.above))
-    say_table(report.header, report.rows)
-    say("\n".join(report.below))
+    say("\n".join(printout.above))
+    say_table(printout.header, printout.rows)
+    say("\n".join(printout.below))
 
 
 def suggest(
@@ -114,15 +160,23 @@ def suggest(
         int, typer.Option("-n", metavar="N", min=1, max=MOST_SUGGESTIONS, help="Rows to list.")
     ] = 10,
     target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Holds the labels so far.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="Holds the labels so far, or is to hold them."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the chosen rows, whole.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the chosen rows, to type labels into."),
     ] = None,
     at_random: Annotated[
         bool, typer.Option("--random", help="Draw random rows, which a check of accuracy needs.")
     ] = False,
+    show: Annotated[
+        str, typer.Option(metavar="COLUMNS", help="Show these, and write them first.")
+    ] = "",
     classes: Classes = "",
+    labels: LabelFiles = None,
+    clusters: Clusters = None,
+    embeddings: Embeddings = None,
     only: Only = "",
     ignore: Ignore = "",
     encoding: Encoding = "utf-8",
@@ -131,14 +185,33 @@ def suggest(
     seed: Seed = 0,
 ) -> None:
     """List the rows most worth labelling next."""
-    source = _source(data, target, classes, only, ignore, encoding, decimal, missing)
+    reading = _reading(
+        target=target,
+        classes=classes,
+        labels=labels,
+        clusters=clusters,
+        embeddings=embeddings,
+        only=only,
+        ignore=ignore,
+        encoding=encoding,
+        decimal=decimal,
+        missing=missing,
+        adds_target=bool(out),
+    )
     with progress("suggest"):  # one clock for all its steps
         from sslmc_cli.learn.suggest_table import suggest_table
 
-        report = suggest_table(
-            source, count=count, at_random=at_random, out=out, seed=seed, progress=progress
+        printout = suggest_table(
+            data,
+            reading,
+            count=count,
+            at_random=at_random,
+            show=_names(show),
+            out=out,
+            seed=seed,
+            progress=progress,
         )
-    complain("\n".join(report.above))
-    say_table(report.header, report.rows)
-    for line in report.below:
+    complain("\n".join(printout.above))
+    say_table(printout.header, printout.rows)
+    for line in printout.below:
         complain(line)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,32 +11,8 @@ from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.files import prepare_file
 from sslmc_cli.tables.reading import Reading
 
-# Given a step's name, it yields report(done, left), both in guessed seconds.
-Tell = Callable[[float, float], None]
-Progress = Callable[[str], AbstractContextManager[Tell]]
-
-SECONDS_TO_READ_A_BYTE = 1.5e-7
-SHORT_STEP_SECONDS = 1
-
-
-def announce(report: Tell, seconds: float) -> None:
-    """The guess for a short step would pass for the time that the whole command has left."""
-    if seconds >= SHORT_STEP_SECONDS:
-        report(0, seconds)
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file, and how the user says that it is to be read."""
-
-    path: Path
-    reading: Reading
-
-    def read(self, progress: Progress) -> Dataset:
-        with about(self.path), progress(f"reading {self.path.name}") as report:
-            with suppress(OSError):  # which the reader explains
-                announce(report, SECONDS_TO_READ_A_BYTE * self.path.stat().st_size)
-            return Dataset(self.path, self.reading)
+# Given a step's name, it yields report(done, left).
+Progress = Callable[[str], AbstractContextManager[Callable[[float, float], None]]]
 
 
 @dataclass(frozen=True)
@@ -49,15 +25,21 @@ class Printout:
     below: list[str]
 
 
-def check_outputs(data: Path, outputs: Mapping[str, Path | None]) -> None:
+def read_table(data: Path, reading: Reading, progress: Progress) -> Dataset:
+    with about(data), progress(f"reading {data.name}"):
+        return Dataset(data, reading)
+
+
+def check_outputs(data: Path, reading: Reading, outputs: Mapping[str, Path | None]) -> None:
     """Before any work is done. outputs holds each file by its option."""
     paths = {option: path for option, path in outputs.items() if path}
+    inputs = [data, *reading.labels, *filter(None, [reading.embeddings])]
     if (out := paths.get("--out")) and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"--out: the result is CSV text, so name it {out.stem}.csv")
     for option, path in paths.items():
         try:
-            if path.exists() and data.exists() and path.samefile(data):
-                raise InputError(f"{option}: {path} is the input, which is never overwritten")
+            if path.exists() and any(own.exists() and path.samefile(own) for own in inputs):
+                raise InputError(f"{option}: {path} is an input, which is never overwritten")
             if path.exists() and not path.is_file():
                 raise InputError(f"{option}: {path} is not a regular file")
         except OSError as error:

@@ -1,67 +1,86 @@
 """Give every row of a table a class."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, about, quoted
+from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.figures import style
 from sslmc_cli.figures.scatter import draw_rows, rows_to_draw
-from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.learn.findings import TABLE_HEADER, class_table, findings
-from sslmc_cli.learn.job import (
-    SECONDS_TO_READ_A_BYTE,
-    Printout,
-    Progress,
-    Source,
-    announce,
-    check_outputs,
-)
-from sslmc_cli.learn.workload import SECONDS_TO_SCALE_A_CELL, Workload
+from sslmc_cli.learn import findings
+from sslmc_cli.learn.job import Printout, Progress, check_outputs, read_table
+from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.dataset import NEW_COLUMNS, Dataset
 from sslmc_cli.tables.files import replace_files
+from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.suggestions import holds_suggestions
+
+if TYPE_CHECKING:
+    from sslmc_cli.learn.classifier import PCSSLClassifier
 
 
-def _fit(given: Dataset, rule: str, seed: int, progress: Progress) -> PCSSLClassifier:
-    if clash := [name for name in NEW_COLUMNS if name in given.sheet.names]:
-        raise InputError(
-            f"it has a column {quoted(clash[0])} already; rename it, or label the original file"
-        )
-    if not given.is_labelled.any():
-        raise InputError(
-            "no row has a label yet; `sslmc suggest` lists the best rows to start with"
-        )
+def _fit(given: Dataset, rule: str, seed: int, progress: Progress) -> "PCSSLClassifier":
+    from sslmc_cli.learn.classifier import PCSSLClassifier
+
     if len(given.classes) < 2:
         raise InputError("there is only one class; list them all, as --classes a,b,c")
-    model = PCSSLClassifier(np.array(given.classes, object), seed, rule=rule)
+    classes, embeddings = np.array(given.classes, object), given.features.shares_scale or None
+    model = PCSSLClassifier(classes, seed, rule=rule, embeddings=embeddings)
     try:
         with progress("labelling") as report:
-            announce(report, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
-            return model._fit(given.features.X, given.labels, Workload(report))
+            return model._fit(given.features.X, given.labels, given.at_random, report)
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def _by_cluster(given: Dataset, clusters: OwnClusters) -> tuple[Array, Array, Array]:
+    """Each cluster's class, and each row's class and probability. A labelled row keeps its own."""
+    named, share = clusters.naming()
+    of_row = clusters.of_row  # whose −1 takes the last place
+    predicted = np.where(given.is_labelled, given.labels, np.append(named, "")[of_row])
+    return named, predicted, np.where(given.is_labelled, 1, np.append(share, np.nan)[of_row])
 
 
 def _copy_with_predictions(given: Dataset, predicted: Array, probability: Array) -> bytes:
     decimal = given.features.decimal
     additions = (
-        (line, (name, f"{belief:.3f}".replace(".", decimal)))
+        (line, (name, "" if np.isnan(belief) else f"{belief:.3f}".replace(".", decimal)))
         for line, name, belief in zip(map(int, given.lines), predicted, probability, strict=True)
     )
     return given.sheet.with_columns(NEW_COLUMNS, additions)
 
 
-def _plot(given: Dataset, model: PCSSLClassifier, predicted: Array, path: Path) -> None:
+def _plot(given: Dataset, model: "PCSSLClassifier", predicted: Array, path: Path) -> None:
     rows, suffix = rows_to_draw(given.is_labelled), path.suffix[1:].lower()
     Z = model._model.scaling(given.features.X, rows)
     figure = draw_rows(Z, predicted[rows], given.is_labelled[rows], model.classes_.tolist())
     replace_files(path.parent, {path.name: style.render(figure, [suffix])[suffix]})
 
 
+def _account(given: Dataset) -> Iterator[str]:
+    yield from given.account()
+    if given.clusters:
+        return
+    from sslmc_cli.learn.views import are_embeddings
+
+    if not given.features.shares_scale and are_embeddings(given.features.X):
+        yield "every row has length 1, so the columns are taken as embeddings on one scale"
+    if given.reading.classes:
+        yield "a class that is missing from --classes is absorbed by the others, with confidence"
+    else:
+        yield (
+            "the classes are those with a label; any other is absorbed with confidence, "
+            "so list all in --classes"
+        )
+
+
 def label_table(
-    source: Source,
+    data: Path,
+    reading: Reading,
     *,
     out: Path,
     plot: Path | None,
@@ -71,29 +90,38 @@ def label_table(
     progress: Progress,
 ) -> Printout:
     if plot and plot.suffix[1:].lower() not in style.FORMATS:
-        raise InputError("--plot must end in .png, .pdf or .svg")
-    check_outputs(source.path, {"--out": out, "--plot": plot})
-    given = source.read(progress)
-    with about(source.path):
-        model = _fit(given, rule, seed, progress)
-    probability = model.label_distributions_.max(axis=1).round(3)
-    predicted = np.where(probability < abstain, "", model.transduction_)
-    with progress(f"writing {out.name}") as report:
-        announce(report, SECONDS_TO_READ_A_BYTE * len(given.sheet.text.data) / 2)
-        replace_files(out.parent, {out.name: _copy_with_predictions(given, predicted, probability)})
-        if plot:
+        raise InputError(f"--plot must end in one of {listed([f'.{n}' for n in style.FORMATS])}")
+    check_outputs(data, reading, {"--out": out, "--plot": plot})
+    if out.exists() and holds_suggestions(out):
+        raise InputError(f"--out: {out} may hold your labels; delete it, or name another")
+    given, model = read_table(data, reading, progress), None
+    with about(data):
+        if clash := [name for name in NEW_COLUMNS if name in given.sheet.names]:
+            raise InputError(
+                f"it has a column {quoted(clash[0])} already; rename it, or label the original file"
+            )
+        if not given.is_labelled.any():
+            raise InputError(
+                "no row has a label yet; `sslmc suggest` lists the best rows to start with"
+            )
+        if given.clusters:
+            clusters = OwnClusters(given, seed)
+            named, predicted, probability = _by_cluster(given, clusters)
+            header, table = findings.CLUSTER_HEADER, findings.cluster_table(clusters, named)
+            below, groups = list(findings.of_clusters(given, clusters)), clusters.of_row
+        else:
+            model = _fit(given, rule, seed, progress)
+            predicted, probability = model.transduction_, model.label_distributions_.max(axis=1)
+            below, groups = list(findings.of_model(given, model)), given.rows
+    rounded = probability.round(3)
+    predicted = np.where(rounded < abstain, "", predicted)
+    if model:
+        header, table = findings.CLASS_HEADER, findings.class_table(given, model, predicted)
+    with progress(f"writing {out.name}"):
+        replace_files(out.parent, {out.name: _copy_with_predictions(given, predicted, rounded)})
+        if model and plot:
             _plot(given, model, predicted, plot)
 
-    above, below = list(given.account()), list(findings(given, model))
-    if source.reading.classes:
-        above.append(
-            "a class that is missing from --classes is absorbed by the others, with confidence"
-        )
-    else:
-        above.append(
-            "the classes are those with a label; any other is absorbed with confidence, "
-            "so list all in --classes"
-        )
     if given.is_labelled.all():
         commonest, _ = Counter(given.labels).most_common(1)[0]
         below.append(
@@ -101,10 +129,10 @@ def label_table(
             f"if {quoted(commonest)} stands for no label, empty those cells"
         )
     if abstain:
-        left = np.sum(probability < abstain)
         below.append(
-            f"rows left without a prediction, as below {abstain:g}: {left:,}; "
+            f"rows left without a prediction, as below {abstain:g}: {np.sum(rounded < abstain):,}; "
             "the accuracy above is that without --abstain"
         )
     below.append(f"wrote {out}, {plot}" if plot else f"wrote {out}")
-    return Printout(above, TABLE_HEADER, class_table(given, model, predicted), below)
+    below += findings.rows_to_check(given, probability, groups)
+    return Printout(list(_account(given)), header, table, below)

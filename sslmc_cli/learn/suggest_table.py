@@ -1,76 +1,105 @@
 """Choose the rows of a table to label next."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from sslmc_cli.errors import InputError
-from sslmc_cli.learn.job import Printout, Progress, Source, announce, check_outputs
-from sslmc_cli.learn.suggest import suggest_rows
-from sslmc_cli.learn.workload import SECONDS_TO_SCALE_A_CELL, Workload
+from sslmc_cli.errors import InputError, about
+from sslmc_cli.learn.job import Printout, Progress, check_outputs, read_table
+from sslmc_cli.models.arrays import Indices
+from sslmc_cli.tables.column import Column
+from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.files import replace_files
-from sslmc_cli.tables.sheet import Sheet
+from sslmc_cli.tables.numbers import is_missing, number_in
+from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.suggestions import RANDOM, is_untouched, write_suggestions
 
-MOST_COLUMNS, MOST_CHARACTERS = 8, 24  # of a row in the terminal
-
-
-def _excerpt(sheet: Sheet, lines: Iterable[int]) -> bytes:
-    """The header and these rows as they are in the file, each with its line there."""
-    name = "line"
-    while name in sheet.names:
-        name = f"source {name}"
-    additions = [(line, (str(line),)) for line in sorted(lines)]
-    return sheet.with_columns([name], additions, other_lines=False)
+MOST_COLUMNS, MOST_CHARACTERS = 8, 80  # of a row and of a cell, in the terminal
+SAMPLE_CELLS = 20  # that show whether a column is text
 
 
-def _refuse_to_lose_labels(sheet: Sheet, out: Path) -> None:
-    """Users type labels into this file, so only an excerpt that nobody has touched is replaced."""
-    try:
-        old = out.read_bytes() if out.exists() else b""
-    except OSError as error:
-        raise InputError(f"--out: {out}: {error.strerror}") from None
-    lines = re.findall(r'\b(\d{1,9})"?(?:[\r\n]|$)', old.decode(sheet.text.encoding, "replace"))
-    if old and old != _excerpt(sheet, map(int, lines)):
-        raise InputError(
-            f"--out: {out} exists already, and may hold your labels; delete it, or name another"
+def _is_text(column: Column) -> bool:
+    cells = list(islice((cell for cell in column if not is_missing(cell)), SAMPLE_CELLS))
+    return 2 * sum(number_in(cell) is None for cell in cells) > len(cells)
+
+
+def _short(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= MOST_CHARACTERS else text[: MOST_CHARACTERS - 1] + "…"
+
+
+def _choose(
+    given: Dataset, count: int, at_random: bool, seed: int, progress: Progress
+) -> tuple[str, Indices, Indices | None]:
+    """How the rows are picked, the rows, and how many each stands for."""
+    if not len(free := np.flatnonzero(~given.is_labelled)):
+        raise InputError("every row has a label already")
+    count = min(count, len(free))
+    if at_random:
+        return RANDOM, np.random.default_rng(seed).choice(free, count, replace=False), None
+    if given.clusters:
+        from sslmc_cli.learn.own_clusters import OwnClusters
+
+        clusters = OwnClusters(given, seed)
+        if not len(rows := clusters.least_sure_rows(count)):
+            raise InputError("every row in a cluster has a label already")
+        return "least_sure", rows, clusters.sizes[clusters.of_row[rows]]
+    from sslmc_cli.learn.suggest import suggest_rows
+
+    X, embeddings = given.features.X, given.features.shares_scale or None
+    with progress("choosing rows") as report:
+        rows, sizes = suggest_rows(
+            X, given.is_labelled, count, seed, embeddings=embeddings, report=report
         )
+    return "typical", rows, sizes
 
 
 def suggest_table(
-    source: Source, *, count: int, at_random: bool, out: Path | None, seed: int, progress: Progress
+    data: Path,
+    reading: Reading,
+    *,
+    count: int,
+    at_random: bool,
+    show: Sequence[str],
+    out: Path | None,
+    seed: int,
+    progress: Progress,
 ) -> Printout:
-    check_outputs(source.path, {"--out": out})
-    given = source.read(progress)
-    if out:
-        _refuse_to_lose_labels(given.sheet, out)
-    free = np.flatnonzero(~given.is_labelled)
-    if not len(free):
-        raise InputError(f"{source.path}: every row has a label already")
-    count = min(count, len(free))
-    if at_random:
-        chosen = np.random.default_rng(seed).choice(free, count, replace=False)
-        columns = {"line": given.lines[chosen]}
-    else:
-        with progress("choosing rows") as report:
-            announce(report, SECONDS_TO_SCALE_A_CELL * given.features.X.size)
-            X, labelled = given.features.X, given.is_labelled
-            chosen, sizes = suggest_rows(X, labelled, count, seed, Workload(report))
-        columns = {"line": given.lines[chosen], "stands for": sizes}
+    check_outputs(data, reading, {"--out": out})
+    given = read_table(data, reading, progress)
+    sheet = given.sheet
+    if out and out.exists() and out.stat().st_size and not is_untouched(out, sheet):
+        raise InputError(
+            f"--out: {out} exists already, and may hold your labels; delete it, or name another"
+        )
+    with about(data):
+        first = [sheet.find(name, "--show") for name in show]
+        picked, chosen, sizes = _choose(given, count, at_random, seed, progress)
+    first = first or [own for own in sheet.columns if own is not given.target and _is_text(own)]
+    rows, above, below = given.rows[chosen].tolist(), list(given.account()), []
 
-    above, below = list(given.account()), []
-    if source.reading.target is None:
-        above.append("if some rows have labels already, name their column with --target")
+    target = given.target.name if given.target else reading.target
+    if target is None:
+        above.append("name the column of labels with --target, even if it has none yet")
+    elif not given.target:
+        above.append(f"the table has no column {target}, so its labels are in other files only")
     if out:
-        replace_files(out.parent, {out.name: _excerpt(given.sheet, given.lines[chosen].tolist())})
-        below.append(f"wrote {out}; copy each label to its line in {source.path}")
-    elif (hidden := len(given.sheet.names) - MOST_COLUMNS) > 0:
-        below.append(f"columns not shown: {hidden:,}; --out FILE writes the rows whole")
-    names, shown = given.sheet.names[:MOST_COLUMNS], given.sheet.columns[:MOST_COLUMNS]
-    rows = [
-        [f"{values[place]}" for values in columns.values()]
-        + [column[row][:MOST_CHARACTERS] for column in shown]
-        for place, row in enumerate(given.rows[chosen].tolist())
+        names = [column.name for column in first] + ([target] if target else [])
+        text = write_suggestions(sheet, names, dict.fromkeys(rows, picked))
+        replace_files(out.parent, {out.name: text})
+        where = f"its column {target}" if target else "a column that --target then names"
+        below.append(f"wrote {out}; type the labels into {where}, and add --labels {out}")
+
+    unreadable = set(given.features.names if given.features.shares_scale else ())
+    rest = [own for own in sheet.columns if own not in first and own.name not in unreadable]
+    shown = first if show else (first + rest)[:MOST_COLUMNS]
+    if not out and not show and (hidden := len(sheet.columns) - len(shown)):
+        below.append(f"columns not shown: {hidden:,}; choose with --show, or write all with --out")
+    numbers = {"line": sheet.lines[rows]} | ({} if sizes is None else {"stands for": sizes})
+    table = [
+        [f"{values[place]}" for values in numbers.values()] + [_short(own[row]) for own in shown]
+        for place, row in enumerate(rows)
     ]
-    return Printout(above, [*columns, *(name[:MOST_CHARACTERS] for name in names)], rows, below)
+    return Printout(above, [*numbers, *(_short(own.name) for own in shown)], table, below)

@@ -1,6 +1,6 @@
 """A column of names: as features of 0 and 1, or as each row's cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import compress
 
 import numpy as np
@@ -18,7 +18,9 @@ def is_gap(cell: str) -> bool:
     return is_missing(cell) and cell.lower() != "none"  # an answer, beside "some" and "much"
 
 
-def read_names(cells: Iterable[str], decimal: str | None = None) -> tuple[list[str], Array]:
+def read_names(
+    cells: Iterable[str], decimal: str | None = None, gaps: Collection[str] = ()
+) -> tuple[list[str], Array]:
     """The sorted names, and each cell's place among them, which is −1 for a gap.
 
     With a decimal mark, 1.0 is the name 1.
@@ -27,7 +29,7 @@ def read_names(cells: Iterable[str], decimal: str | None = None) -> tuple[list[s
     typed = list(map(spelling, distinct))
     if decimal:
         typed = list(map(meanings(typed, [], decimal).__getitem__, typed))
-    names = sorted({name for name in typed if not is_gap(name)})
+    names = sorted({name for name in typed if not is_gap(name) and name not in gaps})
     places = {name: place for place, name in enumerate(names)}
     return names, np.array([places.get(name, -1) for name in typed], np.int32)[codes]
 

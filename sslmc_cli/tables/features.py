@@ -11,8 +11,10 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables import ambiguity, roles
 from sslmc_cli.tables.categories import is_gap, read_category
 from sslmc_cli.tables.column import Column
+from sslmc_cli.tables.embeddings import embedding_columns
 from sslmc_cli.tables.numbers import (
     ERROR_VALUE,
+    LARGEST,
     TEXT,
     Numbers,
     any_number,
@@ -25,8 +27,6 @@ from sslmc_cli.tables.reading import Reading
 from sslmc_cli.tables.rows import Summaries, refuse_further_headers, refuse_rows_of_text
 from sslmc_cli.tables.sheet import Sheet
 
-LARGEST = 1e100  # its square, summed over the rows, must be finite
-
 
 @dataclass
 class Features:
@@ -36,6 +36,7 @@ class Features:
     decimal: str
     notes: list[str] = field(default_factory=list)
     summaries: list[int] = field(default_factory=list)  # rows of the sheet
+    shares_scale: bool = False  # the axes are those of embeddings
 
 
 def _numbers(column: Column, mark: str | None, values: Array, missing: Sequence[str]) -> Numbers:
@@ -93,6 +94,9 @@ def read_features(sheet: Sheet, reading: Reading, skip: Collection[Column]) -> F
                 raise InputError(f"{option}: column {quoted(name)} is {reason}")
             left_out[column] = reason
     kept = {column: numbers for column, numbers in numeric.items() if column not in left_out}
+    if (embedding := embedding_columns(kept)) and not chosen:
+        left_out |= {column: "beside embeddings" for column in kept if column not in embedding}
+        kept = {column: numbers for column, numbers in kept.items() if column in embedding}
     if not kept and not categories:
         hint = f"; {option} takes text columns as categories" if "text" in left_out.values() else ""
         raise InputError(f"no column of numbers is left to use as a feature{hint}")
@@ -111,7 +115,9 @@ def read_features(sheet: Sheet, reading: Reading, skip: Collection[Column]) -> F
     with about(option):
         used = [column.name for column in kept] + _add_categories(features, sheet, categories)
     left_out |= {c: "ignored, or used otherwise" for c in chosen if c in skip}
-    notes[:0] = [f"used: {listed(used)}", *_of_left_out(left_out, reading)]
+    features.shares_scale = len(embedding) == len(used)
+    summary = f"{listed(used, 3)}, as embeddings on one scale" if features.shares_scale else ""
+    notes[:0] = [f"used: {summary or listed(used)}", *_of_left_out(left_out, reading)]
     return features
 
 
@@ -172,6 +178,6 @@ def _of_left_out(left_out: Mapping[Column, str], reading: Reading) -> Iterator[s
     for reason in (reasons := dict.fromkeys(left_out.values())):
         yield f"left out ({reason}): {listed([c.name for c in left_out if left_out[c] == reason])}"
     option = reading.option("features")
-    if reasons.keys() & {"text", "identifier", "date", "mostly empty"}:
+    if reasons.keys() & {"text", "identifier", "date", "mostly empty", "beside embeddings"}:
         category = f"; text in {option} is a category" if "text" in reasons else ""
         yield f"choose other columns with {option}{reading.hint(' or --ignore')}{category}"

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +13,9 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.numbers import ERROR_VALUE, OTHER_MARK, is_missing
 from sslmc_cli.tables.reading import Reading
 
+MAX_CLASSES = 500
 MOST_SPELLINGS = 10_000  # far more than there can be classes
 _NUMBER = re.compile(r"[-+]?[0-9]{1,30}([.,][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
-
-
-class Target(NamedTuple):
-    labels: Array  # of text, with None for no label
-    classes: list[str]  # those given, or else those seen
-    notes: list[str]
 
 
 def is_unlabelled(cell: str) -> bool:
@@ -105,10 +99,13 @@ def _refuse_strays(first_seen: dict[str, str], decimal: str, reading: Reading) -
             raise InputError(f"the label {quoted(label)} {where} is not in --classes; {mend}")
 
 
-def read_target(
+def read_labels(
     cells: Iterable[str], where: Callable[[int], str], decimal: str, reading: Reading
-) -> Target:
-    """where(n) says where the nth cell stands, as "on line 7"."""
+) -> tuple[Array, list[str], list[str]]:
+    """Each cell's label or None; the classes, as given or else as seen; and notes.
+
+    where(n) says where the nth cell stands, as "on line 7".
+    """
     distinct, codes = coded(cells)
     if len(distinct) > MOST_SPELLINGS:
         raise InputError(
@@ -145,4 +142,4 @@ def read_target(
     if respelt := [f"{label} as {meaning[label]}" for label in meaning if label != meaning[label]]:
         notes.append(f"labels read as numbers: {listed(respelt, 5)}")
     labels = np.array([None if label in blanks else label for label in meant], object)[codes]
-    return Target(labels, list(first_seen), notes)
+    return labels, list(first_seen), notes

@@ -163,9 +163,12 @@ def _has_delimiters(text: Text) -> bool:
     return 2 * sum(not set(line).isdisjoint(DELIMITERS) for line in lines) >= len(lines)
 
 
-def find_layout(text: Text, target: str | None) -> tuple[str, Record]:
+def find_layout(text: Text, target: str | None, may_be_one_column: bool) -> tuple[str, Record]:
     """The delimiter and the header."""
     delimiters = DELIMITERS if _has_delimiters(text) else (*DELIMITERS, " ")
+    first = next(text.records(","), None)
+    if may_be_one_column and " " in delimiters and first and '" "' not in first.text:
+        return ",", first
     sample = max((_Sample(text, delimiter, target) for delimiter in delimiters), key=_Sample.fit)
     if not sample.wide or sample.width > MAX_COLUMNS:
         raise InputError(

@@ -18,6 +18,7 @@ from sslmc_cli.tables.column import SEPARATOR, Column
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "–", "—", "."}
 ERROR_VALUE = re.compile(r"#[A-Z][A-Z/0]+[!?]")  # a spreadsheet's, as #NULL! or #DIV/0!
 OTHER_MARK = {".": ",", ",": "."}
+LARGEST = 1e100  # of a feature: its square, summed over the rows, must be finite
 MARK_VOTES = 200  # cells that decide a column's decimal mark
 
 _SIGN = re.compile(r" *([$¢-¥\u20a0-\u20bf%]) *")  # of a currency, or percent

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Reading:
     target: str | None = None
     classes: Sequence[str] = ()
-    features: Sequence[str] | None = ()  # empty for all that serve; None if none are wanted
+    features: Sequence[str] | None = ()  # empty for all that serve; None for no column
     ignore: Sequence[str] = ()
     clusters: Sequence[str] = ()  # a column of names, or one of probabilities for each cluster
     encoding: str = "utf-8"
     decimal: str | None = None
     missing: Sequence[str] = ()
+    embeddings: Path | None = None  # the features, if the columns give none
+    labels: Sequence[Path] = ()  # files of suggested rows, filled in
+    target_may_be_new: bool = False  # as where the labels are typed into such files
     in_config: bool = False
 
     def option(self, name: str) -> str:

@@ -29,14 +29,20 @@ class Sheet:
     """Its rows are all the records below the header, but for blank ones and the header again."""
 
     def __init__(
-        self, path: Path, encoding: str | None, target: str | None, most_bytes: int = MAX_BYTES
+        self,
+        path: Path,
+        encoding: str | None,
+        target: str | None,
+        most_bytes: int = MAX_BYTES,
+        *,
+        may_be_one_column: bool = False,
     ) -> None:
         self.text = Text(path, encoding, most_bytes)
         self.title_lines: list[int] = []
         self.repeated_headers: list[int] = []
         self.long_rows: list[int] = []  # the lines where a cell of several lines starts
         with long_cells():
-            self.delimiter, self.header = find_layout(self.text, target)
+            self.delimiter, self.header = find_layout(self.text, target, may_be_one_column)
             self._read_rows()
         self.names = list(self.header.cells)
         self.has_row_names = self._has_row_names()
@@ -146,6 +152,16 @@ class Sheet:
         """For a message."""
         return f"line {self.lines[row]}: {quoted(column[row])} in {column.name}"
 
+    def places(self, lines: Array, most: int = 40) -> str:
+        """For a message. A spreadsheet counts a row of several lines once."""
+        text = f"lines {listed(lines.tolist(), most)}"
+        if not self.long_rows:
+            return text
+        with long_cells():
+            starts = np.fromiter((own.line for own in self.text.records(self.delimiter)), int)
+        rows = np.searchsorted(starts, lines) + 1
+        return f"{text} (in a spreadsheet, rows {listed(rows.tolist(), most)})"
+
     def notes(self, rows: Array) -> Iterator[str]:
         """On how the lines were split into cells. rows are those that are data."""
         if self.has_row_names:
@@ -160,11 +176,7 @@ class Sheet:
             yield f"lines with too few or too many cells, which may be out of place: {odd}"
 
     def with_columns(
-        self,
-        names: Sequence[str],
-        additions: Iterable[tuple[int, tuple[str, ...]]],
-        *,
-        other_lines: bool = True,
+        self, names: Sequence[str], additions: Iterable[tuple[int, tuple[str, ...]]]
     ) -> bytes:
         """The file with more columns. additions holds (line, new cells), in the file's order."""
         width = max(len(self.names), int(self.widths.max()))
@@ -192,7 +204,7 @@ class Sheet:
                 elif line == wanted:
                     yield extended(text, len(cells), new)
                     wanted, new = next(waiting, (0, ()))
-                elif other_lines:
+                else:
                     blanks = ("",) * len(names)
                     yield extended(text, len(cells), blanks) if len(cells) >= width else text
 

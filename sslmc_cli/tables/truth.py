@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from sslmc_cli.errors import InputError, about, listed
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.tables.categories import read_names
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.numbers import decimal_marks, read_numbers
 from sslmc_cli.tables.reading import Reading
@@ -43,17 +41,16 @@ def _probabilities(given: Dataset) -> Array:
             kind = "negative" if numbers.values[wrong[0]] < 0 else "no number"
             raise InputError(f"{sheet.cell(columns[place], wrong[0])} is {kind}")
     sums, slack = table.sum(axis=1), np.clip(ROUNDING * len(columns), LEAST_SLACK, MOST_SLACK)
-    if len(wrong := np.flatnonzero(np.abs(sums - 1) > slack + 1e-9)):
+    if len(off := np.flatnonzero(np.abs(sums - 1) > slack + 1e-9)):
         raise InputError(
-            f"line {given.lines[wrong[0]]}: {listed([column.name for column in columns], 5)} "
-            f"sum to {sums[wrong[0]]:.4g}, and not to 1; list a probability for every cluster"
+            f"line {given.lines[off[0]]}: {listed([column.name for column in columns], 5)} "
+            f"sum to {sums[off[0]]:.4g}, and not to 1; list a probability for every cluster"
         )
     return table / sums[:, None]
 
 
 def _clusters(given: Dataset) -> tuple[list[str], Indices]:
-    (column,) = given.clusters
-    names, codes = read_names(compress(column, given.features.is_data), given.features.decimal)
+    (column,), (names, codes) = given.clusters, given.cluster_names()
     if len(blank := given.rows[codes < 0]):
         raise InputError(f"{given.sheet.cell(column, blank[0])} is no cluster; each row needs one")
     return names, codes
@@ -96,7 +93,7 @@ def read_truth(
     return LabelledTable(
         X=np.ascontiguousarray(X) if X.size else None,
         feature_names=given.features.names,
-        shares_scale=False,
+        shares_scale=given.features.shares_scale,
         labels=np.array([places.get(label, -1) for label in given.labels]),
         classes=classes,
         probabilities=probabilities,

@@ -50,7 +50,9 @@ VARIANTS = {
 
 @pytest.fixture
 def label(cli):
-    def run(text, *options, classes="a,b,c", encoding="utf-8"):
+    """By the quickest rule, unless the test is of the model."""
+
+    def run(text, *options, classes="a,b,c", encoding="utf-8", rule="centroid"):
         Path("in.csv").write_bytes(text.encode(encoding))
         return cli(
             "label",
@@ -61,6 +63,8 @@ def label(cli):
             classes,
             "--out",
             "out.csv",
+            "--rule",
+            rule,
             *options,
         )
 
@@ -73,7 +77,7 @@ def output(**options):
 
 
 def test_label_names_every_row_and_says_how(label):
-    result = label(CLEAN, "--plot", "rows.png")
+    result = label(CLEAN, "--plot", "rows.png", rule="robust")
     assert [row["predicted"] for row in output()] == ["abc"[blob] for blob in BLOB]
     for line in (
         "used: width, height, mass",
@@ -117,7 +121,10 @@ def test_probabilities_use_the_files_decimal_mark(label):
 
 
 def test_empty_cells_and_abstaining(label):
-    assert "median: 1" in label(CLEAN + "61,8,5,,halfway,\n62,,,,nothing,\n", "--abstain", 0.9).out
+    text = CLEAN + "61,8,5,,halfway,\n62,,,,nothing,\n"
+    result = label(text, "--abstain", 0.9, rule="robust")
+    assert "median: 1" in result.out
+    assert result.out.splitlines()[-1].startswith("least sure, so check these first: lines 62, ")
     *rows, nothing = output()
     assert (nothing["predicted"], nothing["probability"]) == ("", "")
     assert {(bool(row["predicted"]), float(row["probability"]) >= 0.9) for row in rows} == {
@@ -197,14 +204,25 @@ def test_suggest_lists_lines_from_the_cluster_without_a_label(cli):
     assert len(cli("suggest", "in.csv", "-n", 6).out.splitlines()) == 7
 
 
-def test_suggest_writes_the_chosen_rows_whole(cli):
+def test_suggest_writes_the_chosen_rows_whole_with_their_text_first(cli):
     text = "A title\r\n" + GERMAN.replace("seen", "a long note " * 5).replace("\n", "\r\n")
     Path("in.csv").write_bytes(text.encode())
     shown = cli("suggest", "in.csv", "-n", 3, "--target", "kind", "--out", "next.csv").out
-    lines, given = sorted(int(row.split()[0]) for row in shown.splitlines()[1:]), text.split("\r\n")
-    expected = [f"{given[1]};line", *(f"{given[line - 1]};{line}" for line in lines), ""]
-    assert Path("next.csv").read_bytes().decode().split("\r\n") == expected
+    assert shown.split()[:4] == ["line", "stands", "for", "note"]
+    expected = ["note;kind;id;width;height;mass;line;picked"]
+    for line in sorted(int(row.split()[0]) for row in shown.splitlines()[1:]):
+        *numbers, note, kind = text.splitlines()[line - 1].split(";")
+        expected.append(";".join([note, kind, *numbers, str(line), "typical"]))
+    assert Path("next.csv").read_text().splitlines() == expected
     assert "never overwritten" in cli("suggest", "in.csv", "--out", "in.csv").err
+
+
+def test_show_chooses_the_columns_and_writes_them_first(cli):
+    Path("in.csv").write_text(CLEAN)
+    shown = cli("suggest", "in.csv", "--random", "--show", "mass,ID", "--out", "next.csv").out
+    assert shown.splitlines()[0].split() == ["line", "mass", "id"]
+    assert Path("next.csv").read_text().startswith("mass,id,width,height,note,kind,line,picked")
+    assert "--show: no column 'nose'" in cli("suggest", "in.csv", "--show", "nose").err
 
 
 def test_suggest_keeps_a_file_that_may_hold_labels(cli):
@@ -231,7 +249,7 @@ def test_a_category_can_carry_the_class(label):
     rows = [
         f"{'fm'[n % 2]},{x:.2f},{'ab'[n % 2] if n < 12 else ''}\n" for n, x in enumerate(X[:, 0])
     ]
-    label("sex,age,kind\n" + "".join(rows), "--features", "sex,age", classes="a,b")
+    label("sex,age,kind\n" + "".join(rows), "--features", "sex,age", classes="a,b", rule="robust")
     assert [row["predicted"] for row in output()] == ["a", "b"] * 30
 
 
@@ -242,19 +260,20 @@ def test_far_rows_are_named(label):
     assert "lines 62, 63," in result.out
 
 
-def test_every_step_says_how_long_it_may_take_before_it_starts(label, cli, monkeypatch):
+def test_every_step_is_named_and_the_fit_counts_down(label, cli, monkeypatch):
     reports = {}
 
     @contextmanager
     def progress(name):
-        yield lambda done, left: reports.setdefault(name, []).append((done, left))
+        reports[name] = []
+        yield lambda done, left: reports[name].append((done, left))
 
     monkeypatch.setattr("sslmc_cli.cli.tables.progress", progress)
-    monkeypatch.setattr("sslmc_cli.learn.job.SHORT_STEP_SECONDS", 0)
-    label(CLEAN)
+    label(CLEAN, rule="robust")
     cli("suggest", "in.csv")
-    assert list(reports) == ["reading in.csv", "labelling", "writing out.csv", "choosing rows"]
-    assert all(own[0][0] == 0 < own[0][1] for own in reports.values())
+    steps = ["label", "reading in.csv", "labelling", "writing out.csv", "suggest", "choosing rows"]
+    assert list(reports) == steps
+    assert all(reports[step][0][0] == 0 < reports[step][0][1] for step in steps[2::3])
     done, left = np.transpose(reports["labelling"])
     assert np.all(np.diff(done) >= 0)
     assert len(done) > 16

@@ -1,0 +1,83 @@
+"""The user's own clusters, named by plurality and asked about as by least_sure."""
+
+import numpy as np
+
+from sslmc_cli.errors import InputError, quoted
+from sslmc_cli.learn.accuracy import Validation, accuracy_interval
+from sslmc_cli.learn.verdict import MISFIT, judge, misfit
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.rules.plurality import leading_classes
+from sslmc_cli.simulation.choosers import least_sure_region
+from sslmc_cli.tables.dataset import Dataset
+from sslmc_cli.tables.labels import MAX_CLASSES
+
+OUTLIERS = "-1"  # as HDBSCAN and BERTopic call the rows that they put in no cluster
+
+
+class OwnClusters:
+    def __init__(self, given: Dataset, seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+        self.names, of_row = given.cluster_names(gaps=[OUTLIERS])
+        if not self.names:
+            raise InputError(f"--clusters: column {quoted(given.clusters[0].name)} names none")
+        if len(given.classes) > MAX_CLASSES:
+            raise InputError(f"{len(given.classes):,} classes are more than {MAX_CLASSES}")
+        self.of_row = of_row  # −1 for a row in no cluster
+        self.sizes = np.bincount(of_row[of_row >= 0])
+        self.is_labelled, self.classes = given.is_labelled, np.array(sorted(given.classes), object)
+        self.labels = np.searchsorted(self.classes, given.labels[self.is_labelled])
+        # [class, cluster]. A lone class has a rival that nobody has named yet.
+        self.votes = np.zeros((max(len(self.classes), 2), len(self.names)), np.int32)
+        self.of_label = of_row[self.is_labelled]
+        inside = self.of_label >= 0
+        np.add.at(self.votes, (self.labels[inside], self.of_label[inside]), 1)
+
+    def _winners(self, votes: Array) -> Indices:
+        """[cluster]: a class, drawn among those that tie; −1 without a vote."""
+        drawn = (leading_classes(votes) * self.rng.uniform(1, 2, votes.shape)).argmax(axis=0)
+        return np.where(votes.any(axis=0), drawn, -1)
+
+    def naming(self) -> tuple[Array, Array]:
+        """[cluster]: its class and that class's probability, or "" and NaN.
+
+        One more vote is shared among all the classes, so that a single label is no certainty.
+        """
+        winners, K = self._winners(self.votes), len(self.votes)
+        share = (self.votes.max(axis=0) + 1 / K) / (self.votes.sum(axis=0) + 1)
+        return np.append(self.classes, "")[winners], np.where(winners < 0, np.nan, share)
+
+    def tied(self) -> Array:
+        return self.votes.any(axis=0) & (leading_classes(self.votes).sum(axis=0) > 1)
+
+    def validate(self, at_random: Array) -> tuple[Validation, tuple[float, float], tuple[str, str]]:
+        """The check, the accuracy's interval and the verdict. at_random masks the labels."""
+        labels, inside = self.labels, self.of_label >= 0
+        others = self.votes[:, self.of_label]  # [class, label]
+        fits = leading_classes(others)[labels, np.arange(len(labels))]
+        others[labels, np.arange(len(labels))] -= 1
+        right, alone = inside & (self._winners(others) == labels), inside & ~others.any(axis=0)
+        check = Validation(labels[at_random], right[at_random], alone[at_random])
+        interval = accuracy_interval(check, int(np.sum(~self.is_labelled)), 0)
+        held_out = (right | alone)[inside]
+        if inside.any() and (
+            evidence := misfit(
+                labels[inside], at_random[inside], self.classes, fits[inside], held_out
+            )
+        ):
+            return check, interval, (MISFIT, evidence)
+        return check, interval, judge(check, self.classes, int(at_random.sum()), interval[0], 0)
+
+    def least_sure_rows(self, count: int) -> Indices:
+        """Up to count unlabelled rows. Each is taken to vote for its cluster's leading class."""
+        free = ~self.is_labelled & (self.of_row >= 0)
+        left = np.bincount(self.of_row[free], minlength=len(self.names))
+        votes, rows = np.sort(self.votes, axis=0)[-2:], []
+        for _ in range(min(count, left.sum())):
+            open_ = np.flatnonzero(left)
+            (place,) = least_sure_region(votes[:, open_, None], self.sizes[open_, None], self.rng)
+            cluster = open_[place]
+            rows.append(self.rng.choice(np.flatnonzero(free & (self.of_row == cluster))))
+            free[rows[-1]] = False
+            left[cluster] -= 1
+            votes[-1, cluster] += 1
+        return np.array(rows, int)

@@ -1,0 +1,67 @@
+"""Embeddings: features that share one scale, from a file of their own or among the columns."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from sslmc_cli.errors import InputError
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.column import Column
+from sslmc_cli.tables.numbers import LARGEST, Numbers
+
+MAX_VALUES = 2**28  # which take 2 GB
+FEWEST_NAMED, FEWEST_UNNAMED = 16, 64  # columns
+_STEM = re.compile(r"(?i)(.*[ _.-])?(e|emb\w*|vec\w*|dim\w*|pca?|latent)[ _.-]?")
+
+
+def read_embeddings(path: Path, lines: Array) -> Array:
+    """[row, axis], for the rows on these lines. A file that is mapped cannot be a pickle."""
+    try:
+        stored = np.lib.format.open_memmap(path, mode="r")
+    except OSError as error:
+        raise InputError(f"{error.strerror}") from None
+    except (ValueError, TokenError):
+        raise InputError(
+            "this is no whole .npy file of numbers; use numpy.save(name, numpy.stack(rows))"
+        ) from None
+    if stored.ndim != 2 or stored.dtype.kind not in "fiub" or not stored.size:
+        raise InputError(f"expected numbers as [row, axis], not {stored.dtype} as {stored.shape}")
+    if len(stored) != len(lines):
+        raise InputError(
+            f"it has {len(stored):,} rows and the table {len(lines):,}, not counting empty ones; "
+            "they must be the same rows, in the same order"
+        )
+    if stored.size > MAX_VALUES:
+        raise InputError(f"past the limit of {MAX_VALUES:,} numbers")
+    X = np.array(stored, float)
+    if len(wrong := np.flatnonzero(~((X.max(axis=1) < LARGEST) & (X.min(axis=1) > -LARGEST)))):
+        raise InputError(f"row {wrong[0]}, for line {lines[wrong[0]]}, holds NaN or infinity")
+    if not np.ptp(X, axis=0).any():
+        raise InputError("all its rows are the same")
+    return X
+
+
+def embedding_columns(numeric: Mapping[Column, Numbers]) -> set[Column]:
+    """Columns named as e0, e1, …, or very many numbered ones of like spread.
+
+    They must often be negative, as answers to questions and pixels are not.
+    """
+    series = defaultdict(list)
+    for column in numeric:
+        if (stem := column.name.rstrip("0123456789")) != column.name:
+            series[stem].append(column)
+    found = set()
+    for stem, columns in series.items():
+        is_named = _STEM.fullmatch(stem)
+        if len(columns) < (FEWEST_NAMED if is_named else FEWEST_UNNAMED):
+            continue
+        values = [numeric[column].values for column in columns]
+        spreads = [np.nanstd(own) for own in values]
+        is_signed = np.mean([np.mean(own < 0) for own in values]) >= 0.25
+        if is_signed and (is_named or max(spreads) < 10 * np.median(spreads)):
+            found.update(columns)
+    return found
