@@ -1,14 +1,13 @@
 """Cells that can be read in two ways are refused, and those read in an unusual way are told."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, quoted
+from sslmc_cli.errors import InputError, listed
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.column import Column
 from sslmc_cli.tables.numbers import Numbers
 from sslmc_cli.tables.reading import Reading
 from sslmc_cli.tables.sheet import Sheet
@@ -19,102 +18,81 @@ MOST_CODES, FAR_SPREADS = 3, 3
 _CURRENCY = re.compile(r"[$¢-¥\u20a0-\u20bf]")
 
 
-def _beside(sheet: Sheet, column: Column, row: int) -> str:
-    return f"{quoted(column[row])} on line {sheet.lines[row]}"
+def check_cells(sheet: Sheet, numbers: Numbers, is_data: Array, reading: Reading) -> None:
+    def first(rows: Array) -> str:
+        return sheet.cell(numbers.column, int(rows.argmax()))
 
+    if (is_text := is_data & numbers.is_text()).any():
+        mend = reading.hint("give it as --missing, ")
+        raise InputError(f"{first(is_text)} is no number; mend it, {mend}or leave the column out")
 
-def refuse_unclear_thousands(
-    sheet: Sheet, column: Column, numbers: Numbers, is_data: Array, reading: Reading
-) -> None:
-    """1,250 is thousands only if the file shows its decimal mark, and that size suits the rest."""
-    either = is_data & numbers.where(lambda form: form.either_way)
-    if reading.decimal or not either.any():
-        return
+    # 20% beside 0.2, or 5k beside 900. A zero needs no unit, and money no sign.
     size = np.where(is_data, np.nan_to_num(np.abs(numbers.values)), 0)
-    grouped = either & numbers.where(lambda form: form.grouped)
-    if numbers.mark is None and np.any(size[~either]):
-        raise InputError(
-            f"{sheet.cell(column, int(either.argmax()))} may hold a decimal or thousands; "
-            + (reading.hint("give --decimal . or --decimal ,") or "add a digit, or drop the mark")
-        )
-    others = np.where(grouped, 0, size)
-    if grouped.any() and 0 < HALFWAY * others.max() < size[grouped].min():
-        row = int(grouped.argmax())
-        mend = f", or give --decimal {numbers.mark or '.'} if it is {numbers.values[row]:.0f}"
-        raise InputError(
-            f"{sheet.cell(column, row)} may hold a decimal or thousands, beside "
-            f"{_beside(sheet, column, int((others > 0).argmax()))}; "
-            f"write them alike{reading.hint(mend)}"
-        )
-
-
-def refuse_mixed_units(sheet: Sheet, column: Column, numbers: Numbers, is_data: Array) -> None:
-    """20% beside 0.2, or 5k beside 900. A zero needs no unit, and money no sign."""
-    if not any(form.unit for form in numbers.forms):
-        return
-    counted = is_data & (np.nan_to_num(numbers.values) != 0)
-    counts = np.bincount(numbers.form_of[counted], minlength=len(numbers.forms))
-    units: Counter[str] = Counter()
-    for form, count in zip(numbers.forms, counts, strict=True):
-        units[form.unit] += count
-    if all(_CURRENCY.match(unit) for unit in +units if unit):
+    units = numbers.units(size > 0)
+    if all(_CURRENCY.match(unit) for unit in units if unit):
         del units[""]
+    if len(units) > 1:
+        unit_of = np.array([form.unit for form in numbers.forms])[numbers.form_of]
+        usual, odd = (first((unit_of == unit) & (size > 0)) for unit, _ in units.most_common(2))
+        raise InputError(f"{odd} is not in the unit of {usual}; write them alike")
 
-    def first_with(unit: str) -> int:
-        return int(np.argmax(counted & numbers.where(lambda form: form.unit == unit)))
+    # 1,250 is thousands only if the file shows its decimal mark, and that size suits the rest.
+    if not reading.decimal and (either := is_data & numbers.where(lambda f: f.either_way)).any():
+        unclear = "may hold a decimal or thousands"
+        if numbers.mark is None and np.any(size[~either]):
+            mend = (
+                reading.hint("give --decimal . or --decimal ,") or "add a digit, or drop the mark"
+            )
+            raise InputError(f"{first(either)} {unclear}; {mend}")
+        grouped = either & numbers.where(lambda form: form.grouped)
+        others = np.where(grouped, 0, size)
+        if grouped.any() and 0 < HALFWAY * others.max() < size[grouped].min():
+            mend = f", or give --decimal {numbers.mark or '.'} if it is {size[grouped][0]:.0f}"
+            raise InputError(
+                f"{first(grouped)} {unclear}, beside {first(others > 0)}; "
+                f"write them alike{reading.hint(mend)}"
+            )
 
-    if len(+units) > 1:
-        usual, odd = (first_with(unit) for unit, _ in units.most_common(2))
-        raise InputError(
-            f"{sheet.cell(column, odd)} is not in the unit of {_beside(sheet, column, usual)}; "
-            "write them alike, or leave the column out"
-        )
-
-
-def unusual_readings(numbers: Numbers, is_data: Array) -> Iterator[str]:
-    for place in np.flatnonzero(np.bincount(numbers.form_of[is_data])):
-        form = numbers.forms[place]
-        if form.unit:
-            yield f"with the unit {form.unit}"
-        if form.grouped:
-            yield "with thousands marks"
-        if form.accounting:
-            yield "as accounts, in which (5) is -5 and a dash is 0"
+    forms = [numbers.forms[n] for n in np.flatnonzero(np.bincount(numbers.form_of[is_data]))]
+    names = [numbers.column.name]
+    for unit in dict.fromkeys(form.unit for form in forms if form.unit):
+        sheet.note(f"read with the unit {unit}", names)
+    if any(form.grouped for form in forms):
+        sheet.note("read with thousands marks", names)
+    if any(form.accounting for form in forms):
+        sheet.note("read as accounts, in which (5) is -5 and a dash is 0", names)
 
 
 def _is_nines(value: float) -> bool:
     return bool(re.fullmatch(r"-9+(\.9+)?|99+(\.9+)?", f"{value:.15g}"))
 
 
-def _codes_side_by_side(ordered: Array) -> int:
-    """How many of the first values are codes such as −999 and −998, which hide each other."""
-    for count in range(2, min(MOST_CODES, len(ordered) - FEW_VALUES) + 1):
-        codes, rest = ordered[:count], ordered[count:-1]
+def _codes_at_the_start(values: Array, counts: Array) -> Array:
+    """Of the different values, in rising or falling order, and how often each occurs."""
+    for several in range(2, min(MOST_CODES, len(values) - FEW_VALUES) + 1):
+        codes, rest = values[:several], values[several:-1]  # −999 and −998 hide each other
         is_far = abs(codes[-1] - rest[0]) > FAR_SPREADS * np.ptp(rest)
         if is_far and not np.any(codes % 1) and any(map(_is_nines, codes)):
-            return count
-    return 0
+            return codes
+    value, is_nines = values[0], _is_nines(values[0])
+    is_far = abs(value - values[1]) > (np.ptp(values[1:-1]) or np.ptp(values) / 2)
+    is_repeated = len(values) > FEW_VALUES + 2 and counts[0] >= 3 and value % 1 == 0
+    if value < 0 <= values[1] and (is_nines or (is_repeated and value == -1)):
+        return values[:1]  # the only negative one
+    return values[:1] if is_far and (is_nines or is_repeated) else values[:0]
 
 
-def gap_codes(values: Array) -> Iterator[tuple[float, int]]:
-    """(value, cells) for what may stand for a gap, as −999 does: a code, far from all the rest."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) < 3:
-        return
-    spread = distinct[-2] - distinct[1]
-    for end, inner in ((0, 1), (-1, -2)):
-        value, count = float(distinct[end]), int(counts[end])
-        is_nines = _is_nines(value)
-        is_varied = len(distinct) > FEW_VALUES + 2
-        is_far = abs(value - distinct[inner]) > (spread or np.ptp(distinct) / 2)
-        is_only_negative = end == 0 and value < 0 <= distinct[1]
-        is_repeated = is_varied and count >= 3 and value % 1 == 0
-        step = inner - end
-        if several := _codes_side_by_side(distinct[::step]):
-            yield from zip(
-                distinct[::step][:several].tolist(), counts[::step].tolist(), strict=False
-            )
-        elif (is_far and (is_nines or is_repeated)) or (
-            is_only_negative and (is_nines or (is_repeated and value == -1))
-        ):
-            yield value, count
+def note_gap_codes(sheet: Sheet, X: Array, names: Sequence[str], reading: Reading) -> None:
+    """Values that may stand for a gap, as −999 does: codes, far from all the rest."""
+    found: dict[float, Counter[str]] = defaultdict(Counter)
+    for name, column in zip(names, X.T, strict=True):
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        for step in (1, -1) if len(values) > 2 else ():
+            for code in _codes_at_the_start(values[::step], counts[::step]):
+                found[code][name] = np.sum(column == code)
+    for code, cells in list(found.items())[:5]:
+        sheet.note(
+            f"{code:.15g} stands apart from the other values, in {cells.total():,} cells of "
+            f"{listed(list(cells), 10)}, and is used as a number; if it marks a gap, "
+            f"{reading.hint(f'give --missing={code:.15g}, or ')}empty those cells"
+        )

@@ -17,7 +17,7 @@ from sslmc_cli.tables.labels import is_unlabelled, read_labels
 from sslmc_cli.tables.numbers import decimal_marks, number_in
 from sslmc_cli.tables.reading import Reading
 from sslmc_cli.tables.rows import refuse_further_headers
-from sslmc_cli.tables.sheet import Sheet
+from sslmc_cli.tables.sheet import LONG_ROWS, Sheet
 from sslmc_cli.tables.suggestions import RANDOM, read_answers
 
 NEW_COLUMNS = ("predicted", "probability")
@@ -59,16 +59,17 @@ class Dataset:
         if set(NEW_COLUMNS) <= set(sheet.names):  # an earlier result
             skip |= {column for column in sheet.columns if column.name in NEW_COLUMNS}
         if reading.features is not None:
-            return read_features(sheet, reading, skip)
+            return read_features(sheet, reading, skip, self.clusters)
         _, decimal = decimal_marks(sheet.columns, sheet.delimiter, reading.decimal)
         if reading.embeddings:
             with about(f"--embeddings {reading.embeddings}"):
                 X = read_embeddings(reading.embeddings, sheet.lines)
-            note = f"used: the {X.shape[1]:,} axes of {reading.embeddings}, on one scale"
-            return Features(X, [], np.ones(rows, bool), decimal, [note], shares_scale=True)
+            sheet.note(f"used: the {X.shape[1]:,} axes of {reading.embeddings}, as embeddings")
+            return Features(X, [], np.ones(rows, bool), decimal, shares_scale=True)
         refuse_further_headers(sheet, known, np.arange(rows))
-        is_data = np.any([np.fromiter(map(bool, column), bool) for column in known], axis=0)
-        return Features(np.empty((is_data.sum(), 0)), [], is_data, decimal)
+        is_filled = np.any([np.fromiter(map(bool, column), bool) for column in known], axis=0)
+        is_data = sheet.pass_over(np.flatnonzero(~is_filled), "with no cluster")
+        return Features(np.empty((is_data.sum(), 0)), [], is_data, decimal, shares_scale=False)
 
     def _read_labels(self) -> None:
         """Those in the table and those in the files of labels, all by the same rules."""
@@ -84,9 +85,7 @@ class Dataset:
         def where(place: int) -> str:
             return f"on line {self.lines[place]}" if place < count else typed[place - count].where
 
-        labels, self.classes, self._notes = read_labels(
-            cells, where, self.features.decimal, reading
-        )
+        labels, self.classes = read_labels(cells, where, self.features.decimal, reading, self.sheet)
         self.labels, sources = labels[:count], np.arange(count)
         for place, answer in enumerate(typed, count):
             if labels[place] is None:
@@ -101,7 +100,7 @@ class Dataset:
                 )
             self.labels[row], sources[row] = labels[place], place
         if files:
-            self._notes.insert(0, f"rows with a label from --labels: {np.sum(sources >= count):,}")
+            self.sheet.note(f"rows with a label from --labels: {np.sum(sources >= count):,}")
         if any(answer.picked is not None for answer in answers):
             drawn = [answer.row for answer in answers if answer.picked == RANDOM]
             self.at_random = np.isin(self.rows, drawn)
@@ -114,21 +113,19 @@ class Dataset:
     def account(self) -> Iterator[str]:
         sheet, features = self.sheet, self.features
         yield f"{len(self.rows):,} rows, {self.is_labelled.sum():,} with a label"
-        yield from self._notes
-        yield from features.notes
+        for heading, items in sorted(sheet.notes.items(), key=lambda note: note[0] != "used"):
+            most = 5 if heading == LONG_ROWS else 40  # in a table of texts, they are ordinary
+            yield f"{heading}: {listed(items, most)}" if items else heading
+        if any(heading.startswith("left out") for heading in sheet.notes):
+            option = self.reading.option("features")
+            yield f"{option} chooses other columns, and takes text as a category"
         if empty := np.isnan(features.X).sum():
             yield f"empty cells, which count as their column's median: {empty:,}"
-        others = np.setdiff1d(np.flatnonzero(~features.is_data), features.summaries)
-        for reason, lines in {
-            f"above the header on line {sheet.header.line}": sheet.title_lines,
-            "that repeat the header": sheet.repeated_headers,
-            "that sum up other rows": sheet.lines[features.summaries].tolist(),
-            f"with no {'features' if features.names else 'cluster'}": sheet.lines[others].tolist(),
-        }.items():
-            if lines:
-                yield f"lines passed over, {reason}: {listed(lines)}"
-        if self.target and len(others):
-            has_label = ~np.fromiter(map(is_unlabelled, self.target), bool)
-            if lost := sheet.lines[others[has_label[others]]].tolist():
-                yield f"of those, lines whose label is therefore not used: {listed(lost)}"
-        yield from sheet.notes(self.rows)
+        if self.target and not features.is_data.all():
+            is_lost = ~features.is_data & ~np.fromiter(map(is_unlabelled, self.target), bool)
+            if lost := sheet.lines[is_lost].tolist():
+                yield f"lines passed over, whose label is therefore not used: {listed(lost)}"
+        widths = sheet.widths[self.rows]
+        is_uneven = (widths != len(sheet.names)) & (widths != np.bincount(widths).argmax())
+        if odd := self.lines[is_uneven].tolist():
+            yield f"lines with too few or too many cells, which may be out of place: {listed(odd)}"

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from tokenize import TokenError
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.column import Column
 from sslmc_cli.tables.numbers import LARGEST, Numbers
 
 MAX_VALUES = 2**28  # which take 2 GB
@@ -45,23 +44,23 @@ def read_embeddings(path: Path, lines: Array) -> Array:
     return X
 
 
-def embedding_columns(numeric: Mapping[Column, Numbers]) -> set[Column]:
+def embedding_columns(numeric: Sequence[Numbers]) -> list[Numbers]:
     """Columns named as e0, e1, …, or very many numbered ones of like spread.
 
     They must often be negative, as answers to questions and pixels are not.
     """
     series = defaultdict(list)
-    for column in numeric:
-        if (stem := column.name.rstrip("0123456789")) != column.name:
-            series[stem].append(column)
+    for numbers in numeric:
+        if (stem := numbers.column.name.rstrip("0123456789")) != numbers.column.name:
+            series[stem].append(numbers)
     found = set()
     for stem, columns in series.items():
         is_named = _STEM.fullmatch(stem)
         if len(columns) < (FEWEST_NAMED if is_named else FEWEST_UNNAMED):
             continue
-        values = [numeric[column].values for column in columns]
+        values = [numbers.values for numbers in columns]
         spreads = [np.nanstd(own) for own in values]
         is_signed = np.mean([np.mean(own < 0) for own in values]) >= 0.25
         if is_signed and (is_named or max(spreads) < 10 * np.median(spreads)):
             found.update(columns)
-    return found
+    return [numbers for numbers in numeric if numbers in found]

@@ -8,10 +8,11 @@ from decimal import Decimal
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, listed, quoted, suggest
+from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.numbers import ERROR_VALUE, OTHER_MARK, is_missing
 from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.sheet import Sheet
 
 MAX_CLASSES = 500
 MOST_SPELLINGS = 10_000  # far more than there can be classes
@@ -100,9 +101,9 @@ def _refuse_strays(first_seen: dict[str, str], decimal: str, reading: Reading) -
 
 
 def read_labels(
-    cells: Iterable[str], where: Callable[[int], str], decimal: str, reading: Reading
-) -> tuple[Array, list[str], list[str]]:
-    """Each cell's label or None; the classes, as given or else as seen; and notes.
+    cells: Iterable[str], where: Callable[[int], str], decimal: str, reading: Reading, sheet: Sheet
+) -> tuple[Array, list[str]]:
+    """Each cell's label or None, and the classes, as given or else as seen.
 
     where(n) says where the nth cell stands, as "on line 7".
     """
@@ -134,12 +135,8 @@ def read_labels(
         )
     _refuse_strays(first_seen, decimal, reading)
 
-    notes = []
-    if words := list(filter(None, blanks)):
-        notes.append(
-            f"taken as no label{reading.hint(', since not in --classes')}: {listed(words)}"
-        )
-    if respelt := [f"{label} as {meaning[label]}" for label in meaning if label != meaning[label]]:
-        notes.append(f"labels read as numbers: {listed(respelt, 5)}")
+    since = reading.hint(", since not in --classes")
+    sheet.note(f"taken as no label{since}", list(filter(None, blanks)))
+    sheet.note("labels read as numbers", [f"{a} as {b}" for a, b in meaning.items() if a != b])
     labels = np.array([None if label in blanks else label for label in meant], object)[codes]
-    return labels, list(first_seen), notes
+    return labels, list(first_seen)

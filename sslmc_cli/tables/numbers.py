@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from math import nan
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -92,12 +94,13 @@ def number_in(cell: str) -> float | None:
     return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Numbers:
+    column: Column
+    mark: str | None  # the decimal mark, or None if nothing in the file shows it
     values: Array
     forms: list[Form]
     form_of: Array  # [row]: a place in forms
-    mark: str | None  # the decimal mark, or None if nothing in the file shows it
 
     def where(self, test: Callable[[Form], object]) -> Array:
         """[row]: whether its form passes the test."""
@@ -106,13 +109,16 @@ class Numbers:
     def is_text(self) -> Array:
         return self.where(lambda form: form.is_text)
 
+    def units(self, rows: Array) -> Counter[str]:
+        """How many of the rows in this mask have each."""
+        units: Counter[str] = Counter()
+        for form, count in zip(self.forms, np.bincount(self.form_of[rows]), strict=False):
+            units[form.unit] += count
+        return +units
+
 
 def any_number(columns: Iterable[Numbers], rows: int) -> Array:
     return reduce(np.logical_or, (~np.isnan(own.values) for own in columns), np.zeros(rows, bool))
-
-
-def any_text(columns: Iterable[Numbers], rows: int) -> Array:
-    return reduce(np.logical_or, (own.is_text() for own in columns), np.zeros(rows, bool))
 
 
 def _plain_values(block: str, mark: str | None) -> list[float] | None:
@@ -135,23 +141,38 @@ def read_numbers(column: Column, mark: str | None, values: Array) -> Numbers:
         read = {cell: read_cell(cell, mark or ".") for cell in dict.fromkeys(cells)}
         values[rows] = [read[cell][0] for cell in cells]
         form_of[rows] = [forms.setdefault(read[cell][1], len(forms)) for cell in cells]
-    return Numbers(values, list(forms), form_of.astype(np.min_scalar_type(len(forms))), mark)
+    return Numbers(
+        column, mark, values, list(forms), form_of.astype(np.min_scalar_type(len(forms)))
+    )
+
+
+def read_measurements(
+    column: Column, mark: str | None, values: Array, missing: Sequence[str]
+) -> Numbers:
+    """As read_numbers, but error values and those in missing are gaps, and infinity is text."""
+    words = {word for word in missing if number_in(word) is None}
+    errors = {cell for _, cell in column.matches(ERROR_VALUE)}
+    numbers = read_numbers(column.without(words | errors), mark, values)
+    values[np.isin(values, [code for code in map(number_in, missing) if code is not None])] = nan
+    if (huge := np.abs(values) >= LARGEST).any():
+        values[huge], numbers.form_of[huge] = nan, len(numbers.forms)
+        numbers.forms.append(TEXT)
+    return numbers
 
 
 def _shown_mark(column: Column) -> str | None:
     """By the first cells that can be read in one way only."""
-    votes: Counter[str] = Counter()
-    for block in column.blocks:
-        if "." not in block and "," not in block:
-            continue
-        for cell in dict.fromkeys(block.split(SEPARATOR)):
-            if ("." in cell or "," in cell) and not _EITHER_WAY.fullmatch(cell):
-                readable = [mark for mark in OTHER_MARK if not read_cell(cell, mark)[1].is_text]
-                votes.update(readable if len(readable) == 1 else [])
-                if votes.total() == MARK_VOTES:
-                    break
-        if votes:
-            return votes.most_common(1)[0][0]
+    for block in (block for block in column.blocks if "." in block or "," in block):
+        cells = (
+            cell for cell in dict.fromkeys(block.split(SEPARATOR)) if "." in cell or "," in cell
+        )
+        readable = (
+            [mark for mark in OTHER_MARK if not read_cell(cell, mark)[1].is_text]
+            for cell in cells
+            if not _EITHER_WAY.fullmatch(cell)
+        )
+        if votes := list(islice((marks[0] for marks in readable if len(marks) == 1), MARK_VOTES)):
+            return mode(votes)
     return None
 
 
@@ -160,6 +181,5 @@ def decimal_marks(
 ) -> tuple[list[str | None], str]:
     """Each column's own mark, or else the file's, or else None; and the mark to write with."""
     shown = [given or _shown_mark(column) for column in columns]
-    common = Counter(filter(None, shown)).most_common(1)
-    usual = common[0][0] if common else "." if delimiter == "," else None
+    usual = mode(filter(None, shown)) if any(shown) else "." if delimiter == "," else None
     return [mark or usual for mark in shown], usual or ("," if delimiter == ";" else ".")

@@ -1,14 +1,12 @@
 """Which columns are no features: text, counters, dates, and those that say too little."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.column import Column
 from sslmc_cli.tables.numbers import Numbers
 
 _IDENTIFIER = re.compile(
@@ -18,19 +16,17 @@ _PERHAPS_IDENTIFIER = re.compile(r"(?i).*(id|no\.?|nr\.?|num|number|index|idx|ke
 _DATES = {"year", "month", "day", "date", "timestamp"}
 
 
-def is_text(column: Column, numbers: Numbers) -> bool:
+def is_text(numbers: Numbers) -> bool:
     """Mostly words, or codes such as 6A and 8B, whose letters are no unit."""
-    counts: Counter[str] = Counter()
-    for form, count in zip(numbers.forms, np.bincount(numbers.form_of), strict=False):
-        if form.unit[:1].isalpha():
-            counts[form.unit] += count
-    readable = numbers.values[~np.isnan(numbers.values)]
-    has_codes = counts.total() - max(counts.values(), default=0) > len(readable) / 10
-    codes = counts.total() if has_codes else 0
+    is_read = ~np.isnan(numbers.values)
+    readable = numbers.values[is_read]
+    counts = [count for unit, count in numbers.units(is_read).items() if unit[:1].isalpha()]
+    has_codes = sum(counts) - max(counts, default=0) > len(readable) / 10
+    codes = sum(counts) if has_codes else 0
     if numbers.is_text().sum() + codes <= len(readable) - codes:
         return False
     # Among varied numbers, <0.5 or a few words such as ND stand for measurements, however often.
-    words = {cell for cell in compress(column, numbers.is_text()) if cell[0] not in "<>≤≥"}
+    words = {cell for cell in compress(numbers.column, numbers.is_text()) if cell[0] not in "<>≤≥"}
     return has_codes or len(np.unique(readable)) <= 2 * len(words)
 
 
@@ -54,10 +50,10 @@ def _identifies_rows(name: str, values: Array, names: Sequence[str]) -> bool:
 
 
 def reason_to_leave_out(
-    name: str, numbers: Numbers, rows: Array, names: Sequence[str], *, chosen: bool
+    numbers: Numbers, rows: Array, names: Sequence[str], *, chosen: bool
 ) -> str | None:
     """rows is a mask of those that may be data, and names are those of all the columns."""
-    values = numbers.values[rows & ~np.isnan(numbers.values)]
+    name, values = numbers.column.name, numbers.values[rows & ~np.isnan(numbers.values)]
     if not len(values) or np.ptp(values) == 0:
         return "constant" if len(values) else "empty"
     if chosen:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise, takewhile
 from operator import countOf
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.categories import is_gap
 from sslmc_cli.tables.column import Column
 from sslmc_cli.tables.numbers import TEXT, Numbers, any_number, read_cell
 from sslmc_cli.tables.sheet import Sheet
@@ -46,12 +47,12 @@ def _all(agrees: list[bool]) -> bool:
 class Summaries:
     """A word alone is no evidence: "Average" is also a rating, and "Total" a company."""
 
-    def __init__(
-        self, sheet: Sheet, columns: Sequence[Column], numeric: Mapping[Column, Numbers]
-    ) -> None:
-        has_numbers = any_number(numeric.values(), len(sheet.lines))
+    def __init__(self, sheet: Sheet, columns: Sequence[Column], numeric: Sequence[Numbers]) -> None:
+        has_numbers = any_number(numeric, len(sheet.lines))
         self.sheet, self.numeric, self.rows = sheet, numeric, np.flatnonzero(has_numbers)
-        self.with_words = [c for c in columns if c not in numeric or TEXT in numeric[c].forms]
+        self.numeric_names = {own.column.name for own in numeric}
+        wordless = {own.column for own in numeric if TEXT not in own.forms}
+        self.with_words = [column for column in columns if column not in wordless]
         self.captions = {
             row: _Caption(column, word)
             for column in self.with_words
@@ -94,7 +95,7 @@ class Summaries:
     def _sums(self, row: int, others: Array, *, or_means: bool = False) -> list[bool]:
         """For each of the row's numbers, whether it is the sum of the other rows' in its column."""
         agrees = []
-        for numbers in self.numeric.values():
+        for numbers in self.numeric:
             value, parts = numbers.values[row], numbers.values[others]
             parts = parts[np.isfinite(parts)]
             if np.isfinite(value) and np.count_nonzero(parts) > 1:
@@ -116,14 +117,14 @@ class Summaries:
         """Whether the row has a caption, and is what that says."""
         if row not in self.captions:
             return False
-        if self.captions[row].column in self.numeric:  # no row of data has a word there
+        if self.captions[row].column.name in self.numeric_names:  # no row of data has a word there
             return True
         if _half(self._sums(row, body, or_means=row in self.lone)):
             return True
         # A total that is out of date still dwarfs the rows above it.
         dwarfs = [
             abs(numbers.values[row]) > 2 * np.nan_to_num(abs(numbers.values[body])).max(initial=0)
-            for numbers in self.numeric.values()
+            for numbers in self.numeric
             if np.isfinite(numbers.values[row])
         ]
         return self._says_total(row) and row in self.lone and 2 * sum(dwarfs) > len(dwarfs)
@@ -139,16 +140,22 @@ class Summaries:
         return []
 
 
-def refuse_rows_of_text(
-    sheet: Sheet, features: Mapping[Column, Numbers], suspects: Array, is_data: Array, has_id: Array
-) -> None:
-    """A row with words and no feature is passed over only if it is a note, or a line of units."""
-    if not suspects.any():
-        return
+def rows_with_features(
+    sheet: Sheet, numeric: Sequence[Numbers], kept: Sequence[Numbers], named: Sequence[Column]
+) -> Array:
+    """Those with a number in a kept column, or else with a name and no word in place of a number.
+
+    A row with such words and no number is refused, unless it is a note or a line of units.
+    """
+    texts = {own.column: own.is_text() for own in kept if TEXT in own.forms}
+    found, has_words = any_number(kept, len(sheet.lines)), np.any(list(texts.values()), axis=0)
+    for column in named:
+        found |= ~np.fromiter(map(is_gap, column), bool) & ~has_words
+    if not (suspects := has_words & ~found).any():
+        return found
     filled = sum(np.fromiter(map(bool, column), bool).astype(np.int16) for column in sheet.columns)
     is_comment = np.fromiter((cell.startswith("#") for cell in sheet.columns[0]), bool)
-    first, last = np.flatnonzero(is_data)[[0, -1]]
-    texts = {own: numbers.is_text() for own, numbers in features.items()}
+    has_id, (first, last) = any_number(numeric, len(found)), np.flatnonzero(found)[[0, -1]]
     for row in np.flatnonzero(suspects & (filled > 1) & ~is_comment).tolist():
         for column in (column for column, is_text in texts.items() if is_text[row]):
             # Units stand above the data, and footnotes below it.
@@ -158,6 +165,7 @@ def refuse_rows_of_text(
                     f"{sheet.cell(column, row)} is no number, nor is any feature on that line; "
                     "mend the line, or delete it"
                 )
+    return found
 
 
 def refuse_further_headers(sheet: Sheet, columns: Collection[Column], rows: Array) -> None:

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from io import BytesIO, StringIO, TextIOWrapper
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from sslmc_cli.tables.text import Record, Text, long_cells, tidy
 
 MAX_BYTES = 500 * 2**20
 BLOCK_CELLS, FEWEST_BLOCK_ROWS = 50_000, 32
+LONG_ROWS = "lines where a quotation mark opens a cell of several lines"
 _NAMES_ROWS = re.compile(r"(?i).*(id|name|no\.?|nr\.?|number|index|key|code)|row.*|#|")
 
 
@@ -38,20 +39,28 @@ class Sheet:
         may_be_one_column: bool = False,
     ) -> None:
         self.text = Text(path, encoding, most_bytes)
-        self.title_lines: list[int] = []
-        self.repeated_headers: list[int] = []
-        self.long_rows: list[int] = []  # the lines where a cell of several lines starts
+        self.notes: dict[str, list[object]] = {}  # how it was read: a list under each heading
         with long_cells():
             self.delimiter, self.header = find_layout(self.text, target, may_be_one_column)
             self._read_rows()
         self.names = list(self.header.cells)
-        self.has_row_names = self._has_row_names()
-        if self.has_row_names:
+        if self._has_row_names():
+            self.note("the first cell of each row is read as its name, which the header leaves out")
             self.names.insert(0, "")
         self._refuse_cells_without_a_column()
         del self.columns[len(self.names) :]
         for place, column in enumerate(self.columns):
             column.name = self.names[place] or f"column {place + 1}"
+
+    def note(self, heading: str, items: Sequence[object] | None = None) -> None:
+        """A sentence, or more items for the list under a heading."""
+        if items is None or items:
+            self.notes.setdefault(heading, []).extend(items or ())
+
+    def pass_over(self, rows: Sequence[int] | Array, reason: str) -> Array:
+        """Notes their lines, and returns a mask of the other rows."""
+        self.note(f"lines passed over, {reason}", self.lines[rows].tolist())
+        return ~np.isin(np.arange(len(self.lines)), rows)
 
     def _rows(self) -> Iterator[Record]:
         names = self.header.cells
@@ -63,13 +72,13 @@ class Sheet:
             if line >= self.header.line and ("\n" in joined or "\r" in joined):
                 if text.count('"') % 2:
                     raise InputError(f"line {line}: a quotation mark is never closed")
-                self.long_rows.append(line)
+                self.note(LONG_ROWS, [line])
             if not (joined := tidy(joined)) or line == self.header.line:
                 continue
             if line < self.header.line:
-                self.title_lines.append(line)
+                self.note(f"lines passed over, above the header on line {self.header.line}", [line])
             elif has_words and joined.replace(" ", "") == letters:
-                self.repeated_headers.append(line)
+                self.note("lines passed over, that repeat the header", [line])
             else:
                 yield record
 
@@ -79,28 +88,19 @@ class Sheet:
         self.columns = [Column("") for _ in range(width + 1)]
         lines, widths = array("i"), array("i")
         self._all_quoted = self._first_quoted = True
-        block: list[list[str]] = []
-        block_rows = max(BLOCK_CELLS // width, FEWEST_BLOCK_ROWS)
-        between_quotes = f'"{self.delimiter}"'
-
-        def store() -> None:
-            found = zip_longest(*block, fillvalue="")
+        rows, between_quotes = self._rows(), f'"{self.delimiter}"'
+        while records := list(islice(rows, max(BLOCK_CELLS // width, FEWEST_BLOCK_ROWS))):
+            for line, text, cells in records:
+                lines.append(line)
+                widths.append(len(cells))
+                self._first_quoted &= text.startswith('"')
+                self._all_quoted = self._all_quoted and text.count(between_quotes) >= len(cells) - 1
+                cells[width:] = ["".join(cells[width:])]
+            found = zip_longest(*(record.cells for record in records), fillvalue="")
             for column in self.columns:
-                column.extend(next(found, [""] * len(block)))
-            block.clear()
-
-        for line, text, cells in self._rows():
-            lines.append(line)
-            widths.append(len(cells))
-            self._first_quoted = self._first_quoted and text.startswith('"')
-            self._all_quoted = self._all_quoted and text.count(between_quotes) >= len(cells) - 1
-            block.append(cells if len(cells) <= width else [*cells[:width], "".join(cells[width:])])
-            if len(block) == block_rows:
-                store()
+                column.extend(next(found, [""] * len(records)))
         if not lines:
             raise InputError("there are no rows below the header")
-        if block:
-            store()
         self.lines, self.widths = np.asarray(lines), np.asarray(widths)
 
     def _has_row_names(self) -> bool:
@@ -155,25 +155,12 @@ class Sheet:
     def places(self, lines: Array, most: int = 40) -> str:
         """For a message. A spreadsheet counts a row of several lines once."""
         text = f"lines {listed(lines.tolist(), most)}"
-        if not self.long_rows:
+        if LONG_ROWS not in self.notes:
             return text
         with long_cells():
             starts = np.fromiter((own.line for own in self.text.records(self.delimiter)), int)
         rows = np.searchsorted(starts, lines) + 1
         return f"{text} (in a spreadsheet, rows {listed(rows.tolist(), most)})"
-
-    def notes(self, rows: Array) -> Iterator[str]:
-        """On how the lines were split into cells. rows are those that are data."""
-        if self.has_row_names:
-            yield "the first cell of each row is read as its name, which the header leaves out"
-        if self.long_rows:
-            starts = listed(self.long_rows, 10)
-            yield f"lines where a quotation mark opens a cell of several lines: {starts}"
-        widths = self.widths[rows]
-        uneven = (widths != len(self.names)) & (widths != np.bincount(widths).argmax())
-        if uneven.any():
-            odd = listed(self.lines[rows[uneven]].tolist())
-            yield f"lines with too few or too many cells, which may be out of place: {odd}"
 
     def with_columns(
         self, names: Sequence[str], additions: Iterable[tuple[int, tuple[str, ...]]]

@@ -33,7 +33,7 @@ class Answer(NamedTuple):
 
 def _added(name: str, table: Sheet) -> str:
     """The name of a column that suggest adds, which must not be one of the table's."""
-    while name in table.names:
+    while name in map(str.casefold, table.names):
         name = f"source {name}"
     return name
 
@@ -89,13 +89,14 @@ def _is_same(original: str, saved: str) -> bool:
 
 def _by_name(sheet: Sheet) -> dict[str, Column]:
     """The columns whose name no other has."""
-    uses = Counter(column.name for column in sheet.columns)
-    return {own.name.lstrip("'"): own for own in sheet.columns if uses[own.name] == 1}
+    names = [column.name.lstrip("'").casefold() for column in sheet.columns]
+    uses = Counter(names)
+    return {name: own for name, own in zip(names, sheet.columns, strict=True) if uses[name] == 1}
 
 
 def _rows_in_table(saved: Sheet, table: Sheet) -> list[int | None]:
     """By their column of lines, in which a spreadsheet may have put a thousands mark."""
-    if (name := _added("line", table)) not in saved.names:
+    if (name := _added("line", table)) not in map(str.casefold, saved.names):
         raise InputError(f"it has no column {quoted(name)}, as the file of suggest --out has")
     rows: dict[float, int] = {line: row for row, line in enumerate(table.lines.tolist())}
     found = ([rows[n] for n in _readings(cell) if n in rows] for cell in saved.find(name, name))
@@ -136,7 +137,7 @@ def holds_suggestions(path: Path) -> bool:
     """By the words at its start, in whichever way it was saved."""
     with path.open("rb") as file:
         words = set(
-            re.findall(rb"\w+", b" ".join(file.read(2**20).splitlines()[:5]).replace(b"\0", b""))
+            re.findall(rb"\w+", b" ".join(file.read(2**20).lower().splitlines()[:5]).replace(b"\0", b""))
         )
     return words >= {b"line", b"picked"} and b"predicted" not in words
 

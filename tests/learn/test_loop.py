@@ -144,12 +144,12 @@ def test_a_table_whose_rows_have_moved_is_noticed(run, one_round, change):
 )
 def test_a_cell_may_differ_only_as_a_spreadsheet_changes_it(tmp_path, original, saved, is_same):
     write(tmp_path / "in.csv", [["x", "cell", "kind"], [1, original, ""], [5, "", ""], [2, "", ""]])
-    write(tmp_path / "one.csv", [["x", "cell", "kind", "line"], [1, saved, "a", 2]])
+    write(tmp_path / "one.csv", [["X", "Cell", "Kind", "Line"], [1, saved, "a", 2]])
     reading = Reading("kind", features=["x"], labels=[tmp_path / "one.csv"])
     if is_same:
         assert list(Dataset(tmp_path / "in.csv", reading).labels) == ["a", None, None]
     else:
-        with pytest.raises(ValueError, match="in cell is"):
+        with pytest.raises(ValueError, match="in Cell is"):
             Dataset(tmp_path / "in.csv", reading)
 
 
@@ -231,9 +231,9 @@ def test_bad_embeddings_are_named(run, array, message):
 def test_columns_are_embeddings_by_their_names_and_signs(tmp_path, stem, values, expected):
     header = ["price", *(f"{stem}{n}" for n in range(16))]
     write(tmp_path / "in.csv", [header, *np.column_stack([1000 * VECTORS[:, 3], values])])
-    features = Dataset(tmp_path / "in.csv", Reading()).features
+    features = (given := Dataset(tmp_path / "in.csv", Reading())).features
     assert (features.shares_scale, "price" not in features.names) == (expected, expected)
-    assert ("left out (beside embeddings): price" in features.notes) == expected
+    assert ("left out (beside embeddings): price" in given.account()) == expected
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def read(tmp_path):
     def run(text, target="kind", classes=(), **options):
         (tmp_path / "in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
         given = Dataset(tmp_path / "in.csv", Reading(target, classes, **options))
-        given.said = "\n".join(given.account())
+        given.said = "".join(f"{line}\n" for line in given.account())
         return given
 
     return run
