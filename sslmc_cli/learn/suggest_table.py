@@ -1,6 +1,6 @@
 """Choose the rows of a table to label next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -20,9 +20,14 @@ MOST_COLUMNS, MOST_CHARACTERS = 8, 80  # of a row and of a cell, in the terminal
 SAMPLE_CELLS = 20  # that show whether a column is text
 
 
-def _is_text(column: Column) -> bool:
-    cells = list(islice((cell for cell in column if not is_missing(cell)), SAMPLE_CELLS))
-    return 2 * sum(number_in(cell) is None for cell in cells) > len(cells)
+def _texts(columns: Iterable[Column]) -> list[Column]:
+    """Those that mostly hold words, the longest first."""
+    lengths = {}
+    for column in columns:
+        cells = list(islice((cell for cell in column if not is_missing(cell)), SAMPLE_CELLS))
+        if 2 * sum(number_in(cell) is None for cell in cells) > len(cells):
+            lengths[column] = np.mean([len(cell) for cell in cells])
+    return sorted(lengths, key=lambda column: -lengths[column])
 
 
 def _short(text: str) -> str:
@@ -77,7 +82,7 @@ def suggest_table(
     with about(data):
         first = [sheet.find(name, "--show") for name in show]
         picked, chosen, sizes = _choose(given, count, at_random, seed, progress)
-    first = first or [own for own in sheet.columns if own is not given.target and _is_text(own)]
+    first = first or _texts(own for own in sheet.columns if own is not given.target)
     rows, above, below = given.rows[chosen].tolist(), list(given.account()), []
 
     target = given.target.name if given.target else reading.target

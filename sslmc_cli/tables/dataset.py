@@ -46,7 +46,7 @@ class Dataset:
     def _find_target(self) -> Column | None:
         if (target := self.reading.target) is None:
             return None
-        names = [name.casefold() for name in self.sheet.names]
+        names = [*map(str.casefold, self.sheet.names), "line", "picked"]  # which suggest adds
         is_new = not get_close_matches(target.strip().casefold(), names, cutoff=0.8)  # nor a typo
         if is_new and self.reading.target_may_be_new:
             return None

@@ -154,7 +154,7 @@ class Sheet:
 
     def places(self, lines: Array, most: int = 40) -> str:
         """For a message. A spreadsheet counts a row of several lines once."""
-        text = f"lines {listed(lines.tolist(), most)}"
+        text = f"{'lines' if len(lines) > 1 else 'line'} {listed(lines.tolist(), most)}"
         if LONG_ROWS not in self.notes:
             return text
         with long_cells():

@@ -134,12 +134,11 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
 
 
 def holds_suggestions(path: Path) -> bool:
-    """By the words at its start, in whichever way it was saved."""
+    """By the words at its start, however it was saved."""
     with path.open("rb") as file:
-        words = set(
-            re.findall(rb"\w+", b" ".join(file.read(2**20).lower().splitlines()[:5]).replace(b"\0", b""))
-        )
-    return words >= {b"line", b"picked"} and b"predicted" not in words
+        start = b"\n".join(file.read(2**20).replace(b"\0", b"").lower().splitlines()[:5])
+    is_result = re.search(rb'(?m)predicted\W+probability"?$', start)
+    return not is_result and {b"line", b"picked"} <= set(re.findall(rb"\w+", start))
 
 
 def is_untouched(path: Path, table: Sheet) -> bool:

@@ -74,6 +74,7 @@ def test_three_rounds_give_what_the_labels_give_in_the_table(run):
     for name, options in {"1.csv": [], "2.csv": [], "3.csv": ["--random"]}.items():
         assert run("suggest", "-n", 7, *files, *options, out=name).status == 0
         assert {row["picked"] for row in read(name)} == {"random" if options else "typical"}
+        assert list(read(name)[0])[:4] == ["text", "day", "topic", "e0"]
         assert all(row["text"][0] not in "=@" for row in read(name))
         typed |= fill_in(name, blank=1)
         files += ["--labels", name]
@@ -170,6 +171,11 @@ def test_no_out_replaces_a_file_of_labels(run, one_round, command, options):
     before = Path("one.csv").read_bytes()
     assert "--out: one.csv" in run(command, *options, out="one.csv").err
     assert Path("one.csv").read_bytes() == before
+
+
+def test_an_earlier_result_is_replaced_whatever_its_texts_say(run):
+    write("in.csv", [["note", "c", "topic"], ["picked a line", 1, "a"], ["x", 2, "b"]])
+    assert [run("label", "--clusters", "c").status for _ in range(2)] == [0, 0]
 
 
 @pytest.mark.parametrize(
