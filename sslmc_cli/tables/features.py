@@ -14,8 +14,9 @@ from sslmc_cli.tables.embeddings import embedding_columns
 from sslmc_cli.tables.numbers import Numbers, decimal_marks, read_measurements
 from sslmc_cli.tables.reading import Reading
 from sslmc_cli.tables.roles import is_text, reason_to_leave_out
-from sslmc_cli.tables.rows import Summaries, refuse_further_headers, rows_with_features
+from sslmc_cli.tables.rows import refuse_further_headers, rows_with_features
 from sslmc_cli.tables.sheet import Sheet
+from sslmc_cli.tables.summaries import Summaries
 
 
 class Features(NamedTuple):

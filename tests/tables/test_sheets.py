@@ -137,6 +137,7 @@ REFUSED = {
     "line 9: 'lost' in length is no number, nor is any": inserted(CLEAN, 9, "lost,lost,ash"),
     "line 2: 'lost' in length is no number, nor": inserted(table(id=range(2, 26)), 2, "1,lost,,"),
     "line 25: 'Average' in tree may name a summary": table(tree=with_cell(NAMES, 23, "Average")),
+    "line 26: 'Mean' in tree may name a summary": NAMED + f"Mean,{MEANS},\nAnzahl,24,24,\n",
     "add a name to the header": R_TABLE.replace('"', ""),
     "'ash' on line 2 and 'ash.' on line 9 differ only in punctuation or Unicode form": table(
         kind=with_cell(LABELS, 7, "ash.")
