@@ -92,7 +92,7 @@ def label_table(
     if plot and plot.suffix[1:].lower() not in style.FORMATS:
         raise InputError(f"--plot must end in one of {listed([f'.{n}' for n in style.FORMATS])}")
     check_outputs(data, reading, {"--out": out, "--plot": plot})
-    if out.exists() and holds_suggestions(out):
+    if holds_suggestions(out):
         raise InputError(f"--out: {out} may hold your labels; delete it, or name another")
     given, model = read_table(data, reading, progress), None
     with about(data):

@@ -43,7 +43,9 @@ def _choose(
         raise InputError("every row has a label already")
     count = min(count, len(free))
     if at_random:
-        return RANDOM, np.random.default_rng(seed).choice(free, count, replace=False), None
+        # One order serves all rounds: the same places in free would be the last rows' neighbours.
+        order = np.random.default_rng(seed).permutation(len(given.rows))
+        return RANDOM, order[~given.is_labelled[order]][:count], None
     if given.clusters:
         from sslmc_cli.learn.own_clusters import OwnClusters
 

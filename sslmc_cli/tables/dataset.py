@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, about, listed, quoted
+from sslmc_cli.errors import InputError, about, listed
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.categories import read_names
 from sslmc_cli.tables.column import Column
@@ -18,7 +18,7 @@ from sslmc_cli.tables.numbers import decimal_marks, number_in
 from sslmc_cli.tables.reading import Reading
 from sslmc_cli.tables.rows import refuse_further_headers
 from sslmc_cli.tables.sheet import LONG_ROWS, Sheet
-from sslmc_cli.tables.suggestions import RANDOM, read_answers
+from sslmc_cli.tables.suggestions import RANDOM, Answer, read_answers, with_answers
 
 NEW_COLUMNS = ("predicted", "probability")
 
@@ -34,13 +34,19 @@ class Dataset:
         self.sheet, self.reading = sheet, reading
         self.target = self._find_target()
         self.clusters = [sheet.find(name, reading.option("clusters")) for name in reading.clusters]
+        if self.target in self.clusters:
+            options = " and ".join(map(reading.option, ("target", "clusters")))
+            raise InputError(f"{options} name the same column; the labels need one of their own")
         self.features = self._read_features()
         self.rows = np.flatnonzero(self.features.is_data).astype(np.int32)
         self.lines = sheet.lines[self.rows]
-        self.at_random: Array | None = (
-            None  # a mask, if the files of labels say how rows were picked
-        )
-        self._read_labels()
+        target = reading.target or ""
+        answers = [own for path in reading.labels for own in read_answers(path, sheet, target)]
+        self.labels, self.classes = self._read_labels([own for own in answers if own.label])
+        self.at_random: Array | None = None  # a mask, if the answers say how rows were picked
+        if any(answer.picked is not None for answer in answers):
+            drawn = [answer.row for answer in answers if answer.picked == RANDOM]
+            self.at_random = np.isin(self.rows, drawn)
         self.is_labelled = self.labels.astype(bool)
 
     def _find_target(self) -> Column | None:
@@ -71,12 +77,9 @@ class Dataset:
         is_data = sheet.pass_over(np.flatnonzero(~is_filled), "with no cluster")
         return Features(np.empty((is_data.sum(), 0)), [], is_data, decimal, shares_scale=False)
 
-    def _read_labels(self) -> None:
+    def _read_labels(self, typed: list[Answer]) -> tuple[Array, list[str]]:
         """Those in the table and those in the files of labels, all by the same rules."""
         reading, count = self.reading, len(self.rows)
-        files = [read_answers(path, self.sheet, reading.target or "") for path in reading.labels]
-        answers = list(chain(*files))
-        typed = [answer for answer in answers if answer.label]
         own = compress(self.target, self.features.is_data) if self.target else repeat("", count)
         # A number such as 9 may mark a gap in the features and still be a class.
         gaps = {word for word in reading.missing if number_in(word) is None} - {*reading.classes}
@@ -85,25 +88,10 @@ class Dataset:
         def where(place: int) -> str:
             return f"on line {self.lines[place]}" if place < count else typed[place - count].where
 
-        labels, self.classes = read_labels(cells, where, self.features.decimal, reading, self.sheet)
-        self.labels, sources = labels[:count], np.arange(count)
-        for place, answer in enumerate(typed, count):
-            if labels[place] is None:
-                continue
-            if not self.features.is_data[answer.row]:
-                raise InputError(f"the label {answer.where} is for a row that is passed over")
-            row = np.searchsorted(self.rows, answer.row)
-            if self.labels[row] not in (None, labels[place]):
-                raise InputError(
-                    f"the row on line {self.lines[row]} has two labels: {quoted(self.labels[row])} "
-                    f"{where(sources[row])} and {quoted(labels[place])} {answer.where}; keep one"
-                )
-            self.labels[row], sources[row] = labels[place], place
-        if files:
-            self.sheet.note(f"rows with a label from --labels: {np.sum(sources >= count):,}")
-        if any(answer.picked is not None for answer in answers):
-            drawn = [answer.row for answer in answers if answer.picked == RANDOM]
-            self.at_random = np.isin(self.rows, drawn)
+        labels, classes = read_labels(cells, where, self.features.decimal, reading, self.sheet)
+        if reading.labels:
+            labels = with_answers(self.sheet, self.rows, labels[:count], typed, labels[count:])
+        return labels, classes
 
     def cluster_names(self, gaps: Collection[str] = ()) -> tuple[list[str], Indices]:
         """Of the one column of clusters: its names, and each row's place among them or −1."""

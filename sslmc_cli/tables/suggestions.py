@@ -2,26 +2,25 @@
 
 import csv
 import re
+from codecs import BOM_UTF8, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from decimal import Decimal
 from io import StringIO
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from sslmc_cli.errors import InputError, about, quoted
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.column import Column
-from sslmc_cli.tables.labels import spelling
-from sslmc_cli.tables.numbers import LARGEST, OTHER_MARK, is_missing, read_cell
+from sslmc_cli.tables.resaved import is_same, possible_numbers
 from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.spreadsheet import guarded
 
 RANDOM = "random"
-_DATE_OR_TIME = re.compile(
-    r"(?i)(\d+([-/.]\w+[-/.]\d+|[-. ]+[a-z]{3}|:\d\d)|[a-z]{3}[- ]\d+)[\d :.apm]*"
-)
-_CHANGED = "give the table as it was when suggest wrote this file"
+_MARKED = {BOM_UTF8: "utf-8", BOM_UTF16_LE: "utf-16"}  # as Excel saves, whatever it opened
+_CHANGED = "give the table as it was when suggest wrote this file, or undo the edit"
 
 
 class Answer(NamedTuple):
@@ -56,37 +55,6 @@ def write_suggestions(table: Sheet, names: Sequence[str], picked: Mapping[int, s
         raise InputError(f"--target: the name cannot be written in {table.text.encoding}") from None
 
 
-def _readings(cell: str) -> list[float]:
-    return [value for mark in OTHER_MARK if abs(value := read_cell(cell, mark)[0]) < LARGEST]
-
-
-def _rounding(cell: str, value: float) -> float:
-    """How far the number may have been moved: half of its last digit, or of Excel's fifteenth."""
-    last = int(Decimal(f"{value:.15g}").normalize().as_tuple().exponent)
-    if not re.search(r"\d[eE][-+]?\d", cell):
-        last = min(last, 0)  # the zeros of 1500 are digits
-    return 0.5 * 10.0**last + 1e-14 * abs(value)
-
-
-def _is_same(original: str, saved: str) -> bool:
-    """Whether a spreadsheet may have made one cell of the other."""
-    if original == saved:
-        return True
-    original, saved = (spelling(cell.lstrip("'")).casefold() for cell in (original, saved))
-    if original == saved or (is_missing(original) and is_missing(saved)):
-        return True
-    if _DATE_OR_TIME.fullmatch(saved):  # its parts may be in another order, or fewer, or more
-        a, b = (
-            Counter(int(n[-2:]) for n in re.findall(r"\d+", cell)) for cell in (original, saved)
-        )
-        if a and (a <= b or b <= a):
-            return True
-    return any(
-        abs(a - b) <= max(_rounding(original, a), _rounding(saved, b))
-        for a, b in product(_readings(original), _readings(saved))
-    )
-
-
 def _by_name(sheet: Sheet) -> dict[str, Column]:
     """The columns whose name no other has."""
     names = [column.name.lstrip("'").casefold() for column in sheet.columns]
@@ -99,14 +67,25 @@ def _rows_in_table(saved: Sheet, table: Sheet) -> list[int | None]:
     if (name := _added("line", table)) not in map(str.casefold, saved.names):
         raise InputError(f"it has no column {quoted(name)}, as the file of suggest --out has")
     rows: dict[float, int] = {line: row for row, line in enumerate(table.lines.tolist())}
-    found = ([rows[n] for n in _readings(cell) if n in rows] for cell in saved.find(name, name))
-    return [own[0] if own else None for own in found]
+    return [
+        next((rows[line] for line in possible_numbers(cell) if line in rows), None)
+        for cell in saved.find(name, name)
+    ]
+
+
+def _start(path: Path) -> bytes:
+    """Nothing of a pipe, which can be read only once."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(2**20)
 
 
 def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
     """Each row must still be that of its line in the table, or the whole file is refused."""
     with about(f"--labels {path}"):
-        saved = Sheet(path, table.text.encoding, target)
+        marked = (name for mark, name in _MARKED.items() if _start(path).startswith(mark))
+        saved = Sheet(path, next(marked, table.text.encoding), target)
         rows, labels = _rows_in_table(saved, table), saved.find(target, "--target")
         lines = saved.find(_added("line", table), "line")
         columns, originals = _by_name(saved), _by_name(table)
@@ -124,7 +103,7 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
             if row is None:
                 raise InputError(f"{saved.cell(lines, place)} is no row of the table; {_CHANGED}")
             for original, column in shared:
-                if not _is_same(original[row], column[place]):
+                if not is_same(original[row], column[place]):
                     raise InputError(
                         f"{saved.cell(column, place)} is {quoted(original[row])} on line "
                         f"{table.lines[row]} of the table, so rows moved or changed; {_CHANGED}"
@@ -133,12 +112,34 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
             yield Answer(row, label, picked[place].lower() if picked else None, where)
 
 
+def with_answers(
+    table: Sheet, rows: Indices, own: Array, answers: Sequence[Answer], meant: Array
+) -> Array:
+    """The table's own labels of these rows, with the label or None that each answer means."""
+    labels = own.copy()
+    sources: dict[int, str] = {}
+    for answer, label in zip(answers, meant, strict=True):
+        if label is None:
+            continue
+        if answer.row not in rows:
+            raise InputError(f"the label {answer.where} is for a row that is passed over")
+        place, line = int(np.searchsorted(rows, answer.row)), table.lines[answer.row]
+        if labels[place] not in (None, label):
+            first = f"{quoted(labels[place])} {sources.get(place, f'on line {line}')}"
+            raise InputError(
+                f"the row on line {line} has two labels: {first} and {quoted(label)} "
+                f"{answer.where}; keep one"
+            )
+        labels[place], sources[place] = label, answer.where
+    table.note(f"rows with a label from --labels: {len(sources):,}")
+    return labels
+
+
 def holds_suggestions(path: Path) -> bool:
-    """By the words at its start, however it was saved."""
-    with path.open("rb") as file:
-        start = b"\n".join(file.read(2**20).replace(b"\0", b"").lower().splitlines()[:5])
-    is_result = re.search(rb'(?m)predicted\W+probability"?$', start)
-    return not is_result and {b"line", b"picked"} <= set(re.findall(rb"\w+", start))
+    """By a column of lines in its header, however it was saved, unless it is a result."""
+    header = b"\n".join(_start(path).replace(b"\0", b"").lower().splitlines()[:5])
+    is_result = re.search(rb'(?m)predicted\W+probability"?$', header)
+    return not is_result and bool(re.search(rb"(?m)(^|[^\w ]) ?(source )*line *([^\w ]|$)", header))
 
 
 def is_untouched(path: Path, table: Sheet) -> bool:

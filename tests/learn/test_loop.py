@@ -137,6 +137,8 @@ def test_a_table_whose_rows_have_moved_is_noticed(run, one_round, change):
         ("2026-01-05 13:45:10", "1/5/26 13:45", True),
         ("2026-01-05", "1/6/26", False),
         ("1.26", "1.2", False),
+        ("5.3", "5,0", False),
+        ("5", "5.3", False),
         ("1501", "1500", False),
         ("0", "1", False),
         ("3", "", False),
@@ -171,6 +173,25 @@ def test_no_out_replaces_a_file_of_labels(run, one_round, command, options):
     before = Path("one.csv").read_bytes()
     assert "--out: one.csv" in run(command, *options, out="one.csv").err
     assert Path("one.csv").read_bytes() == before
+
+
+def test_a_file_of_labels_is_kept_even_without_its_column_picked(run):
+    write("one.csv", [["day", "topic", "line"], ["2026-03-01", "food", 2]])
+    assert "may hold your labels" in run("label", out="one.csv").err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_of_labels_is_in_the_tables_encoding_unless_it_is_marked(tmp_path, encoding):
+    (tmp_path / "in.csv").write_text("x,kind\n1,thé\n5,\n2,\n", encoding="cp1252")
+    (tmp_path / "one.csv").write_text("x,kind,line\n5,thé,3\n", encoding=encoding)
+    reading = Reading("kind", encoding="cp1252", labels=[tmp_path / "one.csv"])
+    assert list(Dataset(tmp_path / "in.csv", reading).labels) == ["thé", "thé", None]
+
+
+def test_random_rounds_add_up_to_one_random_sample(run, one_round):
+    run("suggest", "--random", "--labels", "one.csv", out="two.csv")
+    run("suggest", "--random", "-n", 20, out="both.csv")
+    assert one_round | fill_in("two.csv") == fill_in("both.csv")
 
 
 def test_an_earlier_result_is_replaced_whatever_its_texts_say(run):
@@ -247,6 +268,7 @@ def test_columns_are_embeddings_by_their_names_and_signs(tmp_path, stem, values,
     [
         (["--clusters", "day", "--features", "e0"], "--clusters takes the place of --features"),
         (["--embeddings", "e.npy", "--features", "e0"], "takes the place of --features"),
+        (["--clusters", "Topic"], "--target and --clusters name the same column"),
         (["--clusters", "day", "--plot", "a.png"], "--plot needs features"),
         (["--clusters", "day", "--rule", "voting"], "--rule needs features"),
     ],
