@@ -1,4 +1,4 @@
-"""One file for each kind of experiment: its settings, its table and its figure."""
+"""One file for each kind of experiment: its settings and its table."""
 
 from sslmc_cli.experiments import (
     bounds,

@@ -11,7 +11,6 @@ from sslmc_cli.experiments.curve import CurveCase
 from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS
 from sslmc_cli.experiments.notes import Note
 from sslmc_cli.experiments.settings import WithLabels, WithModel, WithTrials
-from sslmc_cli.figures.bounds import draw
 from sslmc_cli.figures.look import Look
 from sslmc_cli.models.spec import build
 from sslmc_cli.rules import REFERENCE
@@ -112,5 +111,5 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
 
 
 EXPERIMENT = Experiment(
-    BoundsCase, Look, draw, ("method", "l", "excess", "stderr", "exponent", "fitted_exponent")
+    BoundsCase, Look, ("method", "l", "excess", "stderr", "exponent", "fitted_exponent")
 )

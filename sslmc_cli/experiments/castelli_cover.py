@@ -11,7 +11,6 @@ from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.experiments.notes import Note, few_failures
 from sslmc_cli.experiments.settings import DISTANCE, WithLabels, WithTrials, worst_stderr
-from sslmc_cli.figures.castelli_cover import draw
 from sslmc_cli.figures.look import Look
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.castelli_cover import BLOCK_SIZE, EXCESS, excess_curve, excess_limits
@@ -80,5 +79,5 @@ class CastelliCoverCase(WithTrials, WithLabels):
 
 
 EXPERIMENT = Experiment(
-    CastelliCoverCase, Look, draw, ("l", "u", "excess", "stderr", "predicted", "label_worth")
+    CastelliCoverCase, Look, ("l", "u", "excess", "stderr", "predicted", "label_worth")
 )

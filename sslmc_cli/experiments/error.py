@@ -2,11 +2,10 @@
 
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.experiments.curve import CurveCase
-from sslmc_cli.figures.error import ErrorLook, draw
+from sslmc_cli.figures.look import ErrorLook
 
 EXPERIMENT = Experiment(
     CurveCase,
     ErrorLook,
-    draw,
     ("method", "l", "nRep", "error", "stderr", "excess", "excess_low", "excess_high"),
 )

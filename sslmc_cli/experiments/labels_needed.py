@@ -13,7 +13,7 @@ from sslmc_cli.experiments.curve_notes import model_notes, sample_notes, tie_not
 from sslmc_cli.experiments.curve_rows import learner_columns, stacked
 from sslmc_cli.experiments.notes import Note
 from sslmc_cli.experiments.settings import MAX_COUNT, SMALL
-from sslmc_cli.figures.labels_needed import LabelsNeededLook, draw
+from sslmc_cli.figures.look import LabelsNeededLook
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.estimators import ESTIMATORS
@@ -118,6 +118,5 @@ class LabelsNeededCase(CurveCase):
 EXPERIMENT = Experiment(
     LabelsNeededCase,
     LabelsNeededLook,
-    draw,
     ("method", "target_excess", "labels", "labels_low", "labels_high", "basis"),
 )

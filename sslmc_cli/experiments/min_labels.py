@@ -20,7 +20,6 @@ from sslmc_cli.experiments.settings import (
     worst_stderr,
 )
 from sslmc_cli.figures.look import Look
-from sslmc_cli.figures.min_labels import draw
 from sslmc_cli.models.priors import rounding_notes
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.moments import Estimates
@@ -151,4 +150,4 @@ class MinLabelsCase(WithTrials):
         return self.precision_notes(rows) if self.nRep else []
 
 
-EXPERIMENT = Experiment(MinLabelsCase, Look, draw, ("K", "variance", "l_K", "estimate", "stderr"))
+EXPERIMENT = Experiment(MinLabelsCase, Look, ("K", "variance", "l_K", "estimate", "stderr"))

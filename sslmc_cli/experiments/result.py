@@ -11,7 +11,6 @@ from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.case import Case
 from sslmc_cli.experiments.tabulate import split, summary
 from sslmc_cli.figures import style
-from sslmc_cli.figures.finish import finished
 from sslmc_cli.figures.look import Look
 from sslmc_cli.tables.table import Table, aligned, to_csv, to_html
 
@@ -39,9 +38,11 @@ class Result:
     @cached_property
     def _picture(self) -> "Picture":
         """Drawn from the table alone, so that `sslmc plot` gives the same figure."""
+        from sslmc_cli.figures.finish import finished  # it loads matplotlib
+
         config = self._config
         curves: Any = split(self.table, config.cases)
-        return finished(EXPERIMENTS[config.experiment].draw, curves, config.look, self._sheet)
+        return finished(config.experiment, curves, config.look, self._sheet)
 
     @cached_property
     def figure(self) -> "Figure":

@@ -13,7 +13,6 @@ from sslmc_cli.experiments.curve_notes import model_notes
 from sslmc_cli.experiments.curve_rows import learner_columns
 from sslmc_cli.experiments.notes import Note
 from sslmc_cli.figures.look import Look
-from sslmc_cli.figures.stopping import draw
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.belief import NEEDS
@@ -128,6 +127,5 @@ class StoppingCase(CurveCase):
 EXPERIMENT = Experiment(
     StoppingCase,
     Look,
-    draw,
     ("sampling", "confidence", "labels", "labels_stderr", "mismatch", "mismatch_stderr", "capped"),
 )

@@ -1,21 +1,16 @@
 """The simulated excess risk, beside its bounds and its predicted slope."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.axes import Axes
 
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.cases import Curves, group
 from sslmc_cli.figures.lines import band, rule_lines, with_interval
 from sslmc_cli.figures.look import LABELS, Look
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.tables.table import Table, where
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from sslmc_cli.figures.picture import Picture
 
 # All are PC_SSL's, whichever rules are drawn: they say so, and have its colour, or grey.
 BOUND_LINES: dict[str, style.Line] = {
@@ -29,7 +24,7 @@ BOUND_LINES: dict[str, style.Line] = {
 }
 
 
-def _predicted(axis: "Axes", rows: Table, line: style.Line) -> None:
+def _predicted(axis: Axes, rows: Table, line: style.Line) -> None:
     """Theory gives the slope and not the height, so the marks end at the last estimate."""
     l, excess, exponent = rows["l"], rows["excess"], rows["exponent"][0]
     if not (seen := np.flatnonzero((l > 0) & (excess > 0))).size or not exponent < np.inf:
@@ -42,7 +37,7 @@ def _predicted(axis: "Axes", rows: Table, line: style.Line) -> None:
     axis.plot(at, excess[last] * shape, "o", label=label, **marks)
 
 
-def draw(curves: Curves, look: Look) -> "Picture":
+def draw(curves: Curves, look: Look) -> Picture:
     figure, axes = panels.lay_out(group(curves, ()), look)
     lines = rule_lines(curves, look)
     colour = lines.get(REFERENCE.name, {"color": style.GREY})["color"]
@@ -61,7 +56,7 @@ def draw(curves: Curves, look: Look) -> "Picture":
         if (look.yscale or "log") == "log":
             shown = rows["excess"][rows["excess"] > 0]
             axis.set_ylim(max(shown.min(initial=1) / 10, min(1e-17, shown.max(initial=0) / 10)), 10)
-    look.apply(axes, LABELS["l"], LABELS["excess"], yscale="log")
+    panels.label(axes, look, LABELS["l"], LABELS["excess"], yscale="log")
     for axis in axes:
         whole_ticks(axis)
     return figure

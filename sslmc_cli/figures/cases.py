@@ -15,7 +15,7 @@ WIDE = 100  # a sweep over this factor or more gets a log axis
 
 
 class Case(Protocol):
-    """The settings of a case, as attributes. A figure never builds what they describe."""
+    """The settings of a case, as attributes. A figure reads no data and fits nothing."""
 
     name: str | None
 

@@ -1,27 +1,19 @@
 """Castelli and Cover's excess risk, simulated and predicted."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from sslmc_cli.figures import panels, style
-from sslmc_cli.figures.cases import (
-    Curves,
-    group,
-    joined,
-)
+from sslmc_cli.figures.cases import Curves, group, joined
 from sslmc_cli.figures.lines import Shades, error_bars, with_interval
 from sslmc_cli.figures.look import LABELS, Look
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.tables.table import select
-
-if TYPE_CHECKING:
-    from sslmc_cli.figures.picture import Picture
 
 MOST_IN_LEGEND = 8
 
 
-def draw(curves: Curves, look: Look) -> "Picture":
+def draw(curves: Curves, look: Look) -> Picture:
     """Against whichever of l and u has more values, with a colour for each value of the other."""
     groups = group(curves, ["u"])
     figure, axes = panels.lay_out(groups, look, ["u"])
@@ -44,7 +36,9 @@ def draw(curves: Curves, look: Look) -> "Picture":
         axis.plot([], [], color=style.GREY, label="predicted", **line)
     if is_crowded:
         shades.bar(axes)
-    look.apply(axes, LABELS[x], "excess risk, $R - R^*$", "log" if x == "u" else "linear", "log")
+    panels.label(
+        axes, look, LABELS[x], "excess risk, $R - R^*$", "log" if x == "u" else "linear", "log"
+    )
     for axis in axes:
         whole_ticks(axis)
     return figure

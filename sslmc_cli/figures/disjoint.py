@@ -1,21 +1,14 @@
 """The error when the components do not overlap: Figure 3."""
 
-from typing import TYPE_CHECKING
-
 from sslmc_cli.figures import panels
-from sslmc_cli.figures.cases import (
-    Curves,
-    shared_name,
-)
+from sslmc_cli.figures.cases import Curves, shared_name
 from sslmc_cli.figures.lines import Shades
 from sslmc_cli.figures.look import LABELS, Look
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.figures.scales import whole_ticks
 
-if TYPE_CHECKING:
-    from sslmc_cli.figures.picture import Picture
 
-
-def draw(curves: Curves, look: Look) -> "Picture":
+def draw(curves: Curves, look: Look) -> Picture:
     """Colour stands for K. One name titles the panel, and several go into the legend."""
     shades, title = Shades("K", [case.K for case, _ in curves]), shared_name(curves)
     figure, (axis,) = panels.titled([look.text(title or "")], look.width)
@@ -24,6 +17,6 @@ def draw(curves: Curves, look: Look) -> "Picture":
         marker = "o" if len(rows["l"]) <= 60 else ""
         axis.plot(rows["l"], rows["error"], color=shades(case.K), marker=marker, label=name)
     shades.bar([axis])
-    look.apply([axis], LABELS["l"], LABELS["error"])
+    panels.label([axis], look, LABELS["l"], LABELS["error"])
     whole_ticks(axis)
     return figure

@@ -1,14 +1,11 @@
 """Errors against the number of labels, or against a swept setting."""
 
-from collections.abc import Sequence
 from math import inf
-from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from sslmc_cli.config.captions import differing
-from sslmc_cli.config.fields import FLAG, choice
-from sslmc_cli.errors import SettingError
 from sslmc_cli.figures import panels, regions, scales
 from sslmc_cli.figures.cases import (
     Case,
@@ -32,51 +29,12 @@ from sslmc_cli.figures.error_curves import (
     shown_methods,
 )
 from sslmc_cli.figures.lines import Painter, Shades
-from sslmc_cli.figures.look import LABELS, NUMBERS, Look, check_swept, x_choice
-from sslmc_cli.rules import REFERENCE
+from sslmc_cli.figures.look import LABELS, ErrorLook
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.tables.table import where
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from sslmc_cli.figures.picture import Picture
-
-COUNTS_OF_LABELS = ("l", "l/l_K")
 CROWDED = 12  # panels
 COMPARABLE = {"sampling", "methods", "clusters", "learner"}  # such panels share their y axis
-
-
-class ErrorLook(Look):
-    plot: Annotated[str | None, *choice("excess", "error", "difference", "mismatch")] = None
-    """What the y axis shows: the excess risk, the error, the gap to PC_SSL, or wrong matches."""
-    x: Annotated[str, *x_choice(*COUNTS_OF_LABELS, *NUMBERS)] = "l"
-    """What the x axis shows: the number of labels, or any number that is swept."""
-    regions: Annotated[bool, *FLAG] = False
-    """Add a picture of the first case's regions."""
-
-    def check(self, cases: Sequence[Case]) -> None:
-        super().check(cases)
-        if self.plot == "difference" and all(case.methods == (REFERENCE,) for case in cases):
-            raise SettingError("plot", "difference needs a method beside pcssl")
-        if self.plot == "mismatch":
-            if not all(case.mismatch for case in cases):
-                raise SettingError("plot", "mismatch is not measured; run with mismatch: true")
-            if not any(rule.makes_match for case in cases for rule in case.methods):
-                raise SettingError("plot", "mismatch needs a method that makes a match")
-        if self.x == "l/l_K" and any(map(has_data, cases)):
-            raise SettingError("x", "l/l_K needs known priors, which data has not; use x: l")
-        if self.x == "u":
-            if all(case.u == inf for case in cases):
-                raise SettingError("x", "u needs a case with a finite u")
-        elif self.setting:
-            check_swept(self.setting, cases)
-        if self.regions:
-            regions.check_drawable(cases[0], "regions")
-
-    @property
-    def setting(self) -> str | None:
-        """The setting on the x axis, unless the labels are."""
-        return None if self.x in COUNTS_OF_LABELS else self.x
 
 
 def _shaded(curves: Curves, look: ErrorLook) -> str | None:
@@ -115,18 +73,18 @@ def _ylabel(curves: Curves, plot: str, painter: Painter) -> str:
     return LABELS[plot]
 
 
-def _scale(axes: list["Axes"], cases: list[Case], look: ErrorLook, ylabel: str) -> None:
+def _scale(axes: list[Axes], cases: list[Case], look: ErrorLook, ylabel: str) -> None:
     deep = look.x == "u" or any(case.estimator == "importance" for case in cases)
     xscale = scale_of(look.setting, cases) if look.setting else "linear"
     yscale = "log" if deep and look.plot == "excess" else "linear"
-    look.apply(axes, LABELS[look.x], ylabel, xscale, yscale)
+    panels.label(axes, look, LABELS[look.x], ylabel, xscale, yscale)
     for axis in axes:
         if look.x == "l" or (look.setting and is_whole(look.setting, cases)):
             scales.whole_ticks(axis)
         scales.from_zero(axis)
 
 
-def _explain(figure: "Picture", groups: list[Curves], look: ErrorLook) -> None:
+def _explain(figure: Picture, groups: list[Curves], look: ErrorLook) -> None:
     """Say what the panels' titles leave out, and how a figure of single points can be better."""
     cases = [case for own in groups for case, _ in own]
     counts = {l for own in groups for _, rows in own for l in rows["l"]}
@@ -155,7 +113,7 @@ def _left_out(curves: Curves, column: str) -> list[str]:
     ]
 
 
-def draw(curves: Curves, look: ErrorLook) -> "Picture":
+def draw(curves: Curves, look: ErrorLook) -> Picture:
     plot = look.plot or ("error" if any(has_data(case) for case, _ in curves) else "excess")
     look, column = look.model_copy(update={"plot": plot}), "gap" if plot == "difference" else plot
     shaded, left_out = _shaded(curves, look), _left_out(curves, column)

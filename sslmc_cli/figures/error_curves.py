@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from sslmc_cli.figures import style
 from sslmc_cli.figures.cases import Case, Curves, endless, has_data, joined
@@ -13,9 +14,6 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.tables.table import Table
 from sslmc_cli.theory.min_labels import min_labels
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 CORRECT = {"bias": 0, "u": inf}  # at these values the model is the correct one, and drawn in ink
 ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of the limit
@@ -49,7 +47,7 @@ def _shown(
             yield rows, line | {"linestyle": "-"} if is_lone_gap else line
 
 
-def against_labels(axis: "Axes", panel: Curves, x: str, column: str, painter: Painter) -> None:
+def against_labels(axis: Axes, panel: Curves, x: str, column: str, painter: Painter) -> None:
     shaded = painter.shades.key if painter.shades else ""
     is_correct = [shaded in CORRECT and vars(case)[shaded] == CORRECT[shaded] for case, _ in panel]
     for (case, own), correct in zip(panel, is_correct, strict=True):
@@ -66,7 +64,7 @@ def against_labels(axis: "Axes", panel: Curves, x: str, column: str, painter: Pa
         _least_errors(axis, panel, painter)
 
 
-def _least_errors(axis: "Axes", panel: Curves, painter: Painter) -> None:
+def _least_errors(axis: Axes, panel: Curves, painter: Painter) -> None:
     """A line at each least error. Where that changes with the shade, it has the shade."""
     for column, line in LEAST_ERRORS.items():
         cases = {rows[column][0]: case for case, rows in panel if column in rows}
@@ -80,7 +78,7 @@ def _least_errors(axis: "Axes", panel: Curves, painter: Painter) -> None:
                 axis.axhline(least, **line)
 
 
-def against_setting(axis: "Axes", panel: Curves, x: str, column: str, painter: Painter) -> None:
+def against_setting(axis: Axes, panel: Curves, x: str, column: str, painter: Painter) -> None:
     for rows, line in _shown(panel, x, column, painter):
         finite = rows[x] < inf
         y, low, high = (values[finite] for values in with_interval(rows, column))
@@ -100,7 +98,7 @@ def _diamond(colour: Any) -> style.Line:
     return outline | {"color": colour}
 
 
-def _mark_limit(axis: "Axes", u: Array, values: Array, colour: Any) -> None:
+def _mark_limit(axis: Axes, u: Array, values: Array, colour: Any) -> None:
     """The last value is that for infinite u."""
     if len(u) > 1 and values[-1] > 0:
         axis.axhline(values[-1], **style.GUIDE | {"color": colour})
@@ -109,7 +107,7 @@ def _mark_limit(axis: "Axes", u: Array, values: Array, colour: Any) -> None:
             axis.plot(u[enough], values[enough], **_diamond(colour))
 
 
-def explain_limits(axis: "Axes", case: Case) -> None:
+def explain_limits(axis: Axes, case: Case) -> None:
     axis.plot([], [], **style.GUIDE, label=endless(case))
     axis.plot([], [], **_diamond("none"), label="within 10% of it")
 
@@ -119,7 +117,7 @@ def _has_l_K(case: Case) -> bool:
     return not has_data(case) and vars(case).get("clusters") in (None, case.K)
 
 
-def mark_l_K(axes: list["Axes"], groups: list[Curves], *, per_l_K: bool) -> None:
+def mark_l_K(axes: list[Axes], groups: list[Curves], *, per_l_K: bool) -> None:
     """Its value stands in the legend, or in each panel if they differ. It is for random labels."""
     marked = {
         axis: l_K

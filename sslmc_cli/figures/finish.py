@@ -1,38 +1,33 @@
 """What every experiment's figure goes through: its text is fitted to its size."""
 
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from importlib import import_module
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
 
 from sslmc_cli.figures import style
 from sslmc_cli.figures.cases import Curves
 from sslmc_cli.figures.fonts import font_notes, keep_from_latex
 from sslmc_cli.figures.look import Look
 from sslmc_cli.figures.panels import FOOT
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.figures.text import wrapped
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from matplotlib.text import Text
-
-    from sslmc_cli.figures.picture import Picture
-
-L = TypeVar("L", bound=Look)
 
 # matplotlib's own names. Its legends drop any label with a leading _, as a user's rule may have.
 UNLABELLED = re.compile(r"_child\d+|_container\d+|_nolegend_|")
 MARGIN = 5.5  # what ticks and a label take from a panel's width or height, in font sizes
 
 
-def _grow(figure: "Figure", lines: float, font_size: float) -> None:
+def _grow(figure: Figure, lines: float, font_size: float) -> None:
     """Further lines of text add to the height, and take nothing from the panels."""
     figure.set_figheight(figure.get_figheight() + 1.3 * lines * font_size / 72)
 
 
-def _legend_below(figure: "Figure") -> None:
+def _legend_below(figure: Figure) -> None:
     """In as many columns as fit."""
-    from matplotlib.font_manager import FontProperties
-
     axes = [axis for axis in figure.axes if axis.get_subplotspec() and not axis.get_legend()]
     artists: list[Any] = [a for axis in axes for a in (*axis.lines, *axis.collections)]
     artists += [bars for axis in axes for bars in axis.containers]
@@ -54,13 +49,13 @@ def _legend_below(figure: "Figure") -> None:
         legend.remove()
 
 
-def _wrap(text: "Text", inches: float) -> int:
+def _wrap(text: Text, inches: float) -> int:
     """Returns the number of lines after the first."""
     text.set_text(wrapped(text.get_text(), inches, text.get_fontproperties()))
     return text.get_text().count("\n")
 
 
-def _fit_labels(figure: "Figure") -> None:
+def _fit_labels(figure: Figure) -> None:
     """Break the panels' titles and labels into lines."""
     size, (width, height) = style.rc("font.size"), figure.get_size_inches()
     panels = {axis: place for axis in figure.axes if (place := axis.get_subplotspec())}
@@ -85,15 +80,16 @@ def _fit_labels(figure: "Figure") -> None:
     _grow(figure, rows * added, size)
 
 
-def finished(
-    draw: Callable[[Curves, L], "Picture"], curves: Curves, look: L, sheet: style.Sheet
-) -> "Picture":
-    """Draw in the sheet's style, add the legend and the title, and note what the fonts lack."""
+def finished(experiment: str, curves: Curves, look: Look, sheet: style.Sheet) -> Picture:
+    """Draw in the sheet's style, add the legend and the title, and note what the fonts lack.
+
+    Each experiment is drawn by the module of its name in this folder.
+    """
     size = sheet.get("figure.figsize") if look.width is None else None
     if size:
         look = look.model_copy(update={"width": size[0]})
     with style.styled(sheet):
-        figure = draw(curves, look)
+        figure: Picture = import_module(f"sslmc_cli.figures.{experiment}").draw(curves, look)
         _fit_labels(figure)
         _legend_below(figure)
         heading = figure.heading if look.title is None else look.text(look.title)

@@ -1,19 +1,18 @@
 """What a figure's fonts cannot draw."""
 
 import re
-from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
+from matplotlib.text import Text
 
 from sslmc_cli.errors import listed
 from sslmc_cli.figures.text import FORMULA
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from matplotlib.text import Text
-
 FALLBACK, MATH_FALLBACK = "DejaVu Sans", "STIXGeneral"  # both come with matplotlib
 
 
-def _texts(figure: "Figure") -> list["Text"]:
+def _texts(figure: Figure) -> list[Text]:
     """All but the ticks."""
     texts = list(figure.texts)
     for axis in figure.axes:
@@ -23,9 +22,7 @@ def _texts(figure: "Figure") -> list["Text"]:
     return texts
 
 
-def _font_file(text: "Text", family: str) -> str | None:
-    from matplotlib.font_manager import findfont
-
+def _font_file(text: Text, family: str) -> str | None:
     wanted = text.get_fontproperties().copy()
     wanted.set_family(family)
     try:
@@ -34,16 +31,14 @@ def _font_file(text: "Text", family: str) -> str | None:
         return None
 
 
-def keep_from_latex(figure: "Figure") -> None:
+def keep_from_latex(figure: Figure) -> None:
     """Under a style with text.usetex, LaTeX would stop at a δ, and take a % for a comment."""
     for text in _texts(figure):
         if re.search(r"[^\n -~]|[\\%&#^~{}<>|]", re.sub(FORMULA, "", text.get_text())):
             text.set_usetex(False)
 
 
-def font_notes(figure: "Figure") -> list[str]:
-    from matplotlib.font_manager import findfont, get_font
-
+def font_notes(figure: Figure) -> list[str]:
     absent: dict[str, None] = {}
     lacking: dict[str, None] = {}
     for text in _texts(figure):

@@ -1,13 +1,10 @@
 """The labels that each rule needs, against a swept setting."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
-
 import numpy as np
+from matplotlib.axes import Axes
 
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.cases import (
-    Case,
     Curves,
     along,
     compared_sampling,
@@ -17,37 +14,17 @@ from sslmc_cli.figures.cases import (
     scale_of,
     swept_numbers,
 )
-from sslmc_cli.figures.lines import (
-    MARKERS,
-    Painter,
-    Shades,
-    error_bars,
-    sampling_lines,
-)
-from sslmc_cli.figures.look import LABELS, NUMBERS, Look, check_swept, x_choice
+from sslmc_cli.figures.lines import MARKERS, Painter, Shades, error_bars, sampling_lines
+from sslmc_cli.figures.look import LABELS, LabelsNeededLook, Look
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.figures.scales import counts_on_y, whole_ticks
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.table import Table, select
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from sslmc_cli.figures.picture import Picture
-
 AXES = ("delta", "label_noise", "bias", "target_excess", "u", "clusters", "pool", "K", "sigma")
 
 
-class LabelsNeededLook(Look):
-    x: Annotated[str | None, *x_choice(*NUMBERS, "target_excess")] = None
-    """What the x axis shows: any number that is swept."""
-
-    def check(self, cases: Sequence[Case]) -> None:
-        super().check(cases)
-        if self.x:
-            check_swept(self.x, cases)
-
-
-def _draw_rule(axis: "Axes", x: Array, rows: Table, line: style.Line, endless: str) -> None:
+def _draw_rule(axis: Axes, x: Array, rows: Table, line: style.Line, endless: str) -> None:
     """A hollow marker is extrapolated, a triangle is a lower bound, and a cross is out of reach."""
     colour, finite = line["color"], x < np.inf
     for limit in rows["labels"][~finite & (rows["labels"] > 0)]:
@@ -70,7 +47,7 @@ def _draw_rule(axis: "Axes", x: Array, rows: Table, line: style.Line, endless: s
             axis.plot([], [], marker, color=style.ink(), label=kind, **hollow)
 
 
-def _against_samplings(axis: "Axes", panel: Curves, painter: Painter, look: Look) -> None:
+def _against_samplings(axis: Axes, panel: Curves, painter: Painter, look: Look) -> None:
     """Each sampling has a place on the axis, where the rules stand side by side."""
     names = {name: line["label"] for name, line in sampling_lines(panel, look).items()}
     for rows, line in painter.curves(panel, "target_excess"):
@@ -83,7 +60,7 @@ def _against_samplings(axis: "Axes", panel: Curves, painter: Painter, look: Look
     axis.set_xlim(-0.5, len(names) - 0.5)
 
 
-def draw(curves: Curves, look: LabelsNeededLook) -> "Picture":
+def draw(curves: Curves, look: LabelsNeededLook) -> Picture:
     """Against x, or else the first setting that is swept, with a shade for each of the next."""
     cases = [case for case, _ in curves]
     swept = [key for key in AXES if key in swept_numbers(cases)]
@@ -108,7 +85,9 @@ def draw(curves: Curves, look: LabelsNeededLook) -> "Picture":
     known = np.hstack([rows[key] for _, rows in curves for key in ("labels", "labels_low")])
     known = known[np.isfinite(known)]
     is_wide = known.size and 0 < 10 * known.min() <= known.max()
-    look.apply(axes, LABELS.get(x, x), "labels needed", xscale, "log" if is_wide else "linear")
+    panels.label(
+        axes, look, LABELS.get(x, x), "labels needed", xscale, "log" if is_wide else "linear"
+    )
     for axis in axes:
         counts_on_y(axis)
         if is_whole(x, cases):

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba
 from numpy.typing import ArrayLike
 
 from sslmc_cli.figures import style
@@ -14,9 +18,6 @@ from sslmc_cli.figures.style import Line
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules import RULES
 from sslmc_cli.tables.table import Table, select, where
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # Each goes with the colour at the same place in the style's cycle.
 DASHES: tuple[Line, ...] = (
@@ -75,9 +76,6 @@ class Shades:
     """
 
     def __init__(self, key: str, values: ArrayLike) -> None:
-        from matplotlib import colormaps
-        from matplotlib.colors import to_rgba
-
         scale = colormaps[style.rc("image.cmap")]
         paper = np.array(to_rgba(style.rc("axes.facecolor")))
         if np.abs(scale(0.0) - paper).sum() < np.abs(scale(1.0) - paper).sum():
@@ -90,10 +88,7 @@ class Shades:
         places = np.flatnonzero(self.values == value)
         return self.colours[places[0]] if places.size else style.ink()
 
-    def bar(self, axes: Sequence["Axes"]) -> None:
-        from matplotlib.cm import ScalarMappable
-        from matplotlib.colors import ListedColormap, Normalize
-
+    def bar(self, axes: Sequence[Axes]) -> None:
         count, label = len(self.values), LABELS[self.key]
         scale = ScalarMappable(Normalize(-0.5, count - 0.5), ListedColormap(self.colours))
         bar = axes[0].figure.colorbar(scale, ax=list(axes), label=label, aspect=28, pad=0.02)
@@ -142,7 +137,7 @@ class Painter:
             for value in np.unique(rows[self.shades.key]):
                 yield where(rows, **{self.shades.key: value}), line | {"color": self.shades(value)}
 
-    def named(self, axis: "Axes", line: Line) -> Line:
+    def named(self, axis: Axes, line: Line) -> Line:
         """The line to draw. One in many shades is named by an entry in ink, in its place."""
         if not self.shades:
             return line
@@ -166,12 +161,12 @@ def with_interval(rows: Table, column: str) -> tuple[Array, Array, Array]:
     return values, low, high
 
 
-def error_bars(axis: "Axes", x: Array, y: Array, low: Array, high: Array, **line: Any) -> None:
+def error_bars(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -> None:
     lengths = np.maximum([y - low, high - y], 0)  # a rounded table can leave y just outside
     axis.errorbar(x, y, lengths, **{"fmt": "none", "elinewidth": style.thin(), **line})
 
 
-def band(axis: "Axes", x: Array, y: Array, low: Array, high: Array, **line: Any) -> None:
+def band(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -> None:
     """A curve in its interval. A few points get markers, and one without neighbours gets a bar."""
     known = np.pad(np.isfinite(y), 1)
     alone = known[1:-1] & ~known[:-2] & ~known[2:]

@@ -1,17 +1,16 @@
-"""The settings that every figure has, and what its axes are called."""
+"""The settings of figures, and what their axes are called. This loads no matplotlib."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from math import inf
+from typing import Annotated, Any
 
 from sslmc_cli.config.fields import FLAG, TEXT, LookSettings, choice, chosen, kind, real, spelling
 from sslmc_cli.config.keys import ALIASES
 from sslmc_cli.errors import InputError, SettingError, listed
-from sslmc_cli.figures import scales
-from sslmc_cli.figures.cases import Case, swept_numbers
+from sslmc_cli.figures.cases import Case, has_data, swept_numbers
 from sslmc_cli.figures.text import check_formulas, literal
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from sslmc_cli.models.grid import dimension
+from sslmc_cli.rules import REFERENCE
 
 LABELS = {
     "l": "labelled examples, $l$",
@@ -39,14 +38,16 @@ NUMBERS = {
     "pool": "points to choose each label from",
 }
 LABELS |= NUMBERS
+COUNTS_OF_LABELS = ("l", "l/l_K")
+MOST_REGIONS = 12
 
 
-def x_choice(*options: str) -> tuple[Any, Any]:
+def _x_choice(*options: str) -> tuple[Any, Any]:
     """One of these, in any spelling that a key may have."""
     return kind(lambda x: chosen(ALIASES.get(spelling(str(x)), x), options), {"enum": [*options]})
 
 
-def check_swept(x: str, cases: Sequence[Case]) -> None:
+def _check_swept(x: str, cases: Sequence[Case]) -> None:
     if any(vars(case).get(x) is None for case in cases):
         raise SettingError("x", f"{x} cannot be the x axis, since not every case has one")
     if x not in (swept := swept_numbers(cases)):
@@ -87,15 +88,65 @@ class Look(LookSettings):
         """A user's text, for matplotlib."""
         return typed if self.math else literal(typed)
 
-    def apply(
-        self, axes: Sequence["Axes"], x: str, y: str, xscale: str = "linear", yscale: str = "linear"
-    ) -> None:
-        """Label and scale the axes. The arguments are what the experiment would choose."""
-        for axis in axes:
-            axis.set_xlabel(x if self.xlabel is None else self.text(self.xlabel))
-            if axis is axes[0] or ((place := axis.get_subplotspec()) and place.is_first_col()):
-                axis.set_ylabel(y if self.ylabel is None else self.text(self.ylabel))
-            if (self.xscale or xscale) == "log":
-                scales.log_x(axis)
-            if (self.yscale or yscale) == "log":
-                scales.log_y(axis)
+
+def _check_regions(case: Case, key: str) -> None:
+    if has_data(case):
+        raise SettingError(key, "regions are drawn for a mixture, and not for data")
+    if case.K > MOST_REGIONS or dimension(case.spec) > 2:
+        raise SettingError(
+            key, f"regions are drawn for K ≤ {MOST_REGIONS}, in one or two dimensions"
+        )
+
+
+class ErrorLook(Look):
+    plot: Annotated[str | None, *choice("excess", "error", "difference", "mismatch")] = None
+    """What the y axis shows: the excess risk, the error, the gap to PC_SSL, or wrong matches."""
+    x: Annotated[str, *_x_choice(*COUNTS_OF_LABELS, *NUMBERS)] = "l"
+    """What the x axis shows: the number of labels, or any number that is swept."""
+    regions: Annotated[bool, *FLAG] = False
+    """Add a picture of the first case's regions."""
+
+    def check(self, cases: Sequence[Case]) -> None:
+        super().check(cases)
+        if self.plot == "difference" and all(case.methods == (REFERENCE,) for case in cases):
+            raise SettingError("plot", "difference needs a method beside pcssl")
+        if self.plot == "mismatch":
+            if not all(case.mismatch for case in cases):
+                raise SettingError("plot", "mismatch is not measured; run with mismatch: true")
+            if not any(rule.makes_match for case in cases for rule in case.methods):
+                raise SettingError("plot", "mismatch needs a method that makes a match")
+        if self.x == "l/l_K" and any(map(has_data, cases)):
+            raise SettingError("x", "l/l_K needs known priors, which data has not; use x: l")
+        if self.x == "u":
+            if all(case.u == inf for case in cases):
+                raise SettingError("x", "u needs a case with a finite u")
+        elif self.setting:
+            _check_swept(self.setting, cases)
+        if self.regions:
+            _check_regions(cases[0], "regions")
+
+    @property
+    def setting(self) -> str | None:
+        """The setting on the x axis, unless the labels are."""
+        return None if self.x in COUNTS_OF_LABELS else self.x
+
+
+class LabelsNeededLook(Look):
+    x: Annotated[str | None, *_x_choice(*NUMBERS, "target_excess")] = None
+    """What the x axis shows: any number that is swept."""
+
+    def check(self, cases: Sequence[Case]) -> None:
+        super().check(cases)
+        if self.x:
+            _check_swept(self.x, cases)
+
+
+class RegionsLook(Look):
+    def check(self, cases: Sequence[Case]) -> None:
+        super().check(cases)
+        for case in cases:
+            _check_regions(case, "K")
+            if dimension(case.spec) > 1:
+                raise SettingError(
+                    "components", "for a plane, add regions: true to experiment: error"
+                )

@@ -1,26 +1,17 @@
 """l_K against the number of classes, the first prior, or the priors' variance."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from sslmc_cli.figures import panels, scales, style
-from sslmc_cli.figures.cases import (
-    Case,
-    Curves,
-    shared_name,
-)
+from sslmc_cli.figures.cases import Case, Curves, shared_name
 from sslmc_cli.figures.lines import Shades, error_bars, with_interval
 from sslmc_cli.figures.look import LABELS, Look
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.tables.table import Table, select
-from sslmc_cli.theory.min_labels import (
-    min_labels,
-)
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from sslmc_cli.figures.picture import Picture
+from sslmc_cli.theory.min_labels import min_labels
 
 SPARSE_BIN = 100  # the figure leaves out bins with fewer priors, unless all are sparse
 MOST_NAMES = 30
@@ -28,14 +19,14 @@ NARROW = 3  # inches; below that the points are numbered, and their names go int
 POINTER: style.Line = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5}
 
 
-def _estimates(axis: "Axes", x: Any, case: Case, rows: Table) -> None:
+def _estimates(axis: Axes, x: Any, case: Case, rows: Table) -> None:
     if case.nRep:
         line: style.Line = {"fmt": "x", "markersize": 6, "color": style.colour(style.ORANGE)}
         label = "Monte Carlo, 95% interval"
         error_bars(axis, x, *with_interval(rows, "estimate"), label=label, **line)
 
 
-def _name(axis: "Axes", points: list[tuple[float, float, str | None]], look: Look) -> None:
+def _name(axis: Axes, points: list[tuple[float, float, str | None]], look: Look) -> None:
     """Write the names beside their points, in turn below and above so that neighbours fit."""
     named = sorted({name: (x, y, name) for x, y, name in points if name}.values())
     if len(named) > MOST_NAMES:
@@ -61,7 +52,7 @@ def _name(axis: "Axes", points: list[tuple[float, float, str | None]], look: Loo
         axis.margins(y=0.1)
 
 
-def _against_classes(axis: "Axes", curves: Curves, look: Look) -> tuple[str, str]:
+def _against_classes(axis: Axes, curves: Curves, look: Look) -> tuple[str, str]:
     K, l_K = (np.concatenate([rows[key] for _, rows in curves]) for key in ("K", "l_K"))
     marker = "o" if len(K) <= 30 else ""
     axis.plot(np.sort(K), l_K[np.argsort(K)], color=style.ink(), marker=marker, markersize=4)
@@ -77,7 +68,7 @@ def _against_classes(axis: "Axes", curves: Curves, look: Look) -> tuple[str, str
     return LABELS["K"], "linear"
 
 
-def _against_first_prior(axis: "Axes", curves: Curves, look: Look) -> tuple[str, str]:
+def _against_first_prior(axis: Axes, curves: Curves, look: Look) -> tuple[str, str]:
     classes = sorted({int(rows["K"][0]) for _, rows in curves})
     for K in classes:
         points = sorted((case.eta or 0, rows["l_K"][0]) for case, rows in curves if case.K == K)
@@ -93,7 +84,7 @@ def _against_first_prior(axis: "Axes", curves: Curves, look: Look) -> tuple[str,
     return "weight of the first class, $\\eta_1$", "log"
 
 
-def _against_variance(axis: "Axes", curves: Curves, look: Look) -> tuple[str, str]:
+def _against_variance(axis: Axes, curves: Curves, look: Look) -> tuple[str, str]:
     shades, ends = Shades("K", [rows["K"][0] for _, rows in curves]), []
     for case, rows in curves:
         rows = select(rows, np.argsort(rows["variance"], kind="stable"))
@@ -119,7 +110,7 @@ def _against_variance(axis: "Axes", curves: Curves, look: Look) -> tuple[str, st
     return "variance of the priors, Var($\\eta$)", "log" if wide else "linear"
 
 
-def draw(curves: Curves, look: Look) -> "Picture":
+def draw(curves: Curves, look: Look) -> Picture:
     """A panel for each kind of priors. One name titles it, and several stand by their points."""
     views = {
         "Equal priors": _against_classes,
@@ -134,5 +125,5 @@ def draw(curves: Curves, look: Look) -> "Picture":
     figure, axes = panels.titled(titles, look.width)
     for axis, (title, own) in zip(axes, groups.items(), strict=True):
         xlabel, yscale = views[title](axis, own, look)
-        look.apply([axis], xlabel, "labels needed, $l_K$", yscale=yscale)
+        panels.label([axis], look, xlabel, "labels needed, $l_K$", yscale=yscale)
     return figure

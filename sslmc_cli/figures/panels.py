@@ -4,18 +4,15 @@ import re
 from collections.abc import Collection, Sequence
 from math import ceil
 from string import ascii_lowercase
-from typing import TYPE_CHECKING
+
+from matplotlib.axes import Axes
 
 from sslmc_cli.config.captions import caption, differing
-from sslmc_cli.figures import style
+from sslmc_cli.figures import scales, style
 from sslmc_cli.figures.cases import MEASURING, Case, Curves, has_data, shared_name
 from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.figures.text import literal
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from sslmc_cli.figures.picture import Picture
 
 MAX_PANELS = 24
 FOOT = 0.35  # inches for the legend, which panels of the default size have to spare
@@ -36,10 +33,8 @@ def _grid(count: int, width: float | None) -> tuple[int, float, float]:
     return columns, width / columns, max(shape * width / columns, 1.7 * scale)
 
 
-def titled(titles: Sequence[str], width: float | None = None) -> tuple["Picture", list["Axes"]]:
+def titled(titles: Sequence[str], width: float | None = None) -> tuple[Picture, list[Axes]]:
     """A figure with a panel for each title."""
-    from sslmc_cli.figures.picture import Picture
-
     count = len(titles)
     columns, panel_width, panel_height = _grid(count, width)
     rows = ceil(count / columns)
@@ -89,7 +84,7 @@ def lay_out(
     *,
     before: Sequence[str] = (),
     always: Collection[str] = (),
-) -> tuple["Picture", list["Axes"]]:
+) -> tuple[Picture, list[Axes]]:
     """A panel for each group that fits, after those with the titles in before.
 
     A title is the cases' name, or else their model, the keys in always, and what tells them apart.
@@ -110,7 +105,21 @@ def lay_out(
     return figure, axes
 
 
-def name_points(axis: "Axes", curves: Curves, key: str, look: Look) -> None:
+def label(
+    axes: Sequence[Axes], look: Look, x: str, y: str, xscale: str = "linear", yscale: str = "linear"
+) -> None:
+    """Label and scale the axes as the experiment would, unless the look says otherwise."""
+    for axis in axes:
+        axis.set_xlabel(x if look.xlabel is None else look.text(look.xlabel))
+        if axis is axes[0] or ((place := axis.get_subplotspec()) and place.is_first_col()):
+            axis.set_ylabel(y if look.ylabel is None else look.text(look.ylabel))
+        if (look.xscale or xscale) == "log":
+            scales.log_x(axis)
+        if (look.yscale or yscale) == "log":
+            scales.log_y(axis)
+
+
+def name_points(axis: Axes, curves: Curves, key: str, look: Look) -> None:
     """Where a curve runs through cases with different names, the legend says which is where."""
     if not shared_name(curves):
         for case in (case for case, _ in curves if case.name):

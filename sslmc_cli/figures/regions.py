@@ -1,30 +1,18 @@
 """A picture of a mixture and its regions (eq. 5)."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from sslmc_cli.errors import SettingError
 from sslmc_cli.figures import panels, style
-from sslmc_cli.figures.cases import (
-    Case,
-    Curves,
-    group,
-    has_data,
-)
-from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.cases import Case, Curves, group
+from sslmc_cli.figures.look import RegionsLook
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.figures.style import COLOURS
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.spec import build
+from sslmc_cli.models.grid import POINTS, densities, dimension
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from sslmc_cli.figures.picture import Picture
-
-MAX_CLASSES = 12
-POINTS = 401
 LOG_DEPTH = 1e-4  # of the highest density, on a log scale
 DASHES = ("-", "--", "-.", ":")
 
@@ -33,50 +21,7 @@ def _colour(component: int) -> Any:
     return style.colour(COLOURS[component % len(COLOURS)])
 
 
-def _mixture(case: Case) -> Any:
-    return build(case.spec.as_components())
-
-
-def dimension(case: Case) -> int:
-    return (*_mixture(case).point_shape, 1)[0] if case.components else 1
-
-
-def check_drawable(case: Case, key: str) -> None:
-    if has_data(case):
-        raise SettingError(key, "regions are drawn for a mixture, and not for data")
-    if case.K > MAX_CLASSES or dimension(case) > 2:
-        raise SettingError(
-            key, f"regions are drawn for K ≤ {MAX_CLASSES}, in one or two dimensions"
-        )
-
-
-def _grid(mixture: Any) -> Array:
-    """[point] or [point, axis], over nearly all of the mass."""
-    if mixture.point_shape:
-        means = np.array([d.mean for d in mixture.distributions])
-        margin = 3 * np.sqrt([np.diag(d.cov) for d in mixture.distributions])
-        sides = np.linspace((means - margin).min(axis=0), (means + margin).max(axis=0), POINTS).T
-        return np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, len(sides))
-    if hasattr(mixture, "values"):
-        return mixture.values[np.exp(mixture.log_density(mixture.values)).max(axis=0) > 1e-4]
-    ends = np.array([d.ppf([0.0005, 0.25, 0.75, 0.9995]) for d in mixture.distributions])
-    spread = 4 * (ends[:, 2] - ends[:, 1])  # keeps heavy tails from filling the picture
-    low, high = (
-        np.maximum(ends[:, 0], ends[:, 1] - spread),
-        np.minimum(ends[:, 3], ends[:, 2] + spread),
-    )
-    return np.linspace(low.min(), high.max(), POINTS)
-
-
-def evaluated(case: Case) -> tuple[Array, Array]:
-    """A grid, and η_j f_j on it."""
-    mixture = _mixture(case)
-    with np.errstate(all="ignore"):
-        x = _grid(mixture)
-        return x, mixture.priors[:, None] * np.exp(mixture.log_density(x))
-
-
-def draw_line(axis: "Axes", x: Array, joint: Array) -> None:
+def draw_line(axis: Axes, x: Array, joint: Array) -> None:
     region = np.where(joint.max(axis=0) > 0, joint.argmax(axis=0), -1)
     heights = np.nan_to_num(joint.max(axis=0), posinf=0)
     top = 1.25 * min(heights.max(), 20 * np.quantile(heights, 0.9) or np.inf)  # a pole is cut off
@@ -102,7 +47,7 @@ def draw_line(axis: "Axes", x: Array, joint: Array) -> None:
     axis.grid(False)
 
 
-def _draw_plane(axis: "Axes", points: Array, joint: Array) -> None:
+def _draw_plane(axis: Axes, points: Array, joint: Array) -> None:
     x, y = points.T.reshape(2, POINTS, POINTS)
     log_joint = np.log(joint + 1e-300).reshape(-1, POINTS, POINTS)
     for j, own in enumerate(log_joint):
@@ -118,27 +63,16 @@ def _draw_plane(axis: "Axes", points: Array, joint: Array) -> None:
     axis.grid(False)
 
 
-def draw_regions(axis: "Axes", case: Case) -> None:
-    x, joint = evaluated(case)
-    if dimension(case) == 2:
+def draw_regions(axis: Axes, case: Case) -> None:
+    x, joint = densities(case.spec)
+    if dimension(case.spec) == 2:
         _draw_plane(axis, x, joint)
     else:
         draw_line(axis, x.ravel(), joint)
         axis.legend(loc="center right", fontsize="small", frameon=True, edgecolor="none")
 
 
-class RegionsLook(Look):
-    def check(self, cases: Sequence[Case]) -> None:
-        super().check(cases)
-        for case in cases:
-            check_drawable(case, "K")
-            if dimension(case) > 1:
-                raise SettingError(
-                    "components", "for a plane, add regions: true to experiment: error"
-                )
-
-
-def draw(curves: Curves, look: RegionsLook) -> "Picture":
+def draw(curves: Curves, look: RegionsLook) -> Picture:
     figure, axes = panels.lay_out(group(curves, ()), look)
     for axis, (case, rows) in zip(axes, curves, strict=False):
         draw_line(axis, rows["x"][rows["component"] == 1], rows["density"].reshape(case.K, -1))
@@ -149,5 +83,5 @@ def draw(curves: Curves, look: RegionsLook) -> "Picture":
             axis.set_xlim(min(axis.get_xlim()[0], case.point), max(axis.get_xlim()[1], case.point))
         if look.yscale == "log":
             axis.set_ylim(bottom=LOG_DEPTH * axis.get_ylim()[1])
-    look.apply(axes, "$x$", "weighted density")
+    panels.label(axes, look, "$x$", "weighted density")
     return figure

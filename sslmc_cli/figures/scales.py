@@ -1,24 +1,23 @@
 """The scales and ticks of axes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from sslmc_cli.figures import style
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 ROOM_BELOW = 5  # how far under the lowest estimate a log axis follows an interval
 
 
-def note(axis: "Axes", text: str) -> None:
+def note(axis: Axes, text: str) -> None:
     figure: Any = axis.figure
     figure.notes.append(text)
 
 
-def log_x(axis: "Axes") -> None:
+def log_x(axis: Axes) -> None:
     """0 keeps its place, on a short linear stretch, and so do negative values."""
     least, nearest = axis.dataLim.x0, axis.dataLim.minposx
     if least > 0:
@@ -32,7 +31,7 @@ def log_x(axis: "Axes") -> None:
         axis.set_xlim(left=-0.2 * nearest)
 
 
-def _tops(axis: "Axes") -> list[float]:
+def _tops(axis: Axes) -> list[float]:
     """The upper ends of all bands and bars."""
     tops: list[float] = []
     for path in (path for own in axis.collections for path in own.get_paths()):
@@ -41,7 +40,7 @@ def _tops(axis: "Axes") -> list[float]:
     return tops
 
 
-def log_y(axis: "Axes") -> None:
+def log_y(axis: Axes) -> None:
     """A curve breaks off at 0. An interval runs down to the axis, and does not stretch it."""
     heights = [np.array(_tops(axis))]
     for line in axis.lines:
@@ -61,16 +60,14 @@ def log_y(axis: "Axes") -> None:
         axis.set_ylim(floor, top * (top / floor) ** 0.05)
 
 
-def from_zero(axis: "Axes") -> None:
+def from_zero(axis: Axes) -> None:
     """Start a linear y axis at 0, unless much lies below it."""
     low, high = axis.dataLim.intervaly
     if axis.get_yscale() == "linear" and -0.1 * high <= low < np.inf:  # infinite if it is empty
         axis.set_ylim(bottom=min(low, -0.02 * high) or -0.02)
 
 
-def whole_ticks(axis: "Axes") -> None:
-    from matplotlib.ticker import MaxNLocator
-
+def whole_ticks(axis: Axes) -> None:
     if axis.get_xscale() == "linear":
         digits = len(f"{max(axis.get_xlim()):.0f}")
         room = 72 * axis.bbox.width / axis.figure.dpi / (0.65 * style.rc("font.size"))  # in digits
@@ -79,10 +76,8 @@ def whole_ticks(axis: "Axes") -> None:
         axis.xaxis.set_major_locator(ticks)
 
 
-def counts_on_y(axis: "Axes") -> None:
+def counts_on_y(axis: Axes) -> None:
     """Whole numbers as people write them: 20, and not 2 × 10¹."""
-    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-
     low, high = axis.get_ylim()
     if axis.get_yscale() == "linear":
         axis.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
@@ -92,7 +87,7 @@ def counts_on_y(axis: "Axes") -> None:
         axis.yaxis.set_minor_formatter(NullFormatter())
 
 
-def same_heights(axes: Sequence["Axes"]) -> None:
+def same_heights(axes: Sequence[Axes]) -> None:
     lows, highs = zip(*(axis.get_ylim() for axis in axes), strict=True)
     for axis in axes:
         axis.set_ylim(min(lows), max(highs))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sslmc_cli.figures import panels, style
+from sslmc_cli.figures import style
 from sslmc_cli.figures.text import literal
 from sslmc_cli.models.arrays import Array, Indices
 
@@ -25,6 +25,8 @@ def rows_to_draw(labelled: Array) -> Indices:
 
 def draw_rows(Z: Array, predicted: Array, labelled: Array, classes: Sequence[str]) -> "Figure":
     """Centred rows on their first two principal axes. predicted is "" where the model abstains."""
+    from sslmc_cli.figures import panels  # it loads matplotlib, which only --plot needs
+
     directions = np.linalg.eigh(Z.T @ Z)[1][:, ::-1][:, :2]
     x, y = np.column_stack([Z @ directions, np.zeros(len(Z))]).T[:2]
     with style.styled():

@@ -1,26 +1,21 @@
 """The labels that it takes to be sure of the match, and how often that is wrong all the same."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.axes import Axes
 
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.cases import Curves, along, group, joined
 from sslmc_cli.figures.lines import error_bars, sampling_lines, with_interval
 from sslmc_cli.figures.look import LABELS, Look
+from sslmc_cli.figures.picture import Picture
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.simulation.intervals import RULE_OF_THREE
 from sslmc_cli.tables.table import Table, select, where
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from sslmc_cli.figures.picture import Picture
-
-RULE_OF_THREE = 3  # no failure in n trials still allows a failure rate of 3/n
 OFTEN = 0.05  # the share of capped trials that earns a mark
 
 
-def _draw_sampling(axis: "Axes", rows: Table, line: style.Line, *, is_log: bool) -> None:
+def _draw_sampling(axis: Axes, rows: Table, line: style.Line, *, is_log: bool) -> None:
     """Each point stands right under or over what was promised for it."""
     rows, colour = select(rows, np.argsort(rows["confidence"])), line["color"]
     labels, (reached, low, high) = rows["labels"], with_interval(rows, "mismatch")
@@ -44,12 +39,12 @@ def _draw_sampling(axis: "Axes", rows: Table, line: style.Line, *, is_log: bool)
     }
     for label, (own, at, shape) in marks.items():
         if own.any():
-            mark = hollow | shape | {"linestyle": ""}
+            mark: style.Line = hollow | shape | {"linestyle": ""}
             axis.plot(labels[own], at[own], color=colour, **mark)
             axis.plot([], [], color=style.GREY, label=label, **mark)
 
 
-def draw(curves: Curves, look: Look) -> "Picture":
+def draw(curves: Curves, look: Look) -> Picture:
     """A line for each sampling, through the confidences."""
     within = along(curves, ["confidence", "sampling"])
     groups, lines = group(curves, within), sampling_lines(curves, look)
@@ -62,7 +57,7 @@ def draw(curves: Curves, look: Look) -> "Picture":
                 axis, rows, {"marker": "o"} | lines[name], is_log=look.yscale != "linear"
             )
         panels.name_points(axis, panel, "confidence", look)
-    look.apply(axes, "labels used, on average", LABELS["mismatch"], yscale="log")
+    panels.label(axes, look, "labels used, on average", LABELS["mismatch"], yscale="log")
     for axis in axes:
         if axis.get_xscale() == "linear":
             axis.set_xlim(left=0)

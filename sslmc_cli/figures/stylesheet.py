@@ -7,6 +7,9 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_params_from_file, rcParamsDefault
+from matplotlib.style import available, library
+
 from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.figures.style import Sheet
 
@@ -19,8 +22,6 @@ NOT_STYLE = re.compile(
 
 def _from_file(path: Path) -> Sheet:
     """matplotlib logs a line that it cannot use, and goes on. Here that is an error."""
-    from matplotlib import rc_params_from_file
-
     log, complaints = logging.getLogger("matplotlib"), BufferingHandler(capacity=10**6)
     complaints.setLevel(logging.WARNING)
     log.addHandler(complaints)
@@ -36,9 +37,6 @@ def _from_file(path: Path) -> Sheet:
 
 
 def _named(name: str) -> Sheet:
-    from matplotlib import rcParamsDefault
-    from matplotlib.style import available, library
-
     known: dict[str, Any] = {"default": rcParamsDefault, **library}
     if name in known:
         return known[name]
