@@ -20,8 +20,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sslmc_cli.learn.accuracy import accuracy_interval
 from sslmc_cli.learn.ensemble import Ensemble
 from sslmc_cli.learn.far import far_groups
-from sslmc_cli.learn.mixtures import input_of_last_step, sized_and_seeded
-from sslmc_cli.learn.pieces import Matrix, Steps, dense, spans
+from sslmc_cli.learn.mixtures import dense_copy, input_of_last_step, sized_and_seeded
+from sslmc_cli.learn.pieces import Matrix, Steps, spans
 from sslmc_cli.learn.single import Single
 from sslmc_cli.learn.targets import Target, labelled, read_target
 from sslmc_cli.learn.verdict import MISFIT, judge, misfit
@@ -117,8 +117,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         mixture = None
         if self.mixture is not None:
-            mixture = sized_and_seeded(self.mixture, target.K, rng).fit(dense(X), None)
-            numbers = check_array(input_of_last_step(mixture, dense(X)), **NUMBERS)
+            mixture = sized_and_seeded(self.mixture, target.K, rng).fit(dense_copy(X), None)
+            numbers = check_array(input_of_last_step(mixture, dense_copy(X)), **NUMBERS)
         embeddings = are_embeddings(numbers, self.embeddings)
         steps = Steps(report, left=len(self._pieces(X)))
         with warnings.catch_warnings():

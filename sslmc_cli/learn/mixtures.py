@@ -1,10 +1,12 @@
 """Stage 1's estimators: the built-in Gaussian mixture, and a user's own."""
 
 import warnings
+from copy import copy
 from inspect import signature
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.mixture import GaussianMixture
@@ -21,7 +23,8 @@ def sized_and_seeded(mixture: Any, K: int, rng: np.random.Generator) -> Any:
     if not hasattr(mixture, "predict_proba") and not hasattr(mixture, "transform"):
         raise ValueError("mixture must have predict_proba, or a transform that gives distances")
     last = mixture = clone(mixture)
-    while isinstance(last, Pipeline):  # an earlier step's n_components, as PCA's, is not ours
+    # The n_components of a step that does not cluster, as PCA, is not ours.
+    while isinstance(last, Pipeline) and hasattr(last, "predict"):
         last = last[-1]
     for name, own in last.get_params(deep=False).items():
         if name in ("n_components", "n_clusters"):
@@ -33,6 +36,11 @@ def sized_and_seeded(mixture: Any, K: int, rng: np.random.Generator) -> Any:
         if name.rpartition("__")[2] == "random_state" and value is None:
             mixture.set_params(**{name: int(rng.integers(2**31))})
     return mixture
+
+
+def dense_copy(X: Any) -> Any:
+    """X for a user's mixture, in which a step may work in place."""
+    return X.toarray() if issparse(X) else copy(X)
 
 
 def input_of_last_step(mixture: Any, X: Any) -> Any:

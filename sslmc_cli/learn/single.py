@@ -8,9 +8,9 @@ from sklearn.cluster import KMeans
 from sklearn.utils import _safe_indexing
 
 from sslmc_cli.learn.accuracy import cross_validate
-from sslmc_cli.learn.mixtures import gaussian_mixture
+from sslmc_cli.learn.mixtures import dense_copy, gaussian_mixture
 from sslmc_cli.learn.naming import name_components
-from sslmc_cli.learn.pieces import Matrix, dense, sample
+from sslmc_cli.learn.pieces import Matrix, sample
 from sslmc_cli.learn.targets import Target
 from sslmc_cli.learn.views import Scaling
 from sslmc_cli.models.arrays import Array, Indices
@@ -68,7 +68,7 @@ class Single:
 
     def _log_joint(self, X: Matrix) -> Array:
         """[row, component]. For centres, minus the distance, whose sum Section 9.3 minimises."""
-        Z = dense(X) if self.is_own else self.scaling(X)
+        Z = dense_copy(X) if self.is_own else self.scaling(X)
         if not hasattr(self.mixture, "predict_proba"):
             return log_softmax(-np.asarray(self.mixture.transform(Z), float), axis=1)
         with np.errstate(divide="ignore"):

@@ -12,7 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from sslmc_cli.learn import PCSSLClassifier
 
@@ -67,6 +67,20 @@ def test_a_pipeline_picks_columns_by_name_among_text_and_gaps(last, monkeypatch)
         model.predict(MESSY.drop(columns=PETALS[1]))
 
 
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame.copy])
+def test_a_step_that_works_in_place_changes_neither_the_result_nor_the_table(container):
+    X = container(IRIS)
+    in_place, copying = (
+        fit(make_pipeline(StandardScaler(copy=copy), KMeans()), X) for copy in (False, True)
+    )
+    np.testing.assert_allclose(in_place.predict_proba(X), copying.predict_proba(X))
+    np.testing.assert_array_equal(X, IRIS)
+
+
+def test_a_pipeline_may_end_in_a_step_that_is_switched_off():
+    assert fit(make_pipeline(KMeans(3), "passthrough")).score(IRIS, SPECIES) > 0.85
+
+
 @pytest.mark.parametrize("container", [list, pd.Series])
 def test_a_pipeline_may_start_from_texts(container):
     words = ["small flower", "middling bloom", "large blossom"]
@@ -92,6 +106,7 @@ def test_a_frozen_mixture_is_not_fitted_again(frozen):
     ("options", "message"),
     [
         ({"mixture": FrozenEstimator(KMeans(5).fit(IRIS))}, "5 components, but there are 3"),
+        ({"mixture": make_pipeline(StandardScaler(), PCA())}, "4 components, but there are 3"),
         ({"mixture": "kmeans"}, "must have predict_proba"),
         ({"mixture": KMeans(), "embeddings": True}, "no effect"),
     ],
