@@ -1,18 +1,22 @@
 """Stage 1 for real: fit the paper's Gaussians to u unlabelled points, in every trial at once.
 
 The points are counted on a fine grid, so that the cost does not grow with u. EM finds the
-neighbourhood of the most likely fit, and Newton's method finishes where EM stops short of it.
+neighbourhood of a peak of the likelihood, Newton's method finishes where EM stops short of it, and
+merging and splitting components leads on to higher peaks. The truth only draws the points.
 """
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.gaussian_line import GaussianLine, normal_mass
-from sslmc_cli.models.histogram_fit import CELL, LEAST_VARIANCE, Fit
-from sslmc_cli.models.newton import NEAR, climb, log_likelihood
+from sslmc_cli.models.histogram_fit import CELL, LEAST_VARIANCE, Fit, log_likelihood
+from sslmc_cli.models.newton import NEAR, climb
+from sslmc_cli.models.split_merge import rearranged
 
 MAX_STEPS = 1000
-TRIAL_STEPS = 10  # from each start, before the more likely one goes on
+FIRST_STEPS = 9  # from each start, before the likeliest one goes on
 TOLERANCE = 0.005  # on a step, in units of σ/√u
 TILE_VALUES = 1 << 17
 GRID_VARIANCE = CELL**2 / 12  # Sheppard's corrections: what the grid adds to the second cumulant,
@@ -65,16 +69,23 @@ def _starts(K: int, x: Array, shares: Array) -> list[Fit]:
     return [Fit(means, np.full(means.shape, 1 / K), variance) for means in layouts]
 
 
-def _by_em(K: int, x: Array, shares: Array, u: int) -> Fit:
-    """From starts that use the sample alone, until the steps are small."""
-    fits = _starts(K, x, shares)
-    for _ in range(TRIAL_STEPS - 1):
+def _likeliest(starts: Iterable[Fit], x: Array, shares: Array) -> tuple[Fit, Array]:
+    """Each trial's likeliest fit after EM's first steps from these starts, and its height."""
+    fits = list(starts)
+    for _ in range(FIRST_STEPS):
         fits = [_step(fit, x, shares) for fit in fits]
-    fit, rival = fits
-    better = log_likelihood(rival, x, shares) > log_likelihood(fit, x, shares)
-    fit.put(better, rival.at(better))
-    fit = _step(fit, x, shares)
+    best, height = fits[0], log_likelihood(fits[0], x, shares)
+    for rival in fits[1:]:
+        reached = log_likelihood(rival, x, shares)
+        better = reached > height
+        best.put(better, rival.at(better))
+        height[better] = reached[better]
+    return best, height
 
+
+def _by_em(start: Fit, x: Array, shares: Array, u: int) -> Fit:
+    """Until the steps are small."""
+    fit = _step(start, x, shares)
     moving, before = np.arange(len(shares)), fit
     for _ in range(MAX_STEPS):
         after = _step(before, x, shares)
@@ -90,24 +101,27 @@ def _by_em(K: int, x: Array, shares: Array, u: int) -> Fit:
     return fit
 
 
-def fit_histograms(model: GaussianLine, x: Array, shares: Array, u: int) -> tuple[Fit, Array]:
+def fit_histograms(K: int, x: Array, shares: Array, u: int) -> tuple[Fit, Array]:
     """The most likely fits that are found, and whether each failed to converge."""
     shares = _without_grid_kurtosis(shares, u)
     occupied = shares.any(axis=0)
-    x, shares = x[occupied] - model.centre, shares[:, occupied]
-    fit = _by_em(len(model.priors), x, shares, u)
+    centre = x[occupied].mean()
+    x, shares = x[occupied] - centre, shares[:, occupied]
+    start, _ = _likeliest(_starts(K, x, shares), x, shares)
+    fit = _by_em(start, x, shares, u)
     height, converged = climb(fit, x, shares, u)
 
-    # A fit less likely than the truth is stuck at a lesser peak. More starts would find a higher
-    # one, and the truth is a start that is sure to.
-    means = (model.means - model.centre)[:, None]
-    truth = Fit(means, model.priors[:, None], np.array([1 + GRID_VARIANCE]))
-    stuck = np.flatnonzero(height < log_likelihood(truth, x, shares))
-    if len(stuck):
-        restarted = truth.at(np.zeros_like(stuck))
-        _, converged[stuck] = climb(restarted, x, shares[stuck], u)
-        fit.put(stuck, restarted)
-    return Fit(fit.means + model.centre, fit.weights, fit.variance - GRID_VARIANCE), ~converged
+    rising = np.arange(len(shares))
+    for _ in range(2 * K):  # a round moves one component
+        starts = rearranged(fit.at(rising), x, shares[rising], u)
+        rival, reached = _likeliest(starts, x, shares[rising])
+        is_higher = u * (reached - height[rising]) > NEAR**2  # and so not the same peak again
+        rising, rival = rising[is_higher], rival.at(is_higher)
+        if not len(rising):
+            break
+        height[rising], converged[rising] = climb(rival, x, shares[rising], u)
+        fit.put(rising, rival)
+    return Fit(fit.means + centre, fit.weights, fit.variance - GRID_VARIANCE), ~converged
 
 
 def learn_models(
@@ -118,10 +132,9 @@ def learn_models(
     x, shares = draw_histograms(model, u, rng, trials)
     fit, unconverged = Fit(np.empty((K, trials)), np.empty((K, trials)), np.empty(trials)), []
     for tile in np.array_split(np.arange(trials), min(trials, 1 + K * shares.size // TILE_VALUES)):
-        part, failed = fit_histograms(model, x, shares[tile], u)
+        part, failed = fit_histograms(K, x, shares[tile], u)
         fit.put(tile, part)
         unconverged.append(failed)
-    order = np.argsort(fit.means, axis=0)
-    means, weights = (np.take_along_axis(values, order, 0) for values in (fit.means, fit.weights))
-    learnt = GaussianLine(means, weights, np.sqrt(fit.variance))
+    fit = fit.in_order()
+    learnt = GaussianLine(fit.means, fit.weights, np.sqrt(fit.variance))
     return learnt, np.concatenate(unconverged)

@@ -10,33 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.histogram_fit import LEAST_VARIANCE, Fit
+from sslmc_cli.models.histogram_fit import LEAST_VARIANCE, Fit, log_likelihood, responsibilities
 
 NEAR = 0.1  # a fit this close to its optimum, in sampling errors, has converged
 MAX_STEPS = 100
 CORRECTIONS = 2
 ROUNDING = 4e-15  # of a mean log-likelihood
 FLAT = 1e-13  # a curvature below this is rounding
-
-
-def _responsibilities(fit: Fit, x: Array, shares: Array) -> tuple[Array, Array, Array]:
-    """z and the responsibilities, both [component, trial, cell], and the mean log-likelihood."""
-    z = x - fit.means[..., None]
-    z /= np.sqrt(fit.variance)[:, None]
-    joint = z * z
-    joint *= -0.5
-    joint += np.log(fit.weights)[..., None]
-    top = joint.max(axis=0)
-    joint -= top
-    np.exp(np.maximum(joint, -60, out=joint), out=joint)
-    density = joint.sum(axis=0)
-    joint /= density
-    return z, joint, np.vecdot(shares, np.log(density) + top) - np.log(fit.variance) / 2
-
-
-def log_likelihood(fit: Fit, x: Array, shares: Array) -> Array:
-    """[trial]: per point, and up to a constant."""
-    return _responsibilities(fit, x, shares)[2]
 
 
 def _scores(z: Array, responsibility: Array) -> Array:
@@ -82,7 +62,7 @@ class Quadratic:
 
 def _expand(fit: Fit, x: Array, shares: Array) -> Quadratic:
     K = len(fit.means)
-    z, responsibility, height = _responsibilities(fit, x, shares)
+    z, responsibility, height = responsibilities(fit, x, shares)
     scores = _scores(z, responsibility)
     slope = _slope(fit, scores, shares)
     information = (scores * shares[:, None]) @ scores.swapaxes(1, 2)
@@ -128,7 +108,7 @@ def _try_step(
     """The ridge of the likelihood is narrow and bends, so more damped steps lead back onto it."""
     trial = _moved(fit, near.step(near.slope, damping))
     for _ in range(CORRECTIONS):
-        z, responsibility, _ = _responsibilities(trial, x, shares)
+        z, responsibility, _ = responsibilities(trial, x, shares)
         slope = _slope(trial, _scores(z, responsibility), shares)
         along = np.vecdot(near.axes.mT, slope[:, None])
         trial = _moved(trial, near.step(along, np.sqrt(damping)))

@@ -9,7 +9,7 @@ from support import DATA, assert_close, assert_same_curves, table
 
 import sslmc_cli
 from sslmc_cli.models import em, newton
-from sslmc_cli.models.histogram_fit import CELL, Fit
+from sslmc_cli.models.histogram_fit import CELL, Fit, log_likelihood
 from sslmc_cli.models.spec import Spec, build
 from sslmc_cli.tables.table import where
 
@@ -19,13 +19,11 @@ def test_em_on_counts_equals_scikit_learn_on_the_points(priors):
     u = 20_000
     points = build(Spec(priors, 3.0)).draw(np.random.default_rng(0), (u, 1))[1].astype(float)
     cells, counts = np.unique(np.round(points / CELL), return_counts=True)
-    fit, unconverged = em.fit_histograms(
-        build(Spec(priors, 3.0)), cells * CELL, counts[None] / u, u
-    )
+    fit, unconverged = em.fit_histograms(3, cells * CELL, counts[None] / u, u)
     peer = GaussianMixture(3, covariance_type="tied", tol=1e-9, max_iter=1000, random_state=0).fit(
         points
     )
-    order = peer.means_[:, 0].argsort()
+    fit, order = fit.in_order(), peer.means_[:, 0].argsort()
     assert not unconverged.any()
     # The grid costs far less than the sampling error, which is above 0.01.
     np.testing.assert_allclose(fit.means[:, 0], peer.means_[order, 0], atol=0.004)
@@ -102,7 +100,6 @@ def test_the_fit_is_as_good_as_fishers_information_allows(priors, delta, u):
 
 def test_em_alone_fails_that_check_and_says_so(monkeypatch):
     monkeypatch.setattr(newton, "MAX_STEPS", 0)
-    monkeypatch.setattr(em, "log_likelihood", lambda fit, x, shares: np.full(len(shares), -np.inf))
     excess, _, unconverged = fitted_excess((0.8, 0.2), 1.0, 10**9, trials=20)
     assert excess > 1e-4
     assert unconverged == 1
@@ -114,19 +111,75 @@ def test_a_billion_points_of_overlapping_classes():
     assert not rows["unconverged"].any()
 
 
-def test_a_lesser_peak_is_left():
-    # From both of EM's starts, the fit ends with an excess of 0.1.
-    priors = (0.9, 0.0495, 0.0495, 0.0005, 0.0005)
-    excess, _, unconverged = fitted_excess(priors, 6.0, 10**7, trials=20)
-    assert excess < 1e-7
+@pytest.mark.parametrize(
+    ("priors", "delta", "u", "most"),
+    [
+        ((0.9, 0.0495, 0.0495, 0.0005, 0.0005), 6.0, 10**7, 1e-7),  # EM's starts end at 0.1
+        ((0.3, 0.005, 0.3, 0.005, 0.39), 4.0, 10**5, 1e-4),  # rare classes between common ones
+    ],
+)
+def test_a_lesser_peak_is_left(priors, delta, u, most):
+    excess, _, unconverged = fitted_excess(priors, delta, u, trials=10)
+    assert excess < most
     assert unconverged == 0
+
+
+RARE = (0.8, 0.15, 0.05)
+
+
+def share_below_random_starts(priors, delta, u, trials=40, starts=20):
+    """How often some random start of EM ends likelier than the fit, by a factor above e^0.1."""
+    rng, K = np.random.default_rng(2), len(priors)
+    x, shares = em.draw_histograms(build(Spec(priors, delta)), u, rng, trials)
+    fit, _ = em.fit_histograms(K, x, shares, u)
+    ours = log_likelihood(Fit(fit.means, fit.weights, fit.variance + em.GRID_VARIANCE), x, shares)
+    copies = np.repeat(shares, starts, axis=0)
+    means = np.array([rng.choice(x[own > 0], K, replace=False) for own in copies]).T
+    rivals = Fit(means, np.full(means.shape, 1 / K), np.ones(len(copies)))
+    for _ in range(100):
+        rivals = em._step(rivals, x, copies)
+    theirs = log_likelihood(rivals, x, copies).reshape(trials, starts).max(axis=1)
+    return np.mean(u * (theirs - ours) > 0.1)
+
+
+@pytest.mark.parametrize(
+    ("priors", "delta", "u"),
+    [(RARE, 3.0, 200), ((1 / 3,) * 3, 3.0, 20), ((0.6, 0.25, 0.1, 0.03, 0.02), 4.0, 300)],
+)
+def test_twenty_random_starts_find_no_likelier_fit(priors, delta, u):
+    assert share_below_random_starts(priors, delta, u) <= 1 / 40
+
+
+def test_they_do_without_merging_and_splitting(monkeypatch):
+    monkeypatch.setattr(em, "rearranged", lambda fit, *sample: [fit])
+    assert share_below_random_starts(RARE, 3.0, 200) > 2 / 40
+
+
+def test_a_rare_class_costs_what_the_likeliest_fit_costs():
+    # From 1,200 fits, each the likeliest of 20 starts. EM's two starts alone give 0.021.
+    rows = table(priors=list(RARE), delta=3, u=200, l=50, methods="pcssl", nRep=1200)
+    assert_close(rows["excess"], rows["stderr"], 0.0089, 0.0005)
+
+
+def test_a_fit_depends_on_its_own_points_alone(monkeypatch):
+    x, shares = em.draw_histograms(build(Spec(RARE, 3.0)), 200, np.random.default_rng(0), 40)
+
+    def fitted(truth, trials):
+        monkeypatch.setattr(em, "draw_histograms", lambda *_: (x, shares[trials]))
+        learnt, _ = em.learn_models(build(truth), 200, None, len(trials))
+        return np.vstack([learnt.means, learnt.priors, learnt.sigma])
+
+    together = fitted(Spec(RARE, 3.0), range(40))
+    np.testing.assert_array_equal(fitted(Spec((0.1, 0.2, 0.7), 50.0), range(40)), together)
+    alone = np.hstack([fitted(Spec(RARE, 3.0), [trial]) for trial in range(10)])
+    np.testing.assert_allclose(alone, together[:, :10], atol=1e-6)
 
 
 @pytest.mark.parametrize(("K", "delta", "u"), [(2, 1.0, 100), (3, 1.0, 10**5), (3, 3.0, 20)])
 def test_another_optimiser_cannot_improve_a_converged_fit(K, delta, u):
     true = build(Spec((1 / K,) * K, delta))
     x, shares = em.draw_histograms(true, u, np.random.default_rng(1), 6)
-    fits, unconverged = em.fit_histograms(true, x, shares, u)
+    fits, unconverged = em.fit_histograms(K, x, shares, u)
     assert not unconverged.any()
 
     def loss(theta, counts):
