@@ -11,6 +11,8 @@ from sslmc_cli.learn.naming import with_noise
 from sslmc_cli.learn.suggest import suggest_rows
 from sslmc_cli.learn.verdict import judge
 
+pytestmark = pytest.mark.usefixtures("few_clusterings")
+
 
 def fit(X, truth, count, **options):
     y = np.where(np.arange(len(truth)) < count, truth, -1)

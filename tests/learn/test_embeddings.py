@@ -10,6 +10,8 @@ from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.suggest import suggest_rows
 from sslmc_cli.learn.views import are_embeddings, scalings
 
+pytestmark = pytest.mark.usefixtures("few_clusterings")
+
 TRUTH = np.arange(150) % 3
 NOISE = np.random.default_rng(0).normal(size=(150, 40))
 COMPONENTS = NOISE / 10 + np.outer(1.5 * TRUTH, np.arange(40) == 0)  # one loud, the rest quiet
