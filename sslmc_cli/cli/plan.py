@@ -45,7 +45,8 @@ def _last_seen(row: dict[str, Any]) -> str:
 def _cells(row: dict[str, Any]) -> list[str]:
     labels, low, limit = f"{row['labels']:.0f}", f"{row['labels_low']:.0f}", row["limit"]
     if row["basis"] == "simulated":
-        return [labels, f"{low} to {row['labels_high']:.0f}", f"from {row['trials']:,.0f} trials"]
+        high = "or more" if isnan(row["labels_high"]) else f"to {row['labels_high']:.0f}"
+        return [labels, f"{low} {high}", f"from {row['trials']:,.0f} trials"]
     if row["basis"] == "extrapolated":
         return [f"about {labels}", f"{low} or more", "extrapolated with the exponents"]
     if row["basis"] == "lower bound":

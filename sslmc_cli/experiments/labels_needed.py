@@ -80,10 +80,8 @@ class LabelsNeededCase(CurveCase):
         row["basis"] = str(need.basis)
         if self.learner or self.u < np.inf:  # the limit is then a mean over fits
             margin = estimates["limit_margin", rule.name].mean.item()
-            row |= {
-                "limit_low": np.maximum(need.limit - margin, 0),
-                "limit_high": need.limit + margin,
-            }
+            row["limit_low"] = np.maximum(need.limit - margin, np.minimum(need.limit, 0))
+            row["limit_high"] = need.limit + margin
         return {key: np.array([value]) for key, value in row.items()}
 
     def rows(self, estimates: Estimates | None) -> Rows:
@@ -105,6 +103,8 @@ class LabelsNeededCase(CurveCase):
         if self.solver_name:
             for rule, trials in zip(self.methods, rows["trials"], strict=True):
                 notes += tie_notes([rule], trials)
+        if np.isnan(rows["labels_high"][rows["basis"] == "simulated"]).any():
+            notes.append(Note("few fits", "the fits are too few to give labels_high; raise fits"))
         columns = (rows[key] for key in ("method", "basis", "limit", "last_l"))
         for method, own, limit, last in zip(*columns, strict=True):
             if own in NOT_SIMULATED:

@@ -44,7 +44,9 @@ class OverFits(Estimator):
 
     def interval(self, moments: Moments, limits: Limits) -> tuple[Array, Array]:
         spread = np.nan_to_num(moments.stderr) * np.sqrt(moments.trials)
-        farthest = limits.farthest / self.trials_per_fit + UNSEEN_FIT * spread
+        # A few fits may all have found one optimum, and then their spread says nothing of others.
+        unseen = 1 / self.trials_per_fit + 1 / moments.trials
+        farthest = limits.farthest * unseen + UNSEEN_FIT * spread
         return interval(moments, replace(limits, farthest=farthest))
 
     def precision(self, limits: Mapping[Name, Limits], estimates: Estimates) -> float:

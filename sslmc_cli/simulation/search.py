@@ -141,7 +141,8 @@ class Search:
         if np.diff(curve.l).max(initial=1) > 1:
             # Between its points a curve can have steps, as Voting's has at every other label.
             low, high = max(low - 1, 0), high + 1
-        if not np.isnan(high):
+        # With few fits the high end may never cross, however many trials there are.
+        if not np.isnan(labels if self.scenario.learner.fits else high):
             return Need(labels, low, high, Basis.SIMULATED, curve.trials)
         if np.isnan(predicted := self._extrapolated(curve)):
             return Need(nan, low, nan, Basis.LOWER_BOUND, curve.trials)

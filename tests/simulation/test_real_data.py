@@ -113,16 +113,17 @@ def test_a_learner_with_many_points_approaches_the_true_mixture():
     assert few["excess_low"][1] > true["excess_high"][1]
 
 
-def test_the_interval_holds_the_spread_between_fits():
+@pytest.mark.parametrize("u", [40, 600], ids=["fits vary", "a few fits are far worse"])
+def test_the_interval_holds_the_spread_between_fits(u):
     """Against the mean of all the fits, each run having a few of them, drawn with replacement."""
-    config = {"data": ARRAYS, "learner": KMeans(4, n_init=1), "u": 40, "l": [5, 40]}
+    config = {"data": ARRAYS, "learner": KMeans(4, n_init=1), "u": u, "l": [5, 40]}
     (case,) = load(config | {"methods": "voting", "nRep": 200, "fits": 1}).cases
     scenario, estimator, rng = case.scenario, case.estimating, np.random.default_rng(0)
-    fits = [estimator.estimate(scenario, rng.spawn(1)[0], 1) for _ in range(300)]
+    fits = [estimator.estimate(scenario, rng.spawn(1)[0], 1) for _ in range(150)]
     errors = np.array([fit["error", "voting"].mean for fit in fits])
     limits, runs = estimator.limits(scenario, scenario.rules[0]), 1000
     least = 0.95 - 3 * np.sqrt(0.95 * 0.05 / runs)
-    for count in (2, 3, 5, 20):
+    for count in (2, 3, 5, 10, 20):
         drawn = errors[rng.integers(len(fits), size=(runs, count))].transpose(0, 2, 1)
         moments = Estimates.of({"error": drawn})["error"]
         low, high = estimator.interval(moments, limits)

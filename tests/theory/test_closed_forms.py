@@ -92,7 +92,7 @@ def test_the_bins_of_figure_2b_summarise_the_full_table():
     ],
 )
 def test_exponents(spec, pcssl, voting):
-    for model in (build(spec), build(spec.as_components(1))):
+    for model in (build(spec), build(spec.as_components())):
         assert RULES["pcssl"].exponent(model) == pytest.approx(pcssl, rel=1e-4)
         assert RULES["voting"].exponent(model) == pytest.approx(voting, rel=1e-4)
 

@@ -1,0 +1,157 @@
+"""`data`: how a table is named, refused, recorded and replayed."""
+
+import json
+import shutil
+import subprocess
+import sys
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.cluster import KMeans
+from support import DATA, table
+
+import sslmc_cli
+from sslmc_cli.errors import InputError
+from sslmc_cli.pipeline import load
+
+TREES = pd.read_csv(DATA / "clustered.csv")
+FILE = {"data": "trees.csv", "target": "kind"}
+NAMED = FILE | {"memberships": "cluster"}
+SOFT = FILE | {"memberships": ["p1", "p2", "p3", "p4"]}
+CONFIG = "data: trees.csv\ntarget: kind\nmemberships: cluster\nl: [2, 20]\nnRep: 300\n"
+
+
+@pytest.fixture(autouse=True)
+def trees(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TREES.to_csv("trees.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"data": "trees.csv"}, "target.*required"),
+        ({"data": "tress.csv", "target": "kind"}, "tress.csv"),
+        ({"data": "sklearn:digts"}, "did you mean 'digits'"),
+        (FILE | {"target": "kinds"}, "'kinds'.*did you mean 'kind'"),
+        (FILE | {"features": ["length", "height"]}, "'height'"),
+        (FILE | {"memberships": ["p1", "p2", "p3", "p9"]}, "'p9'"),
+        (FILE | {"memberships": ["p1", "p2", "p3", "q4"]}, "sum to"),
+        (FILE | {"memberships": ["length", "p2", "p3", "p4"]}, "negative"),
+        (FILE | {"clusters": 3}, "3 clusters are fewer than the 4 classes"),
+        (FILE | {"learner": KMeans(2)}, "2 clusters are fewer than the 4 classes"),
+        (FILE | {"learner": "kmean"}, "did you mean 'kmeans'"),
+        (FILE | {"u": 601}, "only 600 rows"),
+        (FILE | {"K": 3}, "has 4 classes"),
+        (FILE | {"delta": 1}, "delta.*data does not support"),
+        (FILE | {"bias": 1}, "data does not support bias"),
+        (SOFT | {"estimator": "importance"}, "does not support memberships"),
+        (SOFT | {"learner": "kmeans"}, "does not go with memberships"),
+        (NAMED | {"methods": "voting"}, "voting needs as many clusters.*serve: .*plurality"),
+        (NAMED | {"mismatch": True}, "mismatch.*as many clusters"),
+        (FILE | {"learner": "kmeans", "methods": "pcssl"}, "hard clusters; these serve: voting"),
+        ({"data": (np.ones((5, 2)), np.ones(5))}, "one class only"),
+        ({"data": (np.ones((5, 2)), [0, 1])}, "5 rows"),
+        ({"data": (np.full((4, 2), np.nan), [0, 1, 0, 1])}, "NaN"),
+        ({"K": 3, "delta": 1, "learner": "kmeans"}, "needs a finite u"),
+        ({"K": 3, "delta": 1, "clusters": 5}, "needs a learner"),
+        ({"K": 3, "delta": 1, "target": "kind"}, "needs data"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(config, message):
+    with pytest.raises(InputError, match=message):
+        load(config | {"l": 1})
+
+
+def test_a_file_of_one_class_is_refused():
+    TREES.assign(kind="ash").to_csv("trees.csv", index=False)
+    with pytest.raises(InputError, match="one class"):
+        load(NAMED | {"l": 1})
+
+
+@pytest.mark.parametrize(
+    ("config", "methods"),
+    [
+        (SOFT, ["voting", "pcssl"]),
+        (NAMED, ["plurality"]),
+        (FILE | {"learner": "kmeans"}, ["voting"]),
+        (FILE | {"clusters": 6}, ["plurality"]),
+    ],
+)
+def test_the_default_methods_serve(config, methods):
+    assert [rule.name for rule in load(config | {"l": 1}).cases[0].methods] == methods
+
+
+def test_a_setting_without_effect_earns_a_note():
+    with pytest.warns(UserWarning, match="fits has no effect"):
+        sslmc_cli.run(NAMED | {"l": 1, "nRep": 5, "fits": 3})
+
+
+def test_arrays_give_the_same_as_their_file():
+    config = {"learner": "kmeans", "clusters": 6, "fits": 2, "l": 5, "nRep": 40}
+    from_file = table(**FILE, **config, features=["length", "width"])
+    from_arrays = table(data=(TREES[["length", "width"]], TREES["kind"]), **config)
+    assert from_file["error"] == from_arrays["error"]
+
+
+@pytest.mark.usefixtures("quick_figures")
+def test_an_edited_table_reuses_no_checkpoint_and_its_replay_says_so(cli):
+    Path("study").mkdir()
+    source = Path(shutil.move("trees.csv", "study"))  # beside its config, not where we stand
+    Path("study/x.yaml").write_text(CONFIG)
+    assert cli("run", "study/x.yaml").status == 0
+    first = Path("figures/x.csv").read_bytes()
+    recorded = json.loads(Path("figures/x.json").read_text())["tables"]["trees.csv"]
+    assert recorded["sha256"] == sha256(source.read_bytes()).hexdigest()
+    assert "from checkpoints" in cli("run", "study/x.yaml").err
+    assert "changed" not in cli("run", "figures/x.json", "--out", "again").err
+    assert Path("again/x.csv").read_bytes() == first
+
+    source.write_text(source.read_text().replace(",ash,", ",fir,", 30))
+    assert "trees.csv has changed" in cli("run", "figures/x.json", "--out", "again").err
+    assert "from checkpoints" not in cli("run", "study/x.yaml").err
+    assert Path("figures/x.csv").read_bytes() != first
+
+
+def test_results_in_format_3_still_open_and_repeat(cli):
+    shutil.copytree(DATA / "format_3", "old")
+    assert cli("plot", "old/stored.csv", "--format", "svg").status == 0
+    shutil.copy(DATA / "clustered.csv", ".")
+    assert cli("run", "old/stored.json").status == 0
+    old, new = pd.read_csv("old/stored.csv"), pd.read_csv("figures/stored.csv")
+    pd.testing.assert_frame_equal(old, new[list(old)], rtol=1e-8, atol=1e-12)
+
+
+def test_the_default_install_runs_given_clusters_and_plots_learnt_ones(cli):
+    Path("x.yaml").write_text(CONFIG)
+    Path("fitted.yaml").write_text("data: sklearn:iris\nlearner: kmeans\nfits: 2\nl: 3\nnRep: 9\n")
+    assert cli("run", "fitted.yaml").status == 0
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["sklearn", "pandas", "numba", "dask"]))
+from sslmc_cli.cli import main
+for sys.argv[1:] in (["run", "x.yaml"], ["plot", "figures/fitted.csv"], ["run", "fitted.yaml"]):
+    try:
+        main()
+    except SystemExit as stop:
+        print("status", stop.code or 0)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert [line[-1] for line in done.stdout.splitlines() if "status" in line] == ["0", "0", "2"]
+    assert "[learn]" in done.stderr
+
+
+def test_plan_of_a_table_points_to_data(cli):
+    done = cli("plan", "trees.csv", "--excess", "0.05")
+    assert done.status == 2
+    assert "data: trees.csv" in done.err
+
+
+def test_plan_with_few_fits_leaves_the_high_end_open(cli):
+    Path("x.yaml").write_text("data: sklearn:iris\nlearner: kmeans\nfits: 3\n")
+    done = cli("plan", "x.yaml", "--excess", "0.02", "--set", "nRep=900")
+    assert "or more" in done.out
+    assert "raise fits" in done.err
