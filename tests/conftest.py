@@ -9,13 +9,14 @@ import pytest
 from hypothesis import settings
 
 from sslmc_cli.cli import console, main
+from sslmc_cli.runner import blocks
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
+def cli(monkeypatch, capsys, tmp_path, own_imports):
     """Run the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 3600)  # so that a slow machine says the same
@@ -39,3 +40,21 @@ def quick_figures(monkeypatch):
 
     monkeypatch.setattr("sslmc_cli.experiments.finishing.figure_files", drawn)
     monkeypatch.setattr("sslmc_cli.experiments.result.Result.figure_notes", [])
+
+
+@pytest.fixture
+def trials(monkeypatch):
+    """The size of each block that is computed in this process."""
+    computed, run_bundle = [], blocks.Bundle.run
+    monkeypatch.setattr(blocks.Bundle, "run", lambda b: computed.extend(b.sizes) or run_bundle(b))
+    return computed
+
+
+@pytest.fixture
+def own_imports(monkeypatch, tmp_path):
+    """The test's folder can be imported from. What it and --rules leave behind is forgotten."""
+    monkeypatch.syspath_prepend(tmp_path)
+    yield
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]

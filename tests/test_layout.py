@@ -6,11 +6,6 @@ from graphlib import TopologicalSorter
 
 from support import ROOT
 
-# Still to be turned round.
-UPWARD = {
-    "tables": {"runner"},
-}
-
 
 def test_imports_point_down_the_table():
     layout = (ROOT / "docs/layout.md").read_text(encoding="utf-8")
@@ -22,7 +17,7 @@ def test_imports_point_down_the_table():
             imported = re.findall(
                 r"from sslmc_cli(?:\.| import )(\w+)", file.read_text(encoding="utf-8")
             )
-            assert not set(imported) & set(layers[:place]) - UPWARD.get(layer, set()), file
+            assert not set(imported) & set(layers[:place]), file
 
 
 def test_no_imports_form_a_circle():

@@ -120,9 +120,9 @@ def progress(name: str) -> Iterator[Tell]:
     """
     pace = Pace()
 
-    def report(done: float, left: float) -> None:
+    def report(done: float, left: float, count: str = "") -> None:
         with _display.lock:
-            pace.report(done, left)
+            pace.report(done, left, count)
             _display.show()
 
     _display.begin(name, pace)

@@ -24,7 +24,7 @@ Overrides = Annotated[
 ]
 Rules = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE.py", help="Run this file, so that methods can name its functions."),
+    typer.Option(metavar="FILE.py", help="Run this file, so that a config can name its functions."),
 ]
 
 

@@ -28,7 +28,7 @@ WATCH_SECONDS = 0.5
 # An adaptive cluster asks for one thread for every 5 s of queued work, so this lets it treble.
 QUEUED_SECONDS = 15
 MOST_QUEUED = 5000
-LARGE_ARRAY_BYTES = 1 << 18
+LARGE_ARRAY_BYTES = 1 << 16
 # Every task checks its worker, since workers can join at any time. eval is the one function that
 # every Python can unpickle, and that gives a result.
 CHECK_AND_RUN = "exec(source, names) or names['run_checked'](wanted, task, arrays)"

@@ -15,7 +15,7 @@ class Execution:
     scheduler: str | None = None
     checkpoints: Path | None = None
     fresh: bool = False
-    progress: Tell = lambda done, left: None
+    progress: Tell = lambda *work: None
     resumed: Callable[[str], None] = lambda text: None  # told what comes from checkpoints
     note: Callable[[str], None] = lambda text: None
     wait: float = NO_WORKER_SECONDS  # how long a cluster may be without workers

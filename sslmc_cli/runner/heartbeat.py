@@ -5,11 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Protocol
 
 BEAT_SECONDS = 0.25
 SETTLING_SECONDS = 2  # the first small step mostly measures how long it takes to start
 
-Tell = Callable[[float, float], None]  # told the work done and the work left, in any one unit
+
+class Tell(Protocol):
+    def __call__(self, done: float, left: float, count: str = "", /) -> None:
+        """The work done and the work left, in any one unit, and perhaps "3 of 20 fits"."""
 
 
 def _clock(seconds: float) -> timedelta:
@@ -23,9 +27,10 @@ class Pace:
         self._now, self._start = now, now()
         self._first_report: float | None = None
         self.expected_end: float | None = None
+        self._count = ""
 
-    def report(self, done: float, left: float) -> None:
-        now = self._now()
+    def report(self, done: float, left: float, count: str = "") -> None:
+        now, self._count = self._now(), f" ({count})" if count else ""
         if self._first_report is None:
             self._first_report = now
         taken = now - self._first_report
@@ -50,8 +55,8 @@ class Pace:
     def status(self) -> str:
         if (share := self.share) is None:
             late = ", which is longer than expected" if self.seconds_left < -10 else ""
-            return f"still working after {_clock(self.elapsed)}{late}"
-        return f"{min(share, 0.99):.0%} done, about {_clock(self.seconds_left)} left"
+            return f"still working after {_clock(self.elapsed)}{late}{self._count}"
+        return f"{min(share, 0.99):.0%} done, about {_clock(self.seconds_left)} left{self._count}"
 
 
 @contextmanager

@@ -19,7 +19,7 @@ def _is_in_notebook() -> bool:
 @contextmanager
 def notebook_progress(name: str) -> Iterator[Tell]:
     if not _is_in_notebook():
-        yield lambda done, left: None
+        yield lambda *work: None
         return
     pace, said = Pace(), ""
     handle: Any = None

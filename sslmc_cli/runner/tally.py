@@ -46,6 +46,10 @@ class Tally:
     def blocks_left(self) -> int:
         return self._needed - self._merged
 
+    @property
+    def trials_expected(self) -> int:
+        return min(self._needed * self.simulation.block_size, self.simulation.trials)
+
     def _precision(self, state: State) -> float:
         return self.simulation.precision(state.whole) if state.whole else inf
 
@@ -85,9 +89,8 @@ class Tally:
         self._sent += max(1, min(count, left // workers, BUNDLE_BLOCKS))
         return Bundle(self.simulation, range(first, self._sent))
 
-    def add(self, blocks: dict[int, Estimates], seconds: float) -> None:
+    def add(self, blocks: dict[int, Estimates]) -> None:
         """Blocks come in their order, which decides the last digit and where a target is met."""
-        self.block_seconds = seconds / len(blocks)
         for number, block in blocks.items():
             if not self.blocks_left:
                 return

@@ -15,6 +15,8 @@ from threadpoolctl import LibController, ThreadpoolController
 from sslmc_cli.errors import InputError, RunError
 from sslmc_cli.runner.interrupts import stop_if_interrupted
 
+LONGEST_IMPORT_SECONDS = 10.0
+
 
 @dataclass(frozen=True)
 class Task:
@@ -28,6 +30,7 @@ class Done:
     value: Any = None
     error: Exception | None = None
     seconds: float = 0
+    is_typical: bool = False  # whether its seconds tell of later tasks, and not of imports
 
 
 @lru_cache(maxsize=1)
@@ -68,18 +71,16 @@ def _one_thread() -> Iterator[None]:
 
 
 def attempt(call: Callable[[], Any]) -> Done:
-    start = time.monotonic()
+    start, modules = time.monotonic(), len(sys.modules)
     try:
         with _one_thread():
             value = call()
-            escaped = any(own.num_threads > 1 for own in _threaded_libraries(len(sys.modules)))
-        if escaped:  # the call itself loaded a library, which then had no limit
-            with _one_thread():
-                value = call()
     except Exception as error:
         stop_if_interrupted()  # which is then the cause
         return Done(error=error)
-    return Done(value, seconds=time.monotonic() - start)
+    seconds = time.monotonic() - start
+    is_typical = len(sys.modules) == modules or seconds > LONGEST_IMPORT_SECONDS
+    return Done(value, seconds=seconds, is_typical=is_typical)
 
 
 def attempt_on_worker(call: Callable[[], Any]) -> Done:

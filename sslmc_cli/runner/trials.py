@@ -24,12 +24,9 @@ SAVE_SECONDS = 1.0
 PAUSE_SECONDS = 5.0  # how long a config whose trials are over waits for later ones
 
 
-def _resumed_text(counts: Mapping[str, int]) -> str:
-    plurals = {unit: unit + ("es" if unit.endswith("ch") else "s") for unit in counts}
-    parts = [f"{n:,} {unit if n == 1 else plurals[unit]}" for unit, n in counts.items()]
-    return (
-        f"{' and '.join(parts)} {'comes' if sum(counts.values()) == 1 else 'come'} from checkpoints"
-    )
+def _counted(count: int, unit: str) -> str:
+    plural = unit + ("es" if unit.endswith("ch") else "s")
+    return f"{count:,} {unit if count == 1 else plural}"
 
 
 class Runner:
@@ -89,7 +86,9 @@ class Runner:
             store.resume(tally)
             counts[tally.simulation.unit] += tally.state.trials - computed
         if counts.total():
-            self.how.resumed(_resumed_text(+counts))
+            work = " and ".join(_counted(count, unit) for unit, count in (+counts).items())
+            verb = "comes" if counts.total() == 1 else "come"
+            self.how.resumed(f"{work} {verb} from checkpoints")
 
     def _is_wanted(self, tally: Tally) -> bool:
         return tally.blocks_left > 0 and any(name not in self._errors for name in tally.configs)
@@ -127,7 +126,7 @@ class Runner:
     def _merge(self, tasks: Iterator[Task], is_probe: bool = False) -> None:
         saved_at = reported_at = monotonic()
         try:
-            for place, (task, done) in enumerate(self._stream(tasks)):
+            for task, done in self._stream(tasks):
                 stop_if_interrupted()
                 tally: Tally = task.subject
                 if not self._is_wanted(tally):
@@ -135,16 +134,17 @@ class Runner:
                 if done.error:
                     self._fail(tally, done.error)
                     continue
-                tally.add(done.value, done.seconds)
+                tally.add(done.value)
+                if done.is_typical:
+                    tally.block_seconds = done.seconds / len(done.value)
                 self._seconds_done += done.seconds
                 if not is_probe:
                     self._unsaved.add(tally)
                 if max(monotonic() - saved_at, done.seconds) > SAVE_SECONDS:
                     self._save()
                     saved_at = monotonic()
-                # The very first task mostly times imports.
-                if place and not is_probe and monotonic() - reported_at > REPORT_SECONDS:
-                    self._report(self._trial_seconds_left())
+                if done.is_typical and not is_probe and monotonic() - reported_at > REPORT_SECONDS:
+                    self._report(self._trial_seconds_left(), self._count_so_far(tally))
                     reported_at = monotonic()
         finally:
             self._save()
@@ -168,9 +168,15 @@ class Runner:
         wanted = filter(self._is_wanted, tallies)
         return sum(tally.blocks_left * (tally.block_seconds or usual) for tally in wanted)
 
-    def _report(self, seconds_left: float) -> None:
+    def _count_so_far(self, latest: Tally) -> str:
+        unit = latest.simulation.unit
+        tallies = [tally for tally in self._tallies.values() if tally.simulation.unit == unit]
+        done = sum(tally.state.trials for tally in tallies)
+        return f"{done:,} of {_counted(sum(tally.trials_expected for tally in tallies), unit)}"
+
+    def _report(self, seconds_left: float, count: str = "") -> None:
         self._workers.expect(seconds_left)
-        self.how.progress(self._seconds_done, seconds_left)
+        self.how.progress(self._seconds_done, seconds_left, count)
 
     def _save(self) -> None:
         with uninterrupted():
@@ -201,13 +207,13 @@ class Runner:
         if len(tasks) <= 1:  # it cannot be shared
             yield from (attempt(task.call) for task in tasks)
             return
-        seconds, later = 0.0, self._trial_seconds_left()
+        seconds, timed, later = 0.0, 0, self._trial_seconds_left()
         for place, (_, done) in enumerate(self._workers.stream(iter(tasks))):
             stop_if_interrupted()
             self._seconds_done += done.seconds
-            if place:  # the first mostly times imports
-                seconds += done.seconds
-                self._report(later + seconds / place * (len(tasks) - place - 1))
+            if done.is_typical:
+                seconds, timed = seconds + done.seconds, timed + 1
+                self._report(later + seconds / timed * (len(tasks) - place - 1))
             yield done
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
 from multiprocessing.connection import Connection
 from typing import Any
@@ -18,6 +18,7 @@ from sslmc_cli.runner.interrupts import SIGNALS, deaf_children, stop_if_interrup
 from sslmc_cli.runner.tasks import Done, Task, attempt, attempt_on_worker
 
 WORTH_WORKERS_SECONDS = 3.0  # starting them takes over a second
+POOLS_THREAD = "ExecutorManagerThread"
 
 # joblib has one pool for a whole process, so a run in another thread does without it meanwhile.
 _pool_is_taken = threading.Lock()
@@ -38,15 +39,44 @@ def _follow_parent(lifeline: Connection) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+@contextmanager
+def _pool() -> Iterator[Connection]:
+    """joblib's pool, from its start to the end of its workers. Yields the end of their lifeline."""
+    from joblib.externals.loky import get_reusable_executor
+
+    start_method, outer_hook = multiprocessing.get_start_method(True), threading.excepthook
+
+    def hook(event: Any) -> None:
+        """joblib trips over a task that was sent just as it killed the workers. No harm is done."""
+        if (event.exc_type, getattr(event.thread, "name", "")) != (KeyError, POOLS_THREAD):
+            outer_hook(event)
+
+    theirs, ours = multiprocessing.Pipe(duplex=False)
+    threading.excepthook = hook
+    try:
+        with theirs, ours:
+            yield theirs
+            with suppress(OSError, NotImplementedError):  # if no worker could start
+                get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+    finally:
+        threading.excepthook = outer_hook
+        multiprocessing.set_start_method(start_method, force=True)  # joblib would leave it fixed
+
+
+def _break_off(results: Generator[Done, None, None]) -> None:
+    """Upon any error joblib kills its workers. Merely closed, it would also print a warning."""
+    with suppress(InterruptedError):
+        results.throw(InterruptedError)
+
+
 class Workers:
     """One command's pool. Without a number of jobs, it starts once the work proves to be long."""
 
     def __init__(self, jobs: int | None, note: Callable[[str], None]) -> None:
         self.jobs = 1 if multiprocessing.current_process().daemon else jobs  # it may have no child
-        self._note, self._are_running = note, False
-        self._lifeline: tuple[Connection, Connection] | None = None  # while the pool is ours
+        self._note, self._exits = note, ExitStack()
+        self._lifeline: Connection | None = None  # while the pool is ours
         self._sent: deque[Task] = deque()
-        self._results: Generator[Done, None, None] | None = None
 
     @property
     def count(self) -> int:
@@ -65,83 +95,47 @@ class Workers:
     def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, Done]]:
         """Tasks are drawn as workers come free, in joblib's thread."""
         while True:
-            if self._results is None:
-                self._send(tasks)
-            if self._results is not None:
+            if self._has_pool():
                 try:
-                    for done in self._results:
+                    for done in self._start(tasks):
                         yield self._sent.popleft(), done
-                    self._results = None
                     return
                 except (BrokenProcessPool, OSError, NotImplementedError) as error:
                     yield from self._after_failure(error)
             elif task := next(tasks, None):
-                yield task, self._run_here(task, tasks)
+                yield task, attempt(task.call)
             else:
                 return
 
-    def _run_here(self, task: Task, others: Iterator[Task]) -> Done:
-        """If this one task is long, the others do not wait for it."""
-        if self.jobs is not None:
-            return attempt(task.call)
-
-        def send_others() -> None:
-            self.jobs = -1
-            self._send(others)
-
-        timer = threading.Timer(WORTH_WORKERS_SECONDS, send_others)
+    def _has_pool(self) -> bool:
         with uninterrupted():
-            timer.daemon = True
-            timer.start()
-        try:
-            return attempt(task.call)
-        finally:
-            with uninterrupted():
-                timer.cancel()
-                timer.join()
+            if self.count > 1 and not self._lifeline and _pool_is_taken.acquire(blocking=False):
+                self._exits.callback(_pool_is_taken.release)
+                self._lifeline = self._exits.enter_context(_pool())
+        return self.count > 1 and self._lifeline is not None
 
-    def _send(self, tasks: Iterator[Task]) -> None:
-        with uninterrupted():
-            if self.count > 1 and (self._lifeline or _pool_is_taken.acquire(blocking=False)):
-                self._lifeline = self._lifeline or multiprocessing.Pipe(duplex=False)
-                self._results = self._parallel(tasks)
-                next(self._results)
-
-    def _parallel(self, tasks: Iterator[Task]) -> Generator[Any, None, None]:
-        """Yields once when the workers are under way, and then each task's end."""
+    def _start(self, tasks: Iterator[Task]) -> Iterator[Done]:
         from joblib import Parallel, delayed, parallel_config
 
         def calls() -> Iterator[Any]:
             for task in tasks:
                 self._sent.append(task)
-                self._are_running = True
                 yield delayed(attempt_on_worker)(task.call)
 
-        assert self._lifeline
-        start = {"initializer": _follow_parent, "initargs": self._lifeline[:1]}
-        try:
-            # joblib writes each large array to a file once, which all the workers map.
-            with parallel_config("loky", inner_max_num_threads=1, **start), deaf_children():
-                results = Parallel(self.count, return_as="generator", batch_size=1)(calls())
-        except Exception:
-            yield
-            raise
-        try:
-            yield
-            for done in results:  # noqa: UP028 (closing joblib's generator would print a warning)
-                yield done
-        except BaseException:
-            self._are_running = False
-            with suppress(InterruptedError):
-                results.throw(InterruptedError)  # upon any error, joblib kills its workers
-            raise
+        start = {"initializer": _follow_parent, "initargs": (self._lifeline,)}
+        # joblib writes each large array to a file once, which all the workers map.
+        backend = parallel_config("loky", inner_max_num_threads=1, **start)
+        with backend, uninterrupted(), deaf_children():
+            results = Parallel(self.count, return_as="generator", batch_size=1)(calls())
+            self._exits.callback(_break_off, results)
+        return results
 
     def _after_failure(self, error: Exception) -> Iterator[tuple[Task, Done]]:
         stop_if_interrupted()
-        lost, self._sent, self._results = self._sent, deque(), None
+        lost, self._sent = self._sent, deque()
         if not isinstance(error, BrokenProcessPool):  # no shared memory, in some containers
             self._note(f"workers cannot start ({error}), so all runs in this process")
-            self.jobs, self._are_running = 1, False
+            self.jobs = 1
         elif len({task.owner for task in lost}) == 1:
             for task in lost:
                 yield task, Done(error=RunError("a worker was killed, perhaps for lack of memory"))
@@ -151,15 +145,5 @@ class Workers:
             yield from self.stream(iter(own))
 
     def close(self) -> None:
-        """joblib would keep its workers for minutes, unless a stream is broken off."""
         with uninterrupted():
-            if self._results is not None:
-                self._results.close()
-            if self._are_running:
-                next(last := self._parallel(iter([Task(int, None)])))
-                last.close()
-            if self._lifeline:
-                for end in self._lifeline:
-                    end.close()
-                self._lifeline = None
-                _pool_is_taken.release()
+            self._exits.close()

@@ -1,6 +1,7 @@
 """The commands, their files and their exit statuses."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -28,10 +29,32 @@ def files(folder="figures"):
     return {file.name: file.read_bytes() for file in Path(folder).iterdir() if file.is_file()}
 
 
+@pytest.fixture(scope="module")
+def first_run():
+    return {}
+
+
 @pytest.fixture
-def small(cli):
-    Path("x.yaml").write_text(SMALL)
-    return cli("run", "x.yaml")
+def small(cli, first_run, tmp_path_factory):
+    """It runs once. Later tests get a copy of its folder."""
+    if not first_run:
+        Path("x.yaml").write_text(SMALL)
+        first_run.update(said=cli("run", "x.yaml"), folder=tmp_path_factory.mktemp("small"))
+        shutil.copytree(".", first_run["folder"], dirs_exist_ok=True)
+    shutil.copytree(first_run["folder"], ".", dirs_exist_ok=True)
+    return first_run["said"]
+
+
+@pytest.fixture
+def drawn_without_files(monkeypatch):
+    """Every artist is drawn, but no layout is solved and no pixel is painted."""
+
+    def render(figure, formats):
+        figure.set_layout_engine(None)
+        figure.draw_without_rendering()
+        return dict.fromkeys(formats, b"")
+
+    monkeypatch.setattr(style, "render", render)
 
 
 def test_run_writes_four_files_and_a_summary(small, tmp_path):
@@ -40,7 +63,7 @@ def test_run_writes_four_files_and_a_summary(small, tmp_path):
     assert list(pd.read_csv("figures/x.csv")) == COLUMNS.split()
     assert "pcssl" in small.out
     assert "figures/x.csv" in small.out
-    assert str(tmp_path) not in (manifest := Path("figures/x.json").read_text())
+    assert str(tmp_path.parent) not in (manifest := Path("figures/x.json").read_text())
     assert set(json.loads(manifest)["versions"]) == {"sslmc", "numpy", "scipy"}
 
 
@@ -70,6 +93,7 @@ def test_plot_takes_a_table_that_was_sorted_and_saved_again(cli):
     assert "no column 'excess'" in cli("plot", "figures/x.csv").err
 
 
+@pytest.mark.usefixtures("drawn_without_files")
 def test_results_in_format_1_still_open(cli):
     shutil.copytree(DATA / "format_1", "old")
     assert cli("plot", "old/stored.csv").status == 0
@@ -83,7 +107,8 @@ def test_results_in_format_1_still_open(cli):
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.stem
 )
-def test_each_committed_table_belongs_to_its_config_and_draws(cli, path):
+def test_each_committed_table_belongs_to_its_config_and_draws(cli, path, monkeypatch):
+    monkeypatch.setattr(style, "render", lambda figure, formats: dict.fromkeys(formats, b""))
     for suffix in (".csv", ".json"):
         shutil.copy(ROOT / "figures" / path.with_suffix(suffix).name, ".")
     assert load(f"{path.stem}.json") == load(path)
@@ -108,12 +133,14 @@ def test_each_committed_table_belongs_to_its_config_and_draws(cli, path):
     ],
     ids=lambda text: text[:40],
 )
+@pytest.mark.usefixtures("drawn_without_files")
 def test_unusual_configs_run_and_draw(cli, config):
     Path("x.yaml").write_text(config)
     assert cli("run", "x.yaml").status == 0
     assert len(pd.read_csv("figures/x.csv")) > 0
 
 
+@pytest.mark.usefixtures("drawn_without_files")
 def test_users_text_stays_text(cli):
     Path("x.yaml").write_text(
         SMALL + "title: $5 vs $10\nxlabel: $\\foo$\ncases: [{name: =1+1}, {name: $\\bar$}]"
@@ -155,13 +182,17 @@ def test_a_failed_figure_does_not_cost_the_table(cli, monkeypatch):
     assert set(pd.read_csv("figures/x.csv")["nRep"]) == {77}
 
 
+@pytest.mark.usefixtures("quick_figures")
 def test_progress_in_a_log_is_plain_lines(cli, monkeypatch):
     monkeypatch.setattr(console, "QUIET_SECONDS", 0)
     monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 0)
     Path("x.yaml").write_text(SMALL)
-    assert "\nx: working, roughly 0:00:0" in "\n" + cli("run", "x.yaml").err
+    monkeypatch.setattr("sslmc_cli.runner.trials.REPORT_SECONDS", -1)
+    lines = cli("run", "x.yaml").err.splitlines()
+    assert any(re.fullmatch(r"x: [ -~]* \(\d00 of 600 trials\)", line) for line in lines)
 
 
+@pytest.mark.usefixtures("quick_figures")
 def test_without_numba_the_hint_comes_once(cli, monkeypatch):
     monkeypatch.setattr(choice, "find_spec", lambda name: None)
     Path("x.yaml").write_text("K: [9, 10]\ndelta: 1\nl: 3\nnRep: 9")

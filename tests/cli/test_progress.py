@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -22,27 +23,24 @@ from sslmc_cli.runner.execution import Execution
 from sslmc_cli.runner.heartbeat import Pace
 
 
-class EnoughError(Exception):
-    pass
-
-
-def test_the_time_left_is_guessed_and_then_measured():
+def test_the_time_left_is_told_once_it_is_measured():
     now = 0
     pace = Pace(lambda: now)
     now = 5
     assert pace.status == "still working after 0:00:05"
-    pace.report(0, 100)
-    now = 15
-    assert pace.status == "working, roughly 0:01:30 left"
+    pace.report(0, 0)
+    now = 6
     pace.report(0.001, 100)  # too little to tell the speed
-    assert pace.status == "working, roughly 0:01:40 left"
+    assert pace.status == "still working after 0:00:06"
     now = 25
-    pace.report(10, 90)  # half as fast as guessed
+    pace.report(10, 90)
     assert pace.status == "12% done, about 0:03:00 left"
     now = 85
     assert pace.status == "41% done, about 0:02:00 left"
     now = 300
     assert pace.status == "still working after 0:05:00, which is longer than expected"
+    pace.report(50, 50, "10 of 20 fits")
+    assert pace.status == "50% done, about 0:04:55 left (10 of 20 fits)"
 
 
 @pytest.fixture
@@ -72,8 +70,8 @@ def test_progress_goes_on_speaking_without_reports(heard):
     with console.progress("outer"):
         assert all(line.startswith("outer: still working after") for line in heard(2))
         with console.progress("inner") as report:
-            report(0, 7000)
-            assert all(line.startswith("inner: working, roughly 1:5") for line in heard(2))
+            report(0, 0)
+            assert all(line.startswith("inner: still working after") for line in heard(2))
         assert heard(1)[0].startswith("outer")
     assert "sslmc heartbeat" not in [thread.name for thread in threading.enumerate()]
 
@@ -87,19 +85,22 @@ def test_a_command_that_reports_nothing_still_speaks(cli, heard, monkeypatch):
     assert lines[0].startswith("lk: still working after")
 
 
-def test_the_first_estimate_counts_closed_forms_and_regions():
-    def first_guess(config):
-        def report(done, left):
-            raise EnoughError(left)
-
-        with pytest.raises(EnoughError) as stop:
-            compute(load(config), Execution(jobs=1, progress=report))
-        return stop.value.args[0]
-
-    assert first_guess({"experiment": "min_labels", "K": 5000, "samples": 20_000}) > 60
-    assert first_guess({"K": 3, "delta": 1, "l": 10**7}) > 60
-    gammas = [{"family": "gamma", "a": 2 + place} for place in range(100)]
-    assert first_guess({"components": gammas, "l": 1, "nRep": 1}) > 2
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"experiment": "disjoint", "K": [3, 4, 5], "l": 5},
+        {"experiment": "regions", "K": 3, "delta": [1, 2, 3]},
+        {"K": 3, "delta": 1, "l": 1, "nRep": 15_000},
+    ],
+    ids=["closed forms", "regions", "trials"],
+)
+def test_the_time_left_counts_every_kind_of_work(config, monkeypatch):
+    monkeypatch.setattr("sslmc_cli.runner.trials.REPORT_SECONDS", -1)
+    reports = []
+    compute(load(config), Execution(jobs=1, progress=lambda *work: reports.append(work[:2])))
+    done, left = np.transpose(reports)
+    assert np.all(np.diff(done) > 0)
+    assert left[-2] > 0 == left[-1]
 
 
 @pytest.mark.filterwarnings("ignore:stderr")
@@ -126,19 +127,20 @@ def test_a_long_run_shows_progress_in_a_notebook_and_none_in_a_script(monkeypatc
     assert "working" in shown[0]
     assert shown[-1] == ""
     shown.clear()
-    sslmc_cli.run(config | {"nRep": 10**6})
+    sslmc_cli.run(config | {"nRep": 10**4})
     assert (shown, *capfd.readouterr()) == ([], "", "")
 
 
-def test_run_changes_no_global_state(tmp_path):
+def test_runs_from_three_threads_at_once_work_and_change_no_global_state(tmp_path):
     import matplotlib
-    from threadpoolctl import threadpool_info
+    from threadpoolctl import threadpool_info, threadpool_limits
 
     def state():
         return (
             [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)],
             signal.pthread_sigmask(signal.SIG_BLOCK, []),
-            (sys.unraisablehook, sys.stdout, sys.stderr, [*sys.path], os.getcwd(), {**os.environ}),
+            (sys.unraisablehook, threading.excepthook, sys.stdout, sys.stderr),
+            ([*sys.path], os.getcwd(), {**os.environ}),
             (
                 [*warnings.filters],
                 csv.field_size_limit(),
@@ -149,10 +151,23 @@ def test_run_changes_no_global_state(tmp_path):
             (multiprocessing.active_children(), multiprocessing.get_start_method(allow_none=True)),
         )
 
-    config = {"K": 2, "delta": 1, "l": 1}
-    sslmc_cli.run(config, out=tmp_path)  # libraries set things up as they load
+    def run(place, jobs=None):
+        config = {"K": 2, "delta": 1, "l": 1, "nRep": 12_000}
+        sslmc_cli.run(config, out=tmp_path / str(place), jobs=jobs)
+        return {file.name: file.read_bytes() for file in (tmp_path / str(place)).glob("result.*")}
+
+    alone = run("alone")  # libraries set things up as they load
     import joblib  # noqa: F401
 
-    before = state()
-    sslmc_cli.run(config | {"seed": 1}, out=tmp_path, jobs=2)
-    assert state() == before
+    with threadpool_limits(3), matplotlib.rc_context({"font.size": 33}):
+        before = state()
+        with ThreadPoolExecutor(3) as threads:  # two of them share a folder, and want workers
+            assert list(threads.map(run, "aab", [2, 2, 1])) == [alone] * 3
+        assert state() == before
+
+
+def test_a_note_arrives_under_exec_with_no_module():
+    code = "import sslmc_cli\nresult = sslmc_cli.run({'K': 3, 'delta': 9, 'l': 40, 'nRep': 20})"
+    with pytest.warns(UserWarning, match="few or no trials fail") as notes:
+        exec(code, names := {})
+    assert (notes[0].filename, list(names["result"].table["nRep"])) == ("<string>", [20, 20])

@@ -1,21 +1,28 @@
 """Several configs in one command: one pool, shared simulations, and failures kept apart."""
 
 import multiprocessing
+import os
 import threading
+import time
+from contextlib import closing
 from pathlib import Path
 
+import joblib
 import pytest
-from sslmc_cli.runner.agenda import Agenda
 
 import sslmc_cli
-from sslmc_cli import pipeline
 from sslmc_cli.errors import RuleError
-from sslmc_cli.runner import blocks, dispatch, lanes, local
+from sslmc_cli.experiments import finishing
+from sslmc_cli.pipeline import compute, load, run_all
+from sslmc_cli.runner import tasks, workers
 from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.tasks import Task, attempt
+from sslmc_cli.runner.trials import Runner
+from sslmc_cli.runner.workers import Workers
 
 SMALL = "K: 3\ndelta: 1\nl_max: 3\nnRep: 6000\n"
 RULES = """
-import os, sys
+import sys
 
 def guess(sets):
     return sets.rng.integers(3, size=(len(sets.x), 3))
@@ -25,9 +32,6 @@ def raises(sets):
 
 def exits(sets):
     sys.exit(3)
-
-def crashes(sets):
-    os._exit(1)
 """
 
 
@@ -42,14 +46,6 @@ def files(folder):
     return {file.name: file.read_bytes() for file in Path(folder).glob("[!.]*")}
 
 
-@pytest.fixture
-def trials(monkeypatch):
-    """Those computed in this process."""
-    computed, run_bundle = [], blocks.Bundle.run
-    monkeypatch.setattr(blocks.Bundle, "run", lambda b: computed.extend(b.sizes) or run_bundle(b))
-    return computed
-
-
 @pytest.mark.usefixtures("quick_figures")
 def test_a_shared_simulation_runs_once(cli, trials):
     configs = written(a=SMALL, b=SMALL + "plot: difference", c=SMALL + "seed: 1")
@@ -59,31 +55,53 @@ def test_a_shared_simulation_runs_once(cli, trials):
     assert tables["a.csv"] == tables["b.csv"] != tables["c.csv"]
 
 
-def test_workers_change_neither_the_files_nor_what_is_printed(cli, monkeypatch):
-    """Also beside a rule that fails, and one that kills its worker."""
+def test_workers_change_neither_the_files_nor_what_is_printed(cli):
+    """Also beside a rule that fails."""
     configs = written(
-        slow=SMALL.replace("6000", "300000") + "title: 漢",
+        slow=SMALL.replace("6000", "100000") + "title: 漢",
         broken=SMALL + "methods: [raises]",
         own=SMALL + "methods: [guess]\nbias_in: classification",
     )
     results = {}
     for jobs in (1, 2):
-        Path(str(jobs)).mkdir()
-        if jobs == 2:
-            Path("fatal.yaml").write_text(SMALL + "methods: [crashes]")
-            configs.insert(0, "fatal.yaml")
         results[jobs] = cli("run", *configs, "--jobs", jobs)
         Path("figures").replace(str(jobs))
-    assert (results[1].status, results[2].status) == (1, 1)
-    assert results[1].out == results[2].out
+    assert results[1] == results[2]
+    assert results[1].status == 1
     assert results[1].out.index("slow.csv") < results[1].out.index("own.csv")
     assert files("1") == files("2")
     assert len(files("1")) == 8
     assert "error: broken: the rule raises failed" in results[1].err
+    assert "KeyError: 'absent'" in results[2].err
     assert "note: slow: " in results[1].err
-    assert "error: fatal: a worker was killed" in results[2].err
-    others = [line for line in results[2].err.splitlines() if "fatal" not in line]
-    assert others == results[1].err.splitlines()
+    assert not multiprocessing.active_children()
+
+
+def test_a_config_that_kills_its_worker_costs_no_other():
+    def crashes(sets):
+        os._exit(1)
+
+    settings = {"K": 3, "delta": 1, "l": 3, "nRep": 6000}
+    configs = {"fatal": load(settings | {"methods": [crashes]}), "good": load(settings)}
+    with closing(Runner(Execution(jobs=2))) as runner:
+        fatal, good = run_all(configs, runner, None)
+    assert "a worker was killed" in str(fatal.error)
+    assert good.result._csv == compute(configs["good"], Execution(jobs=1))._csv
+    assert not multiprocessing.active_children()
+
+
+def test_one_pool_serves_all_of_a_command_and_keeps_the_order():
+    def slower_at_first(place):
+        return lambda: (time.sleep(0.2 * (place == 0)), place, os.getpid())[1:]
+
+    with closing(Workers(2, print)) as pool:
+        done = []
+        for _ in range(3):  # as for trials, rows and figures
+            stream = pool.stream(Task(slower_at_first(place), "x") for place in range(6))
+            done += [own.value for _, own in stream]
+            assert len(children := multiprocessing.active_children()) == 2
+    assert [place for place, _ in done] == [*range(6)] * 3
+    assert {pid for _, pid in done} <= {child.pid for child in children}
     assert not multiprocessing.active_children()
 
 
@@ -106,11 +124,11 @@ def test_a_failed_figure_or_a_fault_of_our_own_costs_no_other_config(cli, monkey
     def figure_files(result, name, formats):
         return {f"{name}.png": b"x"} if name != "a" else 1 / 0
 
-    def join(parts, join=pipeline.join):
+    def join(parts, join=finishing.join):
         return join(parts) if parts[0]["K"] == 3 else [][0]
 
-    monkeypatch.setattr(pipeline, "figure_files", figure_files)
-    monkeypatch.setattr(pipeline, "join", join)
+    monkeypatch.setattr(finishing, "figure_files", figure_files)
+    monkeypatch.setattr(finishing, "join", join)
     result = cli("run", *written(a=SMALL, b=SMALL.replace("K: 3", "K: 2"), c=SMALL))
     assert result.status == 1
     assert "a.csv is saved, but its figure failed" in result.err
@@ -119,13 +137,12 @@ def test_a_failed_figure_or_a_fault_of_our_own_costs_no_other_config(cli, monkey
 
 
 @pytest.fixture
-def eager_pool(monkeypatch):
-    monkeypatch.setattr(lanes, "WORTH_WORKERS_SECONDS", 0)
-    monkeypatch.setattr(lanes, "usable_workers", lambda jobs: 2 if jobs == -1 else jobs)
-    monkeypatch.setattr(lanes, "SECONDS_FOR_A_WORKER", 1e-9)
+def all_work_is_long(monkeypatch):
+    monkeypatch.setattr(workers, "WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr("sslmc_cli.runner.trials.REPORT_SECONDS", -1)
 
 
-@pytest.mark.usefixtures("eager_pool")
+@pytest.mark.usefixtures("all_work_is_long")
 def test_a_rule_that_cannot_be_pickled_runs_here_unless_workers_are_asked_for():
     lock = threading.Lock()
 
@@ -140,39 +157,48 @@ def test_a_rule_that_cannot_be_pickled_runs_here_unless_workers_are_asked_for():
 
 
 def test_where_no_worker_can_start_all_runs_here(monkeypatch):
-    def no_semaphores(pool, task):
+    def no_semaphores(*arguments, **options):
         raise OSError(38, "Function not implemented")
 
-    monkeypatch.setattr(local.Pool, "submit", no_semaphores)
+    monkeypatch.setattr(joblib.Parallel, "__call__", no_semaphores)
     config = {"K": 3, "delta": [1, 2], "l": 3, "nRep": 12_000}
     with pytest.warns(UserWarning, match="workers cannot start"):
         assert sslmc_cli.run(config, jobs=2)._csv == sslmc_cli.run(config, jobs=1)._csv
 
 
-def test_workers_start_for_long_work_only_also_where_the_guess_was_low(monkeypatch):
+def test_workers_start_only_for_work_that_proves_long(monkeypatch, request):
     asked = []
-    monkeypatch.setattr(lanes, "usable_workers", lambda jobs: asked.append(jobs) or 1)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: asked.append("cores") or 1)
     config = {"K": 3, "delta": [1, 2, 3], "l": 3, "nRep": 1000}
     sslmc_cli.run(config)
     assert not asked
-    clock = iter(range(0, 10**6, 10))
-    monkeypatch.setattr(dispatch, "monotonic", lambda: next(clock))
+    request.getfixturevalue("all_work_is_long")
     sslmc_cli.run(config)
-    assert asked == [-1]
+    assert asked == ["cores"]
 
 
-def test_the_pool_grows_with_the_work_but_never_past_the_jobs_asked_for(monkeypatch):
-    monkeypatch.setattr(lanes, "usable_workers", lambda jobs: 64 if jobs == -1 else jobs)
+def test_the_pool_comes_with_the_work_but_never_passes_the_jobs_asked_for(monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 64)
 
     def sizes(jobs):
-        lane = lanes.PoolLane(Agenda([], []), Execution(jobs), print)
-        return [lane.grow_for(seconds) or lane.workers for seconds in (4, 6, 10, 30, 3600, 5)]
+        pool = Workers(jobs, print)
+        return [pool.expect(seconds) or pool.count for seconds in (1, 3600, 1)]
 
-    assert sizes(None) == [1, 6, 6, 30, 64, 64]
-    assert sizes(1) == [1] * 6
-    assert sizes(3) == [3] * 6
+    assert sizes(None) == [1, 64, 64]
+    assert sizes(1) == [1] * 3
+    assert sizes(3) == [3] * 3
 
 
+@pytest.mark.usefixtures("own_imports")
+def test_a_task_that_imports_says_nothing_of_later_ones_unless_it_is_long(tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        (tmp_path / f"{name}.py").touch()
+    assert [attempt(lambda: __import__("first")).is_typical for _ in range(2)] == [False, True]
+    monkeypatch.setattr(tasks, "LONGEST_IMPORT_SECONDS", -1)
+    assert attempt(lambda: __import__("second")).is_typical
+
+
+@pytest.mark.usefixtures("quick_figures")
 def test_a_general_note_is_said_once_for_all_configs(cli):
     for name in "ab":
         Path(f"{name}.yaml").write_text("K: 3\ndelta: [8, 9]\nl: 40\nnRep: 20")

@@ -10,11 +10,11 @@ from pathlib import Path
 import dask
 import pytest
 from distributed import LocalCluster, Security
-from sslmc_cli.runner.schedule import Schedule
 
-from sslmc_cli.pipeline import load
-from sslmc_cli.runner import blocks, cluster, connecting, on_worker
+from sslmc_cli.pipeline import compute, load
+from sslmc_cli.runner import blocks, cluster, connecting, on_worker, tally
 from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.tasks import attempt
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 
@@ -73,13 +73,13 @@ def wanted():
     ],
 )
 def test_a_worker_names_its_difference_and_never_loads_the_task(wanted, change, message):
-    assert message in on_worker.run_checked(wanted | change, b"loading this would raise")
+    assert message in on_worker.run_checked(wanted | change, b"loading this would raise", [])
 
 
 def test_a_worker_without_numba_says_so(wanted, monkeypatch):
     monkeypatch.setitem(sys.modules, "numba", None)
-    task = pickle.dumps(partial(__import__, "numba"))
-    assert on_worker.run_checked(wanted, task).startswith("a worker cannot import numba")
+    task = pickle.dumps(partial(attempt, partial(__import__, "numba")))
+    assert on_worker.run_checked(wanted, task, []).startswith("a worker cannot import numba")
 
 
 def test_the_check_needs_only_python(wanted):
@@ -89,16 +89,19 @@ def test_the_check_needs_only_python(wanted):
         "names": {},
         "wanted": wanted,
         "task": b"",
+        "arrays": [],
     }
     program = f"print(eval({cluster.CHECK_AND_RUN!r}, {names!r}))"
     said = subprocess.check_output([sys.executable, "-I", "-S", "-c", program], text=True)
     assert said.startswith("a worker cannot import sslmc")
 
 
-def test_work_is_queued_before_any_worker_comes_and_enough_to_grow():
+def test_work_is_queued_before_any_worker_comes_and_enough_to_grow(monkeypatch):
     class EnoughError(Exception):
         pass
 
+    monkeypatch.setattr("sslmc_cli.runner.trials.REPORT_SECONDS", -1)
+    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 2)
     targets = []
     with local_cluster(0) as own:
 
@@ -106,7 +109,7 @@ def test_work_is_queued_before_any_worker_comes_and_enough_to_grow():
             assert "waiting up to inf s" in note
             own.scale(1)
 
-        def ask_for_size(done, left):
+        def ask_for_size(*work):
             targets.append(own.scheduler.adaptive_target())
             # From the fourth on, the scheduler knows how long a task takes.
             if (len(targets) > 3 and targets[-1] > 1) or len(targets) == 100:
@@ -118,11 +121,22 @@ def test_work_is_queued_before_any_worker_comes_and_enough_to_grow():
             note=worker_arrives,
             progress=ask_for_size,
         )
-        schedule = Schedule(how)
-        simulation = load({"K": 3, "delta": 1, "l_max": 50, "nRep": 1e9}).cases[0].simulation()
         with pytest.raises(EnoughError):
-            schedule.result(schedule.trials(simulation))
+            compute(load({"K": 3, "delta": 1, "l_max": 50, "nRep": 1e9}), how)
     assert targets[-1] > 1
+
+
+def test_workers_that_are_missing_or_of_another_version(run, monkeypatch):
+    with local_cluster(0) as own:
+        alone = run("--scheduler", own.scheduler_address, "--wait", 0.1)
+        assert "no worker for 0.1 s" in alone.err
+        assert "finished blocks" not in alone.err
+        own.scale(1)
+        monkeypatch.setattr(cluster, "versions", lambda: blocks.versions() | {"sslmc": "0.0.1"})
+        result = run("--scheduler", own.scheduler_address)
+    assert result.status == 1
+    assert "another version of sslmc" in result.err
+    assert "0.0.1" in result.err
 
 
 def certificate(name):
@@ -151,7 +165,7 @@ def test_tls_works_and_its_failures_are_named(run, monkeypatch):
         address = own.scheduler_address
         with client_settings(good, good):
             assert run("--scheduler", address).status == 0
-        monkeypatch.setattr(connecting, "CONNECT_SECONDS", 1)
+        monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.5)
         assert "TLS needs DASK_DISTRIBUTED__COMM__TLS__CA_FILE" in run("--scheduler", address).err
         assert (
             "if it uses TLS, write tls://" in run("--scheduler", address.replace("tls", "tcp")).err

@@ -1,4 +1,7 @@
-"""Faults injected into real processes. After each, the same command must give the same bytes."""
+"""Faults injected into real processes. After each, the same command must give the same bytes.
+
+A rule holds the run at a gate, in its last block, so no test needs a long run.
+"""
 
 import os
 import resource
@@ -7,37 +10,61 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
-from support import SSLMC, sslmc
+from support import ROOT
 
 from sslmc_cli.cli.experiments import rule_book
 from sslmc_cli.errors import RuleError
-from sslmc_cli.pipeline import Batch, compute, load
-from sslmc_cli.runner import connecting
+from sslmc_cli.pipeline import compute, load, run_all
+from sslmc_cli.runner import connecting, tally
 from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.trials import Runner
 
-LONG = "K: 3\ndelta: [1, 2]\nl: [5, 60]\nnRep: 1300000\n"
-SHORT = "K: [3, 12]\ndelta: 1\nl_max: 6\nnRep: 1e6\ntarget_stderr: 6e-4\n"
+pytestmark = pytest.mark.usefixtures("quick_figures")
+
+GATED = "K: 3\ndelta: 1\nl: 2\nnRep: 15007\nmethods: [pcssl, gated]\n"
+GATE = """
+import os, pathlib, time
+
+def gated(sets):
+    gate = pathlib.Path({gate!r})
+    while len(sets.x) == 7 and gate.exists():
+        gate.with_name(f"{{os.getpid()}}.waits").touch()
+        time.sleep(0.02)
+    return sets.rng.integers(3, size=(len(sets.x), 3))
+"""
+RUN = ("run", "x.yaml", "--rules", "gate.py")
+# As in the default install, with every block saved by itself.
+SSLMC_WITHOUT_PSUTIL = """
+import signal, sys
+sys.modules["psutil"] = None
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
+from sslmc_cli.runner import tally, trials
+tally.BUNDLE_BLOCKS, trials.SAVE_SECONDS = 1, -1
+from sslmc_cli.__main__ import main
+main()
+"""
+SHORT = "K: [3, 4]\ndelta: 1\nl_max: 6\nnRep: 1e6\ntarget_stderr: 2e-3\n"
 
 
-def undisturbed(text, tmp_path_factory):
-    path = tmp_path_factory.mktemp("clean") / "x.yaml"
-    path.write_text(text)
-    return compute(load(path), Execution(jobs=1))._csv.encode()
-
-
-@pytest.fixture(scope="module")
-def long_table(tmp_path_factory):
-    return undisturbed(LONG, tmp_path_factory)
-
-
-@pytest.fixture(scope="module")
-def short_table(tmp_path_factory):
-    return undisturbed(SHORT, tmp_path_factory)
+@pytest.fixture
+def undisturbed(cli, tmp_path, monkeypatch):
+    """The table of the gated config. The gate is then closed."""
+    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 1)
+    monkeypatch.setattr("sslmc_cli.runner.trials.SAVE_SECONDS", -1)
+    Path("x.yaml").write_text(GATED)
+    Path("gate.py").write_text(GATE.format(gate=str(tmp_path / "closed")))
+    assert cli(*RUN, "--jobs", 1, "--out", "undisturbed").status == 0
+    Path("closed").touch()
+    yield Path("undisturbed/x.csv").read_bytes()
+    (tmp_path / "closed").unlink(missing_ok=True)
 
 
 def wait_until(condition):
@@ -47,6 +74,20 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def worker_at_the_gate():
+    """Once the blocks before it are saved."""
+    wait_until(lambda: any(Path().glob("figures/.checkpoints/*_15000.moments")))
+    wait_until(lambda: any(Path().glob("*.waits")))
+    return psutil.Process(int(next(Path().glob("*.waits")).stem))
+
+
+def assert_continues(cli, undisturbed):
+    assert not Path("figures/x.csv").exists()
+    Path("closed").unlink()
+    assert "10,000 trials come from checkpoints" in cli(*RUN, "--jobs", 1).err  # but for the probe
+    assert Path("figures/x.csv").read_bytes() == undisturbed
+
+
 def is_gone(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
@@ -54,14 +95,9 @@ def is_gone(process):
 
 
 @contextmanager
-def started(command, folder, **options):
-    process = psutil.Popen(
-        command,
-        cwd=folder,
-        start_new_session=True,
-        text=True,
-        **{"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE} | options,
-    )
+def started(*arguments, **options):
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
+    process = psutil.Popen([sys.executable, *arguments], start_new_session=True, **options)
     try:
         yield process
     finally:
@@ -70,21 +106,7 @@ def started(command, folder, **options):
         process.communicate()
 
 
-@contextmanager
-def in_mid_run(folder, *options):
-    (folder / "x.yaml").write_text(LONG)
-
-    # A shell that runs the tests in the background would otherwise pass on "ignore SIGINT".
-    def hear_ctrl_c():
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    with started([*SSLMC, "run", "x.yaml", *options], folder, preexec_fn=hear_ctrl_c) as process:
-        wait_until(lambda: any(folder.glob("figures/.checkpoints/*.moments")))
-        yield process
-
-
-def kill_a_worker(process):
-    next(child for child in process.children() if "LokyProcess" in " ".join(child.cmdline())).kill()
+INTERRUPTED = "interrupted; the same command continues from the checkpoints"
 
 
 @pytest.mark.parametrize(
@@ -93,53 +115,107 @@ def kill_a_worker(process):
         (lambda process: os.killpg(process.pid, signal.SIGINT), 130),
         (lambda process: process.terminate(), 130),
         (lambda process: process.kill(), -signal.SIGKILL),
-        (kill_a_worker, 1),
     ],
-    ids=["Ctrl-C", "SIGTERM", "SIGKILL", "killed worker"],
+    ids=["Ctrl-C", "SIGTERM", "SIGKILL"],
 )
-def test_a_run_continues_after(fault, status, tmp_path, long_table, cli):
-    with in_mid_run(tmp_path, "--jobs", "2") as process:
+def test_with_neither_pgrep_nor_psutil_a_run_ends_cleanly_and_continues_after(
+    fault, status, undisturbed, cli
+):
+    options = {"env": os.environ | {"PATH": "nowhere"}, "stderr": subprocess.PIPE, "text": True}
+    with started("-c", SSLMC_WITHOUT_PSUTIL, *RUN, "--jobs", "2", **options) as process:
+        worker_at_the_gate()
         children = process.children(recursive=True)
         fault(process)
         errors = process.communicate(timeout=60)[1]
         assert process.returncode == status
         assert "Traceback" not in errors
+        if status == 130:
+            said = [line for line in errors.splitlines() if not line.startswith(("x: ", "run: "))]
+            assert said == [INTERRUPTED]
         assert len(children) >= 2
         wait_until(lambda: all(map(is_gone, children)))
-    assert not (tmp_path / "figures/x.csv").exists()
-    assert "come from checkpoints" in cli("run", "x.yaml", "--jobs", 1).err
-    assert (tmp_path / "figures/x.csv").read_bytes() == long_table
+    assert_continues(cli, undisturbed)
+
+
+def run_while(cli, fault, *options):
+    """The fault is given the worker that waits at the gate."""
+
+    def strike():
+        try:
+            fault(worker_at_the_gate())
+        except BaseException:
+            Path("closed").unlink()
+            raise
+
+    with ThreadPoolExecutor() as thread:
+        struck = thread.submit(strike)
+        result = cli(*RUN, *options)
+    struck.result()
+    return result
+
+
+def test_a_run_continues_after_a_killed_worker(cli, undisturbed):
+    result = run_while(cli, psutil.Process.kill, "--jobs", 2)
+    assert result.status == 1
+    assert result.err == (
+        "error: a worker was killed, perhaps for lack of memory; "
+        "finished blocks are kept for the next run\n"
+    )
+    assert_continues(cli, undisturbed)
 
 
 @pytest.mark.parametrize("checkpoints_fit", [False, True])
-def test_a_full_disk_leaves_earlier_results_whole(checkpoints_fit, tmp_path, short_table, cli):
-    room = len(short_table) - 1 if checkpoints_fit else 200
-    (tmp_path / "x.yaml").write_text(SHORT)
+def test_a_full_disk_leaves_earlier_results_whole(checkpoints_fit, cli):
+    Path("x.yaml").write_text(SHORT.replace("3, 4", "3, 4, 5"))
+    table = compute(load("x.yaml"), Execution(jobs=1))._csv.encode()
     cli("run", "x.yaml", "--set", "seed=1", "--jobs", 1)
-    before = {file: file.read_bytes() for file in tmp_path.glob("figures/x.*")}
-    full = sslmc(
-        "run",
-        "x.yaml",
-        "--jobs",
-        1,
-        cwd=tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+    before = {file: file.read_bytes() for file in Path().glob("figures/x.*")}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(
+        resource.RLIMIT_FSIZE, (len(table) - 1 if checkpoints_fit else 200, limits[1])
     )
-    assert full.returncode == 1
-    assert "cannot write" in full.stderr
-    assert "Traceback" not in full.stderr
+    try:
+        full = cli("run", "x.yaml", "--jobs", 1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert full.status == 1
+    assert "cannot write" in full.err
+    assert "Traceback" not in full.err
     assert before == {file: file.read_bytes() for file in before}
-    assert not list(tmp_path.rglob("*.tmp"))
+    assert not list(Path().rglob("*.tmp"))
     assert ("come from checkpoints" in cli("run", "x.yaml", "--jobs", 1).err) == checkpoints_fit
-    assert (tmp_path / "figures/x.csv").read_bytes() == short_table
+    assert Path("figures/x.csv").read_bytes() == table
 
 
-def test_two_runs_into_one_folder_on_different_numbers_of_workers(tmp_path, short_table):
-    (tmp_path / "x.yaml").write_text(SHORT)
-    command = [*SSLMC, "run", "x.yaml", "--jobs"]
-    with started([*command, "1"], tmp_path) as one, started([*command, "3"], tmp_path) as other:
-        assert [one.wait(90), other.wait(90)] == [0, 0]
-    assert (tmp_path / "figures/x.csv").read_bytes() == short_table
+def big_table():
+    """Of 1.3 MB, which is past the size from which joblib and the cluster share an array."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=20_000)
+    return rng.normal(size=(len(y), 8)) + y[:, None], y
+
+
+def assert_same_bytes_as_here(how):
+    """For a target, and for fits to a table. The scenario's arrays may be large, but no task."""
+    fitted = {"data": big_table(), "learner": ["kmeans", "gaussian"], "u": 100, "fits": 3}
+    configs = {
+        "target": load({"K": [3, 4], "delta": 1, "l": 6, "nRep": 1e6, "target_stderr": 1e-3}),
+        "data": load(fitted | {"sampling": "least_sure", "l": 5, "nRep": 30}),
+    }
+    with closing(Runner(how)) as runner:
+        finished = list(run_all(configs, runner, None))
+    for done in finished:
+        assert done.error is None
+        assert done.result._csv == compute(configs[done.name], Execution(jobs=1))._csv
+
+
+def test_three_workers_give_the_same_bytes_and_are_sent_a_big_table_once(monkeypatch):
+    from joblib import _memmapping_reducer as reducer
+
+    written, dump = [], reducer.dump
+    monkeypatch.setattr(reducer, "dump", lambda *given: written.append(given[0]) or dump(*given))
+    assert_same_bytes_as_here(Execution(jobs=3))
+    # For the six fits; and for the rows, as it was given and as it was read.
+    assert 1 <= len(written) <= 3
 
 
 def free_address():
@@ -147,113 +223,89 @@ def free_address():
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
-@pytest.fixture
-def scheduler(tmp_path):
-    address = free_address()
-    command = [
-        sys.executable,
-        "-m",
-        "dask",
-        "scheduler",
-        "--host",
-        address,
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
-    with started(command, tmp_path, stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: len(process.net_connections()) >= 2)
-        yield address, process
+def dask(*arguments):
+    quiet = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    return started("-m", "dask", *arguments, *quiet, cwd=ROOT)
 
 
-def worker(address, folder, *options):
-    command = [
-        sys.executable,
-        "-m",
-        "dask",
-        "worker",
-        address,
-        "--host",
-        "127.0.0.1",
-        "--nthreads",
-        "1",
-        "--no-nanny",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
-    return started([*command, *options], folder, stderr=subprocess.DEVNULL)
+def worker(address):
+    return dask("worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny")
 
 
 GUESS = """
 def {name}(sets):
     return sets.rng.integers(3, size=(len(sets.x), 3))
 
+def last(sets, pool):
+    return pool.x.argmax(axis=1)
+
 def broken(sets):
     return 1 / 0
 """
 
 
-def check_own_rules(address, folder, monkeypatch):
+def check_own_functions(address):
     """From a notebook, a --rules file and a module, none of which the workers can import."""
-    folder.mkdir()
-    monkeypatch.syspath_prepend(folder)
     for name in ("in_file", "in_module"):
-        (folder / f"{name}.py").write_text(GUESS.format(name=name))
+        Path(f"{name}.py").write_text(GUESS.format(name=name))
     exec(GUESS.format(name="in_notebook"), notebook := {"__name__": "__main__"})
-    book = rule_book([folder / "in_file.py"])
+    book = rule_book([Path("in_file.py")])
     methods = [notebook["in_notebook"], "in_file", import_module("in_module").in_module]
-    settings = {"K": 3, "delta": 1, "l_max": 3, "nRep": 12_000}
+    settings = {"K": 3, "delta": 1, "l_max": 3, "nRep": 6000}
     configs = {
         "broken": load(settings | {"methods": "broken"}, rules=book),
-        "own": load(settings | {"methods": methods}, rules=book),
+        "own": load(settings | {"methods": methods, "sampling": "last", "pool": 2}, rules=book),
     }
-    outcomes = dict(Batch(configs, Execution(scheduler=address)).outcomes())
-    assert outcomes["own"].result._csv == compute(configs["own"], Execution(jobs=1))._csv
-    assert isinstance(outcomes["broken"].error, RuleError)
-    assert 'in_file.py", line 6, in broken\n    return 1 / 0' in str(outcomes["broken"].error)
+    with closing(Runner(Execution(scheduler=address))) as runner:
+        broken, own = run_all(configs, runner, None)
+    assert own.result._csv == compute(configs["own"], Execution(jobs=1))._csv
+    assert isinstance(broken.error, RuleError)
+    assert 'in_file.py", line 9, in broken\n    return 1 / 0' in str(broken.error)
 
 
-def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(
-    scheduler, tmp_path, long_table, monkeypatch
-):
-    address, _ = scheduler
-    with worker(address, tmp_path) as doomed, worker(address, tmp_path):
-        with in_mid_run(tmp_path, "--scheduler", address) as process:
-            doomed.kill()
-            assert not (tmp_path / "figures/x.csv").exists()
-            assert process.wait(90) == 0
-        check_own_rules(address, tmp_path / "elsewhere", monkeypatch)
-    assert (tmp_path / "figures/x.csv").read_bytes() == long_table
+def check_a_big_table_is_sent_once(address, monkeypatch):
+    from distributed import Client
+
+    sizes, submit = [], Client.submit
+
+    def measured(client, function, *arguments, **options):
+        sizes.append(len(arguments[0] if function is bytes else arguments[1]["task"]))
+        return submit(client, function, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Client, "submit", measured)
+        assert_same_bytes_as_here(Execution(scheduler=address))
+    assert [size for size in sizes if size > 50_000] == [own.nbytes for own in big_table()]
 
 
-def test_a_lost_scheduler_is_an_error(scheduler, tmp_path):
-    address, server = scheduler
-    with worker(address, tmp_path), in_mid_run(tmp_path, "--scheduler", address) as process:
-        server.kill()
-        errors = process.communicate(timeout=60)[1]
-    assert process.returncode == 1
-    assert "lost the Dask scheduler" in errors
-    assert "Traceback" not in errors
+def test_a_cluster_outlives_a_worker_but_not_its_scheduler(cli, undisturbed, monkeypatch):
+    """One cluster serves all these checks, since starting it takes longer than they do."""
+    address = free_address()
 
+    def replace_worker(at_the_gate):
+        at_the_gate.kill()
+        assert not Path("figures/x.csv").exists()
+        Path("closed").unlink()
 
-def test_workers_that_are_missing_or_of_another_version(scheduler, tmp_path, cli):
-    address, _ = scheduler
-    (tmp_path / "x.yaml").write_text(SHORT)
-    alone = cli("run", "x.yaml", "--scheduler", address, "--wait", 0.5)
-    assert "no worker for 0.5 s" in alone.err
-    assert "finished blocks" not in alone.err
-    (tmp_path / "older.py").write_text("import sslmc_cli\nsslmc_cli.__version__ = '0.0.1'\n")
-    with worker(address, tmp_path, "--preload", "older.py"):
-        result = cli("run", "x.yaml", "--scheduler", address)
+    with dask("scheduler", "--host", address) as scheduler, worker(address), worker(address):
+        wait_until(lambda: len(scheduler.net_connections()) >= 2)
+        assert run_while(cli, replace_worker, "--scheduler", address, "--wait", 90).status == 0
+        assert Path("figures/x.csv").read_bytes() == undisturbed
+        check_own_functions(address)
+        check_a_big_table_is_sent_once(address, monkeypatch)
+
+        Path("figures").rename("first")
+        Path("closed").touch()
+        result = run_while(cli, lambda _: scheduler.kill(), "--scheduler", address)
     assert result.status == 1
-    assert "another version of sslmc" in result.err
-    assert "0.0.1" in result.err
+    assert "lost the Dask scheduler" in result.err
+    assert "Traceback" not in result.err
+    assert_continues(cli, undisturbed)
 
 
-def test_an_unreachable_scheduler_is_an_error(tmp_path, cli, monkeypatch):
+def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):
     monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.5)
-    (tmp_path / "x.yaml").write_text(SHORT)
+    Path("x.yaml").write_text(SHORT)
     result = cli("run", "x.yaml", "--scheduler", free_address())
     assert result.status == 1
     assert "no Dask scheduler answered" in result.err

@@ -2,18 +2,20 @@
 
 import multiprocessing
 import os
-import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sslmc_cli.runner.local import Pool
 
-from sslmc_cli import pipeline
+from sslmc_cli.experiments import finishing
 from sslmc_cli.runner.interrupts import heeded
+from sslmc_cli.runner.tasks import Task
+from sslmc_cli.runner.workers import Workers
 from sslmc_cli.tables.files import replace_files
 
 SMALL = "K: 3\ndelta: 1\nl_max: 2\nnRep: 300\n"
@@ -52,12 +54,11 @@ def during_an_import():
 
 @pytest.mark.usefixtures("quick_figures")
 @pytest.mark.parametrize("fault", [turned_into_an_error, in_a_finaliser, during_an_import])
-def test_an_interrupted_figure_leaves_the_older_result(cli, monkeypatch, tmp_path, fault):
-    monkeypatch.syspath_prepend(tmp_path)
+def test_an_interrupted_figure_leaves_the_older_result(cli, monkeypatch, fault):
     Path("x.yaml").write_text(SMALL)
     cli("run", "x.yaml")
     before = {file: file.read_bytes() for file in Path("figures").glob("x.*")}
-    monkeypatch.setattr(pipeline, "figure_files", lambda *_: fault())
+    monkeypatch.setattr(finishing, "figure_files", lambda *_: fault())
     result = cli("run", "x.yaml", "--set", "seed=1")
     assert (result.status, result.out) == (130, "")
     assert result.err == "interrupted; the same command continues from the checkpoints\n"
@@ -67,16 +68,23 @@ def test_an_interrupted_figure_leaves_the_older_result(cli, monkeypatch, tmp_pat
 
 def test_an_interrupt_speaks_of_checkpoints_only_if_there_are_some(cli, monkeypatch):
     Path("x.yaml").write_text("experiment: disjoint\nK: 3\nl: 5")
-    monkeypatch.setattr(pipeline, "figure_files", lambda *_: interrupt())
+    monkeypatch.setattr(finishing, "figure_files", lambda *_: interrupt())
     assert cli("run", "x.yaml").err == "interrupted\n"
 
 
-def test_an_interrupt_waits_for_the_last_rename(tmp_path, monkeypatch):
+def test_an_interrupt_between_two_renames_leaves_the_older_files(tmp_path, monkeypatch):
+    replace_files(tmp_path, {"a": b"old"})
     rename = Path.replace
-    monkeypatch.setattr(Path, "replace", lambda *paths: (rename(*paths), interrupt()))
+
+    def interrupted_once(*paths):
+        monkeypatch.setattr(Path, "replace", rename)
+        rename(*paths)
+        interrupt()
+
+    monkeypatch.setattr(Path, "replace", interrupted_once)
     with pytest.raises(KeyboardInterrupt), heeded([signal.SIGTERM]):
-        replace_files(tmp_path, {"a": b"1", "b": b"2"})
-    assert sorted(os.listdir(tmp_path)) == ["a", "b"]
+        replace_files(tmp_path, {"a": b"new", "b": b"new"})
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"a": b"old"}
 
 
 def test_ctrl_c_at_start_up_prints_nothing(tmp_path):
@@ -91,13 +99,31 @@ def test_ctrl_c_at_start_up_prints_nothing(tmp_path):
 
 
 def test_a_starting_worker_hears_no_interrupt(capfd):
-    pool = Pool(1)
-    future = pool.submit(pickle.dumps(os.getpid))
-    (worker,) = multiprocessing.active_children()
-    while not future.done():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            os.kill(worker.pid, number)
-        time.sleep(0.005)
-    assert future.result() == worker.pid
-    pool.close(at_once=False)
+    has_answered, pestered = threading.Event(), set()
+
+    def pester():
+        while not has_answered.wait(0.005):
+            for worker in multiprocessing.active_children():
+                pestered.add(worker.pid)
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    os.kill(worker.pid, number)
+
+    with closing(Workers(2, print)) as pool:
+        (thread := threading.Thread(target=pester)).start()
+        try:
+            ((_, done),) = pool.stream(iter([Task(os.getpid, "x")]))
+        finally:
+            has_answered.set()
+            thread.join()
+    assert done.value in pestered
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_stream_that_is_broken_off_prints_nothing_and_leaves_no_worker(capfd):
+    """Just after a task was sent, which is when joblib's own thread can fail."""
+    pool = Workers(2, print)
+    assert pool._has_pool()
+    pool._start(Task(os.getpid, "x") for _ in range(100))
+    pool.close()
+    assert (capfd.readouterr().err, multiprocessing.active_children()) == ("", [])

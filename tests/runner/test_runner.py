@@ -1,6 +1,9 @@
 """Blocks, budgets and checkpoints, inside one process."""
 
 import tracemalloc
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,31 +15,26 @@ import sslmc_cli
 from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner import blocks, tally
 from sslmc_cli.runner.execution import Execution
-from sslmc_cli.simulation.moments import Moments
+from sslmc_cli.runner.trials import Runner
+from sslmc_cli.simulation.moments import Estimates, Moments
+from sslmc_cli.solvers import choice
 
 CONFIG = {"K": 3, "delta": 1, "l_max": 4, "nRep": 12_000}
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path, monkeypatch, trials):
     """With checkpoints. Checks the bytes against a clean run, and returns the trials computed."""
-    computed, run_bundle = [], blocks.Bundle.run
-
-    def counting(bundle):
-        computed.extend(bundle.sizes)
-        return run_bundle(bundle)
-
-    monkeypatch.setattr(blocks.Bundle, "run", counting)
     monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 1)
 
     def run(fresh=False, **changes):
         config = load(CONFIG | changes)
         expected = compute(config, Execution(jobs=1))._csv
-        computed.clear()
+        trials.clear()
         assert (
             compute(config, Execution(jobs=1, checkpoints=tmp_path, fresh=fresh))._csv == expected
         )
-        return sum(computed)
+        return sum(trials)
 
     return run
 
@@ -64,9 +62,10 @@ def test_only_what_is_new_is_computed(run):
         {"estimator": "importance"},
     ],
 )
-def test_other_settings_never_share_a_checkpoint(run, change):
-    run()
-    assert run(**change) == 12_000
+def test_other_settings_never_share_a_checkpoint(run, change, monkeypatch):
+    monkeypatch.setattr(choice, "find_spec", lambda name: None)  # no wait for numba
+    run(nRep=300)
+    assert run(nRep=300, **change) == 300
 
 
 def test_another_version_never_shares_a_checkpoint(run, monkeypatch):
@@ -121,17 +120,23 @@ def test_a_common_note_does_not_bury_a_rare_one():
     assert "few or no trials fail" in rare
 
 
-def test_blocks_merge_in_order_whenever_they_finish(monkeypatch):
-    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 1)
-    simulation = load(CONFIG | {"nRep": 33_000}).cases[0].simulation()
-    name = "excess", "voting"
-    forward, backward = tally.Tally(simulation), tally.Tally(simulation)
-    finished = [bundle.run() for bundle in forward.bundles()]
-    for one, other in zip(finished, finished[::-1], strict=True):
-        forward.add(one)
-        backward.add(other)
-    assert forward.result[name].mean.tobytes() == backward.result[name].mean.tobytes()
-    assert len({part.blocks[0][name].mean.tobytes() for part in finished}) == 7
+def test_bundles_of_any_size_give_the_same_bytes_from_blocks_that_all_differ():
+    simulation, name = load(CONFIG | {"nRep": 33_000}).cases[0].simulation(), ("excess", "voting")
+
+    def merged(block_seconds):
+        own, bundles = tally.Tally(simulation), []
+        own.block_seconds = block_seconds
+        while bundle := own.next_bundle():
+            bundles.append(bundle)
+        finished = [bundle.run() for bundle in reversed(bundles)][::-1]
+        for part in finished:
+            own.add(part)
+        return own.estimates[name].mean.tobytes(), finished
+
+    (together, few), (apart, singles) = merged(tally.BUNDLE_SECONDS / 4), merged(1e3)
+    assert together == apart
+    assert [len(part) for part in few] == [4, 3]
+    assert len({block[name].mean.tobytes() for part in singles for block in part.values()}) == 7
 
 
 @given(st.lists(st.floats(-1, 1), min_size=3, max_size=30), st.integers(1, 2))
@@ -142,15 +147,51 @@ def test_pooled_moments_equal_those_of_all_the_values(values, cut):
     assert pooled.stderr == pytest.approx(values.std(ddof=1) / values.size**0.5, abs=1e-23)
 
 
-def test_memory_does_not_grow_with_the_trials():
-    def retained(trials):
-        sizes = []
-        tracemalloc.start()
-        how = Execution(
-            jobs=1, progress=lambda *_: sizes.append(tracemalloc.get_traced_memory()[0])
-        )
-        compute(load(CONFIG | {"nRep": trials}), how)
-        tracemalloc.stop()
-        return max(sizes)
+def wide_block(rng, trials):
+    return Estimates.of({("excess", "rule"): rng.random((1000, trials))})
 
-    assert retained(4_000_000) < retained(400_000) + 200_000
+
+def test_memory_does_not_grow_with_the_trials(monkeypatch):
+    """A block's moments take 16 kB."""
+    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 4)
+    simulation = replace(
+        load(CONFIG).cases[0].simulation(), engine=partial(wide_block), block_size=2
+    )
+
+    def peak(trials):
+        tracemalloc.start()
+        with closing(Runner(Execution(jobs=1))) as runner:
+            list(runner.simulate({"x": [replace(simulation, trials=trials)]}))
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(1000) < peak(100) + 200_000
+
+
+def test_fits_are_resumed_topped_up_and_counted_as_fits(tmp_path, trials, monkeypatch):
+    monkeypatch.setattr("sslmc_cli.runner.trials.REPORT_SECONDS", -1)
+    said, counts = [], []
+    how = Execution(jobs=1, checkpoints=tmp_path, resumed=said.append)
+    how = replace(how, progress=lambda done, left, count="": counts.append(count))
+
+    def config(fits):
+        settings = {"data": "sklearn:iris", "learner": "kmeans", "l": 5, "u": 40}
+        return load(settings | {"fits": fits, "nRep": 10 * fits})
+
+    compute(config(2), how)
+    resumed = compute(config(5), how)
+    assert (trials, said) == ([1] * 5, ["2 fits come from checkpoints"])
+    assert counts[-1] == "5 of 5 fits"
+    assert resumed._csv == compute(config(5), Execution(jobs=1))._csv
+
+
+def test_an_edited_table_never_shares_a_checkpoint(tmp_path, trials):
+    def computed(first_cluster):
+        X = np.array([[first_cluster, 0, 0, 1, 1, 1]]).T
+        config = {"data": (X, [0, 0, 0, 1, 1, 1]), "memberships": ["0"], "l": 2, "nRep": 50}
+        trials.clear()
+        compute(load(config), Execution(jobs=1, checkpoints=tmp_path))
+        return sum(trials)
+
+    assert [computed(0), computed(0), computed(1)] == [50, 0, 50]

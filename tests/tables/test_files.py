@@ -6,17 +6,19 @@ import os
 import shutil
 import stat
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from pathlib import Path
 
 import pytest
-from filelock import FileLock, SoftFileLock
+from filelock import FileLock
 from support import DATA
 
 import sslmc_cli
 from sslmc_cli.errors import RunError
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.publishing import prepare, publish
+from sslmc_cli.figures.style import FORMATS
 from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner import blocks, checkpoints
 from sslmc_cli.runner.execution import Execution
@@ -92,20 +94,22 @@ def test_every_experiments_table_is_known_as_ours(tmp_path):
         "disjoint": {"l": 1},
         "min_labels": {},
         "regions": {"delta": 1},
+        "stopping": {"delta": 3, "nRep": 9},
     }
     for name in EXPERIMENTS:
         config = load({"experiment": name, "K": 2} | configs[name])
         publish(compute(config, Execution(jobs=1)), tmp_path, name, {})
-    assert prepare(tmp_path, dict.fromkeys(EXPERIMENTS)).is_dir()
+    on_data = load({"data": ([0, 1], [0, 1]), "memberships": ["0"], "l": 1, "nRep": 9})
+    publish(compute(on_data, Execution(jobs=1)), tmp_path, "data", {})
+    names = dict.fromkeys([*EXPERIMENTS, "data"])
+    assert prepare(tmp_path, names).is_dir()
 
 
 def test_our_own_figures_are_known_without_their_table(run):
     from matplotlib.figure import Figure
 
-    from sslmc_cli.figures.style import FORMATS
-
     for suffix in ("png", "pdf"):
-        Figure((1, 1)).savefig(data := BytesIO(), format=suffix, dpi=150, metadata=FORMATS[suffix])
+        Figure((1, 1)).savefig(data := BytesIO(), format=suffix, dpi=150, **FORMATS[suffix])
         Path(f"x.{suffix}").write_bytes(data.getvalue())
     assert run().status == 0
     for name in ("x.csv", "x.json"):
@@ -180,24 +184,93 @@ def test_a_broken_standard_output_costs_no_result(cli, monkeypatch, kind):
     assert ("cannot write to standard output: No space" in result.err) == (kind == "full")
 
 
-@pytest.mark.parametrize("failure", [None, errno.ENOSYS, errno.ENOLCK])
-def test_writing_waits_for_the_lock_also_without_flock(tmp_path, monkeypatch, failure):
-    def no_flock(*_):
-        raise OSError(failure, os.strerror(failure))
+def break_flock(monkeypatch, number):
+    def flock(*_):
+        raise OSError(number, os.strerror(number))
 
+    monkeypatch.setattr(fcntl, "flock", flock)
+
+
+@pytest.mark.filterwarnings("ignore:flock")
+@pytest.mark.parametrize("has_flock", [True, False])
+def test_writing_waits_for_the_lock_also_without_flock(tmp_path, monkeypatch, has_flock):
     monkeypatch.setattr(files, "LOCK_SECONDS", 0.01)
-    if failure:
-        monkeypatch.setattr(fcntl, "flock", no_flock)
-    other = (
-        SoftFileLock(tmp_path / ".sslmc.soft.lock")
-        if failure
-        else FileLock(tmp_path / ".sslmc.lock")
-    )
-    with other, pytest.raises(RunError, match="has been held"):
-        replace_files(tmp_path, {"a": b"1"})
+    if not has_flock:
+        break_flock(monkeypatch, errno.ENOSYS)
+    with FileLock(tmp_path / ".sslmc.lock"), ThreadPoolExecutor() as other:
+        error = other.submit(replace_files, tmp_path, {"a": b"1"}).exception()
+    assert "has been held" in str(error)
     assert not (tmp_path / "a").exists()
     replace_files(tmp_path, {"a": b"1"})
     assert os.listdir(tmp_path) == ["a"]
+
+
+def test_a_lock_that_fails_lets_no_second_writer_in(tmp_path, monkeypatch):
+    with FileLock(tmp_path / ".sslmc.lock"), monkeypatch.context() as patch:
+        break_flock(patch, errno.ENOLCK)
+        with ThreadPoolExecutor() as other:
+            error = other.submit(replace_files, tmp_path, {"a": b"1"}).exception()
+        assert isinstance(error, RunError)
+        assert os.strerror(errno.ENOLCK) in str(error)
+        assert os.listdir(tmp_path) == [".sslmc.lock"]
+
+
+def test_a_colleagues_leftover_lock_blocks_nothing(tmp_path, monkeypatch):
+    (tmp_path / ".sslmc.lock").touch()
+    acquire = FileLock.acquire
+
+    def as_another_account(lock, *arguments):
+        if Path(lock.lock_file).name == ".sslmc.lock":
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return acquire(lock, *arguments)
+
+    monkeypatch.setattr(FileLock, "acquire", as_another_account)
+    replace_files(tmp_path, {"a": b"1"})
+    assert sorted(os.listdir(tmp_path)) == [".sslmc.lock", "a"]
+
+
+def test_a_folder_is_probed_with_one_plain_open(tmp_path, monkeypatch):
+    """On Windows, tempfile would try again almost for ever."""
+    opened = []
+
+    def denied(path, *arguments):
+        opened.append(path.parent)
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(Path, "open", denied)
+    with pytest.raises(ValueError, match=r"cannot write to the folder .*: Permission denied"):
+        prepare_folder(tmp_path)
+    assert opened == [tmp_path]
+
+
+@pytest.mark.parametrize("held_open", ["x.csv", "x.json"])
+def test_a_table_stays_with_its_manifest_if_either_cannot_be_replaced(run, monkeypatch, held_open):
+    """As when Excel has it open on Windows."""
+    run()
+    before, rename = {file: file.read_bytes() for file in Path().glob("x.*")}, Path.replace
+
+    def replace(source, target):
+        if target.name == held_open:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    result = run("--set", "seed=1")
+    assert result.status == 1
+    assert f"cannot write {held_open}: Permission denied" in result.err
+    assert {file: file.read_bytes() for file in Path().glob("x.*")} == before
+    assert not list(Path().glob("*.tmp"))
+
+
+@pytest.mark.parametrize("suffix", ["svg", "tiff", "eps"])
+def test_a_figure_from_plot_is_said_to_be_stale_after_other_settings(run, suffix):
+    run()
+    Path(f"x.{suffix}").write_text("from plot")
+    assert "earlier result" not in run().err
+    said = run("--set", "delta=2").err
+    assert f"x.{suffix} still shows an earlier result" in said
+    assert f"sslmc plot x.csv --format {suffix}" in said
+    assert Path(f"x.{suffix}").read_text() == "from plot"
 
 
 def test_only_our_own_stale_drafts_are_cleared(tmp_path):
