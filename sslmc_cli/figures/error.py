@@ -41,8 +41,10 @@ def _shaded(curves: Curves, look: ErrorLook) -> str | None:
     """What becomes a colour bar: l beside a swept setting, or a setting with many values."""
     if look.setting:
         return "l" if len({l for _, rows in curves for l in rows["l"]}) > 1 else None
-    crowded = len(group(curves, ())) > CROWDED
-    for key in ("bias", "u", "label_noise", "delta", "K") if crowded else ("bias", "u"):
+    keys = ["bias", "u", "clusters"]
+    if len(group(curves, ())) > CROWDED:
+        keys += ["label_noise", "delta", "K"]
+    for key in keys:
         values = {getattr(case, key) for case, _ in curves}
         if len(values) > 3 and None not in values:
             return key
@@ -144,7 +146,7 @@ def draw(curves: Curves, look: ErrorLook) -> Picture:
     if look.x == "u" and any(case.u == inf for case in cases):
         explain_limits(axes[-1], cases[0])
     _scale(axes, cases, look, _ylabel(curves, plot, painter))
-    if not look.setting and shaded != "K":
+    if not look.setting and shaded not in ("K", "clusters"):
         mark_l_K(axes, groups, per_l_K=look.x == "l/l_K")
     apart = set(differing([own[0][0] for own in groups])) - {"name"}
     if apart and apart <= COMPARABLE:

@@ -41,10 +41,11 @@ def _shown(
     panel: Curves, x: str, column: str, painter: Painter
 ) -> Iterator[tuple[Table, style.Line]]:
     methods = shown_methods(joined(panel), column)
-    is_lone_gap = column == "gap" and len(methods) == 1 and not painter.samplings
+    is_alone = len(methods) == 1 and (column == "gap" or len(painter.rules) == 1)
+    is_solid = is_alone and not painter.samplings and not style.has_dashes()
     for rows, line in painter.curves(panel, x):
         if rows["method"][0] in methods:
-            yield rows, line | {"linestyle": "-"} if is_lone_gap else line
+            yield rows, line | {"linestyle": "-"} if is_solid else line
 
 
 def against_labels(axis: Axes, panel: Curves, x: str, column: str, painter: Painter) -> None:

@@ -22,6 +22,7 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.table import Table, select
 
 AXES = ("delta", "label_noise", "bias", "target_excess", "u", "clusters", "pool", "K", "sigma")
+LETTERS_AN_INCH = 8  # with room between the words
 
 
 def _draw_rule(axis: Axes, x: Array, rows: Table, line: style.Line, endless: str) -> None:
@@ -56,7 +57,9 @@ def _against_samplings(axis: Axes, panel: Curves, painter: Painter, look: Look) 
         x = np.full(len(rows["method"]), list(names).index(rows["sampling"][0]) + aside)
         dot = {"linestyle": "", "marker": MARKERS[rule % len(MARKERS)], "markersize": 5}
         _draw_rule(axis, x, rows, line | dot, "")
-    axis.set_xticks(range(len(names)), names.values(), rotation=30, ha="right")
+    fits = len("".join(names.values())) < LETTERS_AN_INCH * axis.bbox.width / axis.figure.dpi
+    slant: style.Line = {} if fits else {"rotation": 30, "ha": "right"}
+    axis.set_xticks(range(len(names)), names.values(), **slant)
     axis.set_xlim(-0.5, len(names) - 0.5)
 
 

@@ -32,7 +32,7 @@ DASHES: tuple[Line, ...] = (
     {"linestyle": (0, (1, 2.5))},
 )
 MARKERS = "osDPvX*"
-SAMPLINGS = ("random", "per_class", "per_region", "informative", "least_sure")
+SAMPLINGS = ("random", "least_sure", "per_region", "informative", "per_class")
 FEW_POINTS = 12
 
 

@@ -17,6 +17,7 @@ from sslmc_cli.figures.text import literal
 MAX_PANELS = 24
 FOOT = 0.35  # inches for the legend, which panels of the default size have to spare
 LONGEST_CAPTION = 130
+LEARNERS = {"gaussian": "Gaussian mixture", "kmeans": "k-means"}
 
 
 def _grid(count: int, width: float | None) -> tuple[int, float, float]:
@@ -47,8 +48,20 @@ def titled(titles: Sequence[str], width: float | None = None) -> tuple[Picture, 
 
 
 def _caption(case: Case, keys: Collection[str]) -> str:
+    """As a paper would put it: "digits, K = 10, k-means, 30 clusters"."""
+    given = {key: value for key, value in vars(case).items() if key in keys and value is not None}
+    words = {}
+    if "data" in given:
+        words["data"] = str(case.data).removeprefix("sklearn:")
+    for key, value in given.items():
+        if key == "learner":
+            words[key] = LEARNERS.get(str(value), str(value))
+        elif key == "clusters":
+            words[key] = f"{value} clusters"
+        elif key != "data":
+            words[key] = caption(case, [key])
     # Twelve digits come from a fraction such as 1/3, and were not typed.
-    text = re.sub(r"\d+\.\d{11,}", lambda number: f"{float(number[0]):.5g}", caption(case, keys))
+    text = re.sub(r"\d+\.\d{11,}", lambda long: f"{float(long[0]):.5g}", ", ".join(words.values()))
     text = literal(text if len(text) <= LONGEST_CAPTION else text[:LONGEST_CAPTION] + "…")
     return re.sub(r"\bl(?= = )", "$l$", text)  # an upright l looks like an I
 
@@ -88,13 +101,13 @@ def lay_out(
     """A panel for each group that fits, after those with the titles in before.
 
     A title is the cases' name, or else their model, the keys in always, and what tells them apart.
-    A table that all cases have for their truth is named once, over the panels.
+    Where all cases have one table for their truth, what they share stands once, over the panels.
     """
     fitting = groups[: MAX_PANELS - len(before)]
     cases = [case for curves in groups for case, _ in curves]
     model, heading = {"K", "delta", "eta", "data", "learner", "clusters"} - set(within), ""
-    if all(map(has_data, cases)):
-        shared = {"K", "data", "learner"} - set(differing(cases))
+    if all(map(has_data, cases)) and (len(groups) > 1 or shared_name(groups[0])):
+        shared = set() if "data" in differing(cases) else model - set(differing(cases))
         model, heading = model - shared, _caption(cases[0], shared)
     titles = _titles(fitting, look, within, model | set(always))
     figure, axes = titled([*before, *titles], look.width)

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.axis import Axis
+from matplotlib.ticker import FixedLocator, Locator, LogLocator, MaxNLocator, NullFormatter
 
 from sslmc_cli.figures import style
 
 ROOM_BELOW = 5  # how far under the lowest estimate a log axis follows an interval
+ROUND = (1, 2, 5)  # the ticks in each decade of a short log axis
 
 
 def note(axis: Axes, text: str) -> None:
@@ -17,11 +19,36 @@ def note(axis: Axes, text: str) -> None:
     figure.notes.append(text)
 
 
+def _room_for_ticks(axis: Axes) -> float:
+    """About how many steps from tick to tick fit along x."""
+    digits = len(f"{max(axis.get_xlim()):.0f}")
+    points = 72 * axis.bbox.width / axis.figure.dpi
+    return points / (0.65 * style.rc("font.size")) / (digits + 2)
+
+
+def _write_plainly(axis: Axis, ticks: Locator) -> None:
+    """As people write numbers: 20, and not 2 × 10¹."""
+    axis.set_major_locator(ticks)
+    axis.set_major_formatter("{x:,.10g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _short_log_x(axis: Axes) -> None:
+    """With one power of ten in view, matplotlib labels the minor ticks, each over the next."""
+    low, high = axis.get_xlim()
+    ticks = [at for at in LogLocator(subs=ROUND).tick_values(low, high) if low <= at <= high]
+    if not 0 < len(ticks) - 1 <= _room_for_ticks(axis):
+        ticks = [*np.unique(axis.dataLim.intervalx)]
+    _write_plainly(axis.xaxis, FixedLocator(ticks))
+
+
 def log_x(axis: Axes) -> None:
     """0 keeps its place, on a short linear stretch, and so do negative values."""
     least, nearest = axis.dataLim.x0, axis.dataLim.minposx
     if least > 0:
         axis.set_xscale("log")
+        if axis.dataLim.x1 < 100 * least:
+            _short_log_x(axis)
         return
     if least < 0:
         nearest = 10 ** np.floor(np.log10(-least))
@@ -69,22 +96,21 @@ def from_zero(axis: Axes) -> None:
 
 def whole_ticks(axis: Axes) -> None:
     if axis.get_xscale() == "linear":
-        digits = len(f"{max(axis.get_xlim()):.0f}")
-        room = 72 * axis.bbox.width / axis.figure.dpi / (0.65 * style.rc("font.size"))  # in digits
-        bins = int(np.clip(room / (digits + 2), 2, 7))
+        bins = int(np.clip(_room_for_ticks(axis), 2, 7))
         ticks = MaxNLocator(bins, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
         axis.xaxis.set_major_locator(ticks)
 
 
-def counts_on_y(axis: Axes) -> None:
-    """Whole numbers as people write them: 20, and not 2 × 10¹."""
+def plain_log_y(axis: Axes) -> None:
     low, high = axis.get_ylim()
+    if axis.get_yscale() == "log" and high < 1000 * low:
+        _write_plainly(axis.yaxis, LogLocator(subs=ROUND))
+
+
+def counts_on_y(axis: Axes) -> None:
     if axis.get_yscale() == "linear":
         axis.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    elif 5 * low < high < 1000 * low and low > 0.5:
-        axis.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axis.yaxis.set_major_formatter("{x:,.0f}")
-        axis.yaxis.set_minor_formatter(NullFormatter())
+    plain_log_y(axis)
 
 
 def same_heights(axes: Sequence[Axes]) -> None:

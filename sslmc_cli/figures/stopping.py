@@ -1,64 +1,69 @@
 """The labels that it takes to be sure of the match, and how often that is wrong all the same."""
 
+from itertools import cycle
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from sslmc_cli.figures import panels, style
+from sslmc_cli.figures import panels, scales, style
 from sslmc_cli.figures.cases import Curves, along, group, joined
 from sslmc_cli.figures.lines import error_bars, sampling_lines, with_interval
 from sslmc_cli.figures.look import LABELS, Look
 from sslmc_cli.figures.picture import Picture
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.simulation.intervals import RULE_OF_THREE
 from sslmc_cli.tables.table import Table, select, where
 
 OFTEN = 0.05  # the share of capped trials that earns a mark
+FILLED = "oD^P*"
+HOLLOW: style.Line = {"markerfacecolor": "none", "markersize": 5, "linestyle": ""}
+PROMISED = HOLLOW | style.GUIDE | {"marker": "s", "label": "promised, 1 − confidence"}
+NEVER = HOLLOW | {"marker": "v", "label": f"no wrong match: {RULE_OF_THREE} / trials"}
+CAPPED = HOLLOW | {"marker": "x", "markersize": 9, "label": f"over {OFTEN:.0%} of trials capped"}
 
 
-def _draw_sampling(axis: Axes, rows: Table, line: style.Line, *, is_log: bool) -> None:
-    """Each point stands right under or over what was promised for it."""
+def _draw_sampling(axis: Axes, rows: Table, line: style.Line, *, is_log: bool) -> list[style.Line]:
+    """Each point stands right under or over its promise. Returns the marks that it has used."""
     rows, colour = select(rows, np.argsort(rows["confidence"])), line["color"]
     labels, (reached, low, high) = rows["labels"], with_interval(rows, "mismatch")
     never = reached == 0
     high = np.where(never, np.minimum(RULE_OF_THREE / rows["nRep"], 1), high)
-    # A log axis has no place for 0, so its bound stands for it.
-    y = np.where(never & is_log, high, reached)
-    axis.plot(labels, np.where(never & is_log, np.nan, y), **line)
+    y = np.where(never & is_log, high, reached)  # a log axis has no place for 0
+    axis.plot(labels, reached, **line)
     error_bars(axis, labels, y, low, high, xerr=1.96 * rows["labels_stderr"], color=colour)
-    hollow: style.Line = {"markerfacecolor": "none", "markersize": 5}
-    promise: style.Line = style.GUIDE | hollow | {"marker": "s"}
-    axis.plot(labels, 1 - rows["confidence"], **promise | {"color": colour})
-    axis.plot([], [], **promise, label="promised: 1 − confidence")
-    marks: dict[str, tuple[Array, Array, style.Line]] = {
-        "no wrong match: its 95% bound": (never, high, {"marker": "v"}),
-        f"over {OFTEN:.0%} of trials capped": (
-            rows["capped"] > OFTEN,
-            y,
-            {"marker": "x", "markersize": 8},
-        ),
-    }
-    for label, (own, at, shape) in marks.items():
-        if own.any():
-            mark: style.Line = hollow | shape | {"linestyle": ""}
-            axis.plot(labels[own], at[own], color=colour, **mark)
-            axis.plot([], [], color=style.GREY, label=label, **mark)
+    marks = (
+        (PROMISED, 1 - rows["confidence"], np.full(len(labels), True)),
+        (NEVER, high, never),
+        (CAPPED, y, rows["capped"] > OFTEN),
+    )
+    for mark, heights, own in marks:
+        axis.plot(labels[own], heights[own], **mark | {"color": colour, "label": None})
+    return [mark for mark, _, own in marks if own.any()]
 
 
 def draw(curves: Curves, look: Look) -> Picture:
     """A line for each sampling, through the confidences."""
     within = along(curves, ["confidence", "sampling"])
     groups, lines = group(curves, within), sampling_lines(curves, look)
+    for marker, line in zip(cycle(FILLED), lines.values()):
+        line |= {"marker": marker, "markersize": 4}
+        if not style.has_dashes():
+            line["linestyle"] = "-"  # dots are the promise's
     figure, axes = panels.lay_out(groups, look, within)
+    marks = []
     for axis, panel in zip(axes, groups, strict=False):
         table = joined(panel, "sampling", "confidence")
         for name in dict.fromkeys(table["sampling"]):
-            rows = where(table, sampling=name)
-            _draw_sampling(
-                axis, rows, {"marker": "o"} | lines[name], is_log=look.yscale != "linear"
-            )
+            rows, line = where(table, sampling=name), lines[name]
+            marks += _draw_sampling(axis, rows, line, is_log=look.yscale != "linear")
+        if len(set(table["confidence"])) == 1:
+            axis.axhline(1 - table["confidence"][0], **style.GUIDE)
         panels.name_points(axis, panel, "confidence", look)
+    for mark in marks:  # in the legend, after the samplings
+        axes[-1].plot([], [], **mark | {"color": style.GREY})
     panels.label(axes, look, "labels used, on average", LABELS["mismatch"], yscale="log")
+    scales.same_heights(axes)
     for axis in axes:
+        scales.plain_log_y(axis)
         if axis.get_xscale() == "linear":
-            axis.set_xlim(left=0)
+            axis.set_xlim(0, 1.05 * axis.dataLim.x1 or 1)
     return figure

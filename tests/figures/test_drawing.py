@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 
 import sslmc_cli
 from sslmc_cli.tables.table import where
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 CONFIG = {"K": 3, "delta": [0.5, 2], "l": [0, 1, 3, 6], "nRep": 2000}
 TITLES = {"pcssl": "PC_SSL", "voting": "Voting", "predictive": "Predictive"}
@@ -12,8 +15,6 @@ TITLES = {"pcssl": "PC_SSL", "voting": "Voting", "predictive": "Predictive"}
 
 def drawn(axis, title):
     """The line with this title, and the band in its colour, as x, y, low and high."""
-    from matplotlib.colors import to_rgb
-
     (line,) = (line for line in axis.lines if line.get_label() == title)
     colour = to_rgb(line.get_color())
     (band,) = (band for band in axis.collections if to_rgb(band.get_facecolor()[0]) == colour)
@@ -50,3 +51,82 @@ def test_the_legend_shows_each_rule_as_it_is_drawn():
     lines = {line.get_label(): line.get_color() for line in figure.axes[0].lines}
     assert [shown[title] for title in TITLES.values()] == [lines[t] for t in TITLES.values()]
     assert len({shown[title] for title in TITLES.values()}) == 3
+
+
+def legend(figure):
+    return [text.get_text() for text in figure.legends[0].get_texts()]
+
+
+def test_the_bounds_say_whose_they_are():
+    config = {"experiment": "bounds", "K": 2, "delta": 1, "l_max": 4, "nRep": 200}
+    result = sslmc_cli.run(config | {"methods": "predictive"})
+    lines = {line.get_label(): line for line in result.figure.axes[0].lines}
+    bounds = [label for label in lines if "bound" in label]
+    assert len(bounds) == 3
+    for label in bounds:
+        assert label.startswith("PC_SSL's")
+        assert lines[label].get_color() != lines["Predictive"].get_color()
+    assert set(result.table["bounds_of"]) == {"pcssl"}
+
+
+def test_real_data_shows_each_error_above_its_floor():
+    pytest.importorskip("sklearn")
+    clusters = {"data": "sklearn:iris", "learner": "kmeans", "clusters": [3, 6], "fits": 3}
+    samplings = {"random": "Plurality, random", "least_sure": "Plurality, least sure"}
+    labels = {"sampling": [*samplings], "methods": "plurality", "l": [3, 6, 12], "nRep": 90}
+    result = sslmc_cli.run(clusters | labels)
+    figure = result.figure
+    assert figure.get_suptitle() == "iris, K = 3, k-means"
+    assert [axis.get_title() for axis in figure.axes] == ["(a) 3 clusters", "(b) 6 clusters"]
+    assert legend(figure) == [*samplings.values(), "floor: the best naming"]
+    assert figure.axes[0].get_ylim() == figure.axes[1].get_ylim()
+    for axis, count in zip(figure.axes, [3, 6], strict=True):
+        for sampling, title in samplings.items():
+            rows = where(result.table, clusters=count, sampling=sampling)
+            expected = [rows[key] for key in ("l", "error", "error_low", "error_high")]
+            np.testing.assert_allclose(drawn(axis, title), expected)
+            assert axis.lines[-1].get_ydata()[0] == rows["floor"][0]
+
+
+def test_a_users_chooser_shares_the_panel_of_the_built_in_ones():
+    def _first(sets, pool):
+        return np.zeros(len(pool.x), int)
+
+    config = {"K": 3, "delta": 1, "l": [1, 3], "nRep": 50, "pool": 5}
+    result = sslmc_cli.run(config | {"sampling": ["random", "informative", _first]})
+    (axis,) = result.figure.axes
+    curves = {line.get_label(): line for line in axis.lines[:6]}
+    assert len({(line.get_color(), line.get_marker()) for line in curves.values()}) == 6
+    assert set(curves) <= set(legend(result.figure))
+    expected = where(result.table, sampling="_first", method="voting")["excess"]
+    assert list(curves["Voting, _first"].get_ydata()) == list(expected)
+
+
+def points(axis, marker):
+    lines = [line for line in axis.lines if line.get_marker() == marker]
+    return np.concatenate([line.get_xydata() for line in lines])
+
+
+def test_stopping_shows_the_mismatch_reached_beside_the_one_promised():
+    config = {"experiment": "stopping", "K": 3, "delta": 1, "nRep": 300, "confidence": [0.9, 0.6]}
+    result = sslmc_cli.run(config | {"sampling": ["random", "per_region"]})
+    (axis,) = result.figure.axes
+    assert legend(result.figure) == ["random", "per region", "promised, 1 − confidence"]
+    promised = []
+    for sampling in ("random", "per_region"):
+        rows = {key: own[::-1] for key, own in where(result.table, sampling=sampling).items()}
+        (line,) = (own for own in axis.lines if own.get_label() == sampling.replace("_", " "))
+        np.testing.assert_allclose(line.get_xydata().T, [rows["labels"], rows["mismatch"]])
+        promised += zip(rows["labels"], [0.4, 0.1], strict=True)
+    np.testing.assert_allclose(points(axis, "s"), promised)
+
+
+def test_stopping_marks_no_wrong_match_and_trials_that_were_capped():
+    config = {"experiment": "stopping", "K": 2, "delta": [9, 0.2], "nRep": 100, "l_max": 5}
+    result = sslmc_cli.run(config)
+    (easy, hard), table = result.figure.axes, result.table
+    assert (table["mismatch"][0], table["capped"][0], table["capped"][1]) == (0, 0, 1)
+    np.testing.assert_allclose(points(easy, "v"), [[table["labels"][0], 0.03]])
+    np.testing.assert_allclose(points(hard, "x"), [[5, table["mismatch"][1]]])
+    assert not len(points(easy, "x")) + len(points(hard, "v"))
+    assert easy.get_ylim()[0] < 0.03 < table["mismatch"][1] < hard.get_ylim()[1]

@@ -4,6 +4,7 @@ import pickle
 import warnings
 from io import BytesIO
 from itertools import combinations
+from math import inf
 
 import matplotlib
 import numpy as np
@@ -35,6 +36,7 @@ PAIRS = {
     "min_labels along eta": ({"K": 3}, "eta", [0.2, 0.6]),
     "min_labels sampled": ({"samples": 50, "bins": 3}, "K", [3, 4]),
     "regions": ({"K": 2}, "delta", [1, 2]),
+    "stopping": ({"K": 2, "nRep": 50}, "delta", [1, 2]),
 }
 
 
@@ -95,6 +97,45 @@ def test_at_a_given_width_text_is_legible_inside_the_page_and_apart(width, colum
     boxes = [part.get_window_extent() for part in parts]
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.get_points())
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def assert_readable(figure):
+    """No label leaves the page, and no tick's label touches the next."""
+    figure.draw_without_rendering()
+    for axis in figure.axes:
+        for text in (axis.title, axis.xaxis.label, axis.yaxis.label, *figure.legends):
+            assert all(figure.bbox.contains(*at) for at in text.get_window_extent().get_points())
+        low, high = axis.get_xlim()
+        ticks = [
+            t for t in axis.get_xticklabels(which="both") if low <= t.get_position()[0] <= high
+        ]
+        boxes = [tick.get_window_extent() for tick in ticks if tick.get_text()]
+        assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+ALONG_U = {"delta": 4, "l_max": None, "l": [2, 5], "u": [20, 200, inf], "x": "u", "nRep": 8}
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"x": "delta", "delta": [1, 2], "methods": "noise_aware", "plot": "difference"},
+        ALONG_U | {"methods": "pcssl"},
+        {"experiment": "stopping", "l_max": 20},
+    ],
+    ids=["difference", "u", "stopping"],
+)
+def test_labels_are_whole_at_the_least_width(config):
+    assert_readable(figure_of(width=2, **config))
+
+
+def test_along_u_each_of_three_rules_has_a_panel():
+    figure = figure_of(**ALONG_U, methods=["voting", "pcssl", "centroid"])
+    panels = figure.axes[:-1]  # the last is the colour bar
+    assert [axis.get_title().split()[-1] for axis in panels] == ["Voting", "PC_SSL", "Centroid"]
+    assert len({axis.get_ylim() for axis in panels}) == 1
+    assert_readable(figure)
+    assert [tick.get_text() for tick in panels[0].get_xticklabels()] == ["20", "50", "100", "200"]
 
 
 def test_lines_break_outside_formulas_and_lose_nothing():
