@@ -21,12 +21,12 @@ SAMPLE_CELLS = 20  # that show whether a column is text
 
 
 def _texts(columns: Iterable[Column]) -> list[Column]:
-    """Those that mostly hold words, the longest first."""
+    """Those that mostly hold words, those with most letters first."""
     lengths = {}
     for column in columns:
         cells = list(islice((cell for cell in column if not is_missing(cell)), SAMPLE_CELLS))
         if 2 * sum(number_in(cell) is None for cell in cells) > len(cells):
-            lengths[column] = np.mean([len(cell) for cell in cells])
+            lengths[column] = np.mean([sum(map(str.isalpha, cell)) for cell in cells])
     return sorted(lengths, key=lambda column: -lengths[column])
 
 

@@ -18,7 +18,9 @@ FEWEST_ROWS = 5  # that show what a row of data is like
 
 
 def _filled(record: Record) -> int:
-    return sum(map(bool, record.cells))
+    """In a header, pandas leaves the first cell empty, above its index."""
+    has_index = len(record.cells) > 1 and all(record.cells[1:])
+    return len(record.cells) if has_index else sum(map(bool, record.cells))
 
 
 def _words(record: Record) -> int:
@@ -54,17 +56,21 @@ class _Sample:
         most = min(max(map(_filled, self.records), default=0), self.width)
         self.wide = [record for record in self.records if _filled(record) > max(most / 2, 1)]
 
-    def fit(self) -> float:
-        """Decimal commas split the rows, but not the header, so the two must agree."""
+    def fit(self) -> tuple[bool, bool, float]:
+        """Whether a first line splits well, any names the target, and how many are like the header.
+
+        Decimal commas, and the commas of texts, split the rows but not the header.
+        """
         if not self.wide:
-            return 0
+            return False, False, 0
         naming = [record for record in self.wide if _names(record, self.target)]
         full = [record for record in self.wide if len(record.cells) >= self.width - 1]
-        header = (naming or full or self.wide)[0]
+        header, first = (naming or full or self.wide)[0], self.records[0]
         agreeing = self.widths[len(header.cells)]
         if self.delimiter.isspace() or header.text.startswith('"'):
             agreeing += self.widths[len(header.cells) + 1]  # R's header omits the row names
-        return agreeing / len(self.records) + 2 * bool(naming)
+        is_regular = self.widths[len(first.cells)] >= len(self.records) - 1 > 1
+        return is_regular or first in naming, bool(naming), agreeing / len(self.records)
 
     def data_rows(self) -> list[Record]:
         """Records with numbers, and no words, in most of the columns that mostly hold numbers."""

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from decimal import Decimal
 
-from sslmc_cli.tables.labels import spelling
+from sslmc_cli.tables.labels import look, spelling
 from sslmc_cli.tables.numbers import LARGEST, OTHER_MARK, is_missing, read_cell
 
 _DATE_OR_TIME = re.compile(
@@ -32,11 +32,11 @@ def _date_parts(cell: str) -> Counter[int]:
 
 
 def is_same(original: str, saved: str) -> bool:
-    """But for letter case, spacing, the form of a date or a gap, and rounding."""
+    """But for case, spacing, punctuation, the form of a date or a gap, and rounding."""
     if original == saved:
         return True
-    original, saved = (spelling(cell.lstrip("'")).casefold() for cell in (original, saved))
-    if original == saved or (is_missing(original) and is_missing(saved)):
+    original, saved = (spelling(cell.lstrip("'")) for cell in (original, saved))
+    if look(original) == look(saved) or (is_missing(original) and is_missing(saved)):
         return True
     if _DATE_OR_TIME.fullmatch(saved):  # its parts may be in another order, or fewer, or more
         before, after = _date_parts(original), _date_parts(saved)

@@ -95,6 +95,8 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
             for name, column in columns.items()
             if name in originals and column is not labels
         ]
+        if not any(labels):
+            table.note("files of --labels with no label in them", [path])
         if not shared:
             raise InputError("it has none of the table's columns, by which its rows are known")
         for place, (row, label, line) in enumerate(zip(rows, labels, lines, strict=True)):

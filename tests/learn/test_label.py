@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
+from support import ROOT
 
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.reading import Reading
@@ -249,6 +250,11 @@ def test_a_category_can_carry_the_class(label):
     ]
     label("sex,age,kind\n" + "".join(rows), "--features", "sex,age", classes="a,b", rule="robust")
     assert [row["predicted"] for row in output()] == ["a", "b"] * 30
+
+
+def test_counters_do_not_drown_the_measurements(label):
+    label((ROOT / "tests/data/as_saved/object-numbers.csv").read_text(), classes="", rule="robust")
+    assert sum(row["predicted"] == row["truth"] for row in output()) >= 112  # with them, 60 of 120
 
 
 def test_far_rows_are_named(label):

@@ -132,6 +132,7 @@ def test_a_table_whose_rows_have_moved_is_noticed(run, one_round, change):
         ("007", "7", True),
         ("0.256", "26%", True),
         ("True", "TRUE", True),
+        ("Zoë's", "Zoë’s", True),
         ("NA", "", True),
         ("SEPT2", "2-Sep", True),
         ("2026-01-05 13:45:10", "1/5/26 13:45", True),
@@ -188,6 +189,12 @@ def test_a_file_of_labels_is_in_the_tables_encoding_unless_it_is_marked(tmp_path
     assert list(Dataset(tmp_path / "in.csv", reading).labels) == ["thé", "thé", None]
 
 
+def test_a_file_that_was_not_saved_is_named(run, one_round):
+    run("suggest", "--random", "--labels", "one.csv", out="two.csv")
+    said = run("label", "--labels", "one.csv", "--labels", "two.csv").out
+    assert "files of --labels with no label in them: two.csv" in said
+
+
 def test_random_rounds_add_up_to_one_random_sample(run, one_round):
     run("suggest", "--random", "--labels", "one.csv", out="two.csv")
     run("suggest", "--random", "-n", 20, out="both.csv")
@@ -223,6 +230,16 @@ def test_texts_alone_take_their_features_from_a_file(run, cli):
     assert np.mean([name for name, _ in predictions()] == np.array(TOPICS)[TRUTH]) > 0.95
     typo = ["--target", "texts", "--out", "two.csv", "--embeddings", "e.npy"]
     assert "did you mean text?" in cli("suggest", "in.csv", *typo).err
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("header", [["", "text"], ["title", "text"]], ids=["pandas", "named"])
+def test_the_marks_in_texts_split_no_cells(tmp_path, header, delimiter):
+    texts = ["well, topic, so", 'a "b"; c\n\nd, e', "one, two, three"] * 30
+    write(tmp_path / "in.csv", [header, *enumerate(texts)], delimiter=delimiter)
+    np.save(tmp_path / "e.npy", VECTORS)
+    reading = Reading("topic", features=None, embeddings=tmp_path / "e.npy", target_may_be_new=True)
+    assert list(Dataset(tmp_path / "in.csv", reading).sheet.find("text", "")) == texts
 
 
 class Pickled:
