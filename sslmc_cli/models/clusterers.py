@@ -19,8 +19,7 @@ from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.general import IMPOSSIBLE, relative_to_best
 
-STARTS = 3
-RIDGE_POINTS = 3  # a Gaussian is widened as by this many more points, so the bias falls as 1/u
+GAUSSIAN_STARTS = 3  # k-means has one, as in scikit-learn: more barely lower the floor
 LEAST_RIDGE = 1e-12  # for clusters of equal points
 LEAST_GAIN = 0.01  # EM ends when a step adds less to the log-likelihood of all points together
 MAX_STEPS = 1000
@@ -151,15 +150,17 @@ def _fit_built_in(x: Array, count: int, is_soft: bool, seed: int) -> Any:
     scaler = MinMaxScaler().fit(x)
     scaler.scale_[scaler.data_range_ == 0] = 0  # a constant column says nothing of new points
     x = scaler.transform(x)
-    kmeans = KMeans(count, n_init=STARTS, random_state=seed).fit(x)
+    kmeans = KMeans(count, n_init=1, random_state=seed).fit(x)
     del kmeans.labels_  # as long as x, and many fits are kept
     if not is_soft:
         return make_pipeline(scaler, kmeans)
 
     varying = max(np.count_nonzero(scaler.scale_), 1)
     within = kmeans.inertia_ / len(x) / varying  # the variance in a cluster, along one axis
-    ridge = RIDGE_POINTS * within * count / len(x) + LEAST_RIDGE
-    mixture = GaussianMixture(count, reg_covar=ridge, n_init=STARTS, random_state=seed).fit(x)
+    # A Gaussian is widened as by one more point, so that the bias falls as 1/u.
+    ridge = within * count / len(x) + LEAST_RIDGE
+    mixture = GaussianMixture(count, reg_covar=ridge, n_init=GAUSSIAN_STARTS, random_state=seed)
+    mixture.fit(x)
     mixture.set_params(warm_start=True, tol=LEAST_GAIN / len(x), max_iter=MAX_STEPS).fit(x)
     return make_pipeline(scaler, mixture)
 

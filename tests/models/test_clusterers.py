@@ -43,6 +43,7 @@ def own(estimator, clusters=None):
         ("wine", "kmeans", 3, 0.06),  # 0.3 without scaling
         ("wine", "gaussian", 3, 0.06),
         ("iris", "gaussian", 3, 0.04),
+        ("breast_cancer", "gaussian", 2, 0.1),  # 0.2 with three times the ridge
     ],
 )
 def test_the_defaults_find_real_classes(table, name, clusters, most):
