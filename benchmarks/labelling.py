@@ -1,6 +1,7 @@
 """Accuracy on the unlabelled rows, for PCSSLClassifier and its peers, on the same random labels.
 
 Usage: python benchmarks/labelling.py [--draws N] [GROUP...]
+By default it runs the two groups that were held out. `tables.py` lists the others.
 """
 
 import argparse
@@ -22,13 +23,13 @@ from sslmc_cli.learn.suggest import suggest_rows
 from sslmc_cli.learn.verdict import CONSISTENT, MISFIT, UNVERIFIED
 
 BUDGETS = (1, 2, 5, 10)  # labels for each class, on average
-DRAWS = {"five": 40, "ten more": 20}  # and 10 for the others
+DRAWS = {"ten more": 20}  # and 10 for the others
+MIXED_DRAWS = 5
 
 
 class Claim(NamedTuple):
     """What one fit of the default said of itself, and the truth."""
 
-    budget: int
     verdict: str
     low: float
     high: float
@@ -72,6 +73,29 @@ def peers(X, y, K, seed):
     }
 
 
+def fit(X, truth, rows, seed, at_random=None, **options):
+    y = np.where(np.isin(np.arange(len(truth)), rows), truth, -1)
+    return PCSSLClassifier(range(truth.max() + 1), seed, **options).fit(X, y, at_random), y
+
+
+def claim_of(model, y, truth):
+    belief = model.label_distributions_[y < 0].max(axis=1).mean()
+    accuracy = np.mean((model.transduction_ == truth)[y < 0])
+    return Claim(model.verdict_, *model.accuracy_interval_, belief, accuracy)
+
+
+def mixed_loop(table, draw):
+    """The Claim after 2K suggested rows, 5K random ones, and 3K more that are suggested."""
+    X, truth = load(table)
+    K, rng = truth.max() + 1, np.random.default_rng(draw)
+    known, at_random = np.zeros((2, len(X)), bool)
+    known[suggest_rows(X, known, 2 * K, draw)[0]] = True
+    at_random[rng.choice(np.flatnonzero(~known), 5 * K, replace=False)] = True
+    known |= at_random
+    known[suggest_rows(X, known, 3 * K, draw)[0]] = True
+    return claim_of(*fit(X, truth, np.flatnonzero(known), draw, at_random), truth)
+
+
 def one_draw(table, draw):
     """{method: accuracy at each budget}, and the default's Claim at each."""
     warnings.simplefilter("ignore")
@@ -79,25 +103,19 @@ def one_draw(table, draw):
     K, order = truth.max() + 1, np.random.default_rng(draw).permutation(len(truth))
     accuracy, claims = {}, []
 
-    def fit(rows, **options):
-        y = np.where(np.isin(np.arange(len(truth)), rows), truth, -1)
-        return PCSSLClassifier(range(K), draw, **options).fit(X, y), y
-
     def record(method, predicted, y):
         accuracy.setdefault(method, []).append(100 * np.mean((predicted == truth)[y < 0]))
 
     for budget in BUDGETS:
-        model, y = fit(order[: budget * K])
+        rows = order[: budget * K]
+        model, y = fit(X, truth, rows, draw)
         record("sslmc", model.transduction_, y)
-        belief = model.label_distributions_[y < 0].max(axis=1).mean()
-        share = np.mean((model.transduction_ == truth)[y < 0])
-        claims.append(Claim(budget, model.verdict_, *model.accuracy_interval_, belief, share))
-        record("sslmc, literal PC_SSL", fit(order[: budget * K], rule="pcssl")[0].transduction_, y)
+        claims.append(claim_of(model, y, truth))
+        record("sslmc, literal PC_SSL", fit(X, truth, rows, draw, rule="pcssl")[0].transduction_, y)
         for method, predicted in peers(X, y, K, draw).items():
             record(method, predicted, y)
-        if budget == 1 or table in GROUPS["five"]:
-            model, y = fit(suggest_rows(X, np.zeros(len(X), bool), budget * K, draw)[0])
-            record("sslmc, suggested rows", model.transduction_, y)
+    model, y = fit(X, truth, suggest_rows(X, np.zeros(len(X), bool), K, draw)[0], draw)
+    record("sslmc, suggested rows", model.transduction_, y)
     return accuracy, claims
 
 
@@ -135,49 +153,33 @@ def report(group, results):
         )
 
 
-def report_intervals(claims):
-    """claims[group] lists every Claim."""
-    print()
-    print_row("covered (mean width)", *(f"{budget}K" for budget in BUDGETS))
-    print_row(*["---"] * 5)
-    for group, own in claims.items():
-        cells = []
-        for budget in BUDGETS:
-            runs = [claim for claim in own if claim.budget == budget]
-            covered = np.mean([claim.low <= claim.accuracy <= claim.high for claim in runs])
-            width = np.mean([claim.high - claim.low for claim in runs])
-            cells.append(f"{covered:.0%} ({100 * width:.0f})")
-        print_row(group, *cells)
+def report_claims(title, claims):
+    covered = np.mean([claim.low <= claim.accuracy <= claim.high for claim in claims])
+    width = np.mean([claim.high - claim.low for claim in claims])
+    print(f"{title}: {covered:.0%} of {len(claims)} intervals cover, {100 * width:.0f} points wide")
+    for verdict in (CONSISTENT, UNVERIFIED, MISFIT):
+        poor = [claim.accuracy < 0.8 for claim in claims if claim.verdict == verdict]
+        print(f"  {verdict}: {len(poor)}, of which {sum(poor)} are under 80% right")
 
 
-def report_verdicts(claims):
-    print()
-    print_row("runs (under 80% right)", CONSISTENT, UNVERIFIED, MISFIT)
-    print_row(*["---"] * 4)
-    for group, own in claims.items():
-        cells = []
-        for word in (CONSISTENT, UNVERIFIED, MISFIT):
-            poor = [claim.accuracy < 0.8 for claim in own if claim.verdict == word]
-            cells.append(f"{len(poor)} ({sum(poor)})")
-        print_row(group, *cells)
-
-
-def run_table(table, draws):
-    return Parallel(-1)(delayed(one_draw)(table, draw) for draw in range(draws))
+def run_table(job, table, draws):
+    return Parallel(-1)(delayed(job)(table, draw) for draw in range(draws))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=list(GROUPS))
+    parser.add_argument("groups", nargs="*", default=["held out", "ten more"])
     parser.add_argument("--draws", type=int)
-    arguments, claims = parser.parse_args(), {}
+    arguments = parser.parse_args()
     for group in arguments.groups:
         draws = arguments.draws or DRAWS.get(group, 10)
-        results = {table: run_table(table, draws) for table in GROUPS[group]}
+        results = {table: run_table(one_draw, table, draws) for table in GROUPS[group]}
         report(group, results)
-        claims[group] = [claim for runs in results.values() for _, own in runs for claim in own]
-    report_intervals(claims)
-    report_verdicts(claims)
+        for place, budget in enumerate(BUDGETS):
+            claims = [own[place] for runs in results.values() for _, own in runs]
+            report_claims(f"{budget}K random labels", claims)
+        mixed = [run_table(mixed_loop, table, MIXED_DRAWS) for table in GROUPS[group]]
+        report_claims("suggested and random labels", [claim for own in mixed for claim in own])
 
 
 if __name__ == "__main__":
