@@ -64,12 +64,18 @@ def decisions(method, learnt, noise, labels, x, test, rng):
         distance = np.linalg.norm(test[:, :, None] - means[:, None], axis=-1)
         return best_of(-np.nan_to_num(distance, nan=1e200), rng)
     evidence, share = log_joint, softmax(log_joint, axis=-1)
-    if method == "voting":
+    if method in ("voting", "plurality"):
         evidence = np.eye(K)[best_of(log_joint, rng)]
+    elif method == "soft_plurality":
+        evidence = share
     elif method == "centroid":
         evidence = -np.linalg.norm(x[:, :, None] - learnt.centres, axis=-1)
     elif method == "noise_aware" and noise:
         evidence = np.log((1 - noise) * share + noise * (1 - share) / (K - 1))
+    if method.endswith("plurality"):
+        votes = np.einsum("tnc,tnj->tjc", member, evidence)
+        class_of = best_of(np.log(votes + 1e-320), rng)
+        return np.take_along_axis(class_of, best_of(learnt.log_joint(test), rng), axis=1)
     assignments = np.array(list(permutations(range(K))))
     totals = np.einsum("tnc,tnj->tcj", member, evidence)[:, np.arange(K), assignments].sum(axis=-1)
     if method == "predictive":

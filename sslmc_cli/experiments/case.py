@@ -3,11 +3,11 @@
 from typing import Annotated, ClassVar, Self, TypeVar
 
 from sslmc_cli.config.fields import TEXT, CaseSettings
-from sslmc_cli.experiments.context import ReadTable
 from sslmc_cli.experiments.notes import Note
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.tables.table import Rows, Table
+from sslmc_cli.tables.truth import ReadTable
 
 
 class Case(CaseSettings):

@@ -7,7 +7,8 @@ from typing import Any
 
 from sslmc_cli.errors import InputError, SettingError
 from sslmc_cli.experiments.methods import RuleBook
-from sslmc_cli.models.data import Data
+from sslmc_cli.tables import arrays
+from sslmc_cli.tables.truth import ReadTable, read_truth
 
 BUNDLED_PREFIX = "sklearn:"
 ARRAYS = "arrays"
@@ -22,14 +23,6 @@ class Named:
 
     def __str__(self) -> str:
         return self.name
-
-
-@dataclass(frozen=True)
-class ReadTable:
-    data: Data
-    sha256: str  # of the file's bytes, or else of the arrays
-    path: Path | None = None
-    notes: tuple[str, ...] = ()
 
 
 class Context:
@@ -80,10 +73,6 @@ class Context:
 def _read(
     source: Named, target: str | None, features: tuple[str, ...], memberships: tuple[str, ...]
 ) -> ReadTable:
-    import numpy as np
-
-    from sslmc_cli.tables import arrays, truth
-
     if source.name.lower().startswith(BUNDLED_PREFIX):
         name = source.name.partition(":")[2].strip().lower()
         return ReadTable(data := arrays.bundled(name, features, memberships), data.digest)
@@ -94,8 +83,4 @@ def _read(
         raise InputError("this result came from (X, y), so run it from Python with them again")
     if target is None:
         raise SettingError("target", "this key is required with a file: its column of classes")
-    table = truth.read_truth(path, target, features, memberships)
-    x = np.empty((len(table.labels), 0)) if table.X is None else table.X
-    given = table.clusters if table.probabilities is None else table.probabilities
-    notes = tuple(f"{source}: {note}" for note in table.notes)
-    return ReadTable(Data(x, table.labels, given), table.sha256, path, notes)
+    return read_truth(path, target, features, memberships)

@@ -194,6 +194,8 @@ class CurveCase(WithTrials, WithLabels, WithData):
 
     def simulation(self) -> Simulation:
         scenario, estimator = self.scenario, self.estimating
+        if self.learner:  # a block is one fit, so that more fits top a result up
+            scenario = replace(scenario, learner=replace(scenario.learner, fits=1))
         simulation = self.simulated(
             partial(estimator.estimate, scenario),
             stream_key=scenario.truth.stream_key,
@@ -229,6 +231,7 @@ class CurveCase(WithTrials, WithLabels, WithData):
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before() + rounding_notes("learnt_priors", self.learnt_priors)
+        notes += self.table_notes(needs_features=self.scenario.needs_features)
         notes += slowness_notes(self.learnt) + scenario_notes(self.scenario)
         if self.solver_name and self._solver.advice:
             notes.append(self._solver.advice)

@@ -9,11 +9,12 @@ from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema
 from sslmc_cli.config.fields import TEXT, chosen, kind, whole, whole_or_infinite
 from sslmc_cli.config.numbers import as_sequence
 from sslmc_cli.errors import InputError, SettingError, require_extra
-from sslmc_cli.experiments.context import ARRAYS, Context, Named, ReadTable
+from sslmc_cli.experiments.context import ARRAYS, Context, Named
 from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithModel
 from sslmc_cli.models.clusterers import Clusterer, check_estimator
 from sslmc_cli.simulation.learners import Learner
 from sslmc_cli.simulation.table_learners import FittedClusters, GivenClusters
+from sslmc_cli.tables.truth import ReadTable
 
 LEARNERS = ("gaussian", "kmeans")
 MAX_FITS = 100_000
@@ -154,5 +155,8 @@ class WithData(WithModel):
             idle["target"] = "where the table is not a file"
         return idle
 
-    def notes_before(self) -> list[str]:
-        return super().notes_before() + list(self._table.notes if self._table else ())
+    def table_notes(self, *, needs_features: bool) -> list[str]:
+        if not (table := self._table):
+            return []
+        notes = [*(table.feature_notes if needs_features else ()), *table.notes]
+        return [f"{self.data}: {'; '.join(notes)}"] if notes else []

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.table import Rows
 
 MOST_OF_A_KIND = 3
-MATERIAL = 0.1  # of the error: a smaller change leaves what a reader concludes as it is
+MATERIAL = 0.1  # a smaller change leaves what a reader concludes as it is
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,13 @@ def digest_of(notes: Iterable[tuple[str, Note]]) -> Iterator[str]:
 
 
 def few_failures(rows: Rows) -> list[Note]:
-    """Where the interval reaches twice as far as the standard error suggests, and that matters."""
+    """Where the interval reaches twice as far as the standard error suggests, and that matters.
+
+    It matters beside the error itself, and beside the height of the whole curve.
+    """
     above = rows["excess_high"] - rows["excess"]
-    result = rows["error"] if "error" in rows else rows["excess"]
-    misleads = (above > 4 * rows["stderr"]) & (above > MATERIAL * result)
+    scale = np.minimum(rows.get("error", rows["excess"]), rows["excess"].max())
+    misleads = (above > 4 * rows["stderr"]) & (above > MATERIAL * scale)
     return [FEW_FAILURES] if misleads.any() else []
 
 

@@ -116,8 +116,8 @@ def _left_out(curves: Curves, column: str) -> list[str]:
 
 
 def draw(curves: Curves, look: ErrorLook) -> Picture:
-    plot = look.plot or ("error" if any(has_data(case) for case, _ in curves) else "excess")
-    look, column = look.model_copy(update={"plot": plot}), "gap" if plot == "difference" else plot
+    plot = look.plot or "excess"
+    column = "gap" if plot == "difference" else plot
     shaded, left_out = _shaded(curves, look), _left_out(curves, column)
     # Under a colour bar only dashes are left to tell rules apart, and x: u adds its limits too.
     if shaded and len(shown_methods(joined(curves), column)) > (1 if look.x == "u" else 2):

@@ -100,7 +100,7 @@ def _check_regions(case: Case, key: str) -> None:
 
 class ErrorLook(Look):
     plot: Annotated[str | None, *choice("excess", "error", "difference", "mismatch")] = None
-    """What the y axis shows: the excess risk, the error, the gap to PC_SSL, or wrong matches."""
+    """The y axis: the excess risk (with data, the error), the gap to PC_SSL, or wrong matches."""
     x: Annotated[str, *_x_choice(*COUNTS_OF_LABELS, *NUMBERS)] = "l"
     """What the x axis shows: the number of labels, or any number that is swept."""
     regions: Annotated[bool, *FLAG] = False
@@ -108,6 +108,7 @@ class ErrorLook(Look):
 
     def check(self, cases: Sequence[Case]) -> None:
         super().check(cases)
+        self.plot = self.plot or ("error" if any(map(has_data, cases)) else "excess")
         if self.plot == "difference" and all(case.methods == (REFERENCE,) for case in cases):
             raise SettingError("plot", "difference needs a method beside pcssl")
         if self.plot == "mismatch":

@@ -37,7 +37,7 @@ def _short_log_x(axis: Axes) -> None:
     """With one power of ten in view, matplotlib labels the minor ticks, each over the next."""
     low, high = axis.get_xlim()
     ticks = [at for at in LogLocator(subs=ROUND).tick_values(low, high) if low <= at <= high]
-    if not 0 < len(ticks) - 1 <= _room_for_ticks(axis):
+    if not 1 < len(ticks) <= _room_for_ticks(axis):
         ticks = [*np.unique(axis.dataLim.intervalx)]
     _write_plainly(axis.xaxis, FixedLocator(ticks))
 

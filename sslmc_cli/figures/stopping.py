@@ -59,7 +59,8 @@ def draw(curves: Curves, look: Look) -> Picture:
             axis.axhline(1 - table["confidence"][0], **style.GUIDE)
         panels.name_points(axis, panel, "confidence", look)
     for mark in marks:  # in the legend, after the samplings
-        axes[-1].plot([], [], **mark | {"color": style.GREY})
+        grey: style.Line = mark | {"color": style.GREY}
+        axes[-1].plot([], [], **grey)
     panels.label(axes, look, "labels used, on average", LABELS["mismatch"], yscale="log")
     scales.same_heights(axes)
     for axis in axes:

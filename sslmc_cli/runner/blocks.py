@@ -47,7 +47,9 @@ class Simulation:
     @cached_property
     def identity(self) -> str:
         """All that decides the blocks, but for the code. A larger budget tops them up."""
-        engine = self.engine.func.__qualname__, self.engine.args, self.engine.keywords
+        function = self.engine.func
+        owner = getattr(function, "__self__", None)  # an estimator has settings of its own
+        engine = owner, function.__qualname__, self.engine.args, self.engine.keywords
         return digest((engine, self.stream_key, self.seed, self.block_size))[:32]
 
 

@@ -52,8 +52,6 @@ class Cluster:
 
     def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, Done]]:
         """Raises RunError if the scheduler is lost, or is without workers for too long."""
-        from distributed import wait
-
         sent: deque[tuple[Task, Any]] = deque()
         try:
             while True:
@@ -65,7 +63,7 @@ class Cluster:
                     return
                 task, future = sent[0]
                 try:
-                    wait(future, WATCH_SECONDS)
+                    future.exception(WATCH_SECONDS)  # waits for its end, good or bad
                     done = self._done(future)
                 except TimeoutError:  # also if its worker has died; Dask then runs it again
                     continue

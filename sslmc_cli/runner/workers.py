@@ -22,7 +22,7 @@ POOLS_THREAD = "ExecutorManagerThread"
 
 # joblib has one pool for a whole process, so a run in another thread does without it meanwhile.
 _pool_is_taken = threading.Lock()
-# Without psutil and pgrep, joblib cannot list a worker's children. It still kills the worker.
+# Without psutil and pgrep, joblib cannot list a worker's children, and kills the worker alone.
 warnings.filterwarnings("ignore", "Failed to kill subprocesses", module="joblib")
 
 
@@ -39,6 +39,15 @@ def _follow_parent(lifeline: Connection) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _let_joblib_kill() -> None:
+    """Without psutil and pgrep it falls back on a method that its own processes lack."""
+    if os.name == "posix":
+        from joblib.externals.loky.backend.popen_loky_posix import Popen
+
+        if not hasattr(Popen, "kill"):
+            Popen.kill = lambda process: os.kill(process.pid, signal.SIGKILL)
+
+
 @contextmanager
 def _pool() -> Iterator[Connection]:
     """joblib's pool, from its start to the end of its workers. Yields the end of their lifeline."""
@@ -51,6 +60,7 @@ def _pool() -> Iterator[Connection]:
         if (event.exc_type, getattr(event.thread, "name", "")) != (KeyError, POOLS_THREAD):
             outer_hook(event)
 
+    _let_joblib_kill()
     theirs, ours = multiprocessing.Pipe(duplex=False)
     threading.excepthook = hook
     try:

@@ -84,6 +84,11 @@ class Scenario:
         return any(getattr(part, "is_users", False) for part in self.parts)
 
     @property
+    def needs_features(self) -> bool:
+        is_fitted = self.learner.fits > 0
+        return is_fitted or self.has_user_code or any(rule.needs.features for rule in self.rules)
+
+    @property
     def is_real(self) -> bool:
         """Whether the truth is a table."""
         return isinstance(self.truth, Data)

@@ -1,6 +1,6 @@
 """A sheet as features and labels, with an account of how it was read."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from difflib import get_close_matches
 from itertools import chain, compress, repeat
 from pathlib import Path
@@ -21,6 +21,7 @@ from sslmc_cli.tables.sheet import LONG_ROWS, Sheet
 from sslmc_cli.tables.suggestions import RANDOM, Answer, read_answers, with_answers
 
 NEW_COLUMNS = ("predicted", "probability")
+USED, LEFT_OUT = "used", "left out"  # how the sheet's notes on the choice of features begin
 
 
 class Dataset:
@@ -99,16 +100,29 @@ class Dataset:
         return read_names(cells, self.features.decimal, {*gaps, *self.reading.missing})
 
     def account(self) -> Iterator[str]:
-        sheet, features = self.sheet, self.features
         yield f"{len(self.rows):,} rows, {self.is_labelled.sum():,} with a label"
-        for heading, items in sorted(sheet.notes.items(), key=lambda note: note[0] != "used"):
-            most = 5 if heading == LONG_ROWS else 40  # in a table of texts, they are ordinary
-            yield f"{heading}: {listed(items, most)}" if items else heading
-        if any(heading.startswith("left out") for heading in sheet.notes):
+        yield from chain(self.choice_of_features(), self.gaps(), self.oddities())
+
+    def _notes(self, is_wanted: Callable[[str], bool]) -> Iterator[str]:
+        for heading, items in self.sheet.notes.items():
+            if is_wanted(heading):
+                most = 5 if heading == LONG_ROWS else 40  # in a table of texts, they are ordinary
+                yield f"{heading}: {listed(items, most)}" if items else heading
+
+    def choice_of_features(self) -> Iterator[str]:
+        yield from self._notes(lambda heading: heading.startswith(USED))
+        if left_out := list(self._notes(lambda heading: heading.startswith(LEFT_OUT))):
+            yield from left_out
             option = self.reading.option("features")
             yield f"{option} chooses other columns, and takes text as a category"
-        if empty := np.isnan(features.X).sum():
+
+    def gaps(self) -> Iterator[str]:
+        if empty := np.isnan(self.features.X).sum():
             yield f"empty cells, which count as their column's median: {empty:,}"
+
+    def oddities(self) -> Iterator[str]:
+        sheet, features = self.sheet, self.features
+        yield from self._notes(lambda heading: not heading.startswith((USED, LEFT_OUT)))
         if self.target and not features.is_data.all():
             is_lost = ~features.is_data & ~np.fromiter(map(is_unlabelled, self.target), bool)
             if lost := sheet.lines[is_lost].tolist():

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from sslmc_cli.errors import InputError, about, listed
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.data import NO_CLASS, Data
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.numbers import decimal_marks, read_numbers
 from sslmc_cli.tables.reading import Reading
@@ -18,17 +19,12 @@ LEAST_SLACK, MOST_SLACK = 0.02, 0.1  # of their sum
 
 
 @dataclass(frozen=True)
-class LabelledTable:
-    X: Array | None  # [row, axis]; a gap holds its column's median
-    feature_names: list[str]
-    shares_scale: bool  # the features are embeddings
-    labels: Indices  # [row]: a place in classes, or −1
-    classes: list[str]
-    probabilities: Array | None  # [row, cluster], if the memberships are probabilities
-    clusters: Indices | None  # [row], if they are names
-    cluster_names: list[str]
-    sha256: str
-    notes: list[str]
+class ReadTable:
+    data: Data
+    sha256: str  # of the file's bytes, or else of the arrays
+    path: Path | None = None
+    notes: tuple[str, ...] = ()  # on what was unusual in the file
+    feature_notes: tuple[str, ...] = ()  # on which columns are features, where any are needed
 
 
 def _probabilities(given: Dataset) -> Array:
@@ -49,11 +45,15 @@ def _probabilities(given: Dataset) -> Array:
     return table / sums[:, None]
 
 
-def _clusters(given: Dataset) -> tuple[list[str], Indices]:
-    (column,), (names, codes) = given.clusters, given.cluster_names()
+def _memberships(given: Dataset) -> Array | None:
+    if len(set(given.clusters)) < len(given.clusters):
+        raise InputError("a column is listed twice")
+    if len(given.clusters) != 1:
+        return _probabilities(given) if given.clusters else None
+    (column,), (_, codes) = given.clusters, given.cluster_names()
     if len(blank := given.rows[codes < 0]):
         raise InputError(f"{given.sheet.cell(column, blank[0])} is no cluster; each row needs one")
-    return names, codes
+    return codes
 
 
 def _read(path: Path, reading: Reading) -> tuple[Dataset, list[str]]:
@@ -67,38 +67,24 @@ def _read(path: Path, reading: Reading) -> tuple[Dataset, list[str]]:
 
 
 def read_truth(
-    path: Path, target: str, features: Sequence[str] = (), memberships: str | Sequence[str] = ()
-) -> LabelledTable:
+    path: Path, target: str, features: Sequence[str] = (), memberships: Sequence[str] = ()
+) -> ReadTable:
     """memberships is one column of cluster names, or a column of probabilities for each cluster."""
-    columns = [memberships] if isinstance(memberships, str) else list(memberships)
     with about(path):
-        given, notes = _read(
-            path, Reading(target, features=features, clusters=columns, in_config=True)
-        )
+        reading = Reading(target, features=features, clusters=memberships, in_config=True)
+        given, no_features = _read(path, reading)
         if len(classes := sorted(given.classes)) < 2:
             found = f"only the class {classes[0]}" if classes else "no class"
             raise InputError(f"target: the column {target} holds {found}; it takes two or more")
-        probabilities = clusters = None
         with about("memberships"):
-            if len(set(given.clusters)) < len(columns):
-                raise InputError("a column is listed twice")
-            if len(columns) == 1:
-                columns, clusters = _clusters(given)
-            elif columns:
-                probabilities = _probabilities(given)
-    notes[:0] = given.account()
+            clusters = _memberships(given)
+    notes = list(given.oddities())
+    if unlabelled := np.sum(~given.is_labelled):
+        notes.append(f"rows without a class, which serve Stage 1 only: {unlabelled:,}")
+    feature_notes = [*([] if features else given.choice_of_features()), *given.gaps(), *no_features]
     for values in (X := given.features.X).T:
         values[np.isnan(values)] = np.nanmedian(values)
     places = {name: place for place, name in enumerate(classes)}
-    return LabelledTable(
-        X=np.ascontiguousarray(X) if X.size else None,
-        feature_names=given.features.names,
-        shares_scale=given.features.shares_scale,
-        labels=np.array([places.get(label, -1) for label in given.labels]),
-        classes=classes,
-        probabilities=probabilities,
-        clusters=clusters,
-        cluster_names=columns,
-        sha256=sha256(given.sheet.text.data).hexdigest(),
-        notes=notes,
-    )
+    labels = np.array([places.get(label, NO_CLASS) for label in given.labels])
+    data, digest = Data(np.ascontiguousarray(X), labels, clusters), sha256(given.sheet.text.data)
+    return ReadTable(data, digest.hexdigest(), path, tuple(notes), tuple(feature_notes))

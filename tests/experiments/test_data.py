@@ -35,15 +35,15 @@ def trees(tmp_path, monkeypatch):
     [
         ({"data": "trees.csv"}, "target.*required"),
         ({"data": "tress.csv", "target": "kind"}, "tress.csv"),
-        ({"data": "sklearn:digts"}, "did you mean 'digits'"),
-        (FILE | {"target": "kinds"}, "'kinds'.*did you mean 'kind'"),
+        ({"data": "sklearn:digts"}, "did you mean digits"),
+        (FILE | {"target": "kinds"}, "'kinds'.*did you mean kind"),
         (FILE | {"features": ["length", "height"]}, "'height'"),
         (FILE | {"memberships": ["p1", "p2", "p3", "p9"]}, "'p9'"),
         (FILE | {"memberships": ["p1", "p2", "p3", "q4"]}, "sum to"),
         (FILE | {"memberships": ["length", "p2", "p3", "p4"]}, "negative"),
         (FILE | {"clusters": 3}, "3 clusters are fewer than the 4 classes"),
         (FILE | {"learner": KMeans(2)}, "2 clusters are fewer than the 4 classes"),
-        (FILE | {"learner": "kmean"}, "did you mean 'kmeans'"),
+        (FILE | {"learner": "kmean"}, "did you mean kmeans"),
         (FILE | {"u": 601}, "only 600 rows"),
         (FILE | {"K": 3}, "has 4 classes"),
         (FILE | {"delta": 1}, "delta.*data does not support"),
@@ -68,7 +68,7 @@ def test_bad_input_is_refused_before_any_work(config, message):
 
 def test_a_file_of_one_class_is_refused():
     TREES.assign(kind="ash").to_csv("trees.csv", index=False)
-    with pytest.raises(InputError, match="one class"):
+    with pytest.raises(InputError, match="only the class ash"):
         load(NAMED | {"l": 1})
 
 
@@ -88,6 +88,20 @@ def test_the_default_methods_serve(config, methods):
 def test_a_setting_without_effect_earns_a_note():
     with pytest.warns(UserWarning, match="fits has no effect"):
         sslmc_cli.run(NAMED | {"l": 1, "nRep": 5, "fits": 3})
+
+
+def test_the_choice_of_features_is_told_where_it_matters(recwarn):
+    for quiet in (NAMED, FILE | {"features": ["length", "width"], "learner": "kmeans"}):
+        sslmc_cli.run(quiet | {"l": 1, "nRep": 40})
+    assert not any("trees.csv" in str(note.message) for note in recwarn)
+    with pytest.warns(UserWarning, match="trees.csv: used: length, width, p1"):
+        sslmc_cli.run(NAMED | {"l": 1, "nRep": 2000, "methods": "supervised"})
+
+
+def test_each_number_of_trials_for_a_fit_is_run():
+    config = {"data": "sklearn:iris", "learner": "kmeans", "fits": 2, "l": 3}
+    swept = table(**config, nRep=[10, 400])["error"]
+    assert list(swept) == [table(**config, nRep=own)["error"][0] for own in (10, 400)]
 
 
 def test_arrays_give_the_same_as_their_file():

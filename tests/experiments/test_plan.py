@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr
-from scipy.stats import binom, norm
+from scipy.stats import binom, cauchy, laplace, norm
 from support import ROOT, assert_close, likeliest, table
 
 from sslmc_cli.models import em
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES
 from sslmc_cli.simulation import planning, search
+from sslmc_cli.simulation.search import Basis, Need
 
 RAREST = {"priors": [0.001, 0.001, 0.499, 0.499], "delta": 0.5, "target_excess": 1e-5}
 
@@ -93,6 +94,21 @@ def test_the_limit_for_finite_u_is_where_the_curve_ends():
     rows = table(K=3, delta=3, u=500, l=100, nRep=1000, methods="pcssl")
     spread = rows["stderr"] * np.sqrt(1000 / planning.FEWEST_FITS)
     assert_close(rows["excess"], rows["stderr"], limit("pcssl", K=3, delta=3, u=500), spread)
+
+
+def test_a_noisy_limit_puts_a_target_out_of_reach_only_if_its_interval_does(monkeypatch):
+    """The limit is about 0.014, and its few fits leave that uncertain by a third."""
+    monkeypatch.setattr(search.Search, "run", lambda *_, **__: Need(basis=Basis.LOWER_BOUND))
+    rows = needed(K=3, delta=3, u=100, target_excess=[0.002, 0.012], seed=[0, 1, 2])
+    assert list(rows["basis"] == "unreachable") == list(rows["target_excess"] == 0.002)
+    assert (rows["limit"] > 0.012).any()
+    assert np.all((rows["limit_low"] < 0.014) & (rows["limit_high"] > 0.014))
+
+
+@pytest.mark.parametrize(("true", "is_known"), [(cauchy, False), (laplace, True)])
+def test_a_limit_that_rests_on_no_mean_is_left_empty(true, is_known):
+    found = limit("pcssl", components=[true(0), true(3)], learnt=[norm(0), norm(3)])
+    assert (found is not None) == is_known
 
 
 def test_a_huge_u_puts_no_target_out_of_reach():

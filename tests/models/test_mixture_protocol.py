@@ -48,7 +48,7 @@ def assert_same_law(one, other):
 
 def by_rejection(true, learnt, rng):
     classes, x = true.draw(rng, (60_000, 1))
-    regions = learnt.region(x, learnt.log_joint(x), rng)
+    regions = learnt.region(x, lambda: learnt.log_joint(x), rng)
     return [features(classes[regions == j], x[regions == j]) for j in range(3)]
 
 

@@ -49,7 +49,7 @@ def ties_go_to_the_identity(patch):
 
 def pcssl_ignores_the_weights(patch):
     def evidence(self, batch, block):
-        return Weights(batch.log_joint - np.log(batch.model.priors)[:, None, None])
+        return Weights(batch.log_joint - np.log(batch.models.true.priors)[:, None, None])
 
     patch.setattr(PCSSL, "evidence", evidence)
 

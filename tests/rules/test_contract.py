@@ -37,12 +37,14 @@ def table_unless_refused(rule, **config):
 def test_far_apart_components_give_a_known_error(rule, K):
     """A class with a label is right. The others get the spare regions, or none at all."""
     l = np.array([0, 1, K, 3 * K])
-    rows = table_unless_refused(rule, K=K, delta=40, l=l, nRep=20 if K > 100 else 200)
+    rows = table_unless_refused(rule, K=K, delta=80, l=l, nRep=20 if K > 100 else 200)
     if rows is None:
         return
     unseen = (1 - 1 / K) ** l
     with_elimination, without = disjoint_error(K, l[-1])[l], np.minimum(unseen, 1 - 1 / K)
     expected = without if name_of(rule) in ("supervised", "majority") else with_elimination
+    if rule in ("plurality", "soft_plurality"):
+        expected = unseen * (1 - 1 / K)  # a region without a label gets any class
     # Majority gives all empty regions one class, which may by luck be an unseen one's own.
     luck = unseen * (l > 0) / K if rule is majority else 0
     assert_close(rows["error"], rows["stderr"], expected - luck, slack=0.1 / K)

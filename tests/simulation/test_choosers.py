@@ -193,6 +193,13 @@ def test_under_the_true_model_the_promise_is_kept(sampling):
     assert 0.05 < rows["mismatch"][0] < 0.2 + 3 * rows["mismatch_stderr"][0]
 
 
+def test_each_confidence_of_a_sweep_has_trials_of_its_own():
+    config = {"experiment": "stopping", "K": 3, "delta": 1, "nRep": 200}
+    swept = table(**config, confidence=[0.6, 0.99])["labels"]
+    assert list(swept) == [table(**config, confidence=own)["labels"][0] for own in (0.6, 0.99)]
+    assert swept[1] > 2 * swept[0]
+
+
 def test_on_real_clusters_the_posterior_promises_nothing():
     rows = table(**FOUR_GAUSSIANS, experiment="stopping", sampling="informative", nRep=300)
     assert rows["mismatch"][0] > 0.5

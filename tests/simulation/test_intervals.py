@@ -87,6 +87,19 @@ def test_plain_trials_admit_the_dear_swap_that_they_did_not_see():
     assert covers(rows, 1.98e-6)
 
 
+@pytest.mark.parametrize(
+    ("config", "is_noted"),
+    [
+        ({"delta": [0.25, 1, 5], "l_max": 50}, False),  # the tail that is not seen does not show
+        ({"delta": 5, "l": 50}, True),  # nothing else is shown
+        ({"delta": 12, "l_max": 50}, True),  # the error itself is not known
+    ],
+)
+def test_small_standard_errors_are_noted_only_where_they_mislead(config, is_noted, recwarn):
+    sslmc_cli.run({"K": 3, "nRep": 2000} | config)
+    assert any("few or no trials fail" in str(note.message) for note in recwarn) == is_noted
+
+
 def test_a_few_trials_in_the_plane_admit_what_they_did_not_see():
     plane = [stats.multivariate_normal([x, 0]) for x in (0, 3)]
     assert covers(table(components=plane, l=3, nRep=100, methods="pcssl"), 4.06e-3)

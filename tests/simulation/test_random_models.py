@@ -1,6 +1,6 @@
 """Every estimator and solver on random models, against a naive simulator or an exact sum.
 
-For a longer hunt: `python tests/test_random_models.py FIRST_SEED LAST_SEED TRIALS`.
+For a longer hunt: `python tests/simulation/test_random_models.py FIRST_SEED LAST_SEED TRIALS`.
 """
 
 import sys

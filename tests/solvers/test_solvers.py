@@ -52,7 +52,7 @@ def one_trial(K, separation, labels, votes, rng):
     evidence = model.log_joint(x)
     rows = evidence[..., 0].T.astype(float)
     if votes:
-        evidence = model.region(x, evidence, rng)
+        evidence = model.region(x, lambda: model.log_joint(x), rng)
         rows = np.eye(K)[evidence[:, 0]]
     scores = np.zeros((K, K))
     np.add.at(scores, classes[:, 0], rows)

@@ -31,30 +31,33 @@ def read(tmp_path):
 
 def test_features_and_classes(read):
     table = read(features=["length", "width"])
-    assert table.X.tolist() == [[1.5, 7.25], [2.5, 7.25], [4.5, 9.25], [8.5, 3.25]]
-    assert (table.labels.tolist(), table.classes) == ([1, 0, -1, 0], ["ash", "oak"])
+    assert table.data.x.tolist() == [[1.5, 7.25], [2.5, 7.25], [4.5, 9.25], [8.5, 3.25]]
+    assert table.data.classes.tolist() == [1, 0, -1, 0]
     assert table.sha256 == sha256(TABLE.encode()).hexdigest()
-    assert "empty cells, which count as their column's median: 1" in table.notes
+    assert "empty cells, which count as their column's median: 1" in table.feature_notes
+    assert "rows without a class, which serve Stage 1 only: 1" in table.notes
     assert "lines passed over, with no features: 4" in table.notes
 
 
 @pytest.mark.parametrize("text", [TABLE, TABLE.replace(",", ";").replace(".", ",")])
 def test_probabilities_are_normalised_and_are_no_features(read, text):
     table = read(text, memberships=PQR)
-    assert table.feature_names == ["length", "width", "topic"]
-    np.testing.assert_allclose(table.probabilities[:3], [[1 / 3] * 3, [1, 0, 0], [0, 0.5, 0.5]])
-    assert not any("--" in note for note in table.notes)
+    assert table.feature_notes[0] == "used: length, width, topic"
+    np.testing.assert_allclose(table.data.memberships[:3], [[1 / 3] * 3, [1, 0, 0], [0, 0.5, 0.5]])
+    assert not any("--" in note for note in table.notes + table.feature_notes)
 
 
 def test_numbers_name_clusters_and_keep_a_row_without_features(read):
-    table = read(features=["length"], memberships="topic")
-    assert [table.cluster_names[n] for n in table.clusters] == ["10", "2", "2", "10", "-1"]
+    table = read(features=["length"], memberships=["topic"])
+    ten, two, also_two, also_ten, other = table.data.memberships
+    assert (ten, two) == (also_ten, also_two)
+    assert len({ten, two, other}) == 3
 
 
 def test_clusters_need_no_features(read):
     table = read("kind,topic\noak,b\nash,a\n,b\nash,a\n", memberships=["topic"])
-    assert (table.X, table.clusters.tolist()) == (None, [1, 0, 1, 0])
-    assert read(TABLE.replace("4.5", "<1"), memberships="topic").X is None
+    assert (table.data.has_features, table.data.memberships.tolist()) == (False, [1, 0, 1, 0])
+    assert not read(TABLE.replace("4.5", "<1"), memberships=["topic"]).data.has_features
 
 
 @pytest.mark.parametrize(
@@ -62,13 +65,13 @@ def test_clusters_need_no_features(read):
     [
         (TABLE, {"target": "kinds"}, "target: no column 'kinds'; did you mean kind?"),
         (TABLE, {"features": ["mass"]}, "features: no column 'mass'"),
-        (TABLE, {"memberships": "t"}, "memberships: no column 't'"),
+        (TABLE, {"memberships": ["t"]}, "memberships: no column 't'"),
         (TABLE.replace("ash", "oak"), {}, "holds only the class oak"),
         (TABLE.replace("ash,1,", "ash,,"), {"memberships": PQR}, "line 3: '' in p is no number"),
         (TABLE.replace("1,0,0", "1.1,-0.1,0"), {"memberships": PQR}, "'-0.1' in q is negative"),
         (TABLE, {"memberships": ["p", "q"]}, "line 2: p, q sum to 0.66"),
         (TABLE, {"memberships": ["p", "p"]}, "listed twice"),
-        (TABLE.replace(",-1", ","), {"memberships": "topic"}, "line 6: '' in topic is no cluster"),
+        (TABLE.replace(",-1", ","), {"memberships": ["topic"]}, "'' in topic is no cluster"),
         (TABLE.replace("4.5", "<1"), {}, "line 5: '<1' in length is no number"),
         (TABLE.replace("4.5", "45%"), {}, "line 5: '45%' in length is not in the unit"),
         (TABLE.replace("ash,1", "Ash,1"), {}, "differ only in letter case"),
