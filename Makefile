@@ -16,7 +16,7 @@ COMMAND_TESTS += $(addprefix runner/test_,batch interrupts faults cluster)
 figures: $(VENV)/.base  # the paper's figures, always recomputed
 	$(BIN)/sslmc run --fresh $(FIGURES)
 
-extras: $(VENV)/.fast  # every other bundled config
+extras: $(VENV)/.fast,learn  # every other bundled config
 	$(BIN)/sslmc run --fresh $(EXTRAS)
 
 verify: $(VENV)/.base
@@ -38,6 +38,8 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/choosing.py
+	$(BIN)/python benchmarks/real_data.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/figures.py
 
@@ -62,7 +64,7 @@ $(VENV)/.base: pyproject.toml $(NEEDED_VENV)
 	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
-$(VENV)/.fast $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml $(NEEDED_VENV)
+$(VENV)/.fast,learn $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml $(NEEDED_VENV)
 	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
 	touch $@ $(VENV)/.base
 

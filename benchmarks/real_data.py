@@ -27,7 +27,7 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import MinMaxScaler
 X = pd.read_csv(sys.argv[1]).drop(columns="kind").to_numpy()
 for seed in range(20):
-    KMeans(30, n_init=3, random_state=seed).fit(MinMaxScaler().fit_transform(X))
+    KMeans(30, n_init=1, random_state=seed).fit(MinMaxScaler().fit_transform(X))
 """
 
 

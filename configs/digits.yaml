@@ -1,4 +1,5 @@
-# Real data: how many labels do k-means clusters of handwritten digits need? It takes the extra `learn`.
+# yaml-language-server: $schema=schema.json
+# Real data: how many labels do k-means clusters of handwritten digits need? It takes [learn].
 data: sklearn:digits
 learner: kmeans
 clusters: [10, 30]

@@ -108,19 +108,19 @@ def plan(
     with progress("plan") as report:
         from sslmc_cli.cli.short_plan import load_plan
         from sslmc_cli.config.sources import read_overrides, read_value
-        from sslmc_cli.config.text import Text
+        from sslmc_cli.config.text import TypedText
         from sslmc_cli.pipeline import compute
         from sslmc_cli.runner.execution import Execution
 
         settings: dict[str, Any] = {}
         for flag, text in {"K": K, "delta": delta, "sigma": sigma, "bias": bias}.items():
             if text:
-                settings[Text.at(flag, f"--{flag}")] = read_value(flag, text, f"--{flag}")
+                settings[TypedText.at(flag, f"--{flag}")] = read_value(flag, text, f"--{flag}")
         if excess is not None:
-            settings[Text.at("target_excess", "--excess")] = read_value("", excess, "--excess")
+            settings[TypedText.at("target_excess", "--excess")] = read_value("", excess, "--excess")
         if priors:
             with about("--priors"):
-                settings[Text.at("priors", "--priors")] = prior_list(priors)
+                settings[TypedText.at("priors", "--priors")] = prior_list(priors)
         settings |= read_overrides(overrides or [])
         errors = [] if error is None else _error_targets(error)
         loaded = load_plan(config, settings, errors, rule_book(rules), _note)

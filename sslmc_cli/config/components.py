@@ -8,7 +8,7 @@ from sslmc_cli.config.numbers import as_sequence, is_infinite, items, number
 from sslmc_cli.config.text import PlacedError
 from sslmc_cli.errors import InputError, suggest
 from sslmc_cli.models.priors import normalised
-from sslmc_cli.models.spec import Component
+from sslmc_cli.models.recipe import Component
 
 MAX_COMPONENTS = 256
 USUAL_NAMES = {"mean": "loc", "mu": "loc", "sigma": "scale", "sd": "scale", "std": "scale"}

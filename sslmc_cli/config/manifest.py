@@ -8,7 +8,7 @@ from typing import Any
 from sslmc_cli.config.fields import Settings
 from sslmc_cli.config.resolve import Config
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.spec import Component
+from sslmc_cli.models.recipe import Component
 
 FORMAT_VERSION = 3
 FORMAT_2_RULES = ("pcssl", "voting", "predictive", "noise_aware", "centroid", "supervised")

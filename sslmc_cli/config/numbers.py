@@ -9,7 +9,7 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
-from sslmc_cli.config.text import PlacedError, Text
+from sslmc_cli.config.text import PlacedError, TypedText
 from sslmc_cli.errors import quoted
 
 MAX_RANGE = 200_000
@@ -119,7 +119,7 @@ def _expanded(value: Any) -> list[Any]:
         return [value]
     where = getattr(value, "where", "config")
     first, last, step = (
-        _exact(Text.at(part or "1", where), whole=False) for part in match.groups()
+        _exact(TypedText.at(part or "1", where), whole=False) for part in match.groups()
     )
     if step <= 0 or last < first:
         raise PlacedError(f"the range {value} must rise, by a step above 0", value)
@@ -164,7 +164,7 @@ def items(value: Any, *, always_split: bool = False) -> list[Any]:
         one_number = _COMMA_GROUPS.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text)
         separator = r",\s+" if ", " in text and not always_split else r"\s*,\s*"
         parts = [text] if one_number and not always_split else re.split(separator, text.rstrip(","))
-        listed = [Text.at(part, getattr(value, "where", "config")) for part in parts]
+        listed = [TypedText.at(part, getattr(value, "where", "config")) for part in parts]
     found: list[Any] = []
     for item in [value] if listed is None else listed:
         found += _expanded(item)

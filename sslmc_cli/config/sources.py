@@ -6,7 +6,7 @@ from typing import Any
 
 import sslmc_cli
 from sslmc_cli.config.manifest import is_manifest, manifest_config
-from sslmc_cli.config.text import Text
+from sslmc_cli.config.text import TypedText
 from sslmc_cli.config.yaml_tree import parse_yaml
 from sslmc_cli.errors import InputError, quoted
 
@@ -44,7 +44,7 @@ def read_overrides(assignments: Iterable[str]) -> dict[str, Any]:
         where = f"--set {quoted(assignment)[1:-1]}"
         if not equals:
             raise InputError(f"{where}: write KEY=VALUE, such as nRep=1000")
-        name = Text.at(key.strip(), where)
+        name = TypedText.at(key.strip(), where)
         overrides.pop(name, None)
         overrides[name] = read_value(name, value, where)
     return overrides
@@ -53,7 +53,7 @@ def read_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 def read_value(key: str, value: str, where: str) -> Any:
     # The shell has already taken the quotes that would protect text.
     if key.lower().replace("_", "") in TEXT_KEYS and not value.startswith(("'", '"')):
-        return Text.at(value, where) or None
+        return TypedText.at(value, where) or None
     return parse_yaml(value, lambda line: where)
 
 

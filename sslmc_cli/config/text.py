@@ -5,7 +5,7 @@ from typing import Self
 from sslmc_cli.errors import InputError
 
 
-class Text(str):
+class TypedText(str):
     where: str  # such as "fig4.yaml, line 3"
 
     @classmethod

@@ -1,4 +1,4 @@
-"""YAML to mappings, lists and Text.
+"""YAML to mappings, lists and TypedText.
 
 YAML's own guesses are not used: it reads 1e4 as text, 010 as 8 and `no` as false, and keeps the
 last of two equal keys. Here every value stays as typed until its key says what it must be.
@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from sslmc_cli.config.text import Text
+from sslmc_cli.config.text import TypedText
 from sslmc_cli.errors import InputError, quoted
 
 MAX_DEPTH = 20
@@ -96,7 +96,7 @@ class _Builder:
         self.count(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             empty = not event.style and event.value in EMPTY
-            value = None if empty else Text.at(event.value, where)
+            value = None if empty else TypedText.at(event.value, where)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self.sequence(depth, key)
         else:
@@ -115,7 +115,7 @@ class _Builder:
         runs: list[list[Any]] = []  # of items with a comma, but no space, between them
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             items.append(self.node(event, depth + 1, key))
-            if isinstance(items[-1], Text) and getattr(event, "style", "alias") in ("", None):
+            if isinstance(items[-1], TypedText) and getattr(event, "style", "alias") in ("", None):
                 if not runs or event.start_mark.index != runs[-1][-1].end_mark.index + 1:
                     runs.append([])
                 runs[-1].append(event)
@@ -131,12 +131,12 @@ class _Builder:
                 )
         return items
 
-    def mapping(self, depth: int) -> dict[Text, Any]:
-        own: dict[Text, Any] = {}
-        merged: dict[Text, Any] = {}
+    def mapping(self, depth: int) -> dict[TypedText, Any]:
+        own: dict[TypedText, Any] = {}
+        merged: dict[TypedText, Any] = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             key = self.node(event, depth + 1, "")
-            if not isinstance(key, Text):
+            if not isinstance(key, TypedText):
                 raise self.refuse(event, "a key must be a word")
             value = self.node(next(self.events), depth + 1, f"{key}: ")
             if key.isdigit() and value is None and own:

@@ -12,7 +12,7 @@ from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS
 from sslmc_cli.experiments.notes import Note
 from sslmc_cli.experiments.settings import WithLabels, WithModel, WithTrials
 from sslmc_cli.figures.look import Look
-from sslmc_cli.models.spec import build
+from sslmc_cli.models.recipe import build
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
@@ -60,14 +60,14 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
 
     def _slopes(self, rule: Rule) -> tuple[float, float]:
         """The exponent that these l can show, and the one that decides in the end."""
-        wrong = rule.confusions(build(self.spec))
+        wrong = rule.confusions(build(self.recipe))
         return (wrong.slope_at(self.ls[-1]), wrong.least_exponent) if wrong else (np.nan, np.nan)
 
     def rows(self, estimates: Estimates | None) -> Rows:
-        rows, model = self._curve.rows(estimates), build(self.spec)
-        l, separation, least = rows["l"], self.spec.separation, rows["bayes_error"]
+        rows, model = self._curve.rows(estimates), build(self.recipe)
+        l, separation, least = rows["l"], self.recipe.separation, rows["bayes_error"]
         logs = dict.fromkeys(BOUNDS, np.full(len(l), np.nan))
-        if len(set(self.spec.priors)) == 1:
+        if len(set(self.recipe.priors)) == 1:
             logs["log10_upper"] = bounds.log_upper_bound(model.region_mass(model), l)
             if separation:
                 logs["log10_lower"] = bounds.log_lower_bound(

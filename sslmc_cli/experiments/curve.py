@@ -25,7 +25,7 @@ from sslmc_cli.experiments.settings import (
 )
 from sslmc_cli.models.data import Data
 from sslmc_cli.models.priors import rounding_notes
-from sslmc_cli.models.spec import Component, Spec
+from sslmc_cli.models.recipe import Component, Recipe
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
@@ -121,12 +121,12 @@ class CurveCase(WithTrials, WithLabels, WithData):
                 raise SettingError("learnt", f"is {other}, but the true components are {space}")
 
     @property
-    def _truth(self) -> Spec | Data:
+    def _truth(self) -> Recipe | Data:
         if self._table:
             return self._table.data
         # Other components, and a user's estimator, are in the config's units and not in σ's.
         in_own_units = self.learnt or (self.learner and self.sigma != 1)
-        return self.spec.as_components() if in_own_units else self.spec
+        return self.recipe.as_components() if in_own_units else self.recipe
 
     @property
     def _learner(self) -> Learner:
@@ -137,10 +137,10 @@ class CurveCase(WithTrials, WithLabels, WithData):
         if not (wrong := [key for key in WRONG_MODEL_KEYS if getattr(self, key)]):
             return TrueModel()
         true = self._truth
-        assert isinstance(true, Spec)
+        assert isinstance(true, Recipe)
         priors = weights(self.learnt_priors, self.K) if self.learnt_priors else true.priors
         shift = self.bias / (self.sigma or 1)
-        learnt = Spec(priors, true.separation, self.learnt or true.components, shift)
+        learnt = Recipe(priors, true.separation, self.learnt or true.components, shift)
         return WrongModel(learnt, self.bias_in == "both", wrong[0], not self.learnt)
 
     @property

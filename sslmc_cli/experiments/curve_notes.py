@@ -20,7 +20,8 @@ def scenario_notes(scenario: Scenario) -> list[str]:
     if isinstance(scenario.chooser, Informative) and not scenario.believes_the_truth:
         return [
             "the believed model is not the truth, and informative labels go where it is surest, "
-            "which can be far worse than random ones; sampling: least_sure has no such bias"
+            "which can be far worse than random ones; sampling: least_sure, with voting or "
+            "plurality, trusts no model"
         ]
     return []
 

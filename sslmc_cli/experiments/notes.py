@@ -44,7 +44,7 @@ def few_failures(rows: Rows) -> list[Note]:
     It matters beside the error itself, and beside the height of the whole curve.
     """
     above = rows["excess_high"] - rows["excess"]
-    scale = np.minimum(rows.get("error", rows["excess"]), rows["excess"].max())
+    scale = np.minimum(rows["error" if "error" in rows else "excess"], rows["excess"].max())
     misleads = (above > 4 * rows["stderr"]) & (above > MATERIAL * scale)
     return [FEW_FAILURES] if misleads.any() else []
 

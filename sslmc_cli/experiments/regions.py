@@ -22,7 +22,7 @@ class RegionsCase(WithModel):
         return POINTS * self.K
 
     def rows(self, estimates: Estimates | None) -> Rows:
-        x, joint = densities(self.spec)
+        x, joint = densities(self.recipe)
         return self.model_columns() | {
             "component": np.repeat(np.arange(self.K) + 1, len(x)),
             "x": np.tile(x.ravel(), self.K),

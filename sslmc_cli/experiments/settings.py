@@ -15,7 +15,7 @@ from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.case import Case
 from sslmc_cli.experiments.notes import Note
 from sslmc_cli.models.priors import normalised, rounding_notes
-from sslmc_cli.models.spec import Component, Spec
+from sslmc_cli.models.recipe import Component, Recipe
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.intervals import RULE_OF_THREE, Limits, uncertainty
 from sslmc_cli.simulation.moments import Estimates, Name
@@ -102,9 +102,9 @@ class WithModel(Case):
                 raise SettingError("delta", f"delta / sigma must lie between {SMALL} and {LARGE}")
 
     @property
-    def spec(self) -> Spec:
+    def recipe(self) -> Recipe:
         separation = self.delta / self.sigma if self.delta and self.sigma else None
-        return Spec(
+        return Recipe(
             weights(self.priors, self.K), separation, self.components, unit=self.sigma or 1.0
         )
 

@@ -42,7 +42,7 @@ def _shaded(curves: Curves, look: ErrorLook) -> str | None:
     if look.setting:
         return "l" if len({l for _, rows in curves for l in rows["l"]}) > 1 else None
     keys = ["bias", "u", "clusters"]
-    if len(group(curves, ())) > CROWDED:
+    if len(group(curves, compared_sampling(curves))) > CROWDED:
         keys += ["label_noise", "delta", "K"]
     for key in keys:
         values = {getattr(case, key) for case, _ in curves}

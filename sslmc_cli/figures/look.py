@@ -92,7 +92,7 @@ class Look(LookSettings):
 def _check_regions(case: Case, key: str) -> None:
     if has_data(case):
         raise SettingError(key, "regions are drawn for a mixture, and not for data")
-    if case.K > MOST_REGIONS or dimension(case.spec) > 2:
+    if case.K > MOST_REGIONS or dimension(case.recipe) > 2:
         raise SettingError(
             key, f"regions are drawn for K ≤ {MOST_REGIONS}, in one or two dimensions"
         )
@@ -147,7 +147,7 @@ class RegionsLook(Look):
         super().check(cases)
         for case in cases:
             _check_regions(case, "K")
-            if dimension(case.spec) > 1:
+            if dimension(case.recipe) > 1:
                 raise SettingError(
                     "components", "for a plane, add regions: true to experiment: error"
                 )

@@ -22,7 +22,7 @@ PRINT_DPI = 300  # the least that journals take
 SCREEN_DPI = 100  # a notebook shows an inch as this many points of its page
 
 
-class Numbers(ScalarFormatter):
+class PlainTicks(ScalarFormatter):
     """Plain ticks, with a common factor as a power of ten.
 
     Setting every tick as mathematics would look the same, and take a third of a figure's time.
@@ -62,7 +62,7 @@ class Picture(Figure):
     def add_panel(self, rows: int, columns: int, place: int) -> Axes:
         panel = self.add_subplot(rows, columns, place)
         for name, axis in (("x", panel.xaxis), ("y", panel.yaxis)):
-            axis.set_major_formatter(Numbers())
+            axis.set_major_formatter(PlainTicks())
             # Ticks are made when they are first drawn, which may be outside our style.
             size: Any = f"{name}tick.labelsize"
             axis.set_tick_params(

@@ -64,8 +64,8 @@ def _draw_plane(axis: Axes, points: Array, joint: Array) -> None:
 
 
 def draw_regions(axis: Axes, case: Case) -> None:
-    x, joint = densities(case.spec)
-    if dimension(case.spec) == 2:
+    x, joint = densities(case.recipe)
+    if dimension(case.recipe) == 2:
         _draw_plane(axis, x, joint)
     else:
         draw_line(axis, x.ravel(), joint)

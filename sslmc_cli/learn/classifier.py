@@ -21,7 +21,7 @@ from sslmc_cli.learn.accuracy import accuracy_interval
 from sslmc_cli.learn.ensemble import Ensemble
 from sslmc_cli.learn.far import far_groups
 from sslmc_cli.learn.mixtures import dense_copy, input_of_last_step, sized_and_seeded
-from sslmc_cli.learn.pieces import Matrix, Steps, spans
+from sslmc_cli.learn.pieces import Matrix, StepCount, spans
 from sslmc_cli.learn.single import Single
 from sslmc_cli.learn.targets import Target, labelled, read_target
 from sslmc_cli.learn.verdict import MISFIT, judge, misfit
@@ -120,7 +120,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
             mixture = sized_and_seeded(self.mixture, target.K, rng).fit(dense_copy(X), None)
             numbers = check_array(input_of_last_step(mixture, dense_copy(X)), **NUMBERS)
         embeddings = are_embeddings(numbers, self.embeddings)
-        steps = Steps(report, left=len(self._pieces(X)))
+        steps = StepCount(report, left=len(self._pieces(X)))
         with warnings.catch_warnings():
             # A poor fit just gets little weight, or a poor verdict.
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -153,7 +153,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
             min(getattr(self, "n_features_in_", 1), MAX_DIMENSIONS) + 5 * len(self.classes_),
         )
 
-    def _predict(self, X: Any, steps: Steps) -> tuple[Array, Indices]:
+    def _predict(self, X: Any, steps: StepCount) -> tuple[Array, Indices]:
         rows = _row_count(X)
         probability, clusters = np.empty((rows, len(self.classes_))), np.empty(rows, int)
         for span in self._pieces(X):
@@ -181,7 +181,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """The model's belief, which is no accuracy: it can be far too high, or too low."""
         check_is_fitted(self)
-        return self._predict(self._features(X, reset=False), Steps())[0]
+        return self._predict(self._features(X, reset=False), StepCount())[0]
 
     def predict(self, X: Any) -> Array:
         best = self.predict_proba(X).argmax(axis=1)

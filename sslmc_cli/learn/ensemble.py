@@ -11,7 +11,7 @@ from sslmc_cli.learn.discriminant import Discriminant, held_out_probability
 from sslmc_cli.learn.graph import MAX_NODES, Graph, Spreading
 from sslmc_cli.learn.mixtures import gaussian_mixture
 from sslmc_cli.learn.naming import SAMPLED_MATCHES, TEMPER, name_components, pool, with_noise
-from sslmc_cli.learn.pieces import Matrix, Steps, sample
+from sslmc_cli.learn.pieces import Matrix, StepCount, sample
 from sslmc_cli.learn.targets import Target
 from sslmc_cli.learn.views import Scaling, scalings
 from sslmc_cli.models.arrays import Array, Indices
@@ -44,7 +44,7 @@ class _View:
         K: int,
         covariances: Sequence[str],
         rng: np.random.Generator,
-        steps: Steps,
+        steps: StepCount,
     ) -> None:
         self.scaling, self.mixtures = scaling, []
         fitted = scaling(X, sample(X.shape[0], max(MAX_FITTED_ROWS, 100 * K), rng))
@@ -117,7 +117,7 @@ class Ensemble:
         embeddings: bool,
         target: Target,
         rng: np.random.Generator,
-        steps: Steps,
+        steps: StepCount,
     ) -> None:
         found, covariances, even_share = list(scalings(X, embeddings)), COVARIANCES * SEEDS, 0.0
         if embeddings:  # more starts of the simplest shape vary less from seed to seed

@@ -14,7 +14,7 @@ PIECE_CELLS = 500_000
 
 
 @dataclass
-class Steps:
+class StepCount:
     """Progress. A step is one clustering fitted, or one piece of the table predicted."""
 
     report: Callable[[int, int], None] | None = None  # is told the steps done, and those left

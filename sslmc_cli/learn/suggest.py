@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from sslmc_cli.learn.pieces import Steps, spans
+from sslmc_cli.learn.pieces import StepCount, spans
 from sslmc_cli.learn.views import are_embeddings, scalings
 from sslmc_cli.models.arrays import Array, Indices
 
@@ -33,7 +33,7 @@ def suggest_rows(
     chosen = np.random.default_rng(seed).permutation(rows)[:MAX_FITTED_ROWS]
     fitted = np.hstack([scaling(X, chosen) for scaling in views])
     pieces, starts = spans(rows, fitted.shape[1]), 10 if parts <= 50 else 1
-    steps = Steps(report, left=1 + len(pieces))
+    steps = StepCount(report, left=1 + len(pieces))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than parts
         means = KMeans(parts, n_init=starts, random_state=seed).fit(fitted)

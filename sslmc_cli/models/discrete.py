@@ -36,14 +36,14 @@ class FiniteTable:
 def _likely_values(distribution: Any, most: int) -> Array:
     if isinstance(distribution, FiniteTable):
         return distribution.values
-    median, reach = distribution.median(), 16
+    median, radius = distribution.median(), 16
     while True:
-        values = median + np.arange(-reach, reach + 1)
+        values = median + np.arange(-radius, radius + 1)
         p = distribution.pmf(values)
         missing = 1 - p.sum()
-        if missing < 1e-12 or 4 * reach > most:
+        if missing < 1e-12 or 4 * radius > most:
             break
-        reach *= 2
+        radius *= 2
     if not missing < 1e-6:
         raise InputError(f"{distribution.dist.name} spreads over more than {most:,} values")
     return values[p > 1e-30]

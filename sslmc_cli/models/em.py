@@ -27,8 +27,8 @@ def draw_histograms(
     model: GaussianLine, u: int, rng: np.random.Generator, trials: int
 ) -> tuple[Array, Array]:
     """The cells' centres, and [trial, cell]: the share of the points in each."""
-    reach = np.arange(-36, 37)  # 7σ around each mean
-    centres = CELL * np.unique(np.round(model.means / CELL)[:, None] + reach)
+    offsets = np.arange(-36, 37)  # 7σ around each mean
+    centres = CELL * np.unique(np.round(model.means / CELL)[:, None] + offsets)
     z = centres - model.means[:, None]
     mass = model.priors @ normal_mass(z - CELL / 2, z + CELL / 2)
     return centres, rng.multinomial(u, mass / mass.sum(), size=trials) / u

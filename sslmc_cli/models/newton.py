@@ -38,7 +38,7 @@ def _is_held(fit: Fit, slope: Array) -> Array:
 
 
 @dataclass
-class Quadratic:
+class Curvature:
     """The log-likelihood near a fit, along the axes of its curvature."""
 
     height: Array  # [trial]
@@ -46,8 +46,8 @@ class Quadratic:
     curvature: Array  # [trial, axis], positive at a peak
     slope: Array  # [trial, axis]
 
-    def at(self, trials: Array) -> "Quadratic":
-        return Quadratic(*(values[trials] for values in vars(self).values()))
+    def at(self, trials: Array) -> "Curvature":
+        return Curvature(*(values[trials] for values in vars(self).values()))
 
     def is_near_peak(self, u: int) -> Array:
         distance = u * (self.slope**2 / (np.abs(self.curvature) + FLAT)).sum(axis=1)
@@ -60,7 +60,7 @@ class Quadratic:
         return np.vecdot(self.axes, along[:, None])
 
 
-def _expand(fit: Fit, x: Array, shares: Array) -> Quadratic:
+def _expand(fit: Fit, x: Array, shares: Array) -> Curvature:
     K = len(fit.means)
     z, responsibility, height = responsibilities(fit, x, shares)
     scores = _scores(z, responsibility)
@@ -88,7 +88,7 @@ def _expand(fit: Fit, x: Array, shares: Array) -> Quadratic:
     unit = np.vstack([fit.weights, fit.weights, np.full(len(height), 0.5)]).T ** -0.5
     curvature, axes = np.linalg.eigh(information * unit[:, None] * unit[..., None], UPLO="U")
     axes *= unit[..., None]
-    return Quadratic(height, axes, curvature, np.vecdot(axes.mT, slope[:, None]))
+    return Curvature(height, axes, curvature, np.vecdot(axes.mT, slope[:, None]))
 
 
 def _moved(fit: Fit, step: Array) -> Fit:
@@ -103,7 +103,7 @@ def _moved(fit: Fit, step: Array) -> Fit:
 
 
 def _try_step(
-    fit: Fit, near: Quadratic, damping: Array, x: Array, shares: Array
+    fit: Fit, near: Curvature, damping: Array, x: Array, shares: Array
 ) -> tuple[Fit, Array]:
     """The ridge of the likelihood is narrow and bends, so more damped steps lead back onto it."""
     trial = _moved(fit, near.step(near.slope, damping))

@@ -22,8 +22,10 @@ NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(128)
 
 def _cell_masses(delta: float) -> Array:
     """[density, cell]. Cells are spent where the ratio of the densities still varies."""
-    reach = min(delta / 2 + 5, 20 / delta)
-    edges = np.concatenate([[-np.inf], delta / 2 + np.linspace(-reach, reach, CELLS - 1), [np.inf]])
+    radius = min(delta / 2 + 5, 20 / delta)
+    edges = np.concatenate(
+        [[-np.inf], delta / 2 + np.linspace(-radius, radius, CELLS - 1), [np.inf]]
+    )
     second = np.maximum(np.diff(ndtr(edges - delta)), 1e-300)
     return np.array([second[::-1], second])  # the grid is symmetric
 
@@ -31,8 +33,8 @@ def _cell_masses(delta: float) -> Array:
 def _quadrature(model: TwoGaussians, l: int, u: int) -> Array:
     """Nodes in w, over all but a negligible part of any trial's posterior."""
     information = float(model.information(l, u)) + 1
-    reach = 16 / np.sqrt(information) + 20 * model.labelled_information / information
-    low, high = max(model.eta - reach, 0), min(model.eta + reach, 1)
+    radius = 16 / np.sqrt(information) + 20 * model.labelled_information / information
+    low, high = max(model.eta - radius, 0), min(model.eta + radius, 1)
     return low + (high - low) * (NODES + 1) / 2
 
 
@@ -55,13 +57,13 @@ def excess_limits(model: TwoGaussians, known: bool, ls: Sequence[int], u: int) -
     miss = 4.5 / np.sqrt(information) + 6 * model.labelled_information / information
     least = 1 / (l + u + 2)  # no posterior mean of η comes closer to 0 or 1
     believed = np.clip(model.eta + np.array([-miss, miss]), least, 1 - least)
-    reach = model.excess(model.threshold(logit(believed))).max(axis=0)
+    farthest = model.excess(model.threshold(logit(believed))).max(axis=0)
     if not known:
         # With η unknown, swaps are at most as common as they are for equal weights.
         swaps = worst * ndtr(-model.delta * np.sqrt(l) / 2)
-        reach = np.where(swaps > 1e-5 * reach, worst, reach)
+        farthest = np.where(swaps > 1e-5 * farthest, worst, farthest)
     is_exact = (l == 0) & (u == 0 or not known)
-    return Limits(worst, np.where(is_exact, 0, reach))
+    return Limits(worst, np.where(is_exact, 0, farthest))
 
 
 def excess_curve(

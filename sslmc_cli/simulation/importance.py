@@ -14,7 +14,7 @@ from scipy.special import softmax
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture, regret
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.models.spec import Spec
+from sslmc_cli.models.recipe import Recipe
 from sslmc_cli.rules.base import ClassicRule, Rule, Tilts
 from sslmc_cli.simulation.annotator import Annotator
 from sslmc_cli.simulation.choosers import RANDOM
@@ -100,7 +100,7 @@ class Importance(Estimator):
 
     def supports(self, part: Part) -> bool:
         """It draws the labels and scores them itself, so it serves the paper's setting alone."""
-        if isinstance(part, Spec):
+        if isinstance(part, Recipe):
             return part.components is None
         if isinstance(part, Readout):
             return part == Readout(part.ls)

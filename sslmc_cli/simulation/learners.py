@@ -10,7 +10,7 @@ from sslmc_cli.errors import SettingError
 from sslmc_cli.models.em import learn_models
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.models.learnt import Models
-from sslmc_cli.models.spec import Spec, build
+from sslmc_cli.models.recipe import Recipe, build
 
 MAX_FITTED_CLASSES = 20
 MAX_FITTED_SEPARATION = 1000
@@ -18,7 +18,7 @@ MAX_FITTED_SEPARATION = 1000
 
 @dataclass(frozen=True)
 class Learner(ABC):
-    """It takes a Spec as its truth, or a Data if it is one of table_learners.py."""
+    """It takes a Recipe as its truth, or a Data if it is one of table_learners.py."""
 
     varies_by_trial: ClassVar[bool] = False
     fits: int = field(default=0, kw_only=True)  # how many the trials share, if they do
@@ -59,7 +59,7 @@ class TrueModel(Learner):
     def setting(self) -> str:
         return "u: inf"
 
-    def learn(self, truth: Spec, rng: np.random.Generator, trials: int) -> Models:
+    def learn(self, truth: Recipe, rng: np.random.Generator, trials: int) -> Models:
         true = build(truth)
         return Models(true, true, true)
 
@@ -68,7 +68,7 @@ class TrueModel(Learner):
 class WrongModel(Learner):
     """Section 8.2."""
 
-    learnt: Spec
+    learnt: Recipe
     in_matching: bool  # or in Stage 3 only
     key: str  # the one that makes it wrong
     is_in_order: bool  # a user may list learnt components in any order
@@ -77,7 +77,7 @@ class WrongModel(Learner):
     def setting(self) -> str:
         return self.key
 
-    def learn(self, truth: Spec, rng: np.random.Generator, trials: int) -> Models:
+    def learn(self, truth: Recipe, rng: np.random.Generator, trials: int) -> Models:
         true, learnt = build(truth), build(self.learnt)
         matching = learnt if self.in_matching else true
         return Models(true, matching, learnt, is_in_order=self.is_in_order)
@@ -95,7 +95,7 @@ class FittedModel(Learner):
     def setting(self) -> str:
         return "u"
 
-    def check(self, truth: Spec) -> None:
+    def check(self, truth: Recipe) -> None:
         K = len(truth.priors)
         if truth.separation is None:
             raise SettingError(
@@ -107,13 +107,13 @@ class FittedModel(Learner):
         if truth.separation > MAX_FITTED_SEPARATION:
             raise SettingError("u", f"needs delta / sigma ≤ {MAX_FITTED_SEPARATION}")
 
-    def learn(self, truth: Spec, rng: np.random.Generator, trials: int) -> Models:
+    def learn(self, truth: Recipe, rng: np.random.Generator, trials: int) -> Models:
         true = build(truth)
         assert isinstance(true, GaussianLine)
         learnt, unconverged = learn_models(true, self.u, rng, trials)
         return Models(true, learnt, learnt, {"unconverged": unconverged.astype(float)})
 
-    def typical(self, truth: Spec) -> Models:
+    def typical(self, truth: Recipe) -> Models:
         return TrueModel().typical(truth)
 
     def columns(self) -> dict[str, float]:

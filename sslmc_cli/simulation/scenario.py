@@ -10,7 +10,7 @@ from sslmc_cli.errors import SettingError
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.data import Data
 from sslmc_cli.models.learnt import Models
-from sslmc_cli.models.spec import Spec, build
+from sslmc_cli.models.recipe import Recipe, build
 from sslmc_cli.rules import REFERENCE, RULES
 from sslmc_cli.rules.base import AssignmentRule, Briefing, LongRun, Needs, Rule
 from sslmc_cli.simulation.annotator import Annotator
@@ -46,7 +46,7 @@ class Readout:
 @dataclass(frozen=True)
 class Scenario:
     learner: Learner
-    truth: Spec | Data
+    truth: Recipe | Data
     chooser: Chooser
     annotator: Annotator
     rules: tuple[Rule, ...]
@@ -111,7 +111,7 @@ class Scenario:
 
     @property
     def mixture(self) -> Mixture:
-        assert isinstance(self.truth, Spec)
+        assert isinstance(self.truth, Recipe)
         return build(self.truth)
 
     @property

@@ -8,7 +8,7 @@ from math import ceil, nan
 import numpy as np
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.spec import Spec
+from sslmc_cli.models.recipe import Recipe
 from sslmc_cli.simulation.choosers import FromPool
 from sslmc_cli.simulation.estimator import Estimator
 from sslmc_cli.simulation.intervals import UNSEEN, Z
@@ -80,7 +80,7 @@ def _work(scenario: Scenario, estimator: Estimator) -> float:
     match = 4 * subsets.steps(K) if is_averaged else 10 * K * M
     if estimator.sees_rare_failures:  # it jumps from one reported l to the next
         return reports * (100 * K * K + match)
-    has_densities = isinstance(truth, Spec) and truth.components is not None
+    has_densities = isinstance(truth, Recipe) and truth.components is not None
     label = 100 * M if has_densities else 4 * M * min(K, 8)
     if isinstance(scenario.chooser, FromPool):
         label = label * scenario.chooser.pool + match

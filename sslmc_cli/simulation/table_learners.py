@@ -17,7 +17,7 @@ from sslmc_cli.models.clusterers import Clusterer, Clusters
 from sslmc_cli.models.data import Data
 from sslmc_cli.models.general import relative_to_best
 from sslmc_cli.models.learnt import Models
-from sslmc_cli.models.spec import Spec, build
+from sslmc_cli.models.recipe import Recipe, build
 from sslmc_cli.models.table import RowClusters, TableTruth
 from sslmc_cli.simulation.learners import Learner
 
@@ -159,7 +159,7 @@ class FittedClusters(Learner):
         return RowClusters(true.x, fit.count, hard=fit.region(x))
 
 
-def _sampled_truth(spec: Spec, rng: np.random.Generator) -> TableTruth:
-    classes, points = build(spec).draw(rng, (1, SAMPLE_ROWS))
-    chances = build(spec).class_chances(points.astype(float))[:, 0]
+def _sampled_truth(recipe: Recipe, rng: np.random.Generator) -> TableTruth:
+    classes, points = build(recipe).draw(rng, (1, SAMPLE_ROWS))
+    chances = build(recipe).class_chances(points.astype(float))[:, 0]
     return TableTruth(points[0].astype(float), classes[0], chances)

@@ -10,14 +10,14 @@ from support import DATA, assert_close, assert_same_curves, table
 import sslmc_cli
 from sslmc_cli.models import em, newton
 from sslmc_cli.models.histogram_fit import CELL, Fit, log_likelihood
-from sslmc_cli.models.spec import Spec, build
+from sslmc_cli.models.recipe import Recipe, build
 from sslmc_cli.tables.table import where
 
 
 @pytest.mark.parametrize("priors", [(1 / 3,) * 3, (0.7, 0.2, 0.1)])
 def test_em_on_counts_equals_scikit_learn_on_the_points(priors):
     u = 20_000
-    points = build(Spec(priors, 3.0)).draw(np.random.default_rng(0), (u, 1))[1].astype(float)
+    points = build(Recipe(priors, 3.0)).draw(np.random.default_rng(0), (u, 1))[1].astype(float)
     cells, counts = np.unique(np.round(points / CELL), return_counts=True)
     fit, unconverged = em.fit_histograms(3, cells * CELL, counts[None] / u, u)
     peer = GaussianMixture(3, covariance_type="tied", tol=1e-9, max_iter=1000, random_state=0).fit(
@@ -48,7 +48,7 @@ def test_a_huge_u_is_as_good_as_infinite(ties):
 
 def fitted_excess(priors, delta, u, trials=300):
     """The excess with unlimited labels, its standard error, and the share of unconverged fits."""
-    true = build(Spec(priors, delta))
+    true = build(Recipe(priors, delta))
     learnt, unconverged = em.learn_models(true, u, np.random.default_rng(0), trials)
     excess = np.trace(true.region_mass(true)) - np.trace(true.region_mass(learnt))
     return excess.mean(), excess.std() / trials**0.5, unconverged.mean()
@@ -130,7 +130,7 @@ RARE = (0.8, 0.15, 0.05)
 def share_below_random_starts(priors, delta, u, trials=40, starts=20):
     """How often some random start of EM ends likelier than the fit, by a factor above e^0.1."""
     rng, K = np.random.default_rng(2), len(priors)
-    x, shares = em.draw_histograms(build(Spec(priors, delta)), u, rng, trials)
+    x, shares = em.draw_histograms(build(Recipe(priors, delta)), u, rng, trials)
     fit, _ = em.fit_histograms(K, x, shares, u)
     ours = log_likelihood(Fit(fit.means, fit.weights, fit.variance + em.GRID_VARIANCE), x, shares)
     copies = np.repeat(shares, starts, axis=0)
@@ -162,22 +162,22 @@ def test_a_rare_class_costs_what_the_likeliest_fit_costs():
 
 
 def test_a_fit_depends_on_its_own_points_alone(monkeypatch):
-    x, shares = em.draw_histograms(build(Spec(RARE, 3.0)), 200, np.random.default_rng(0), 40)
+    x, shares = em.draw_histograms(build(Recipe(RARE, 3.0)), 200, np.random.default_rng(0), 40)
 
     def fitted(truth, trials):
         monkeypatch.setattr(em, "draw_histograms", lambda *_: (x, shares[trials]))
         learnt, _ = em.learn_models(build(truth), 200, None, len(trials))
         return np.vstack([learnt.means, learnt.priors, learnt.sigma])
 
-    together = fitted(Spec(RARE, 3.0), range(40))
-    np.testing.assert_array_equal(fitted(Spec((0.1, 0.2, 0.7), 50.0), range(40)), together)
-    alone = np.hstack([fitted(Spec(RARE, 3.0), [trial]) for trial in range(10)])
+    together = fitted(Recipe(RARE, 3.0), range(40))
+    np.testing.assert_array_equal(fitted(Recipe((0.1, 0.2, 0.7), 50.0), range(40)), together)
+    alone = np.hstack([fitted(Recipe(RARE, 3.0), [trial]) for trial in range(10)])
     np.testing.assert_allclose(alone, together[:, :10], atol=1e-6)
 
 
 @pytest.mark.parametrize(("K", "delta", "u"), [(2, 1.0, 100), (3, 1.0, 10**5), (3, 3.0, 20)])
 def test_another_optimiser_cannot_improve_a_converged_fit(K, delta, u):
-    true = build(Spec((1 / K,) * K, delta))
+    true = build(Recipe((1 / K,) * K, delta))
     x, shares = em.draw_histograms(true, u, np.random.default_rng(1), 6)
     fits, unconverged = em.fit_histograms(K, x, shares, u)
     assert not unconverged.any()
@@ -195,7 +195,7 @@ def test_another_optimiser_cannot_improve_a_converged_fit(K, delta, u):
 
 def test_a_saddle_is_not_taken_for_a_peak(monkeypatch):
     x, shares = em.draw_histograms(
-        build(Spec((1 / 3,) * 3, 6.0)), 10**4, np.random.default_rng(0), 1
+        build(Recipe((1 / 3,) * 3, 6.0)), 10**4, np.random.default_rng(0), 1
     )
     fit = Fit(np.array([[0.0], [9], [9]]), np.full((3, 1), 1 / 3), np.ones(1))
     for _ in range(500):  # EM comes to rest, and never parts equal means

@@ -6,7 +6,7 @@ from scipy import stats
 from support import assert_close, assert_same_curves, table
 
 import sslmc_cli
-from sslmc_cli.models.spec import build
+from sslmc_cli.models.recipe import build
 from sslmc_cli.pipeline import load
 from sslmc_cli.replication.stage_two import COUNTER_EXAMPLE
 from sslmc_cli.tables.table import where
@@ -16,7 +16,7 @@ ALL = ["voting", "pcssl", "predictive"]
 
 
 def region_mass(**config):
-    model = build(load(config | {"l": 0}).cases[0].spec)
+    model = build(load(config | {"l": 0}).cases[0].recipe)
     return model.region_mass(model)
 
 

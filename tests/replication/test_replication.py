@@ -10,7 +10,7 @@ import pytest
 
 from sslmc_cli.models import gaussian_line
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.models.spec import build
+from sslmc_cli.models.recipe import build
 from sslmc_cli.replication import (
     castelli_cover,
     correct_model,

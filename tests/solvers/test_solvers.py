@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from support import assert_close, naive_mean_regret
 
-from sslmc_cli.models.spec import Spec, build
+from sslmc_cli.models.recipe import Recipe, build
 from sslmc_cli.solvers import compiler, tied_optima
 from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.solvers.averaging import mean_outcome
@@ -47,7 +47,7 @@ def test_counts_of_ties_do_not_overflow(K):
 
 def one_trial(K, separation, labels, votes, rng):
     """Classes and evidence for a tracker, and the scores that they add up to."""
-    model = build(Spec((1 / K,) * K, separation))
+    model = build(Recipe((1 / K,) * K, separation))
     classes, x = model.draw(rng, (labels, 1))
     evidence = model.log_joint(x)
     rows = evidence[..., 0].T.astype(float)

@@ -9,11 +9,11 @@ from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.component import Component
 from sslmc_cli.models.gaussian_line import GaussianLine
 
-__all__ = ["Component", "Spec", "build"]
+__all__ = ["Component", "Recipe", "build"]
 
 
 @dataclass(frozen=True)
-class Spec:
+class Recipe:
     priors: tuple[float, ...]
     separation: float | None = None  # δ/σ of the paper's Gaussians, or else
     components: tuple[Component, ...] | None = None
@@ -35,23 +35,23 @@ class Spec:
             f"components={components}, shift={self.shift!r})"
         )
 
-    def as_components(self) -> "Spec":
+    def as_components(self) -> "Recipe":
         """The paper's Gaussians, in the form that goes with any learnt model."""
         if self.separation is None:
             return self
         sigma = self.unit
         means = [i * self.separation * sigma for i in range(len(self.priors))]
         normals = tuple(Component("norm", (("loc", mean), ("scale", sigma))) for mean in means)
-        return Spec(self.priors, components=normals)
+        return Recipe(self.priors, components=normals)
 
 
 @lru_cache(maxsize=8)
-def build(spec: Spec) -> Mixture:
-    priors = np.array(spec.priors)
-    if spec.components is not None:
+def build(recipe: Recipe) -> Mixture:
+    priors = np.array(recipe.priors)
+    if recipe.components is not None:
         from sslmc_cli.models.families import mixture_of
 
-        return mixture_of(spec.components, priors, spec.shift)
-    assert spec.separation is not None
-    line = GaussianLine(spec.separation * np.arange(len(priors)), priors)
-    return line.shifted_left(spec.shift) if spec.shift else line
+        return mixture_of(recipe.components, priors, recipe.shift)
+    assert recipe.separation is not None
+    line = GaussianLine(recipe.separation * np.arange(len(priors)), priors)
+    return line.shifted_left(recipe.shift) if recipe.shift else line
