@@ -24,6 +24,8 @@ POOLS_THREAD = "ExecutorManagerThread"
 _pool_is_taken = threading.Lock()
 # Without psutil and pgrep, joblib cannot list a worker's children, and kills the worker alone.
 warnings.filterwarnings("ignore", "Failed to kill subprocesses", module="joblib")
+# With psutil, it replaces a worker that has grown, as by importing numba. No task is lost.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
 
 
 def _follow_parent(lifeline: Connection) -> None:
