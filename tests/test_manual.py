@@ -4,11 +4,9 @@ import re
 import shlex
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from scipy.optimize import linear_sum_assignment
 from support import ROOT, assert_close
 
 import sslmc_cli
@@ -28,7 +26,8 @@ def follow(page, cli):
         if file := re.match(r"# (\w+\.\w+)\n", block):
             Path(file[1]).write_text(block, encoding="utf-8")
         elif language == "python":
-            exec(block, names)
+            exec(block, own := {})  # each by itself
+            names |= own
         elif language == "sh":
             program, *arguments = shlex.split(block)
             done = cli(*arguments)
@@ -38,7 +37,6 @@ def follow(page, cli):
     return names, quoted
 
 
-@pytest.mark.filterwarnings("ignore:stderr is too small")
 def test_the_tutorial_runs_and_its_claims_hold(cli):
     names, (shown,) = follow("docs/tutorial.md", cli)
 
@@ -58,10 +56,19 @@ def test_the_tutorial_runs_and_its_claims_hold(cli):
     for file in ("figures/sweep.pdf", "marked.pdf"):
         assert b"/MediaBox [ 0 0 237.6 " in Path(file).read_bytes()
 
-    counts = pd.crosstab(names["fit"].predict(names["X"]), names["y"]).to_numpy()
-    real = 1 - counts[linear_sum_assignment(-counts)].sum() / counts.sum()
-    floors = np.array([names["wine"].table["bayes_error"][0], real])
-    assert [f"{floor:.1%}" for floor in floors] == ["0.2%", "3.9%"]
+    digits = pd.read_csv("figures/digits.csv").query("l == 60 and sampling == 'least_sure'")
+    assert list(digits["floor"]) == pytest.approx([0.22, 0.07], abs=0.02)
+    assert (digits["excess"] < 0.02).all()
+    assert round(names["wine"].table["floor"][0], 3) == 0.073
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("page", ["rules", "mixtures"])
+def test_each_python_block_runs_alone(page):
+    blocks = [code for kind, code in BLOCK.findall(text_of(f"docs/{page}.md")) if kind == "python"]
+    assert blocks
+    for block in blocks:
+        exec(block, {})
 
 
 def anchors(page):

@@ -103,7 +103,8 @@ def test_the_manuals_table_of_what_goes_together_is_true():
     assert {f"methods: {name}" for name in RULES} <= {row[0] for row in rows}
     for setting, *answers in rows:
         for column, answer in zip(columns, answers, strict=True):
-            config = {"K": 3, "delta": 4, "l": 2, "nRep": 3} | yaml.safe_load(column)
+            model = {"fits": 1} if column.startswith("data") else {"K": 3, "delta": 4}
+            config = model | {"l": 2, "nRep": 3} | yaml.safe_load(column)
             config |= spelt_out.get(setting) or yaml.safe_load(setting)
             with nullcontext() if answer == "yes" else pytest.raises(InputError, match="support"):
                 table(**config)
