@@ -26,6 +26,7 @@ def run_all(
         runner.how.note(note)
     simulations = {name: [case.simulation() for case in configs[name].cases] for name in configs}
     for estimates in runner.simulate(simulations):  # a few configs at a time
+        # runner.map takes a list of calls for each config, and gives their values or its error.
         rows = runner.map({name: row_calls(configs[name], estimates[name]) for name in estimates})
         tables = {name: tabulated(name, configs[name], own) for name, own in rows}
         if out is None:
@@ -64,6 +65,7 @@ def run(
         raise InputError("jobs must be 1 or more, or -1 for all cores")
     source = None if isinstance(config, Mapping) else Path(config)
     name, folder = source.stem if source else "result", None if out is None else Path(out)
+    # Ctrl-C is ours to handle, unless the caller has a handler of their own.
     is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     with heeded([signal.SIGINT] if is_usual else []), notebook_progress("sslmc") as report:
         loaded = load(config)

@@ -72,6 +72,8 @@ def decisions(method, learnt, noise, labels, x, test, rng):
         evidence = -np.linalg.norm(x[:, :, None] - learnt.centres, axis=-1)
     elif method == "noise_aware" and noise:
         evidence = np.log((1 - noise) * share + noise * (1 - share) / (K - 1))
+    else:
+        assert method in ("pcssl", "predictive", "noise_aware"), f"write {method} here, naively"
     if method.endswith("plurality"):
         votes = np.einsum("tnc,tnj->tjc", member, evidence)
         class_of = best_of(np.log(votes + 1e-320), rng)

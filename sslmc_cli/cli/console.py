@@ -50,7 +50,8 @@ class _Display:
             has_estimate = pace.expected_end is not None
             is_first_estimate = has_estimate and not self._gave_estimate
             if elapsed >= (FIRST_LINE_SECONDS if is_first_estimate else self._next_line):
-                complain(f"{name}: {pace.status}")
+                shown = pace if has_estimate else self.works[0][1]  # whose clock began first
+                complain(f"{name}: {shown.status}")
                 self._next_line = elapsed + min(elapsed, LONGEST_GAP_SECONDS)
                 self._gave_estimate |= has_estimate
 

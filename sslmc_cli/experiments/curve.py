@@ -232,7 +232,7 @@ class CurveCase(WithTrials, WithLabels, WithData):
     def notes_before(self) -> list[str]:
         notes = super().notes_before() + rounding_notes("learnt_priors", self.learnt_priors)
         notes += self.table_notes(needs_features=self.scenario.needs_features)
-        notes += slowness_notes(self.learnt) + scenario_notes(self.scenario)
+        notes += [*slowness_notes(self.learnt), *scenario_notes(self.scenario)]
         if self.solver_name and self._solver.advice:
             notes.append(self._solver.advice)
         if self.target_stderr and (least := self.scenario.integration_stderr) > self.target_stderr:
@@ -247,7 +247,10 @@ class CurveCase(WithTrials, WithLabels, WithData):
         if self.fits == 1:
             return [Note("one fit", "one fit says nothing of the others, so stderr is empty")]
         advice = "; fits differ more than trials, so raise fits"
-        return [Note(n.kind, n.text + advice) for n in super().precision_notes(rows, least)]
+        notes = super().precision_notes(rows, least)
+        if self.fits < FEWEST_TO_STOP:
+            notes.append(Note("few fits", f"with {self.fits} fits the interval is wide"))
+        return [Note(note.kind, note.text + advice) for note in notes]
 
     def notes_after(self, rows: Rows) -> list[Note]:
         estimator = self.estimating

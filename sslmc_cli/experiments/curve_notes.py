@@ -1,14 +1,17 @@
 """What the numbers of a scenario must be read with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from sslmc_cli.experiments.notes import Note, few_failures, places
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.choosers import PER_CLASS
 from sslmc_cli.simulation.estimator import Estimator
 from sslmc_cli.simulation.informative import Informative
+from sslmc_cli.simulation.learners import WrongModel
 from sslmc_cli.simulation.scenario import Scenario
-from sslmc_cli.simulation.table_learners import SAMPLE_ROWS
+from sslmc_cli.simulation.table_learners import SAMPLE_ROWS, GivenClusters
 from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.tables.table import Rows
 
@@ -16,14 +19,30 @@ ROUNDING = 1e-12
 ROWS_FOR_A_LABEL = 20  # with fewer, labels drawn from a sample vary visibly more than fresh ones
 
 
-def scenario_notes(scenario: Scenario) -> list[str]:
+def _naming_notes(scenario: Scenario) -> Iterator[str]:
+    """Where K clusters that are given, or wrong, do not stand one for each class."""
+    models = scenario.typical_models
+    regret = models.regret[..., 0]
+    extra = regret[np.arange(models.K), models.true_match].sum() - regret.min(axis=0).sum()
+    if scenario.is_real and extra > ROUNDING and any(r.needs.one_to_one for r in scenario.rules):
+        yield (
+            f"some class is the commonest in no cluster, so one-to-one rules stay {extra:.2g} or "
+            "more above the floor, and labels chosen by region can mislead them; plurality serves"
+        )
+    if scenario.readout.mismatch and models.has_rival_match:
+        yield "several one-to-one namings have the least error, and mismatch accepts only one"
+
+
+def scenario_notes(scenario: Scenario) -> Iterator[str]:
+    is_fixed = isinstance(scenario.learner, GivenClusters | WrongModel)
+    if is_fixed and scenario.M == scenario.K and (scenario.is_real or scenario.readout.mismatch):
+        yield from _naming_notes(scenario)
     if isinstance(scenario.chooser, Informative) and not scenario.believes_the_truth:
-        return [
+        yield (
             "the believed model is not the truth, and informative labels go where it is surest, "
-            "which can be far worse than random ones; sampling: least_sure, with voting or "
+            "which can be far worse than random ones; sampling: least_sure, with methods: "
             "plurality, trusts no model"
-        ]
-    return []
+        )
 
 
 def model_notes(rows: Rows) -> list[Note]:

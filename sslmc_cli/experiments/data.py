@@ -12,6 +12,7 @@ from sslmc_cli.errors import InputError, SettingError, require_extra
 from sslmc_cli.experiments.context import ARRAYS, Context, Named
 from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithModel
 from sslmc_cli.models.clusterers import Clusterer, check_estimator
+from sslmc_cli.models.data import NO_CLASS
 from sslmc_cli.simulation.learners import Learner
 from sslmc_cli.simulation.table_learners import FittedClusters, GivenClusters
 from sslmc_cli.tables.truth import ReadTable
@@ -159,4 +160,6 @@ class WithData(WithModel):
         if not (table := self._table):
             return []
         notes = [*(table.feature_notes if needs_features else ()), *table.notes]
+        if unlabelled := (table.data.classes == NO_CLASS).sum():
+            notes.append(f"rows without a class, which serve Stage 1 only: {unlabelled:,}")
         return [f"{self.data}: {'; '.join(notes)}"] if notes else []

@@ -7,5 +7,5 @@ from sslmc_cli.figures.look import ErrorLook
 EXPERIMENT = Experiment(
     CurveCase,
     ErrorLook,
-    ("method", "l", "nRep", "error", "stderr", "excess", "excess_low", "excess_high"),
+    ("method", "l", "nRep", "error", "stderr", "floor", "excess", "excess_low", "excess_high"),
 )

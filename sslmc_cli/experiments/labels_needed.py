@@ -18,13 +18,14 @@ from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.estimators import ESTIMATORS
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.simulation.planning import labels_needed, need_of
+from sslmc_cli.simulation.planning import crossing_of, labels_needed
 from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.min_labels import min_labels
 
 NOT_SIMULATED = {
     "extrapolated": "the trials are too few to see the target, so labels is extrapolated",
-    "lower bound": "the search could not confirm the target, so only labels_low is known",
+    "lower bound": "the search could not confirm the target, so only labels_low is known; "
+    "if last_excess is under it, raise nRep",
     "unreachable": "no number of labels reaches the target",
 }
 
@@ -75,13 +76,13 @@ class LabelsNeededCase(CurveCase):
         )
 
     def _rule_rows(self, estimates: Estimates, rule: Rule) -> Rows:
-        need = need_of(estimates, rule)
-        row = {"method": rule.name, "target_excess": self.target_excess} | vars(need)
-        row["basis"] = str(need.basis)
+        crossing = crossing_of(estimates, rule)
+        row = {"method": rule.name, "target_excess": self.target_excess} | vars(crossing)
+        row["basis"] = str(crossing.basis)
         if self.learner or self.u < np.inf:  # the limit is then a mean over fits
             margin = estimates["limit_margin", rule.name].mean.item()
-            row["limit_low"] = np.maximum(need.limit - margin, np.minimum(need.limit, 0))
-            row["limit_high"] = need.limit + margin
+            row["limit_low"] = np.maximum(crossing.limit - margin, np.minimum(crossing.limit, 0))
+            row["limit_high"] = crossing.limit + margin
         return {key: np.array([value]) for key, value in row.items()}
 
     def rows(self, estimates: Estimates | None) -> Rows:

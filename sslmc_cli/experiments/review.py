@@ -19,9 +19,15 @@ def _idle_notes(cases: Sequence[Case]) -> Iterator[str]:
             yield f"{key} has no effect {reason}"
 
 
+def _rule_notes(cases: Sequence[Case]) -> Iterator[str]:
+    rules = {vars(case)["methods"] for case in cases if vars(case).get("clusters")}
+    if len(rules) > 1 and not frozenset.intersection(*map(frozenset, rules)):
+        yield "no rule is in all the cases, to compare them by; methods: plurality serves any"
+
+
 def notes_before(cases: Sequence[Case]) -> list[str]:
     own = (note for case in cases for note in case.notes_before())
-    return list(dict.fromkeys([*_idle_notes(cases), *own]))
+    return list(dict.fromkeys([*_idle_notes(cases), *_rule_notes(cases), *own]))
 
 
 def notes_after(cases: Sequence[Case], parts: Sequence[Rows]) -> Iterator[str]:

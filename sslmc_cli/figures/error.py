@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sslmc_cli.config.captions import differing
+from sslmc_cli.errors import InputError
 from sslmc_cli.figures import panels, regions, scales
 from sslmc_cli.figures.cases import (
     Case,
@@ -118,6 +119,8 @@ def _left_out(curves: Curves, column: str) -> list[str]:
 def draw(curves: Curves, look: ErrorLook) -> Picture:
     plot = look.plot or "excess"
     column = "gap" if plot == "difference" else plot
+    if column == "gap" and np.isnan(joined(curves)["gap"]).all():
+        raise InputError("plot: difference is from PC_SSL, which does not serve these clusters")
     shaded, left_out = _shaded(curves, look), _left_out(curves, column)
     # Under a colour bar only dashes are left to tell rules apart, and x: u adds its limits too.
     if shaded and len(shown_methods(joined(curves), column)) > (1 if look.x == "u" else 2):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from difflib import get_close_matches
 from math import ceil, floor
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ import numpy as np
 from sslmc_cli.errors import listed
 from sslmc_cli.learn.accuracy import Validation
 from sslmc_cli.learn.own_clusters import OwnClusters
-from sslmc_cli.learn.verdict import labels_for_a_check
+from sslmc_cli.learn.verdict import MISFIT, labels_for_a_check
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.dataset import Dataset
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 CLASS_HEADER = ["class", "labels", "cluster", "rows in it", "rows predicted"]
 CLUSTER_HEADER = ["cluster", "rows", "labels", "class", "its labels"]
 MANY_CLASSES = 6
+USUAL_LABELS = 2  # of a class, beside which a lone one that looks like it is suspect
 MOST_ALONE = 0.2  # of the labels
 MOST_CLUSTERS_SHOWN, ROWS_TO_CHECK = 50, 10
 
@@ -71,6 +73,15 @@ def _accuracy(given: Dataset, check: Validation, interval: tuple[float, float]) 
         yield "that holds for labels on random rows, such as `sslmc suggest --random` draws"
 
 
+def likely_typos(given: Dataset) -> Iterator[str]:
+    """Without --classes, a slip of the finger makes a class."""
+    counts = Counter(given.labels[given.is_labelled])
+    usual = [name for name, count in counts.items() if count >= USUAL_LABELS]
+    for name in (name for name, count in counts.items() if count == 1 and name.isalpha()):
+        if not given.reading.classes and (close := get_close_matches(name, usual, 1, 0.75)):
+            yield f"{name} has one label, and is taken as a class; did you mean {close[0]}?"
+
+
 def of_model(given: Dataset, model: "PCSSLClassifier") -> Iterator[str]:
     classes, seen = model.classes_.tolist(), set(given.labels)
     if unseen := [name for name in classes if name not in seen]:
@@ -85,6 +96,10 @@ def of_model(given: Dataset, model: "PCSSLClassifier") -> Iterator[str]:
         )
     yield from _accuracy(given, model._model.check, model.accuracy_interval_)
     yield f"verdict: {model.verdict_} ({model.verdict_reason_})"
+    if model.verdict_ == MISFIT and model.rule == "robust":
+        yield "other models predict beside the clusters, so go by the accuracy; more labels help"
+        if given.reading.embeddings:
+            yield f"if it is low, check that {given.reading.embeddings} has the table's order"
     if len(classes) < MANY_CLASSES:
         yield "probability is the model's belief, not an accuracy"
     else:

@@ -63,6 +63,7 @@ def _plot(given: Dataset, model: "PCSSLClassifier", predicted: Array, path: Path
 
 def _account(given: Dataset) -> Iterator[str]:
     yield from given.account()
+    yield from findings.likely_typos(given)
     if given.clusters:
         return
     from sslmc_cli.learn.views import are_embeddings

@@ -47,6 +47,16 @@ class Models:
         best = linear_sum_assignment(regret)[1]
         return classes if np.trace(regret) <= regret[classes, best].sum() + 1e-12 else best
 
+    @property
+    def has_rival_match(self) -> bool:
+        """Whether another naming has as little error, so that a nudge makes it the best."""
+        if self.is_in_order:
+            return False
+        from scipy.optimize import linear_sum_assignment
+
+        nudged = self.regret[..., 0] + 1e-12 * np.eye(self.K)[self.true_match]
+        return bool(np.any(linear_sum_assignment(nudged)[1] != self.true_match))
+
     def for_trials(self, trials: slice | Indices) -> "Models":
         """Those trials, where each has a clustering of its own."""
         matching = self.matching.for_trials(trials)

@@ -75,8 +75,8 @@ class Estimator(ABC):
         return None
 
 
-def paired(outcomes: Mapping[Rule, Outcome]) -> Estimates:
-    """Each rule's results, and its gap to PC_SSL on the same trials."""
+def moments_of(outcomes: Mapping[Rule, Outcome]) -> Estimates:
+    """Of each rule's results, and of its gap to PC_SSL on the same trials."""
     values = {}
     for rule, outcome in outcomes.items():
         name = rule.name

@@ -18,7 +18,7 @@ from sslmc_cli.models.recipe import Recipe
 from sslmc_cli.rules.base import ClassicRule, Rule, Tilts
 from sslmc_cli.simulation.annotator import Annotator
 from sslmc_cli.simulation.choosers import RANDOM
-from sslmc_cli.simulation.estimator import Estimator, paired
+from sslmc_cli.simulation.estimator import Estimator, moments_of
 from sslmc_cli.simulation.intervals import Limits
 from sslmc_cli.simulation.learners import TrueModel
 from sslmc_cli.simulation.moments import Estimates, Moments
@@ -133,6 +133,6 @@ class Importance(Estimator):
             assert isinstance(rule, ClassicRule)
             curves.append(_weighted_excess(model, rule, scenario.readout.ls, own, trials))
         return Estimates.side_by_side(
-            paired({r: Outcome(excess[None]) for r, excess in zip(rules, at_l, strict=True)})
+            moments_of({r: Outcome(excess[None]) for r, excess in zip(rules, at_l, strict=True)})
             for at_l in zip(*curves, strict=True)
         )

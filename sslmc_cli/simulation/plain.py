@@ -10,7 +10,7 @@ import numpy as np
 
 from sslmc_cli.models.learnt import Models
 from sslmc_cli.rules.base import Briefing, Rule
-from sslmc_cli.simulation.estimator import LEARNER, Estimator, paired
+from sslmc_cli.simulation.estimator import LEARNER, Estimator, moments_of
 from sslmc_cli.simulation.labelling import Labelling
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.scenario import Part, Scenario
@@ -85,9 +85,9 @@ class Plain(Estimator):
         trackers = {rule: rule.start(briefing, stream(rng, rule.name)) for rule in rules}
         parts, ls = [], np.asarray(scenario.readout.ls)
         if ls[0] == 0:
-            parts.append(paired({rule: _blind(rule, briefing) for rule in rules}))
+            parts.append(moments_of({rule: _blind(rule, briefing) for rule in rules}))
         for batch in Labelling(scenario, briefing, rng).batches(ls):
             outcomes = {rule: track(batch) for rule, track in trackers.items()}
             if batch.wanted.any():
-                parts.append(paired(outcomes))
+                parts.append(moments_of(outcomes))
         return Estimates.side_by_side(parts)

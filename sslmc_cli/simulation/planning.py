@@ -16,7 +16,7 @@ from sslmc_cli.simulation.moments import Estimates, Moments, Name
 from sslmc_cli.simulation.over_fits import OverFits
 from sslmc_cli.simulation.plain import Plain, floor_of
 from sslmc_cli.simulation.scenario import Scenario
-from sslmc_cli.simulation.search import Basis, Need, Search, fit_rngs
+from sslmc_cli.simulation.search import Basis, Crossing, Search, fit_rngs
 from sslmc_cli.simulation.streams import stream
 
 FEWEST_FITS, MOST_FITS = 50, 1000  # for a limit, where each trial has its own
@@ -74,11 +74,11 @@ def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | No
     return limits[rule].mean if limits else None
 
 
-def _need(own: Search, limit: Limit | None) -> Need:
+def _crossing_for(own: Search, limit: Limit | None) -> Crossing:
     if limit is None:  # more labels can hurt, and only a known limit rules that out
-        return own.run(may_rise_again=True) if own.target > 0 else Need()
+        return own.run(may_rise_again=True) if own.target > 0 else Crossing()
     if own.target <= max(limit.mean - limit.margin, 0):
-        return Need(limit=limit.mean)
+        return Crossing(limit=limit.mean)
     return replace(own.run(may_rise_again=False), limit=limit.mean)
 
 
@@ -90,7 +90,7 @@ def labels_needed(
     rng: np.random.Generator,
     block_trials: int = 1,
 ) -> Estimates:
-    """Each field of each rule's Need. To the runner, the whole search is one trial of one block."""
+    """Each field of each rule's Crossing. To the runner, the search is one trial of one block."""
     limits, found = _limits(scenario, rng)
     for rule in scenario.rules:
         own = replace(scenario, rules=(rule,))
@@ -98,12 +98,12 @@ def labels_needed(
         if scenario.learner.fits:
             estimator = OverFits(Plain(), 1)
         own_search = Search(own, estimator, target, trials, rng, stream(rng, f"search {rule}"))
-        need = _need(own_search, limits.get(rule))
-        found |= {(key, rule.name): value for key, value in vars(need).items()}
+        crossing = _crossing_for(own_search, limits.get(rule))
+        found |= {(key, rule.name): value for key, value in vars(crossing).items()}
         found["limit_margin", rule.name] = limits[rule].margin if rule in limits else np.nan
     return Estimates.of({name: np.array([value], float) for name, value in found.items()})
 
 
-def need_of(estimates: Estimates, rule: Rule) -> Need:
-    found = {field.name: estimates[field.name, rule.name].mean.item() for field in fields(Need)}
-    return Need(**found | {"basis": Basis(found["basis"])})
+def crossing_of(estimates: Estimates, rule: Rule) -> Crossing:
+    found = {field.name: estimates[field.name, rule.name].mean.item() for field in fields(Crossing)}
+    return Crossing(**found | {"basis": Basis(found["basis"])})

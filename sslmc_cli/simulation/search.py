@@ -25,6 +25,7 @@ SCOUTING_WORK, MEASURING_WORK, MOST_SCOUTING_WORK = 2.5e8, 1e9, 4e9
 STEP_WORK = 1e4  # of one label of a block, however few its trials
 FIT_WORK = 1e5  # of EM in one trial, for each of K × K
 FEWEST_TRIALS, MOST_SCOUTS, MOST_TRIALS = 8, 2000, 200_000
+NEAR = 4  # an excess within this factor of the target may be at it, for all that scouts can tell
 FAR_LABELS = 100  # of the rarest class, by which a curve has mostly settled
 
 
@@ -39,7 +40,7 @@ class Basis(IntEnum):
 
 
 @dataclass(frozen=True)
-class Need:
+class Crossing:
     """What the search found, named as in the table. What it did not find is NaN."""
 
     labels: float = nan
@@ -63,7 +64,7 @@ class _Curve:
     resolution: float  # the high end where no trial fails
 
 
-def _crossing(l: Array, excess: Array, target: float) -> float:
+def _crosses_at(l: Array, excess: Array, target: float) -> float:
     """The first l from which the curve stays at or under the target; between points, by its log."""
     last = np.flatnonzero(excess > target).max(initial=-1)
     if last in (-1, len(l) - 1):
@@ -73,7 +74,7 @@ def _crossing(l: Array, excess: Array, target: float) -> float:
 
 
 def _work(scenario: Scenario, estimator: Estimator) -> float:
-    """About how many numbers one trial handles."""
+    """About how many numbers one trial handles. The factors are rough, and only set the trials."""
     K, labels, reports = scenario.K, scenario.readout.ls[-1], len(scenario.readout.ls)
     M, truth = scenario.M or K, scenario.truth
     is_averaged = scenario.uses_solver and scenario.solver == AveragedTies()
@@ -104,18 +105,18 @@ class Search:
     block: np.random.Generator  # names the fits' streams
     rng: np.random.Generator
 
-    def run(self, *, may_rise_again: bool) -> Need:
+    def run(self, *, may_rise_again: bool) -> Crossing:
         scouted = longest = self._scout(8 * self.scenario.K)
         if may_rise_again:
             scouted, longest = self._check_far_out(scouted)
-        is_in_sight = scouted.low[-1] <= self.target and scouted.excess[-1] <= 4 * self.target
+        is_in_sight = scouted.low[-1] <= self.target and scouted.excess[-1] <= NEAR * self.target
         curve = self._around_the_crossing(scouted) if is_in_sight else scouted
-        need = self._read_off(curve)
+        crossing = self._read_off(curve)
         # The last point says how far a crossing was seen to hold, or where the search gave up.
-        has_held = need.basis is Basis.SIMULATED and longest.l[-1] >= curve.l[-1]
+        has_held = crossing.basis is Basis.SIMULATED and longest.l[-1] >= curve.l[-1]
         last = longest if has_held else curve
         return replace(
-            need, last_l=last.l[-1], last_excess=last.excess[-1], last_high=last.high[-1]
+            crossing, last_l=last.l[-1], last_excess=last.excess[-1], last_high=last.high[-1]
         )
 
     def _check_far_out(self, scouted: _Curve) -> tuple[_Curve, _Curve]:
@@ -131,22 +132,24 @@ class Search:
             scouted = longest = self._scout(far)
         return scouted, longest
 
-    def _read_off(self, curve: _Curve) -> Need:
+    def _read_off(self, curve: _Curve) -> Crossing:
         """The labels are where the excess crosses, and their interval where its two ends do."""
         low, labels, high = (
-            _crossing(curve.l, own, self.target) for own in (curve.low, curve.excess, curve.high)
+            _crosses_at(curve.l, own, self.target) for own in (curve.low, curve.excess, curve.high)
         )
         if np.isnan(low):  # even the low end is still above the target
             low = curve.l[-1] + 1
         if np.diff(curve.l).max(initial=1) > 1:
             # Between its points a curve can have steps, as Voting's has at every other label.
             low, high = max(low - 1, 0), high + 1
-        # With few fits the high end may never cross, however many trials there are.
-        if not np.isnan(labels if self.scenario.learner.fits else high):
-            return Need(labels, low, high, Basis.SIMULATED, curve.trials)
+        is_seen = not np.isnan(high)
+        if self.scenario.learner.fits:  # with few, the high end never crosses, whatever the trials
+            is_seen = not np.isnan(labels)
+        if is_seen:
+            return Crossing(labels, low, high, Basis.SIMULATED, curve.trials)
         if np.isnan(predicted := self._extrapolated(curve)):
-            return Need(nan, low, nan, Basis.LOWER_BOUND, curve.trials)
-        return Need(max(predicted, low), low, nan, Basis.EXTRAPOLATED, curve.trials)
+            return Crossing(nan, low, nan, Basis.LOWER_BOUND, curve.trials)
+        return Crossing(max(predicted, low), low, nan, Basis.EXTRAPOLATED, curve.trials)
 
     def _at(self, ls: Array) -> Scenario:
         counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
@@ -155,7 +158,7 @@ class Search:
     def _affordable(self, scenario: Scenario, work: float, most: int) -> int:
         return int(np.clip(work / _work(scenario, self.estimator), FEWEST_TRIALS, most))
 
-    def _farthest(self, scenario: Scenario) -> float:
+    def _dearest_trial(self, scenario: Scenario) -> float:
         return float(np.ravel(self.estimator.farthest(scenario, scenario.rules[0]))[-1])
 
     def _estimate(self, scenario: Scenario, trials: int) -> tuple[Estimator, Estimates]:
@@ -176,7 +179,7 @@ class Search:
         excess, limits = estimates["excess", rule.name], estimator.limits(scenario, rule)
         low, high = estimator.interval(excess, limits)
         trials = estimator.trials_behind(estimates)
-        resolution = UNSEEN * self._farthest(scenario) / trials + Z * limits.integration
+        resolution = UNSEEN * self._dearest_trial(scenario) / trials + Z * limits.integration
         return _Curve(np.array(scenario.readout.ls), excess.mean, low, high, trials, resolution)
 
     def _ladder(self, top: int) -> Scenario:
@@ -200,7 +203,7 @@ class Search:
         while True:
             curve = self._look(top)
             higher = min(top * (100 if self.estimator.sees_rare_failures else 4), MAX_L)
-            is_past = curve.high[-1] <= self.target or curve.excess[-1] <= self.target / 4
+            is_past = curve.high[-1] <= self.target or curve.excess[-1] <= self.target / NEAR
             if is_past or top == MAX_L or self._is_too_long(higher):
                 return curve
             top = higher
@@ -211,7 +214,7 @@ class Search:
         scenario = many if _work(many, self.estimator) < 2 * _work(few, self.estimator) else few
         trials = self._affordable(scenario, MEASURING_WORK, MOST_TRIALS)
         # A few times the budget is worth it, if that brings the target into sight.
-        enough = ceil(4 * UNSEEN * self._farthest(scenario) / self.target)
+        enough = ceil(4 * UNSEEN * self._dearest_trial(scenario) / self.target)
         if trials < enough <= 5 * trials:
             trials = enough
         return self._measure(scenario, self.trials or trials)
@@ -232,11 +235,14 @@ class Search:
         return found if found < len(counts) else nan
 
     def _around_the_crossing(self, scouted: _Curve) -> _Curve:
+        """Measure closely, from the last l that is surely above the target to a little past it."""
         target = self.target
         first = scouted.l[np.flatnonzero(scouted.low > target).max(initial=0)]
-        guess = _crossing(scouted.l, np.minimum(scouted.high, 4 * scouted.excess), target)
+        guess = _crosses_at(scouted.l, np.minimum(scouted.high, NEAR * scouted.excess), target)
         slack = 1.1 if self.estimator.sees_rare_failures else 1.5
         last = slack * (scouted.l[-1] if np.isnan(guess) else guess) + 1
         curve = self._close_in(first, last)
-        stopped_short = curve.high[-1] > target > 2 * curve.resolution
-        return self._close_in(first, 2 * last) if stopped_short else curve
+        has_crossed, could_see_it = curve.high[-1] <= target, target > 2 * curve.resolution
+        if could_see_it and not has_crossed:
+            return self._close_in(first, 2 * last)
+        return curve

@@ -8,7 +8,7 @@ import numpy as np
 from sslmc_cli.errors import InputError, quoted, require_extra, suggest
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.data import NO_CLASS, Data
-from sslmc_cli.tables.truth import LEAST_SLACK
+from sslmc_cli.tables.truth import LEAST_SLACK, refuse_lone_probability
 
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 
@@ -66,7 +66,8 @@ def _classes(y: Array) -> Indices:
 
 def _memberships(columns: dict[str, Array], names: Sequence[str], rows: int) -> Array:
     if len(names) == 1:
-        given = _numbered(columns[names[0]])[1]
+        values, given = _numbered(columns[names[0]])
+        refuse_lone_probability(names[0], values)
         is_wrong, problem = given == NO_CLASS, "has no cluster"
     else:
         given = _numbers(columns, names, rows)

@@ -74,7 +74,7 @@ def read_features(
     if not kept and not categories:
         raise InputError(
             f"no column of numbers is left to use as a feature; {option} takes text columns as "
-            "categories"
+            "categories" + reading.hint(", and --embeddings takes a file of embedded texts")
         )
     has_features = rows_with_features(sheet, numeric, kept, [*categories, *clusters])
     is_data &= sheet.pass_over(np.flatnonzero(is_data & ~has_features), "with no features")

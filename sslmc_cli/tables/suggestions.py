@@ -85,7 +85,9 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
     """Each row must still be that of its line in the table, or the whole file is refused."""
     with about(f"--labels {path}"):
         marked = (name for mark, name in _MARKED.items() if _start(path).startswith(mark))
-        saved = Sheet(path, next(marked, table.text.encoding), target)
+        # --encoding is the table's too, so it is no mend for this file alone.
+        encoding = None if table.text.encoding == "utf-8" else table.text.encoding
+        saved = Sheet(path, next(marked, encoding), target)
         rows, labels = _rows_in_table(saved, table), saved.find(target, "--target")
         lines = saved.find(_added("line", table), "line")
         columns, originals = _by_name(saved), _by_name(table)
@@ -97,13 +99,18 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
         ]
         if not any(labels):
             table.note("files of --labels with no label in them", [path])
+        if not picked:
+            table.note("files of --labels without picked, which says what rows are random", [path])
         if not shared:
             raise InputError("it has none of the table's columns, by which its rows are known")
         for place, (row, label, line) in enumerate(zip(rows, labels, lines, strict=True)):
             if not (line or label):
                 continue
             if row is None:
-                raise InputError(f"{saved.cell(lines, place)} is no row of the table; {_CHANGED}")
+                raise InputError(
+                    f"{saved.cell(lines, place)} is where no row of the table starts, so rows "
+                    f"moved or changed; {_CHANGED}"
+                )
             for original, column in shared:
                 if not is_same(original[row], column[place]):
                     raise InputError(

@@ -28,11 +28,16 @@ SUM_SLACK, MEAN_SLACK = 1e-3, 0.05  # for rounding: of the sum, and of the stand
 
 
 def _in_half(columns: Sequence[bool]) -> bool:
-    """Not in all: a column of years or of ratios has no total."""
+    """Whether it holds in half of the columns or more: one of years or of ratios has no total."""
     return any(columns) and 2 * sum(columns) >= len(columns)
 
 
 class Summaries:
+    """Finds the rows that the reader must pass over.
+
+    A caption is a lone word such as Total or Mean. With a statistic, such as Max, a row is named.
+    """
+
     def __init__(self, sheet: Sheet, columns: Sequence[Column], numeric: Sequence[Numbers]) -> None:
         self.sheet, self.numeric = sheet, numeric
         self.rows = np.flatnonzero(any_number(numeric, len(sheet.lines)))
@@ -42,7 +47,10 @@ class Summaries:
         self.named = {*self.captions, *self._lone(_STATISTIC)}
 
     def find(self) -> list[int]:
-        """Totals anywhere, and the longest footer. A caption near the end must be explained."""
+        """Totals anywhere, and the longest footer, such as a row of means and one called Max.
+
+        A closing row called Mean whose numbers are no means could be either, and is refused.
+        """
         totals = self._totals()
         for start in range(max(len(self.rows) - LONGEST_FOOTER, 1), len(self.rows)):
             body = np.setdiff1d(self.rows[:start], totals, assume_unique=True)

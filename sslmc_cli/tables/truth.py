@@ -11,7 +11,7 @@ from sslmc_cli.errors import InputError, about, listed
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.data import NO_CLASS, Data
 from sslmc_cli.tables.dataset import Dataset
-from sslmc_cli.tables.numbers import decimal_marks, read_numbers
+from sslmc_cli.tables.numbers import decimal_marks, number_in, read_numbers
 from sslmc_cli.tables.reading import Reading
 
 ROUNDING = 0.005  # of each probability, when it is saved with two decimals
@@ -45,12 +45,20 @@ def _probabilities(given: Dataset) -> Array:
     return table / sums[:, None]
 
 
+def refuse_lone_probability(column: str, values: Sequence[object]) -> None:
+    """values are the different ones in a column that is to name clusters."""
+    shares = [value for value in values if isinstance(value, float) and 0 <= value <= 1]
+    if len(shares) == len(values) and not set(shares) <= {0, 1}:
+        raise InputError(f"{column} holds probabilities, not names; list one for every cluster")
+
+
 def _memberships(given: Dataset) -> Array | None:
     if len(set(given.clusters)) < len(given.clusters):
         raise InputError("a column is listed twice")
     if len(given.clusters) != 1:
         return _probabilities(given) if given.clusters else None
-    (column,), (_, codes) = given.clusters, given.cluster_names()
+    (column,), (names, codes) = given.clusters, given.cluster_names()
+    refuse_lone_probability(column.name, [number_in(name) for name in names])
     if len(blank := given.rows[codes < 0]):
         raise InputError(f"{given.sheet.cell(column, blank[0])} is no cluster; each row needs one")
     return codes
@@ -78,10 +86,10 @@ def read_truth(
             raise InputError(f"target: the column {target} holds {found}; it takes two or more")
         with about("memberships"):
             clusters = _memberships(given)
-    notes = list(given.oddities())
-    if unlabelled := np.sum(~given.is_labelled):
-        notes.append(f"rows without a class, which serve Stage 1 only: {unlabelled:,}")
-    feature_notes = [*([] if features else given.choice_of_features()), *given.gaps(), *no_features]
+    choice = list(given.choice_of_features())
+    if features and len(choice) == 1:  # those that were asked for
+        choice = []
+    notes, feature_notes = given.oddities(), [*choice, *given.gaps(), *no_features]
     for values in (X := given.features.X).T:
         values[np.isnan(values)] = np.nanmedian(values)
     places = {name: place for place, name in enumerate(classes)}

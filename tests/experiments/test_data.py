@@ -1,6 +1,7 @@
 """`data`: how a table is named, refused, recorded and replayed."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -41,6 +42,8 @@ def trees(tmp_path, monkeypatch):
         (FILE | {"memberships": ["p1", "p2", "p3", "p9"]}, "'p9'"),
         (FILE | {"memberships": ["p1", "p2", "p3", "q4"]}, "sum to"),
         (FILE | {"memberships": ["length", "p2", "p3", "p4"]}, "negative"),
+        (FILE | {"memberships": "p1"}, "p1 holds probabilities, not names"),
+        ({"data": (TREES[["p1"]], TREES["kind"]), "memberships": "p1"}, "holds probabilities"),
         (FILE | {"clusters": 3}, "3 clusters are fewer than the 4 classes"),
         (FILE | {"learner": KMeans(2)}, "2 clusters are fewer than the 4 classes"),
         (FILE | {"learner": "kmean"}, "did you mean kmeans"),
@@ -96,6 +99,34 @@ def test_the_choice_of_features_is_told_where_it_matters(recwarn):
     assert not any("trees.csv" in str(note.message) for note in recwarn)
     with pytest.warns(UserWarning, match="trees.csv: used: length, width, p1"):
         sslmc_cli.run(NAMED | {"l": 1, "nRep": 2000, "methods": "supervised"})
+
+
+def lopsided(*counts):
+    """From each cluster's count of each class."""
+    cluster, kind = np.divmod(np.repeat(np.arange(9), np.ravel(counts)), 3)
+    return {"data": (cluster, kind), "memberships": "0", "l": 300, "nRep": 200}
+
+
+@pytest.mark.parametrize(
+    ("config", "note"),
+    [
+        (lopsided([50, 0, 0], [30, 10, 0], [0, 4, 6]), "one-to-one rules stay 0.2 or more above"),
+        (lopsided([9, 0, 0], [9, 0, 0], [0, 9, 9]) | {"mismatch": True}, "accepts only one"),
+        (FILE | {"features": ["length", "kind"], "fits": 10}, "left out .*: kind"),
+        ({"data": (TREES["length"], np.arange(600) % 3 - 1), "fits": 2}, "without a class.*: 200"),
+        (FILE | {"learner": "kmeans", "clusters": [4, 5], "fits": 2}, "no rule is in all"),
+        (FILE | {"learner": "kmeans", "fits": 3}, "with 3 fits the interval is wide"),
+    ],
+)
+def test_what_could_mislead_earns_a_note(config, note, recwarn):
+    sslmc_cli.run({"l": 1, "nRep": 20} | config)
+    assert any(re.search(note, str(own.message)) for own in recwarn)
+
+
+def test_clusters_that_stand_for_their_classes_earn_none(recwarn):
+    config = lopsided([9, 3, 0], [0, 3, 9], [3, 9, 0]) | {"mismatch": True, "l": 3}
+    sslmc_cli.run(config)
+    assert not [str(own.message) for own in recwarn]
 
 
 def test_each_number_of_trials_for_a_fit_is_run():

@@ -13,7 +13,7 @@ from sslmc_cli.models import em
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES
 from sslmc_cli.simulation import planning, search
-from sslmc_cli.simulation.search import Basis, Need
+from sslmc_cli.simulation.search import Basis, Crossing
 
 RAREST = {"priors": [0.001, 0.001, 0.499, 0.499], "delta": 0.5, "target_excess": 1e-5}
 
@@ -98,7 +98,7 @@ def test_the_limit_for_finite_u_is_where_the_curve_ends():
 
 def test_a_noisy_limit_puts_a_target_out_of_reach_only_if_its_interval_does(monkeypatch):
     """The limit is about 0.014, and its few fits leave that uncertain by a third."""
-    monkeypatch.setattr(search.Search, "run", lambda *_, **__: Need(basis=Basis.LOWER_BOUND))
+    monkeypatch.setattr(search.Search, "run", lambda *_, **__: Crossing(basis=Basis.LOWER_BOUND))
     rows = needed(K=3, delta=3, u=100, target_excess=[0.002, 0.012], seed=[0, 1, 2])
     assert list(rows["basis"] == "unreachable") == list(rows["target_excess"] == 0.002)
     assert (rows["limit"] > 0.012).any()

@@ -195,6 +195,21 @@ def test_a_file_that_was_not_saved_is_named(run, one_round):
     assert "files of --labels with no label in them: two.csv" in said
 
 
+def test_slips_in_a_file_of_labels_are_named(run, one_round):
+    with open("one.csv", newline="", encoding="utf-8") as file:
+        rows = list(csv.reader(file, delimiter=";"))
+    place = rows[0].index("topic")
+    typed = rows[-1][place]
+    rows[-1][place] = typed + typed[-1]
+    write("one.csv", [row[:-1] for row in rows])
+    said = run("label", "--labels", "one.csv").out
+    assert "without picked, which says what rows are random: one.csv" in said
+    assert f"did you mean {typed}?" in said
+
+    Path("one.csv").write_bytes(Path("one.csv").read_bytes() + "é".encode("cp1252"))
+    assert run("label", "--labels", "one.csv").err.endswith("save it as CSV in UTF-8\n")
+
+
 def test_random_rounds_add_up_to_one_random_sample(run, one_round):
     run("suggest", "--random", "--labels", "one.csv", out="two.csv")
     run("suggest", "--random", "-n", 20, out="both.csv")
@@ -211,7 +226,7 @@ def test_an_earlier_result_is_replaced_whatever_its_texts_say(run):
     [
         ([["text", "topic"], ["a", "b"]], "it has no column 'line'"),
         ([["line", "topic"], [2, "food"]], "none of the table's columns"),
-        ([["line", "day", "topic"], ["", "", "food"]], "line 2: '' in line is no row"),
+        ([["line", "day", "topic"], ["", "", "food"]], "line 2: '' in line is where no row"),
         ([["line", "day", "theme"], [2, "2026-03-01", "food"]], "no column 'topic'"),
     ],
 )

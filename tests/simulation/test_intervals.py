@@ -96,7 +96,7 @@ def test_plain_trials_admit_the_dear_swap_that_they_did_not_see():
     ],
 )
 def test_small_standard_errors_are_noted_only_where_they_mislead(config, is_noted, recwarn):
-    sslmc_cli.run({"K": 3, "nRep": 2000} | config)
+    sslmc_cli.run({"K": 3} | config)
     assert any("few or no trials fail" in str(note.message) for note in recwarn) == is_noted
 
 

@@ -35,7 +35,6 @@ def test_features_and_classes(read):
     assert table.data.classes.tolist() == [1, 0, -1, 0]
     assert table.sha256 == sha256(TABLE.encode()).hexdigest()
     assert "empty cells, which count as their column's median: 1" in table.feature_notes
-    assert "rows without a class, which serve Stage 1 only: 1" in table.notes
     assert "lines passed over, with no features: 4" in table.notes
 
 
