@@ -199,8 +199,9 @@ def test_slips_in_a_file_of_labels_are_named(run, one_round):
     with open("one.csv", newline="", encoding="utf-8") as file:
         rows = list(csv.reader(file, delimiter=";"))
     place = rows[0].index("topic")
-    typed = rows[-1][place]
-    rows[-1][place] = typed + typed[-1]
+    labels = [row[place] for row in rows]
+    typed = max(sorted(labels), key=labels.count)
+    rows[labels.index(typed)][place] = typed + typed[-1]
     write("one.csv", [row[:-1] for row in rows])
     said = run("label", "--labels", "one.csv").out
     assert "without picked, which says what rows are random: one.csv" in said
