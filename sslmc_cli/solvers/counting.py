@@ -18,7 +18,6 @@ from sslmc_cli.solvers.lanes import as_floats, load, maximum, packed, store, unp
 from sslmc_cli.solvers.subsets import count_types, steps
 
 WIDTH = 64
-ALL_LANES = np.uint64(2**WIDTH - 1)
 
 
 class Steps(NamedTuple):
@@ -26,7 +25,6 @@ class Steps(NamedTuple):
 
     first: Indices
     source: Indices  # [step]: the subset that it leaves
-    target: Indices  # [step]: the subset that it enters
     pair: Indices  # [step]: the class × K + component that it pairs
 
 
@@ -36,30 +34,26 @@ def _steps(K: int) -> Steps:
     number = {own: n for n, own in enumerate(subsets)}
     first = np.cumsum([len(own) for own in subsets])
     source = [number[own[:i] + own[i + 1 :]] for own in subsets for i in range(len(own))]
-    target = [number[own] for own in subsets for _ in own]
     pair = [(len(own) - 1) * K + j for own in subsets for j in own]
-    return Steps(*(np.array(own, np.uint32) for own in (first, source, target, pair)))
+    return Steps(*(np.array(own, np.uint32) for own in (first, source, pair)))
 
 
 class Tile(NamedTuple):
-    """Room for the work on WIDTH trials, each in its lane. A set of lanes has a bit for each."""
+    """Room for the work on WIDTH trials, each in its lane."""
 
     scores: Array  # [class × component, lane]
     pairs: Array  # [class × component, lane]: how many optima pair them
     best: Array  # [subset, lane]: the best score with which the first classes take it
     into: Array  # [subset, lane]: in how many ways they do so
     onward: Array  # [subset, lane]: in how many ways the others then finish an optimum
-    passing: Indices  # [subset]: the lanes in which an optimum passes it
-    taken: Indices  # [n]: the steps that an optimum takes in some lane, from the last to the first
-    taking: Indices  # [n]: those lanes
+    is_best: Indices  # [step]: a bit for each lane in which it is a best step into its subset
 
     @classmethod
     def of(cls, K: int, score: np.dtype) -> Self:
         count = np.promote_types(count_types(K)[0], np.uint16)
         by_pair = (aligned_zeros((K * K, WIDTH), dtype) for dtype in (score, count))
         by_subset = (aligned_zeros((2**K, WIDTH), dtype) for dtype in (score, count, count))
-        lists = (np.zeros(size, np.uint64) for size in (2**K, steps(K), steps(K)))
-        return cls(*by_pair, *by_subset, *lists)
+        return cls(*by_pair, *by_subset, np.zeros(steps(K), np.uint64))
 
 
 def follow_labels(
@@ -113,8 +107,8 @@ def _follow(
                     store(scores, c * K + j, load(scores, c * K + j, WIDTH) + added)
             if wanted[n]:
                 _find_best(paths, tile)
-                taken = _list_taken(paths, tile, tolerance)
-                _count_pairs(paths, tile, taken)
+                _count_onward(paths, tile, tolerance)
+                _count_pairs(paths, tile)
                 _average(tile.pairs, regret, t, report, excess, mismatch)
                 report += 1
         for c in range(K):
@@ -141,45 +135,40 @@ def _find_best(paths: Steps, tile: Tile) -> None:
 
 
 @part_of_kernel
-def _list_taken(paths: Steps, tile: Tile, tolerance: Any) -> int:
-    """How many steps lie on an optimum, traced back from its end. The rest need no counting."""
-    count, last, none = 0, len(paths.first) - 1, load(tile.into, 0, WIDTH) * 0
-    tile.passing[last] = ALL_LANES
+def _count_onward(paths: Steps, tile: Tile, tolerance: Any) -> None:
+    """Trace the optima back from their end. A subset that none passes needs no work."""
+    onward, last = tile.onward, len(paths.first) - 1
+    store(onward, last, load(onward, last, WIDTH) * 0 + 1)
     for subset in range(last, 0, -1):
-        lanes, tile.passing[subset] = tile.passing[subset], 0
-        if lanes:
-            store(tile.into, subset, none)
-            store(tile.onward, subset, none)
+        ways = load(onward, subset, WIDTH)
+        if packed(ways > 0):
             top = load(tile.best, subset, WIDTH)
             least = top - (maximum(top, top * -1) + 1) * tolerance if tolerance else top
             for step in range(paths.first[subset - 1], paths.first[subset]):
-                taking = lanes & packed(_reached(paths, tile, step) >= least)
-                tile.passing[paths.source[step]] |= taking
-                tile.taken[np.uint64(count)], tile.taking[np.uint64(count)] = step, taking
-                count += taking != 0
-    return count
+                is_best, source = _reached(paths, tile, step) >= least, paths.source[step]
+                tile.is_best[step] = packed(is_best)
+                store(onward, source, load(onward, source, WIDTH) + where(is_best, ways, 0))
 
 
 @part_of_kernel
-def _count_pairs(paths: Steps, tile: Tile, taken: int) -> None:
+def _count_pairs(paths: Steps, tile: Tile) -> None:
     """A step is in as many optima as there are ways into it, times ways onward."""
     into, onward, pairs = tile.into, tile.onward, tile.pairs
     none = load(into, 0, WIDTH) * 0
     store(into, 0, none + 1)
-    store(onward, len(onward) - 1, none + 1)
     for pair in range(len(pairs)):
         store(pairs, pair, none)
-    for n in range(taken):
-        step, is_taken = tile.taken[n], unpacked(tile.taking[n], WIDTH)
-        source, target = paths.source[step], paths.target[step]
-        leaving = where(is_taken, load(onward, target, WIDTH), 0)
-        store(onward, source, load(onward, source, WIDTH) + leaving)
-    for n in range(taken - 1, -1, -1):
-        step, is_taken = tile.taken[n], unpacked(tile.taking[n], WIDTH)
-        source, target, pair = paths.source[step], paths.target[step], paths.pair[step]
-        arriving = where(is_taken, load(into, source, WIDTH), 0)
-        store(into, target, load(into, target, WIDTH) + arriving)
-        store(pairs, pair, load(pairs, pair, WIDTH) + arriving * load(onward, target, WIDTH))
+    for subset in range(1, len(paths.first)):
+        ways = load(onward, subset, WIDTH)
+        if packed(ways > 0):
+            total = none
+            for step in range(paths.first[subset - 1], paths.first[subset]):
+                source, pair = paths.source[step], paths.pair[step]
+                arriving = where(unpacked(tile.is_best[step], WIDTH), load(into, source, WIDTH), 0)
+                total = total + arriving
+                store(pairs, pair, load(pairs, pair, WIDTH) + arriving * ways)
+            store(into, subset, total)
+            store(onward, subset, none)  # for the next label
 
 
 @part_of_kernel
