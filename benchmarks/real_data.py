@@ -5,17 +5,18 @@
 
 import os
 import sys
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.datasets import make_blobs
-from timing import SSLMC, cost_of, header, in_turns, installs, row, simulated
+from timing import ROUNDS, SSLMC, cost_of, header, installs, row, simulated
 
 L_MAX = 50
-ROWS = 1000  # with memberships; few enough for their reading not to count as labels
+ROWS = 1000  # with memberships
+TRIALS = {3: 100_000, 4: 60_000, 8: 15_000, 10: 15_000}  # for each K
+FEW_TRIALS = 4
 RULES = {"l_max": L_MAX, "methods": ["voting", "pcssl"]}
 ONE_THREAD = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 FITTED = "data: {}\ntarget: kind\nlearner: kmeans\nclusters: 30\nl: [30, 60, 100, 200]\n"
@@ -48,16 +49,21 @@ def sampled_gaussians(K, folder):
     return {"data": str(file), "target": "kind", "memberships": names}
 
 
+def label_nanoseconds(timer, configs, trials):
+    """For each config, less a run of a few trials, whose time is that of reading the table."""
+    runs = [(config | RULES, n) for config in configs for n in (trials + FEW_TRIALS, FEW_TRIALS)]
+    rounds = [[timer(simulated, *run, seed)[0] for run in runs] for seed in range(ROUNDS)]
+    whole, reading = np.min(rounds, axis=0).reshape(-1, 2).T
+    return 1e9 * (whole - reading) / (trials * L_MAX)
+
+
 def labels(folder):
     header("K", "install", "Gaussians, ns", "table, ns", "relative")
     with installs() as timers:
-        for K in (3, 4, 8, 10):
-            configs = {"Gaussians": {"K": K, "delta": 1}, "table": sampled_gaussians(K, folder)}
+        for K, trials in TRIALS.items():
+            configs = [{"K": K, "delta": 1}, sampled_gaussians(K, folder)]
             for install, timer in timers.items():
-                runs = {
-                    name: partial(timer, simulated, own | RULES) for name, own in configs.items()
-                }
-                paper, table = (1e9 * own.seconds / L_MAX for own in in_turns(runs).values())
+                paper, table = label_nanoseconds(timer, configs, trials)
                 row(K, install, f"{paper:,.0f}", f"{table:,.0f}", f"**{table / paper:.2f}**")
 
 

@@ -18,7 +18,7 @@ from timing import INSTALLS, header, in_turns, installs, row, simulated, timed
 
 L_MAX = 50
 CASES = [(K, L_MAX) for K in (*range(2, 13), 20, 100)] + [(20, 200), (100, 1000)]
-MOST_Z = 4.5
+MOST_Z = 5  # over 600 comparisons of skewed errors
 PEERS_BIAS = np.array([[0.0015], [0]])  # shuffling breaks Voting's ties unevenly
 FIGURE = Path(__file__).parent.parent / "docs/performance.png"
 
