@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
+from math import inf
 from statistics import median_low
 from time import monotonic
 from typing import Any
@@ -22,6 +23,7 @@ from sslmc_cli.simulation.moments import Estimates
 REPORT_SECONDS = 0.25
 SAVE_SECONDS = 1.0
 PAUSE_SECONDS = 5.0  # how long a config whose trials are over waits for later ones
+MANY_CONFIGS = 6  # whose figures alone repay starting the workers
 
 
 def _counted(count: int, unit: str) -> str:
@@ -49,6 +51,8 @@ class Runner:
         """The configs in order, a few at a time as their trials end. `map` tells of failures."""
         for name, simulations in configs.items():
             self._of_config[name] = [self._tally(name, own) if own else None for own in simulations]
+        if len(configs) >= MANY_CONFIGS:
+            self._workers.expect(inf)
         self.how.progress(0, 0)
         if self._store and not self.how.fresh:
             self._resume(self._store)

@@ -17,7 +17,7 @@ from sslmc_cli.pipeline import compute, load, run_all
 from sslmc_cli.runner import tasks, workers
 from sslmc_cli.runner.execution import Execution
 from sslmc_cli.runner.tasks import Task, attempt
-from sslmc_cli.runner.trials import Runner
+from sslmc_cli.runner.trials import MANY_CONFIGS, Runner
 from sslmc_cli.runner.workers import Workers
 
 SMALL = "K: 3\ndelta: 1\nl_max: 3\nnRep: 6000\n"
@@ -134,6 +134,15 @@ def test_a_failed_figure_or_a_fault_of_our_own_costs_no_other_config(cli, monkey
     assert "a.csv is saved, but its figure failed" in result.err
     assert "error: b: sslmc itself failed:\nTraceback" in result.err
     assert set(files("figures")) == {"a.csv", "a.json", "c.csv", "c.json", "c.png"}
+
+
+@pytest.mark.parametrize(("configs", "is_here"), [(2, True), (MANY_CONFIGS, False)])
+def test_many_configs_have_workers_from_the_start(monkeypatch, configs, is_here):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    with closing(Runner(Execution())) as runner:
+        list(runner.simulate({str(n): [None] for n in range(configs)}))
+        _, done = next(runner.map({"0": [os.getpid, os.getpid]}))
+    assert (done.value[0] == os.getpid()) == is_here
 
 
 @pytest.fixture
