@@ -1,7 +1,7 @@
 """Stage 1's estimators: the built-in Gaussian mixture, and a user's own."""
 
 import warnings
-from copy import copy
+from copy import deepcopy
 from inspect import signature
 from typing import Any
 
@@ -40,7 +40,7 @@ def sized_and_seeded(mixture: Any, K: int, rng: np.random.Generator) -> Any:
 
 def dense_copy(X: Any) -> Any:
     """X for a user's mixture, in which a step may work in place."""
-    return X.toarray() if issparse(X) else copy(X)
+    return X.toarray() if issparse(X) else deepcopy(X)
 
 
 def input_of_last_step(mixture: Any, X: Any) -> Any:

@@ -53,7 +53,7 @@ class Tile(NamedTuple):
         count = np.promote_types(count_types(K)[0], np.uint16)
         by_pair = (aligned_zeros((K * K, WIDTH), dtype) for dtype in (score, count))
         by_subset = (aligned_zeros((2**K, WIDTH), dtype) for dtype in (score, count, count))
-        return cls(*by_pair, *by_subset, np.zeros(steps(K), np.uint64))
+        return cls._make([*by_pair, *by_subset, np.zeros(steps(K), np.uint64)])
 
 
 def follow_labels(
