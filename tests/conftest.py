@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from types import SimpleNamespace
@@ -13,6 +14,10 @@ from sslmc_cli.runner import blocks
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries are imported by now, and hold no garbage
 
 
 @pytest.fixture
@@ -54,7 +59,9 @@ def trials(monkeypatch):
 def own_imports(monkeypatch, tmp_path):
     """The test's folder can be imported from. What it and --rules leave behind is forgotten."""
     monkeypatch.syspath_prepend(tmp_path)
+    before = set(sys.modules)
     yield
-    for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+    for name in sys.modules.keys() - before:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+        if str(file).startswith(str(tmp_path)):
             del sys.modules[name]

@@ -15,6 +15,8 @@ from sslmc_cli.rules import RULES
 from sslmc_cli.simulation import planning, search
 from sslmc_cli.simulation.search import Basis, Crossing
 
+pytestmark = pytest.mark.usefixtures("quick_figures")
+
 RAREST = {"priors": [0.001, 0.001, 0.499, 0.499], "delta": 0.5, "target_excess": 1e-5}
 
 
@@ -127,7 +129,8 @@ def test_a_huge_u_puts_no_target_out_of_reach():
         | {"sampling": "per_region", "methods": "centroid"},
     ],
 )
-def test_a_curve_that_dips_under_the_target_and_rises_again_has_not_reached_it(config):
+def test_a_curve_that_dips_under_the_target_and_rises_again_has_not_reached_it(config, monkeypatch):
+    monkeypatch.setattr(search, "MOST_SCOUTING_WORK", search.MOST_SCOUTING_WORK / 4)
     (need,) = needed(**config, nRep=50).itertuples()
     assert need.basis == "lower bound"
     assert need.last_excess > config["target_excess"]
