@@ -12,12 +12,9 @@ from hypothesis import settings
 from sslmc_cli.cli import console, main
 from sslmc_cli.runner import blocks
 
+gc.set_threshold(50_000)  # or a twelfth of the time goes on looking for garbage
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    gc.freeze()  # the libraries are imported by now, and hold no garbage
 
 
 @pytest.fixture

@@ -259,9 +259,16 @@ def test_any_value_loads_or_is_refused_by_a_message(key, value):
     assert all(case.row_count > 0 for case in cases)
 
 
+@pytest.fixture(scope="module")
+def schema():
+    """The schema itself is checked once, below."""
+    own = json_schema(EXPERIMENTS)
+    return jsonschema.validators.validator_for(own)(own)
+
+
 @pytest.mark.parametrize("path", BUNDLED, ids=lambda path: path.stem)
-def test_bundled_configs_fit_the_schema_and_survive_a_manifest(path):
-    jsonschema.validate(yaml.safe_load(path.read_bytes()), json_schema(EXPERIMENTS))
+def test_bundled_configs_fit_the_schema_and_survive_a_manifest(path, schema):
+    schema.validate(yaml.safe_load(path.read_bytes()))
     config = load(path)
     again = load(json.loads(json.dumps(resolved(config))))
     assert resolved(again) == resolved(config)

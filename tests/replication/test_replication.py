@@ -127,5 +127,6 @@ centroid_seeks_the_farthest = altered(centroid, "_distances", np.negative)
 def test_a_fault_is_a_mismatch(group, fault, claim, monkeypatch, request):
     build.cache_clear()  # a model keeps what was computed from it
     request.addfinalizer(build.cache_clear)
+    monkeypatch.setattr(correct_model, "CLASSES", (3,))  # enough for a fault to show
     fault(monkeypatch)
     assert next(check for check in group() if check.claim.startswith(claim)).verdict == "MISMATCH"

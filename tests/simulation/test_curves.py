@@ -144,7 +144,7 @@ def test_the_engine_equals_a_naive_one_on_the_same_labels(K):
 def test_a_curve_does_not_depend_on_what_else_is_asked():
     alone = table(K=4, delta=1, l=[7], methods="pcssl", nRep=3000)
     among = table(
-        K=[3, 4], delta=[2, 1], bias=[1, 0], l_max=30, methods=["predictive", "pcssl"], nRep=3000
+        K=[3, 4], delta=[2, 1], bias=[1, 0], l_max=12, methods=["predictive", "pcssl"], nRep=3000
     )
     assert where(among, K=4, delta=1, bias=0, l=7, method="pcssl")["error"] == alone["error"]
 
