@@ -10,21 +10,12 @@ SAME_SIZE = 1e-9  # relative; regions that symmetry makes equal differ by roundi
 NEVER = np.iinfo(np.int32).max  # the lead of an empty region
 
 
-def _size_ranks(sizes: Array) -> Indices:
-    """From 1 for the smallest, and the same for equals. Narrow integers are fast to compare."""
-    order = sizes.argsort(axis=0)
-    rising = np.take_along_axis(sizes, order, axis=0)
-    is_larger = np.diff(rising, axis=0, prepend=-1) > SAME_SIZE * rising
-    ranks = np.empty(sizes.shape, np.min_scalar_type(len(sizes)))
-    np.put_along_axis(ranks, order, is_larger.cumsum(axis=0), axis=0)
-    return ranks
-
-
-def _closest(lead: Array, ranks: Indices, rng: np.random.Generator) -> Indices:
+def _closest(lead: Array, sizes: Array, rng: np.random.Generator) -> Indices:
     """[trial]: the least lead[region, trial]; of equals, the largest region, and then any."""
-    rank = (lead == lead.min(axis=0)) * ranks
+    size = (lead == lead.min(axis=0)) * sizes
+    is_equal = size >= size.max(axis=0) * (1 - SAME_SIZE)
     narrow = np.min_scalar_type(len(lead))
-    counted = (rank == rank.max(axis=0)).astype(narrow)
+    counted = is_equal.astype(narrow)
     for region in range(1, len(lead)):  # far faster than cumsum along the first axis
         counted[region] += counted[region - 1]
     skipped = (rng.random(lead.shape[1]) * counted[-1]).astype(narrow)
@@ -34,7 +25,7 @@ def _closest(lead: Array, ranks: Indices, rng: np.random.Generator) -> Indices:
 def least_sure_region(votes: Array, sizes: Array, rng: np.random.Generator) -> Indices:
     """[trial], from votes[class, region, trial] and sizes[region, trial or 1]."""
     *_, second, top = np.sort(np.concatenate([0 * votes[:1], votes]), axis=0)
-    return _closest(np.where(sizes > 0, top - second, NEVER), _size_ranks(sizes), rng)
+    return _closest(np.where(sizes > 0, top - second, NEVER), sizes, rng)
 
 
 class _Counting(Choosing):
@@ -45,13 +36,12 @@ class _Counting(Choosing):
         self._votes = np.zeros((self.models.K, self.models.M, briefing.trials), np.int32)
         self._top = np.zeros_like(self._votes[0])
         self._lead = np.where(self.models.sizes > 0, self._top, np.int32(NEVER))
-        self._ranks = _size_ranks(self.models.sizes)
 
     def choose(self, labels: int, trials: Indices) -> Chosen:
-        lead, ranks = self._lead, self._ranks
+        lead, sizes = self._lead, self.models.sizes
         if len(trials) < self.briefing.trials:
-            lead, ranks = lead[:, trials], ranks[:, trials] if ranks.shape[1] > 1 else ranks
-        return self.in_regions(_closest(lead, ranks, self.rng)[None], trials)
+            lead, sizes = lead[:, trials], sizes[:, trials] if sizes.shape[1] > 1 else sizes
+        return self.in_regions(_closest(lead, sizes, self.rng)[None], trials)
 
     def hear(self, batch: Batch, trials: Indices) -> None:
         cell = batch.regions[0].astype(np.intp) * self.briefing.trials + trials
