@@ -106,6 +106,10 @@ def complain(text: str) -> None:
     _print(text, sys.stderr)
 
 
+def say_note(text: str) -> None:
+    complain(f"note: {text}")
+
+
 def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     from sslmc_cli.tables.table import aligned
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sslmc_cli.cli.console import complain, progress, say, say_table
+from sslmc_cli.cli.console import complain, progress, say, say_note, say_table
 from sslmc_cli.errors import InputError, explained
 
 if TYPE_CHECKING:
@@ -35,10 +35,6 @@ def rule_book(files: list[Path] | None) -> "RuleBook":
     return RuleBook(functions_in(files or []))
 
 
-def _note(text: str) -> None:
-    complain(f"note: {text}")
-
-
 def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None) -> None:
     if jobs == 0:
         raise InputError("--jobs must be 1 or more, or -1 for all cores")
@@ -47,7 +43,7 @@ def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None
     if wait is not None and not wait >= 0:
         raise InputError(f"--wait must be 0 or more seconds, not {wait:g}")
     if wait is not None and scheduler is None:
-        _note("--wait has no effect without --scheduler")
+        say_note("--wait has no effect without --scheduler")
 
 
 def _follow(configs: Iterator["Finished"], names: list[str], runner: "Runner") -> int:
@@ -62,9 +58,9 @@ def _follow(configs: Iterator["Finished"], names: list[str], runner: "Runner") -
             for note in config.notes:
                 if note in unsaid:
                     unsaid.remove(note)
-                    _note(note)
+                    say_note(note)
                 elif note not in GENERAL:
-                    _note(subject + note)
+                    say_note(subject + note)
             if config.error:
                 text, status = explained(config.error)
                 if not config.files and runner.has_checkpoints(config.name) and "\n" not in text:
@@ -124,7 +120,7 @@ def run(
     checkpoints = publishing.prepare(out, paths)
     wait = NO_WORKER_SECONDS if wait is None else wait
     with progress(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs") as report:
-        how = Execution(jobs, scheduler, checkpoints, fresh, report, complain, _note, wait)
+        how = Execution(jobs, scheduler, checkpoints, fresh, report, complain, say_note, wait)
         with closing(Runner(how)) as runner:
             status = _follow(pipeline.run_all(loaded, runner, out), list(loaded), runner)
     raise typer.Exit(status)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sslmc_cli.cli.console import complain, progress, say, say_table
+from sslmc_cli.cli.console import progress, say, say_note, say_table
 from sslmc_cli.cli.experiments import Overrides, Rules, rule_book
 from sslmc_cli.cli.theory import Priors, prior_list
 from sslmc_cli.errors import InputError, about
@@ -17,10 +17,6 @@ if TYPE_CHECKING:
 
 MOST_ADVISED = 10**9  # trials
 NAMES = {"floor": "floor", "bayes_error": "Bayes error"}
-
-
-def _note(text: str) -> None:
-    complain(f"note: {text}")
 
 
 def _error_targets(text: str) -> list[float]:
@@ -123,6 +119,6 @@ def plan(
                 settings[TypedText.at("priors", "--priors")] = prior_list(priors)
         settings |= read_overrides(overrides or [])
         errors = [] if error is None else _error_targets(error)
-        loaded = load_plan(config, settings, errors, rule_book(rules), _note)
-        result = compute(loaded, Execution(progress=report, note=_note))
+        loaded = load_plan(config, settings, errors, rule_book(rules), say_note)
+        result = compute(loaded, Execution(progress=report, note=say_note))
     _say_answers(loaded, result.table)

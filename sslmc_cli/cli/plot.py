@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sslmc_cli.cli.console import complain, progress, say
+from sslmc_cli.cli.console import progress, say, say_note
 from sslmc_cli.errors import about
 
 
@@ -39,5 +39,5 @@ def plot(
     with progress(table.stem):
         files, notes = redraw(table, suffixes, read_overrides(overrides or []), sheet)
     for note in notes:
-        complain(f"note: {note}")
+        say_note(note)
     say(f"wrote {', '.join(map(str, files))}")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sslmc_cli.cli.console import complain, say, say_table
+from sslmc_cli.cli.console import say, say_note, say_table
 from sslmc_cli.errors import InputError, about
 
 Priors = Annotated[str | None, typer.Option(metavar="LIST", help="Class weights, as 0.5,0.3,0.2.")]
@@ -55,7 +55,7 @@ def lk(
             weights = [*map(number, prior_list(priors))]
             value = min_labels(weights)
         for note in rounding_notes("priors", weights):
-            complain(f"note: {note}")
+            say_note(note)
     else:
         raise InputError("give either K or --priors, as in: sslmc lk 6")
     say(f"{value:.12g}")

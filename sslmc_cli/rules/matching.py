@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import ClassicRule
-from sslmc_cli.solvers.posterior import doubted, posterior
+from sslmc_cli.solvers.posterior import Posterior, doubted
 from sslmc_cli.solvers.single import best_assignment
 from sslmc_cli.solvers.subsets import MAX_CLASSES
 
@@ -52,7 +52,7 @@ def match_posterior(log_joint: ArrayLike, labels: ArrayLike, *, label_noise: flo
     scores = is_class.astype(float) @ _log_likelihood(log_joint, label_noise)
     if not scores.size:
         return scores
-    pairs = posterior(np.moveaxis(scores.reshape(-1, K, K), 0, -1)).pairs
+    pairs = Posterior(np.moveaxis(scores.reshape(-1, K, K), 0, -1)).pairs
     return np.moveaxis(pairs, -1, 0).reshape(scores.shape)
 
 

@@ -16,7 +16,7 @@ from sslmc_cli.rules import pcssl
 from sslmc_cli.rules.base import Batch, Briefing, LongRun, Needs, Rule, Tracker
 from sslmc_cli.solvers import subsets
 from sslmc_cli.solvers.base import Outcome, Weights
-from sslmc_cli.solvers.posterior import posterior
+from sslmc_cli.solvers.posterior import Posterior
 from sslmc_cli.solvers.running_scores import RunningScores
 from sslmc_cli.theory.exponents import Confusions
 
@@ -70,7 +70,7 @@ class _Predicting:
         excess, tile = np.empty(sets), max(32, TILE_VALUES // max(self.loss.size, K * 2 ** (K - 2)))
         for start in range(0, sets, tile):
             part = slice(start, start + tile)
-            match = posterior(log_likelihood[..., part]).pairs
+            match = Posterior(log_likelihood[..., part]).pairs
             belief = match.transpose(0, 2, 1) @ self.cells.learnt_mass  # [class, trial, cell]
             regret = _loss_of_deciding(belief, self.loss[:, None]).sum(axis=1)
             # Rounding must not take it below the Bayes error.

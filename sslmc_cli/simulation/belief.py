@@ -6,7 +6,7 @@ from sslmc_cli.models.arrays import Indices
 from sslmc_cli.rules.base import Batch, Briefing, Needs
 from sslmc_cli.rules.noise_aware import log_likelihood
 from sslmc_cli.solvers import subsets
-from sslmc_cli.solvers.posterior import Posterior, posterior
+from sslmc_cli.solvers.posterior import Posterior
 
 NEEDS = Needs(one_to_one=True, probabilities=True, max_classes=subsets.MAX_CLASSES)
 
@@ -22,4 +22,4 @@ class Belief:
         self.scores[batch.classes[0], :, trials] += evidence.T
 
     def of(self, trials: Indices) -> Posterior:
-        return posterior(self.scores.take(trials, axis=-1))
+        return Posterior(self.scores.take(trials, axis=-1))

@@ -21,7 +21,7 @@ def doubted(responsibility: Array, noise: float, classes: int) -> Array:
 
 
 class Posterior:
-    """Each part is computed when it is first asked for."""
+    """From finite log_likelihood[class, component, trial], for K up to subsets.MAX_CLASSES."""
 
     def __init__(self, log_likelihood: Array) -> None:
         self._log_likelihood = log_likelihood.astype(float)  # a copy: the caller's scores grow
@@ -44,8 +44,3 @@ class Posterior:
             self._log_likelihood[..., start : start + size] for start in range(0, trials, size)
         )
         return np.concatenate([summed(tile) for tile in tiles], axis=-1)
-
-
-def posterior(log_likelihood: Array) -> Posterior:
-    """From finite log_likelihood[class, component, trial], for K up to subsets.MAX_CLASSES."""
-    return Posterior(log_likelihood)

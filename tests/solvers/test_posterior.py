@@ -9,7 +9,7 @@ from scipy.special import entr, softmax
 
 from sslmc_cli.solvers import information
 from sslmc_cli.solvers.information import most_informative
-from sslmc_cli.solvers.posterior import doubted, posterior
+from sslmc_cli.solvers.posterior import Posterior, doubted
 
 
 @pytest.mark.parametrize("scale", [0.1, 10, 1e6])
@@ -18,7 +18,7 @@ def test_the_posterior_sums_over_all_matches(K, trials, scale):
     scores = scale * np.random.default_rng(K).standard_normal((K, K, trials))
     matches = np.array(list(permutations(range(K))))
     chances = softmax(scores[np.arange(K), matches].sum(axis=1), axis=0)
-    found = posterior(scores)
+    found = Posterior(scores)
     scores += np.eye(K)[..., None]  # as when another label arrives
     expected = np.tensordot(np.eye(K)[matches], chances, (0, 0))
     np.testing.assert_allclose(found.pairs, expected, atol=1e-9)
@@ -26,7 +26,7 @@ def test_the_posterior_sums_over_all_matches(K, trials, scale):
 
 
 def test_without_labels_all_matches_are_equally_likely():
-    found = posterior(np.zeros((12, 12, 2), np.float32))
+    found = Posterior(np.zeros((12, 12, 2), np.float32))
     np.testing.assert_allclose(found.pairs, 1 / 12)
     np.testing.assert_allclose(found.best, 1 / factorial(12))
 
@@ -41,7 +41,7 @@ def choice_among(K, lead, spread, rng, trials=200):
     """The posterior, when some match leads by about so much for each class, and a pool."""
     leading = np.eye(K)[rng.permuted(np.tile(np.arange(K), (trials, 1)), axis=1)]
     scores = lead * leading.transpose(1, 2, 0) + rng.standard_normal((K, K, trials))
-    return posterior(scores).pairs, spread * rng.standard_normal((K, 50, trials))
+    return Posterior(scores).pairs, spread * rng.standard_normal((K, 50, trials))
 
 
 def assert_most_informative(chosen, pairs, log_joint, noise):
