@@ -19,8 +19,8 @@ from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from tables import GROUPS, load
 
 from sslmc_cli.learn import PCSSLClassifier
+from sslmc_cli.learn.accuracy import CONSISTENT, MISFIT, UNVERIFIED
 from sslmc_cli.learn.suggest import suggest_rows
-from sslmc_cli.learn.verdict import CONSISTENT, MISFIT, UNVERIFIED
 
 BUDGETS = (1, 2, 5, 10)  # labels for each class, on average
 DRAWS = {"ten more": 20}  # and 10 for the others

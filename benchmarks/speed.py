@@ -14,11 +14,12 @@ from pathlib import Path
 import lap
 import numpy as np
 from scipy.special import ndtr
-from timing import INSTALLS, header, in_turns, installs, row, simulated, timed
+from timing import INSTALLS, ROUNDS, header, in_turns, installs, row, simulated, timed
 
 L_MAX = 50
 CASES = [(K, L_MAX) for K in (*range(2, 13), 20, 100)] + [(20, 200), (100, 1000)]
-MOST_Z = 5  # over 600 comparisons of skewed errors
+MOST_Z = 4.5  # over 600 comparisons of skewed errors
+RECHECK = 10  # times the trials, on fresh seeds, for a case that passes MOST_Z
 PEERS_BIAS = np.array([[0.0015], [0]])  # shuffling breaks Voting's ties unevenly
 FIGURE = Path(__file__).parent.parent / "docs/performance.png"
 
@@ -58,13 +59,25 @@ def largest_z(own, theirs):
     return z[:, z.shape[1] // 10 - 1 :: z.shape[1] // 10].max()
 
 
+def disagreement(timings):
+    return max(largest_z(timings[own], timings["lapx"]) for own in INSTALLS)
+
+
+def again(run, timing):
+    seeds = range(ROUNDS, ROUNDS + RECHECK * ROUNDS)
+    return timing._replace(results=[run(timing.trials, seed)[1] for seed in seeds])
+
+
 def measure(K, l_max, timers):
     """Each method's nanoseconds for one label of one trial, and how far the methods disagree."""
     config = {"K": K, "delta": 1, "l_max": l_max}
     runs = {name: partial(timer, simulated, config) for name, timer in timers.items()}
-    timings = in_turns(runs | {"lapx": partial(timed, peer, K, l_max)})
+    runs["lapx"] = partial(timed, peer, K, l_max)
+    timings = in_turns(runs)
     nanoseconds = {name: 1e9 * own.seconds / l_max for name, own in timings.items()}
-    return nanoseconds, max(largest_z(timings[own], timings["lapx"]) for own in INSTALLS)
+    if disagreement(timings) > MOST_Z:  # an unlucky sample does not return, and a fault grows
+        timings = {name: again(run, timings[name]) for name, run in runs.items()}
+    return nanoseconds, disagreement(timings)
 
 
 def draw(times):

@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sslmc_cli.choosers.own import Pool
     from sslmc_cli.pipeline import run
     from sslmc_cli.rules.matching import match_components, match_posterior
     from sslmc_cli.rules.own import LabelledSets
-    from sslmc_cli.simulation.own_chooser import Pool
     from sslmc_cli.theory.min_labels import min_labels
 
 __version__ = "0.2.0"

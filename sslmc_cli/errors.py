@@ -1,12 +1,12 @@
 """The failures that are reported as a message instead of a traceback."""
 
 import errno
-import sys
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
+from inspect import currentframe
 from warnings import warn
 
 
@@ -73,8 +73,8 @@ def explained(error: Exception) -> tuple[str, int]:
 
 def warn_caller(text: str) -> None:
     """A note, as a warning from the line that called sslmc."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("sslmc_cli."):
+    level, frame = 1, currentframe()
+    while frame and frame.f_back and str(frame.f_globals.get("__name__")).startswith("sslmc_cli."):
         level, frame = level + 1, frame.f_back
     warn(text, stacklevel=level)
 

@@ -1,39 +1,146 @@
 """The main job: config → cases → blocks of trials → table → figure."""
 
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sslmc_cli.errors import InputError, warn_caller
-from sslmc_cli.experiments.finishing import Finished, drawings, published, row_calls, tabulated
-from sslmc_cli.experiments.loading import load, opening_notes
-from sslmc_cli.experiments.publishing import prepare
-from sslmc_cli.experiments.result import ExperimentConfig, Result
-from sslmc_cli.runner.execution import Execution
-from sslmc_cli.runner.interrupts import heeded
-from sslmc_cli.runner.notebook import notebook_progress
-from sslmc_cli.runner.trials import Runner
+from sslmc_cli.config.resolve import resolve
+from sslmc_cli.config.sources import config_bytes, parse_config
+from sslmc_cli.errors import InputError, RunError, warn_caller
+from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.data import ConfigContext
+from sslmc_cli.experiments.methods import MethodRegistry
+from sslmc_cli.results.manifest import StoredConfig, is_manifest, read_manifest
+from sslmc_cli.results.notes import notes_after, opening_notes
+from sslmc_cli.results.replay import replayed
+from sslmc_cli.results.result import ExperimentConfig, Result, figure_files
+from sslmc_cli.results.table import with_settings
+from sslmc_cli.results.writing import FORMATS, prepare, stale_notes, write_result
+from sslmc_cli.runner.interrupts import handling_interrupts, stop_if_interrupted
+from sslmc_cli.runner.progress import notebook_progress
+from sslmc_cli.runner.tasks import TaskResult
+from sslmc_cli.runner.trials import Execution, Runner
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.tables.table import Rows, join
+
+Drawn = tuple[dict[str, bytes], list[str]]  # a figure's files, and its notes
+
+
+@dataclass
+class ConfigOutcome:
+    """What became of one config."""
+
+    name: str
+    result: Result | None = None
+    notes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    error: Exception | None = None
+
+
+def read_config(path: Path) -> Any:
+    """What was typed in a config, or stored in a manifest."""
+    data = config_bytes(path)
+    return read_manifest(data, str(path)) if is_manifest(data) else parse_config(data, path)
+
+
+def load(
+    config: str | PathLike[str] | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    rules: MethodRegistry | None = None,
+) -> ExperimentConfig:
+    """The cases of a config or a manifest, given as its path, or of a dict."""
+    overrides, registry = overrides or {}, rules or MethodRegistry()
+    if not isinstance(config, str | PathLike):
+        return resolve(config, overrides, EXPERIMENTS, "config", ConfigContext(registry))
+    if isinstance(typed := read_config(path := Path(config)), StoredConfig):
+        return replayed(typed, path, overrides, registry)
+    return resolve(typed, overrides, EXPERIMENTS, str(config), ConfigContext(registry, path.parent))
 
 
 def run_all(
     configs: Mapping[str, ExperimentConfig], runner: Runner, out: Path | None
-) -> Iterator[Finished]:
-    """What becomes of each config, in their order. With out, its files are written there."""
+) -> Iterator[ConfigOutcome]:
+    """What becomes of each config, in their order. With out, its files are written there.
+
+    A failure in one step is kept, to be told in its config's turn.
+    """
     for note in opening_notes(configs):
         runner.how.note(note)
     simulations = {name: [case.simulation() for case in configs[name].cases] for name in configs}
     for estimates in runner.simulate(simulations):  # a few configs at a time
         # runner.map takes a list of calls for each config, and gives their values or its error.
-        rows = runner.map({name: row_calls(configs[name], estimates[name]) for name in estimates})
-        tables = {name: tabulated(name, configs[name], own) for name, own in rows}
+        rows = runner.map({name: _row_calls(configs[name], estimates[name]) for name in estimates})
+        tables = {name: _with_table(name, configs[name], own) for name, own in rows}
         if out is None:
             yield from tables.values()
         else:
-            for name, figure in runner.map(drawings(tables)):
-                yield published(tables[name], figure, out)
+            for name, figure in runner.map(_drawing_calls(tables)):
+                yield _with_files(tables[name], figure, out)
+
+
+def _row_calls(
+    config: ExperimentConfig, estimates: Sequence[Estimates | None]
+) -> list[Callable[[], Rows]]:
+    """One for each case, since a closed form can take as long as trials."""
+    return [partial(case.rows, own) for case, own in zip(config.cases, estimates, strict=True)]
+
+
+def _with_table(name: str, config: ExperimentConfig, rows: TaskResult) -> ConfigOutcome:
+    if rows.error:
+        return ConfigOutcome(name, error=rows.error)
+    try:
+        table = join(with_settings(config.cases, rows.value))
+        return ConfigOutcome(
+            name, Result(config, table), list(notes_after(config.cases, rows.value))
+        )
+    except Exception as error:
+        stop_if_interrupted()
+        return ConfigOutcome(name, error=error)
+
+
+def _draw(name: str, result: Result) -> Drawn:
+    return figure_files(result, name, FORMATS), result.figure_notes
+
+
+def _drawing_calls(tables: Mapping[str, ConfigOutcome]) -> dict[str, list[Callable[[], Drawn]]]:
+    if len(tables) > 1:
+        import matplotlib
+
+        # Under a read-only home this makes a temporary cache, and says so once for all workers.
+        matplotlib.get_cachedir()
+    return {
+        name: [partial(_draw, name, own.result)] if own.result else []
+        for name, own in tables.items()
+    }
+
+
+def _write(config: ConfigOutcome, result: Result, figure: TaskResult, out: Path) -> None:
+    stale = stale_notes(result, out, config.name)
+    try:
+        if figure.error:
+            raise RunError(figure.error)
+        ((figures, notes),) = figure.value
+        config.files = write_result(result, out, config.name, figures)
+        config.notes += notes
+    except RunError as error:  # the table may fit on a disk where its figure does not
+        config.files = write_result(result, out, config.name, {})
+        config.error = RunError(f"{out / config.name}.csv is saved, but its figure failed: {error}")
+    config.notes += stale
+
+
+def _with_files(config: ConfigOutcome, figure: TaskResult, out: Path) -> ConfigOutcome:
+    try:
+        if config.result:
+            _write(config, config.result, figure, out)
+    except Exception as error:
+        stop_if_interrupted()
+        config.error = error
+    return config
 
 
 def compute(
@@ -67,7 +174,10 @@ def run(
     name, folder = source.stem if source else "result", None if out is None else Path(out)
     # Ctrl-C is ours to handle, unless the caller has a handler of their own.
     is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    with heeded([signal.SIGINT] if is_usual else []), notebook_progress("sslmc") as report:
+    with (
+        handling_interrupts([signal.SIGINT] if is_usual else []),
+        notebook_progress("sslmc") as report,
+    ):
         loaded = load(config)
         checkpoints = None if folder is None else prepare(folder, {name: source})
         how = Execution(jobs, checkpoints=checkpoints, progress=report, note=warn_caller)

@@ -40,8 +40,8 @@ def quick_figures(monkeypatch):
     def drawn(result, name, formats):
         return {f"{name}.{suffix}": result._csv.encode() for suffix in formats}
 
-    monkeypatch.setattr("sslmc_cli.experiments.finishing.figure_files", drawn)
-    monkeypatch.setattr("sslmc_cli.experiments.result.Result.figure_notes", [])
+    monkeypatch.setattr("sslmc_cli.pipeline.figure_files", drawn)
+    monkeypatch.setattr("sslmc_cli.results.result.Result.figure_notes", [])
 
 
 @pytest.fixture

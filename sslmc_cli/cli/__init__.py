@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 import sslmc_cli
-from sslmc_cli.cli import experiments, plan, plot, tables, theory
+from sslmc_cli.cli import experiments, plan, tables, theory
 from sslmc_cli.cli.console import complain, output_failures, progress, say
 from sslmc_cli.errors import explained
-from sslmc_cli.runner.interrupts import SIGNALS, heeded
+from sslmc_cli.runner.interrupts import SIGNALS, handling_interrupts
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 for command in (
     experiments.run,
-    plot.plot,
+    experiments.plot,
     experiments.init,
     theory.verify,
     theory.lk,
@@ -55,7 +55,7 @@ def _status() -> int:
     # SIGTERM is like Ctrl-C, so that checkpoints are saved and the workers stopped.
     signals = [number for number in SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     try:
-        with heeded(signals):
+        with handling_interrupts(signals):
             app()
     except KeyboardInterrupt:
         return 130

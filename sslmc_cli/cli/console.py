@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from sslmc_cli.errors import printable
-from sslmc_cli.runner.heartbeat import Pace, Tell, beating
+from sslmc_cli.runner.progress import ReportProgress, TimeEstimate, repeating
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -25,15 +25,15 @@ class _Display:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.works: list[tuple[str, Pace]] = []  # nested; the innermost is shown
+        self.works: list[tuple[str, TimeEstimate]] = []  # nested; the innermost is shown
         self._bar: Progress | None = None
         self._next_line, self._gave_estimate = 0.0, False
 
-    def begin(self, name: str, pace: Pace) -> None:
+    def begin(self, name: str, estimate: TimeEstimate) -> None:
         with self.lock:
             if not self.works:
                 self._next_line, self._gave_estimate = FIRST_LINE_SECONDS, False
-            self.works.append((printable(name), pace))
+            self.works.append((printable(name), estimate))
 
     def end(self) -> None:
         with self.lock:
@@ -42,20 +42,20 @@ class _Display:
 
     def show(self) -> None:
         with self.lock:
-            (name, pace), elapsed = self.works[-1], self.works[0][1].elapsed
+            (name, estimate), elapsed = self.works[-1], self.works[0][1].elapsed
             if sys.stderr.isatty():
                 if elapsed >= QUIET_SECONDS:
-                    self._show_bar(name, pace)
+                    self._show_bar(name, estimate)
                 return
-            has_estimate = pace.expected_end is not None
+            has_estimate = estimate.expected_end is not None
             is_first_estimate = has_estimate and not self._gave_estimate
             if elapsed >= (FIRST_LINE_SECONDS if is_first_estimate else self._next_line):
-                shown = pace if has_estimate else self.works[0][1]  # whose clock began first
+                shown = estimate if has_estimate else self.works[0][1]  # whose clock began first
                 complain(f"{name}: {shown.status}")
                 self._next_line = elapsed + min(elapsed, LONGEST_GAP_SECONDS)
                 self._gave_estimate |= has_estimate
 
-    def _show_bar(self, name: str, pace: Pace) -> None:
+    def _show_bar(self, name: str, estimate: TimeEstimate) -> None:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn
 
@@ -70,10 +70,12 @@ class _Display:
                     redirect_stdout=False,
                     redirect_stderr=False,
                 )
-                self._bar.add_task(name, total=1, status=pace.status)
+                self._bar.add_task(name, total=1, status=estimate.status)
                 self._bar.start()
             (task,) = self._bar.task_ids
-            self._bar.update(task, description=name, completed=pace.share, status=pace.status)
+            self._bar.update(
+                task, description=name, completed=estimate.share, status=estimate.status
+            )
 
     def hide_bar(self) -> None:
         if self._bar is not None:
@@ -118,21 +120,21 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress(name: str) -> Iterator[Tell]:
+def progress(name: str) -> Iterator[ReportProgress]:
     """Yields report(done, left), in any one unit; the first report starts its clock.
 
     It speaks whether or not reports come. Inside another, it takes over until it ends.
     """
-    pace = Pace()
+    estimate = TimeEstimate()
 
     def report(done: float, left: float, count: str = "") -> None:
         with _display.lock:
-            pace.report(done, left, count)
+            estimate.report(done, left, count)
             _display.show()
 
-    _display.begin(name, pace)
+    _display.begin(name, estimate)
     try:
-        with beating(_display.show):
+        with repeating(_display.show):
             yield report
     finally:
         _display.end()

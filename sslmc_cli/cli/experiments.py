@@ -1,4 +1,4 @@
-"""sslmc run and init."""
+"""sslmc run, plot and init."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sslmc_cli.cli.console import complain, progress, say, say_note, say_table
-from sslmc_cli.errors import InputError, explained
+from sslmc_cli.errors import InputError, about, explained
 
 if TYPE_CHECKING:
-    from sslmc_cli.experiments.finishing import Finished
-    from sslmc_cli.experiments.methods import RuleBook
+    from sslmc_cli.experiments.methods import MethodRegistry
+    from sslmc_cli.pipeline import ConfigOutcome
     from sslmc_cli.runner.trials import Runner
 
 MAX_JOBS = 1024
@@ -28,11 +28,11 @@ Rules = Annotated[
 ]
 
 
-def rule_book(files: list[Path] | None) -> "RuleBook":
+def method_registry(files: list[Path] | None) -> "MethodRegistry":
     from sslmc_cli.cli.rule_files import functions_in
-    from sslmc_cli.experiments.methods import RuleBook
+    from sslmc_cli.experiments.methods import MethodRegistry
 
-    return RuleBook(functions_in(files or []))
+    return MethodRegistry(functions_in(files or []))
 
 
 def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None) -> None:
@@ -46,9 +46,9 @@ def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None
         say_note("--wait has no effect without --scheduler")
 
 
-def _follow(configs: Iterator["Finished"], names: list[str], runner: "Runner") -> int:
+def _follow(configs: Iterator["ConfigOutcome"], names: list[str], runner: "Runner") -> int:
     """Print what becomes of each config, and return the exit status."""
-    from sslmc_cli.experiments.notes import GENERAL
+    from sslmc_cli.results.notes import GENERAL
 
     worst, is_one, unfinished, unsaid = 0, len(names) == 1, set(names), set(GENERAL)
     try:
@@ -106,18 +106,17 @@ def run(
     """Run experiments, and write their tables and figures."""
     from sslmc_cli import pipeline
     from sslmc_cli.config.sources import read_overrides
-    from sslmc_cli.experiments import publishing
-    from sslmc_cli.runner.execution import NO_WORKER_SECONDS, Execution
-    from sslmc_cli.runner.trials import Runner
+    from sslmc_cli.results import writing
+    from sslmc_cli.runner.trials import NO_WORKER_SECONDS, Execution, Runner
 
     _check_execution(jobs, scheduler, wait)
     paths: dict[str, Path] = {}
     for path in configs:
         if paths.setdefault(path.stem, path) != path:
             raise InputError(f"{paths[path.stem]} and {path} would both write {path.stem}.csv")
-    book, forced = rule_book(rules), read_overrides(overrides or [])
-    loaded = {name: pipeline.load(path, forced, book) for name, path in paths.items()}
-    checkpoints = publishing.prepare(out, paths)
+    registry, forced = method_registry(rules), read_overrides(overrides or [])
+    loaded = {name: pipeline.load(path, forced, registry) for name, path in paths.items()}
+    checkpoints = writing.prepare(out, paths)
     wait = NO_WORKER_SECONDS if wait is None else wait
     with progress(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs") as report:
         how = Execution(jobs, scheduler, checkpoints, fresh, report, complain, say_note, wait)
@@ -137,3 +136,36 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("config
     replace_files(folder, new)
     kept = f"; kept {len(bundled) - len(new)} that were there" if len(new) < len(bundled) else ""
     say(f"wrote {len(new)} files to {folder}{kept}")
+
+
+def plot(
+    table: Annotated[
+        Path, typer.Argument(metavar="RESULT.csv", help="A table, beside its manifest.")
+    ],
+    formats: Annotated[
+        str, typer.Option("--format", metavar="LIST", help="Of png, pdf, svg, tiff and eps.")
+    ] = "png,pdf",
+    styles: Annotated[
+        list[str] | None,
+        typer.Option("--style", metavar="NAME_OR_FILE", help="A matplotlib style; it wins."),
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the figure."),
+    ] = None,
+) -> None:
+    """Redraw a result's figure, without simulating."""
+    from sslmc_cli.config.fields import chosen
+    from sslmc_cli.config.sources import read_overrides
+    from sslmc_cli.figures.style import FORMATS, read_styles
+    from sslmc_cli.results.redrawing import redraw
+
+    with about("--format"):
+        suffixes = [chosen(suffix.strip(". "), FORMATS) for suffix in formats.split(",")]
+    with about("--style"):
+        sheet = read_styles(styles or [])
+    with progress(table.stem):
+        files, notes = redraw(table, suffixes, read_overrides(overrides or []), sheet)
+    for note in notes:
+        say_note(note)
+    say(f"wrote {', '.join(map(str, files))}")

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sslmc_cli.cli.console import progress, say, say_note, say_table
-from sslmc_cli.cli.experiments import Overrides, Rules, rule_book
+from sslmc_cli.cli.experiments import Overrides, Rules, method_registry
 from sslmc_cli.cli.theory import Priors, prior_list
 from sslmc_cli.errors import InputError, about
 
 if TYPE_CHECKING:
-    from sslmc_cli.experiments.result import ExperimentConfig
+    from sslmc_cli.results.result import ExperimentConfig
     from sslmc_cli.tables.table import Table
 
 MOST_ADVISED = 10**9  # trials
@@ -57,8 +57,8 @@ def _cells(row: dict[str, Any]) -> list[str]:
 
 
 def _say_answers(config: "ExperimentConfig", table: "Table") -> None:
-    from sslmc_cli.config.captions import caption, differing
-    from sslmc_cli.experiments.tabulate import split
+    from sslmc_cli.config.fields import caption, differing
+    from sslmc_cli.results.table import split
 
     swept = set(differing(config.cases)) - {"name", "methods"}
     for case, rows in split(table, config.cases):
@@ -102,11 +102,10 @@ def plan(
     if excess is not None and error is not None:
         raise InputError("give either --excess or --error")
     with progress("plan") as report:
-        from sslmc_cli.cli.short_plan import load_plan
-        from sslmc_cli.config.sources import read_overrides, read_value
-        from sslmc_cli.config.text import TypedText
+        from sslmc_cli.cli.plan_config import load_plan
+        from sslmc_cli.config.sources import TypedText, read_overrides, read_value
         from sslmc_cli.pipeline import compute
-        from sslmc_cli.runner.execution import Execution
+        from sslmc_cli.runner.trials import Execution
 
         settings: dict[str, Any] = {}
         for flag, text in {"K": K, "delta": delta, "sigma": sigma, "bias": bias}.items():
@@ -119,6 +118,6 @@ def plan(
                 settings[TypedText.at("priors", "--priors")] = prior_list(priors)
         settings |= read_overrides(overrides or [])
         errors = [] if error is None else _error_targets(error)
-        loaded = load_plan(config, settings, errors, rule_book(rules), say_note)
+        loaded = load_plan(config, settings, errors, method_registry(rules), say_note)
         result = compute(loaded, Execution(progress=report, note=say_note))
     _say_answers(loaded, result.table)

@@ -10,11 +10,11 @@ from sslmc_cli.cli.console import complain, progress, say, say_table
 from sslmc_cli.errors import InputError, require_extra
 
 if TYPE_CHECKING:
-    from sslmc_cli.tables.reading import Reading
+    from sslmc_cli.tables.options import ReadOptions
 
 MOST_SUGGESTIONS = 1000
 
-Data = Annotated[Path, typer.Argument(metavar="DATA.csv")]
+TableData = Annotated[Path, typer.Argument(metavar="DATA.csv")]
 Classes = Annotated[
     str, typer.Option(metavar="A,B,C", help="All the classes, labelled yet or not.")
 ]
@@ -55,7 +55,7 @@ def _names(typed: str) -> list[str]:
     return [name.strip() for name in names if name.strip()]
 
 
-def _reading(
+def _read_options(
     *,
     target: str | None,
     classes: str,
@@ -68,7 +68,7 @@ def _reading(
     decimal: str | None,
     missing: str,
     adds_target: bool = False,
-) -> "Reading":
+) -> "ReadOptions":
     ways = {"--clusters": clusters is not None, "--embeddings": embeddings, "--features": only}
     if len(given := [option for option, value in ways.items() if value]) > 1:
         raise InputError(f"{given[0]} takes the place of {given[1]}; give only one of them")
@@ -76,9 +76,9 @@ def _reading(
         raise InputError("--labels: name the column that you typed them into, with --target")
     if clusters is None:
         require_extra("learn", "sklearn", "pandas")
-    from sslmc_cli.tables.reading import Reading
+    from sslmc_cli.tables.options import ReadOptions
 
-    return Reading(
+    return ReadOptions(
         target,
         _names(classes),
         features=_names(only) if clusters is None and not embeddings else None,
@@ -94,7 +94,7 @@ def _reading(
 
 
 def label(
-    data: Data,
+    data: TableData,
     target: Annotated[
         str, typer.Option(metavar="COLUMN", help="Holds the labels; blank elsewhere.")
     ],
@@ -124,7 +124,7 @@ def label(
     if clusters is not None and (plot or rule != "robust"):
         option = "--plot" if plot else "--rule"
         raise InputError(f"{option} needs features, and --clusters uses none")
-    reading = _reading(
+    read_options = _read_options(
         target=target,
         classes=classes,
         labels=labels,
@@ -141,7 +141,7 @@ def label(
 
         printout = label_table(
             data,
-            reading,
+            read_options,
             out=out,
             plot=plot,
             abstain=abstain,
@@ -155,7 +155,7 @@ def label(
 
 
 def suggest(
-    data: Data,
+    data: TableData,
     count: Annotated[
         int, typer.Option("-n", metavar="N", min=1, max=MOST_SUGGESTIONS, help="Rows to list.")
     ] = 10,
@@ -185,7 +185,7 @@ def suggest(
     seed: Seed = 0,
 ) -> None:
     """List the rows most worth labelling next."""
-    reading = _reading(
+    read_options = _read_options(
         target=target,
         classes=classes,
         labels=labels,
@@ -203,7 +203,7 @@ def suggest(
 
         printout = suggest_table(
             data,
-            reading,
+            read_options,
             count=count,
             at_random=at_random,
             show=_names(show),

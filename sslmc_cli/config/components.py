@@ -5,10 +5,10 @@ from typing import Any
 
 from sslmc_cli.config.fields import kind, list_of, spelling
 from sslmc_cli.config.numbers import as_sequence, is_infinite, items, number
-from sslmc_cli.config.text import PlacedError
+from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.errors import InputError, suggest
+from sslmc_cli.models.base import Component
 from sslmc_cli.models.priors import normalised
-from sslmc_cli.models.recipe import Component
 
 MAX_COMPONENTS = 256
 USUAL_NAMES = {"mean": "loc", "mu": "loc", "sigma": "scale", "sd": "scale", "std": "scale"}

@@ -1,18 +1,21 @@
-"""The kinds of setting. Each reads what was typed, and describes itself in the JSON Schema."""
+"""The kinds of setting, each of which reads what was typed; and settings as a caption."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from math import inf
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema
 
 from sslmc_cli.config.numbers import could_be_list, count, is_infinite, items, number
-from sslmc_cli.config.text import PlacedError
+from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.errors import InputError, quoted, suggest
+from sslmc_cli.tables.table import plain
 
 MAX_TEXT = 500
+
+SYMBOLS = {"delta": "δ", "sigma": "σ", "eta": "η"}
 
 
 class Settings(BaseModel):
@@ -33,7 +36,7 @@ class CaseSettings(Settings):
         return 1
 
 
-class LookSettings(Settings):
+class BaseFigureSettings(Settings):
     """The settings of the figure."""
 
     def check(self, cases: Sequence[Any]) -> None:
@@ -115,3 +118,13 @@ def _text(value: Any) -> str:
 
 FLAG = kind(_flag, {"type": "boolean"})
 TEXT = kind(_text, {"type": ["string", "number"]})
+
+
+def differing(cases: Sequence[object]) -> list[str]:
+    first = vars(cases[0])
+    return [key for key in first if any(vars(case)[key] != first[key] for case in cases)]
+
+
+def caption(case: object, keys: Collection[str]) -> str:
+    given = ((key, value) for key, value in vars(case).items() if key in keys and value is not None)
+    return ", ".join(f"{SYMBOLS.get(key, key)} = {plain(value)}" for key, value in given)

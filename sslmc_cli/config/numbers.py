@@ -9,7 +9,7 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
-from sslmc_cli.config.text import PlacedError, TypedText
+from sslmc_cli.config.sources import PlacedError, TypedText
 from sslmc_cli.errors import quoted
 
 MAX_RANGE = 200_000

@@ -1,6 +1,7 @@
-"""From what was typed to one validated Settings for each case."""
+"""From the keys that were typed, in layers that override each other, to validated cases."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
@@ -8,17 +9,71 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import ValidationError
 
-from sslmc_cli.config.fields import CaseSettings, LookSettings, Settings, chosen
-from sslmc_cli.config.keys import Entry, Layer, overlay, read_layer
+from sslmc_cli.config.fields import BaseFigureSettings, CaseSettings, Settings, chosen, spelling
 from sslmc_cli.config.numbers import as_sequence, could_be_list, items, short_ranges
-from sslmc_cli.errors import InputError, SettingError
+from sslmc_cli.config.sources import duplicate
+from sslmc_cli.errors import InputError, SettingError, quoted, suggest
+
+# The paper's symbols, and the argument names of its Mathematica package.
+ALIASES = {
+    "δ": "delta",
+    "distance": "delta",
+    "σ": "sigma",
+    "η": "eta",
+    "v": "bias",
+    "maxl": "l_max",
+    "nreps": "nRep",
+    "method": "methods",
+    "maxk": "K_max",
+}
+# Not read, but worth a suggestion.
+OTHER_WORDS = {"classes": "K", "trials": "nRep", "labels": "l_max", "shift": "bias", "sd": "sigma"}
 
 MAX_CASES = 10_000
 MAX_ROWS = 5_000_000
 
+
+@dataclass(frozen=True)
+class Entry:
+    value: Any
+    where: str
+
+
+Layer = dict[str, Entry]
+
+
+def read_layer(typed: Mapping[Any, Any], keys: Collection[str], source: str) -> Layer:
+    """The entries under their proper names. A blank value stays, as None."""
+    names = {spelling(key): key for key in keys}
+    names |= {alias: key for alias, key in ALIASES.items() if key in keys}
+    layer: Layer = {}
+    typed_as: dict[str, str] = {}
+    for key, value in typed.items():
+        where = getattr(key, "where", source)
+        if (name := names.get(spelling(str(key)))) is None:
+            spaced = re.search("[:=]", str(key))
+            meant = OTHER_WORDS.get(spelling(str(key)), str(key))
+            mend = "write key: value, with a space" if spaced else suggest(meant, keys)
+            raise InputError(f"{where}: unknown key {quoted(key)}; {mend}")
+        if name in typed_as:
+            raise duplicate(key, typed_as[name], source)
+        layer[name], typed_as[name] = Entry(value, where), key
+    return layer
+
+
+def overlay(layers: list[Layer], rivals: Mapping[str, tuple[str, ...]]) -> Layer:
+    """Later layers win, and a blank value restores the default."""
+    merged: Layer = {}
+    for layer in layers:
+        given = [key for key, entry in layer.items() if entry.value is not None]
+        dropped = {rival for key in given for rival in rivals.get(key, ())}
+        merged = {key: entry for key, entry in merged.items() if key not in dropped} | layer
+    return {key: entry for key, entry in merged.items() if entry.value is not None}
+
+
 S = TypeVar("S", bound=Settings)
 C = TypeVar("C", bound=CaseSettings, covariant=True)
-L = TypeVar("L", bound=LookSettings, covariant=True)
+L = TypeVar("L", bound=BaseFigureSettings, covariant=True)
 
 
 class Kind(Protocol[C, L]):
@@ -28,13 +83,13 @@ class Kind(Protocol[C, L]):
     def case(self) -> type[C]: ...
 
     @property
-    def look(self) -> type[L]: ...
+    def figure_settings(self) -> type[L]: ...
 
 
 @dataclass(frozen=True)
 class Config(Generic[C, L]):
     experiment: str
-    look: L
+    figure_settings: L
     cases: Sequence[C]
     notes: tuple[str, ...] = field(default=(), compare=False)  # on how it was read
 
@@ -150,7 +205,7 @@ def resolve(
     if not isinstance(typed, Mapping) or not typed:
         where = getattr(typed, "where", source)
         raise InputError(f"{where}: expected lines of key: value, such as K: 3, with the space")
-    models = [model for kind in kinds.values() for model in (kind.case, kind.look)]
+    models = [model for kind in kinds.values() for model in (kind.case, kind.figure_settings)]
     keys = list(
         dict.fromkeys(["experiment", "cases", *(k for m in models for k in m.model_fields)])
     )
@@ -162,18 +217,20 @@ def resolve(
             name = chosen(both["experiment"].value, kinds)
         except InputError as error:
             raise _placed(error, "experiment", both, source) from None
-    case_model, look_model = kinds[name].case, kinds[name].look
-    case_keys, look_keys = [*case_model.model_fields], [*look_model.model_fields]
+    case_model, figure_model = kinds[name].case, kinds[name].figure_settings
+    case_keys, figure_keys = [*case_model.model_fields], [*figure_model.model_fields]
     unsupported = (
-        f"experiment {name} does not support it; it takes {', '.join(case_keys + look_keys)}"
+        f"experiment {name} does not support it; it takes {', '.join(case_keys + figure_keys)}"
     )
-    _refuse_foreign(both, ["experiment", "cases", *case_keys, *look_keys], unsupported)
+    _refuse_foreign(both, ["experiment", "cases", *case_keys, *figure_keys], unsupported)
 
     notes: dict[str, None] = {}
 
     def layers() -> Iterator[Layer]:
         for own in _case_layers(both.get("cases"), keys, source):
-            whole_run = {key: own[key] for key in ("experiment", "cases", *look_keys) if key in own}
+            whole_run = {
+                key: own[key] for key in ("experiment", "cases", *figure_keys) if key in own
+            }
             _refuse_foreign(whole_run, [], "belongs outside cases; a case's own title is its name")
             _refuse_foreign(own, case_keys, unsupported)
             merged = overlay([top, own, forced], case_model.rivals)
@@ -181,10 +238,12 @@ def resolve(
             notes.update(dict.fromkeys(_reading_notes(layer, case_model.texts)))
             yield layer
 
-    look = _validated(look_model, {k: both[k].value for k in look_keys if k in both}, both, source)
+    figure_settings = _validated(
+        figure_model, {k: both[k].value for k in figure_keys if k in both}, both, source
+    )
     cases = _expand(case_model, layers(), source, context)
     try:
-        look.check(cases)
+        figure_settings.check(cases)
     except SettingError as error:
         raise _placed(error, error.key, both, source) from None
-    return Config(name, look, cases, tuple(notes))
+    return Config(name, figure_settings, cases, tuple(notes))

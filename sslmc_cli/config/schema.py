@@ -30,7 +30,7 @@ def json_schema(kinds: Mapping[str, Kind]) -> dict[str, Any]:
                 "items": case,
             },
             **_properties(kind.case, swept=True),
-            **_properties(kind.look, swept=False),
+            **_properties(kind.figure_settings, swept=False),
         }
         named = {
             "properties": {"experiment": {"const": name}},

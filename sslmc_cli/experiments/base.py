@@ -1,13 +1,86 @@
-"""What every experiment has. Its drawing is the module of the same name in figures/."""
+"""What every experiment has: cases, which give rows and notes, and the settings of a figure."""
 
 from dataclasses import dataclass
+from typing import Annotated, ClassVar, Self, TypeVar
 
-from sslmc_cli.experiments.case import Case
-from sslmc_cli.figures.look import Look
+from sslmc_cli.config.fields import TEXT, CaseSettings
+from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.tables.table import Rows, Table
+from sslmc_cli.tables.truth import LoadedTable
+
+
+@dataclass(frozen=True)
+class Note:
+    kind: str
+    text: str
+
+
+class Case(CaseSettings):
+    lists: ClassVar = frozenset(
+        {
+            "l",
+            "methods",
+            "priors",
+            "components",
+            "learnt",
+            "learnt_priors",
+            "features",
+            "memberships",
+        }
+    )
+    texts: ClassVar = frozenset({"data", "target"})
+    rivals: ClassVar = {
+        "l": ("l_max",),
+        "l_max": ("l",),
+        "components": ("K", "delta", "sigma"),
+        "data": ("K", "delta", "sigma", "components", "priors"),
+        "memberships": ("learner", "clusters"),
+        "learner": ("memberships",),
+    }
+
+    name: Annotated[str | None, *TEXT] = None
+    """A name for the case, which titles its panel."""
+
+    def simulation(self) -> Simulation | None:
+        return None
+
+    def rows(self, estimates: Estimates | None) -> Rows:
+        """Its part of the table."""
+        raise NotImplementedError
+
+    def idle_settings(self) -> dict[str, str]:
+        """The keys that can have no effect on this case, each with the reason."""
+        return {}
+
+    def notes_before(self) -> list[str]:
+        return []
+
+    def notes_after(self, rows: Rows) -> list[Note]:
+        return []
+
+    @property
+    def solver_name(self) -> str | None:
+        """The solver on which its numbers depend, if they depend on one."""
+        return None
+
+    @property
+    def tables(self) -> dict[str, LoadedTable]:
+        """Those that it reads, by their names."""
+        return {}
+
+    def with_solver(self, name: str) -> Self:
+        """The same case on that solver, to repeat a stored result."""
+        return self
+
+
+C = TypeVar("C", bound=Case)
+Curves = list[tuple[C, Table]]  # each case with its rows
 
 
 @dataclass(frozen=True)
 class Experiment:
     case: type[Case]  # the settings of a case
-    look: type[Look]  # those of the figure
+    figure_settings: type[FigureSettings]  # those of the figure
     summary: tuple[str, ...]  # the columns shown when a run ends

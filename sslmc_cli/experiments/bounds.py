@@ -6,17 +6,16 @@ import numpy as np
 from pydantic import PrivateAttr, model_validator
 
 from sslmc_cli.config.fields import choice
-from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.experiments.curve import CurveCase
+from sslmc_cli.experiments.base import Experiment, Note
+from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS
-from sslmc_cli.experiments.notes import Note
 from sslmc_cli.experiments.settings import WithLabels, WithModel, WithTrials
-from sslmc_cli.figures.look import Look
-from sslmc_cli.models.recipe import build
+from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.models.spec import build
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
-from sslmc_cli.simulation.estimators import ESTIMATORS, deepest_estimator
+from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS, deepest_monte_carlo
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory import bounds, exponents
@@ -27,17 +26,17 @@ BOUNDS = ("log10_upper", "log10_lower", "log10_lower_printed", "log10_lemma2")
 class BoundsCase(WithTrials, WithLabels, WithModel):
     methods: Annotated[tuple[Rule, ...], *METHODS] = PAPERS_METHODS
     """The rules to compare."""
-    estimator: Annotated[str | None, *choice(*ESTIMATORS)] = None
+    estimator: Annotated[str | None, *choice(*MONTE_CARLO_KINDS)] = None
     """Importance sampling, wherever it applies."""
 
-    _curve: CurveCase = PrivateAttr()
+    _curve: ErrorCase = PrivateAttr()
 
     @model_validator(mode="after")
     def _build_curve(self) -> Self:
         given = {key: value for key, value in vars(self).items() if value is not None}
-        plain = CurveCase.model_validate(given | {"estimator": "plain"})
-        self.estimator = self.estimator or deepest_estimator(plain.scenario).name
-        if refusal := ESTIMATORS[self.estimator].refusal(plain.scenario):
+        plain = ErrorCase.model_validate(given | {"estimator": "plain"})
+        self.estimator = self.estimator or deepest_monte_carlo(plain.scenario).name
+        if refusal := MONTE_CARLO_KINDS[self.estimator].refusal(plain.scenario):
             raise refusal
         self._curve = plain.model_copy(update={"estimator": self.estimator})
         return self
@@ -60,14 +59,14 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
 
     def _slopes(self, rule: Rule) -> tuple[float, float]:
         """The exponent that these l can show, and the one that decides in the end."""
-        wrong = rule.confusions(build(self.recipe))
+        wrong = rule.confusions(build(self.spec))
         return (wrong.slope_at(self.ls[-1]), wrong.least_exponent) if wrong else (np.nan, np.nan)
 
     def rows(self, estimates: Estimates | None) -> Rows:
-        rows, model = self._curve.rows(estimates), build(self.recipe)
-        l, separation, least = rows["l"], self.recipe.separation, rows["bayes_error"]
+        rows, model = self._curve.rows(estimates), build(self.spec)
+        l, separation, least = rows["l"], self.spec.separation, rows["bayes_error"]
         logs = dict.fromkeys(BOUNDS, np.full(len(l), np.nan))
-        if len(set(self.recipe.priors)) == 1:
+        if len(set(self.spec.priors)) == 1:
             logs["log10_upper"] = bounds.log_upper_bound(model.region_mass(model), l)
             if separation:
                 logs["log10_lower"] = bounds.log_lower_bound(
@@ -111,5 +110,5 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
 
 
 EXPERIMENT = Experiment(
-    BoundsCase, Look, ("method", "l", "excess", "stderr", "exponent", "fitted_exponent")
+    BoundsCase, FigureSettings, ("method", "l", "excess", "stderr", "exponent", "fitted_exponent")
 )

@@ -8,14 +8,13 @@ from pydantic import model_validator
 
 from sslmc_cli.config.fields import choice, real, whole
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.experiments.notes import Note, few_failures
+from sslmc_cli.experiments.base import Experiment, Note
+from sslmc_cli.experiments.curve_rows import few_failures
 from sslmc_cli.experiments.settings import DISTANCE, WithLabels, WithTrials, worst_stderr
-from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.castelli_cover import BLOCK_SIZE, EXCESS, excess_curve, excess_limits
-from sslmc_cli.simulation.intervals import interval
-from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.moments import Estimates, interval
 from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
@@ -79,5 +78,5 @@ class CastelliCoverCase(WithTrials, WithLabels):
 
 
 EXPERIMENT = Experiment(
-    CastelliCoverCase, Look, ("l", "u", "excess", "stderr", "predicted", "label_worth")
+    CastelliCoverCase, FigureSettings, ("l", "u", "excess", "stderr", "predicted", "label_worth")
 )

@@ -1,15 +1,29 @@
-"""From a scenario's estimates to its rows of the table."""
+"""From a scenario's estimates to its rows of the table, and the notes to read them with."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from sslmc_cli.choosers.informative import Informative
+from sslmc_cli.choosers.per_class import PER_CLASS
+from sslmc_cli.experiments.base import Note
+from sslmc_cli.learners.clusterer import SAMPLE_ROWS
+from sslmc_cli.learners.memberships import GivenClusters
+from sslmc_cli.learners.wrong_model import WrongModel
+from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.simulation.estimator import LEARNER, Estimator
 from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.monte_carlo import LEARNER, MonteCarlo
 from sslmc_cli.simulation.scenario import Scenario
+from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.tables.table import Rows
+
+MATERIAL = 0.1  # a smaller change leaves what a reader concludes as it is
+
+ROUNDING = 1e-12
+ROWS_FOR_A_LABEL = 20  # with fewer, labels drawn from a sample vary visibly more than fresh ones
 
 
 def _mismatch_rows(estimates: Estimates, rule: Rule, count: int) -> Rows:
@@ -28,14 +42,16 @@ def _gap_rows(estimates: Estimates, rule: Rule) -> Rows:
     return {"gap": of_itself * np.ones_like(excess.mean), "gap_stderr": of_itself * excess.stderr}
 
 
-def _rule_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates, rule: Rule) -> Rows:
-    l, excess = np.asarray(scenario.readout.ls), estimates["excess", rule.name]
-    limits, least = estimator.limits(scenario, rule), scenario.bayes_error
-    low, high = estimator.interval(excess, limits)
+def _rule_rows(
+    scenario: Scenario, monte_carlo: MonteCarlo, estimates: Estimates, rule: Rule
+) -> Rows:
+    l, excess = np.asarray(scenario.measurements.ls), estimates["excess", rule.name]
+    limits, least = monte_carlo.limits(scenario, rule), scenario.bayes_error
+    low, high = monte_carlo.interval(excess, limits)
     rows = {
         "method": np.full(len(l), rule.name, object),
         "l": l,
-        "nRep": estimator.trials_behind(estimates),
+        "nRep": monte_carlo.trials_behind(estimates),
         "error": least + excess.mean,
         "stderr": np.hypot(excess.stderr, limits.integration),
         "bayes_error": least,
@@ -46,9 +62,11 @@ def _rule_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates, r
     }
     if scenario.is_real:  # the floor varies between fits too, so the error has its own spread
         error = estimates["error", rule.name]
-        low, high = estimator.interval(error, replace(limits, least=0))
+        low, high = monte_carlo.interval(error, replace(limits, least=0))
         rows |= {"error": error.mean, "stderr": error.stderr, "error_low": low, "error_high": high}
-    return rows | (_mismatch_rows(estimates, rule, len(l)) if scenario.readout.mismatch else {})
+    return rows | (
+        _mismatch_rows(estimates, rule, len(l)) if scenario.measurements.mismatch else {}
+    )
 
 
 def stacked(parts: list[Rows]) -> Rows:
@@ -65,6 +83,110 @@ def learner_columns(scenario: Scenario, estimates: Estimates) -> Rows:
     return scenario.learner.columns() | reports
 
 
-def curve_rows(scenario: Scenario, estimator: Estimator, estimates: Estimates) -> Rows:
-    parts = [_rule_rows(scenario, estimator, estimates, rule) for rule in scenario.rules]
+def curve_rows(scenario: Scenario, monte_carlo: MonteCarlo, estimates: Estimates) -> Rows:
+    parts = [_rule_rows(scenario, monte_carlo, estimates, rule) for rule in scenario.rules]
     return stacked(parts) | learner_columns(scenario, estimates)
+
+
+FEW_FAILURES = Note(
+    "few failures",
+    "where few or no trials fail, standard errors are too small: trust excess_low and excess_high",
+)
+
+
+def few_failures(rows: Rows) -> list[Note]:
+    """Where the interval reaches twice as far as the standard error suggests, and that matters.
+
+    It matters beside the error itself, and beside the height of the whole curve.
+    """
+    above = rows["excess_high"] - rows["excess"]
+    scale = np.minimum(rows["error" if "error" in rows else "excess"], rows["excess"].max())
+    misleads = (above > 4 * rows["stderr"]) & (above > MATERIAL * scale)
+    return [FEW_FAILURES] if misleads.any() else []
+
+
+def places(l: Array) -> str:
+    return f"at l = {l[0]}" if len(l) == 1 else f"at {len(l)} points from l = {l.min()}"
+
+
+def _naming_notes(scenario: Scenario) -> Iterator[str]:
+    """Where K clusters that are given, or wrong, do not stand one for each class."""
+    stage1 = scenario.typical_stage1
+    regret = stage1.regret[..., 0]
+    extra = regret[np.arange(stage1.K), stage1.true_match].sum() - regret.min(axis=0).sum()
+    if scenario.is_real and extra > ROUNDING and any(r.needs.one_to_one for r in scenario.rules):
+        yield (
+            f"some class is the commonest in no cluster, so one-to-one rules stay {extra:.2g} or "
+            "more above the floor, and labels chosen by region can mislead them; plurality serves"
+        )
+    if scenario.measurements.mismatch and stage1.has_rival_match:
+        yield "several one-to-one namings have the least error, and mismatch accepts only one"
+
+
+def scenario_notes(scenario: Scenario) -> Iterator[str]:
+    is_fixed = isinstance(scenario.learner, GivenClusters | WrongModel)
+    if (
+        is_fixed
+        and scenario.M == scenario.K
+        and (scenario.is_real or scenario.measurements.mismatch)
+    ):
+        yield from _naming_notes(scenario)
+    if isinstance(scenario.chooser, Informative) and not scenario.believes_the_truth:
+        yield (
+            "the believed model is not the truth, and informative labels go where it is surest, "
+            "which can be far worse than random ones; sampling: least_sure, with methods: "
+            "plurality, trusts no model"
+        )
+
+
+def model_notes(rows: Rows) -> list[Note]:
+    notes, classes = [], rows["K"]
+    if 1 - 1 / classes - rows["bayes_error"] < ROUNDING * classes:
+        text = "the components are so alike that the excess is lost in rounding, of about 1e-16"
+        notes.append(Note("rounding", text))
+    if share := rows.get("unconverged"):
+        text = f"EM did not converge in {share:.2%} of the fits, which count"
+        notes.append(Note("unconverged", text))
+    return notes
+
+
+def sample_notes(scenario: Scenario, labels: float) -> list[Note]:
+    """A learner's trials draw their labels from a large sample of the mixture."""
+    if scenario.is_real or not scenario.learner.fits:
+        return []
+    most = SAMPLE_ROWS / ROWS_FOR_A_LABEL
+    if scenario.chooser == PER_CLASS:
+        most *= scenario.K * min(scenario.truth.priors)
+    text = (
+        f"each fit draws its labels from {SAMPLE_ROWS:,} points of the mixture, "
+        f"so beyond l = {most:,.0f} the excess can be a little too high"
+    )
+    return [Note("small sample", text)] if labels > most else []
+
+
+def tie_notes(rules: Sequence[Rule], trials: float) -> list[Note]:
+    """With random ties, once there are so many trials that a rule's bias could show."""
+    return [
+        Note(
+            "tie bias",
+            f"with ties: random, {rule} can be off by up to {stderrs:.2g} standard errors beyond "
+            f"its interval; ties: average has no such bias, for K ≤ {AveragedTies.max_classes}",
+        )
+        for rule in rules
+        if (stderrs := rule.random_tie_bias * trials**0.5) > 1
+    ]
+
+
+def curve_notes(scenario: Scenario, monte_carlo: MonteCarlo, rows: Rows) -> list[Note]:
+    notes, excess, labelled = [], rows["excess"], rows["l"] > 0
+    if monte_carlo.sees_rare_failures:
+        vague = (rows["excess_high"] > 1.5 * excess) | (excess < monte_carlo.least_excess)
+        if (doubtful := rows["l"][labelled & vague]).size:
+            text = (
+                f"importance sampling is not to be trusted {places(doubtful)}: excess_high is "
+                f"over 1.5 times the excess, or the excess below {monte_carlo.least_excess:g}"
+            )
+            notes.append(Note("vague", text))
+    elif not scenario.learner.fits:
+        notes += few_failures(rows)
+    return notes + model_notes(rows) + sample_notes(scenario, rows["l"].max())

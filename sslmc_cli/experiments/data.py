@@ -1,7 +1,10 @@
-"""The settings of real data, and of clusters that are given or learnt."""
+"""The settings of real data and of its clusters, and the tables and estimators that they name."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import inf
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
@@ -9,39 +12,120 @@ from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema
 from sslmc_cli.config.fields import TEXT, chosen, kind, whole, whole_or_infinite
 from sslmc_cli.config.numbers import as_sequence
 from sslmc_cli.errors import InputError, SettingError, require_extra
-from sslmc_cli.experiments.context import ARRAYS, Context, Named
+from sslmc_cli.estimators import check_clusterer
+from sslmc_cli.experiments.methods import MethodRegistry
 from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithModel
-from sslmc_cli.models.clusterers import Clusterer, check_estimator
-from sslmc_cli.models.data import NO_CLASS
-from sslmc_cli.simulation.learners import Learner
-from sslmc_cli.simulation.table_learners import FittedClusters, GivenClusters
-from sslmc_cli.tables.truth import ReadTable
+from sslmc_cli.learners import BUILT_IN
+from sslmc_cli.learners.base import Learner
+from sslmc_cli.learners.clusterer import Clusterer, FittedClusters
+from sslmc_cli.learners.memberships import GivenClusters
+from sslmc_cli.models.table import NO_CLASS
+from sslmc_cli.tables import truth
+from sslmc_cli.tables.truth import LoadedTable, read_truth
 
-LEARNERS = ("gaussian", "kmeans")
+BUNDLED_PREFIX = "sklearn:"
+ARRAYS = "arrays"
+
 MAX_FITS = 100_000
 LONGEST_NAME = 60
 
 
-def _source(value: Any, info: ValidationInfo) -> Named:
+@dataclass(frozen=True)
+class NamedObject:
+    """A table or an estimator, under the name that it has in results and manifests."""
+
+    name: str
+    value: Any = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ConfigContext:
+    """One config's. Its cases share each table, which is read once."""
+
+    def __init__(
+        self,
+        registry: MethodRegistry,
+        folder: Path = Path(),
+        moved: Mapping[str, str] | None = None,
+    ) -> None:
+        """moved has the path from a manifest to each table, by the name that was typed."""
+        self.registry, self._folder, self._moved = registry, folder, moved or {}
+        self._named: dict[str, NamedObject] = {}
+        self._tables: dict[tuple[Any, ...], LoadedTable] = {}
+
+    def named(self, name: str, value: Any) -> NamedObject:
+        """Different objects never share a name."""
+        for number in range(1, len(self._named) + 2):
+            own = name if number == 1 else f"{name} {number}"
+            if (found := self._named.setdefault(own, NamedObject(own, value))).value is value:
+                break
+        return found
+
+    def path(self, typed: str) -> Path:
+        path = Path(typed).expanduser()
+        if getattr(typed, "where", "").startswith("--set") and path.exists():
+            return path  # as the shell completed it
+        if typed in self._moved and (moved := self._folder / self._moved[typed]).exists():
+            return moved
+        return self._folder / path
+
+    def table(
+        self,
+        source: NamedObject,
+        target: str | None,
+        features: tuple[str, ...],
+        memberships: tuple[str, ...],
+    ) -> LoadedTable:
+        key = source.name, target, features, memberships
+        if key not in self._tables:
+            try:
+                self._tables[key] = _read_table(source, target, features, memberships)
+            except SettingError:
+                raise
+            except InputError as error:
+                raise SettingError("data", str(error)) from None
+        return self._tables[key]
+
+
+def _read_table(
+    source: NamedObject, target: str | None, features: tuple[str, ...], memberships: tuple[str, ...]
+) -> LoadedTable:
+    if source.name.lower().startswith(BUNDLED_PREFIX):
+        name = source.name.partition(":")[2].strip().lower()
+        return LoadedTable(data := truth.bundled(name, features, memberships), data.digest)
+    if not isinstance(path := source.value, Path):
+        X, y = source.value
+        return LoadedTable(data := truth.from_arrays(X, y, features, memberships), data.digest)
+    if source.name.startswith(ARRAYS) and not path.suffix and not path.exists():
+        raise InputError("this result came from (X, y), so run it from Python with them again")
+    if target is None:
+        raise SettingError("target", "this key is required with a file: its column of classes")
+    return read_truth(path, target, features, memberships)
+
+
+def _source(value: Any, info: ValidationInfo) -> NamedObject:
     assert info.context
     if isinstance(value, tuple) and len(value) == 2:
         return info.context.named(ARRAYS, value)
     if not isinstance(value, str | PathLike):
         raise InputError("give a file's path, sklearn:digits, or from Python the tuple (X, y)")
     typed = value if isinstance(value, str) else fspath(value)
-    return Named(str(typed), info.context.path(typed))
+    return NamedObject(str(typed), info.context.path(typed))
 
 
-def _learner(value: Any, info: ValidationInfo) -> Named:
+def _learner(value: Any, info: ValidationInfo) -> NamedObject:
     assert info.context
     if isinstance(value, str):
-        if info.context.book.only_names:
-            return Named(str(value))
+        if info.context.registry.only_names:
+            return NamedObject(str(value))
         try:
-            return Named(chosen(value, LEARNERS))
+            return NamedObject(chosen(value, BUILT_IN))
         except InputError as error:
             raise InputError(f"{error} (from Python, also a scikit-learn clusterer)") from None
-    check_estimator(value)
+    require_extra("learn", "sklearn")
+    check_clusterer(value)
     if len(name := " ".join(repr(value).replace(",", " ").split())) > LONGEST_NAME:
         steps = getattr(value, "steps", [("", value)])
         name = " + ".join(type(step).__name__ for _, step in steps)
@@ -57,12 +141,12 @@ def _column_names(value: Any) -> tuple[str, ...]:
 
 
 DATA = PlainValidator(_source), WithJsonSchema({"type": "string"})
-LEARNER = PlainValidator(_learner), WithJsonSchema({"enum": list(LEARNERS)})
+LEARNER = PlainValidator(_learner), WithJsonSchema({"enum": list(BUILT_IN)})
 COLUMNS = kind(_column_names, {"type": ["string", "array"]})
 
 
 class WithData(WithModel):
-    data: Annotated[Named | None, *DATA] = None
+    data: Annotated[NamedObject | None, *DATA] = None
     """The truth is this table: a path, or sklearn: with iris, wine, breast_cancer or digits."""
     target: Annotated[str | None, *TEXT] = None
     """Its column of classes."""
@@ -70,7 +154,7 @@ class WithData(WithModel):
     """Its columns of features; by default those that `sslmc label` would use."""
     memberships: Annotated[tuple[str, ...] | None, *COLUMNS] = None
     """Stage 1 is given: a column of probabilities for each cluster, or one of cluster names."""
-    learner: Annotated[Named | None, *LEARNER] = None
+    learner: Annotated[NamedObject | None, *LEARNER] = None
     """Stage 1 is fitted by scikit-learn; with data, gaussian if not given."""
     clusters: Annotated[int | None, *whole(2, MAX_K)] = None
     """The number of clusters that the learner fits; K if not given."""
@@ -79,14 +163,14 @@ class WithData(WithModel):
     u: Annotated[float, *whole_or_infinite(1, MAX_COUNT)] = inf
     """The number of unlabelled points for Stage 1; of a table, all rows if not given."""
 
-    _table: ReadTable | None = PrivateAttr(None)
+    _table: LoadedTable | None = PrivateAttr(None)
     _table_learner: Learner | None = PrivateAttr(None)
     _is_only_named: bool = PrivateAttr(False)  # for drawing, which needs no table and no learner
 
     @model_validator(mode="after")
     def _complete_model(self, info: ValidationInfo) -> Self:
-        context: Context | None = info.context
-        if context and context.book.only_names and (self.data or self.learner):
+        context: ConfigContext | None = info.context
+        if context and context.registry.only_names and (self.data or self.learner):
             self._is_only_named = True
             return self
         if self.data and context:
@@ -98,7 +182,7 @@ class WithData(WithModel):
             self.refuse("does not go with memberships, which give Stage 1", "learner", "u")
             self._table_learner = GivenClusters()
         elif self.data or self.learner:
-            self.learner = self.learner or Named(LEARNERS[0])
+            self.learner = self.learner or NamedObject(next(iter(BUILT_IN)))
             self._table_learner = self._fitted(self.learner)
         elif self.clusters not in (None, self.K):
             raise SettingError("clusters", "needs a learner; add learner: gaussian and a finite u")
@@ -112,7 +196,7 @@ class WithData(WithModel):
             if vars(self)[key] != type(self).model_fields[key].default:
                 raise SettingError(key, problem)
 
-    def _read(self, source: Named, context: Context) -> None:
+    def _read(self, source: NamedObject, context: ConfigContext) -> None:
         self.refuse("data does not support it", "delta", "sigma", "components", "priors")
         self._table = context.table(
             source, self.target, self.features or (), self.memberships or ()
@@ -124,7 +208,7 @@ class WithData(WithModel):
             raise SettingError("K", f"is {self.K}, but {source} has {K} classes")
         self.K = K
 
-    def _fitted(self, learner: Named) -> Learner:
+    def _fitted(self, learner: NamedObject) -> Learner:
         require_extra("learn", "sklearn")
         count = self.clusters if learner.value is not None else self.clusters or self.K
         try:
@@ -145,7 +229,7 @@ class WithData(WithModel):
         self.clusters = M
 
     @property
-    def tables(self) -> dict[str, ReadTable]:
+    def tables(self) -> dict[str, LoadedTable]:
         return {str(self.data): self._table} if self._table else {}
 
     def idle_settings(self) -> dict[str, str]:

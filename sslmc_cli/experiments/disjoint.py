@@ -7,10 +7,10 @@ import numpy as np
 from sslmc_cli.config.fields import whole
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.experiments.settings import MAX_K, WithLabels
-from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.tables.table import Rows
-from sslmc_cli.theory.disjoint import disjoint_error
+from sslmc_cli.theory.bounds import disjoint_error
 
 
 class DisjointCase(WithLabels):
@@ -22,4 +22,4 @@ class DisjointCase(WithLabels):
         return {"K": self.K, "l": l, "error": disjoint_error(self.K, l[-1])[l]}
 
 
-EXPERIMENT = Experiment(DisjointCase, Look, ("l", "error"))
+EXPERIMENT = Experiment(DisjointCase, FigureSettings, ("l", "error"))

@@ -7,18 +7,22 @@ import numpy as np
 from pydantic import model_validator
 
 from sslmc_cli.config.fields import choice, real, whole
-from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.experiments.curve import CurveCase
-from sslmc_cli.experiments.curve_notes import model_notes, sample_notes, tie_notes
-from sslmc_cli.experiments.curve_rows import learner_columns, stacked
-from sslmc_cli.experiments.notes import Note
+from sslmc_cli.experiments.base import Experiment, Note
+from sslmc_cli.experiments.curve_rows import (
+    learner_columns,
+    model_notes,
+    sample_notes,
+    stacked,
+    tie_notes,
+)
+from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.experiments.settings import MAX_COUNT, SMALL
-from sslmc_cli.figures.look import LabelsNeededLook
+from sslmc_cli.figures.settings import LabelsNeededFigureSettings
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.runner.blocks import Simulation
-from sslmc_cli.simulation.estimators import ESTIMATORS
+from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS
+from sslmc_cli.simulation.labels_needed import crossing_of, labels_needed
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.simulation.planning import crossing_of, labels_needed
 from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.min_labels import min_labels
 
@@ -34,12 +38,12 @@ def _no_precision(estimates: Estimates) -> float:
     return np.inf
 
 
-class LabelsNeededCase(CurveCase):
+class LabelsNeededCase(ErrorCase):
     target_excess: Annotated[float, *real(SMALL, 1)]
     """The excess risk to reach, and to stay within."""
     nRep: Annotated[int, *whole(0, MAX_COUNT)] = 0
     """The trials that measure the answer; 0 for about a second's worth."""
-    estimator: Annotated[str, *choice(*ESTIMATORS)] = "importance"
+    estimator: Annotated[str, *choice(*MONTE_CARLO_KINDS)] = "importance"
     """Importance sampling serves wherever it can, and plain trials elsewhere."""
 
     @model_validator(mode="after")
@@ -63,7 +67,7 @@ class LabelsNeededCase(CurveCase):
 
     def simulation(self) -> Simulation:
         scenario = self.model_copy(update={"mismatch": False}).scenario
-        plain_only = not ESTIMATORS[self.estimator].sees_rare_failures
+        plain_only = not MONTE_CARLO_KINDS[self.estimator].sees_rare_failures
         return Simulation(
             engine=partial(labels_needed, scenario, self.target_excess, plain_only, self.nRep),
             stream_key=scenario.truth.stream_key,
@@ -118,6 +122,6 @@ class LabelsNeededCase(CurveCase):
 
 EXPERIMENT = Experiment(
     LabelsNeededCase,
-    LabelsNeededLook,
+    LabelsNeededFigureSettings,
     ("method", "target_excess", "labels", "labels_low", "labels_high", "basis"),
 )

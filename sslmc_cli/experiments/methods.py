@@ -5,25 +5,20 @@ from typing import Any
 
 from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
+from sslmc_cli.choosers import CHOOSERS, RESERVED_CHOOSERS
+from sslmc_cli.choosers.base import Chooser
+from sslmc_cli.choosers.own import OwnChooser
 from sslmc_cli.config.fields import spelling
 from sslmc_cli.config.numbers import items
-from sslmc_cli.config.text import PlacedError
+from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.rules import RESERVED, RULES
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.rules.own import OwnRule
-from sslmc_cli.rules.user_function import UserFunction
-from sslmc_cli.simulation.choosers import PER_CLASS, PER_REGION, RANDOM, Chooser
-from sslmc_cli.simulation.informative import INFORMATIVE
-from sslmc_cli.simulation.least_sure import LEAST_SURE
-from sslmc_cli.simulation.own_chooser import OwnChooser
-
-CHOOSERS = {own.name: own for own in (RANDOM, PER_CLASS, PER_REGION, LEAST_SURE, INFORMATIVE)}
-# Only these names are closed to a user's function. It wins over a chooser that came later.
-RESERVED_CHOOSERS = ("random", "per_class", "per_region")
+from sslmc_cli.user_function import UserFunction
 
 
-class RuleBook:
+class MethodRegistry:
     """The rules and choosers that one command can name. A config never names code to import.
 
     With only_names, as for drawing a stored table, any name stands for a function that cannot run.
@@ -85,18 +80,18 @@ class RuleBook:
         return found if isinstance(found, Chooser) else OwnChooser(found.name, function=found)
 
 
-def _book(info: ValidationInfo) -> RuleBook:
-    return info.context.book if info.context else RuleBook()
+def _registry(info: ValidationInfo) -> MethodRegistry:
+    return info.context.registry if info.context else MethodRegistry()
 
 
 def _rules(value: Any, info: ValidationInfo) -> tuple[Rule, ...]:
     if not (found := items(value)):
         raise InputError("the list is empty")
-    return tuple(dict.fromkeys(map(_book(info).rule, found)))
+    return tuple(dict.fromkeys(map(_registry(info).rule, found)))
 
 
 def _chooser(value: Any, info: ValidationInfo) -> Chooser:
-    return _book(info).chooser(value)
+    return _registry(info).chooser(value)
 
 
 def _any_name(built_in: Collection[str]) -> dict[str, Any]:

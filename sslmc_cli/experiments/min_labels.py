@@ -9,8 +9,7 @@ from pydantic import model_validator
 from sslmc_cli.config.components import PRIORS
 from sslmc_cli.config.fields import real, whole
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.experiments.notes import Note
+from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.settings import (
     MAX_COUNT,
     MAX_K,
@@ -19,18 +18,13 @@ from sslmc_cli.experiments.settings import (
     weights,
     worst_stderr,
 )
-from sslmc_cli.figures.look import Look
+from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.models.priors import rounding_notes
 from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.simulation.min_labels import LABELS_UNTIL_NAMED, labels_until_named
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.simulation.waiting import WAITED, labels_until_named
 from sslmc_cli.tables.table import Rows
-from sslmc_cli.theory.min_labels import (
-    MAX_CLASSES,
-    for_equal_priors,
-    for_priors,
-    min_labels,
-)
+from sslmc_cli.theory.min_labels import MAX_CLASSES, for_equal_priors, for_priors, min_labels
 
 MAX_SAMPLED_WEIGHTS = 10**8
 
@@ -95,7 +89,7 @@ class MinLabelsCase(WithTrials):
             partial(labels_until_named, priors),
             stream_key=f"({', '.join(map(repr, priors))})",
             block_size=10 ** (5 - len(str(len(priors)))),
-            precision=partial(worst_stderr, names=[WAITED]),
+            precision=partial(worst_stderr, names=[LABELS_UNTIL_NAMED]),
         )
 
     def _sampled_rows(self, K: int, samples: int) -> Rows:
@@ -131,8 +125,8 @@ class MinLabelsCase(WithTrials):
             return exact
         return exact | {
             "nRep": estimates.trials,
-            "estimate": estimates[WAITED].mean,
-            "stderr": estimates[WAITED].stderr,
+            "estimate": estimates[LABELS_UNTIL_NAMED].mean,
+            "stderr": estimates[LABELS_UNTIL_NAMED].stderr,
         }
 
     def idle_settings(self) -> dict[str, str]:
@@ -150,4 +144,6 @@ class MinLabelsCase(WithTrials):
         return self.precision_notes(rows) if self.nRep else []
 
 
-EXPERIMENT = Experiment(MinLabelsCase, Look, ("K", "variance", "l_K", "estimate", "stderr"))
+EXPERIMENT = Experiment(
+    MinLabelsCase, FigureSettings, ("K", "variance", "l_K", "estimate", "stderr")
+)

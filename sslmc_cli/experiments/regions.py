@@ -7,7 +7,7 @@ import numpy as np
 from sslmc_cli.config.fields import real
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.experiments.settings import LARGE, WithModel
-from sslmc_cli.figures.look import RegionsLook
+from sslmc_cli.figures.settings import RegionsFigureSettings
 from sslmc_cli.models.grid import POINTS, densities
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.tables.table import Rows
@@ -22,7 +22,7 @@ class RegionsCase(WithModel):
         return POINTS * self.K
 
     def rows(self, estimates: Estimates | None) -> Rows:
-        x, joint = densities(self.recipe)
+        x, joint = densities(self.spec)
         return self.model_columns() | {
             "component": np.repeat(np.arange(self.K) + 1, len(x)),
             "x": np.tile(x.ravel(), self.K),
@@ -31,4 +31,4 @@ class RegionsCase(WithModel):
         }
 
 
-EXPERIMENT = Experiment(RegionsCase, RegionsLook, ())
+EXPERIMENT = Experiment(RegionsCase, RegionsFigureSettings, ())

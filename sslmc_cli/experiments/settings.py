@@ -10,16 +10,15 @@ from pydantic import model_validator
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import in_range, kind, list_of, real, whole
 from sslmc_cli.config.numbers import count, number
-from sslmc_cli.config.text import PlacedError
+from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments.case import Case
-from sslmc_cli.experiments.notes import Note
+from sslmc_cli.experiments.base import Case, Note
+from sslmc_cli.models.base import Component
 from sslmc_cli.models.priors import normalised, rounding_notes
-from sslmc_cli.models.recipe import Component, Recipe
+from sslmc_cli.models.spec import MixtureSpec
 from sslmc_cli.runner.blocks import Simulation
-from sslmc_cli.simulation.intervals import RULE_OF_THREE, Limits, uncertainty
-from sslmc_cli.simulation.moments import Estimates, Name
-from sslmc_cli.simulation.plain import Plain
+from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates, Name, TrialBounds, uncertainty
+from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.simulation.scenario import MAX_L
 from sslmc_cli.tables.table import Rows
 
@@ -102,9 +101,9 @@ class WithModel(Case):
                 raise SettingError("delta", f"delta / sigma must lie between {SMALL} and {LARGE}")
 
     @property
-    def recipe(self) -> Recipe:
+    def spec(self) -> MixtureSpec:
         separation = self.delta / self.sigma if self.delta and self.sigma else None
-        return Recipe(
+        return MixtureSpec(
             weights(self.priors, self.K), separation, self.components, unit=self.sigma or 1.0
         )
 
@@ -141,7 +140,7 @@ class WithLabels(Case):
 
 
 def worst_stderr(
-    estimates: Estimates, names: Sequence[Name], limits: Mapping[Name, Limits] | None = None
+    estimates: Estimates, names: Sequence[Name], limits: Mapping[Name, TrialBounds] | None = None
 ) -> float:
     """What target_stderr watches: the standard errors, and with limits the intervals too."""
     stderrs = [np.nan_to_num(estimates[name].stderr, nan=np.inf).max() for name in names]

@@ -7,18 +7,15 @@ from pydantic import model_validator
 
 from sslmc_cli.config.fields import real, whole
 from sslmc_cli.errors import SettingError
-from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.experiments.curve import CurveCase
-from sslmc_cli.experiments.curve_notes import model_notes
-from sslmc_cli.experiments.curve_rows import learner_columns
-from sslmc_cli.experiments.notes import Note
-from sslmc_cli.figures.look import Look
+from sslmc_cli.experiments.base import Experiment, Note
+from sslmc_cli.experiments.curve_rows import learner_columns, model_notes
+from sslmc_cli.experiments.error import ErrorCase
+from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.simulation.belief import NEEDS
-from sslmc_cli.simulation.intervals import RULE_OF_THREE, Limits
-from sslmc_cli.simulation.moments import Estimates, Name
-from sslmc_cli.simulation.plain import Plain
+from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS
+from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates, Name, TrialBounds
+from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.simulation.scenario import MAX_L
 from sslmc_cli.simulation.stopping import Stopping
 from sslmc_cli.tables.table import Rows
@@ -27,7 +24,7 @@ LIKELIEST = RULES["noise_aware"]
 FEW_WRONG_MATCHES = 5
 
 
-class StoppingCase(CurveCase):
+class StoppingCase(ErrorCase):
     l_max: Annotated[int, *whole(0, MAX_L)] = 1000
     """Stop here at the latest."""
     confidence: Annotated[float, *real(1e-9, 1 - 1e-12)] = 0.95
@@ -56,7 +53,7 @@ class StoppingCase(CurveCase):
         return None
 
     def _check_scenario(self) -> None:
-        if lack := self.scenario.lack(NEEDS):
+        if lack := self.scenario.lack(POSTERIOR_NEEDS):
             raise SettingError("experiment", f"stopping {lack}; error with least_sure serves")
         if self.estimator != Plain.name:
             raise SettingError("estimator", f"stopping does not support {self.estimator}")
@@ -70,8 +67,8 @@ class StoppingCase(CurveCase):
     def plain(self) -> Plain:
         return Stopping(self.confidence)
 
-    def watched(self) -> dict[Name, Limits]:
-        return super().watched() | {("mismatch", LIKELIEST.name): Limits(1, 1)}
+    def watched(self) -> dict[Name, TrialBounds]:
+        return super().watched() | {("mismatch", LIKELIEST.name): TrialBounds(1, 1)}
 
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
@@ -81,7 +78,7 @@ class StoppingCase(CurveCase):
         results = {
             "confidence": self.confidence,
             "l_max": self.l_max,
-            "nRep": self.estimating.trials_behind(estimates),
+            "nRep": self.monte_carlo.trials_behind(estimates),
             "labels": labels.mean,
             "labels_stderr": labels.stderr,
             "mismatch": mismatch.mean,
@@ -126,6 +123,6 @@ class StoppingCase(CurveCase):
 
 EXPERIMENT = Experiment(
     StoppingCase,
-    Look,
+    FigureSettings,
     ("sampling", "confidence", "labels", "labels_stderr", "mismatch", "mismatch_stderr", "capped"),
 )

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.cases import Curves, group
 from sslmc_cli.figures.lines import band, rule_lines, with_interval
-from sslmc_cli.figures.look import LABELS, Look
-from sslmc_cli.figures.picture import Picture
+from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks
+from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.tables.table import Table, where
 
@@ -37,9 +37,9 @@ def _predicted(axis: Axes, rows: Table, line: style.Line) -> None:
     axis.plot(at, excess[last] * shape, "o", label=label, **marks)
 
 
-def draw(curves: Curves, look: Look) -> Picture:
-    figure, axes = panels.lay_out(group(curves, ()), look)
-    lines = rule_lines(curves, look)
+def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
+    figure, axes = panels.lay_out(group(curves, ()), settings)
+    lines = rule_lines(curves, settings)
     colour = lines.get(REFERENCE.name, {"color": style.GREY})["color"]
     for axis, (_, rows) in zip(axes, curves, strict=False):
         of_rule = {method: where(rows, method=method) for method in dict.fromkeys(rows["method"])}
@@ -53,10 +53,10 @@ def draw(curves: Curves, look: Look) -> Picture:
                 stroke["label"] = f"{REFERENCE.title}'s {line['label']}"
                 marker = "s" if len(own["l"]) == 1 else ""
                 axis.plot(own["l"], 10.0 ** own[column].clip(min=-300), marker=marker, **stroke)
-        if (look.yscale or "log") == "log":
+        if (settings.yscale or "log") == "log":
             shown = rows["excess"][rows["excess"] > 0]
             axis.set_ylim(max(shown.min(initial=1) / 10, min(1e-17, shown.max(initial=0) / 10)), 10)
-    panels.label(axes, look, LABELS["l"], LABELS["excess"], yscale="log")
+    panels.label(axes, settings, LABELS["l"], LABELS["excess"], yscale="log")
     for axis in axes:
         whole_ticks(axis)
     return figure

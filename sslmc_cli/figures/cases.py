@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sslmc_cli.config.captions import differing
+from sslmc_cli.config.fields import differing
 from sslmc_cli.tables.table import Table
 
 # These say how a curve is measured, and not which curve it is.
@@ -88,11 +88,11 @@ def along(curves: Curves, keys: Sequence[str]) -> list[str]:
     return within
 
 
-def joined(curves: Curves, *settings: str) -> Table:
+def joined(curves: Curves, *keys: str) -> Table:
     """All the rows. These settings become columns, as the cases have them and never rounded."""
     table = {key: np.concatenate([rows[key] for _, rows in curves]) for key in curves[0][1]}
     lengths = [len(next(iter(rows.values()))) for _, rows in curves]
-    for key in set(settings) - {"l"}:  # each row has an l of its own
+    for key in set(keys) - {"l"}:  # each row has an l of its own
         values = [
             str(case.sampling) if key == "sampling" else vars(case)[key] for case, _ in curves
         ]

@@ -5,18 +5,18 @@ import numpy as np
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.cases import Curves, group, joined
 from sslmc_cli.figures.lines import Shades, error_bars, with_interval
-from sslmc_cli.figures.look import LABELS, Look
-from sslmc_cli.figures.picture import Picture
+from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks
+from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.tables.table import select
 
 MOST_IN_LEGEND = 8
 
 
-def draw(curves: Curves, look: Look) -> Picture:
+def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     """Against whichever of l and u has more values, with a colour for each value of the other."""
     groups = group(curves, ["u"])
-    figure, axes = panels.lay_out(groups, look, ["u"])
+    figure, axes = panels.lay_out(groups, settings, ["u"])
     values = {key: np.unique(np.hstack([rows[key] for _, rows in curves])) for key in ("l", "u")}
     x, other = sorted(values, key=lambda key: -len(values[key]))
     shades, is_crowded = Shades(other, values[other]), len(values[other]) > MOST_IN_LEGEND
@@ -37,7 +37,7 @@ def draw(curves: Curves, look: Look) -> Picture:
     if is_crowded:
         shades.bar(axes)
     panels.label(
-        axes, look, LABELS[x], "excess risk, $R - R^*$", "log" if x == "u" else "linear", "log"
+        axes, settings, LABELS[x], "excess risk, $R - R^*$", "log" if x == "u" else "linear", "log"
     )
     for axis in axes:
         whole_ticks(axis)

@@ -3,20 +3,20 @@
 from sslmc_cli.figures import panels
 from sslmc_cli.figures.cases import Curves, shared_name
 from sslmc_cli.figures.lines import Shades
-from sslmc_cli.figures.look import LABELS, Look
-from sslmc_cli.figures.picture import Picture
+from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks
+from sslmc_cli.figures.settings import LABELS, FigureSettings
 
 
-def draw(curves: Curves, look: Look) -> Picture:
+def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     """Colour stands for K. One name titles the panel, and several go into the legend."""
     shades, title = Shades("K", [case.K for case, _ in curves]), shared_name(curves)
-    figure, (axis,) = panels.titled([look.text(title or "")], look.width)
+    figure, (axis,) = panels.titled([settings.text(title or "")], settings.width)
     for case, rows in curves:
-        name = None if title or not case.name else f"{look.text(case.name)} ($K$ = {case.K})"
+        name = None if title or not case.name else f"{settings.label(case.name)} ($K$ = {case.K})"
         marker = "o" if len(rows["l"]) <= 60 else ""
         axis.plot(rows["l"], rows["error"], color=shades(case.K), marker=marker, label=name)
     shades.bar([axis])
-    panels.label([axis], look, LABELS["l"], LABELS["error"])
+    panels.label([axis], settings, LABELS["l"], LABELS["error"])
     whole_ticks(axis)
     return figure

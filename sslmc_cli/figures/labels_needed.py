@@ -14,10 +14,10 @@ from sslmc_cli.figures.cases import (
     scale_of,
     swept_numbers,
 )
-from sslmc_cli.figures.lines import MARKERS, Painter, Shades, error_bars, sampling_lines
-from sslmc_cli.figures.look import LABELS, LabelsNeededLook, Look
-from sslmc_cli.figures.picture import Picture
+from sslmc_cli.figures.lines import MARKERS, LineStyles, Shades, error_bars, sampling_lines
+from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import counts_on_y, whole_ticks
+from sslmc_cli.figures.settings import LABELS, FigureSettings, LabelsNeededFigureSettings
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.table import Table, select
 
@@ -48,12 +48,14 @@ def _draw_rule(axis: Axes, x: Array, rows: Table, line: style.Line, endless: str
             axis.plot([], [], marker, color=style.ink(), label=kind, **hollow)
 
 
-def _against_samplings(axis: Axes, panel: Curves, painter: Painter, look: Look) -> None:
+def _against_samplings(
+    axis: Axes, panel: Curves, line_styles: LineStyles, settings: FigureSettings
+) -> None:
     """Each sampling has a place on the axis, where the rules stand side by side."""
-    names = {name: line["label"] for name, line in sampling_lines(panel, look).items()}
-    for rows, line in painter.curves(panel, "target_excess"):
-        rule = list(painter.rules).index(rows["method"][0])
-        aside = 0.4 * ((rule + 0.5) / len(painter.rules) - 0.5)
+    names = {name: line["label"] for name, line in sampling_lines(panel, settings).items()}
+    for rows, line in line_styles.curves(panel, "target_excess"):
+        rule = list(line_styles.rules).index(rows["method"][0])
+        aside = 0.4 * ((rule + 0.5) / len(line_styles.rules) - 0.5)
         x = np.full(len(rows["method"]), list(names).index(rows["sampling"][0]) + aside)
         dot = {"linestyle": "", "marker": MARKERS[rule % len(MARKERS)], "markersize": 5}
         _draw_rule(axis, x, rows, line | dot, "")
@@ -63,25 +65,25 @@ def _against_samplings(axis: Axes, panel: Curves, painter: Painter, look: Look) 
     axis.set_xlim(-0.5, len(names) - 0.5)
 
 
-def draw(curves: Curves, look: LabelsNeededLook) -> Picture:
+def draw(curves: Curves, settings: LabelsNeededFigureSettings) -> StyledFigure:
     """Against x, or else the first setting that is swept, with a shade for each of the next."""
     cases = [case for case, _ in curves]
     swept = [key for key in AXES if key in swept_numbers(cases)]
-    x = look.x or next(iter(swept + compared_sampling(curves)), "target_excess")
+    x = settings.x or next(iter(swept + compared_sampling(curves)), "target_excess")
     shaded = [key for key in swept if key != x][:1]
     compared = [] if shaded or x == "sampling" else compared_sampling(curves)
     within = along(curves, [x, *shaded, *compared])
     groups = group(curves, within)
-    figure, axes = panels.lay_out(groups, look, within, always={"target_excess"} - set(within))
+    figure, axes = panels.lay_out(groups, settings, within, always={"target_excess"} - set(within))
     shades = Shades(shaded[0], [vars(case)[shaded[0]] for case in cases]) if shaded else None
-    painter = Painter(curves, look, shades, by_sampling=bool(compared))
+    line_styles = LineStyles(curves, settings, shades, by_sampling=bool(compared))
     for axis, panel in zip(axes, groups, strict=False):
         if x == "sampling":
-            _against_samplings(axis, panel, painter, look)
+            _against_samplings(axis, panel, line_styles, settings)
         else:
-            for rows, line in painter.curves(panel, x):
-                _draw_rule(axis, rows[x], rows, painter.named(axis, line), endless(panel[0][0]))
-        panels.name_points(axis, panel, x, look)
+            for rows, line in line_styles.curves(panel, x):
+                _draw_rule(axis, rows[x], rows, line_styles.named(axis, line), endless(panel[0][0]))
+        panels.name_points(axis, panel, x, settings)
     if shades:
         shades.bar(axes)
     xscale = {"target_excess": "log", "sampling": "linear"}.get(x) or scale_of(x, cases)
@@ -89,7 +91,7 @@ def draw(curves: Curves, look: LabelsNeededLook) -> Picture:
     known = known[np.isfinite(known)]
     is_wide = known.size and 0 < 10 * known.min() <= known.max()
     panels.label(
-        axes, look, LABELS.get(x, x), "labels needed", xscale, "log" if is_wide else "linear"
+        axes, settings, LABELS.get(x, x), "labels needed", xscale, "log" if is_wide else "linear"
     )
     for axis in axes:
         counts_on_y(axis)

@@ -11,9 +11,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba
 from numpy.typing import ArrayLike
 
+from sslmc_cli.choosers import CHOOSERS
 from sslmc_cli.figures import style
 from sslmc_cli.figures.cases import Curves, joined
-from sslmc_cli.figures.look import LABELS, Look
+from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.figures.style import Line
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules import RULES
@@ -32,7 +33,6 @@ DASHES: tuple[Line, ...] = (
     {"linestyle": (0, (1, 2.5))},
 )
 MARKERS = "osDPvX*"
-SAMPLINGS = ("random", "least_sure", "per_region", "informative", "per_class")
 FEW_POINTS = 12
 
 
@@ -57,15 +57,15 @@ def strokes(names: Iterable[str], usual: Iterable[str]) -> dict[str, Line]:
     return lines
 
 
-def rule_lines(curves: Curves, look: Look) -> dict[str, Line]:
-    titles = {rule.name: look.text(rule.title) for case, _ in curves for rule in case.methods}
+def rule_lines(curves: Curves, settings: FigureSettings) -> dict[str, Line]:
+    titles = {rule.name: settings.label(rule.title) for case, _ in curves for rule in case.methods}
     return {name: line | {"label": titles[name]} for name, line in strokes(titles, RULES).items()}
 
 
-def sampling_lines(curves: Curves, look: Look) -> dict[str, Line]:
-    lines = strokes((str(case.sampling) for case, _ in curves), SAMPLINGS)
+def sampling_lines(curves: Curves, settings: FigureSettings) -> dict[str, Line]:
+    lines = strokes((str(case.sampling) for case, _ in curves), CHOOSERS)
     for name, line in lines.items():
-        line["label"] = name.replace("_", " ") if name in SAMPLINGS else look.text(name)
+        line["label"] = name.replace("_", " ") if name in CHOOSERS else settings.label(name)
     return lines
 
 
@@ -96,21 +96,21 @@ class Shades:
         bar.set_ticks(ticks, labels=[f"{value:g}" for value in self.values[ticks]])
 
 
-class Painter:
+class LineStyles:
     """Cuts a panel's rows into a curve for each rule, sampling and shade, and gives it its line."""
 
     def __init__(
-        self, curves: Curves, look: Look, shades: Shades | None, *, by_sampling: bool
+        self, curves: Curves, settings: FigureSettings, shades: Shades | None, *, by_sampling: bool
     ) -> None:
-        self.rules, self.shades = rule_lines(curves, look), shades
-        self.samplings = sampling_lines(curves, look) if by_sampling else {}
+        self.rules, self.shades = rule_lines(curves, settings), shades
+        self.samplings = sampling_lines(curves, settings) if by_sampling else {}
 
     def _line(self, method: str, sampling: str) -> Line:
         """Of rules and samplings, the more numerous get the colours, and the others the dashes."""
         if not self.samplings:
             return self.rules[method]
         of_rule, of_sampling = self.rules[method], self.samplings[sampling]
-        named = {"label": f"{of_rule['label']}, {of_sampling['label']}"}
+        named = {"label": f"{of_rule['label']}, {of_sampling['label'].lstrip()}"}
         if len(self.rules) == 1:
             return of_sampling | named
         coloured, place = of_rule, list(self.samplings).index(sampling)

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from sslmc_cli.figures import panels, scales, style
 from sslmc_cli.figures.cases import Case, Curves, shared_name
 from sslmc_cli.figures.lines import Shades, error_bars, with_interval
-from sslmc_cli.figures.look import LABELS, Look
-from sslmc_cli.figures.picture import Picture
+from sslmc_cli.figures.panels import StyledFigure
+from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.tables.table import Table, select
 from sslmc_cli.theory.min_labels import min_labels
 
@@ -26,21 +26,23 @@ def _estimates(axis: Axes, x: Any, case: Case, rows: Table) -> None:
         error_bars(axis, x, *with_interval(rows, "estimate"), label=label, **line)
 
 
-def _name(axis: Axes, points: list[tuple[float, float, str | None]], look: Look) -> None:
+def _name(
+    axis: Axes, points: list[tuple[float, float, str | None]], settings: FigureSettings
+) -> None:
     """Write the names beside their points, in turn below and above so that neighbours fit."""
     named = sorted({name: (x, y, name) for x, y, name in points if name}.values())
     if len(named) > MOST_NAMES:
         scales.note(axis, f"the figure shows the first {MOST_NAMES} of {len(named)} names")
     middle = axis.dataLim.intervalx.mean()
     for place, (x, y, name) in enumerate(named[:MOST_NAMES]):
-        if look.width and look.width < NARROW:
+        if settings.width and settings.width < NARROW:
             axis.annotate(str(place + 1), (x, y), (3, -3), textcoords="offset points")
-            axis.plot([], [], linestyle="", label=f"({place + 1}) {look.text(name)}")
+            axis.plot([], [], linestyle="", label=f"({place + 1}) {settings.text(name)}")
             continue
         is_right = x > middle  # the text then goes to the left, to stay in the panel
         left = (-18, 52) if place % 2 else (14, -8)
         axis.annotate(
-            look.text(name),
+            settings.text(name),
             (x, y),
             (-6, 8) if is_right else left,
             textcoords="offset points",
@@ -52,7 +54,7 @@ def _name(axis: Axes, points: list[tuple[float, float, str | None]], look: Look)
         axis.margins(y=0.1)
 
 
-def _against_classes(axis: Axes, curves: Curves, look: Look) -> tuple[str, str]:
+def _against_classes(axis: Axes, curves: Curves, settings: FigureSettings) -> tuple[str, str]:
     K, l_K = (np.concatenate([rows[key] for _, rows in curves]) for key in ("K", "l_K"))
     marker = "o" if len(K) <= 30 else ""
     axis.plot(np.sort(K), l_K[np.argsort(K)], color=style.ink(), marker=marker, markersize=4)
@@ -63,12 +65,12 @@ def _against_classes(axis: Axes, curves: Curves, look: Look) -> tuple[str, str]:
         number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
         name = f"{case.name}: {number}" if case.name and case.K else case.name
         ends.append((rows["K"].max(), value, name))
-    _name(axis, [] if shared_name(curves) else ends, look)
+    _name(axis, [] if shared_name(curves) else ends, settings)
     scales.whole_ticks(axis)
     return LABELS["K"], "linear"
 
 
-def _against_first_prior(axis: Axes, curves: Curves, look: Look) -> tuple[str, str]:
+def _against_first_prior(axis: Axes, curves: Curves, settings: FigureSettings) -> tuple[str, str]:
     classes = sorted({int(rows["K"][0]) for _, rows in curves})
     for K in classes:
         points = sorted((case.eta or 0, rows["l_K"][0]) for case, rows in curves if case.K == K)
@@ -80,11 +82,11 @@ def _against_first_prior(axis: Axes, curves: Curves, look: Look) -> tuple[str, s
     for case, rows in curves:
         _estimates(axis, [case.eta], case, rows)
     if not shared_name(curves):
-        _name(axis, [(case.eta or 0, rows["l_K"][0], case.name) for case, rows in curves], look)
+        _name(axis, [(case.eta or 0, rows["l_K"][0], case.name) for case, rows in curves], settings)
     return "weight of the first class, $\\eta_1$", "log"
 
 
-def _against_variance(axis: Axes, curves: Curves, look: Look) -> tuple[str, str]:
+def _against_variance(axis: Axes, curves: Curves, settings: FigureSettings) -> tuple[str, str]:
     shades, ends = Shades("K", [rows["K"][0] for _, rows in curves]), []
     for case, rows in curves:
         rows = select(rows, np.argsort(rows["variance"], kind="stable"))
@@ -104,13 +106,13 @@ def _against_variance(axis: Axes, curves: Curves, look: Look) -> tuple[str, str]
             axis.plot(rows["variance"], rows["l_K"], ".", **dots)
         _estimates(axis, rows["variance"], case, rows)
         ends.append((rows["variance"][-1], rows["l_K"][-1], case.name))
-    _name(axis, [] if shared_name(curves) else ends, look)
+    _name(axis, [] if shared_name(curves) else ends, settings)
     shades.bar([axis])
     wide = axis.dataLim.y1 > 10 * axis.dataLim.y0
     return "variance of the priors, Var($\\eta$)", "log" if wide else "linear"
 
 
-def draw(curves: Curves, look: Look) -> Picture:
+def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     """A panel for each kind of priors. One name titles it, and several stand by their points."""
     views = {
         "Equal priors": _against_classes,
@@ -121,9 +123,9 @@ def draw(curves: Curves, look: Look) -> Picture:
     for case, rows in curves:
         view = 1 if case.eta else 2 if case.samples or case.priors else 0
         groups.setdefault([*views][view], []).append((case, rows))
-    titles = [look.text(shared_name(own) or title) for title, own in groups.items()]
-    figure, axes = panels.titled(titles, look.width)
+    titles = [settings.text(shared_name(own) or title) for title, own in groups.items()]
+    figure, axes = panels.titled(titles, settings.width)
     for axis, (title, own) in zip(axes, groups.items(), strict=True):
-        xlabel, yscale = views[title](axis, own, look)
-        panels.label([axis], look, xlabel, "labels needed, $l_K$", yscale=yscale)
+        xlabel, yscale = views[title](axis, own, settings)
+        panels.label([axis], settings, xlabel, "labels needed, $l_K$", yscale=yscale)
     return figure

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.cases import Case, Curves, group
-from sslmc_cli.figures.look import RegionsLook
-from sslmc_cli.figures.picture import Picture
+from sslmc_cli.figures.panels import StyledFigure
+from sslmc_cli.figures.settings import RegionsFigureSettings
 from sslmc_cli.figures.style import COLOURS
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.grid import POINTS, densities, dimension
@@ -64,16 +64,16 @@ def _draw_plane(axis: Axes, points: Array, joint: Array) -> None:
 
 
 def draw_regions(axis: Axes, case: Case) -> None:
-    x, joint = densities(case.recipe)
-    if dimension(case.recipe) == 2:
+    x, joint = densities(case.spec)
+    if dimension(case.spec) == 2:
         _draw_plane(axis, x, joint)
     else:
         draw_line(axis, x.ravel(), joint)
         axis.legend(loc="center right", fontsize="small", frameon=True, edgecolor="none")
 
 
-def draw(curves: Curves, look: RegionsLook) -> Picture:
-    figure, axes = panels.lay_out(group(curves, ()), look)
+def draw(curves: Curves, settings: RegionsFigureSettings) -> StyledFigure:
+    figure, axes = panels.lay_out(group(curves, ()), settings)
     for axis, (case, rows) in zip(axes, curves, strict=False):
         draw_line(axis, rows["x"][rows["component"] == 1], rows["density"].reshape(case.K, -1))
         if case.point is not None:
@@ -81,7 +81,7 @@ def draw(curves: Curves, look: RegionsLook) -> Picture:
             dot: style.Line = {"color": style.ink(), "markersize": 6, **on_axis}
             axis.plot(case.point, 0, "o", label="labelled example", **dot)
             axis.set_xlim(min(axis.get_xlim()[0], case.point), max(axis.get_xlim()[1], case.point))
-        if look.yscale == "log":
+        if settings.yscale == "log":
             axis.set_ylim(bottom=LOG_DEPTH * axis.get_ylim()[1])
-    panels.label(axes, look, "$x$", "weighted density")
+    panels.label(axes, settings, "$x$", "weighted density")
     return figure

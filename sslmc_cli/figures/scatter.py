@@ -34,13 +34,13 @@ def draw_rows(Z: Array, predicted: Array, labelled: Array, classes: Sequence[str
         entries = []
         for place, name in enumerate([*classes, ""]):
             own, marker = predicted == name, MARKERS[place % len(MARKERS)] if name else "X"
-            look: style.Line = {
+            marks: style.Line = {
                 "marker": marker,
                 "color": style.COLOURS[place % len(style.COLOURS)] if name else "0.6",
             }
             marked = own & labelled
-            dots = axis.scatter(x[own], y[own], s=12, alpha=0.55, linewidths=0, **look)
-            axis.scatter(x[marked], y[marked], s=55, edgecolors="black", zorder=3, **look)
+            dots = axis.scatter(x[own], y[own], s=12, alpha=0.55, linewidths=0, **marks)
+            axis.scatter(x[marked], y[marked], s=55, edgecolors="black", zorder=3, **marks)
             if own.any():
                 entries.append((dots, name[:30] or "abstained"))
         entries = entries[:MOST_IN_LEGEND]

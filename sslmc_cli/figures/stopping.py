@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from sslmc_cli.figures import panels, scales, style
 from sslmc_cli.figures.cases import Curves, along, group, joined
 from sslmc_cli.figures.lines import error_bars, sampling_lines, with_interval
-from sslmc_cli.figures.look import LABELS, Look
-from sslmc_cli.figures.picture import Picture
-from sslmc_cli.simulation.intervals import RULE_OF_THREE
+from sslmc_cli.figures.panels import StyledFigure
+from sslmc_cli.figures.settings import LABELS, FigureSettings
+from sslmc_cli.simulation.moments import RULE_OF_THREE
 from sslmc_cli.tables.table import Table, select, where
 
 OFTEN = 0.05  # the share of capped trials that earns a mark
@@ -40,28 +40,28 @@ def _draw_sampling(axis: Axes, rows: Table, line: style.Line, *, is_log: bool) -
     return [mark for mark, _, own in marks if own.any()]
 
 
-def draw(curves: Curves, look: Look) -> Picture:
+def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     """A line for each sampling, through the confidences."""
     within = along(curves, ["confidence", "sampling"])
-    groups, lines = group(curves, within), sampling_lines(curves, look)
+    groups, lines = group(curves, within), sampling_lines(curves, settings)
     for marker, line in zip(cycle(FILLED), lines.values()):
         line |= {"marker": marker, "markersize": 4}
         if not style.has_dashes():
             line["linestyle"] = "-"  # dots are the promise's
-    figure, axes = panels.lay_out(groups, look, within)
+    figure, axes = panels.lay_out(groups, settings, within)
     marks = []
     for axis, panel in zip(axes, groups, strict=False):
         table = joined(panel, "sampling", "confidence")
         for name in dict.fromkeys(table["sampling"]):
             rows, line = where(table, sampling=name), lines[name]
-            marks += _draw_sampling(axis, rows, line, is_log=look.yscale != "linear")
+            marks += _draw_sampling(axis, rows, line, is_log=settings.yscale != "linear")
         if len(set(table["confidence"])) == 1:
             axis.axhline(1 - table["confidence"][0], **style.GUIDE)
-        panels.name_points(axis, panel, "confidence", look)
+        panels.name_points(axis, panel, "confidence", settings)
     for mark in marks:  # in the legend, after the samplings
         grey: style.Line = mark | {"color": style.GREY}
         axes[-1].plot([], [], **grey)
-    panels.label(axes, look, "labels used, on average", LABELS["mismatch"], yscale="log")
+    panels.label(axes, settings, "labels used, on average", LABELS["mismatch"], yscale="log")
     scales.same_heights(axes)
     for axis in axes:
         scales.plain_log_y(axis)

@@ -6,14 +6,24 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
+from logging.handlers import BufferingHandler
+from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
+from sslmc_cli.errors import InputError, quoted, suggest
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+# Okabe and Ito's palette, and two of Paul Tol's colours.
+ORANGE, BLUE, GREEN = "#E69F00", "#0072B2", "#009E73"
+PINK, RED, SKY = "#CC79A7", "#D55E00", "#56B4E9"
+GREY = "0.45"
+FONT_SIZE = 9  # the other sizes are relative, so that a style's font.size moves them all
+CAP = "_"  # matplotlib's marker for the ends of an error bar
 
 Line = dict[str, Any]  # keywords for matplotlib
-Sheet = Mapping[str, Any]  # a matplotlib style: some rcParams
+StyleSheet = Mapping[str, Any]  # a matplotlib style: some rcParams
 
 # Each with its options. Without the blank metadata, the same figure has other bytes each time.
 FORMATS: dict[str, dict[str, Any]] = {
@@ -23,14 +33,9 @@ FORMATS: dict[str, dict[str, Any]] = {
     "tiff": {"pil_kwargs": {"compression": "tiff_lzw"}},
     "eps": {},
 }
-# Okabe and Ito's palette, and two of Paul Tol's colours.
-ORANGE, BLUE, GREEN = "#E69F00", "#0072B2", "#009E73"
-PINK, RED, SKY = "#CC79A7", "#D55E00", "#56B4E9"
 CYCLE = ("#000000", ORANGE, BLUE, GREEN, PINK, "#882255", SKY, RED, "#999933")
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED)  # of classes
-GREY = "0.45"
-FONT_SIZE = 9  # the other sizes are relative, so that a style's font.size moves them all
-RC: Sheet = {
+RC: StyleSheet = {
     "font.size": FONT_SIZE,
     "axes.titlesize": "medium",
     "axes.spines.top": False,
@@ -50,14 +55,13 @@ RC: Sheet = {
     "ps.fonttype": 42,
 }
 # Our own labels and layout need these, whatever a style says.
-FIXED: Sheet = {
+FIXED: StyleSheet = {
     "text.parse_math": True,
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
 }
 GUIDE: Line = {"color": GREY, "linewidth": 0.9, "linestyle": ":"}
 LEAST_ERROR: Line = GUIDE | {"linestyle": "--"}
-CAP = "_"  # matplotlib's marker for the ends of an error bar
 _DRAWING = RLock()  # rcParams belong to the whole process, so threads draw in turn
 
 
@@ -78,7 +82,7 @@ def _without_font_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def styled(sheet: Sheet | None = None) -> Iterator[None]:
+def styled(sheet: StyleSheet | None = None) -> Iterator[None]:
     """Our style, under the sheet. The caller's own rcParams come back afterwards."""
     with _DRAWING:
         from matplotlib.style import context
@@ -139,3 +143,61 @@ def render(figure: "Figure", formats: Sequence[str]) -> dict[str, bytes]:
     if "eps" in files:  # matplotlib has no option to leave its date out
         files["eps"] = re.sub(rb"%%CreationDate:.*\n", b"", files["eps"], count=1)
     return files
+
+
+# What a matplotlibrc may hold, but has no bearing on a saved figure.
+NOT_STYLE = re.compile(
+    r"backend|interactive|toolbar|timezone|webagg|tk\.|date\.|docstring|savefig\.directory"
+    r"|figure\.(max_open_warning|raise_window)"
+)
+
+
+def _from_file(path: Path) -> StyleSheet:
+    """matplotlib logs a line that it cannot use, and goes on. Here that is an error."""
+    from matplotlib import rc_params_from_file
+
+    log, complaints = logging.getLogger("matplotlib"), BufferingHandler(capacity=10**6)
+    complaints.setLevel(logging.WARNING)
+    log.addHandler(complaints)
+    try:
+        sheet: Any = rc_params_from_file(path.absolute(), use_default_template=False)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', 'not UTF-8 text')}") from None
+    finally:
+        log.removeHandler(complaints)
+    if complaints.buffer:
+        raise InputError(complaints.buffer[0].getMessage().strip().splitlines()[0])
+    return sheet
+
+
+def _named(name: str) -> StyleSheet:
+    from matplotlib import rcParamsDefault
+    from matplotlib.style import available, library
+
+    known: dict[str, Any] = {"default": rcParamsDefault, **library}
+    if name in known:
+        return known[name]
+    if not Path(name).exists():
+        raise InputError(f"no style or file is named {quoted(name)}; {suggest(name, available)}")
+    return _from_file(Path(name))
+
+
+def _matching_mathematics(sheet: StyleSheet) -> StyleSheet:
+    """Our labels hold symbols, which would stay in DejaVu Sans when the words change their font."""
+    fonts = ("font.family", "font.sans-serif")
+    if "mathtext.fontset" in sheet or not any(key in sheet for key in fonts):
+        return {}
+    family = sheet.get("font.family", ["sans-serif"])[0].replace("-", "\\-")
+    shapes = {"rm": "", "it": ":italic", "bf": ":bold", "bfit": ":italic:bold", "cal": ":italic"}
+    return {
+        "mathtext.fontset": "custom",
+        "mathtext.fallback": "stix",
+        **{f"mathtext.{key}": family + shape for key, shape in shapes.items()},
+    }
+
+
+def read_styles(names: Sequence[str]) -> StyleSheet:
+    """Each is the name of a matplotlib style, or a file. A later one wins."""
+    sheets = [_named(name) for name in names]
+    merged = {key: own[key] for own in sheets for key in own if not NOT_STYLE.match(key)}
+    return {**_matching_mathematics(merged), **merged}

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import (
-    _safe_indexing,
     check_array,
     check_consistent_length,
     check_random_state,
@@ -17,14 +16,13 @@ from sklearn.utils import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sslmc_cli.learn.accuracy import accuracy_interval
+from sslmc_cli.estimators import input_of_last_step
+from sslmc_cli.learn.accuracy import MISFIT, accuracy_interval, judge, misfit
+from sslmc_cli.learn.chunks import Matrix, StepCount, chunks, rows_of
 from sslmc_cli.learn.ensemble import Ensemble
-from sslmc_cli.learn.far import far_groups
-from sslmc_cli.learn.mixtures import dense_copy, input_of_last_step, sized_and_seeded
-from sslmc_cli.learn.pieces import Matrix, StepCount, spans
-from sslmc_cli.learn.single import Single
+from sslmc_cli.learn.outliers import outlying_groups
+from sslmc_cli.learn.single import Single, dense_copy, fitted_mixture
 from sslmc_cli.learn.targets import Target, labelled, read_target
-from sslmc_cli.learn.verdict import MISFIT, judge, misfit
 from sslmc_cli.learn.views import MAX_DIMENSIONS, are_embeddings, scalings
 from sslmc_cli.models.arrays import Array, Indices
 
@@ -117,10 +115,10 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         mixture = None
         if self.mixture is not None:
-            mixture = sized_and_seeded(self.mixture, target.K, rng).fit(dense_copy(X), None)
+            mixture = fitted_mixture(self.mixture, X, target.K, rng)
             numbers = check_array(input_of_last_step(mixture, dense_copy(X)), **NUMBERS)
         embeddings = are_embeddings(numbers, self.embeddings)
-        steps = StepCount(report, left=len(self._pieces(X)))
+        steps = StepCount(report, left=len(self._chunks(X)))
         with warnings.catch_warnings():
             # A poor fit just gets little weight, or a poor verdict.
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -147,8 +145,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         if self.mixture is not None and self.embeddings:
             raise ValueError("embeddings=True has no effect on your mixture, which gets X as it is")
 
-    def _pieces(self, X: Any) -> list[slice]:
-        return spans(
+    def _chunks(self, X: Any) -> list[slice]:
+        return chunks(
             _row_count(X),
             min(getattr(self, "n_features_in_", 1), MAX_DIMENSIONS) + 5 * len(self.classes_),
         )
@@ -156,8 +154,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     def _predict(self, X: Any, steps: StepCount) -> tuple[Array, Indices]:
         rows = _row_count(X)
         probability, clusters = np.empty((rows, len(self.classes_))), np.empty(rows, int)
-        for span in self._pieces(X):
-            probability[span], clusters[span] = self._model.predict(_safe_indexing(X, span))
+        for span in self._chunks(X):
+            probability[span], clusters[span] = self._model.predict(rows_of(X, span))
             steps.advance()
         return probability, clusters
 
@@ -167,7 +165,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         has_label = np.bincount(target.classes, minlength=target.K) > 0
         suspects = has_label[self.label_distributions_.argmax(axis=1)]
         suspects[target.rows] = False
-        self._far_rows = far_groups(X, model.scaling, target.rows, np.flatnonzero(suspects))
+        self._far_rows = outlying_groups(X, model.scaling, target.rows, np.flatnonzero(suspects))
         far, unlabelled = len(self._far_rows), len(suspects) - len(target.rows)
         self.accuracy_interval_ = accuracy_interval(model.check, unlabelled, far)
 

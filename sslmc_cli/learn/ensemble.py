@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.mixture import GaussianMixture
 
 from sslmc_cli.learn.accuracy import cross_validate
+from sslmc_cli.learn.chunks import Matrix, StepCount, sample
 from sslmc_cli.learn.discriminant import Discriminant, held_out_probability
 from sslmc_cli.learn.graph import MAX_NODES, Graph, Spreading
-from sslmc_cli.learn.mixtures import gaussian_mixture
 from sslmc_cli.learn.naming import SAMPLED_MATCHES, TEMPER, name_components, pool, with_noise
-from sslmc_cli.learn.pieces import Matrix, StepCount, sample
 from sslmc_cli.learn.targets import Target
 from sslmc_cli.learn.views import Scaling, scalings
 from sslmc_cli.models.arrays import Array, Indices
@@ -146,3 +146,8 @@ class Ensemble:
         views = [view.see(X) for view in self.views]
         leading = [own for seen in views for own in seen.responsibilities][self.leader]
         return self.named.probability(views, slice(None)), leading.argmax(axis=1)
+
+
+def gaussian_mixture(K: int, covariance: str, rng: np.random.Generator) -> GaussianMixture:
+    seed = int(rng.integers(2**31))
+    return GaussianMixture(K, covariance_type=covariance, reg_covar=0.01, random_state=seed)

@@ -10,13 +10,13 @@ import numpy as np
 from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.figures import style
 from sslmc_cli.figures.scatter import draw_rows, rows_to_draw
-from sslmc_cli.learn import findings
-from sslmc_cli.learn.job import Printout, Progress, check_outputs, read_table
+from sslmc_cli.learn import report
+from sslmc_cli.learn.commands import Printout, Progress, check_outputs, read_table
 from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.dataset import NEW_COLUMNS, Dataset
 from sslmc_cli.tables.files import replace_files
-from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.suggestions import holds_suggestions
 
 if TYPE_CHECKING:
@@ -63,14 +63,14 @@ def _plot(given: Dataset, model: "PCSSLClassifier", predicted: Array, path: Path
 
 def _account(given: Dataset) -> Iterator[str]:
     yield from given.account()
-    yield from findings.likely_typos(given)
+    yield from report.likely_typos(given)
     if given.clusters:
         return
     from sslmc_cli.learn.views import are_embeddings
 
     if not given.features.shares_scale and are_embeddings(given.features.X):
         yield "every row has length 1, so the columns are taken as embeddings on one scale"
-    if given.reading.classes:
+    if given.read_options.classes:
         yield "a class that is missing from --classes is absorbed by the others, with confidence"
     else:
         yield (
@@ -81,7 +81,7 @@ def _account(given: Dataset) -> Iterator[str]:
 
 def label_table(
     data: Path,
-    reading: Reading,
+    read_options: ReadOptions,
     *,
     out: Path,
     plot: Path | None,
@@ -92,10 +92,10 @@ def label_table(
 ) -> Printout:
     if plot and plot.suffix[1:].lower() not in style.FORMATS:
         raise InputError(f"--plot must end in one of {listed([f'.{n}' for n in style.FORMATS])}")
-    check_outputs(data, reading, {"--out": out, "--plot": plot})
+    check_outputs(data, read_options, {"--out": out, "--plot": plot})
     if holds_suggestions(out):
         raise InputError(f"--out: {out} may hold your labels; delete it, or name another")
-    given, model = read_table(data, reading, progress), None
+    given, model = read_table(data, read_options, progress), None
     with about(data):
         if clash := [name for name in NEW_COLUMNS if name in given.sheet.names]:
             raise InputError(
@@ -108,16 +108,16 @@ def label_table(
         if given.clusters:
             clusters = OwnClusters(given, seed)
             named, predicted, probability = _by_cluster(given, clusters)
-            header, table = findings.CLUSTER_HEADER, findings.cluster_table(clusters, named)
-            below, groups = list(findings.of_clusters(given, clusters)), clusters.of_row
+            header, table = report.CLUSTER_HEADER, report.cluster_table(clusters, named)
+            below, groups = list(report.of_clusters(given, clusters)), clusters.of_row
         else:
             model = _fit(given, rule, seed, progress)
             predicted, probability = model.transduction_, model.label_distributions_.max(axis=1)
-            below, groups = list(findings.of_model(given, model)), given.rows
+            below, groups = list(report.of_model(given, model)), given.rows
     rounded = probability.round(3)
     predicted = np.where(rounded < abstain, "", predicted)
     if model:
-        header, table = findings.CLASS_HEADER, findings.class_table(given, model, predicted)
+        header, table = report.CLASS_HEADER, report.class_table(given, model, predicted)
     with progress(f"writing {out.name}"):
         replace_files(out.parent, {out.name: _copy_with_predictions(given, predicted, rounded)})
         if model and plot:
@@ -135,5 +135,5 @@ def label_table(
             "the accuracy above is that without --abstain"
         )
     below.append(f"wrote {out}, {plot}" if plot else f"wrote {out}")
-    below += findings.rows_to_check(given, probability, groups)
+    below += report.rows_to_check(given, probability, groups)
     return Printout(list(_account(given)), header, table, below)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.rules.noise_aware import doubted
-from sslmc_cli.solvers.single import best_assignment, class_scores
+from sslmc_cli.rules.noise_aware import with_label_noise
+from sslmc_cli.solvers.one_assignment import best_assignment, class_scores
 from sslmc_cli.solvers.subsets import MAX_CLASSES, relative_weights
 
 NOISE = 0.1  # the chance that a label has nothing to do with its row's component
@@ -17,7 +17,9 @@ SAMPLED_MATCHES = 64
 
 def with_noise(probability: Array, K: int) -> Array:
     """So that no one label can outweigh all the others."""
-    return doubted(probability, NOISE * (K - 1) / K, K)  # a label at random is right once in K
+    return with_label_noise(
+        probability, NOISE * (K - 1) / K, K
+    )  # a label at random is right once in K
 
 
 @dataclass(frozen=True)

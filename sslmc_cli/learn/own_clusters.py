@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from sslmc_cli.choosers.least_sure import least_sure_region
 from sslmc_cli.errors import InputError, quoted
-from sslmc_cli.learn.accuracy import Validation, accuracy_interval
-from sslmc_cli.learn.verdict import MISFIT, judge, misfit
+from sslmc_cli.learn.accuracy import MISFIT, Validation, accuracy_interval, judge, misfit
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.plurality import leading_classes
-from sslmc_cli.simulation.least_sure import least_sure_region
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.labels import MAX_CLASSES
 

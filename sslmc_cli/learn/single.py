@@ -1,16 +1,21 @@
 """Algorithm 2 as the paper gives it: one clustering, whose components the labels name."""
 
+import warnings
+from copy import deepcopy
+from inspect import signature
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.special import log_softmax
 from sklearn.cluster import KMeans
-from sklearn.utils import _safe_indexing
 
+from sslmc_cli import estimators
+from sslmc_cli.errors import about
 from sslmc_cli.learn.accuracy import cross_validate
-from sslmc_cli.learn.mixtures import dense_copy, gaussian_mixture
+from sslmc_cli.learn.chunks import Matrix, rows_of, sample
+from sslmc_cli.learn.ensemble import gaussian_mixture
 from sslmc_cli.learn.naming import name_components
-from sslmc_cli.learn.pieces import Matrix, sample
 from sslmc_cli.learn.targets import Target
 from sslmc_cli.learn.views import Scaling
 from sslmc_cli.models.arrays import Array, Indices
@@ -44,7 +49,7 @@ class Single:
             mixture.fit(scaling(X, sample(X.shape[0], MAX_FITTED_ROWS, rng)))
         self.mixture = mixture
 
-        known = self._log_joint(_safe_indexing(X, target.rows))
+        known = self._log_joint(rows_of(X, target.rows))
         if known.shape[1] != K:
             raise ValueError(f"mixture has {known.shape[1]} components, but there are {K} classes")
         naming = name_components(np.exp(known), labels, rng)
@@ -78,3 +83,23 @@ class Single:
         """[row, class] probabilities, and each row's component."""
         log_joint = self._log_joint(X)
         return np.exp(log_joint) @ self.posterior.T, log_joint.argmax(axis=1)
+
+
+def dense_copy(X: Any) -> Any:
+    """X for a user's mixture, in which a step may work in place."""
+    return X.toarray() if issparse(X) else deepcopy(X)
+
+
+def fitted_mixture(mixture: Any, X: Any, K: int, rng: np.random.Generator) -> Any:
+    """A user's Stage 1, with K clusters, fitted to X as it is."""
+    with about("mixture"):
+        estimators.check_clusterer(mixture)
+    if estimators.can_be_sized(mixture):
+        last, name = estimators.last_step(mixture), str(estimators.count_parameter(mixture))
+        if (own := getattr(last, name)) not in (K, signature(type(last)).parameters[name].default):
+            message = f"mixture has {name}={own}, but is fitted with {K}, one for each class"
+            warnings.warn(message, stacklevel=5)
+    copy = estimators.fresh_copy(
+        mixture, lambda: int(rng.integers(2**31)), clusters=K, keeps_own_seeds=True
+    )
+    return copy.fit(dense_copy(X), None)

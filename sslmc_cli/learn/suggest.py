@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from sslmc_cli.learn.pieces import StepCount, spans
+from sslmc_cli.learn.chunks import StepCount, chunks
 from sslmc_cli.learn.views import are_embeddings, scalings
 from sslmc_cli.models.arrays import Array, Indices
 
@@ -32,15 +32,15 @@ def suggest_rows(
     parts = min(count + int(labelled.sum()), MAX_PARTS, rows)
     chosen = np.random.default_rng(seed).permutation(rows)[:MAX_FITTED_ROWS]
     fitted = np.hstack([scaling(X, chosen) for scaling in views])
-    pieces, starts = spans(rows, fitted.shape[1]), 10 if parts <= 50 else 1
-    steps = StepCount(report, left=1 + len(pieces))
+    parts_of_table, starts = chunks(rows, fitted.shape[1]), 10 if parts <= 50 else 1
+    steps = StepCount(report, left=1 + len(parts_of_table))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than parts
         means = KMeans(parts, n_init=starts, random_state=seed).fit(fitted)
     steps.advance()
 
     part, distance = np.empty(rows, np.int32), np.empty(rows)
-    for span in pieces:
+    for span in parts_of_table:
         Z = np.hstack([scaling(X[span]) for scaling in views])
         part[span] = means.predict(Z)
         distance[span] = np.linalg.norm(Z - means.cluster_centers_[part[span]], axis=1)

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from sslmc_cli.errors import InputError, about
-from sslmc_cli.learn.job import Printout, Progress, check_outputs, read_table
+from sslmc_cli.learn.commands import Printout, Progress, check_outputs, read_table
 from sslmc_cli.models.arrays import Indices
-from sslmc_cli.tables.column import Column
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.files import replace_files
 from sslmc_cli.tables.numbers import is_missing, number_in
-from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.suggestions import RANDOM, is_untouched, write_suggestions
+from sslmc_cli.tables.text import Column
 
 MOST_COLUMNS, MOST_CHARACTERS = 8, 80  # of a row and of a cell, in the terminal
 SAMPLE_CELLS = 20  # that show whether a column is text
@@ -65,7 +65,7 @@ def _choose(
 
 def suggest_table(
     data: Path,
-    reading: Reading,
+    read_options: ReadOptions,
     *,
     count: int,
     at_random: bool,
@@ -74,8 +74,8 @@ def suggest_table(
     seed: int,
     progress: Progress,
 ) -> Printout:
-    check_outputs(data, reading, {"--out": out})
-    given = read_table(data, reading, progress)
+    check_outputs(data, read_options, {"--out": out})
+    given = read_table(data, read_options, progress)
     sheet = given.sheet
     if out and out.exists() and out.stat().st_size and not is_untouched(out, sheet):
         raise InputError(
@@ -87,7 +87,7 @@ def suggest_table(
     first = first or _texts(own for own in sheet.columns if own is not given.target)
     rows, above, below = given.rows[chosen].tolist(), list(given.account()), []
 
-    target = given.target.name if given.target else reading.target
+    target = given.target.name if given.target else read_options.target
     if target is None:
         above.append("name the column of labels with --target, even if it has none yet")
     elif not given.target:

@@ -7,7 +7,7 @@ from scipy.sparse import issparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
-from sslmc_cli.learn.pieces import Matrix, dense, sample, spans
+from sslmc_cli.learn.chunks import Matrix, chunks, dense, sample
 from sslmc_cli.models.arrays import Array, Indices
 
 MAX_DIMENSIONS = 100
@@ -33,7 +33,7 @@ class Columns:
         )
         self.is_code = np.empty(width, bool)
         by_column = X.tocsc() if issparse(X) else X
-        for span in spans(width, rows):
+        for span in chunks(width, rows):
             # In one order, so that sparse and dense input round alike.
             self._measure(np.ascontiguousarray(dense(by_column[:, span])), span)
 
@@ -77,11 +77,11 @@ class Scaling:
     def __call__(self, X: Matrix, rows: Indices | None = None) -> Array:
         """Of the given rows, or else of all."""
         Z = np.empty((X.shape[0] if rows is None else len(rows), self.width))
-        for span in spans(len(Z), X.shape[1]):
-            piece = self.columns.clean(dense(X[span if rows is None else rows[span]]))
-            piece = (piece - self.columns.mean) * self.factor
+        for span in chunks(len(Z), X.shape[1]):
+            chunk = self.columns.clean(dense(X[span if rows is None else rows[span]]))
+            chunk = (chunk - self.columns.mean) * self.factor
             Z[span] = (
-                piece if self.pca is None else (piece - self.pca.mean_) @ self.pca.components_.T
+                chunk if self.pca is None else (chunk - self.pca.mean_) @ self.pca.components_.T
             )
         return Z
 

@@ -10,13 +10,13 @@ from scipy import stats
 
 from sslmc_cli.errors import InputError, about, suggest
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.component import Component
+from sslmc_cli.models.base import Component
 from sslmc_cli.models.continuous import ContinuousMixture
 from sslmc_cli.models.discrete import DiscreteMixture, FiniteTable
 from sslmc_cli.models.general import GeneralMixture
-from sslmc_cli.models.mended import Mended, needs_mending
 from sslmc_cli.models.multivariate import MultivariateMixture
 from sslmc_cli.models.priors import normalised
+from sslmc_cli.models.scipy_fixes import FixedDistribution, needs_fixing
 
 MAX_DIMENSION = 256
 
@@ -101,8 +101,8 @@ def _univariate(family: str, parameters: dict[str, Any]) -> Any:
         if np.isnan(distribution.support()).any():
             given = ", ".join(f"{name} = {value:g}" for name, value in parameters.items())
             raise InputError(f"{family} is not defined for {given}")
-    if isinstance(distribution.dist, stats.rv_continuous) and needs_mending(distribution.dist):
-        return Mended(UNIVARIATE[family], **parameters)
+    if isinstance(distribution.dist, stats.rv_continuous) and needs_fixing(distribution.dist):
+        return FixedDistribution(UNIVARIATE[family], **parameters)
     return distribution
 
 

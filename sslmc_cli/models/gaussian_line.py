@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Cells, Mixture, Scored
-from sslmc_cli.models.conditional import Conditional
+from sslmc_cli.models.general import ConditionalSampler
 
 if TYPE_CHECKING:
     from sslmc_cli.models.general import GeneralMixture
@@ -29,9 +29,9 @@ def truncated_normal(lower: Array, upper: Array, rng: np.random.Generator) -> Ar
 
 
 @lru_cache(maxsize=1)
-def _class_given_region(true: "GaussianLine", learnt: "GaussianLine") -> Conditional:
+def _class_given_region(true: "GaussianLine", learnt: "GaussianLine") -> ConditionalSampler:
     """A row for each region, or for each region and trial."""
-    return Conditional(true.region_mass(learnt).reshape(len(true.means), -1).T)
+    return ConditionalSampler(true.region_mass(learnt).reshape(len(true.means), -1).T)
 
 
 class GaussianLine(Mixture):

@@ -9,12 +9,28 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import TIE_TOLERANCE, Cells, Mixture, Scored
-from sslmc_cli.models.conditional import Conditional
 
 # What a label scores under a component that cannot produce it. The assignment with the fewest
 # impossible labels wins, and the possible labels decide among those.
 IMPOSSIBLE = -1e6
 RARE, FADED = 1e-6, 0.02  # tails that rare may hold this share of a mean, if it is to be trusted
+
+
+class ConditionalSampler:
+    """An item given a row, in proportion to weights[row, item]. A row of zeros is never asked."""
+
+    def __init__(self, weights: Array) -> None:
+        # Row r owns the whole numbers from r · span, and shares them out among its items.
+        self.span = 1 << (62 - len(weights).bit_length())
+        below = weights.cumsum(axis=1)
+        below /= np.where(below[:, -1:] > 0, below[:, -1:], 1)
+        ends = (below * self.span).astype(np.int64)
+        rows, self.items = np.nonzero(np.diff(ends, prepend=0))
+        self.ends = rows * self.span + ends[rows, self.items]
+
+    def draw(self, rows: Indices, rng: np.random.Generator) -> Indices:
+        tickets = rows.astype(np.int64) * self.span + rng.integers(self.span, size=rows.shape)
+        return self.items[np.searchsorted(self.ends, tickets, side="right")]
 
 
 def relative_to_best(log_values: Array) -> Array:
@@ -50,10 +66,14 @@ def _has_a_mean(mass: Array, size: Array) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _region_tables(true: "GeneralMixture", learnt: "GeneralMixture") -> tuple[Conditional, ...]:
+def _region_tables(
+    true: "GeneralMixture", learnt: "GeneralMixture"
+) -> tuple[ConditionalSampler, ...]:
     """A cell given a region, and a class given a cell."""
     cells = true.cells(learnt)
-    return Conditional(cells.share * cells.true_mass.sum(axis=0)), Conditional(cells.true_mass.T)
+    return ConditionalSampler(cells.share * cells.true_mass.sum(axis=0)), ConditionalSampler(
+        cells.true_mass.T
+    )
 
 
 class GeneralMixture(Mixture):

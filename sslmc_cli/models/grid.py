@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.recipe import Recipe, build
+from sslmc_cli.models.spec import MixtureSpec, build
 
 POINTS = 401  # along each axis
 
 
-def dimension(recipe: Recipe) -> int:
-    return (*build(recipe).point_shape, 1)[0] if recipe.components else 1
+def dimension(spec: MixtureSpec) -> int:
+    return (*build(spec).point_shape, 1)[0] if spec.components else 1
 
 
 def _grid(mixture: Any) -> Array:
@@ -32,9 +32,9 @@ def _grid(mixture: Any) -> Array:
     return np.linspace(low.min(), high.max(), POINTS)
 
 
-def densities(recipe: Recipe) -> tuple[Array, Array]:
+def densities(spec: MixtureSpec) -> tuple[Array, Array]:
     """The grid, in the config's units, and η_j f_j on it, [component, point]."""
-    mixture: Any = build(recipe.as_components())
+    mixture: Any = build(spec.as_components())
     with np.errstate(all="ignore"):
         x = _grid(mixture)
         return x, mixture.priors[:, None] * np.exp(mixture.log_density(x))

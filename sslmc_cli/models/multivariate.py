@@ -12,14 +12,14 @@ from scipy.special import softmax
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Cells
 from sslmc_cli.models.general import GeneralMixture
-from sslmc_cli.models.nodes import Nodes, nodes_for
+from sslmc_cli.models.quadrature import Quadrature, quadrature_for
 from sslmc_cli.models.tilting import Gaussian
 
 
 @lru_cache(maxsize=2)
-def _nodes(true: "MultivariateMixture", learnt: "MultivariateMixture") -> Nodes:
+def _quadrature(true: "MultivariateMixture", learnt: "MultivariateMixture") -> Quadrature:
     with np.errstate(all="ignore"):
-        return nodes_for(true, learnt)
+        return quadrature_for(true, learnt)
 
 
 def _log_overlap(f: Any, g: Any) -> float:
@@ -52,16 +52,16 @@ class MultivariateMixture(GeneralMixture):
         return [Gaussian(d.mean, np.linalg.cholesky(d.cov)) for d in self.distributions]
 
     def _cut(self, learnt: Self) -> Cells:
-        nodes = _nodes(self, learnt)
-        believed = nodes.mass.sum(axis=0) * softmax(nodes.believed, axis=0)
-        return Cells(nodes.mass, believed, nodes.share)
+        quadrature = _quadrature(self, learnt)
+        believed = quadrature.mass.sum(axis=0) * softmax(quadrature.believed, axis=0)
+        return Cells(quadrature.mass, believed, quadrature.share)
 
     def region_mass_stderr(self, learnt: Self) -> float:
         # A wrong model's error is a difference of masses near 1, which rounding limits.
-        return _nodes(self, learnt).stderr + (0 if learnt is self else 2.0**-53)
+        return _quadrature(self, learnt).stderr + (0 if learnt is self else 2.0**-53)
 
     def _cell_points(self, learnt: Self) -> Array:
-        return _nodes(self, learnt).x
+        return _quadrature(self, learnt).x
 
     def _log_overlaps(self) -> Array:
         result = np.zeros((len(self.priors), len(self.priors)))

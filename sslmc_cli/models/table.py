@@ -1,7 +1,8 @@
-"""A table as the truth, and clusters of its rows. A point is a row's number."""
+"""A real table: as a config names it, as the truth, and as clusters. A point is a row's number."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 from scipy.special import softmax
@@ -10,8 +11,52 @@ from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Cells, Clustering, Scored, Truth
 from sslmc_cli.models.general import IMPOSSIBLE, random_region, winners
 
+NO_CLASS = -1
 
-class Groups:
+
+@dataclass(frozen=True)
+class TableData:
+    """It is known by a digest of its arrays, so an edited table is another one."""
+
+    x: Array = field(repr=False, compare=False)  # [row, axis], perhaps with no axis
+    classes: Indices = field(repr=False, compare=False)  # [row], or NO_CLASS
+    # Each row's cluster, [row], or its probability of each, [row, cluster].
+    memberships: Array | None = field(default=None, repr=False, compare=False)
+    digest: str = field(init=False)
+
+    setting = "data"
+    unit = 1.0
+
+    def __post_init__(self) -> None:
+        digest = sha256()
+        for array in (self.x, self.classes, self.memberships):
+            if array is not None:
+                digest.update(repr(array.shape).encode())
+                digest.update(array.reshape(-1).data)
+        object.__setattr__(self, "digest", digest.hexdigest())
+
+    @property
+    def has_features(self) -> bool:
+        return self.x.size > 0
+
+    @property
+    def labelled(self) -> Indices | slice:
+        """The rows that have a class. The others serve Stage 1 only."""
+        has_class = self.classes != NO_CLASS
+        return slice(None) if has_class.all() else np.flatnonzero(has_class)
+
+    @cached_property
+    def priors(self) -> tuple[float, ...]:
+        counts = np.bincount(self.classes[self.labelled])
+        return tuple((counts / counts.sum()).tolist())
+
+    @property
+    def stream_key(self) -> str:
+        """Its size alone, so that other features or clusters are judged on the same rows."""
+        return f"Data(rows={len(self.classes)}, classes={len(self.priors)})"
+
+
+class GroupSampler:
     """Draws an item of a given group, in proportion to the items' weights."""
 
     def __init__(self, items: Indices, groups: Indices, weights: Array) -> None:
@@ -59,8 +104,8 @@ class TableTruth(Truth):
         return 1 - self.class_chances(np.arange(len(self.classes)))
 
     @cached_property
-    def _by_class(self) -> Groups:
-        return Groups(np.arange(len(self.classes)), self.classes, np.ones(len(self.classes)))
+    def _by_class(self) -> GroupSampler:
+        return GroupSampler(np.arange(len(self.classes)), self.classes, np.ones(len(self.classes)))
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
         rows = rng.integers(len(self.classes), size=shape)
@@ -136,8 +181,8 @@ class RowClusters(Clustering):
         return rows, regions, 1 / np.bincount(rows)[rows]
 
     @cached_property
-    def by_region(self) -> Groups:
-        return Groups(*self.members)
+    def by_region(self) -> GroupSampler:
+        return GroupSampler(*self.members)
 
     @cached_property
     def centres(self) -> Array:

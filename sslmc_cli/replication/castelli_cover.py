@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sslmc_cli.models.recipe import Recipe, build
+from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.replication.check import Check, agrees, confirmed, table
 from sslmc_cli.rules import RULES
 from sslmc_cli.tables.table import Table, where
@@ -51,6 +51,6 @@ def checks() -> Iterator[Check]:
     )["fitted_exponent"][0]
     same = (
         abs(fitted / D - 1) < 0.02
-        and abs(RULES["pcssl"].exponent(build(Recipe((0.3, 0.7), 1.0))) - D) < 1e-12
+        and abs(RULES["pcssl"].exponent(build(MixtureSpec((0.3, 0.7), 1.0))) - D) < 1e-12
     )
     yield confirmed("Thm 2: the exponent D", f"{D:.5f}", f"{fitted:.5f}, fitted", same)

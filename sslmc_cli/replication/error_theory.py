@@ -8,12 +8,12 @@ from scipy.special import ndtr
 
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture
-from sslmc_cli.models.recipe import Recipe, build
+from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.replication.check import SIGMAS, Check, agrees, confirmed, corrected, table
 from sslmc_cli.rules import RULES
 from sslmc_cli.tables.table import where
 from sslmc_cli.theory import bounds
-from sslmc_cli.theory.disjoint import disjoint_error
+from sslmc_cli.theory.bounds import disjoint_error
 
 ASSIGNMENTS = np.array(list(permutations(range(3))))
 
@@ -25,7 +25,7 @@ def _assignment_errors(model: Mixture) -> Array:
 
 def assignments() -> Iterator[Check]:
     """By a direct simulation, with test points, that shares nothing with the engines."""
-    model, rng, trials = build(Recipe((1 / 3,) * 3, 1.0)), np.random.default_rng(0), 100_000
+    model, rng, trials = build(MixtureSpec((1 / 3,) * 3, 1.0)), np.random.default_rng(0), 100_000
     classes, x = model.draw(rng, (7, trials))
     by_label = model.log_joint(x).astype(float)
     totals = np.array(
@@ -79,7 +79,7 @@ def upper_bound() -> Iterator[Check]:
         f"{rows['excess'].max():.0e} or less, for both rules",
         (rows["excess_high"] < bound) & (bound < 0.5),
     )
-    far = build(Recipe((1 / 3,) * 3, 100.0))
+    far = build(MixtureSpec((1 / 3,) * 3, 100.0))
     largest = bounds.margin(far.region_mass(far))
     yield corrected(
         "Eq. 18: λ for disjoint components, K = 3",
@@ -111,7 +111,10 @@ def decay() -> Iterator[Check]:
     exponential = agrees(uniforms, "excess", (1 - shared) * shared**ls / 2)
     text = f"{shared:.3f} for each label"
     yield confirmed("7.2: the decay for uniforms", "exponential, no faster", text, exponential)
-    exponent, gaussian = -np.log(shared), RULES["pcssl"].exponent(build(Recipe((0.5, 0.5), 1.0)))
+    exponent, gaussian = (
+        -np.log(shared),
+        RULES["pcssl"].exponent(build(MixtureSpec((0.5, 0.5), 1.0))),
+    )
     yield corrected(
         "7.2: their exponent, beside Gaussians of equal e_B",
         f"≤ {gaussian:.3f}",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtr
 
-from sslmc_cli.models.recipe import Recipe, build
+from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.replication.check import SIGMAS, Check, agrees, confirmed, corrected, table
 from sslmc_cli.rules.matching import match_components
 from sslmc_cli.tables.table import where
@@ -16,7 +16,7 @@ COUNTER_EXAMPLE = ((5, 2, 9, 4), (7, 7, 3, 3), (8, 1, 5, 6), (1, 6, 8, 5))
 
 def no_labels() -> Iterator[Check]:
     """Each trial matches the components with no label, and classifies a fresh point."""
-    model, rng, trials = build(Recipe((0.6, 0.3, 0.1), 3.0)), np.random.default_rng(0), 3000
+    model, rng, trials = build(MixtureSpec((0.6, 0.3, 0.1), 3.0)), np.random.default_rng(0), 3000
     matches = np.array(
         [match_components(np.empty((0, 3)), [], random_state=rng) for _ in range(trials)]
     )

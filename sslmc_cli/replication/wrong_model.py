@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sslmc_cli.experiments.curve import CurveCase
+from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.pipeline import load
 from sslmc_cli.replication.check import SIGMAS, Check, confirmed, corrected, listed, table
 from sslmc_cli.rules import RULES
-from sslmc_cli.simulation.planning import limiting_excess
+from sslmc_cli.simulation.labels_needed import limiting_excess
 
 MODEL = {"K": 3, "delta": 2.5, "bias": "0..5 by 0.25", "methods": "pcssl"}
 SHIFTS = 21
@@ -36,7 +36,7 @@ def as_computed() -> Iterator[Check]:
     error, excess, stderr = _curves("classification", 50, 10_000)
     cases = load(MODEL | {"bias_in": "classification", "l": 0}).cases
     limits = np.array(
-        [limiting_excess(c.scenario, RULES["pcssl"]) for c in cases if isinstance(c, CurveCase)]
+        [limiting_excess(c.scenario, RULES["pcssl"]) for c in cases if isinstance(c, ErrorCase)]
     )
     least = excess[1:].min()
     yield confirmed(

@@ -9,12 +9,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.models.learnt import Models
 from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Solver, Ties
-from sslmc_cli.solvers.single import best_assignment
+from sslmc_cli.solvers.one_assignment import best_assignment
 from sslmc_cli.theory.exponents import Confusions
 
 NEAR_TIE = 1e-7  # of the largest score: no curve is long enough to settle a smaller lead
@@ -32,10 +32,10 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Briefing:
+class BlockContext:
     """What a rule or a chooser is told when it starts on a block of trials."""
 
-    models: Models
+    stage1: Stage1
     noise: float  # ρ: the chance that a label is wrong
     solver: Solver
     trials: int
@@ -51,7 +51,7 @@ class Batch:
     classes: Indices  # [label, trial]: as given, right or wrong
     points: Array  # [label, trial], or [label, trial, axis]
     wanted: Array  # [label]: whether the table has a row after this label
-    models: Models
+    stage1: Stage1
     region_rng: np.random.Generator
     chosen_regions: Indices | None = None  # if the points were chosen by region
 
@@ -66,28 +66,28 @@ class Batch:
         first = parts[0]
         regions = None if first.chosen_regions is None else of_all("chosen_regions")
         classes, points = of_all("classes"), of_all("points")
-        return Batch(classes, points, wanted, first.models, first.region_rng, regions)
+        return Batch(classes, points, wanted, first.stage1, first.region_rng, regions)
 
     @cached_property
     def x(self) -> Array:
         """[label, trial], or [label, trial, axis]."""
-        return self.models.true.features(self.points)
+        return self.stage1.true.features(self.points)
 
     @cached_property
     def log_joint(self) -> Array:
         """[cluster, label, trial]: log(η_j f_j(x)), up to a constant for each point."""
-        return self.models.matching.log_joint(self.points)
+        return self.stage1.matching.log_joint(self.points)
 
     @cached_property
     def regions(self) -> Indices:
         """[label, trial]: eq. 5."""
         if self.chosen_regions is not None:
             return self.chosen_regions
-        return self.models.matching.region(self.points, lambda: self.log_joint, self.region_rng)
+        return self.stage1.matching.region(self.points, lambda: self.log_joint, self.region_rng)
 
 
 @dataclass(frozen=True)
-class LongRun:
+class LabelDistribution:
     """What is known of the labels in the long run, for a rule's limit."""
 
     # [label, class]: how much more often than at random a class's point gets that label. None if
@@ -122,13 +122,13 @@ class Rule(ABC):
         return f"methods: {self.name}"
 
     @abstractmethod
-    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker: ...
+    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker: ...
 
-    def chance_of_blind_match(self, K: int) -> float:
+    def chance_of_match_without_labels(self, K: int) -> float:
         """That with no label it gives every region its true class; NaN if it is not known."""
         return np.nan
 
-    def limit(self, models: Models, labels: LongRun) -> Array | None:
+    def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
         """[trial or 1]: the excess risk with unlimited labels, if it is known."""
         return None
 
@@ -147,44 +147,42 @@ class AssignmentRule(Rule):
 
     needs = Needs(one_to_one=True, probabilities=True)
 
-    def chance_of_blind_match(self, K: int) -> float:
+    def chance_of_match_without_labels(self, K: int) -> float:
         return 1 / factorial(K)
 
     @abstractmethod
-    def evidence(self, batch: Batch, briefing: Briefing) -> Evidence: ...
+    def evidence(self, batch: Batch, block: BlockContext) -> Evidence: ...
 
     @abstractmethod
-    def ties(self, briefing: Briefing) -> Ties: ...
+    def ties(self, block: BlockContext) -> Ties: ...
 
     def expected_evidence(self, true: Truth, learnt: Clustering) -> Array | None:
         """[class, component, ...]: what one random label adds on average, if it is known."""
         return None
 
-    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
-        models = briefing.models
+    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        stage1 = block.stage1
         # Solvers take the identity for the true match, so the classes are renumbered to make it so.
-        is_renumbered = briefing.mismatch and not models.is_in_order
-        regret = models.regret[models.true_match.argsort()] if is_renumbered else models.regret
-        problem = Problem(
-            regret, briefing.trials, briefing.l_max, self.ties(briefing), briefing.mismatch
-        )
-        follow = briefing.solver.start(problem, rng).follow
+        is_renumbered = block.mismatch and not stage1.is_in_order
+        regret = stage1.regret[stage1.true_match.argsort()] if is_renumbered else stage1.regret
+        problem = Problem(regret, block.trials, block.l_max, self.ties(block), block.mismatch)
+        follow = block.solver.start(problem, rng).follow
 
         def track(batch: Batch) -> Outcome:
             classes = batch.classes
             if is_renumbered:
-                classes = models.true_match.astype(classes.dtype)[classes]
-            return follow(classes, self.evidence(batch, briefing), batch.wanted)
+                classes = stage1.true_match.astype(classes.dtype)[classes]
+            return follow(classes, self.evidence(batch, block), batch.wanted)
 
         return track
 
-    def limit(self, models: Models, labels: LongRun) -> Array | None:
+    def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
         """With ever more labels, the scores grow in proportion to their expectations."""
-        expected = self.expected_evidence(models.true, models.matching)
+        expected = self.expected_evidence(stage1.true, stage1.matching)
         if labels.weights is None or expected is None:
             return None
-        scores = labels.weights @ np.moveaxis(expected.reshape(models.K, models.K, -1), -1, 0)
-        regret = np.moveaxis(models.regret, -1, 0)
+        scores = labels.weights @ np.moveaxis(expected.reshape(stage1.K, stage1.K, -1), -1, 0)
+        regret = np.moveaxis(stage1.regret, -1, 0)
         nudge = NEAR_TIE * np.abs(scores).max() / (np.abs(regret).max() or 1) * regret
         least, most = (_cost_of_best(scores + side * nudge, regret) for side in (-1, 1))
         # Where assignments of different costs tie, chance decides for ever.
@@ -209,10 +207,10 @@ class Tilts:
 class ClassicRule(AssignmentRule):
     """One of the paper's two. These also serve importance sampling and `match_components`."""
 
-    def limit(self, models: Models, labels: LongRun) -> Array | None:
-        if models.classifying is models.true and labels.is_random and not labels.noise:
+    def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
+        if stage1.classifying is stage1.true and labels.is_random and not labels.noise:
             return np.zeros(1)  # Corollary 2
-        return super().limit(models, labels)
+        return super().limit(stage1, labels)
 
     @abstractmethod
     def confusions(self, model: Mixture) -> Confusions | None: ...

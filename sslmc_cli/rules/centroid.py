@@ -2,21 +2,21 @@
 
 import numpy as np
 
+from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture
-from sslmc_cli.models.learnt import Models
-from sslmc_cli.rules.base import AssignmentRule, Batch, Briefing, Needs
+from sslmc_cli.rules.base import AssignmentRule, Batch, BlockContext, Needs
 from sslmc_cli.solvers.base import Ties, Weights
 
 
-def _is_line(models: Models) -> bool:
-    return models.true.point_shape in ((), (1,))
+def _is_line(stage1: Stage1) -> bool:
+    return stage1.true.point_shape in ((), (1,))
 
 
-def _distances(models: Models, x: Array) -> Array:
+def _distances(stage1: Stage1, x: Array) -> Array:
     """[component, label, trial], up to a constant for each point."""
-    centres = models.matching.centres
-    if not _is_line(models):
+    centres = stage1.matching.centres
+    if not _is_line(stage1):
         return np.array([np.linalg.norm(x - centre, axis=-1) for centre in centres])
     centres = centres.reshape(len(centres), 1, -1)
     # Beyond the last centre all distances grow alike, and would only lose their digits.
@@ -27,18 +27,18 @@ def _distances(models: Models, x: Array) -> Array:
 class Centroid(AssignmentRule):
     needs = Needs(one_to_one=True, features=True)
 
-    def evidence(self, batch: Batch, briefing: Briefing) -> Weights:
+    def evidence(self, batch: Batch, block: BlockContext) -> Weights:
         # In units of the centres' spread, so that the solvers' tolerance for ties suits any scale.
-        spread = np.ptp(batch.models.matching.centres, axis=0).max() or 1.0
-        distances = _distances(batch.models, batch.x)
+        spread = np.ptp(batch.stage1.matching.centres, axis=0).max() or 1.0
+        distances = _distances(batch.stage1, batch.x)
         return Weights((distances.min(axis=0) - distances) / spread)
 
-    def ties(self, briefing: Briefing) -> Ties:
+    def ties(self, block: BlockContext) -> Ties:
         """On a line, two points on one side of two centres are as far from them either way."""
-        models = briefing.models
-        is_finite = not isinstance(models.true, Mixture)  # one row can get two labels
-        centres = np.unique(models.matching.centres, axis=0)
-        if _is_line(models) or is_finite or len(centres) < models.K:
+        stage1 = block.stage1
+        is_finite = not isinstance(stage1.true, Mixture)  # one row can get two labels
+        centres = np.unique(stage1.matching.centres, axis=0)
+        if _is_line(stage1) or is_finite or len(centres) < stage1.K:
             return Ties.BUT_FOR_ROUNDING
         return Ties.NEVER
 

@@ -7,9 +7,8 @@ from scipy.special import softmax
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import ClassicRule
-from sslmc_cli.solvers.posterior import Posterior, doubted
-from sslmc_cli.solvers.single import best_assignment
-from sslmc_cli.solvers.subsets import MAX_CLASSES
+from sslmc_cli.solvers.one_assignment import best_assignment
+from sslmc_cli.solvers.subsets import MAX_CLASSES, Posterior, with_label_noise
 
 LEAST_FINITE = -1e100  # of a log-likelihood, so that sums of them stay finite
 UNDERFLOW = -1000  # its exponential is 0
@@ -61,7 +60,7 @@ def _log_likelihood(log_joint: Array, noise: float) -> Array:
     # A point that no component can produce says nothing.
     log_joint = np.where(np.isneginf(log_joint).all(axis=-1, keepdims=True), 0, log_joint)
     if noise:
-        return np.log(doubted(softmax(log_joint, axis=-1), noise, log_joint.shape[-1]))
+        return np.log(with_label_noise(softmax(log_joint, axis=-1), noise, log_joint.shape[-1]))
     is_possible, top = np.isfinite(log_joint), log_joint.max(axis=-1, keepdims=True)
     relative = np.where(is_possible, log_joint - top, 0).clip(min=LEAST_FINITE)
     # One impossible label costs far more than all the possible ones together.

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.learners.base import Stage1
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
-from sslmc_cli.models.learnt import Models
 from sslmc_cli.rules import pcssl
-from sslmc_cli.rules.base import AssignmentRule, Batch, Briefing, LongRun
+from sslmc_cli.rules.base import AssignmentRule, Batch, BlockContext, LabelDistribution, Needs
+from sslmc_cli.solvers import subsets
 from sslmc_cli.solvers.base import Ties, Weights
-from sslmc_cli.solvers.posterior import doubted
+from sslmc_cli.solvers.subsets import Posterior, with_label_noise
 from sslmc_cli.theory.exponents import Confusions
 
 
@@ -17,27 +18,43 @@ def log_likelihood(log_joint: Array, noise: float) -> Array:
     """[component, ...]: of a point's label, if its class is that component; up to a constant."""
     if not noise:
         return log_joint
-    return np.log(doubted(softmax(log_joint.astype(float), axis=0), noise, len(log_joint)))
+    return np.log(with_label_noise(softmax(log_joint.astype(float), axis=0), noise, len(log_joint)))
 
 
 class NoiseAware(AssignmentRule):
     """It knows the annotator's rate of noise. Without noise it is PC_SSL."""
 
-    def evidence(self, batch: Batch, briefing: Briefing) -> Weights:
-        return Weights(log_likelihood(batch.log_joint, briefing.noise))
+    def evidence(self, batch: Batch, block: BlockContext) -> Weights:
+        return Weights(log_likelihood(batch.log_joint, block.noise))
 
-    def ties(self, briefing: Briefing) -> Ties:
+    def ties(self, block: BlockContext) -> Ties:
         """Far from every boundary, labels score alike, as votes do."""
-        return Ties.BUT_FOR_ROUNDING if briefing.noise else pcssl.RULE.ties(briefing)
+        return Ties.BUT_FOR_ROUNDING if block.noise else pcssl.RULE.ties(block)
 
-    def limit(self, models: Models, labels: LongRun) -> Array | None:
+    def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
         """For random labels it is the likelihood, which finds the true match."""
-        if models.classifying is models.true and labels.is_random and labels.noise:
+        if stage1.classifying is stage1.true and labels.is_random and labels.noise:
             return np.zeros(1)
-        return None if labels.noise else pcssl.RULE.limit(models, labels)
+        return None if labels.noise else pcssl.RULE.limit(stage1, labels)
 
     def confusions(self, model: Mixture) -> Confusions:
         return pcssl.RULE.confusions(model)
 
 
 RULE = NoiseAware("noise_aware", "Noise-aware")
+
+POSTERIOR_NEEDS = Needs(one_to_one=True, probabilities=True, max_classes=subsets.MAX_CLASSES)
+
+
+class MatchPosterior:
+    def __init__(self, block: BlockContext) -> None:
+        K, self._noise = block.stage1.K, block.noise
+        self.scores = np.zeros((K, K, block.trials))  # [class, component, trial]
+
+    def add(self, batch: Batch, trials: Indices) -> None:
+        """One more label in each of these trials."""
+        evidence = log_likelihood(batch.log_joint, self._noise)[:, 0]
+        self.scores[batch.classes[0], :, trials] += evidence.T
+
+    def of(self, trials: Indices) -> Posterior:
+        return Posterior(self.scores.take(trials, axis=-1))

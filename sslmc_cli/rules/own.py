@@ -3,17 +3,72 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
+from tempfile import TemporaryFile
+from typing import IO
+from weakref import finalize
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sslmc_cli.errors import RunError
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.rules.base import Batch, Briefing, Rule, Tracker
-from sslmc_cli.rules.history import History
-from sslmc_cli.rules.user_function import UserFunction
+from sslmc_cli.rules.base import Batch, BlockContext, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.user_function import UserFunction
+
+HELD_BYTES = 1 << 25
 
 CALL_VALUES = 1 << 21  # in the largest array of one call, unless one trial alone has more
+
+
+@dataclass(frozen=True)
+class _Written:
+    offset: int
+    labels: int
+
+
+class History:
+    def __init__(self) -> None:
+        self.labels = 0
+        self._held: list[Array] = []  # [trial, label], of (class, x)
+        self._written: list[_Written] = []
+        self._file: IO[bytes] | None = None
+
+    def add(self, classes: Indices, x: Array) -> None:
+        """Both are [label, trial]."""
+        self._record = np.dtype([("class", classes.dtype), ("x", x.dtype, x.shape[2:])])
+        records = np.empty(classes.shape[::-1], self._record)
+        records["class"], records["x"] = classes.T, x.swapaxes(0, 1)
+        self._held.append(records)
+        self.labels += len(classes)
+        if len(self._held) * records.nbytes > HELD_BYTES:
+            self._write(np.concatenate(self._held, axis=1))
+            self._held = []
+
+    def _write(self, records: Array) -> None:
+        try:
+            if self._file is None:
+                self._file = TemporaryFile()  # noqa: SIM115
+                finalize(self, self._file.close)
+            self._written.append(_Written(self._file.seek(0, 2), records.shape[1]))
+            self._file.write(records.reshape(-1).view(np.uint8).data)
+            self._file.flush()
+        except OSError as error:
+            raise RunError(f"no room for a long curve's labels; set TMPDIR ({error})") from None
+
+    def _read(self, part: _Written, trials: range) -> Array:
+        assert self._file
+        trial_bytes = part.labels * self._record.itemsize
+        self._file.seek(part.offset + trials.start * trial_bytes)
+        data = self._file.read(len(trials) * trial_bytes)
+        return np.frombuffer(data, self._record).reshape(len(trials), -1)
+
+    def of(self, trials: Indices) -> tuple[Indices, Array]:
+        """The classes and the points of trials that lie close together, as [trial, label]."""
+        span = range(trials[0], trials[-1] + 1)
+        written = [self._read(part, span)[trials - span.start] for part in self._written]
+        records = np.concatenate(written + [part[trials] for part in self._held], axis=1)
+        return records["class"], records["x"]
 
 
 @dataclass(frozen=True)
@@ -41,33 +96,33 @@ class LabelledSets:
 RuleFunction = Callable[[LabelledSets], ArrayLike]
 
 
-class Shown:
+class UserView:
     """What a user's function is shown of a block: the labels so far, a few trials at a time."""
 
-    def __init__(self, briefing: Briefing, rng: np.random.Generator) -> None:
-        self.briefing, self.rng, self.history = briefing, rng, History()
+    def __init__(self, block: BlockContext, rng: np.random.Generator) -> None:
+        self.block, self.rng, self.history = block, rng, History()
         # Renamed classes hide the truth, which is often the identity.
-        self.class_named = rng.random((briefing.trials, briefing.models.K)).argsort(axis=1)
+        self.class_named = rng.random((block.trials, block.stage1.K)).argsort(axis=1)
         self._name_of = self.class_named.argsort(axis=1)
 
     def calls(self, trials: Indices, more_points: int = 0) -> Iterator[Indices]:
         """The trials of each call. A function often builds K × M tables, so those count too."""
-        models = self.briefing.models
-        points = self.history.labels + models.K + more_points
-        step = max(1, CALL_VALUES // (points * max(models.M, prod(models.true.point_shape))))
+        stage1 = self.block.stage1
+        points = self.history.labels + stage1.K + more_points
+        step = max(1, CALL_VALUES // (points * max(stage1.M, prod(stage1.true.point_shape))))
         if len(trials):
             yield from np.split(trials, np.flatnonzero(np.diff(trials // step)) + 1)
 
     def scored(self, points: Array, trials: Indices) -> tuple[Array, Array]:
         """x and log_joint as [trial, point, ...], from points [point, trial]."""
-        models = self.briefing.models
-        x = models.true.features(points).swapaxes(0, 1).astype(float, order="C")
-        log_joint = models.matching.for_trials(trials).log_joint(points).T.astype(float, order="C")
-        return x * self.briefing.unit, log_joint
+        stage1 = self.block.stage1
+        x = stage1.true.features(points).swapaxes(0, 1).astype(float, order="C")
+        log_joint = stage1.matching.for_trials(trials).log_joint(points).T.astype(float, order="C")
+        return x * self.block.unit, log_joint
 
     def sets(self, trials: Indices, ls: Sequence[int] | Indices) -> Iterator[LabelledSets]:
         """For each l. They are copies, so a function may change them."""
-        models = self.briefing.models
+        stage1 = self.block.stage1
         if self.history.labels:
             classes, points = self.history.of(trials)
             x, log_joint = self.scored(points.swapaxes(0, 1), trials)
@@ -75,11 +130,11 @@ class Shown:
         else:
             labels = np.empty((len(trials), 0), np.intp)
             x, log_joint = (
-                np.empty(labels.shape + s) for s in (models.true.point_shape, (models.M,))
+                np.empty(labels.shape + s) for s in (stage1.true.point_shape, (stage1.M,))
             )
         for l in ls:
             own = (array[:, :l].copy() for array in (labels, x, log_joint))
-            yield LabelledSets(next(own), next(own), next(own), self.rng, models.K)
+            yield LabelledSets(next(own), next(own), next(own), self.rng, stage1.K)
 
 
 @dataclass(frozen=True)
@@ -94,21 +149,21 @@ class OwnRule(Rule):
         shape = {"trial": trials, "K" if M == sets.K else "M": M}
         return self.function.ask(sets, l=l, shape=shape, choices=sets.K, meaning="a class")
 
-    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
-        shown, models = Shown(briefing, rng), briefing.models
-        regret = np.broadcast_to(models.regret, (models.K, models.M, briefing.trials))
-        regions = np.arange(models.M)
+    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        view, stage1 = UserView(block, rng), block.stage1
+        regret = np.broadcast_to(stage1.regret, (stage1.K, stage1.M, block.trials))
+        regions = np.arange(stage1.M)
 
         def track(batch: Batch) -> Outcome:
-            ls = shown.history.labels + 1 + np.flatnonzero(batch.wanted)
-            shown.history.add(batch.classes, batch.points)
-            excess, mismatch = np.empty((2, len(ls), briefing.trials))
-            for trials in shown.calls(np.arange(briefing.trials if len(ls) else 0)):
-                for n, sets in enumerate(shown.sets(trials, ls)):
-                    named = np.take_along_axis(shown.class_named[trials], self.decide(sets), axis=1)
+            ls = view.history.labels + 1 + np.flatnonzero(batch.wanted)
+            view.history.add(batch.classes, batch.points)
+            excess, mismatch = np.empty((2, len(ls), block.trials))
+            for trials in view.calls(np.arange(block.trials if len(ls) else 0)):
+                for n, sets in enumerate(view.sets(trials, ls)):
+                    named = np.take_along_axis(view.class_named[trials], self.decide(sets), axis=1)
                     excess[n, trials] = regret[named, regions, trials[:, None]].sum(axis=1)
-                    if briefing.mismatch:
-                        mismatch[n, trials] = (models.true_match[named] != regions).any(axis=1)
-            return Outcome(excess, mismatch if briefing.mismatch else None)
+                    if block.mismatch:
+                        mismatch[n, trials] = (stage1.true_match[named] != regions).any(axis=1)
+            return Outcome(excess, mismatch if block.mismatch else None)
 
         return track

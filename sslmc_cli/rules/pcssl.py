@@ -7,19 +7,19 @@ import numpy as np
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.rules.base import Batch, Briefing, ClassicRule, Tilts
+from sslmc_cli.rules.base import Batch, BlockContext, ClassicRule, Tilts
 from sslmc_cli.solvers.base import Ties, Weights
-from sslmc_cli.solvers.single import class_scores
+from sslmc_cli.solvers.one_assignment import class_scores
 from sslmc_cli.theory.exponents import Confusions, pcssl_confusions
 
 
 class PCSSL(ClassicRule):
-    def evidence(self, batch: Batch, briefing: Briefing) -> Weights:
+    def evidence(self, batch: Batch, block: BlockContext) -> Weights:
         # Eq. 8 prints the class's prior η_i, which cancels. The component's weight belongs there.
         return Weights(batch.log_joint)
 
-    def ties(self, briefing: Briefing) -> Ties:
-        return Ties.BUT_FOR_ROUNDING if briefing.models.matching.can_tie else Ties.NEVER
+    def ties(self, block: BlockContext) -> Ties:
+        return Ties.BUT_FOR_ROUNDING if block.stage1.matching.can_tie else Ties.NEVER
 
     def expected_evidence(self, true: Truth, learnt: Clustering) -> Array | None:
         return true.expected_log_joint(learnt)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.learnt import Models
-from sslmc_cli.rules.base import Batch, Briefing, LongRun, Rule, Tracker
+from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
 
 
@@ -13,23 +13,23 @@ def leading_classes(votes: Array) -> Array:
     return votes >= votes.max(axis=0) * (1 - 1e-9)
 
 
-def chance_of_match(models: Models, votes: Array, top: Array, leaders: Array) -> Array:
+def chance_of_match(stage1: Stage1, votes: Array, top: Array, leaders: Array) -> Array:
     """[trial]: that every cluster gets its true class, if each draws one of its leaders."""
-    own = votes[models.true_match.argsort(), np.arange(models.M)]
+    own = votes[stage1.true_match.argsort(), np.arange(stage1.M)]
     return ((own >= top * (1 - 1e-9)) / leaders).prod(axis=0)
 
 
-class _Counting:
+class _VoteCounts:
     """A label changes one cluster, so the leaders are kept up and not searched for."""
 
-    def __init__(self, briefing: Briefing) -> None:
-        self.briefing, models, trials = briefing, briefing.models, briefing.trials
-        self.votes = np.zeros((models.K, models.M, trials), np.int32)
-        self.regret = np.broadcast_to(models.regret, self.votes.shape)
+    def __init__(self, block: BlockContext) -> None:
+        self.block, stage1, trials = block, block.stage1, block.trials
+        self.votes = np.zeros((stage1.K, stage1.M, trials), np.int32)
+        self.regret = np.broadcast_to(stage1.regret, self.votes.shape)
         # [cluster, trial]: the most votes, how many classes have them, and their summed regret.
-        self.top = np.zeros((models.M, trials), np.int32)
-        self.leaders = np.full((models.M, trials), models.K)
-        self.summed = self.top + models.regret.sum(axis=0)
+        self.top = np.zeros((stage1.M, trials), np.int32)
+        self.leaders = np.full((stage1.M, trials), stage1.K)
+        self.summed = self.top + stage1.regret.sum(axis=0)
 
     def _count(self, classes: Array, regions: Array) -> None:
         cell = regions.astype(np.intp) * len(classes) + np.arange(len(classes))
@@ -43,33 +43,31 @@ class _Counting:
         self.top.put(cell, np.maximum(top, votes))
 
     def track(self, batch: Batch) -> Outcome:
-        briefing, excess, hits = self.briefing, [], []
+        block, excess, hits = self.block, [], []
         for classes, regions, wanted in zip(
             batch.classes, batch.regions, batch.wanted, strict=True
         ):
             self._count(classes, regions)
             if wanted:
                 excess.append((self.summed / self.leaders).sum(axis=0))
-                if briefing.mismatch:
-                    hits.append(
-                        chance_of_match(briefing.models, self.votes, self.top, self.leaders)
-                    )
-        return Outcome(np.array(excess), 1 - np.array(hits) if briefing.mismatch else None)
+                if block.mismatch:
+                    hits.append(chance_of_match(block.stage1, self.votes, self.top, self.leaders))
+        return Outcome(np.array(excess), 1 - np.array(hits) if block.mismatch else None)
 
 
 class Plurality(Rule):
     """Ties, as in a cluster without labels, are averaged."""
 
-    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
-        return _Counting(briefing).track
+    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        return _VoteCounts(block).track
 
-    def chance_of_blind_match(self, K: int) -> float:
+    def chance_of_match_without_labels(self, K: int) -> float:
         return float(K) ** -K
 
-    def limit(self, models: Models, labels: LongRun) -> Array | None:
+    def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
         """Fair labels reveal each region's commonest class, whatever the noise."""
-        if labels.is_fair and models.matching is models.classifying:
-            return models.regret.min(axis=0).sum(axis=0)
+        if labels.is_fair and stage1.matching is stage1.classifying:
+            return stage1.regret.min(axis=0).sum(axis=0)
         return None
 
 

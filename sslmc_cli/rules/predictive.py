@@ -4,24 +4,57 @@ It decides argmax_c Σ_j M[c, j] η_j f_j(x), where M[c, j] is the posterior pro
 c is component j. That is no assignment, so eq. 11 does not give its error; a sum over cells does.
 """
 
+from functools import lru_cache
 from math import prod
 
 import numpy as np
 
+from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.base import Mixture
-from sslmc_cli.models.coarsening import coarse_cells
-from sslmc_cli.models.learnt import Models
+from sslmc_cli.models.base import Cells, Clustering, Mixture, Truth
 from sslmc_cli.rules import pcssl
-from sslmc_cli.rules.base import Batch, Briefing, LongRun, Needs, Rule, Tracker
+from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Needs, Rule, Tracker
 from sslmc_cli.solvers import subsets
+from sslmc_cli.solvers.averaged_ties import RunningScores
 from sslmc_cli.solvers.base import Outcome, Weights
-from sslmc_cli.solvers.posterior import Posterior
-from sslmc_cli.solvers.running_scores import RunningScores
+from sslmc_cli.solvers.subsets import Posterior
 from sslmc_cli.theory.exponents import Confusions
+
+CELLS_PER_CLASS = 48
 
 TILE_VALUES = 1 << 16
 SAMPLED_POINTS = 64  # in each trial
+
+
+def _nearest_prototype(features: Array, count: int) -> Indices:
+    """For each column of unit length. Each new prototype is the column farthest from the others."""
+    nearest, closeness = np.zeros(features.shape[1], int), np.full(features.shape[1], -np.inf)
+    for prototype in range(count):
+        cosine = features[:, closeness.argmin()] @ features
+        nearest[cosine > closeness] = prototype
+        closeness = np.maximum(cosine, closeness)
+    return nearest
+
+
+@lru_cache(maxsize=4)
+def coarse_cells(true: Truth, learnt: Clustering) -> tuple[Cells, Indices]:
+    """Merge cells of one region whose posteriors are alike. Also returns each fine cell's new one.
+
+    Every assignment can still be expressed, so the best rule on these cells is no worse than
+    PC_SSL. It trails the best rule on points by a term of second order in the cells' size.
+    """
+    fine, count = true.cells(learnt), CELLS_PER_CLASS * len(true.priors)
+    if fine.share.shape[1] <= count:
+        return fine, np.arange(fine.share.shape[1])
+    believed = fine.learnt_mass + 1e-300
+    nearest = _nearest_prototype(np.sqrt(believed / believed.sum(axis=0)), count)
+    region = 2 ** np.arange(len(true.priors)) @ (fine.share > 0)
+    _, first, group = np.unique(region * count + nearest, return_index=True, return_inverse=True)
+
+    def merged(mass: Array) -> Array:
+        return np.array([np.bincount(group, row) for row in mass])
+
+    return Cells(merged(fine.true_mass), merged(fine.learnt_mass), fine.share[:, first]), group
 
 
 def _loss_of_deciding(belief: Array, loss: Array) -> Array:
@@ -37,11 +70,11 @@ class _Sample:
     On a line the cells are fine enough. In six dimensions they lose most of the rule's gain.
     """
 
-    def __init__(self, models: Models, trials: int, rng: np.random.Generator) -> None:
-        fine = models.true.cells(models.classifying)
+    def __init__(self, stage1: Stage1, trials: int, rng: np.random.Generator) -> None:
+        fine = stage1.true.cells(stage1.classifying)
         mass = fine.true_mass.sum(axis=0)
         points = rng.choice(len(mass), (trials, SAMPLED_POINTS), p=mass / mass.sum())
-        self.cell = coarse_cells(models.true, models.classifying)[1][points]
+        self.cell = coarse_cells(stage1.true, stage1.classifying)[1][points]
         self.believed = fine.learnt_mass[:, points]  # [component, trial, point]
         self.loss = -fine.true_mass[:, points] / mass[points]  # up to a constant for each point
 
@@ -53,16 +86,16 @@ class _Sample:
         return (_loss_of_deciding(by_cell, loss) - _loss_of_deciding(by_point, loss)).mean(axis=1)
 
 
-class _Predicting:
-    def __init__(self, briefing: Briefing, rng: np.random.Generator) -> None:
-        models, self.trials = briefing.models, briefing.trials
-        self.scores, self.floor = RunningScores(models.K, briefing.l_max), np.trace(models.regret)
-        self.cells, _ = coarse_cells(models.true, models.classifying)
+class _PredictiveState:
+    def __init__(self, block: BlockContext, rng: np.random.Generator) -> None:
+        stage1, self.trials = block.stage1, block.trials
+        self.scores, self.floor = RunningScores(stage1.K, block.l_max), np.trace(stage1.regret)
+        self.cells, _ = coarse_cells(stage1.true, stage1.classifying)
         true_mass = self.cells.true_mass
         # [decision, cell], measured from giving each learnt region its own class.
         self.loss = (self.cells.share * true_mass).sum(axis=0) - true_mass
-        is_line = isinstance(models.true, Mixture) and prod(models.true.point_shape) == 1
-        self.sample = None if is_line else _Sample(models, briefing.trials, rng)
+        is_line = isinstance(stage1.true, Mixture) and prod(stage1.true.point_shape) == 1
+        self.sample = None if is_line else _Sample(stage1, block.trials, rng)
 
     def track(self, batch: Batch) -> Outcome:
         log_likelihood = self.scores.add(batch.classes, Weights(batch.log_joint), batch.wanted)
@@ -90,11 +123,11 @@ class Predictive(Rule):
     )
     makes_match = False
 
-    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
-        return _Predicting(briefing, rng).track
+    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        return _PredictiveState(block, rng).track
 
-    def limit(self, models: Models, labels: LongRun) -> Array | None:
-        return pcssl.RULE.limit(models, labels)
+    def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
+        return pcssl.RULE.limit(stage1, labels)
 
     def confusions(self, model: Mixture) -> Confusions:
         return pcssl.RULE.confusions(model)

@@ -4,16 +4,16 @@ import numpy as np
 from scipy.special import softmax
 
 from sslmc_cli.rules import plurality
-from sslmc_cli.rules.base import Batch, Briefing, Needs, Rule, Tracker
+from sslmc_cli.rules.base import Batch, BlockContext, Needs, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
 
 
 class SoftPlurality(Rule):
     needs = Needs(probabilities=True)
 
-    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
-        models, each = briefing.models, np.arange(briefing.trials)
-        votes = np.zeros((models.K, models.M, briefing.trials))
+    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        stage1, each = block.stage1, np.arange(block.trials)
+        votes = np.zeros((stage1.K, stage1.M, block.trials))
 
         def track(batch: Batch) -> Outcome:
             excess, hits, shares = [], [], softmax(batch.log_joint.astype(float), axis=0)
@@ -22,15 +22,15 @@ class SoftPlurality(Rule):
                 if wanted:
                     leads = plurality.leading_classes(votes)
                     leaders = leads.sum(axis=0)
-                    excess.append(((leads * models.regret).sum(axis=0) / leaders).sum(axis=0))
-                    if briefing.mismatch:
-                        hits.append(plurality.chance_of_match(models, leads, np.ones(1), leaders))
-            return Outcome(np.array(excess), 1 - np.array(hits) if briefing.mismatch else None)
+                    excess.append(((leads * stage1.regret).sum(axis=0) / leaders).sum(axis=0))
+                    if block.mismatch:
+                        hits.append(plurality.chance_of_match(stage1, leads, np.ones(1), leaders))
+            return Outcome(np.array(excess), 1 - np.array(hits) if block.mismatch else None)
 
         return track
 
-    def chance_of_blind_match(self, K: int) -> float:
-        return plurality.RULE.chance_of_blind_match(K)
+    def chance_of_match_without_labels(self, K: int) -> float:
+        return plurality.RULE.chance_of_match_without_labels(K)
 
 
 RULE = SoftPlurality("soft_plurality", "Soft plurality")

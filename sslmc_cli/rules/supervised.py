@@ -9,11 +9,11 @@ from math import prod
 
 import numpy as np
 
+from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture, Truth
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.models.learnt import Models
-from sslmc_cli.rules.base import Batch, Briefing, LongRun, Needs, Rule, Tracker
+from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Needs, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
 
 TEST_POINTS = 32  # in each trial, where the error has no closed form
@@ -55,8 +55,8 @@ class Supervised(Rule):
     needs = Needs(features=True)
     makes_match = False
 
-    def start(self, briefing: Briefing, rng: np.random.Generator) -> Tracker:
-        true, K, trials = briefing.models.true, briefing.models.K, briefing.trials
+    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        true, K, trials = block.stage1.true, block.stage1.K, block.trials
         judge, each = _judge(true, trials, rng), np.arange(trials)
         counts, sums = np.zeros((K, trials, 1)), np.zeros((K, trials, prod(true.point_shape)))
 
@@ -71,9 +71,9 @@ class Supervised(Rule):
 
         return track
 
-    def limit(self, models: Models, labels: LongRun) -> Array | None:
+    def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
         """For the paper's Gaussians, each class mean settles at that of the points so labelled."""
-        true, weights = models.true, labels.weights
+        true, weights = stage1.true, labels.weights
         if weights is None or not isinstance(true, GaussianLine):
             return None
         means = weights @ (true.priors * true.means) / (weights @ true.priors)

@@ -7,9 +7,9 @@ import numpy as np
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.rules.base import Batch, Briefing, ClassicRule, Needs, Tilts
+from sslmc_cli.rules.base import Batch, BlockContext, ClassicRule, Needs, Tilts
 from sslmc_cli.solvers.base import Ties, Votes
-from sslmc_cli.solvers.single import class_scores, tie_noise
+from sslmc_cli.solvers.one_assignment import class_scores, tie_noise
 from sslmc_cli.theory import exponents
 
 
@@ -17,10 +17,10 @@ class Voting(ClassicRule):
     needs = Needs(one_to_one=True)
     random_tie_bias = 0.01  # noise on the scores chooses among tied counts almost uniformly
 
-    def evidence(self, batch: Batch, briefing: Briefing) -> Votes:
+    def evidence(self, batch: Batch, block: BlockContext) -> Votes:
         return Votes(batch.regions)
 
-    def ties(self, briefing: Briefing) -> Ties:
+    def ties(self, block: BlockContext) -> Ties:
         return Ties.EXACTLY
 
     def expected_evidence(self, true: Truth, learnt: Clustering) -> Array:

@@ -1,10 +1,11 @@
-"""A simulation, and the bundles of its blocks that are sent to a worker."""
+"""A simulation in seeded blocks: those that are sent to a worker, and those that are merged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from hashlib import sha256
 from importlib.metadata import version
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,9 @@ import sslmc_cli
 from sslmc_cli.simulation.moments import Estimates
 
 SHOWING_LAYERS = ("cli", "figures")
+
+BUNDLE_SECONDS = 0.25
+BUNDLE_BLOCKS = 64
 
 
 def digest(value: object) -> str:
@@ -48,7 +52,7 @@ class Simulation:
     def identity(self) -> str:
         """All that decides the blocks, but for the code. A larger budget tops them up."""
         function = self.engine.func
-        owner = getattr(function, "__self__", None)  # an estimator has settings of its own
+        owner = getattr(function, "__self__", None)  # a MonteCarlo has settings of its own
         engine = owner, function.__qualname__, self.engine.args, self.engine.keywords
         return digest((engine, self.stream_key, self.seed, self.block_size))[:32]
 
@@ -76,3 +80,104 @@ class Bundle:
             seed = np.random.SeedSequence(simulation.seed, spawn_key=(stream, number))
             blocks[number] = simulation.engine(np.random.Generator(np.random.SFC64(seed)), trials)
         return blocks
+
+
+@dataclass(frozen=True)
+class State:
+    whole: Estimates | None = None  # the full blocks so far
+    tail: Estimates | None = None  # a last, short block, which a larger budget replaces
+    best_before: float = inf  # the best precision before the last full block
+    probe: str = ""  # a digest of the first block, if a user's code had a part in it
+
+    @property
+    def whole_trials(self) -> int:
+        return self.whole.trials if self.whole else 0
+
+    @property
+    def trials(self) -> int:
+        return self.whole_trials + (self.tail.trials if self.tail else 0)
+
+
+def _probe(block: Estimates) -> str:
+    return digest([(own.mean.tolist(), own.squares.tolist()) for own in block.moments.values()])
+
+
+class Tally:
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation, self.state = simulation, State()
+        self.configs: frozenset[str] = frozenset()  # the names of those that asked for it
+        self.block_seconds: float | None = None  # as last timed
+        self._all = self._blocks(simulation.trials)
+        self._sent = self._merged = 0
+        self._needed = 1 if simulation.target else self._all
+
+    def _blocks(self, trials: int) -> int:
+        return -(-trials // self.simulation.block_size)
+
+    @property
+    def blocks_left(self) -> int:
+        return self._needed - self._merged
+
+    @property
+    def trials_expected(self) -> int:
+        return min(self._needed * self.simulation.block_size, self.simulation.trials)
+
+    def _precision(self, state: State) -> float:
+        return self.simulation.precision(state.whole) if state.whole else inf
+
+    def _meets_target(self, precision: float) -> bool:
+        return self.simulation.target is not None and precision <= self.simulation.target
+
+    def _reach(self, state: State) -> None:
+        self.state, self._merged = state, self._blocks(state.trials)
+        if target := self.simulation.target:
+            precision = self._precision(state)
+            # The standard error falls as 1/√trials. One trial has none, and NaN fails each test.
+            growth = min(precision / target, 1e9) ** 2 if precision < inf else 1
+            more = 0 if precision <= target else int(self._merged * (growth - 1)) + 1
+            self._needed = min(self._all, self._merged + more)
+
+    def resume(self, saved: State) -> bool:
+        """Adopt a saved state, if an undisturbed run would have passed through it."""
+        if saved.whole_trials > self.simulation.trials or self._meets_target(saved.best_before):
+            return False
+        if saved.trials != self.simulation.trials or self._meets_target(self._precision(saved)):
+            saved = replace(saved, tail=None)
+        if saved.probe != self.state.probe or saved.trials <= self.state.trials:
+            return False
+        self._reach(saved)
+        self._sent = self._merged
+        return True
+
+    def next_bundle(self, workers: int = 1) -> Bundle | None:
+        """Blocks past a target are wasted, so beyond those that seem needed a worker gets one."""
+        left = max(self._needed, min(self._all, self._merged + workers)) - self._sent
+        if left <= 0 or not self.blocks_left:
+            return None
+        count = int(BUNDLE_SECONDS / self.block_seconds) if self.block_seconds else 1
+        if self.simulation.target:
+            count = min(count, self._sent // 4)
+        first = self._sent
+        self._sent += max(1, min(count, left // workers, BUNDLE_BLOCKS))
+        return Bundle(self.simulation, range(first, self._sent))
+
+    def add(self, blocks: dict[int, Estimates]) -> None:
+        """Blocks come in their order, which decides the last digit and where a target is met."""
+        for number, block in blocks.items():
+            if not self.blocks_left:
+                return
+            assert number == self._merged
+            state = self.state
+            if number == 0 and self.simulation.has_user_code:
+                state = replace(state, probe=_probe(block))
+            if block.trials < self.simulation.block_size:
+                self._reach(replace(state, tail=block))
+            else:
+                best = min(state.best_before, self._precision(state))
+                whole = state.whole + block if state.whole else block
+                self._reach(replace(state, whole=whole, best_before=best))
+
+    @property
+    def estimates(self) -> Estimates:
+        first, *rest = (part for part in (self.state.whole, self.state.tail) if part)
+        return sum(rest, first)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from sslmc_cli.runner import blocks
-from sslmc_cli.runner.tally import State, Tally
+from sslmc_cli.runner.blocks import State, Tally
 from sslmc_cli.simulation.moments import Estimates, Moments
 from sslmc_cli.tables.files import replace_files
 

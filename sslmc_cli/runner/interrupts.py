@@ -12,6 +12,7 @@ import time
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from inspect import currentframe
 from types import FrameType
 from typing import Any
 
@@ -21,20 +22,21 @@ PATIENCE_SECONDS = 10.0  # then even an import is interrupted
 
 
 def _open_imports(frame: FrameType | None) -> int:
+    """How many of the calls that lead to this frame are importlib's."""
     frames = traceback.walk_stack(frame) if frame else ()
-    return sum(own.f_code.co_name == "_find_and_load" for own, _ in frames)
+    return sum(str(own.f_globals.get("__name__")).startswith("importlib.") for own, _ in frames)
 
 
 class _Listener:
     def __init__(self) -> None:
-        self.heard: int | None = None
+        self.received: int | None = None
         self.holds = 0
         self.postponed_since: float | None = None
-        self._outer_imports = _open_imports(sys._getframe())
+        self._outer_imports = _open_imports(currentframe())
         self._outer_hook = sys.unraisablehook
 
-    def hear(self, number: int, frame: FrameType | None) -> None:
-        self.heard = number
+    def handle(self, number: int, frame: FrameType | None) -> None:
+        self.received = number
         waited = time.monotonic() - self.postponed_since if self.postponed_since else 0
         is_unsafe = self.holds or _open_imports(frame) > self._outer_imports
         if not is_unsafe or waited > PATIENCE_SECONDS:
@@ -44,19 +46,19 @@ class _Listener:
 
     def unraisable(self, event: Any) -> None:
         """An interrupt that struck a finaliser would be printed, and lost."""
-        if self.heard and issubclass(event.exc_type, KeyboardInterrupt):
-            self._postpone(self.heard)
+        if self.received and issubclass(event.exc_type, KeyboardInterrupt):
+            self._postpone(self.received)
         else:
             self._outer_hook(event)
 
     def _postpone(self, number: int) -> None:
-        def strike_again() -> None:
+        def raise_again() -> None:
             time.sleep(RETRY_SECONDS)
             if self.postponed_since:
                 _thread.interrupt_main(signal.Signals(number))
 
         self.postponed_since = self.postponed_since or time.monotonic()
-        _thread.start_new_thread(strike_again, ())  # threading takes locks, unsafe in a handler
+        _thread.start_new_thread(raise_again, ())  # threading takes locks, unsafe in a handler
 
 
 class _PerThread(threading.local):
@@ -67,13 +69,13 @@ _thread_state = _PerThread()
 
 
 @contextmanager
-def heeded(numbers: Iterable[int]) -> Iterator[None]:
+def handling_interrupts(numbers: Iterable[int]) -> Iterator[None]:
     """After one of these signals the body ends with KeyboardInterrupt, whatever that became."""
     if _thread_state.listener or threading.current_thread() is not threading.main_thread():
         yield
         return
     _thread_state.listener = listener = _Listener()
-    handlers = {number: signal.signal(number, listener.hear) for number in numbers}
+    handlers = {number: signal.signal(number, listener.handle) for number in numbers}
     hook, sys.unraisablehook = sys.unraisablehook, listener.unraisable
     try:
         yield
@@ -82,7 +84,7 @@ def heeded(numbers: Iterable[int]) -> Iterator[None]:
         for number, handler in handlers.items():
             signal.signal(number, handler)
         sys.unraisablehook, _thread_state.listener, listener.postponed_since = hook, None, None
-        if listener.heard:
+        if listener.received:
             raise KeyboardInterrupt from None
 
 
@@ -98,7 +100,7 @@ def uninterrupted() -> Iterator[None]:
 
 
 @contextmanager
-def deaf_children() -> Iterator[None]:
+def signals_blocked_in_children() -> Iterator[None]:
     """Processes that start meanwhile hear no interrupt, even before they can ignore it."""
     if not hasattr(signal, "pthread_sigmask"):  # Windows
         yield
@@ -115,6 +117,6 @@ def deaf_children() -> Iterator[None]:
 
 def stop_if_interrupted() -> None:
     """In case a library swallowed the interrupt, or turned it into an error of its own."""
-    if (listener := _thread_state.listener) and listener.heard:
+    if (listener := _thread_state.listener) and listener.received:
         listener.postponed_since = None
         raise KeyboardInterrupt from None

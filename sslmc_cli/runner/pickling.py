@@ -1,4 +1,7 @@
-"""Send a user's function with its code: a worker cannot import a notebook, or a file elsewhere."""
+"""What is sent to a worker: each large array once, and a user's function with its code.
+
+A worker cannot import a notebook, or a file elsewhere.
+"""
 
 import copyreg
 import linecache
@@ -6,7 +9,7 @@ import marshal
 import pickle
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import distributions
@@ -17,9 +20,12 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import cloudpickle
+import numpy as np
 
 from sslmc_cli.errors import RuleError
-from sslmc_cli.rules.user_function import UserFunction
+from sslmc_cli.user_function import UserFunction
+
+LARGE_ARRAY_BYTES = 1 << 16
 
 _registry_lock = threading.Lock()
 _pickles: WeakKeyDictionary[UserFunction, bytes] = WeakKeyDictionary()
@@ -109,3 +115,27 @@ copyreg.pickle(UserFunction, _reduce)
 def check_sendable(value: object) -> None:
     """Raise RuleError if it holds a user's function that cannot be pickled. No array is copied."""
     cloudpickle.dumps(value, buffer_callback=lambda array: None)
+
+
+class SharedArrays:
+    """Pickles calls without their large arrays. share(array) sends one, and returns its handle."""
+
+    def __init__(self, share: Callable[[np.ndarray], Any]) -> None:
+        self._share = share
+        self._shared: dict[tuple[int, int], tuple[np.ndarray, Any]] = {}
+
+    def pickled(self, call: Callable[[], Any]) -> tuple[bytes, list[Any]]:
+        """The pickle, and the handles of the buffers to load it with."""
+        handles = []
+
+        def is_small(buffer: pickle.PickleBuffer) -> bool:
+            array = np.frombuffer(buffer.raw(), np.uint8)
+            if array.size < LARGE_ARRAY_BYTES:
+                return True
+            place = array.ctypes.data, array.size  # no other array has it, while this one is kept
+            if place not in self._shared:
+                self._shared[place] = array, self._share(array)
+            handles.append(self._shared[place][1])
+            return False
+
+        return cloudpickle.dumps(call, buffer_callback=is_small), handles

@@ -26,7 +26,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Done:
+class TaskResult:
     value: Any = None
     error: Exception | None = None
     seconds: float = 0
@@ -70,20 +70,20 @@ def _one_thread() -> Iterator[None]:
                 library.set_num_threads(threads)
 
 
-def attempt(call: Callable[[], Any]) -> Done:
+def attempt(call: Callable[[], Any]) -> TaskResult:
     start, modules = time.monotonic(), len(sys.modules)
     try:
         with _one_thread():
             value = call()
     except Exception as error:
         stop_if_interrupted()  # which is then the cause
-        return Done(error=error)
+        return TaskResult(error=error)
     seconds = time.monotonic() - start
     is_typical = len(sys.modules) == modules or seconds > LONGEST_IMPORT_SECONDS
-    return Done(value, seconds=seconds, is_typical=is_typical)
+    return TaskResult(value, seconds=seconds, is_typical=is_typical)
 
 
-def attempt_on_worker(call: Callable[[], Any]) -> Done:
+def attempt_on_worker(call: Callable[[], Any]) -> TaskResult:
     done = attempt(call)
     if done.error and not isinstance(done.error, InputError | RunError):
         done.error.add_note("".join(traceback.format_exception(done.error)))  # pickling drops it

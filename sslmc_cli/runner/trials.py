@@ -2,28 +2,43 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice, takewhile
 from math import inf
+from pathlib import Path
 from statistics import median_low
 from time import monotonic
 from typing import Any
 
 from sslmc_cli.errors import RuleError, RunError
-from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.runner.blocks import Simulation, Tally
 from sslmc_cli.runner.checkpoints import Checkpoints
 from sslmc_cli.runner.cluster import Cluster
-from sslmc_cli.runner.execution import Execution
 from sslmc_cli.runner.interrupts import stop_if_interrupted, uninterrupted
 from sslmc_cli.runner.pickling import check_sendable
-from sslmc_cli.runner.tally import Tally
-from sslmc_cli.runner.tasks import Done, Task, attempt
+from sslmc_cli.runner.progress import ReportProgress
+from sslmc_cli.runner.tasks import Task, TaskResult, attempt
 from sslmc_cli.runner.workers import Workers
 from sslmc_cli.simulation.moments import Estimates
+
+NO_WORKER_SECONDS = 30.0
 
 REPORT_SECONDS = 0.25
 SAVE_SECONDS = 1.0
 PAUSE_SECONDS = 5.0  # how long a config whose trials are over waits for later ones
 MANY_CONFIGS = 6  # whose figures alone repay starting the workers
+
+
+@dataclass(frozen=True)
+class Execution:
+    jobs: int | None = None
+    scheduler: str | None = None
+    checkpoints: Path | None = None
+    fresh: bool = False
+    progress: ReportProgress = lambda *work: None
+    resumed: Callable[[str], None] = lambda text: None  # told what comes from checkpoints
+    note: Callable[[str], None] = lambda text: None
+    wait: float = NO_WORKER_SECONDS  # how long a cluster may be without workers
 
 
 def _counted(count: int, unit: str) -> str:
@@ -153,7 +168,7 @@ class Runner:
         finally:
             self._save()
 
-    def _stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, Done]]:
+    def _stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, TaskResult]]:
         if not self.how.scheduler:
             yield from self._workers.stream(tasks)
             return
@@ -196,7 +211,9 @@ class Runner:
         tallies = self._of_config.get(name, [])
         return any(self._store and tally and self._store.hold(tally) for tally in tallies)
 
-    def map(self, calls: Mapping[str, Sequence[Callable[[], Any]]]) -> Iterator[tuple[str, Done]]:
+    def map(
+        self, calls: Mapping[str, Sequence[Callable[[], Any]]]
+    ) -> Iterator[tuple[str, TaskResult]]:
         """Work that is not trials, on this machine: each config's list of values, or its error."""
         tasks = [Task(c, name) for name in calls if name not in self._errors for c in calls[name]]
         counts, results = Counter(task.owner for task in tasks), self._timed(tasks)
@@ -204,10 +221,10 @@ class Runner:
             own = list(islice(results, counts[name]))
             if error := next((done.error for done in own if done.error), None):
                 self._errors[name] = error
-            yield name, Done([done.value for done in own], self._errors.get(name))
+            yield name, TaskResult([done.value for done in own], self._errors.get(name))
         next(results, None)  # which ends the stream
 
-    def _timed(self, tasks: Sequence[Task]) -> Iterator[Done]:
+    def _timed(self, tasks: Sequence[Task]) -> Iterator[TaskResult]:
         if len(tasks) <= 1:  # it cannot be shared
             yield from (attempt(task.call) for task in tasks)
             return

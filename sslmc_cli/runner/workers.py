@@ -1,39 +1,54 @@
-"""Run a stream of tasks in order: in this process, and on joblib's workers if that repays."""
+"""Run a stream of tasks in order: in this process, and on joblib's workers if that repays.
+
+The pool is this run's own. The one behind joblib.Parallel serves the whole process, and the caller
+may be using it.
+"""
 
 import multiprocessing
 import os
+import pickle
+import shutil
 import signal
 import threading
+import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import groupby
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import groupby, islice
 from multiprocessing.connection import Connection
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from sslmc_cli.errors import RunError
-from sslmc_cli.runner.interrupts import SIGNALS, deaf_children, stop_if_interrupted, uninterrupted
-from sslmc_cli.runner.tasks import Done, Task, attempt, attempt_on_worker
+from sslmc_cli.runner.interrupts import (
+    SIGNALS,
+    signals_blocked_in_children,
+    stop_if_interrupted,
+    uninterrupted,
+)
+from sslmc_cli.runner.pickling import SharedArrays
+from sslmc_cli.runner.tasks import Task, TaskResult, attempt, attempt_on_worker
 
 WORTH_WORKERS_SECONDS = 3.0  # starting them takes over a second
-POOLS_THREAD = "ExecutorManagerThread"
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-# joblib has one pool for a whole process, so a run in another thread does without it meanwhile.
-_pool_is_taken = threading.Lock()
-# Without psutil and pgrep, joblib cannot list a worker's children, and kills the worker alone.
-warnings.filterwarnings("ignore", "Failed to kill subprocesses", module="joblib")
-# With psutil, it replaces a worker that has grown, as by importing numba. No task is lost.
+# joblib replaces a worker that has grown, as by importing numba. No task is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
 
 
-def _follow_parent(lifeline: Connection) -> None:
-    """In a worker: leave interrupts to the parent, and die with it, even after SIGKILL."""
+def _follow_parent(parent: Connection, folder: str) -> None:
+    """In a worker: leave interrupts to the parent, and end with it, even after SIGKILL."""
 
     def watch() -> None:
         with suppress(EOFError, OSError):
-            lifeline.recv_bytes()  # nothing is ever sent, so it ends when the parent's end closes
+            parent.recv_bytes()  # nothing is ever sent, so it ends when the parent's end closes
+        shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
     for number in SIGNALS:
@@ -41,44 +56,50 @@ def _follow_parent(lifeline: Connection) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _let_joblib_kill() -> None:
-    """Without psutil and pgrep it falls back on a method that its own processes lack."""
-    if os.name == "posix":
-        from joblib.externals.loky.backend.popen_loky_posix import Popen
-
-        if not hasattr(Popen, "kill"):
-            Popen.kill = lambda process: os.kill(process.pid, signal.SIGKILL)
+def _run_pickled(call: bytes, arrays: list[Path]) -> TaskResult:
+    mapped = [np.memmap(file, mode="r").data for file in arrays]
+    return attempt_on_worker(lambda: pickle.loads(call, buffers=mapped)())
 
 
-@contextmanager
-def _pool() -> Iterator[Connection]:
-    """joblib's pool, from its start to the end of its workers. Yields the end of their lifeline."""
-    from joblib.externals.loky import get_reusable_executor
+class _Pool:
+    """Worker processes. Each large array is written to a file once, which they all map."""
 
-    start_method, outer_hook = multiprocessing.get_start_method(True), threading.excepthook
+    def __init__(self, size: int) -> None:
+        import joblib
+        from joblib.externals.loky import ProcessPoolExecutor
 
-    def hook(event: Any) -> None:
-        """joblib trips over a task that was sent just as it killed the workers. No harm is done."""
-        if (event.exc_type, getattr(event.thread, "name", "")) != (KeyError, POOLS_THREAD):
-            outer_hook(event)
+        with joblib.parallel_config("threading"):  # whatever backend the caller has chosen
+            if joblib.effective_n_jobs(size) == 1:
+                raise NotImplementedError("joblib has no processes here")
+        with ExitStack() as exits:
+            start_method = multiprocessing.get_start_method(True)  # joblib would leave it fixed
+            exits.callback(multiprocessing.set_start_method, start_method, force=True)
+            folder = exits.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
+            theirs, _ = map(exits.enter_context, multiprocessing.Pipe(duplex=False))
+            self._executor = ProcessPoolExecutor(
+                size, initializer=_follow_parent, initargs=(theirs, folder), env=ONE_THREAD
+            )
+            self._exits = exits.pop_all()
+        self._arrays = SharedArrays(partial(self._written, Path(folder)))
+        self.unfinished: set[Future] = set()
 
-    _let_joblib_kill()
-    theirs, ours = multiprocessing.Pipe(duplex=False)
-    threading.excepthook = hook
-    try:
-        with theirs, ours:
-            yield theirs
-            with suppress(OSError, NotImplementedError):  # if no worker could start
-                get_reusable_executor(reuse=True).shutdown(kill_workers=True)
-    finally:
-        threading.excepthook = outer_hook
-        multiprocessing.set_start_method(start_method, force=True)  # joblib would leave it fixed
+    @staticmethod
+    def _written(folder: Path, array: np.ndarray) -> Path:
+        (file := folder / str(id(array))).write_bytes(array.data)
+        return file
 
+    def submit(self, task: Task) -> Future:
+        call, arrays = self._arrays.pickled(task.call)
+        with uninterrupted(), signals_blocked_in_children():
+            self.unfinished.add(future := self._executor.submit(_run_pickled, call, arrays))
+        return future
 
-def _break_off(results: Generator[Done, None, None]) -> None:
-    """Upon any error joblib kills its workers. Merely closed, it would also print a warning."""
-    with suppress(InterruptedError):
-        results.throw(InterruptedError)
+    def close(self) -> None:
+        # joblib's thread fails on a task that it has not yet taken up when the workers are killed.
+        while not all(own.running() or own.done() for own in self.unfinished):
+            time.sleep(0.001)
+        with self._exits:
+            self._executor.shutdown(kill_workers=True)
 
 
 class Workers:
@@ -86,9 +107,8 @@ class Workers:
 
     def __init__(self, jobs: int | None, note: Callable[[str], None]) -> None:
         self.jobs = 1 if multiprocessing.current_process().daemon else jobs  # it may have no child
-        self._note, self._exits = note, ExitStack()
-        self._lifeline: Connection | None = None  # while the pool is ours
-        self._sent: deque[Task] = deque()
+        self._note = note
+        self._pool: _Pool | None = None
 
     @property
     def count(self) -> int:
@@ -104,53 +124,52 @@ class Workers:
         if self.jobs is None and seconds >= WORTH_WORKERS_SECONDS:
             self.jobs = -1
 
-    def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, Done]]:
-        """Tasks are drawn as workers come free, in joblib's thread."""
+    def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, TaskResult]]:
+        """Tasks are drawn as workers come free."""
         while True:
-            if self._has_pool():
+            if self.count > 1:
+                drawn: deque[Task] = deque()
                 try:
-                    for done in self._start(tasks):
-                        yield self._sent.popleft(), done
+                    yield from self._on_pool(tasks, drawn)
                     return
                 except (BrokenProcessPool, OSError, NotImplementedError) as error:
-                    yield from self._after_failure(error)
+                    yield from self._after_failure(error, drawn)
             elif task := next(tasks, None):
                 yield task, attempt(task.call)
             else:
                 return
 
-    def _has_pool(self) -> bool:
+    def _on_pool(
+        self, tasks: Iterator[Task], drawn: deque[Task]
+    ) -> Iterator[tuple[Task, TaskResult]]:
+        """drawn keeps the tasks whose results are still to come."""
         with uninterrupted():
-            if self.count > 1 and not self._lifeline and _pool_is_taken.acquire(blocking=False):
-                self._exits.callback(_pool_is_taken.release)
-                self._lifeline = self._exits.enter_context(_pool())
-        return self.count > 1 and self._lifeline is not None
+            pool = self._pool = self._pool or _Pool(self.count)
+        futures: deque[Future] = deque()
+        while True:
+            pool.unfinished = {own for own in pool.unfinished if not own.done()}
+            for task in islice(tasks, max(2 * self.count - len(pool.unfinished), not futures)):
+                drawn.append(task)
+                futures.append(pool.submit(task))
+            if not futures:
+                return
+            if futures[0].done():
+                result = futures.popleft().result()
+                yield drawn.popleft(), result
+            else:
+                wait(pool.unfinished, timeout=0.1, return_when=FIRST_COMPLETED)
 
-    def _start(self, tasks: Iterator[Task]) -> Iterator[Done]:
-        from joblib import Parallel, delayed, parallel_config
-
-        def calls() -> Iterator[Any]:
-            for task in tasks:
-                self._sent.append(task)
-                yield delayed(attempt_on_worker)(task.call)
-
-        start = {"initializer": _follow_parent, "initargs": (self._lifeline,)}
-        # joblib writes each large array to a file once, which all the workers map.
-        backend = parallel_config("loky", inner_max_num_threads=1, **start)
-        with backend, uninterrupted(), deaf_children():
-            results = Parallel(self.count, return_as="generator", batch_size=1)(calls())
-            self._exits.callback(_break_off, results)
-        return results
-
-    def _after_failure(self, error: Exception) -> Iterator[tuple[Task, Done]]:
+    def _after_failure(
+        self, error: Exception, lost: deque[Task]
+    ) -> Iterator[tuple[Task, TaskResult]]:
         stop_if_interrupted()
-        lost, self._sent = self._sent, deque()
+        self.close()
         if not isinstance(error, BrokenProcessPool):  # no shared memory, in some containers
             self._note(f"workers cannot start ({error}), so all runs in this process")
             self.jobs = 1
         elif len({task.owner for task in lost}) == 1:
-            for task in lost:
-                yield task, Done(error=RunError("a worker was killed, perhaps for lack of memory"))
+            killed = RunError("a worker was killed, perhaps for lack of memory")
+            yield from ((task, TaskResult(error=killed)) for task in lost)
             return
         # By themselves, each owner's tasks show whether they killed the worker.
         for own in [list(own) for _, own in groupby(lost, lambda task: task.owner)]:
@@ -158,4 +177,6 @@ class Workers:
 
     def close(self) -> None:
         with uninterrupted():
-            self._exits.close()
+            pool, self._pool = self._pool, None
+            if pool:
+                pool.close()

@@ -1,1 +1,1 @@
-"""A scenario, with its learner and its labels, and the estimators that simulate it."""
+"""A scenario, its labels, and the kinds of Monte Carlo that simulate it."""

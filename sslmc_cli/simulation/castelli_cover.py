@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import logit, ndtr
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.simulation.intervals import Limits
-from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.moments import Estimates, TrialBounds
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
 EXCESS = "excess", "bayes"
@@ -50,7 +49,7 @@ def _excess(model: TwoGaussians, a: Array, b: Array) -> Array:
     )
 
 
-def excess_limits(model: TwoGaussians, known: bool, ls: Sequence[int], u: int) -> Limits:
+def excess_limits(model: TwoGaussians, known: bool, ls: Sequence[int], u: int) -> TrialBounds:
     """A trial that was not seen could misjudge η by far, or else swap the classes."""
     l, worst = np.asarray(ls), 1 - 2 * model.bayes_error
     information = model.information(l, u) + 1
@@ -63,7 +62,7 @@ def excess_limits(model: TwoGaussians, known: bool, ls: Sequence[int], u: int) -
         swaps = worst * ndtr(-model.delta * np.sqrt(l) / 2)
         farthest = np.where(swaps > 1e-5 * farthest, worst, farthest)
     is_exact = (l == 0) & (u == 0 or not known)
-    return Limits(worst, np.where(is_exact, 0, farthest))
+    return TrialBounds(worst, np.where(is_exact, 0, farthest))
 
 
 def excess_curve(

@@ -11,21 +11,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import softmax
 
+from sslmc_cli.choosers.at_random import RANDOM
+from sslmc_cli.learners.true_model import TrueModel
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture, regret
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.models.recipe import Recipe
+from sslmc_cli.models.spec import MixtureSpec
 from sslmc_cli.rules.base import ClassicRule, Rule, Tilts
-from sslmc_cli.simulation.annotator import Annotator
-from sslmc_cli.simulation.choosers import RANDOM
-from sslmc_cli.simulation.estimator import Estimator, moments_of
-from sslmc_cli.simulation.intervals import Limits
-from sslmc_cli.simulation.learners import TrueModel
-from sslmc_cli.simulation.moments import Estimates, Moments
-from sslmc_cli.simulation.plain import Plain
-from sslmc_cli.simulation.scenario import Part, Readout, Scenario
-from sslmc_cli.solvers.averaged_ties import AveragedTies
-from sslmc_cli.solvers.averaging import mean_outcome
+from sslmc_cli.simulation.labelling import Annotator
+from sslmc_cli.simulation.moments import Estimates, Moments, TrialBounds
+from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain, moments_of
+from sslmc_cli.simulation.scenario import Measurements, Part, Scenario
+from sslmc_cli.solvers.averaged_ties import AveragedTies, mean_outcome
 from sslmc_cli.solvers.base import Outcome
 from sslmc_cli.theory import exponents
 from sslmc_cli.theory.exponents import Confusions
@@ -92,7 +89,7 @@ def _weighted_excess(
             yield mean_outcome(scores, cost).excess * proposal.weight(scores, l, normaliser)
 
 
-class Importance(Estimator):
+class Importance(MonteCarlo):
     name = "importance"
     max_classes = exponents.MAX_CYCLED
     sees_rare_failures = True
@@ -100,10 +97,10 @@ class Importance(Estimator):
 
     def supports(self, part: Part) -> bool:
         """It draws the labels and scores them itself, so it serves the paper's setting alone."""
-        if isinstance(part, Recipe):
+        if isinstance(part, MixtureSpec):
             return part.components is None
-        if isinstance(part, Readout):
-            return part == Readout(part.ls)
+        if isinstance(part, Measurements):
+            return part == Measurements(part.ls)
         return isinstance(part, ClassicRule) or part in (
             TrueModel(),
             RANDOM,
@@ -115,12 +112,12 @@ class Importance(Estimator):
         return 1000
 
     def farthest(self, scenario: Scenario, rule: Rule) -> Array | float:
-        proposal = Proposal(scenario.mixture, rule, scenario.readout.ls)
+        proposal = Proposal(scenario.mixture, rule, scenario.measurements.ls)
         if not len(proposal.cost):  # nothing is tilted, so the trials are plain
             return Plain().farthest(scenario, rule)
-        return proposal.largest_value(scenario.readout.ls)
+        return proposal.largest_value(scenario.measurements.ls)
 
-    def interval(self, moments: Moments, limits: Limits) -> tuple[Array, Array]:
+    def interval(self, moments: Moments, limits: TrialBounds) -> tuple[Array, Array]:
         low, high = super().interval(moments, limits)
         is_lost = moments.mean < self.least_excess
         return np.where(is_lost, 0, low), np.where(is_lost, high.clip(self.least_excess), high)
@@ -131,8 +128,16 @@ class Importance(Estimator):
         assert isinstance(model, GaussianLine)
         for rule, own in zip(rules, rng.spawn(len(rules)), strict=True):
             assert isinstance(rule, ClassicRule)
-            curves.append(_weighted_excess(model, rule, scenario.readout.ls, own, trials))
+            curves.append(_weighted_excess(model, rule, scenario.measurements.ls, own, trials))
         return Estimates.side_by_side(
             moments_of({r: Outcome(excess[None]) for r, excess in zip(rules, at_l, strict=True)})
             for at_l in zip(*curves, strict=True)
         )
+
+
+MONTE_CARLO_KINDS: dict[str, MonteCarlo] = {own.name: own for own in (Plain(), Importance())}
+
+
+def deepest_monte_carlo(scenario: Scenario) -> MonteCarlo:
+    """The one that sees the smallest excess risk, among those that support the scenario."""
+    return Importance() if Importance().refusal(scenario) is None else Plain()

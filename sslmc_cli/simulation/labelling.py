@@ -1,43 +1,66 @@
 """The labels of a block: a chooser picks each point, and an annotator says what it is."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Indices
-from sslmc_cli.rules.base import Batch, Briefing
-from sslmc_cli.simulation.scenario import Scenario
-from sslmc_cli.simulation.streams import stream
+from sslmc_cli.choosers.base import Chooser
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.rules.base import Batch, BlockContext
+from sslmc_cli.streams import stream
 
 BATCH_VALUES = 1 << 17  # evidence held at once by the trials of a few classes
 
 
+@dataclass(frozen=True)
+class Annotator:
+    noise: float = 0.0  # ρ: the chance that a label is replaced by one of the other classes
+
+    setting = "label_noise"
+
+    def answer(self, classes: Indices, K: int, rng: np.random.Generator) -> Indices:
+        """The labels of points of these true classes."""
+        if not self.noise:
+            return classes
+        shift = rng.integers(1, K, classes.shape) * (rng.random(classes.shape) < self.noise)
+        return ((classes + shift) % K).astype(classes.dtype)
+
+    def label_weights(self, class_weights: Array) -> Array:
+        """[label, class]: each class's weight, shared among the labels that its points get."""
+        clean = np.diag(class_weights)
+        wrong = (class_weights - clean) / (len(class_weights) - 1)
+        return (1 - self.noise) * clean + self.noise * wrong
+
+
 class Labelling:
-    def __init__(self, scenario: Scenario, briefing: Briefing, rng: np.random.Generator) -> None:
-        self._briefing, self._annotator = briefing, scenario.annotator
-        self._is_adaptive = scenario.chooser.is_adaptive
-        self._choosing = scenario.chooser.start(briefing, rng)
+    def __init__(
+        self, chooser: Chooser, annotator: Annotator, block: BlockContext, rng: np.random.Generator
+    ) -> None:
+        self._block, self._annotator = block, annotator
+        self._is_adaptive = chooser.is_adaptive
+        self._state = chooser.start(block, rng)
         self._noise_rng = stream(rng, "label noise")  # so that every rate sees the same points
         self._region_rng = stream(rng, "regions")
 
     def ask(self, labels: int, trials: Indices) -> Batch:
         """The next labels of these trials. An adaptive chooser takes one at a time."""
-        models = self._briefing.models
-        if len(trials) < self._briefing.trials:
-            models = models.for_trials(trials)
-        chosen = self._choosing.choose(labels, trials)
-        given = self._annotator.answer(chosen.classes, models.K, self._noise_rng)
+        stage1 = self._block.stage1
+        if len(trials) < self._block.trials:
+            stage1 = stage1.for_trials(trials)
+        chosen = self._state.choose(labels, trials)
+        given = self._annotator.answer(chosen.classes, stage1.K, self._noise_rng)
         wanted = np.ones(labels, bool)
-        batch = Batch(given, chosen.points, wanted, models, self._region_rng, chosen.regions)
+        batch = Batch(given, chosen.points, wanted, stage1, self._region_rng, chosen.regions)
         if self._is_adaptive:
-            self._choosing.hear(batch, trials)
+            self._state.observe(batch, trials)
         return batch
 
     def batches(self, ls: Indices) -> Iterator[Batch]:
         """Every trial's labels, up to the last of the l that the table wants."""
-        models, trials = self._briefing.models, np.arange(self._briefing.trials)
-        values = BATCH_VALUES if models.M <= 12 else 4 * BATCH_VALUES
-        size = int(np.clip(values // (models.M * len(trials)), 1, 256))
+        stage1, trials = self._block.stage1, np.arange(self._block.trials)
+        values = BATCH_VALUES if stage1.M <= 12 else 4 * BATCH_VALUES
+        size = int(np.clip(values // (stage1.M * len(trials)), 1, 256))
         is_wanted = np.zeros(ls[-1] + 1, bool)
         is_wanted[ls] = True
         for start in range(1, ls[-1] + 1, size):

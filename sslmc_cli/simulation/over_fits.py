@@ -8,12 +8,16 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.simulation.estimator import LEARNER, Estimator
-from sslmc_cli.simulation.intervals import Limits, interval
-from sslmc_cli.simulation.moments import Estimates, Moments, Name
-from sslmc_cli.simulation.plain import Plain, from_the_floor, trials_at_once
+from sslmc_cli.simulation.moments import Estimates, Moments, Name, TrialBounds, interval
+from sslmc_cli.simulation.monte_carlo import (
+    LEARNER,
+    MonteCarlo,
+    Plain,
+    from_the_floor,
+    trials_at_once,
+)
 from sslmc_cli.simulation.scenario import Part, Scenario
-from sslmc_cli.simulation.streams import stream
+from sslmc_cli.streams import stream
 
 # A fit that was not seen may lie this many standard deviations out: a few fits are far worse.
 UNSEEN_FIT = 3
@@ -21,7 +25,7 @@ FEWEST_TO_STOP = 10  # the spread of fewer fits is too uncertain to meet a targe
 
 
 @dataclass(frozen=True)
-class OverFits(Estimator):
+class OverFits(MonteCarlo):
     """To the runner a fit is one trial of one block, and its values are its trials' means."""
 
     plain: Plain
@@ -42,14 +46,14 @@ class OverFits(Estimator):
     def farthest(self, scenario: Scenario, rule: Rule) -> float:
         return 1.0
 
-    def interval(self, moments: Moments, limits: Limits) -> tuple[Array, Array]:
+    def interval(self, moments: Moments, limits: TrialBounds) -> tuple[Array, Array]:
         spread = np.nan_to_num(moments.stderr) * np.sqrt(moments.trials)
         # A few fits may all have found one optimum, and then their spread says nothing of others.
         unseen = 1 / self.trials_per_fit + 1 / moments.trials
         farthest = limits.farthest * unseen + UNSEEN_FIT * spread
         return interval(moments, replace(limits, farthest=farthest))
 
-    def precision(self, limits: Mapping[Name, Limits], estimates: Estimates) -> float:
+    def precision(self, limits: Mapping[Name, TrialBounds], estimates: Estimates) -> float:
         return super().precision(limits, estimates) if estimates.trials >= FEWEST_TO_STOP else inf
 
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
@@ -58,12 +62,12 @@ class OverFits(Estimator):
     def one_fit(
         self, scenario: Scenario, fit_rng: np.random.Generator, rng: np.random.Generator
     ) -> Estimates:
-        models = scenario.learner.learn(scenario.truth, fit_rng, 1)
-        size, count = trials_at_once(models.K, models.M), self.trials_per_fit
+        stage1 = scenario.learner.learn(scenario.truth, fit_rng, 1)
+        size, count = trials_at_once(stage1.K, stage1.M), self.trials_per_fit
         blocks = (
-            self.plain.run_trials(scenario, models, stream(rng, f"from {n}"), min(size, count - n))
+            self.plain.run_trials(scenario, stage1, stream(rng, f"from {n}"), min(size, count - n))
             for n in range(0, count, size)
         )
-        pooled = from_the_floor(scenario, models, sum(blocks, next(blocks)))
+        pooled = from_the_floor(scenario, stage1, sum(blocks, next(blocks)))
         means = {name: moments.mean[..., None] for name, moments in pooled.moments.items()}
-        return Estimates.of(means | {(key, LEARNER): own for key, own in models.reports.items()})
+        return Estimates.of(means | {(key, LEARNER): own for key, own in stage1.reports.items()})

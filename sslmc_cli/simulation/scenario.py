@@ -1,4 +1,4 @@
-"""A scenario: the paper's stages, put together. An estimator simulates it."""
+"""A scenario: the paper's stages, put together. A MonteCarlo simulates it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -6,16 +6,18 @@ from typing import Protocol
 
 import numpy as np
 
+from sslmc_cli.choosers.at_random import RANDOM
+from sslmc_cli.choosers.base import Chooser
 from sslmc_cli.errors import SettingError
+from sslmc_cli.learners.base import Learner, Stage1
+from sslmc_cli.learners.true_model import TrueModel
+from sslmc_cli.learners.wrong_model import WrongModel
 from sslmc_cli.models.base import Mixture
-from sslmc_cli.models.data import Data
-from sslmc_cli.models.learnt import Models
-from sslmc_cli.models.recipe import Recipe, build
+from sslmc_cli.models.spec import MixtureSpec, build
+from sslmc_cli.models.table import TableData
 from sslmc_cli.rules import REFERENCE, RULES
-from sslmc_cli.rules.base import AssignmentRule, Briefing, LongRun, Needs, Rule
-from sslmc_cli.simulation.annotator import Annotator
-from sslmc_cli.simulation.choosers import RANDOM, Chooser
-from sslmc_cli.simulation.learners import Learner, TrueModel, WrongModel
+from sslmc_cli.rules.base import AssignmentRule, BlockContext, LabelDistribution, Needs, Rule
+from sslmc_cli.simulation.labelling import Annotator
 from sslmc_cli.solvers.base import Solver
 
 MAX_L = 10**7
@@ -32,7 +34,7 @@ def refusal(who: str, part: Part) -> SettingError:
 
 
 @dataclass(frozen=True)
-class Readout:
+class Measurements:
     """What is measured."""
 
     ls: Sequence[int]  # increasing
@@ -46,12 +48,12 @@ class Readout:
 @dataclass(frozen=True)
 class Scenario:
     learner: Learner
-    truth: Recipe | Data
+    truth: MixtureSpec | TableData
     chooser: Chooser
     annotator: Annotator
     rules: tuple[Rule, ...]
     solver: Solver
-    readout: Readout
+    measurements: Measurements
 
     @property
     def K(self) -> int:
@@ -64,7 +66,7 @@ class Scenario:
 
     @property
     def parts(self) -> Iterator[Part]:
-        """Every field, so that none can be added without an estimator being asked about it."""
+        """Every field, so that none can be added without a MonteCarlo being asked about it."""
         for field in fields(self):
             value = getattr(self, field.name)
             yield from value if isinstance(value, tuple) else [value]
@@ -91,7 +93,7 @@ class Scenario:
     @property
     def is_real(self) -> bool:
         """Whether the truth is a table."""
-        return isinstance(self.truth, Data)
+        return isinstance(self.truth, TableData)
 
     @property
     def believes_the_truth(self) -> bool:
@@ -106,12 +108,12 @@ class Scenario:
         return (self.learner, self.chooser, self.annotator) == (TrueModel(), RANDOM, Annotator())
 
     @property
-    def typical_models(self) -> Models:
+    def typical_stage1(self) -> Stage1:
         return self.learner.typical(self.truth)
 
     @property
     def mixture(self) -> Mixture:
-        assert isinstance(self.truth, Recipe)
+        assert isinstance(self.truth, MixtureSpec)
         return build(self.truth)
 
     @property
@@ -125,24 +127,26 @@ class Scenario:
             return 0.0
         if self.learner.fits:  # each fit measures its own regions, which adds to their spread
             return self.mixture.region_mass_stderr(self.mixture)
-        models = self.typical_models
-        return max(map(models.true.region_mass_stderr, (models.true, models.classifying)))
+        stage1 = self.typical_stage1
+        return max(map(stage1.true.region_mass_stderr, (stage1.true, stage1.classifying)))
 
     @property
-    def long_run(self) -> LongRun:
+    def label_distribution(self) -> LabelDistribution:
         by_class = self.chooser.class_weights(np.array(self.truth.priors))
         weights = None if by_class is None else self.annotator.label_weights(by_class)
-        return LongRun(weights, self.annotator.noise, self.chooser == RANDOM, self.chooser.is_fair)
+        return LabelDistribution(
+            weights, self.annotator.noise, self.chooser == RANDOM, self.chooser.is_fair
+        )
 
-    def briefing(self, models: Models, trials: int) -> Briefing:
-        return Briefing(
-            models=models,
+    def block_context(self, stage1: Stage1, trials: int) -> BlockContext:
+        return BlockContext(
+            stage1=stage1,
             noise=self.annotator.noise,
             solver=self.solver,
             trials=trials,
-            l_max=self.readout.ls[-1],
+            l_max=self.measurements.ls[-1],
             unit=self.truth.unit,
-            mismatch=self.readout.mismatch,
+            mismatch=self.measurements.mismatch,
         )
 
     def lack(self, needs: Needs) -> str | None:
@@ -172,5 +176,5 @@ class Scenario:
                 raise SettingError("methods", f"{rule} {lack}; these serve: {', '.join(serving)}")
         if lack := self.lack(self.chooser.needs):
             raise SettingError("sampling", f"{self.chooser} {lack}; least_sure serves")
-        if self.readout.mismatch and (lack := self.lack(Needs(one_to_one=True))):
+        if self.measurements.mismatch and (lack := self.lack(Needs(one_to_one=True))):
             raise SettingError("mismatch", f"a true match {lack}")

@@ -1,4 +1,4 @@
-"""Find where one rule's curve crosses a target: scout on a ladder of l, then measure closely."""
+"""Find where one rule's curve crosses a target: coarsely on log-spaced l, and then closely."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
@@ -7,25 +7,23 @@ from math import ceil, nan
 
 import numpy as np
 
+from sslmc_cli.choosers.base import FromPool
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.recipe import Recipe
-from sslmc_cli.simulation.choosers import FromPool
-from sslmc_cli.simulation.estimator import Estimator
-from sslmc_cli.simulation.intervals import UNSEEN, Z
-from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.models.spec import MixtureSpec
+from sslmc_cli.simulation.moments import UNSEEN, Estimates, Z
+from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain
 from sslmc_cli.simulation.over_fits import OverFits
-from sslmc_cli.simulation.plain import Plain
-from sslmc_cli.simulation.scenario import MAX_L, Readout, Scenario
-from sslmc_cli.simulation.streams import stream
+from sslmc_cli.simulation.scenario import MAX_L, Measurements, Scenario
 from sslmc_cli.solvers import subsets
 from sslmc_cli.solvers.averaged_ties import AveragedTies
+from sslmc_cli.streams import stream
 
 # Budgets count the numbers that trials handle, so the answer is the same on any machine.
-SCOUTING_WORK, MEASURING_WORK, MOST_SCOUTING_WORK = 2.5e8, 1e9, 4e9
+COARSE_WORK, MEASURING_WORK, MOST_COARSE_WORK = 2.5e8, 1e9, 4e9
 STEP_WORK = 1e4  # of one label of a block, however few its trials
 FIT_WORK = 1e5  # of EM in one trial, for each of K × K
-FEWEST_TRIALS, MOST_SCOUTS, MOST_TRIALS = 8, 2000, 200_000
-NEAR = 4  # an excess within this factor of the target may be at it, for all that scouts can tell
+FEWEST_TRIALS, MOST_COARSE_TRIALS, MOST_TRIALS = 8, 2000, 200_000
+NEAR = 4  # an excess within this factor of the target may be at it, in a coarse search
 FAR_LABELS = 100  # of the rarest class, by which a curve has mostly settled
 
 
@@ -73,15 +71,15 @@ def _crosses_at(l: Array, excess: Array, target: float) -> float:
     return ceil(l[last] + (l[last + 1] - l[last]) * (above - np.log(target)) / (above - below))
 
 
-def _work(scenario: Scenario, estimator: Estimator) -> float:
+def _work(scenario: Scenario, monte_carlo: MonteCarlo) -> float:
     """About how many numbers one trial handles. The factors are rough, and only set the trials."""
-    K, labels, reports = scenario.K, scenario.readout.ls[-1], len(scenario.readout.ls)
+    K, labels, reports = scenario.K, scenario.measurements.ls[-1], len(scenario.measurements.ls)
     M, truth = scenario.M or K, scenario.truth
     is_averaged = scenario.uses_solver and scenario.solver == AveragedTies()
     match = 4 * subsets.steps(K) if is_averaged else 10 * K * M
-    if estimator.sees_rare_failures:  # it jumps from one reported l to the next
+    if monte_carlo.sees_rare_failures:  # it jumps from one reported l to the next
         return reports * (100 * K * K + match)
-    has_densities = isinstance(truth, Recipe) and truth.components is not None
+    has_densities = isinstance(truth, MixtureSpec) and truth.components is not None
     label = 100 * M if has_densities else 4 * M * min(K, 8)
     if isinstance(scenario.chooser, FromPool):
         label = label * scenario.chooser.pool + match
@@ -99,18 +97,18 @@ def fit_rngs(block: np.random.Generator, scenario: Scenario) -> list[np.random.G
 @dataclass(frozen=True)
 class Search:
     scenario: Scenario  # with one rule
-    estimator: Estimator
+    monte_carlo: MonteCarlo
     target: float
     trials: int  # of the close measurement; 0 for what the budget allows
     block: np.random.Generator  # names the fits' streams
     rng: np.random.Generator
 
     def run(self, *, may_rise_again: bool) -> Crossing:
-        scouted = longest = self._scout(8 * self.scenario.K)
+        coarse = longest = self._search_coarsely(8 * self.scenario.K)
         if may_rise_again:
-            scouted, longest = self._check_far_out(scouted)
-        is_in_sight = scouted.low[-1] <= self.target and scouted.excess[-1] <= NEAR * self.target
-        curve = self._around_the_crossing(scouted) if is_in_sight else scouted
+            coarse, longest = self._check_far_out(coarse)
+        is_in_sight = coarse.low[-1] <= self.target and coarse.excess[-1] <= NEAR * self.target
+        curve = self._around_the_crossing(coarse) if is_in_sight else coarse
         crossing = self._read_off(curve)
         # The last point says how far a crossing was seen to hold, or where the search gave up.
         has_held = crossing.basis is Basis.SIMULATED and longest.l[-1] >= curve.l[-1]
@@ -119,18 +117,18 @@ class Search:
             crossing, last_l=last.l[-1], last_excess=last.excess[-1], last_high=last.high[-1]
         )
 
-    def _check_far_out(self, scouted: _Curve) -> tuple[_Curve, _Curve]:
-        """The curve to go on from, and the longest. If it rises again, scouting starts there."""
-        top = int(scouted.l[-1])
+    def _check_far_out(self, coarse: _Curve) -> tuple[_Curve, _Curve]:
+        """The curve to go on from, and the longest. If it rises again, the search starts there."""
+        top = int(coarse.l[-1])
         far = min(ceil(FAR_LABELS / min(self.scenario.truth.priors)), MAX_L)
         while far > top and self._is_too_long(4 * far):
             far //= 2
         if far <= top:
-            return scouted, scouted
-        longest = self._look(far)
+            return coarse, coarse
+        longest = self._measure_coarsely(far)
         if (longest.excess[longest.l > top] > self.target).any():
-            scouted = longest = self._scout(far)
-        return scouted, longest
+            coarse = longest = self._search_coarsely(far)
+        return coarse, longest
 
     def _read_off(self, curve: _Curve) -> Crossing:
         """The labels are where the excess crosses, and their interval where its two ends do."""
@@ -153,56 +151,60 @@ class Search:
 
     def _at(self, ls: Array) -> Scenario:
         counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
-        return replace(self.scenario, readout=Readout(tuple(counts.tolist())))
+        return replace(self.scenario, measurements=Measurements(tuple(counts.tolist())))
 
     def _affordable(self, scenario: Scenario, work: float, most: int) -> int:
-        return int(np.clip(work / _work(scenario, self.estimator), FEWEST_TRIALS, most))
+        return int(np.clip(work / _work(scenario, self.monte_carlo), FEWEST_TRIALS, most))
 
     def _dearest_trial(self, scenario: Scenario) -> float:
-        return float(np.ravel(self.estimator.farthest(scenario, scenario.rules[0]))[-1])
+        return float(np.ravel(self.monte_carlo.farthest(scenario, scenario.rules[0]))[-1])
 
-    def _estimate(self, scenario: Scenario, trials: int) -> tuple[Estimator, Estimates]:
-        estimator = self.estimator
+    def _estimate(self, scenario: Scenario, trials: int) -> tuple[MonteCarlo, Estimates]:
+        monte_carlo = self.monte_carlo
         if rngs := fit_rngs(self.block, scenario):
-            estimator = over_fits = OverFits(Plain(), ceil(trials / len(rngs)))
+            monte_carlo = over_fits = OverFits(Plain(), ceil(trials / len(rngs)))
             blocks = (over_fits.one_fit(scenario, rng, self.rng.spawn(1)[0]) for rng in rngs)
         else:
-            size = estimator.block_size(scenario)
+            size = monte_carlo.block_size(scenario)
             blocks = (
-                estimator.estimate(scenario, self.rng.spawn(1)[0], min(size, trials - start))
+                monte_carlo.estimate(scenario, self.rng.spawn(1)[0], min(size, trials - start))
                 for start in range(0, trials, size)
             )
-        return estimator, sum(blocks, next(blocks))
+        return monte_carlo, sum(blocks, next(blocks))
 
     def _measure(self, scenario: Scenario, trials: int) -> _Curve:
-        (rule,), (estimator, estimates) = scenario.rules, self._estimate(scenario, trials)
-        excess, limits = estimates["excess", rule.name], estimator.limits(scenario, rule)
-        low, high = estimator.interval(excess, limits)
-        trials = estimator.trials_behind(estimates)
+        (rule,), (monte_carlo, estimates) = scenario.rules, self._estimate(scenario, trials)
+        excess, limits = estimates["excess", rule.name], monte_carlo.limits(scenario, rule)
+        low, high = monte_carlo.interval(excess, limits)
+        trials = monte_carlo.trials_behind(estimates)
         resolution = UNSEEN * self._dearest_trial(scenario) / trials + Z * limits.integration
-        return _Curve(np.array(scenario.readout.ls), excess.mean, low, high, trials, resolution)
+        return _Curve(
+            np.array(scenario.measurements.ls), excess.mean, low, high, trials, resolution
+        )
 
-    def _ladder(self, top: int) -> Scenario:
+    def _log_spaced(self, top: int) -> Scenario:
         return self._at(np.append(0, np.geomspace(1, top, 1 + int(2 * np.log2(top)))))
 
     def _is_too_long(self, top: int) -> bool:
         stepping = (
             0
-            if self.estimator.sees_rare_failures
+            if self.monte_carlo.sees_rare_failures
             else top * STEP_WORK * max(self.scenario.learner.fits, 1)
         )
-        work = stepping + FEWEST_TRIALS * _work(self._ladder(top), self.estimator)
-        return work > MOST_SCOUTING_WORK
+        work = stepping + FEWEST_TRIALS * _work(self._log_spaced(top), self.monte_carlo)
+        return work > MOST_COARSE_WORK
 
-    def _look(self, top: int) -> _Curve:
-        ladder = self._ladder(top)
-        return self._measure(ladder, self._affordable(ladder, SCOUTING_WORK, MOST_SCOUTS))
+    def _measure_coarsely(self, top: int) -> _Curve:
+        log_spaced = self._log_spaced(top)
+        return self._measure(
+            log_spaced, self._affordable(log_spaced, COARSE_WORK, MOST_COARSE_TRIALS)
+        )
 
-    def _scout(self, top: int) -> _Curve:
+    def _search_coarsely(self, top: int) -> _Curve:
         """From this top on, to an l that seems to be past the crossing, or as far as it can."""
         while True:
-            curve = self._look(top)
-            higher = min(top * (100 if self.estimator.sees_rare_failures else 4), MAX_L)
+            curve = self._measure_coarsely(top)
+            higher = min(top * (100 if self.monte_carlo.sees_rare_failures else 4), MAX_L)
             is_past = curve.high[-1] <= self.target or curve.excess[-1] <= self.target / NEAR
             if is_past or top == MAX_L or self._is_too_long(higher):
                 return curve
@@ -211,7 +213,7 @@ class Search:
     def _close_in(self, first: float, last: float) -> _Curve:
         """On as many points as do not cost most of the trials."""
         many, few = (self._at(np.linspace(first, last, points)) for points in (60, 16))
-        scenario = many if _work(many, self.estimator) < 2 * _work(few, self.estimator) else few
+        scenario = many if _work(many, self.monte_carlo) < 2 * _work(few, self.monte_carlo) else few
         trials = self._affordable(scenario, MEASURING_WORK, MOST_TRIALS)
         # A few times the budget is worth it, if that brings the target into sight.
         enough = ceil(4 * UNSEEN * self._dearest_trial(scenario) / self.target)
@@ -234,13 +236,13 @@ class Search:
         found = bisect_left(counts, True, key=lambda l: wrong.log_excess(l) <= log_target)
         return found if found < len(counts) else nan
 
-    def _around_the_crossing(self, scouted: _Curve) -> _Curve:
+    def _around_the_crossing(self, coarse: _Curve) -> _Curve:
         """Measure closely, from the last l that is surely above the target to a little past it."""
         target = self.target
-        first = scouted.l[np.flatnonzero(scouted.low > target).max(initial=0)]
-        guess = _crosses_at(scouted.l, np.minimum(scouted.high, NEAR * scouted.excess), target)
-        slack = 1.1 if self.estimator.sees_rare_failures else 1.5
-        last = slack * (scouted.l[-1] if np.isnan(guess) else guess) + 1
+        first = coarse.l[np.flatnonzero(coarse.low > target).max(initial=0)]
+        guess = _crosses_at(coarse.l, np.minimum(coarse.high, NEAR * coarse.excess), target)
+        slack = 1.1 if self.monte_carlo.sees_rare_failures else 1.5
+        last = slack * (coarse.l[-1] if np.isnan(guess) else guess) + 1
         curve = self._close_in(first, last)
         has_crossed, could_see_it = curve.high[-1] <= target, target > 2 * curve.resolution
         if could_see_it and not has_crossed:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.base import TIE_TOLERANCE
-from sslmc_cli.models.learnt import Models
-from sslmc_cli.simulation.belief import Belief
+from sslmc_cli.rules.noise_aware import MatchPosterior
 from sslmc_cli.simulation.labelling import Labelling
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.simulation.plain import Plain
+from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.simulation.scenario import Scenario
-from sslmc_cli.solvers.averaging import mean_outcome
+from sslmc_cli.solvers.averaged_ties import mean_outcome
 
 
 @dataclass(frozen=True)
@@ -21,20 +21,23 @@ class Stopping(Plain):
     confidence: float
 
     def run_trials(
-        self, scenario: Scenario, models: Models, rng: np.random.Generator, trials: int
+        self, scenario: Scenario, stage1: Stage1, rng: np.random.Generator, trials: int
     ) -> Estimates:
-        briefing = scenario.briefing(models, trials)
-        labelling, belief = Labelling(scenario, briefing, rng), Belief(briefing)
+        block = scenario.block_context(stage1, trials)
+        labelling, belief = (
+            Labelling(scenario.chooser, scenario.annotator, block, rng),
+            MatchPosterior(block),
+        )
         labels, going = np.zeros(trials), np.arange(trials)
-        for l in range(briefing.l_max + 1):
+        for l in range(block.l_max + 1):
             going = going[belief.of(going).best < self.confidence]
-            if l == briefing.l_max or not len(going):
+            if l == block.l_max or not len(going):
                 break
             belief.add(labelling.ask(1, going), going)
             labels[going] += 1
 
-        order = models.true_match.argsort()  # solvers take the identity for the true match
-        scores, regret = belief.scores[order], models.regret[order]
+        order = stage1.true_match.argsort()  # solvers take the identity for the true match
+        scores, regret = belief.scores[order], stage1.regret[order]
         outcome = mean_outcome(scores, regret, tolerance=TIE_TOLERANCE, mismatch=True)
         assert outcome.mismatch is not None
         values = {

@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes
+from sslmc_cli.solvers.assignments import Assignments
+from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Votes, tolerance_for
 from sslmc_cli.solvers.compiler import aligned_zeros
 from sslmc_cli.solvers.kernels import argument, kernel, part_of_kernel
-from sslmc_cli.solvers.lanes import (
+from sslmc_cli.solvers.simd import (
     least,
     load,
     minimum,
@@ -27,9 +28,7 @@ from sslmc_cli.solvers.lanes import (
     tagged,
     where,
 )
-from sslmc_cli.solvers.matches import Matches
-from sslmc_cli.solvers.reshuffling import WIDTH, Chain, reshuffle
-from sslmc_cli.solvers.rounding import tolerance_for
+from sslmc_cli.solvers.tied_optima_kernel import WIDTH, Chain, reshuffle
 
 FREE = -1
 FAR = 1e300
@@ -45,13 +44,13 @@ class Repairs(NamedTuple):
     surplus: Indices  # [trial]: spare columns, beyond one for each class without a label
 
 
-class Repairing:
+class AugmentingPaths:
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         K, trials = len(problem.regret), problem.trials
         columns = ceil(K / WIDTH) * WIDTH
         self.problem, self.rng = problem, rng
         self.regret = argument(np.moveaxis(problem.regret, -1, 0), float)
-        self.matches = Matches.without_labels(problem, columns, rng)
+        self.matches = Assignments.without_labels(problem, columns, rng)
         prices = aligned_zeros((trials, columns))
         prices[:, K:] = FAR
         lists = np.full((2, trials, self.matches.spare + 1), FREE)
@@ -82,7 +81,7 @@ def _follow(
     votes: Indices,  # [label, trial]: or else the one column to which a label adds 1
     wanted: Array,  # [label]: whether to report after this label
     regret: Array,  # [trial or 1, class, column]
-    matches: Matches,
+    matches: Assignments,
     repairs: Repairs,
     search: tuple[Array, ...],  # room for _augment
     chain: Chain | None,  # numba compiles its code only for a problem that has one

@@ -9,6 +9,9 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.base import TIE_TOLERANCE
+
+SINGLE_PRECISION_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Outcome:
     mismatch: Array | None = None  # the chance that its match is not the true one
 
 
-class Follower(Protocol):
+class SolverState(Protocol):
     def follow(self, classes: Indices, evidence: Evidence, wanted: Array) -> Outcome:
         """Add a batch of labels, classes[label, trial], and solve after each one that is wanted."""
 
@@ -72,4 +75,17 @@ class Solver(ABC):
         return None
 
     @abstractmethod
-    def start(self, problem: Problem, rng: np.random.Generator) -> Follower: ...
+    def start(self, problem: Problem, rng: np.random.Generator) -> SolverState: ...
+
+
+def tolerance_for(problem: Problem, evidence: Evidence) -> float:
+    """Relative to the scores; 0 unless rounding can hide the problem's ties."""
+    if problem.ties is not Ties.BUT_FOR_ROUNDING:
+        return 0.0
+    is_single = isinstance(evidence, Weights) and evidence.values.dtype == np.float32
+    return SINGLE_PRECISION_TOLERANCE if is_single else TIE_TOLERANCE
+
+
+def least_tie(best: Array, tolerance: float) -> Array:
+    """The least score that ties with the best."""
+    return best - tolerance * (1 + np.abs(best)) if tolerance else best

@@ -2,6 +2,7 @@
 
 import logging
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from math import prod
 
@@ -12,7 +13,7 @@ from sslmc_cli.errors import printable
 from sslmc_cli.models.arrays import Array
 
 # NumPy adds about this many scores while numba is imported and compiles a kernel.
-PATIENCE = 1_500_000_000
+ADDITIONS_BEFORE_NUMBA = 1_500_000_000
 CACHE_LINE = 64  # bytes
 
 _additions = 0
@@ -39,6 +40,10 @@ def failure() -> str | None:
         return f"numba does not import ({reason(error)}), so this runs without it, more slowly"
     if config.DISABLE_JIT:
         return "NUMBA_DISABLE_JIT is set, so this runs without numba, more slowly"
+    try:
+        import_module("sslmc_cli.solvers.kernels").try_out(np.zeros(2))
+    except Exception as error:
+        return f"numba cannot compile ({reason(error)}), so this runs without it, more slowly"
     return None
 
 
@@ -46,7 +51,7 @@ def is_worth_starting(additions: int) -> bool:
     """Count the work at hand, for a kernel that can take over at any time with NumPy's bits."""
     global _additions
     _additions += additions
-    if _additions < PATIENCE or not find_spec("numba"):
+    if _additions < ADDITIONS_BEFORE_NUMBA or not find_spec("numba"):
         return False
     if trouble := failure():
         note(trouble)

@@ -8,16 +8,15 @@ from zlib import crc32
 
 import numpy as np
 from numba import njit
-from numba.core.caching import FunctionCache
 from numpy.typing import DTypeLike
 
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.solvers.compiler import note, reason
+from sslmc_cli.solvers.simd import load, store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# A kernel allocates nothing, and so counts no references.
-OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 CHECKSUM = crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
 UNWRITABLE = (
     "numba cannot write its cache, so it compiles anew in each run, for a few seconds; "
@@ -25,33 +24,41 @@ UNWRITABLE = (
 )
 
 
-class _ForgivingCache(FunctionCache):
-    def load_overload(self, *arguments: Any) -> Any:
-        try:
-            return super().load_overload(*arguments)
-        except Exception as error:  # a damaged pickle can raise anything
-            note(f"numba cannot read its cache ({reason(error)}), so it compiles anew")
-            with suppress(OSError):
-                self.flush()
-            return None
+class _Kernel:
+    """A kernel itself raises nothing, so an error comes from its cache, or from compiling it."""
 
-    def save_overload(self, *arguments: Any) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.uncached = njit(nogil=True, **OPTIONS)(function)
         try:
-            super().save_overload(*arguments)
-        except Exception:  # it also reads the index, which may be damaged and beyond mending
+            self.compiled = njit(nogil=True, cache=True, **OPTIONS)(function)
+        except RuntimeError:  # there is no folder, neither beside this file nor in the user's home
             note(UNWRITABLE)
+            self.compiled = self.uncached
+
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return self.compiled(*arguments)
+        except Exception as error:  # a damaged pickle can raise anything
+            trouble = f"numba cannot read its cache ({reason(error)}), so it compiles anew"
+            if isinstance(error, OSError):
+                trouble = UNWRITABLE
+            else:
+                with suppress(OSError):
+                    self.compiled.recompile()  # which empties the cache
+        try:
+            result = self.compiled(*arguments)
+        except Exception:
+            trouble, self.compiled = UNWRITABLE, self.uncached
+            result = self.compiled(*arguments)
+        note(trouble)
+        return result
 
 
 def kernel(function: Function) -> Function:
     """Python calls it, and it is compiled at its first call."""
     # numba's cache would miss an edit to what it calls in another file, but not a new name.
     function.__qualname__ += f"_{CHECKSUM:x}"
-    compiled = njit(nogil=True, **OPTIONS)(function)
-    try:
-        compiled._cache = _ForgivingCache(function)  # as cache=True would, with numba's own
-    except RuntimeError:  # there is no folder, neither beside this file nor in the user's home
-        note(UNWRITABLE)
-    return cast(Function, compiled)
+    return cast(Function, _Kernel(function))
 
 
 def part_of_kernel(function: Function) -> Function:
@@ -62,3 +69,14 @@ def part_of_kernel(function: Function) -> Function:
 def argument(array: Array, dtype: DTypeLike) -> Array:
     """numba compiles anew for each type and layout, and for read-only arrays. So give it one."""
     return np.require(array, dtype, ["C", "W"])
+
+
+@part_of_kernel
+def _double(values: Array) -> None:
+    store(values, (0,), load(values, (0,), 2) + load(values, (0,), 2))
+
+
+@kernel
+def try_out(values: Array) -> None:
+    """Uses, on two values, what numba does not promise to keep: these options, and simd.py."""
+    _double(values)

@@ -7,16 +7,19 @@ and component, the total weight of the assignments that pair them.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations
 from math import factorial
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.solvers.rounding import least_tie
+from sslmc_cli.solvers.base import least_tie
 
 MAX_CLASSES = 12
+
+TILE_STEPS = 1 << 17  # steps × trials in one pass, so that it stays in the cache
+LEAST_TILE = 32  # trials
 
 # (score of a step, best score into the same subset) -> the step's weight, 1 for a best step.
 StepWeight = Callable[[Array, Array], Array]
@@ -155,3 +158,37 @@ def total_relative_weight(log_likelihood: Array) -> Array:
     for layer, weight in zip(layers(len(log_likelihood)), weights, strict=True):
         into = (weight * into.take(layer.source, axis=0)).sum(axis=0)
     return into[0]
+
+
+def with_label_noise(responsibility: Array, noise: float, classes: int) -> Array:
+    """The chance of a label, if its class is a component with this responsibility for its point.
+
+    With probability noise, a label is replaced by one of the other classes.
+    """
+    return (1 - noise) * responsibility + noise * (1 - responsibility) / (classes - 1)
+
+
+class Posterior:
+    """From finite log_likelihood[class, component, trial], for K up to MAX_CLASSES."""
+
+    def __init__(self, log_likelihood: Array) -> None:
+        self._log_likelihood = log_likelihood.astype(float)  # a copy: the caller's scores grow
+
+    @cached_property
+    def pairs(self) -> Array:
+        """[class, component, trial]: the probability that this class is this component."""
+        weights = self._in_tiles(relative_weights)
+        return weights / weights[0].sum(axis=0)
+
+    @cached_property
+    def best(self) -> Array:
+        """[trial]: the probability of the likeliest match."""
+        return 1 / self._in_tiles(total_relative_weight)
+
+    def _in_tiles(self, summed: Callable[[Array], Array]) -> Array:
+        K, _, trials = self._log_likelihood.shape
+        size = max(LEAST_TILE, TILE_STEPS // steps(K))
+        tiles = (
+            self._log_likelihood[..., start : start + size] for start in range(0, trials, size)
+        )
+        return np.concatenate([summed(tile) for tile in tiles], axis=-1)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.solvers.matches import Matches
+from sslmc_cli.solvers.assignments import Assignments
 
 MOVES_PER_OPTION = 8
 
@@ -31,7 +31,7 @@ class Options(NamedTuple):
     moves: Indices  # [group], decreasing
 
 
-def choose_uniformly(matches: Matches, tolerance: float, rng: np.random.Generator) -> None:
+def choose_uniformly(matches: Assignments, tolerance: float, rng: np.random.Generator) -> None:
     """Replace each trial's best assignment by a random one of them."""
     trials, rows, K = matches.scores.shape
     offset = rows * np.arange(trials)[:, None]
@@ -48,7 +48,7 @@ def choose_uniformly(matches: Matches, tolerance: float, rng: np.random.Generato
         matches.holder[:] = holder - offset
 
 
-def _prices(matches: Matches, held: Array, least_rise: Array) -> Array:
+def _prices(matches: Assignments, held: Array, least_rise: Array) -> Array:
     """[trial, column]: prices at which each row likes its own column most (Bellman and Ford).
 
     held is each column's score. Without least_rise, rounding could go round a tie for ever.

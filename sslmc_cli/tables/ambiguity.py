@@ -9,7 +9,7 @@ import numpy as np
 from sslmc_cli.errors import InputError, listed
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.numbers import Numbers
-from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.sheet import Sheet
 
 HALFWAY = 1000**0.5  # between reading 2.618 as a decimal and as thousands
@@ -18,12 +18,12 @@ MOST_CODES, FAR_SPREADS = 3, 3
 _CURRENCY = re.compile(r"[$¢-¥\u20a0-\u20bf]")
 
 
-def check_cells(sheet: Sheet, numbers: Numbers, is_data: Array, reading: Reading) -> None:
+def check_cells(sheet: Sheet, numbers: Numbers, is_data: Array, read_options: ReadOptions) -> None:
     def first(rows: Array) -> str:
         return sheet.cell(numbers.column, int(rows.argmax()))
 
     if (is_text := is_data & numbers.is_text()).any():
-        mend = reading.hint("give it as --missing, ")
+        mend = read_options.hint("give it as --missing, ")
         raise InputError(f"{first(is_text)} is no number; mend it, {mend}or leave the column out")
 
     # 20% beside 0.2, or 5k beside 900. A zero needs no unit, and money no sign.
@@ -37,11 +37,15 @@ def check_cells(sheet: Sheet, numbers: Numbers, is_data: Array, reading: Reading
         raise InputError(f"{odd} is not in the unit of {usual}; write them alike")
 
     # 1,250 is thousands only if the file shows its decimal mark, and that size suits the rest.
-    if not reading.decimal and (either := is_data & numbers.where(lambda f: f.either_way)).any():
+    if (
+        not read_options.decimal
+        and (either := is_data & numbers.where(lambda f: f.either_way)).any()
+    ):
         unclear = "may hold a decimal or thousands"
         if numbers.mark is None and np.any(size[~either]):
             mend = (
-                reading.hint("give --decimal . or --decimal ,") or "add a digit, or drop the mark"
+                read_options.hint("give --decimal . or --decimal ,")
+                or "add a digit, or drop the mark"
             )
             raise InputError(f"{first(either)} {unclear}; {mend}")
         grouped = either & numbers.where(lambda form: form.grouped)
@@ -50,7 +54,7 @@ def check_cells(sheet: Sheet, numbers: Numbers, is_data: Array, reading: Reading
             mend = f", or give --decimal {numbers.mark or '.'} if it is {size[grouped][0]:.0f}"
             raise InputError(
                 f"{first(grouped)} {unclear}, beside {first(others > 0)}; "
-                f"write them alike{reading.hint(mend)}"
+                f"write them alike{read_options.hint(mend)}"
             )
 
     forms = [numbers.forms[n] for n in np.flatnonzero(np.bincount(numbers.form_of[is_data]))]
@@ -82,7 +86,7 @@ def _codes_at_the_start(values: Array, counts: Array) -> Array:
     return values[:1] if is_far and (is_nines or is_repeated) else values[:0]
 
 
-def note_gap_codes(sheet: Sheet, X: Array, names: Sequence[str], reading: Reading) -> None:
+def note_gap_codes(sheet: Sheet, X: Array, names: Sequence[str], read_options: ReadOptions) -> None:
     """Values that may stand for a gap, as −999 does: codes, far from all the rest."""
     found: dict[float, Counter[str]] = defaultdict(Counter)
     for name, column in zip(names, X.T, strict=True):
@@ -94,5 +98,5 @@ def note_gap_codes(sheet: Sheet, X: Array, names: Sequence[str], reading: Readin
         sheet.note(
             f"{code:.15g} stands apart from the other values, in {cells.total():,} cells of "
             f"{listed(list(cells), 10)}, and is used as a number; if it marks a gap, "
-            f"{reading.hint(f'give --missing={code:.15g}, or ')}empty those cells"
+            f"{read_options.hint(f'give --missing={code:.15g}, or ')}empty those cells"
         )

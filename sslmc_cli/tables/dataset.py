@@ -9,16 +9,15 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, about, listed
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.tables.categories import read_names
-from sslmc_cli.tables.column import Column
 from sslmc_cli.tables.embeddings import read_embeddings
 from sslmc_cli.tables.features import Features, read_features
-from sslmc_cli.tables.labels import is_unlabelled, read_labels
+from sslmc_cli.tables.labels import is_unlabelled, read_labels, read_names
 from sslmc_cli.tables.numbers import decimal_marks, number_in
-from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import refuse_further_headers
 from sslmc_cli.tables.sheet import LONG_ROWS, Sheet
 from sslmc_cli.tables.suggestions import RANDOM, Answer, read_answers, with_answers
+from sslmc_cli.tables.text import Column
 
 NEW_COLUMNS = ("predicted", "probability")
 USED, LEFT_OUT = "used", "left out"  # how the sheet's notes on the choice of features begin
@@ -27,22 +26,26 @@ USED, LEFT_OUT = "used", "left out"  # how the sheet's notes on the choice of fe
 class Dataset:
     """rows are those of the sheet that are data. Each has a line, features, and a label or None."""
 
-    def __init__(self, path: Path, reading: Reading) -> None:
-        if reading.decimal not in (None, ".", ","):
+    def __init__(self, path: Path, read_options: ReadOptions) -> None:
+        if read_options.decimal not in (None, ".", ","):
             raise InputError("--decimal must be . or ,")
-        encoding = None if reading.in_config else reading.encoding
-        sheet = Sheet(path, encoding, reading.target, may_be_one_column=bool(reading.embeddings))
-        self.sheet, self.reading = sheet, reading
+        encoding = None if read_options.in_config else read_options.encoding
+        sheet = Sheet(
+            path, encoding, read_options.target, may_be_one_column=bool(read_options.embeddings)
+        )
+        self.sheet, self.read_options = sheet, read_options
         self.target = self._find_target()
-        self.clusters = [sheet.find(name, reading.option("clusters")) for name in reading.clusters]
+        self.clusters = [
+            sheet.find(name, read_options.option("clusters")) for name in read_options.clusters
+        ]
         if self.target in self.clusters:
-            options = " and ".join(map(reading.option, ("target", "clusters")))
+            options = " and ".join(map(read_options.option, ("target", "clusters")))
             raise InputError(f"{options} name the same column; the labels need one of their own")
         self.features = self._read_features()
         self.rows = np.flatnonzero(self.features.is_data).astype(np.int32)
         self.lines = sheet.lines[self.rows]
-        target = reading.target or ""
-        answers = [own for path in reading.labels for own in read_answers(path, sheet, target)]
+        target = read_options.target or ""
+        answers = [own for path in read_options.labels for own in read_answers(path, sheet, target)]
         self.labels, self.classes = self._read_labels([own for own in answers if own.label])
         self.at_random: Array | None = None  # a mask, if the answers say how rows were picked
         if any(answer.picked is not None for answer in answers):
@@ -51,27 +54,27 @@ class Dataset:
         self.is_labelled = self.labels.astype(bool)
 
     def _find_target(self) -> Column | None:
-        if (target := self.reading.target) is None:
+        if (target := self.read_options.target) is None:
             return None
         names = [*map(str.casefold, self.sheet.names), "line", "picked"]  # which suggest adds
         is_new = not get_close_matches(target.strip().casefold(), names, cutoff=0.8)  # nor a typo
-        if is_new and self.reading.target_may_be_new:
+        if is_new and self.read_options.target_may_be_new:
             return None
-        return self.sheet.find(target, self.reading.option("target"))
+        return self.sheet.find(target, self.read_options.option("target"))
 
     def _read_features(self) -> Features:
-        sheet, reading, rows = self.sheet, self.reading, len(self.sheet.lines)
+        sheet, read_options, rows = self.sheet, self.read_options, len(self.sheet.lines)
         known = [*self.clusters, *filter(None, [self.target])]
-        skip = {*known, *(sheet.find(name, "--ignore") for name in reading.ignore)}
+        skip = {*known, *(sheet.find(name, "--ignore") for name in read_options.ignore)}
         if set(NEW_COLUMNS) <= set(sheet.names):  # an earlier result
             skip |= {column for column in sheet.columns if column.name in NEW_COLUMNS}
-        if reading.features is not None:
-            return read_features(sheet, reading, skip, self.clusters)
-        _, decimal = decimal_marks(sheet.columns, sheet.delimiter, reading.decimal)
-        if reading.embeddings:
-            with about(f"--embeddings {reading.embeddings}"):
-                X = read_embeddings(reading.embeddings, sheet.lines)
-            sheet.note(f"used: the {X.shape[1]:,} axes of {reading.embeddings}, as embeddings")
+        if read_options.features is not None:
+            return read_features(sheet, read_options, skip, self.clusters)
+        _, decimal = decimal_marks(sheet.columns, sheet.delimiter, read_options.decimal)
+        if read_options.embeddings:
+            with about(f"--embeddings {read_options.embeddings}"):
+                X = read_embeddings(read_options.embeddings, sheet.lines)
+            sheet.note(f"used: the {X.shape[1]:,} axes of {read_options.embeddings}, as embeddings")
             return Features(X, [], np.ones(rows, bool), decimal, shares_scale=True)
         refuse_further_headers(sheet, known, np.arange(rows))
         is_filled = np.any([np.fromiter(map(bool, column), bool) for column in known], axis=0)
@@ -80,24 +83,26 @@ class Dataset:
 
     def _read_labels(self, typed: list[Answer]) -> tuple[Array, list[str]]:
         """Those in the table and those in the files of labels, all by the same rules."""
-        reading, count = self.reading, len(self.rows)
+        read_options, count = self.read_options, len(self.rows)
         own = compress(self.target, self.features.is_data) if self.target else repeat("", count)
         # A number such as 9 may mark a gap in the features and still be a class.
-        gaps = {word for word in reading.missing if number_in(word) is None} - {*reading.classes}
+        gaps = {word for word in read_options.missing if number_in(word) is None} - {
+            *read_options.classes
+        }
         cells = ("" if cell in gaps else cell for cell in chain(own, (a.label for a in typed)))
 
         def where(place: int) -> str:
             return f"on line {self.lines[place]}" if place < count else typed[place - count].where
 
-        labels, classes = read_labels(cells, where, self.features.decimal, reading, self.sheet)
-        if reading.labels:
+        labels, classes = read_labels(cells, where, self.features.decimal, read_options, self.sheet)
+        if read_options.labels:
             labels = with_answers(self.sheet, self.rows, labels[:count], typed, labels[count:])
         return labels, classes
 
     def cluster_names(self, gaps: Collection[str] = ()) -> tuple[list[str], Indices]:
         """Of the one column of clusters: its names, and each row's place among them or −1."""
         cells = compress(self.clusters[0], self.features.is_data)
-        return read_names(cells, self.features.decimal, {*gaps, *self.reading.missing})
+        return read_names(cells, self.features.decimal, {*gaps, *self.read_options.missing})
 
     def account(self) -> Iterator[str]:
         yield f"{len(self.rows):,} rows, {self.is_labelled.sum():,} with a label"
@@ -113,7 +118,7 @@ class Dataset:
         yield from self._notes(lambda heading: heading.startswith(USED))
         if left_out := list(self._notes(lambda heading: heading.startswith(LEFT_OUT))):
             yield from left_out
-            option = self.reading.option("features")
+            option = self.read_options.option("features")
             yield f"{option} chooses other columns, and takes text as a category"
 
     def gaps(self) -> Iterator[str]:

@@ -1,21 +1,25 @@
-"""The labels in a sheet's target column."""
+"""Columns of names: the labels in the target, the clusters, and categories among the features."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
+from itertools import compress
 
 import numpy as np
 
 from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.numbers import ERROR_VALUE, OTHER_MARK, is_missing
-from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.sheet import Sheet
+from sslmc_cli.tables.text import Column
 
 MAX_CLASSES = 500
 MOST_SPELLINGS = 10_000  # far more than there can be classes
+
+MAX_CATEGORIES = 100
 _NUMBER = re.compile(r"[-+]?[0-9]{1,30}([.,][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
 
 
@@ -35,7 +39,7 @@ def spelling(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def look(text: str) -> str:
+def folded(text: str) -> str:
     """Equal for words that differ only in letter case, punctuation or Unicode form.
 
     What carries meaning stays: the signs in A+, A- and C#, and the marks in 1.5 and 1-2.
@@ -79,12 +83,12 @@ def meanings(typed: Collection[str], classes: Sequence[str], decimal: str) -> di
     return {label: meaning(label) for label in typed}
 
 
-def _refuse_strays(first_seen: dict[str, str], decimal: str, reading: Reading) -> None:
-    by_look: dict[object, str] = {}
-    named = list(map(spelling, reading.classes))
+def _refuse_strays(first_seen: dict[str, str], decimal: str, read_options: ReadOptions) -> None:
+    by_folded: dict[object, str] = {}
+    named = list(map(spelling, read_options.classes))
     for label, where in first_seen.items():
         value = _value(label, decimal)
-        other = by_look.setdefault(look(label) if value is None else value, label)
+        other = by_folded.setdefault(folded(label) if value is None else value, label)
         if other != label and label not in named:
             if other.casefold() == label.casefold():
                 difference = "letter case"
@@ -93,7 +97,7 @@ def _refuse_strays(first_seen: dict[str, str], decimal: str, reading: Reading) -
             raise InputError(
                 f"the labels {quoted(other)} {first_seen[other]} and {quoted(label)} {where} "
                 f"differ only in {difference}; make them the same"
-                + reading.hint(", or list both in --classes")
+                + read_options.hint(", or list both in --classes")
             )
         if named and label not in named:
             mend = suggest(label, named)
@@ -101,7 +105,11 @@ def _refuse_strays(first_seen: dict[str, str], decimal: str, reading: Reading) -
 
 
 def read_labels(
-    cells: Iterable[str], where: Callable[[int], str], decimal: str, reading: Reading, sheet: Sheet
+    cells: Iterable[str],
+    where: Callable[[int], str],
+    decimal: str,
+    read_options: ReadOptions,
+    sheet: Sheet,
 ) -> tuple[Array, list[str]]:
     """Each cell's label or None, and the classes, as given or else as seen.
 
@@ -110,11 +118,11 @@ def read_labels(
     distinct, codes = coded(cells)
     if len(distinct) > MOST_SPELLINGS:
         raise InputError(
-            f"{reading.option('target')}: its {len(distinct):,} different values are too many "
+            f"{read_options.option('target')}: its {len(distinct):,} different values are too many "
             "for classes"
         )
     _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
-    named, typed = list(map(spelling, reading.classes)), list(map(spelling, distinct))
+    named, typed = list(map(spelling, read_options.classes)), list(map(spelling, distinct))
     first_seen = dict.fromkeys(named, "in --classes")
     meaning = meanings(typed, list(first_seen), decimal)
     meant = [meaning[label] for label in typed]
@@ -131,12 +139,65 @@ def read_labels(
         raise InputError(
             f"is {quoted(word)} a class, or no label? Empty its cells, as the one "
             f"{where(firsts[meant.index(word)])}, or rename it"
-            + reading.hint(", or list all the classes in --classes")
+            + read_options.hint(", or list all the classes in --classes")
         )
-    _refuse_strays(first_seen, decimal, reading)
+    _refuse_strays(first_seen, decimal, read_options)
 
-    since = reading.hint(", since not in --classes")
+    since = read_options.hint(", since not in --classes")
     sheet.note(f"taken as no label{since}", list(filter(None, blanks)))
     sheet.note("labels read as numbers", [f"{a} as {b}" for a, b in meaning.items() if a != b])
     labels = np.array([None if label in blanks else label for label in meant], object)[codes]
     return labels, list(first_seen)
+
+
+def is_gap(cell: str) -> bool:
+    return is_missing(cell) and cell.lower() != "none"  # an answer, beside "some" and "much"
+
+
+def read_names(
+    cells: Iterable[str], decimal: str | None = None, gaps: Collection[str] = ()
+) -> tuple[list[str], Array]:
+    """The sorted names, and each cell's place among them, which is −1 for a gap.
+
+    With a decimal mark, 1.0 is the name 1.
+    """
+    distinct, codes = coded(cells)
+    typed = list(map(spelling, distinct))
+    if decimal:
+        typed = list(map(meanings(typed, [], decimal).__getitem__, typed))
+    names = sorted({name for name in typed if not is_gap(name) and name not in gaps})
+    places = {name: place for place, name in enumerate(names)}
+    return names, np.array([places.get(name, -1) for name in typed], np.int32)[codes]
+
+
+def read_category(sheet: Sheet, column: Column, is_data: Array) -> Iterator[tuple[str, Array]]:
+    """The name and the values of an axis for each value; of two values, one axis says it all."""
+    names, codes = read_names(compress(column, is_data))
+    subject = f"column {quoted(column.name)}"
+    if len(names) > MAX_CATEGORIES:
+        raise InputError(
+            f"{subject} is text with over {MAX_CATEGORIES} values, too many for a category"
+        )
+    if len(names) < 2 or len(names) == len(codes):
+        kind = "constant" if len(names) < 2 else "text that no two rows share, so no category"
+        raise InputError(f"{subject} is {kind}")
+    first_lines = {
+        name: sheet.lines[is_data][np.argmax(codes == n)] for n, name in enumerate(names)
+    }
+    by_folded: dict[str, str] = {}
+    for name in sorted(names, key=first_lines.__getitem__):
+        # One or two letters, as in the genotypes Aa and aa, differ in case on purpose.
+        if (other := by_folded.setdefault(folded(name), name)) != name and len(folded(name)) > 2:
+            raise InputError(
+                f"line {first_lines[name]}: {quoted(name)} in {column.name} is nearly "
+                f"{quoted(other)} on line {first_lines[other]}; make them the same, or more "
+                "different"
+            )
+    sheet.note("used", [f"{column.name} ({len(names)} categories)"])
+    for word in sorted(filter(is_gap, set(column) - {""})):
+        sheet.note(f"read with {word} as a gap, and not as a category", [column.name])
+    for place, name in enumerate(names[:1] if len(names) == 2 else names):
+        yield (
+            f"{column.name}={name}",
+            np.where(codes < 0, np.nan, codes == place).astype(np.float16),
+        )

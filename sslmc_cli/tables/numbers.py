@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.column import SEPARATOR, Column
+from sslmc_cli.tables.text import SEPARATOR, Column
 
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "–", "—", "."}
 ERROR_VALUE = re.compile(r"#[A-Z][A-Z/0]+[!?]")  # a spreadsheet's, as #NULL! or #DIV/0!

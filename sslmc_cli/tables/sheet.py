@@ -14,11 +14,10 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, listed, quoted, suggest
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.column import Column
 from sslmc_cli.tables.layout import find_layout
 from sslmc_cli.tables.numbers import number_in
-from sslmc_cli.tables.spreadsheet import guarded
-from sslmc_cli.tables.text import Record, Text, long_cells, tidy
+from sslmc_cli.tables.table import guarded
+from sslmc_cli.tables.text import Column, Record, Text, long_cells, tidy
 
 MAX_BYTES = 500 * 2**20
 BLOCK_CELLS, FEWEST_BLOCK_ROWS = 50_000, 32

@@ -1,6 +1,7 @@
 """Result tables: columns of equal length, and their CSV."""
 
 import csv
+import re
 from collections.abc import Sequence
 from html import escape
 from io import StringIO
@@ -10,7 +11,14 @@ import numpy as np
 
 from sslmc_cli.errors import printable
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.spreadsheet import guarded
+
+
+def guarded(text: str) -> str:
+    """A leading apostrophe marks text. A signed number, or a lone sign, needs none."""
+    if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")):
+        return text if re.fullmatch(r"[-+]([\d.,]+([eE][-+]?\d+)?)?", text) else "'" + text
+    return text
+
 
 Table = dict[str, Array]
 Rows = dict[str, Any]  # part of one: an array for a column that varies, and one value for the rest

@@ -18,29 +18,29 @@ import pytest
 import sslmc_cli
 from sslmc_cli.cli import console
 from sslmc_cli.pipeline import compute, load
-from sslmc_cli.runner import heartbeat, notebook
-from sslmc_cli.runner.execution import Execution
-from sslmc_cli.runner.heartbeat import Pace
+from sslmc_cli.runner import progress
+from sslmc_cli.runner.progress import TimeEstimate
+from sslmc_cli.runner.trials import Execution
 
 
 def test_the_time_left_is_told_once_it_is_measured():
     now = 0
-    pace = Pace(lambda: now)
+    estimate = TimeEstimate(lambda: now)
     now = 5
-    assert pace.status == "still working after 0:00:05"
-    pace.report(0, 0)
+    assert estimate.status == "still working after 0:00:05"
+    estimate.report(0, 0)
     now = 6
-    pace.report(0.001, 100)  # too little to tell the speed
-    assert pace.status == "still working after 0:00:06"
+    estimate.report(0.001, 100)  # too little to tell the speed
+    assert estimate.status == "still working after 0:00:06"
     now = 25
-    pace.report(10, 90)
-    assert pace.status == "12% done, about 0:03:00 left"
+    estimate.report(10, 90)
+    assert estimate.status == "12% done, about 0:03:00 left"
     now = 85
-    assert pace.status == "41% done, about 0:02:00 left"
+    assert estimate.status == "41% done, about 0:02:00 left"
     now = 300
-    assert pace.status == "still working after 0:05:00, which is longer than expected"
-    pace.report(50, 50, "10 of 20 fits")
-    assert pace.status == "50% done, about 0:04:55 left (10 of 20 fits)"
+    assert estimate.status == "still working after 0:05:00, which is longer than expected"
+    estimate.report(50, 50, "10 of 20 fits")
+    assert estimate.status == "50% done, about 0:04:55 left (10 of 20 fits)"
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def heard(monkeypatch):
     """Waits, as a long step would, until so many more lines are said, and returns them."""
     monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 0)
     monkeypatch.setattr(console, "LONGEST_GAP_SECONDS", 0)
-    monkeypatch.setattr(heartbeat, "BEAT_SECONDS", 0.01)
+    monkeypatch.setattr(progress, "REPEAT_SECONDS", 0.01)
     lines, spoken = [], threading.Condition()
 
     def listen(text):
@@ -116,8 +116,8 @@ def test_a_long_run_shows_progress_in_a_notebook_and_none_in_a_script(monkeypatc
         assert is_shown.wait(30)
         return np.zeros((len(sets.x), 2))
 
-    monkeypatch.setattr(notebook, "QUIET_SECONDS", 0)
-    monkeypatch.setattr(heartbeat, "BEAT_SECONDS", 0.01)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "REPEAT_SECONDS", 0.01)
     config = {"K": 2, "delta": 1, "l": 1, "nRep": 50}
     with monkeypatch.context() as patch:
         shell = SimpleNamespace(kernel=object())

@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import DATA, ROOT
 
-from sslmc_cli.config.manifest import resolved
 from sslmc_cli.config.schema import json_schema
 from sslmc_cli.config.sources import read_overrides
 from sslmc_cli.errors import InputError
 from sslmc_cli.experiments import EXPERIMENTS
-from sslmc_cli.experiments.review import notes_before
 from sslmc_cli.pipeline import load
+from sslmc_cli.results.manifest import resolved
+from sslmc_cli.results.notes import notes_before
 
 BASE = {"K": "3", "delta": "1", "l_max": "10"}
 BUNDLED = sorted((ROOT / "configs").glob("*.yaml"))
@@ -120,8 +120,10 @@ def test_a_range_that_misses_its_own_end_earns_a_note(typed, text, is_noted):
     "title", ["no", "010", "2026-02-30", "$5 vs $10", r"$\foo$", "1,5", "=1+1"]
 )
 def test_titles_stay_text(typed, title):
-    assert typed(f"title: {title}").look.title == title
-    assert load(BASE, read_overrides([f"title={title}: #1"])).look.title == f"{title}: #1"
+    assert typed(f"title: {title}").figure_settings.title == title
+    assert (
+        load(BASE, read_overrides([f"title={title}: #1"])).figure_settings.title == f"{title}: #1"
+    )
 
 
 def test_utf_16_and_anchors(tmp_path):
@@ -284,9 +286,9 @@ def test_the_shipped_schema_is_current_and_strict():
 
 def test_every_key_is_documented():
     reference = (ROOT / "docs/configs.md").read_text(encoding="utf-8")
-    models = [model for kind in EXPERIMENTS.values() for model in (kind.case, kind.look)]
+    stage1 = [model for kind in EXPERIMENTS.values() for model in (kind.case, kind.figure_settings)]
     assert not {
-        key for model in models for key in model.model_fields if f"`{key}`" not in reference
+        key for model in stage1 for key in model.model_fields if f"`{key}`" not in reference
     }
 
 

@@ -9,10 +9,10 @@ from scipy.special import ndtr
 from scipy.stats import binom, cauchy, laplace, norm
 from support import ROOT, assert_close, likeliest, table
 
-from sslmc_cli.models import em
+from sslmc_cli.learners import finite_u
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES
-from sslmc_cli.simulation import planning, search
+from sslmc_cli.simulation import labels_needed, search
 from sslmc_cli.simulation.search import Basis, Crossing
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
@@ -22,7 +22,7 @@ RAREST = {"priors": [0.001, 0.001, 0.499, 0.499], "delta": 0.5, "target_excess":
 
 @pytest.fixture(autouse=True)
 def small_budgets(monkeypatch):
-    for name in ("SCOUTING_WORK", "MEASURING_WORK", "MOST_SCOUTING_WORK"):
+    for name in ("COARSE_WORK", "MEASURING_WORK", "MOST_COARSE_WORK"):
         monkeypatch.setattr(search, name, getattr(search, name) / 8)
 
 
@@ -31,7 +31,7 @@ def needed(**config):
 
 
 def limit(method, **config):
-    return planning.limiting_excess(load(config | {"l": 0}).cases[0].scenario, RULES[method])
+    return labels_needed.limiting_excess(load(config | {"l": 0}).cases[0].scenario, RULES[method])
 
 
 @pytest.mark.parametrize(("estimator", "target"), [("importance", 1e-10), ("plain", 0.005)])
@@ -94,7 +94,7 @@ def test_each_rules_limit_is_where_its_curve_ends(method, model):
 
 def test_the_limit_for_finite_u_is_where_the_curve_ends():
     rows = table(K=3, delta=3, u=500, l=100, nRep=1000, methods="pcssl")
-    spread = rows["stderr"] * np.sqrt(1000 / planning.FEWEST_FITS)
+    spread = rows["stderr"] * np.sqrt(1000 / labels_needed.FEWEST_FITS)
     assert_close(rows["excess"], rows["stderr"], limit("pcssl", K=3, delta=3, u=500), spread)
 
 
@@ -130,7 +130,7 @@ def test_a_huge_u_puts_no_target_out_of_reach():
     ],
 )
 def test_a_curve_that_dips_under_the_target_and_rises_again_has_not_reached_it(config, monkeypatch):
-    monkeypatch.setattr(search, "MOST_SCOUTING_WORK", search.MOST_SCOUTING_WORK / 4)
+    monkeypatch.setattr(search, "MOST_COARSE_WORK", search.MOST_COARSE_WORK / 4)
     (need,) = needed(**config, nRep=50).itertuples()
     assert need.basis == "lower bound"
     assert need.last_excess > config["target_excess"]
@@ -155,7 +155,7 @@ def test_the_supervised_rule_knows_its_limit():
 
 
 def test_no_trials_are_advised_for_a_curve_that_stays_far_above_the_target(cli, monkeypatch):
-    monkeypatch.setattr(search, "MOST_SCOUTING_WORK", 5e7)
+    monkeypatch.setattr(search, "MOST_COARSE_WORK", 5e7)
     command = ["plan", "--priors", "0.8,0.2", "--delta", 1, "--excess", 0.01]
     out = cli(*command, "--set", "methods=supervised", "--set", "sampling=per_region").out
     assert "the excess is still" in out
@@ -186,11 +186,11 @@ def test_plan_says_what_cannot_be_reached(cli):
 
 
 def test_plan_passes_on_the_notes_of_a_run(cli, monkeypatch):
-    def stubborn(*arguments):
-        learnt, unconverged = em.learn_models(*arguments)
+    def stubborn(*arguments, learn=finite_u.learn_models):
+        learnt, unconverged = learn(*arguments)
         return learnt, np.ones_like(unconverged)
 
-    monkeypatch.setattr("sslmc_cli.simulation.learners.learn_models", stubborn)
+    monkeypatch.setattr("sslmc_cli.learners.finite_u.learn_models", stubborn)
     result = cli(
         "plan", "--priors", "0.33,0.33,0.33", "--delta", 4, "--set", "u=50", "--excess", 1e-9
     )

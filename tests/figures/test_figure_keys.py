@@ -16,9 +16,9 @@ from support import majority
 
 import sslmc_cli
 from sslmc_cli.experiments import EXPERIMENTS
-from sslmc_cli.experiments.loading import load
-from sslmc_cli.experiments.result import Result, figure_files
 from sslmc_cli.figures.text import wrapped
+from sslmc_cli.pipeline import load
+from sslmc_cli.results.result import Result, figure_files
 from sslmc_cli.tables.table import where
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -64,8 +64,16 @@ def test_every_experiment_is_tried():
 def test_no_key_or_name_is_ignored(view):
     shared, key, values = PAIRS[view]
     cases = [{key: values[0], "name": "_first"}, {key: values[1], "name": "$2 $b"}]
-    look = {"title": "Top", "xlabel": "Across", "ylabel": "Up", "xscale": "log", "yscale": "log"}
-    config = shared | look | {"experiment": view.split()[0], "cases": cases, "width": 3.3}
+    figure_settings = {
+        "title": "Top",
+        "xlabel": "Across",
+        "ylabel": "Up",
+        "xscale": "log",
+        "yscale": "log",
+    }
+    config = (
+        shared | figure_settings | {"experiment": view.split()[0], "cases": cases, "width": 3.3}
+    )
     figure = sslmc_cli.run(config).figure
     for text in ("Top", "Across", "Up", "_first", r"\$2 \$b"):
         assert text in words(figure)

@@ -17,10 +17,10 @@ from PIL import Image
 from support import ROOT
 
 import sslmc_cli
-from sslmc_cli.experiments.result import Result, figure_files
 from sslmc_cli.figures import style
 from sslmc_cli.figures.lines import strokes
 from sslmc_cli.figures.scatter import draw_rows
+from sslmc_cli.results.result import Result, figure_files
 from sslmc_cli.rules import RULES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -145,7 +145,7 @@ def test_redrawing_loads_no_pipeline_no_table_and_no_scikit_learn(tmp_path):
     code = (
         "import sys, pathlib\n"
         "sys.modules |= dict.fromkeys(['sklearn', 'joblib', 'sslmc_cli.pipeline'])\n"
-        "from sslmc_cli.experiments.redrawing import redraw\n"
+        "from sslmc_cli.results.redrawing import redraw\n"
         "assert 'matplotlib' not in sys.modules\n"
         "for folder in map(pathlib.Path, sys.argv[1:]):\n"
         "    (folder / 'result.png').unlink()\n"

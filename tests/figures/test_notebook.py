@@ -73,7 +73,7 @@ def test_a_notebook_shows_results_figures_and_progress_and_keeps_its_state(cell)
     assert changed["image/png"] != picture["image/png"]
 
     *progress, named = cell(
-        "import time, sslmc_cli.runner.notebook as notebook\n"
+        "import time, sslmc_cli.runner.progress as notebook\n"
         "notebook.QUIET_SECONDS = 0\n"
         "def slow(sets):\n"
         "    time.sleep(0.6)\n"
@@ -87,7 +87,7 @@ def test_a_notebook_shows_results_figures_and_progress_and_keeps_its_state(cell)
     assert "<td>&lt;b&gt;<span>$</span>1</td>" in named["text/html"]
 
     (unchanged,) = cell(
-        "import sys, pathlib\nfrom sslmc_cli.experiments.redrawing import redraw\n"
+        "import sys, pathlib\nfrom sslmc_cli.results.redrawing import redraw\n"
         "redraw(pathlib.Path('result.csv'), ['pdf'], {}, {'font.size': 5})\n"
         "state() == before, 'matplotlib.pyplot' in sys.modules"
     )

@@ -6,10 +6,15 @@ from scipy.stats import binomtest
 from sklearn.datasets import make_blobs
 
 from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.learn.accuracy import Validation, accuracy_interval, cross_validate, lowest_share
+from sslmc_cli.learn.accuracy import (
+    Validation,
+    accuracy_interval,
+    cross_validate,
+    judge,
+    lowest_share,
+)
 from sslmc_cli.learn.naming import with_noise
 from sslmc_cli.learn.suggest import suggest_rows
-from sslmc_cli.learn.verdict import judge
 
 pytestmark = pytest.mark.usefixtures("few_clusterings")
 

@@ -11,7 +11,7 @@ from sklearn.datasets import make_blobs
 from support import ROOT
 
 from sslmc_cli.tables.dataset import Dataset
-from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.options import ReadOptions
 
 X, BLOB = make_blobs(60, centers=[(5, 5, 1500), (11, 5, 1500), (5, 11, 1500)], random_state=0)
 LABELS = {int(np.argmax(blob == BLOB)): name for blob, name in enumerate("ab")}
@@ -98,7 +98,7 @@ def test_label_names_every_row_and_says_how(label):
 def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
     def read(text):
         (tmp_path / "in.csv").write_bytes(text.encode())
-        return Dataset(tmp_path / "in.csv", Reading("kind", ["a", "b", "c"]))
+        return Dataset(tmp_path / "in.csv", ReadOptions("kind", ["a", "b", "c"]))
 
     clean, given = read(CLEAN), read(VARIANTS[variant])
     np.testing.assert_array_equal(given.features.X, clean.features.X)

@@ -40,7 +40,7 @@ def accuracy(X, truth, rows, **options):
 def test_the_estimator_checks(rule, monkeypatch):
     # The same code, with fewer turns of each loop.
     monkeypatch.setattr(
-        "sslmc_cli.learn.mixtures.GaussianMixture", partial(GaussianMixture, max_iter=1)
+        "sslmc_cli.learn.ensemble.GaussianMixture", partial(GaussianMixture, max_iter=1)
     )
     monkeypatch.setattr(
         "sslmc_cli.learn.single.KMeans", lambda K, n_init, **seed: KMeans(K, **seed)
@@ -132,13 +132,13 @@ def test_sparse_input_gives_what_dense_input_gives(options):
 
 
 @pytest.mark.usefixtures("few_clusterings")
-def test_the_size_of_the_pieces_changes_nothing(monkeypatch):
+def test_the_size_of_the_chunks_changes_nothing(monkeypatch):
     def fit():
         model = PCSSLClassifier(random_state=0).fit(IRIS, only(SPECIES, [0, 60, 120]))
         return model.label_distributions_, suggest_rows(IRIS, SPECIES == 0, 3)[0]
 
     whole = fit()
-    monkeypatch.setattr("sslmc_cli.learn.pieces.PIECE_CELLS", 400)
+    monkeypatch.setattr("sslmc_cli.learn.chunks.CHUNK_CELLS", 400)
     for ours, theirs in zip(fit(), whole, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 

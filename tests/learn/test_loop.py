@@ -11,7 +11,7 @@ import pytest
 
 from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.tables.dataset import Dataset
-from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.options import ReadOptions
 
 TOPICS = ["sport", "food", "music"]
 TRUTH = np.arange(90) % 3
@@ -149,7 +149,7 @@ def test_a_table_whose_rows_have_moved_is_noticed(run, one_round, change):
 def test_a_cell_may_differ_only_as_a_spreadsheet_changes_it(tmp_path, original, saved, is_same):
     write(tmp_path / "in.csv", [["x", "cell", "kind"], [1, original, ""], [5, "", ""], [2, "", ""]])
     write(tmp_path / "one.csv", [["X", "Cell", "Kind", "Line"], [1, saved, "a", 2]])
-    reading = Reading("kind", features=["x"], labels=[tmp_path / "one.csv"])
+    reading = ReadOptions("kind", features=["x"], labels=[tmp_path / "one.csv"])
     if is_same:
         assert list(Dataset(tmp_path / "in.csv", reading).labels) == ["a", None, None]
     else:
@@ -185,7 +185,7 @@ def test_a_file_of_labels_is_kept_even_without_its_column_picked(run):
 def test_a_file_of_labels_is_in_the_tables_encoding_unless_it_is_marked(tmp_path, encoding):
     (tmp_path / "in.csv").write_text("x,kind\n1,thé\n5,\n2,\n", encoding="cp1252")
     (tmp_path / "one.csv").write_text("x,kind,line\n5,thé,3\n", encoding=encoding)
-    reading = Reading("kind", encoding="cp1252", labels=[tmp_path / "one.csv"])
+    reading = ReadOptions("kind", encoding="cp1252", labels=[tmp_path / "one.csv"])
     assert list(Dataset(tmp_path / "in.csv", reading).labels) == ["thé", "thé", None]
 
 
@@ -254,7 +254,9 @@ def test_the_marks_in_texts_split_no_cells(tmp_path, header, delimiter):
     texts = ["well, topic, so", 'a "b"; c\n\nd, e', "one, two, three"] * 30
     write(tmp_path / "in.csv", [header, *enumerate(texts)], delimiter=delimiter)
     np.save(tmp_path / "e.npy", VECTORS)
-    reading = Reading("topic", features=None, embeddings=tmp_path / "e.npy", target_may_be_new=True)
+    reading = ReadOptions(
+        "topic", features=None, embeddings=tmp_path / "e.npy", target_may_be_new=True
+    )
     assert list(Dataset(tmp_path / "in.csv", reading).sheet.find("text", "")) == texts
 
 
@@ -291,7 +293,7 @@ def test_bad_embeddings_are_named(run, array, message):
 def test_columns_are_embeddings_by_their_names_and_signs(tmp_path, stem, values, expected):
     header = ["price", *(f"{stem}{n}" for n in range(16))]
     write(tmp_path / "in.csv", [header, *np.column_stack([1000 * VECTORS[:, 3], values])])
-    features = (given := Dataset(tmp_path / "in.csv", Reading())).features
+    features = (given := Dataset(tmp_path / "in.csv", ReadOptions())).features
     assert (features.shares_scale, "price" not in features.names) == (expected, expected)
     assert ("left out (beside embeddings): price" in given.account()) == expected
 

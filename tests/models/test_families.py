@@ -6,10 +6,10 @@ from scipy import stats
 from scipy.stats._distr_params import distcont, distdiscrete
 from support import assert_close, assert_same_curves, table
 
-from sslmc_cli.experiments.review import notes_before
 from sslmc_cli.models import families
-from sslmc_cli.models.component import Component
+from sslmc_cli.models.base import Component
 from sslmc_cli.pipeline import load
+from sslmc_cli.results.notes import notes_before
 
 SHAPES = dict(distcont + distdiscrete) | {"ksone": (10,)}  # SciPy's own examples
 SERVED = sorted(set(families.UNIVARIATE) - set(families.UNSERVED) - {"poisson_binom"})

@@ -6,17 +6,18 @@ from scipy import stats
 from scipy.special import ndtr
 from support import assert_close
 
+from sslmc_cli.models.base import Component
 from sslmc_cli.models.continuous import ContinuousMixture
 from sslmc_cli.models.discrete import DiscreteMixture, FiniteTable
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.models.multivariate import MultivariateMixture
-from sslmc_cli.models.recipe import Component, Recipe, build
+from sslmc_cli.models.spec import MixtureSpec, build
 
 PRIORS = np.array([0.5, 0.3, 0.2])
 HALVES = np.array([0.5, 0.5])
 normal = stats.multivariate_normal
 
-LINE = build(Recipe(tuple(PRIORS), 1.5))
+LINE = build(MixtureSpec(tuple(PRIORS), 1.5))
 CONTINUOUS = ContinuousMixture([stats.gamma(0.5), stats.norm(2, 0.5), stats.laplace(1, 2)], PRIORS)
 OVERLAPPING = ContinuousMixture([stats.uniform(i / 2) for i in range(3)], np.ones(3) / 3)
 DISCRETE = DiscreteMixture([stats.poisson(1), stats.poisson(4), stats.binom(9, 0.8)], PRIORS)
@@ -24,11 +25,11 @@ PLANE = MultivariateMixture([normal([0, 0]), normal([2, 0], 0.5), normal([0, 1],
 
 
 def test_stream_keys_are_the_released_ones():
-    assert Recipe((0.25, 0.75), 1.5, shift=0.5).stream_key == (
+    assert MixtureSpec((0.25, 0.75), 1.5, shift=0.5).stream_key == (
         "Spec(priors=(0.25, 0.75), separation=1.5, components=None, shift=0.5)"
     )
     components = Component("norm", ()), Component("table", (("p", (0.5, 0.5)),))
-    assert Recipe((0.5, 0.5), components=components).stream_key == (
+    assert MixtureSpec((0.5, 0.5), components=components).stream_key == (
         "Spec(priors=(0.5, 0.5), separation=None, components=(Component(family='norm', "
         "parameters=()), Component(family='table', parameters=(('p', (0.5, 0.5)),))), shift=0.0)"
     )
@@ -94,7 +95,7 @@ def test_draws_in_the_regions_of_a_model_learnt_in_each_trial():
 @pytest.mark.parametrize("numerical", [False, True])
 @pytest.mark.parametrize("side", [0, 1])
 def test_draws_in_a_region_of_mass_1e_minus_30(numerical, side):
-    true = build(Recipe((0.5, 0.5), 1.0))
+    true = build(MixtureSpec((0.5, 0.5), 1.0))
     learnt = true.shifted_left(-12 if side else 12)  # the boundary is 11.5 from the nearer mean
     if numerical:
         true, learnt = true.general, learnt.general
@@ -150,7 +151,7 @@ def two_normals(gap, scale):
 
 @pytest.mark.parametrize("delta", [1e-17, 1, 20, 1e4])
 def test_overlap_on_the_line(delta):
-    line = build(Recipe((0.5, 0.5), delta))
+    line = build(MixtureSpec((0.5, 0.5), delta))
     assert line.log_bhattacharyya()[0, 1] == -(delta**2) / 8
     assert hellinger(line)[0, 1] == pytest.approx(-np.expm1(-(delta**2) / 8), abs=0)
 

@@ -6,17 +6,17 @@ from scipy import stats
 from support import assert_close, assert_same_curves, table
 
 import sslmc_cli
-from sslmc_cli.models.recipe import build
+from sslmc_cli.models.spec import build
 from sslmc_cli.pipeline import load
 from sslmc_cli.replication.stage_two import COUNTER_EXAMPLE
 from sslmc_cli.tables.table import where
-from sslmc_cli.theory.disjoint import disjoint_error
+from sslmc_cli.theory.bounds import disjoint_error
 
 ALL = ["voting", "pcssl", "predictive"]
 
 
 def region_mass(**config):
-    model = build(load(config | {"l": 0}).cases[0].recipe)
+    model = build(load(config | {"l": 0}).cases[0].spec)
     return model.region_mass(model)
 
 

@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import ndtr
 from support import assert_close, table
 
-from sslmc_cli.models import nodes
+from sslmc_cli.models import quadrature
 from sslmc_cli.models.base import bayes_error
 from sslmc_cli.models.continuous import ContinuousMixture
 from sslmc_cli.models.multivariate import MultivariateMixture
@@ -64,7 +64,7 @@ def test_tiny_errors(dimension, means, scales, priors, shift):
 
 
 def test_the_components_own_points_fail_that_check(monkeypatch):
-    monkeypatch.setattr(nodes, "_with_rare_errors", lambda plain, true, learnt: plain)
+    monkeypatch.setattr(quadrature, "_with_rare_errors", lambda plain, true, learnt: plain)
     model = mixture([normal([0, 0]), normal([12, 0])])
     with pytest.raises(AssertionError):
         assert_error(model, model, ndtr(-6))
@@ -101,7 +101,7 @@ def test_an_empty_region_stays_empty():
 
 def test_the_standard_error_covers(monkeypatch):
     """From errors that many points hit, through those that a few do, to those that none does."""
-    monkeypatch.setattr(nodes, "BUDGET", 2**11)
+    monkeypatch.setattr(quadrature, "BUDGET", 2**11)
     rng, misses = np.random.default_rng(0), []
     for distance in np.linspace(2, 14, 150):
         frame, prior = random_frame(rng.integers(2, 7), rng), rng.choice([0.5, 0.1, 0.001])

@@ -8,9 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sslmc_cli.learners import finite_u
+from sslmc_cli.learners.wrong_model import WrongModel
 from sslmc_cli.models import gaussian_line
 from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.models.recipe import build
+from sslmc_cli.models.spec import build
 from sslmc_cli.replication import (
     castelli_cover,
     correct_model,
@@ -23,7 +25,6 @@ from sslmc_cli.replication import (
 )
 from sslmc_cli.rules import centroid, matching
 from sslmc_cli.rules.pcssl import PCSSL
-from sslmc_cli.simulation import learners
 from sslmc_cli.solvers.base import Weights
 from sslmc_cli.theory import bounds, exponents, min_labels
 from sslmc_cli.theory.castelli_cover import TwoGaussians
@@ -49,7 +50,7 @@ def ties_go_to_the_identity(patch):
 
 def pcssl_ignores_the_weights(patch):
     def evidence(self, batch, block):
-        return Weights(batch.log_joint - np.log(batch.models.true.priors)[:, None, None])
+        return Weights(batch.log_joint - np.log(batch.stage1.true.priors)[:, None, None])
 
     patch.setattr(PCSSL, "evidence", evidence)
 
@@ -64,9 +65,9 @@ def pcssl_votes(patch):
 
 def the_shift_reaches(matching_too):
     def fault(patch):
-        learn = learners.WrongModel.learn
+        learn = WrongModel.learn
         patch.setattr(
-            learners.WrongModel,
+            WrongModel,
             "learn",
             lambda self, *args: learn(replace(self, in_matching=matching_too), *args),
         )
@@ -79,8 +80,8 @@ def unlabelled_points_count_double(patch):
 
 
 def more_points_do_not_help(patch):
-    learn = learners.learn_models
-    patch.setattr(learners, "learn_models", lambda model, u, *args: learn(model, 1000, *args))
+    learn = finite_u.learn_models
+    patch.setattr(finite_u, "learn_models", lambda model, u, *args: learn(model, 1000, *args))
 
 
 a_mass_is_off = altered(gaussian_line, "normal_mass", lambda mass: 0.97 * mass)

@@ -9,12 +9,12 @@ import yaml
 from support import ROOT, assert_close, assert_same_curves, majority, table
 
 import sslmc_cli
+from sslmc_cli.choosers.at_random import AtRandom
 from sslmc_cli.errors import InputError
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES
-from sslmc_cli.simulation.choosers import AtRandom
-from sslmc_cli.simulation.estimators import ESTIMATORS, deepest_estimator
-from sslmc_cli.theory.disjoint import disjoint_error
+from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS, deepest_monte_carlo
+from sslmc_cli.theory.bounds import disjoint_error
 
 every_rule = pytest.mark.parametrize("rule", [*RULES, majority], ids=[*RULES, "majority"])
 
@@ -51,7 +51,7 @@ def test_far_apart_components_give_a_known_error(rule, K):
 
 
 @every_rule
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("estimator", MONTE_CARLO_KINDS)
 def test_each_estimator_agrees_with_plain_trials(rule, estimator):
     config = {"priors": [0.5, 0.3, 0.2], "delta": 1.5, "l": [0, 2, 7], "nRep": 5000}
     if rows := table_unless_refused(rule, **config, estimator=estimator, seed=1):
@@ -84,8 +84,11 @@ def test_a_new_part_is_refused_by_importance_sampling_until_it_is_supported():
 
     scenario = load({"K": 3, "delta": 1, "l": 1}).cases[0].scenario
     censored = replace(scenario, chooser=Censored("random"))
-    assert "does not support censoring" in str(ESTIMATORS["importance"].refusal(censored))
-    assert [deepest_estimator(own).name for own in (scenario, censored)] == ["importance", "plain"]
+    assert "does not support censoring" in str(MONTE_CARLO_KINDS["importance"].refusal(censored))
+    assert [deepest_monte_carlo(own).name for own in (scenario, censored)] == [
+        "importance",
+        "plain",
+    ]
     assert not censored.is_ideal
 
 

@@ -26,11 +26,10 @@ from support import DATA, assert_close, likeliest, majority, sslmc, table
 import sslmc_cli
 from sslmc_cli.errors import RuleError
 from sslmc_cli.pipeline import compute, load, run_all
-from sslmc_cli.rules import history, own
-from sslmc_cli.rules.user_function import UserFunction
-from sslmc_cli.runner.execution import Execution
-from sslmc_cli.runner.trials import Runner
+from sslmc_cli.rules import own
+from sslmc_cli.runner.trials import Execution, Runner
 from sslmc_cli.tables.table import where
+from sslmc_cli.user_function import UserFunction
 
 pytestmark = pytest.mark.usefixtures("quick_figures", "own_imports")
 
@@ -91,7 +90,7 @@ def test_it_gets_the_points_in_the_configs_units():
 def test_a_long_curve_takes_bounded_memory_and_gives_the_same_numbers(monkeypatch):
     config = {"K": 2, "delta": 0.1, "methods": [majority], "nRep": 1000}
     held = table(**config, l=[300, 2000])
-    monkeypatch.setattr(history, "HELD_BYTES", 1 << 20)
+    monkeypatch.setattr(own, "HELD_BYTES", 1 << 20)
     monkeypatch.setattr(own, "CALL_VALUES", 1 << 17)
 
     def peak(l):
@@ -146,7 +145,7 @@ def test_a_rule_can_be_sent_where_numpy_was_installed_with_pip_target(tmp_path):
         (tmp_path / name).symlink_to(installed.locate_file(name))
     program = f"""
 import pickle, sys, numpy as np, sslmc_cli.runner.pickling
-from sslmc_cli.rules.user_function import UserFunction
+from sslmc_cli.user_function import UserFunction
 assert np.__file__.startswith({str(tmp_path)!r})
 sys.stdout.buffer.write(pickle.dumps(UserFunction("rule", "own", lambda x: np.tile(x, 2))))
 """

@@ -11,13 +11,12 @@ import joblib
 import pytest
 
 import sslmc_cli
+from sslmc_cli import pipeline
 from sslmc_cli.errors import RuleError
-from sslmc_cli.experiments import finishing
 from sslmc_cli.pipeline import compute, load, run_all
 from sslmc_cli.runner import tasks, workers
-from sslmc_cli.runner.execution import Execution
 from sslmc_cli.runner.tasks import Task, attempt
-from sslmc_cli.runner.trials import MANY_CONFIGS, Runner
+from sslmc_cli.runner.trials import MANY_CONFIGS, Execution, Runner
 from sslmc_cli.runner.workers import Workers
 
 SMALL = "K: 3\ndelta: 1\nl_max: 3\nnRep: 6000\n"
@@ -124,11 +123,11 @@ def test_a_failed_figure_or_a_fault_of_our_own_costs_no_other_config(cli, monkey
     def figure_files(result, name, formats):
         return {f"{name}.png": b"x"} if name != "a" else 1 / 0
 
-    def join(parts, join=finishing.join):
+    def join(parts, join=pipeline.join):
         return join(parts) if parts[0]["K"] == 3 else [][0]
 
-    monkeypatch.setattr(finishing, "figure_files", figure_files)
-    monkeypatch.setattr(finishing, "join", join)
+    monkeypatch.setattr(pipeline, "figure_files", figure_files)
+    monkeypatch.setattr(pipeline, "join", join)
     result = cli("run", *written(a=SMALL, b=SMALL.replace("K: 3", "K: 2"), c=SMALL))
     assert result.status == 1
     assert "a.csv is saved, but its figure failed" in result.err
@@ -169,7 +168,7 @@ def test_where_no_worker_can_start_all_runs_here(monkeypatch):
     def no_semaphores(*arguments, **options):
         raise OSError(38, "Function not implemented")
 
-    monkeypatch.setattr(joblib.Parallel, "__call__", no_semaphores)
+    monkeypatch.setattr("joblib.externals.loky.ProcessPoolExecutor", no_semaphores)
     config = {"K": 3, "delta": [1, 2], "l": 3, "nRep": 12_000}
     with pytest.warns(UserWarning, match="workers cannot start"):
         assert sslmc_cli.run(config, jobs=2)._csv == sslmc_cli.run(config, jobs=1)._csv

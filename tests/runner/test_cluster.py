@@ -12,9 +12,9 @@ import pytest
 from distributed import LocalCluster, Security
 
 from sslmc_cli.pipeline import compute, load
-from sslmc_cli.runner import blocks, cluster, connecting, on_worker, tally
-from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner import blocks, cluster, on_worker
 from sslmc_cli.runner.tasks import attempt
+from sslmc_cli.runner.trials import Execution
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 
@@ -101,7 +101,7 @@ def test_work_is_queued_before_any_worker_comes_and_enough_to_grow(monkeypatch):
         pass
 
     monkeypatch.setattr("sslmc_cli.runner.trials.REPORT_SECONDS", -1)
-    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 2)
+    monkeypatch.setattr(blocks, "BUNDLE_BLOCKS", 2)
     targets = []
     with local_cluster(0) as own:
 
@@ -165,7 +165,7 @@ def test_tls_works_and_its_failures_are_named(run, monkeypatch):
         address = own.scheduler_address
         with client_settings(good, good):
             assert run("--scheduler", address).status == 0
-        monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.5)
+        monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
         assert "TLS needs DASK_DISTRIBUTED__COMM__TLS__CA_FILE" in run("--scheduler", address).err
         assert (
             "if it uses TLS, write tls://" in run("--scheduler", address.replace("tls", "tcp")).err

@@ -20,12 +20,11 @@ import psutil
 import pytest
 from support import ROOT
 
-from sslmc_cli.cli.experiments import rule_book
+from sslmc_cli.cli.experiments import method_registry
 from sslmc_cli.errors import RuleError
 from sslmc_cli.pipeline import compute, load, run_all
-from sslmc_cli.runner import connecting, tally
-from sslmc_cli.runner.execution import Execution
-from sslmc_cli.runner.trials import Runner
+from sslmc_cli.runner import blocks, cluster
+from sslmc_cli.runner.trials import Execution, Runner
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 
@@ -41,13 +40,12 @@ def gated(sets):
     return sets.rng.integers(3, size=(len(sets.x), 3))
 """
 RUN = ("run", "x.yaml", "--rules", "gate.py")
-# As in the default install, with every block saved by itself.
-SSLMC_WITHOUT_PSUTIL = """
+# With every block saved by itself.
+SSLMC_SAVING_EACH_BLOCK = """
 import signal, sys
-sys.modules["psutil"] = None
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
-from sslmc_cli.runner import tally, trials
-tally.BUNDLE_BLOCKS, trials.SAVE_SECONDS = 1, -1
+from sslmc_cli.runner import blocks, trials
+blocks.BUNDLE_BLOCKS, trials.SAVE_SECONDS = 1, -1
 from sslmc_cli.__main__ import main
 main()
 """
@@ -57,7 +55,7 @@ SHORT = "K: [3, 4]\ndelta: 1\nl_max: 6\nnRep: 1e6\ntarget_stderr: 2e-3\n"
 @pytest.fixture
 def undisturbed(cli, tmp_path, monkeypatch):
     """The table of the gated config. The gate is then closed."""
-    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 1)
+    monkeypatch.setattr(blocks, "BUNDLE_BLOCKS", 1)
     monkeypatch.setattr("sslmc_cli.runner.trials.SAVE_SECONDS", -1)
     Path("x.yaml").write_text(GATED)
     Path("gate.py").write_text(GATE.format(gate=str(tmp_path / "closed")))
@@ -118,11 +116,9 @@ INTERRUPTED = "interrupted; the same command continues from the checkpoints"
     ],
     ids=["Ctrl-C", "SIGTERM", "SIGKILL"],
 )
-def test_with_neither_pgrep_nor_psutil_a_run_ends_cleanly_and_continues_after(
-    fault, status, undisturbed, cli
-):
+def test_without_pgrep_a_run_ends_cleanly_and_continues_after(fault, status, undisturbed, cli):
     options = {"env": os.environ | {"PATH": "nowhere"}, "stderr": subprocess.PIPE, "text": True}
-    with started("-c", SSLMC_WITHOUT_PSUTIL, *RUN, "--jobs", "2", **options) as process:
+    with started("-c", SSLMC_SAVING_EACH_BLOCK, *RUN, "--jobs", "2", **options) as process:
         worker_at_the_gate()
         children = process.children(recursive=True)
         fault(process)
@@ -188,7 +184,7 @@ def test_a_full_disk_leaves_earlier_results_whole(checkpoints_fit, cli):
 
 
 def big_table():
-    """Of 1.3 MB, which is past the size from which joblib and the cluster share an array."""
+    """Of 1.3 MB, which is past the size from which workers share an array."""
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=20_000)
     return rng.normal(size=(len(y), 8)) + y[:, None], y
@@ -209,13 +205,11 @@ def assert_same_bytes_as_here(how):
 
 
 def test_three_workers_give_the_same_bytes_and_are_sent_a_big_table_once(monkeypatch):
-    from joblib import _memmapping_reducer as reducer
-
-    written, dump = [], reducer.dump
-    monkeypatch.setattr(reducer, "dump", lambda *given: written.append(given[0]) or dump(*given))
+    written, write = [], Path.write_bytes
+    monkeypatch.setattr(Path, "write_bytes", lambda *given: written.append(write(*given)))
     assert_same_bytes_as_here(Execution(jobs=3))
     # For the six fits; and for the rows, as it was given and as it was read.
-    assert 1 <= len(written) <= 3
+    assert 1 <= sum(size > 1e6 for size in written) <= 3
 
 
 def free_address():
@@ -249,12 +243,12 @@ def check_own_functions(address):
     for name in ("in_file", "in_module"):
         Path(f"{name}.py").write_text(GUESS.format(name=name))
     exec(GUESS.format(name="in_notebook"), notebook := {"__name__": "__main__"})
-    book = rule_book([Path("in_file.py")])
+    registry = method_registry([Path("in_file.py")])
     methods = [notebook["in_notebook"], "in_file", import_module("in_module").in_module]
     settings = {"K": 3, "delta": 1, "l_max": 3, "nRep": 6000}
     configs = {
-        "broken": load(settings | {"methods": "broken"}, rules=book),
-        "own": load(settings | {"methods": methods, "sampling": "last", "pool": 2}, rules=book),
+        "broken": load(settings | {"methods": "broken"}, rules=registry),
+        "own": load(settings | {"methods": methods, "sampling": "last", "pool": 2}, rules=registry),
     }
     with closing(Runner(Execution(scheduler=address))) as runner:
         broken, own = run_all(configs, runner, None)
@@ -304,7 +298,7 @@ def test_a_cluster_outlives_a_worker_but_not_its_scheduler(cli, undisturbed, mon
 
 
 def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):
-    monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     Path("x.yaml").write_text(SHORT)
     result = cli("run", "x.yaml", "--scheduler", free_address())
     assert result.status == 1

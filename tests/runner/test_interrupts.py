@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from sslmc_cli.experiments import finishing
-from sslmc_cli.runner.interrupts import heeded
+from sslmc_cli import pipeline
+from sslmc_cli.runner.interrupts import handling_interrupts
 from sslmc_cli.runner.tasks import Task
 from sslmc_cli.runner.workers import Workers
 from sslmc_cli.tables.files import replace_files
@@ -58,7 +58,7 @@ def test_an_interrupted_figure_leaves_the_older_result(cli, monkeypatch, fault):
     Path("x.yaml").write_text(SMALL)
     cli("run", "x.yaml")
     before = {file: file.read_bytes() for file in Path("figures").glob("x.*")}
-    monkeypatch.setattr(finishing, "figure_files", lambda *_: fault())
+    monkeypatch.setattr(pipeline, "figure_files", lambda *_: fault())
     result = cli("run", "x.yaml", "--set", "seed=1")
     assert (result.status, result.out) == (130, "")
     assert result.err == "interrupted; the same command continues from the checkpoints\n"
@@ -68,7 +68,7 @@ def test_an_interrupted_figure_leaves_the_older_result(cli, monkeypatch, fault):
 
 def test_an_interrupt_speaks_of_checkpoints_only_if_there_are_some(cli, monkeypatch):
     Path("x.yaml").write_text("experiment: disjoint\nK: 3\nl: 5")
-    monkeypatch.setattr(finishing, "figure_files", lambda *_: interrupt())
+    monkeypatch.setattr(pipeline, "figure_files", lambda *_: interrupt())
     assert cli("run", "x.yaml").err == "interrupted\n"
 
 
@@ -82,7 +82,7 @@ def test_an_interrupt_between_two_renames_leaves_the_older_files(tmp_path, monke
         interrupt()
 
     monkeypatch.setattr(Path, "replace", interrupted_once)
-    with pytest.raises(KeyboardInterrupt), heeded([signal.SIGTERM]):
+    with pytest.raises(KeyboardInterrupt), handling_interrupts([signal.SIGTERM]):
         replace_files(tmp_path, {"a": b"new", "b": b"new"})
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"a": b"old"}
 
@@ -123,7 +123,7 @@ def test_a_starting_worker_hears_no_interrupt(capfd):
 def test_a_stream_that_is_broken_off_prints_nothing_and_leaves_no_worker(capfd):
     """Just after a task was sent, which is when joblib's own thread can fail."""
     pool = Workers(2, print)
-    assert pool._has_pool()
-    pool._start(Task(os.getpid, "x") for _ in range(100))
+    with pytest.raises(ZeroDivisionError):
+        list(pool.stream(Task(os.getpid, 1 / left) for left in (2, 1, 0)))
     pool.close()
     assert (capfd.readouterr().err, multiprocessing.active_children()) == ("", [])

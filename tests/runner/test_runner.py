@@ -13,9 +13,8 @@ from support import table
 
 import sslmc_cli
 from sslmc_cli.pipeline import compute, load
-from sslmc_cli.runner import blocks, tally
-from sslmc_cli.runner.execution import Execution
-from sslmc_cli.runner.trials import Runner
+from sslmc_cli.runner import blocks
+from sslmc_cli.runner.trials import Execution, Runner
 from sslmc_cli.simulation.moments import Estimates, Moments
 from sslmc_cli.solvers import choice
 
@@ -25,7 +24,7 @@ CONFIG = {"K": 3, "delta": 1, "l_max": 4, "nRep": 12_000}
 @pytest.fixture
 def run(tmp_path, monkeypatch, trials):
     """With checkpoints. Checks the bytes against a clean run, and returns the trials computed."""
-    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 1)
+    monkeypatch.setattr(blocks, "BUNDLE_BLOCKS", 1)
 
     def run(fresh=False, **changes):
         config = load(CONFIG | changes)
@@ -124,7 +123,7 @@ def test_bundles_of_any_size_give_the_same_bytes_from_blocks_that_all_differ():
     simulation, name = load(CONFIG | {"nRep": 33_000}).cases[0].simulation(), ("excess", "voting")
 
     def merged(block_seconds):
-        own, bundles = tally.Tally(simulation), []
+        own, bundles = blocks.Tally(simulation), []
         own.block_seconds = block_seconds
         while bundle := own.next_bundle():
             bundles.append(bundle)
@@ -133,7 +132,7 @@ def test_bundles_of_any_size_give_the_same_bytes_from_blocks_that_all_differ():
             own.add(part)
         return own.estimates[name].mean.tobytes(), finished
 
-    (together, few), (apart, singles) = merged(tally.BUNDLE_SECONDS / 4), merged(1e3)
+    (together, few), (apart, singles) = merged(blocks.BUNDLE_SECONDS / 4), merged(1e3)
     assert together == apart
     assert [len(part) for part in few] == [4, 3]
     assert len({block[name].mean.tobytes() for part in singles for block in part.values()}) == 7
@@ -153,7 +152,7 @@ def wide_block(rng, trials):
 
 def test_memory_does_not_grow_with_the_trials(monkeypatch):
     """A block's moments take 16 kB."""
-    monkeypatch.setattr(tally, "BUNDLE_BLOCKS", 4)
+    monkeypatch.setattr(blocks, "BUNDLE_BLOCKS", 4)
     simulation = replace(
         load(CONFIG).cases[0].simulation(), engine=partial(wide_block), block_size=2
     )

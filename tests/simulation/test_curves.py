@@ -9,9 +9,9 @@ from support import DATA, SIGMAS, assert_close, assert_same_curves, naive_mean_r
 from sslmc_cli.models.base import regret
 from sslmc_cli.pipeline import load
 from sslmc_cli.simulation.labelling import Labelling
-from sslmc_cli.simulation.plain import Plain
+from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.solvers import choice
-from sslmc_cli.solvers.matches import Matches
+from sslmc_cli.solvers.assignments import Assignments
 from sslmc_cli.tables.table import where
 
 REFERENCE = pd.read_csv(DATA / "error_curves.csv")
@@ -60,7 +60,7 @@ def test_scipys_random_ties_match_the_reference():
 
 @pytest.mark.usefixtures("without_numba")
 def test_the_reference_check_catches_a_tie_break_that_leaks_the_truth(monkeypatch):
-    classes_of = Matches.classes
+    classes_of = Assignments.classes
 
     def in_the_true_order(matches, *arguments):
         for labelled, classes, places in zip(*matches[2:], strict=True):
@@ -68,7 +68,7 @@ def test_the_reference_check_catches_a_tie_break_that_leaks_the_truth(monkeypatc
             places[classes] = np.arange(len(classes))
         return classes_of(matches, *arguments)
 
-    monkeypatch.setattr(Matches, "classes", in_the_true_order)
+    monkeypatch.setattr(Assignments, "classes", in_the_true_order)
     expected = REFERENCE.query("K == 4 and delta == 1 and method == 'pcssl'")
     with pytest.raises(AssertionError, match="tolerance"):
         assert_matches_reference(expected, nRep=2000, ties="random")
@@ -123,9 +123,11 @@ def test_two_classes_against_the_closed_form(delta, sigma):
 @pytest.mark.parametrize("K", [2, 3, 5])
 def test_the_engine_equals_a_naive_one_on_the_same_labels(K):
     scenario, trials = load({"K": K, "delta": 1, "l": 6}).cases[0].scenario, 40
-    model = scenario.typical_models.true
-    briefing = scenario.briefing(scenario.typical_models, trials)
-    (batch,) = Labelling(scenario, briefing, np.random.default_rng(1)).batches(np.array([6]))
+    model = scenario.typical_stage1.true
+    block = scenario.block_context(scenario.typical_stage1, trials)
+    (batch,) = Labelling(
+        scenario.chooser, scenario.annotator, block, np.random.default_rng(1)
+    ).batches(np.array([6]))
     classes, x = batch.classes, batch.x
     squared = (x[..., None].astype(float) - np.arange(K)) ** 2
     evidence = {"pcssl": -squared / 2, "voting": np.eye(K)[squared.argmin(axis=-1)]}

@@ -7,8 +7,7 @@ from scipy.special import ndtr
 from support import assert_close, table
 
 import sslmc_cli
-from sslmc_cli.simulation.intervals import Limits, interval
-from sslmc_cli.simulation.moments import Moments
+from sslmc_cli.simulation.moments import Moments, TrialBounds, interval
 
 RARE = {"priors": [0.01, 0.01, 0.49, 0.49], "methods": "pcssl"}
 
@@ -35,7 +34,7 @@ def repeated(values, chances, trials, runs=4000):
 def test_coverage_when_the_trials_that_matter_are_few(usual, rare, expected):
     p = expected / 1000
     moments, truth = repeated([*usual, rare], [(1 - p) / 2, (1 - p) / 2, p], 1000)
-    low, high = interval(moments, Limits(most=1, farthest=1))
+    low, high = interval(moments, TrialBounds(most=1, farthest=1))
     assert np.mean((low <= truth) & (truth <= high)) >= 0.93
     if expected == 1:  # the control: the standard error alone
         assert np.mean(np.abs(moments.mean - truth) <= 1.96 * moments.stderr) < 0.7

@@ -15,7 +15,7 @@ from support import SIGMAS
 
 from sslmc_cli.pipeline import compute, load
 from sslmc_cli.rules import RULES
-from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.trials import Execution
 
 TRIALS = 1500
 CONTINUOUS = (
@@ -123,7 +123,7 @@ def check_the_tail_against_exact_sums(seed, trials=TRIALS):
     K, delta = int(rng.choice([2, 2, 3, 4, 6])), np.exp(rng.uniform(np.log(0.05), np.log(20)))
     priors, l = random_priors(K, rng), int(np.exp(rng.uniform(0, np.log(400))))
     config = {"priors": priors, "delta": delta, "l": l, "nRep": trials, "seed": seed}
-    true = load(config).cases[0].scenario.typical_models.true
+    true = load(config).cases[0].scenario.typical_stage1.true
     A, terms = true.region_mass(true), []
     for i, j in zip(*np.triu_indices(K, 1), strict=True):
         cost = A[i, i] + A[j, j] - A[i, j] - A[j, i]

@@ -118,7 +118,7 @@ def test_the_interval_holds_the_spread_between_fits(u):
     """Against the mean of all the fits, each run having a few of them, drawn with replacement."""
     config = {"data": ARRAYS, "learner": KMeans(4, n_init=1), "u": u, "l": [5, 40]}
     (case,) = load(config | {"methods": "voting", "nRep": 200, "fits": 1}).cases
-    scenario, estimator, rng = case.scenario, case.estimating, np.random.default_rng(0)
+    scenario, estimator, rng = case.scenario, case.monte_carlo, np.random.default_rng(0)
     fits = [estimator.estimate(scenario, rng.spawn(1)[0], 1) for _ in range(150)]
     errors = np.array([fit["error", "voting"].mean for fit in fits])
     limits, runs = estimator.limits(scenario, scenario.rules[0]), 1000

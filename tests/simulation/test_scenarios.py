@@ -76,18 +76,20 @@ def test_with_disjoint_components_all_but_one_chosen_label_name_every_class(mode
 
 def labelled(trials, **config):
     scenario, rng = load(config).cases[0].scenario, np.random.default_rng(0)
-    models = scenario.learner.learn(scenario.truth, rng, trials)
-    labelling = Labelling(scenario, scenario.briefing(models, trials), rng)
-    batches = list(labelling.batches(np.array(scenario.readout.ls)))
-    return models, *(np.concatenate([getattr(b, key) for b in batches]) for key in ("classes", "x"))
+    stage1 = scenario.learner.learn(scenario.truth, rng, trials)
+    labelling = Labelling(
+        scenario.chooser, scenario.annotator, scenario.block_context(stage1, trials), rng
+    )
+    batches = list(labelling.batches(np.array(scenario.measurements.ls)))
+    return stage1, *(np.concatenate([getattr(b, key) for b in batches]) for key in ("classes", "x"))
 
 
 @pytest.mark.parametrize("u", ["inf", 300])
 def test_rounds_pass_over_empty_regions(u):
     config = {"priors": [0.49, 0.02, 0.49], "delta": 1, "u": u, "sampling": "per_region", "l": 12}
-    models, _, x = labelled(60, **config)
-    regions = models.matching.log_joint(x).argmax(axis=0)
-    filled = np.broadcast_to(models.true.region_mass(models.matching).sum(axis=0).T > 0, (60, 3))
+    stage1, _, x = labelled(60, **config)
+    regions = stage1.matching.log_joint(x).argmax(axis=0)
+    filled = np.broadcast_to(stage1.true.region_mass(stage1.matching).sum(axis=0).T > 0, (60, 3))
     assert not filled.all()
     for own, is_filled in zip(regions.T, filled, strict=True):
         rounds = np.sort(own.reshape(-1, is_filled.sum()))

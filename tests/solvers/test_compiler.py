@@ -36,16 +36,21 @@ from io import StringIO
 with redirect_stdout(StringIO()) as imports:
     run(5)
 assert not imports.getvalue()
-compiler.PATIENCE = 0
+compiler.ADDITIONS_BEFORE_NUMBA = 0
 run(5), run(6), run(9)
 """
     # Once for averaged ties, and once for random ones.
     assert python(code, tmp_path).count("does not import (OSError: no libllvmlite.so)") == 2
 
 
+def test_a_numba_without_a_part_that_the_kernels_use_leaves_the_work_to_numpy(tmp_path):
+    code = "import numba.core.cgutils as inner\ndel inner.get_item_pointer\nrun(9)"
+    assert python(code, tmp_path).count("numba cannot compile") == 1
+
+
 def test_the_kernel_starts_once_numpy_has_worked_long_enough(monkeypatch):
     monkeypatch.setattr(compiler, "_additions", 0)
-    assert not compiler.is_worth_starting(compiler.PATIENCE - 1)
+    assert not compiler.is_worth_starting(compiler.ADDITIONS_BEFORE_NUMBA - 1)
     assert compiler.is_worth_starting(1)
 
 
@@ -64,7 +69,7 @@ def new_run(tmp_path, monkeypatch, caplog):
         caplog.clear()
         double = import_module("doubling").double
         assert double(21) == 42
-        return double.stats, caplog.messages
+        return double.compiled.stats, caplog.messages
 
     return run
 

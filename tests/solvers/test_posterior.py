@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy.special import entr, softmax
 
-from sslmc_cli.solvers import information
-from sslmc_cli.solvers.information import most_informative
-from sslmc_cli.solvers.posterior import Posterior, doubted
+from sslmc_cli.choosers import informative
+from sslmc_cli.choosers.informative import most_informative
+from sslmc_cli.solvers.subsets import Posterior, with_label_noise
 
 
 @pytest.mark.parametrize("scale", [0.1, 10, 1e6])
@@ -33,7 +33,7 @@ def test_without_labels_all_matches_are_equally_likely():
 
 def by_definition(pairs, log_joint, noise):
     """[pool, trial]: H(P q) − H(q)."""
-    q = doubted(softmax(log_joint, axis=0), noise, len(pairs))
+    q = with_label_noise(softmax(log_joint, axis=0), noise, len(pairs))
     return entr(np.einsum("cjt,jpt->cpt", pairs.astype(q.dtype), q)).sum(0) - entr(q).sum(0)
 
 
@@ -83,5 +83,5 @@ def test_tiles_change_no_choice_and_the_arguments_are_left_alone(monkeypatch):
     log_joint = log_joint.astype(np.float32)
     pairs.flags.writeable = log_joint.flags.writeable = False
     expected = most_informative(pairs, log_joint, 0)
-    monkeypatch.setattr(information, "TILE_VALUES", 1400)
+    monkeypatch.setattr(informative, "TILE_VALUES", 1400)
     np.testing.assert_array_equal(most_informative(pairs, log_joint, 0), expected)

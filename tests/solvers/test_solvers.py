@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from support import assert_close, naive_mean_regret
 
-from sslmc_cli.models.recipe import Recipe, build
+from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.solvers import compiler, tied_optima
-from sslmc_cli.solvers.averaged_ties import AveragedTies
-from sslmc_cli.solvers.averaging import mean_outcome
+from sslmc_cli.solvers.averaged_ties import AveragedTies, mean_outcome
 from sslmc_cli.solvers.base import Problem, Ties, Votes, Weights
-from sslmc_cli.solvers.random_ties import CompiledSolver, ScipySolver
+from sslmc_cli.solvers.choice import CompiledSolver, ScipySolver
 
 SEEDS = st.integers(0, 2**32 - 1)
 SEPARATIONS = st.sampled_from([1e-90, 1e-6, 0.011, 0.25, 1, 5, 7, 1e4, 1e90])
@@ -47,7 +46,7 @@ def test_counts_of_ties_do_not_overflow(K):
 
 def one_trial(K, separation, labels, votes, rng):
     """Classes and evidence for a tracker, and the scores that they add up to."""
-    model = build(Recipe((1 / K,) * K, separation))
+    model = build(MixtureSpec((1 / K,) * K, separation))
     classes, x = model.draw(rng, (labels, 1))
     evidence = model.log_joint(x)
     rows = evidence[..., 0].T.astype(float)

@@ -17,11 +17,11 @@ from support import DATA
 import sslmc_cli
 from sslmc_cli.errors import RunError
 from sslmc_cli.experiments import EXPERIMENTS
-from sslmc_cli.experiments.publishing import prepare, publish
 from sslmc_cli.figures.style import FORMATS
 from sslmc_cli.pipeline import compute, load
+from sslmc_cli.results.writing import prepare, write_result
 from sslmc_cli.runner import blocks, checkpoints
-from sslmc_cli.runner.execution import Execution
+from sslmc_cli.runner.trials import Execution
 from sslmc_cli.tables import files
 from sslmc_cli.tables.files import prepare_folder, replace_files
 
@@ -98,9 +98,9 @@ def test_every_experiments_table_is_known_as_ours(tmp_path):
     }
     for name in EXPERIMENTS:
         config = load({"experiment": name, "K": 2} | configs[name])
-        publish(compute(config, Execution(jobs=1)), tmp_path, name, {})
+        write_result(compute(config, Execution(jobs=1)), tmp_path, name, {})
     on_data = load({"data": ([0, 1], [0, 1]), "memberships": ["0"], "l": 1, "nRep": 9})
-    publish(compute(on_data, Execution(jobs=1)), tmp_path, "data", {})
+    write_result(compute(on_data, Execution(jobs=1)), tmp_path, "data", {})
     names = dict.fromkeys([*EXPERIMENTS, "data"])
     assert prepare(tmp_path, names).is_dir()
 

@@ -9,7 +9,7 @@ from support import ROOT
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.tables.dataset import Dataset
-from sslmc_cli.tables.reading import Reading
+from sslmc_cli.tables.options import ReadOptions
 
 X = np.random.default_rng(0).normal([10, 20], 2, (24, 2)).round(2)
 LABELS = ["ash", "elm", "oak", *[""] * 21]
@@ -47,7 +47,7 @@ R_TABLE = '"length"\t"width"\t"kind"\n' + "".join(
 def read(tmp_path):
     def run(text, target="kind", classes=(), **options):
         (tmp_path / "in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        given = Dataset(tmp_path / "in.csv", Reading(target, classes, **options))
+        given = Dataset(tmp_path / "in.csv", ReadOptions(target, classes, **options))
         given.said = "".join(f"{line}\n" for line in given.account())
         return given
 
@@ -300,7 +300,7 @@ def test_reading_takes_a_few_times_the_files_size(monkeypatch, tmp_path):
     header = ",".join(f"x{n}" for n in range(10))
     np.savetxt(path := tmp_path / "big.csv", values, "%.6f", ",", header=header, comments="")
     tracemalloc.start()
-    given = Dataset(path, Reading())
+    given = Dataset(path, ReadOptions())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_allclose(given.features.X, values, atol=1e-6)

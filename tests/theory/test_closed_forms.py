@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from support import DATA, assert_close, table
 
 from sslmc_cli import min_labels
-from sslmc_cli.models.recipe import Recipe, build
+from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.rules import RULES
 from sslmc_cli.theory import bounds
+from sslmc_cli.theory.bounds import disjoint_error
 from sslmc_cli.theory.castelli_cover import TwoGaussians
-from sslmc_cli.theory.disjoint import disjoint_error
 from sslmc_cli.theory.min_labels import as_printed, by_integral, by_subsets, for_three_classes
 
 AUTHORS = list(json.loads((DATA / "authors_package.json").read_text()).values())
@@ -21,7 +21,7 @@ _, L_K, L_3, DISJOINT, PERMUTATIONS, PERMUTATION_ERRORS = AUTHORS
 
 
 def line(K, delta):
-    return build(Recipe((1 / K,) * K, delta))
+    return build(MixtureSpec((1 / K,) * K, delta))
 
 
 def test_min_labels_match_the_authors_package():
@@ -84,15 +84,15 @@ def test_the_bins_of_figure_2b_summarise_the_full_table():
 
 
 @pytest.mark.parametrize(
-    ("recipe", "pcssl", "voting"),
+    ("spec", "pcssl", "voting"),
     [
-        (Recipe((1 / 3,) * 3, 1.0), 0.081574, 0.029382),
-        (Recipe((1 / 4,) * 4, 1.0), 0.060548, 0.008116),
-        (Recipe((0.6, 0.3, 0.1), 2.0), 0.21059, 0.09246),
+        (MixtureSpec((1 / 3,) * 3, 1.0), 0.081574, 0.029382),
+        (MixtureSpec((1 / 4,) * 4, 1.0), 0.060548, 0.008116),
+        (MixtureSpec((0.6, 0.3, 0.1), 2.0), 0.21059, 0.09246),
     ],
 )
-def test_exponents(recipe, pcssl, voting):
-    for model in (build(recipe), build(recipe.as_components())):
+def test_exponents(spec, pcssl, voting):
+    for model in (build(spec), build(spec.as_components())):
         assert RULES["pcssl"].exponent(model) == pytest.approx(pcssl, rel=1e-4)
         assert RULES["voting"].exponent(model) == pytest.approx(voting, rel=1e-4)
 

@@ -6,22 +6,22 @@ from math import comb
 import numpy as np
 import pytest
 
-from sslmc_cli.theory import disjoint
+from sslmc_cli.theory import bounds
 from sslmc_cli.theory.min_labels import by_subsets, for_equal_priors, for_priors
 
 
 @pytest.mark.parametrize("K", [2, 3, 4, 23, 100])
 def test_the_series_for_many_labels_is_the_recurrence(K):
-    naive = disjoint.by_recurrence(K, 60 * K)
-    np.testing.assert_allclose(disjoint.disjoint_error(K, 60 * K), naive, rtol=1e-11)
+    naive = bounds.by_recurrence(K, 60 * K)
+    np.testing.assert_allclose(bounds.disjoint_error(K, 60 * K), naive, rtol=1e-11)
 
 
 def test_ten_million_labels_take_few_steps(monkeypatch):
     steps = []
     monkeypatch.setattr(
-        disjoint, "by_recurrence", lambda K, l_max: steps.append(l_max) or np.zeros(l_max + 1)
+        bounds, "by_recurrence", lambda K, l_max: steps.append(l_max) or np.zeros(l_max + 1)
     )
-    error = disjoint.disjoint_error(5000, 10**7)
+    error = bounds.disjoint_error(5000, 10**7)
     assert steps == [42_586]  # K ln K
     exact = sum((-1) ** s * comb(5000, s) * (5000 - s) ** 70_000 for s in range(2, 9))
     assert error[70_000] == pytest.approx(exact / 5000**70_001, rel=1e-12, abs=0)

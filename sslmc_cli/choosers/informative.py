@@ -1,0 +1,115 @@
+"""`sampling: informative`: the point of a pool that tells most about the match, H(P q) − H(q).
+
+q_j is the chance of a label under component j, and P the posterior of the pairs. Once a match is
+nearly sure the two entropies agree in most digits, so they are not subtracted. With the classes
+in the order of their components, P is near the identity and the change d = P q − q is small:
+
+    H(q + d) − H(q) = −Σ d log q − Σ q (u log u − u + 1),  with u = 1 + d/q.
+
+Each term is small when d is, and so single precision serves to the end.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sslmc_cli.choosers.base import ChooserState, FromPool, PoolState
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.rules.base import Batch, BlockContext
+from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS, MatchPosterior
+from sslmc_cli.solvers.subsets import with_label_noise
+
+TILE_VALUES = 1 << 15  # components × pool × trials in one pass, so that it stays in the cache
+LEAST_RATIO = 1e-6  # u stays above 0, whatever the rounding
+NEGLIGIBLE = 1e-18  # a chance; the product of two is still a normal number in single precision
+
+POOL_VALUES = 1 << 18  # scored at once
+
+
+def most_informative(pairs: Array, log_joint: Array, noise: float) -> Indices:
+    """[trial]: a place in the pool.
+
+    pairs is [class, component, trial], and log_joint [component, pool, trial], finite.
+    """
+    K, pool, trials = log_joint.shape
+    change, chosen = _change(pairs), np.empty(trials, np.intp)
+    size = max(1, TILE_VALUES // (K * pool))
+    for start in range(0, trials, size):
+        part = slice(start, start + size)
+        chance, log_chance = _chances(log_joint[..., part].swapaxes(1, 2), noise)
+        chosen[part] = _information(change[part], chance, log_chance).argmax(axis=1)
+    return chosen
+
+
+def _change(pairs: Array) -> Array:
+    """[trial, class, component]: P − I, with the classes in the order of their components."""
+    order = pairs.argmax(axis=1).argsort(axis=0, kind="stable")
+    change = np.take_along_axis(pairs, order[:, None], axis=0)
+    diagonal = np.diag_indices(len(pairs))
+    change[change < NEGLIGIBLE] = change[diagonal] = 0
+    # Subtracting 1 would lose the digits that matter.
+    change[diagonal] = -change.sum(axis=0).clip(max=1 - LEAST_RATIO)
+    return change.transpose(2, 0, 1).astype(np.float32, order="C")
+
+
+def _chances(log_joint: Array, noise: float) -> tuple[Array, Array]:
+    """q and its logarithm, as [component, trial, pool] like log_joint."""
+    relative = log_joint.copy(order="C")
+    relative -= relative.max(axis=0)
+    least = np.full(relative.shape[1:], np.log(NEGLIGIBLE), relative.dtype)  # a scalar is slower
+    log_chance = np.maximum(relative, least, out=relative).astype(np.float32, copy=False)
+    chance = np.exp(log_chance)
+    total = chance.sum(axis=0)
+    chance /= total
+    if noise:
+        chance = with_label_noise(chance, noise, len(chance))
+        return chance, np.log(chance)
+    log_chance -= np.log(total)
+    return chance, log_chance
+
+
+def _information(change: Array, chance: Array, log_chance: Array) -> Array:
+    """[trial, pool], in nats."""
+    shift = np.empty_like(chance)
+    np.matmul(change, chance.swapaxes(0, 1), out=shift.swapaxes(0, 1))
+    ratio = shift / chance
+    ratio += 1
+    divergence = np.log(ratio)
+    divergence *= ratio
+    ratio -= 1
+    divergence -= ratio
+    divergence *= chance
+    shift *= log_chance
+    shift += divergence
+    return -shift.sum(axis=0)
+
+
+class _InformativeState(PoolState):
+    def __init__(self, block: BlockContext, rng: np.random.Generator, pool: int) -> None:
+        super().__init__(block, rng, pool)
+        self._posterior = MatchPosterior(block)
+
+    def groups(self, trials: Indices) -> list[Indices]:
+        axes = max((self.stage1.K, *self.stage1.true.point_shape))
+        size = max(1, POOL_VALUES // (self.pool * axes))
+        return [trials[start : start + size] for start in range(0, len(trials), size)]
+
+    def pick(self, points: Array, trials: Indices) -> Indices:
+        log_joint = self.stage1.matching.for_trials(trials).log_joint(points)
+        return most_informative(self._posterior.of(trials).pairs, log_joint, self.block.noise)
+
+    def observe(self, batch: Batch, trials: Indices) -> None:
+        self._posterior.add(batch, trials)
+
+
+@dataclass(frozen=True)
+class Informative(FromPool):
+    """It trusts the believed model, and is surest where that is most wrong."""
+
+    needs = POSTERIOR_NEEDS
+
+    def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
+        return _InformativeState(block, rng, self.pool)
+
+
+INFORMATIVE = Informative("informative")

@@ -1,0 +1,57 @@
+"""A researcher's own chooser: a function from labelled sets and a pool to the point to ask for."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sslmc_cli.choosers.base import ChooserState, FromPool, PoolState
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.rules.base import Batch, BlockContext
+from sslmc_cli.rules.own import UserView
+from sslmc_cli.streams import stream
+from sslmc_cli.user_function import UserFunction
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Fresh unlabelled points for some trials. A chooser returns [trial]: the place of one."""
+
+    x: Array
+    """[trial, pool], or [trial, pool, d]: the points, in the config's units."""
+    log_joint: Array
+    """[trial, pool, M]: log(η_j f_j(x)) under the learnt model, up to a constant for each point."""
+
+
+class _OwnState(PoolState):
+    def __init__(
+        self, block: BlockContext, rng: np.random.Generator, chooser: "OwnChooser"
+    ) -> None:
+        super().__init__(block, rng, chooser.pool)
+        self._function, self._view = chooser.function, UserView(block, stream(rng, "own chooser"))
+
+    def groups(self, trials: Indices) -> list[Indices]:
+        return list(self._view.calls(trials, self.pool))
+
+    def pick(self, points: Array, trials: Indices) -> Indices:
+        l, pool = self._view.history.labels, Pool(*self._view.scored(points, trials))
+        (sets,) = self._view.sets(trials, [l])
+        shape, meaning = {"trial": len(trials)}, "a place in the pool"
+        return self._function.ask(sets, pool, l=l, shape=shape, choices=self.pool, meaning=meaning)
+
+    def observe(self, batch: Batch, trials: Indices) -> None:
+        def of_all_trials(array: Array) -> Array:
+            padded = np.zeros((1, self.block.trials, *array.shape[2:]), array.dtype)
+            padded[:, trials] = array
+            return padded
+
+        self._view.history.add(of_all_trials(batch.classes), of_all_trials(batch.points))
+
+
+@dataclass(frozen=True)
+class OwnChooser(FromPool):
+    function: UserFunction = field(kw_only=True)
+
+    is_users = True
+
+    def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
+        return _OwnState(block, rng, self)

@@ -1,0 +1,28 @@
+"""`sampling: per_class`: as many labels of each class as of any other."""
+
+import numpy as np
+
+from sslmc_cli.choosers.base import Chooser, ChooserState, Chosen, InRounds
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.rules.base import BlockContext
+
+
+class _PerClassState(InRounds):
+    def choose(self, labels: int, trials: Indices) -> Chosen:
+        classes = self.next_groups(labels, trials)
+        return Chosen(classes, self.stage1.true.points(classes, self.rng))
+
+
+class PerClass(Chooser):
+    """Rounds of one point of each class. It takes someone who can find one of each."""
+
+    is_fair = False
+
+    def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
+        return _PerClassState(block, rng, np.ones((block.stage1.K, 1), bool))
+
+    def class_weights(self, priors: Array) -> Array:
+        return 1 / (len(priors) * priors)
+
+
+PER_CLASS = PerClass("per_class")

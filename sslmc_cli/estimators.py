@@ -1,0 +1,114 @@
+"""The one adapter for a user's scikit-learn estimator: it is checked, cloned, sized and seeded.
+
+scikit-learn is an extra, and is imported only when it is needed.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sslmc_cli.errors import InputError, quoted
+from sslmc_cli.models.arrays import Indices
+
+
+def is_frozen(estimator: Any) -> bool:
+    from sklearn.frozen import FrozenEstimator
+
+    return isinstance(estimator, FrozenEstimator)
+
+
+def _steps(estimator: Any) -> list[Any]:
+    """Those that are switched on, through pipelines within pipelines. A frozen one stays whole."""
+    if is_frozen(estimator) or not getattr(estimator, "steps", None):
+        return [] if estimator in (None, "passthrough") else [estimator]
+    return [inner for _, step in estimator.steps for inner in _steps(step)]
+
+
+def last_step(estimator: Any) -> Any:
+    """The step that clusters or classifies. If it is frozen, it must not be changed."""
+    *_, last = _steps(estimator) or [estimator]
+    return last_step(last.estimator) if is_frozen(last) else last
+
+
+def input_of_last_step(fitted: Any, X: Any) -> Any:
+    """In a pipeline, X itself may hold text."""
+    *before, last = _steps(fitted)
+    for step in before:
+        X = step.transform(X)
+    return input_of_last_step(last.estimator, X) if is_frozen(last) else X
+
+
+def kind_of(estimator: Any) -> str | None:
+    """scikit-learn's word for its last step, such as "classifier" or "clusterer"."""
+    last = last_step(estimator)
+    return last.__sklearn_tags__().estimator_type if hasattr(last, "__sklearn_tags__") else None
+
+
+def refuse_class(estimator: Any) -> None:
+    if isinstance(estimator, type):
+        raise InputError(f"needs an instance, such as {estimator.__name__}(), and not the class")
+
+
+def check_clusterer(estimator: Any) -> None:
+    """Raise InputError unless it is a clusterer, a pipeline that ends in one, or a frozen one."""
+    refuse_class(estimator)
+    last, kind = last_step(estimator), kind_of(estimator)
+    if hasattr(last, "fit_predict"):
+        serves = kind != "outlier_detector"
+    elif hasattr(last, "predict_proba"):
+        serves = kind != "classifier" or is_frozen(estimator)
+    else:  # one's own may give distances to its centres, as scikit-learn's other steps do not
+        serves = hasattr(last, "transform") and not type(last).__module__.startswith("sklearn.")
+    if not (serves and hasattr(last, "get_params")):
+        wanted = "a scikit-learn clusterer, or a pipeline that ends in one"
+        raise InputError(f"needs {wanted}, and not {quoted(type(last).__name__)}")
+
+
+def count_parameter(estimator: Any) -> str | None:
+    """What sets its number of clusters. In SpectralClustering, n_components is something else."""
+    parameters = last_step(estimator).get_params(deep=False)
+    return next((key for key in ("n_clusters", "n_components") if key in parameters), None)
+
+
+def can_be_sized(estimator: Any) -> bool:
+    return not is_frozen(_steps(estimator)[-1]) and count_parameter(estimator) is not None
+
+
+def fresh_copy(
+    estimator: Any,
+    seed: Callable[[], int],
+    *,
+    clusters: int | None = None,
+    keeps_own_seeds: bool = False,
+) -> Any:
+    """A clone, with so many clusters if it can be told, and a seed() for each random step."""
+    from sklearn.base import clone
+
+    copy = clone(estimator)
+    if clusters is not None and can_be_sized(copy):
+        last_step(copy).set_params(**{str(count_parameter(copy)): clusters})
+    for key, own in copy.get_params().items():
+        if key.rpartition("__")[2] == "random_state" and (own is None or not keeps_own_seeds):
+            copy.set_params(**{key: seed()})
+    return copy
+
+
+def cluster_of(fitted: Any, X: Any) -> Indices:
+    """[row], by whichever method it has."""
+    if hasattr(fitted, "predict"):
+        return np.asarray(fitted.predict(X))
+    if hasattr(fitted, "predict_proba"):
+        return np.asarray(fitted.predict_proba(X)).argmax(axis=1)
+    return np.asarray(fitted.transform(X)).argmin(axis=1)
+
+
+def places_new_rows(estimator: Any) -> bool:
+    return any(hasattr(estimator, name) for name in ("predict", "predict_proba", "transform"))
+
+
+def fitted_clusters(copy: Any, X: Callable[[], Any]) -> Indices:
+    """Fit it, and return each row's cluster, or −1 for noise. X() gives rows that it may change."""
+    if hasattr(copy, "fit_predict"):
+        return np.asarray(copy.fit_predict(X()))
+    return cluster_of(copy.fit(X(), None), X())

@@ -1,0 +1,166 @@
+"""The settings of figures, and what their axes are called. This loads no matplotlib."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Annotated, Any
+
+from sslmc_cli.config.fields import (
+    FLAG,
+    TEXT,
+    BaseFigureSettings,
+    choice,
+    chosen,
+    kind,
+    real,
+    spelling,
+)
+from sslmc_cli.config.resolve import ALIASES
+from sslmc_cli.errors import InputError, SettingError, listed
+from sslmc_cli.figures.cases import Case, has_data, swept_numbers
+from sslmc_cli.figures.text import check_formulas, literal
+from sslmc_cli.models.grid import dimension
+from sslmc_cli.rules import REFERENCE
+
+LABELS = {
+    "l": "labelled examples, $l$",
+    "l/l_K": "labels relative to $l_K$, $l\\,/\\,l_K$",
+    "excess": "excess risk, $P_e - e_B$",
+    "error": "probability of error, $P_e$",
+    "difference": "error minus PC_SSL's",
+    "mismatch": "probability of a wrong match",
+    "target_excess": "target excess risk",
+}
+# The numbers of a simulated case, which can be swept along an axis.
+NUMBERS = {
+    "K": "classes, $K$",
+    "delta": "distance between means, $\\delta$",
+    "sigma": "standard deviation, $\\sigma$",
+    "l_max": "l_max",
+    "nRep": "trials",
+    "seed": "seed",
+    "target_stderr": "target_stderr",
+    "bias": "shift of the learnt means, $v$",
+    "u": "unlabelled examples, $u$",
+    "label_noise": "share of wrong labels, $\\rho$",
+    "clusters": "clusters, $M$",
+    "fits": "fits of the learner",
+    "pool": "points to choose each label from",
+}
+LABELS |= NUMBERS
+COUNTS_OF_LABELS = ("l", "l/l_K")
+MOST_REGIONS = 12
+
+
+def _x_choice(*options: str) -> tuple[Any, Any]:
+    """One of these, in any spelling that a key may have."""
+    return kind(lambda x: chosen(ALIASES.get(spelling(str(x)), x), options), {"enum": [*options]})
+
+
+def _check_swept(x: str, cases: Sequence[Case]) -> None:
+    if any(vars(case).get(x) is None for case in cases):
+        raise SettingError("x", f"{x} cannot be the x axis, since not every case has one")
+    if x not in (swept := swept_numbers(cases)):
+        other = f", or choose from {listed(swept)}" if swept else ""
+        raise SettingError("x", f"{x} has one value only; give it a list{other}")
+
+
+class FigureSettings(BaseFigureSettings):
+    title: Annotated[str | None, *TEXT] = None
+    """The figure's title."""
+    xlabel: Annotated[str | None, *TEXT] = None
+    """Replaces the label of the x axis."""
+    ylabel: Annotated[str | None, *TEXT] = None
+    """Replaces the label of the y axis."""
+    xscale: Annotated[str | None, *choice("linear", "log")] = None
+    """The scale of the x axis."""
+    yscale: Annotated[str | None, *choice("linear", "log")] = None
+    """The scale of the y axis."""
+    width: Annotated[float | None, *real(2, 30)] = None
+    """The figure's width in inches. The panels are laid out for it, and text keeps its size."""
+    math: Annotated[bool, *FLAG] = False
+    """Draw $…$ in titles, names and labels as mathematics."""
+
+    def check(self, cases: Sequence[Case]) -> None:
+        if not self.math:
+            return
+        texts = {getattr(self, key): key for key in ("title", "xlabel", "ylabel")}
+        for case in cases:
+            texts |= {rule.title: "methods" for rule in getattr(case, "methods", ())}
+            texts[case.name] = "name"
+        for text, key in texts.items():
+            try:
+                check_formulas(text or "")
+            except InputError as error:
+                raise SettingError(key, str(error)) from None
+
+    def text(self, typed: str) -> str:
+        """A user's text, for matplotlib."""
+        return typed if self.math else literal(typed)
+
+    def label(self, typed: str) -> str:
+        """For the legend, which drops this space. To matplotlib a leading _ means no label."""
+        return f" {self.text(typed)}" if typed.startswith("_") else self.text(typed)
+
+
+def _check_regions(case: Case, key: str) -> None:
+    if has_data(case):
+        raise SettingError(key, "regions are drawn for a mixture, and not for data")
+    if case.K > MOST_REGIONS or dimension(case.spec) > 2:
+        raise SettingError(
+            key, f"regions are drawn for K ≤ {MOST_REGIONS}, in one or two dimensions"
+        )
+
+
+class ErrorFigureSettings(FigureSettings):
+    plot: Annotated[str | None, *choice("excess", "error", "difference", "mismatch")] = None
+    """The y axis: the excess risk (with data, the error), the gap to PC_SSL, or wrong matches."""
+    x: Annotated[str, *_x_choice(*COUNTS_OF_LABELS, *NUMBERS)] = "l"
+    """What the x axis shows: the number of labels, or any number that is swept."""
+    regions: Annotated[bool, *FLAG] = False
+    """Add a picture of the first case's regions."""
+
+    def check(self, cases: Sequence[Case]) -> None:
+        super().check(cases)
+        self.plot = self.plot or ("error" if any(map(has_data, cases)) else "excess")
+        if self.plot == "difference" and all(case.methods == (REFERENCE,) for case in cases):
+            raise SettingError("plot", "difference needs a method beside pcssl")
+        if self.plot == "mismatch":
+            if not all(case.mismatch for case in cases):
+                raise SettingError("plot", "mismatch is not measured; run with mismatch: true")
+            if not any(rule.makes_match for case in cases for rule in case.methods):
+                raise SettingError("plot", "mismatch needs a method that makes a match")
+        if self.x == "l/l_K" and any(map(has_data, cases)):
+            raise SettingError("x", "l/l_K needs known priors, which data has not; use x: l")
+        if self.x == "u":
+            if all(case.u == inf for case in cases):
+                raise SettingError("x", "u needs a case with a finite u")
+        elif self.x_setting:
+            _check_swept(self.x_setting, cases)
+        if self.regions:
+            _check_regions(cases[0], "regions")
+
+    @property
+    def x_setting(self) -> str | None:
+        """The setting on the x axis, unless the labels are."""
+        return None if self.x in COUNTS_OF_LABELS else self.x
+
+
+class LabelsNeededFigureSettings(FigureSettings):
+    x: Annotated[str | None, *_x_choice(*NUMBERS, "target_excess")] = None
+    """What the x axis shows: any number that is swept."""
+
+    def check(self, cases: Sequence[Case]) -> None:
+        super().check(cases)
+        if self.x:
+            _check_swept(self.x, cases)
+
+
+class RegionsFigureSettings(FigureSettings):
+    def check(self, cases: Sequence[Case]) -> None:
+        super().check(cases)
+        for case in cases:
+            _check_regions(case, "K")
+            if dimension(case.spec) > 1:
+                raise SettingError(
+                    "components", "for a plane, add regions: true to experiment: error"
+                )

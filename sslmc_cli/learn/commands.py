@@ -1,0 +1,51 @@
+"""What the two commands share: the table that they read, and the files that they may write."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sslmc_cli.errors import InputError, about
+from sslmc_cli.tables.dataset import Dataset
+from sslmc_cli.tables.files import prepare_file
+from sslmc_cli.tables.options import ReadOptions
+
+# Given a step's name, it yields report(done, left).
+Progress = Callable[[str], AbstractContextManager[Callable[[float, float], None]]]
+
+
+@dataclass(frozen=True)
+class Printout:
+    """A table, with the lines that go above and below it."""
+
+    above: list[str]
+    header: list[str]
+    rows: list[list[str]]
+    below: list[str]
+
+
+def read_table(data: Path, read_options: ReadOptions, progress: Progress) -> Dataset:
+    with about(data), progress(f"reading {data.name}"):
+        return Dataset(data, read_options)
+
+
+def check_outputs(
+    data: Path, read_options: ReadOptions, outputs: Mapping[str, Path | None]
+) -> None:
+    """Before any work is done. outputs holds each file by its option."""
+    paths = {option: path for option, path in outputs.items() if path}
+    inputs = [data, *read_options.labels, *filter(None, [read_options.embeddings])]
+    if (out := paths.get("--out")) and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"--out: the result is CSV text, so name it {out.stem}.csv")
+    for option, path in paths.items():
+        try:
+            if path.exists() and any(own.exists() and path.samefile(own) for own in inputs):
+                raise InputError(f"{option}: {path} is an input, which is never overwritten")
+            if path.exists() and not path.is_file():
+                raise InputError(f"{option}: {path} is not a regular file")
+        except OSError as error:
+            raise InputError(f"{option}: {error.filename}: {error.strerror}") from None
+        prepare_file(path)
+    if len({os.path.realpath(path) for path in paths.values()}) < len(paths):
+        raise InputError("--plot and --out name the same file")

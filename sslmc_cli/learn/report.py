@@ -1,0 +1,134 @@
+"""What a labelling found, and how far it can be trusted, in words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from difflib import get_close_matches
+from math import ceil, floor
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sslmc_cli.errors import listed
+from sslmc_cli.learn.accuracy import MISFIT, Validation, labels_for_a_check
+from sslmc_cli.learn.own_clusters import OwnClusters
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.tables.dataset import Dataset
+
+if TYPE_CHECKING:
+    from sslmc_cli.learn.classifier import PCSSLClassifier
+
+CLASS_HEADER = ["class", "labels", "cluster", "rows in it", "rows predicted"]
+CLUSTER_HEADER = ["cluster", "rows", "labels", "class", "its labels"]
+MANY_CLASSES = 6
+USUAL_LABELS = 2  # of a class, beside which a lone one that looks like it is suspect
+MOST_ALONE = 0.2  # of the labels
+MOST_CLUSTERS_SHOWN, ROWS_TO_CHECK = 50, 10
+
+
+def class_table(given: Dataset, model: "PCSSLClassifier", predicted: Array) -> list[list[str]]:
+    labels, predictions = Counter(given.labels), Counter(predicted)
+    sizes = np.bincount(model.clusters_, minlength=len(model.classes_))
+    return [
+        [name[:60], f"{labels[name]}", f"{own + 1}", f"{sizes[own]}", f"{predictions[name]}"]
+        for name, own in zip(model.classes_.tolist(), model.match_, strict=True)
+    ]
+
+
+def cluster_table(clusters: OwnClusters, named: Array) -> list[list[str]]:
+    """The largest first."""
+    largest = np.argsort(-clusters.sizes, kind="stable")[:MOST_CLUSTERS_SHOWN]
+    labels, most = clusters.votes.sum(axis=0), clusters.votes.max(axis=0)
+    return [
+        [
+            clusters.names[n][:60],
+            f"{clusters.sizes[n]}",
+            f"{labels[n]}",
+            named[n][:60],
+            f"{most[n]}",
+        ]
+        for n in largest
+    ]
+
+
+def _accuracy(given: Dataset, check: Validation, interval: tuple[float, float]) -> Iterator[str]:
+    right, checks, (low, high) = check.right.sum(), len(check.right), interval
+    if given.at_random is not None and not (given.at_random & given.is_labelled).any():
+        yield "accuracy: unknown, since no label is on a row that `sslmc suggest --random` drew"
+        return
+    # Holding out a class's only label tests another model, whose score is no estimate for this one.
+    is_fair = checks > 0 and check.alone.mean() <= MOST_ALONE
+    estimate = f"about {right / checks:.0%}" if is_fair else "unknown"
+    yield (
+        f"accuracy: {estimate}, 95% interval {floor(100 * low)}% to {ceil(100 * high)}% "
+        f"({right:,} of {checks:,} labels are predicted when held out)"
+    )
+    if given.at_random is not None:
+        yield "all labels teach, but only those on rows picked as random check"
+        if blank := np.sum(given.at_random & ~given.is_labelled):
+            yield f"random rows left blank: {blank:,}; if they are harder, the accuracy is too high"
+    if checks < labels_for_a_check(len(given.classes)):
+        yield "the labels are too few, so the interval is wide; `sslmc suggest --random` draws more"
+    elif given.at_random is None:
+        yield "that holds for labels on random rows, such as `sslmc suggest --random` draws"
+
+
+def likely_typos(given: Dataset) -> Iterator[str]:
+    """Without --classes, a slip of the finger makes a class."""
+    counts = Counter(given.labels[given.is_labelled])
+    usual = [name for name, count in counts.items() if count >= USUAL_LABELS]
+    for name in (name for name, count in counts.items() if count == 1 and name.isalpha()):
+        if not given.read_options.classes and (close := get_close_matches(name, usual, 1, 0.75)):
+            yield f"{name} has one label, and is taken as a class; did you mean {close[0]}?"
+
+
+def of_model(given: Dataset, model: "PCSSLClassifier") -> Iterator[str]:
+    classes, seen = model.classes_.tolist(), set(given.labels)
+    if unseen := [name for name in classes if name not in seen]:
+        guess = "; which of them is which is a guess" if len(unseen) > 1 else ""
+        yield f"named only by elimination: {listed(unseen)}{guess}"
+    if model._model.cluster_weight < 0.5:
+        yield "the predictions follow near labels or a linear rule, more than the clusters"
+    if len(far := model._far_rows):
+        yield (
+            f"{len(far):,} rows lie far from every label, so a class may be missing; whatever "
+            f"their probability, label some of them: {given.sheet.places(given.lines[far], 5)}"
+        )
+    yield from _accuracy(given, model._model.check, model.accuracy_interval_)
+    yield f"verdict: {model.verdict_} ({model.verdict_reason_})"
+    if model.verdict_ == MISFIT and model.rule == "robust":
+        yield "other models predict beside the clusters, so go by the accuracy; more labels help"
+        if given.read_options.embeddings:
+            yield f"if it is low, check that {given.read_options.embeddings} has the table's order"
+    if len(classes) < MANY_CLASSES:
+        yield "probability is the model's belief, not an accuracy"
+    else:
+        yield (
+            "probability is the model's belief, not an accuracy: with many classes it can be far "
+            "too low as well as too high, so --abstain may blank rows that are right"
+        )
+
+
+def of_clusters(given: Dataset, clusters: OwnClusters) -> Iterator[str]:
+    names, has_votes = np.array(clusters.names, object), clusters.votes.any(axis=0)
+    if (hidden := len(names) - MOST_CLUSTERS_SHOWN) > 0:
+        yield f"smaller clusters not shown: {hidden:,}"
+    if not has_votes.all():
+        rows, unnamed = clusters.sizes[~has_votes].sum(), listed(names[~has_votes].tolist())
+        yield f"clusters with no label, whose {rows:,} rows are left blank: {unnamed}"
+    if outside := np.sum((clusters.of_row < 0) & ~given.is_labelled):
+        yield f"rows in no cluster, as -1 says, which are left blank: {outside:,}"
+    if (tied := clusters.tied()).any():
+        yield f"clusters whose vote is tied, and settled by lot: {listed(names[tied].tolist())}"
+    at_random = given.is_labelled if given.at_random is None else given.at_random
+    check, interval, (verdict, reason) = clusters.validate(at_random[given.is_labelled])
+    yield from _accuracy(given, check, interval)
+    yield f"verdict: {verdict} ({reason})"
+    yield "probability is the class's share of its cluster's labels, with one more shared by all"
+
+
+def rows_to_check(given: Dataset, probability: Array, groups: Indices) -> Iterator[str]:
+    """The least sure predictions, of which one speaks for its whole group."""
+    rows = np.flatnonzero(~given.is_labelled & ~np.isnan(probability))
+    rows = rows[np.unique(groups[rows], return_index=True)[1]]
+    if len(rows := rows[np.argsort(probability[rows], kind="stable")[:ROWS_TO_CHECK]]):
+        yield f"least sure, so check these first: {given.sheet.places(given.lines[rows])}"

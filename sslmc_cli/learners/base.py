@@ -1,0 +1,114 @@
+"""What a learner is, and what it leaves for a block of trials."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.base import Clustering, Truth
+from sslmc_cli.models.table import RowClusters, TableData, TableTruth
+
+
+@dataclass(frozen=True, eq=False)
+class Stage1:
+    true: Truth
+    matching: Clustering  # what Stage 2 believes
+    classifying: Clustering  # what Stage 3 believes
+    reports: dict[str, Array] = field(default_factory=dict)  # [trial]: how the learning went
+    is_in_order: bool = True  # whether cluster i stands for class i
+
+    @property
+    def K(self) -> int:
+        return len(self.true.priors)
+
+    @property
+    def M(self) -> int:
+        return self.matching.count
+
+    @cached_property
+    def regret(self) -> Array:
+        """[class, region, trial or 1]: what it costs to give the region that class."""
+        return self.true.regret(self.classifying).reshape(self.K, self.M, -1)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """[region, trial or 1]: the share of the points in each. Unlabelled data reveals it."""
+        return self.true.region_mass(self.matching).sum(axis=0).reshape(self.M, -1)
+
+    @cached_property
+    def true_match(self) -> Indices:
+        """[class]: its cluster in the one-to-one naming with the least error. For M = K."""
+        classes = np.arange(self.K)
+        if self.is_in_order:
+            return classes
+        from scipy.optimize import linear_sum_assignment  # slow to import
+
+        regret = self.regret[..., 0]
+        best = linear_sum_assignment(regret)[1]
+        return classes if np.trace(regret) <= regret[classes, best].sum() + 1e-12 else best
+
+    @property
+    def has_rival_match(self) -> bool:
+        """Whether another naming has as little error, so that a nudge makes it the best."""
+        if self.is_in_order:
+            return False
+        from scipy.optimize import linear_sum_assignment
+
+        nudged = self.regret[..., 0] + 1e-12 * np.eye(self.K)[self.true_match]
+        return bool(np.any(linear_sum_assignment(nudged)[1] != self.true_match))
+
+    def for_trials(self, trials: slice | Indices) -> "Stage1":
+        """Those trials, where each has a clustering of its own."""
+        matching = self.matching.for_trials(trials)
+        if matching is self.matching:
+            return self
+        return replace(self, matching=matching, classifying=self.classifying.for_trials(trials))
+
+
+@dataclass(frozen=True)
+class Learner(ABC):
+    """Its truth is a MixtureSpec or, for memberships and scikit-learn's clusterers, a TableData."""
+
+    varies_by_trial: ClassVar[bool] = False
+    fits: int = field(default=0, kw_only=True)  # how many the trials share, if they do
+
+    @property
+    @abstractmethod
+    def setting(self) -> str:
+        """How a config asks for it."""
+
+    @abstractmethod
+    def learn(self, truth: Any, rng: np.random.Generator, trials: int) -> Stage1: ...
+
+    def check(self, truth: Any) -> None:  # noqa: B027
+        """Raise SettingError if it cannot learn this truth."""
+
+    def clusters(self, truth: Any) -> int | None:
+        """M, unless each fit finds its own."""
+        return len(truth.priors)
+
+    def is_soft(self, truth: Any) -> bool:
+        """Whether a point has a probability for each cluster."""
+        return True
+
+    def typical(self, truth: Any) -> Stage1:
+        """One set of models that stands for those of all trials."""
+        return self.learn(truth, np.random.default_rng(0), 1)
+
+    def columns(self) -> dict[str, float]:
+        """What the table says of it, beside its reports."""
+        return {}
+
+
+def stage1_of_table(true: TableTruth, clusters: RowClusters, **reports: float) -> Stage1:
+    floor = true.least_error + true.regret(clusters).min(axis=0).sum()
+    by_trial = {key: np.array([value], float) for key, value in {"floor": floor, **reports}.items()}
+    return Stage1(true, clusters, clusters, by_trial, is_in_order=False)
+
+
+def truth_of(data: TableData) -> TableTruth:
+    classes = np.asarray(data.classes)[data.labelled].astype(np.min_scalar_type(len(data.priors)))
+    return TableTruth(np.asarray(data.x)[data.labelled], classes)

@@ -1,0 +1,1 @@
+"""A finished table and its manifest: build, write, read back and replay."""

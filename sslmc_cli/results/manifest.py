@@ -1,0 +1,134 @@
+"""The manifest beside each table, with the config and what else decided its numbers."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from sslmc_cli.config.fields import Settings
+from sslmc_cli.config.resolve import Config
+from sslmc_cli.errors import InputError
+from sslmc_cli.models.base import Component
+from sslmc_cli.results.result import ExperimentConfig
+from sslmc_cli.runner.blocks import versions
+
+FORMAT_VERSION = 3
+FORMAT_2_RULES = ("pcssl", "voting", "predictive", "noise_aware", "centroid", "supervised")
+
+
+def _with_functions(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Any other method was a user's function, even if a built-in rule has its name by now."""
+    config = manifest["config"]
+    lists = (case.get("methods") for case in (config, *config.get("cases", ())))
+    names = {str(name) for own in lists if isinstance(own, list) for name in own}
+    return manifest | {"functions": sorted(names - set(FORMAT_2_RULES)), "tables": {}}
+
+
+# From each format to the next.
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    1: lambda manifest: manifest | {"solver": None},  # it was not recorded
+    2: _with_functions,
+}
+
+
+class StoredConfig(dict[str, Any]):
+    """A manifest's config, with what else decided its numbers."""
+
+    versions: dict[str, str]
+    solver: str | None
+    functions: list[str]  # the rules and choosers that were a user's own
+    tables: dict[str, dict[str, str]]  # each one's sha256, and a file's path from the manifest
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Component):
+        return {"family": value.family, **{k: _plain(v) for k, v in value.parameters}}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    is_json = isinstance(value, int | float | str) and value not in (inf, -inf)
+    return value if is_json else str(value)  # a rule is stored by its name
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    return {key: value for key, value in vars(settings).items() if value is not None}
+
+
+def resolved(config: Config) -> dict[str, Any]:
+    """Every setting, defaults too. What all cases share stands once."""
+    cases = [_given(case) for case in config.cases]
+    shared = {k: v for k, v in cases[0].items() if all(case.get(k) == v for case in cases)}
+    own = [{k: _plain(v) for k, v in case.items() if k not in shared} for case in cases]
+    top = {k: _plain(v) for k, v in (shared | _given(config.figure_settings)).items()}
+    return {"experiment": config.experiment, **top, **({"cases": own} if len(own) > 1 else {})}
+
+
+def is_manifest(data: bytes) -> bool:
+    return data.lstrip().startswith(b"{") and b'"format_version"' in data
+
+
+def is_stored_manifest(data: bytes) -> bool:
+    """Whether sslmc wrote it, even if an edit has since broken its JSON."""
+    return is_manifest(data) and b'"sslmc"' in data and b'"config"' in data
+
+
+def read_manifest(data: bytes, source: str) -> StoredConfig:
+    try:
+        manifest = json.loads(data)
+        version = manifest["format_version"]
+        if version in (*MIGRATIONS, FORMAT_VERSION):
+            for older in range(int(version), FORMAT_VERSION):
+                manifest = MIGRATIONS[older](manifest)
+            stored = StoredConfig(manifest["config"])
+            stored.versions = dict(manifest.get("versions") or {})
+            stored.solver = manifest.get("solver")
+            stored.functions = [str(name) for name in manifest.get("functions") or ()]
+            stored.tables = {
+                name: {key: str(text) for key, text in own.items()}
+                for name, own in (manifest.get("tables") or {}).items()
+            }
+            return stored
+    except (ValueError, RecursionError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{source}: the manifest is damaged ({error})") from None
+    raise InputError(f"{source}: format version {version} needs a newer sslmc")
+
+
+def solver_of(config: ExperimentConfig) -> str | None:
+    """The solver on which its numbers depend, if they depend on one."""
+    return next((case.solver_name for case in config.cases if case.solver_name), None)
+
+
+def versions_of(config: ExperimentConfig) -> dict[str, str]:
+    has_learner = any(vars(case).get("learner") for case in config.cases)
+    return versions() | ({"scikit-learn": version("scikit-learn")} if has_learner else {})
+
+
+def method_names(config: ExperimentConfig, *, is_users: bool) -> set[str]:
+    """The names of its rules and choosers that are a user's own, or of the others."""
+    given = (vars(case) for case in config.cases)
+    parts = [part for own in given for part in (*own.get("methods", ()), own.get("sampling"))]
+    return {part.name for part in parts if part and getattr(part, "is_users", False) == is_users}
+
+
+def manifest_bytes(config: ExperimentConfig, out: Path) -> bytes:
+    """The manifest of a result that is written to this folder."""
+    tables = {}
+    for name, table in (item for case in config.cases for item in case.tables.items()):
+        tables[name] = {"sha256": table.sha256}
+        if table.path and not Path(name).expanduser().is_absolute():
+            with suppress(ValueError):  # on Windows, no path leads to another drive
+                path = os.path.relpath(table.path.resolve(), out.resolve())
+                tables[name]["path"] = Path(path).as_posix()
+    functions = sorted(method_names(config, is_users=True))
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "versions": versions_of(config),
+        "solver": solver_of(config),
+        "functions": functions,
+        "tables": tables,
+        "config": resolved(config),
+    }
+    return json.dumps(manifest, indent=1, ensure_ascii=False).encode() + b"\n"

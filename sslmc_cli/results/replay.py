@@ -1,0 +1,78 @@
+"""Repeat a stored result from its manifest, or say what differs here."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sslmc_cli.config.resolve import resolve
+from sslmc_cli.errors import InputError, install_hint, quoted
+from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.data import ConfigContext
+from sslmc_cli.experiments.methods import MethodRegistry
+from sslmc_cli.results.manifest import StoredConfig, method_names, solver_of, versions_of
+from sslmc_cli.results.result import ExperimentConfig
+from sslmc_cli.solvers.choice import SOLVERS, solver_for
+
+ALWAYS_INSTALLED = "scipy"
+WITHIN_INTERVALS = "so simulated numbers may repeat only within their intervals"
+
+
+def needless_advice(config: ExperimentConfig) -> str | None:
+    """A replay on the slow solver need not be told to install the fast one, if that is here."""
+    is_forced = solver_of(config) == ALWAYS_INSTALLED != solver_for("random").name
+    return SOLVERS[ALWAYS_INSTALLED].advice if is_forced else None
+
+
+def _edited_tables(config: ExperimentConfig, stored: StoredConfig) -> list[str]:
+    now = {name: table.sha256 for case in config.cases for name, table in case.tables.items()}
+    return [
+        f"{name} has changed since the manifest was made (its SHA-256 differs), "
+        "so the numbers will not repeat"
+        for name, sha256 in now.items()
+        if stored.tables.get(name, {}).get("sha256", sha256) != sha256
+    ]
+
+
+def _as_stored(config: ExperimentConfig, stored: StoredConfig) -> ExperimentConfig:
+    built_in = method_names(config, is_users=False) - method_names(config, is_users=True)
+    if shadowed := built_in.intersection(stored.functions):
+        raise InputError(
+            f"the manifest's {min(shadowed)} was a function of your own; "
+            "give it with --rules FILE.py"
+        )
+    cases, notes, here = config.cases, _edited_tables(config, stored), solver_of(config)
+    if here and stored.solver == ALWAYS_INSTALLED != here:
+        cases = [case.with_solver(ALWAYS_INSTALLED) for case in cases]
+        notes.append(
+            f"the manifest's solver, {ALWAYS_INSTALLED}, repeats its numbers; "
+            f"the config itself would run on the faster one, {here}"
+        )
+    elif here and stored.solver is None:
+        notes.append(f"the manifest names no solver for random ties, {WITHIN_INTERVALS}")
+    elif here and stored.solver != here:
+        mend = f"; for the same numbers, {install_hint('fast')}" if here == ALWAYS_INSTALLED else ""
+        notes.append(
+            f"the manifest's solver is {quoted(stored.solver)}, and the one here is '{here}', "
+            f"{WITHIN_INTERVALS}{mend}"
+        )
+    changes = [
+        f"{package} {stored.versions[package]} (here {own})"
+        for package, own in versions_of(config).items()
+        if stored.versions.get(package, own) != own
+    ]
+    if changes:
+        notes.append(f"the manifest was made with {' and '.join(changes)}, {WITHIN_INTERVALS}")
+    return replace(config, cases=cases, notes=(*config.notes, *notes))
+
+
+def replayed(
+    stored: StoredConfig, manifest: Path, overrides: Mapping[str, Any], registry: MethodRegistry
+) -> ExperimentConfig:
+    """Its cases. With a registry of only names they can be drawn, and not run."""
+    if registry.only_names:
+        registry = MethodRegistry(dict.fromkeys(stored.functions), only_names=True)
+    paths = {name: own["path"] for name, own in stored.tables.items() if "path" in own}
+    context = ConfigContext(registry, manifest.parent, paths)
+    config = resolve(stored, overrides, EXPERIMENTS, str(manifest), context)
+    return config if registry.only_names else _as_stored(config, stored)

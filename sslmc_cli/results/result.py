@@ -1,0 +1,87 @@
+"""A table with the config that gave it, and its figure."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from warnings import warn
+
+from sslmc_cli.config.resolve import Config
+from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.base import Case
+from sslmc_cli.figures import style
+from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.results.table import split, summary
+from sslmc_cli.tables.table import Table, aligned, to_csv, to_html
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from sslmc_cli.figures.panels import StyledFigure
+
+
+ExperimentConfig = Config[Case, FigureSettings]
+
+
+class Result:
+    """What `run` returns: `table`, a dict of NumPy columns, and `figure`, a matplotlib Figure."""
+
+    def __init__(
+        self, config: ExperimentConfig, table: Table, sheet: style.StyleSheet | None = None
+    ) -> None:
+        self._config, self.table, self._sheet = config, table, sheet or {}
+
+    @property
+    def _csv(self) -> str:
+        return to_csv(self.table)
+
+    @cached_property
+    def _drawn(self) -> "StyledFigure":
+        """Drawn from the table alone, so that `sslmc plot` gives the same figure."""
+        from sslmc_cli.figures.typesetting import draw_figure  # it loads matplotlib
+
+        config = self._config
+        curves: Any = split(self.table, config.cases)
+        return draw_figure(config.experiment, curves, config.figure_settings, self._sheet)
+
+    @cached_property
+    def figure(self) -> "Figure":
+        """Drawn on first use, when its notes arrive as warnings."""
+        for note in self.figure_notes:
+            warn(note, stacklevel=3)
+        return self._drawn
+
+    @property
+    def figure_notes(self) -> list[str]:
+        """What the figure fails to show, such as a character that its font lacks."""
+        return list(self._drawn.notes)
+
+    @property
+    def _summary(self) -> list[list[str]]:
+        """A header, and the last row of each curve. Empty if the experiment has no such rows."""
+        config = self._config
+        return summary(self.table, config.cases, EXPERIMENTS[config.experiment].summary)
+
+    @property
+    def _size(self) -> str:
+        return f"{len(next(iter(self.table.values()))):,} rows in .table"
+
+    def __repr__(self) -> str:
+        head = f"Result of experiment {self._config.experiment}: .figure, and {self._size}"
+        return "\n".join([head, *aligned(self._summary)])
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        _ = self.figure
+        return self._drawn._repr_png_()
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows it."""
+        png, size = self._repr_png_()
+        source = f"data:image/png;base64,{b64encode(png).decode()}"
+        table = to_html(self._summary, f"The last row of each curve, of {self._size}")
+        return f'<img src="{source}" width="{size["width"]}" alt="The figure">{table}'
+
+
+def figure_files(result: Result, name: str, formats: Sequence[str]) -> dict[str, bytes]:
+    files = style.render(result._drawn, formats)
+    return {f"{name}.{suffix}": data for suffix, data in files.items()}
