@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sslmc_cli.rules.own import LabelledSets
     from sslmc_cli.theory.min_labels import min_labels
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["LabelledSets", "Pool", "match_components", "match_posterior", "min_labels", "run"]
 
 # Imported on first use, so that `sslmc --help` does not wait for NumPy.

@@ -4,12 +4,17 @@ scikit-learn is an extra, and is imported only when it is needed.
 """
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 
 from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.models.arrays import Indices
+from sslmc_cli.user_function import UserFunction
 
 
 def is_frozen(estimator: Any) -> bool:
@@ -112,3 +117,36 @@ def fitted_clusters(copy: Any, X: Callable[[], Any]) -> Indices:
     if hasattr(copy, "fit_predict"):
         return np.asarray(copy.fit_predict(X()))
     return cluster_of(copy.fit(X(), None), X())
+
+
+@dataclass(frozen=True)
+class UserEstimator:
+    """As it goes to a worker: with its code, and with the caller's settings of scikit-learn."""
+
+    digest: str  # of all its parameters, and of those settings
+    sent: UserFunction = field(repr=False, compare=False)
+    settings: dict[str, Any] = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, role: str, name: str, estimator: Any, clusters: int | None = None) -> Self:
+        from sklearn import get_config
+
+        try:
+            copy, settings = fresh_copy(estimator, lambda: 0, clusters=clusters), get_config()
+        except Exception as error:
+            raise InputError(f"{name} cannot be cloned: {error}") from None
+        content = repr(copy).encode()
+        with suppress(Exception):  # one that cannot be pickled runs in this process
+            content = cloudpickle.dumps(copy)
+        digest = sha256(content + repr(settings).encode()).hexdigest()
+        return cls(digest, UserFunction(role, name, copy), settings)
+
+    @property
+    def estimator(self) -> Any:
+        return self.sent.function
+
+    def configured(self) -> AbstractContextManager[None]:
+        """scikit-learn's settings belong to one thread."""
+        from sklearn import config_context
+
+        return config_context(**self.settings)

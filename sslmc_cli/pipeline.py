@@ -179,6 +179,8 @@ def run(
         notebook_progress("sslmc") as report,
     ):
         loaded = load(config)
-        checkpoints = None if folder is None else prepare(folder, {name: source})
+        checkpoints = (
+            None if folder is None else prepare(folder, {name: loaded}, filter(None, [source]))
+        )
         how = Execution(jobs, checkpoints=checkpoints, progress=report, note=warn_caller)
         return compute(loaded, how, folder, name)

@@ -54,7 +54,7 @@ def labelled_sets(true, sampling, noise, shape, rng):
     return np.where(rng.random(shape) < noise, wrong, classes), true.draw(classes, rng)
 
 
-def decisions(method, learnt, noise, labels, x, test, rng):
+def decisions(method, learnt, noise, labels, x, test, rng, sampling="random"):
     """[trial, test point]: the class that the rule gives it."""
     K = len(learnt.priors)
     member, log_joint = np.eye(K)[labels], learnt.log_joint(x)
@@ -74,6 +74,8 @@ def decisions(method, learnt, noise, labels, x, test, rng):
         evidence = np.log((1 - noise) * share + noise * (1 - share) / (K - 1))
     else:
         assert method in ("pcssl", "predictive", "noise_aware"), f"write {method} here, naively"
+    if method == "predictive" and sampling == "per_class":
+        evidence = evidence - np.log(learnt.priors)
     if method.endswith("plurality"):
         votes = np.einsum("tnc,tnj->tjc", member, evidence)
         class_of = best_of(np.log(votes + 1e-320), rng)
@@ -94,7 +96,7 @@ def excess(true, learnt, methods, l, sampling, noise, trials, rng):
     test = true.draw(rng.choice(len(true.priors), (trials, TEST_POINTS), p=true.priors), rng)
     posterior, found = softmax(true.log_joint(test), axis=-1), []
     for method in methods:
-        decided = decisions(method, learnt, noise, labels, x, test, rng)
+        decided = decisions(method, learnt, noise, labels, x, test, rng, sampling)
         lost = (
             posterior.max(axis=-1) - np.take_along_axis(posterior, decided[..., None], -1)[..., 0]
         )

@@ -15,6 +15,8 @@ class _RandomState(ChooserState):
 class AtRandom(Chooser):
     """The paper's labelled set: independent points of the mixture."""
 
+    uses_clusters = False
+
     def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
         return _RandomState(block, rng)
 

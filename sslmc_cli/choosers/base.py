@@ -26,13 +26,17 @@ class ChooserState(ABC):
         self.block, self.stage1, self.rng = block, block.stage1, rng
 
     @abstractmethod
-    def choose(self, labels: int, trials: Indices) -> Chosen: ...
+    def choose(self, labels: int, trials: Indices) -> Chosen:
+        """So many more points for each trial. Unless it is adaptive, that may be past the last l.
+
+        self.stage1.sizes[region, trial or 1] is the share of the points in each region.
+        """
 
     def observe(self, batch: Batch, trials: Indices) -> None:  # noqa: B027
         """The label that each trial's point was given. Only an adaptive chooser is told."""
 
     def in_regions(self, regions: Indices, trials: Indices) -> Chosen:
-        """A random point of each of these regions."""
+        """A random point of each of regions[label, trial]."""
         is_all = len(trials) == self.block.trials
         clusters = self.stage1.matching if is_all else self.stage1.matching.for_trials(trials)
         return Chosen(*self.stage1.true.draw_in_regions(clusters, regions, self.rng), regions)
@@ -44,7 +48,9 @@ class Chooser(ABC):
 
     needs: ClassVar[Needs] = Needs()
     is_adaptive: ClassVar[bool] = False  # if so, it is asked for one label at a time
-    is_fair: ClassVar[bool] = True  # whether it favours no point of a region over another
+    uses_clusters: ClassVar[bool] = True
+    chooses_class: ClassVar[bool] = False  # first, and then a point of that class
+    is_uniform_in_region: ClassVar[bool] = True  # it favours no point of a region over another
 
     def __str__(self) -> str:
         return self.name
@@ -71,7 +77,7 @@ class FromPool(Chooser):
     pool: int = 100
 
     is_adaptive = True
-    is_fair = False
+    is_uniform_in_region = False
 
 
 class PoolState(ChooserState):

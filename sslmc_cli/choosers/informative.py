@@ -22,7 +22,7 @@ from sslmc_cli.solvers.subsets import with_label_noise
 TILE_VALUES = 1 << 15  # components × pool × trials in one pass, so that it stays in the cache
 LEAST_RATIO = 1e-6  # u stays above 0, whatever the rounding
 NEGLIGIBLE = 1e-18  # a chance; the product of two is still a normal number in single precision
-
+ROUNDING = 1e-5  # of the information, in single precision
 POOL_VALUES = 1 << 18  # scored at once
 
 
@@ -37,7 +37,11 @@ def most_informative(pairs: Array, log_joint: Array, noise: float) -> Indices:
     for start in range(0, trials, size):
         part = slice(start, start + size)
         chance, log_chance = _chances(log_joint[..., part].swapaxes(1, 2), noise)
-        chosen[part] = _information(change[part], chance, log_chance).argmax(axis=1)
+        information = _information(change[part], chance, log_chance)
+        most = information.max(axis=1)
+        rounding = ROUNDING * (np.abs(most) + np.abs(change[part]).max(axis=(1, 2)) / 10)
+        # The pool is in a random order, so the first of equally good points is any of them.
+        chosen[part] = (information >= (most - rounding)[:, None]).argmax(axis=1)
     return chosen
 
 

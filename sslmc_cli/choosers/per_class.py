@@ -16,7 +16,9 @@ class _PerClassState(InRounds):
 class PerClass(Chooser):
     """Rounds of one point of each class. It takes someone who can find one of each."""
 
-    is_fair = False
+    uses_clusters = False
+    chooses_class = True
+    is_uniform_in_region = False
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
         return _PerClassState(block, rng, np.ones((block.stage1.K, 1), bool))

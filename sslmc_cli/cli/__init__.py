@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import sslmc_cli
-from sslmc_cli.cli import experiments, plan, tables, theory
+from sslmc_cli.cli import experiments, labelling, plan, theory
 from sslmc_cli.cli.console import complain, output_failures, progress, say
 from sslmc_cli.errors import explained
 from sslmc_cli.runner.interrupts import SIGNALS, handling_interrupts
@@ -27,8 +27,8 @@ for command in (
     theory.verify,
     theory.lk,
     plan.plan,
-    tables.label,
-    tables.suggest,
+    labelling.label,
+    labelling.suggest,
 ):
     app.command()(command)
 

@@ -116,7 +116,7 @@ def run(
             raise InputError(f"{paths[path.stem]} and {path} would both write {path.stem}.csv")
     registry, forced = method_registry(rules), read_overrides(overrides or [])
     loaded = {name: pipeline.load(path, forced, registry) for name, path in paths.items()}
-    checkpoints = writing.prepare(out, paths)
+    checkpoints = writing.prepare(out, loaded, [*configs, *(rules or ())])
     wait = NO_WORKER_SECONDS if wait is None else wait
     with progress(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs") as report:
         how = Execution(jobs, scheduler, checkpoints, fresh, report, complain, say_note, wait)
@@ -157,15 +157,13 @@ def plot(
     """Redraw a result's figure, without simulating."""
     from sslmc_cli.config.fields import chosen
     from sslmc_cli.config.sources import read_overrides
-    from sslmc_cli.figures.style import FORMATS, read_styles
+    from sslmc_cli.figures.style import FORMATS
     from sslmc_cli.results.redrawing import redraw
 
     with about("--format"):
         suffixes = [chosen(suffix.strip(". "), FORMATS) for suffix in formats.split(",")]
-    with about("--style"):
-        sheet = read_styles(styles or [])
     with progress(table.stem):
-        files, notes = redraw(table, suffixes, read_overrides(overrides or []), sheet)
+        files, notes = redraw(table, suffixes, read_overrides(overrides or []), styles or [])
     for note in notes:
         say_note(note)
     say(f"wrote {', '.join(map(str, files))}")

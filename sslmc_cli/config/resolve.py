@@ -71,6 +71,8 @@ def overlay(layers: list[Layer], rivals: Mapping[str, tuple[str, ...]]) -> Layer
     return {key: entry for key, entry in merged.items() if entry.value is not None}
 
 
+THOUSANDS = re.compile(r"([\d.]+) ?[kK]")
+
 S = TypeVar("S", bound=Settings)
 C = TypeVar("C", bound=CaseSettings, covariant=True)
 L = TypeVar("L", bound=BaseFigureSettings, covariant=True)
@@ -145,6 +147,15 @@ def _reading_notes(layer: Layer, texts: frozenset[str]) -> Iterator[str]:
             if as_list := could_be_list(part):
                 one = part.strip().replace(",", "")
                 yield f"{entry.where}: {key}: read as {one}; for a list, write {as_list}"
+        if (
+            key in ("l", "l_max")
+            and "data" in layer
+            and (found := THOUSANDS.search(str(entry.value)))
+        ):
+            yield (
+                f"{entry.where}: {key}: {found[0]} is read as {found[1]} thousand; for so many "
+                "labels for each class, use l_per_K in experiment: compare"
+            )
         for part in short_ranges(entry.value):
             yield f"{entry.where}: {key}: {part}"
 

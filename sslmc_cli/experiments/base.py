@@ -66,6 +66,11 @@ class Case(CaseSettings):
         return None
 
     @property
+    def libraries(self) -> dict[str, str]:
+        """The versions of those that decide its numbers, beside NumPy and SciPy."""
+        return {}
+
+    @property
     def tables(self) -> dict[str, LoadedTable]:
         """Those that it reads, by their names."""
         return {}

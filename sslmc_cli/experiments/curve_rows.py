@@ -1,12 +1,12 @@
 """From a scenario's estimates to its rows of the table, and the notes to read them with."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from sslmc_cli.choosers.informative import Informative
 from sslmc_cli.choosers.per_class import PER_CLASS
+from sslmc_cli.errors import listed
 from sslmc_cli.experiments.base import Note
 from sslmc_cli.learners.clusterer import SAMPLE_ROWS
 from sslmc_cli.learners.memberships import GivenClusters
@@ -23,6 +23,7 @@ from sslmc_cli.tables.table import Rows
 MATERIAL = 0.1  # a smaller change leaves what a reader concludes as it is
 
 ROUNDING = 1e-12
+NO_BETTER = 0.97  # of an error; chance alone brings a floor a little lower
 ROWS_FOR_A_LABEL = 20  # with fewer, labels drawn from a sample vary visibly more than fresh ones
 
 
@@ -62,7 +63,7 @@ def _rule_rows(
     }
     if scenario.is_real:  # the floor varies between fits too, so the error has its own spread
         error = estimates["error", rule.name]
-        low, high = monte_carlo.interval(error, replace(limits, least=0))
+        low, high = monte_carlo.interval(error, monte_carlo.limits(scenario, rule, "error"))
         rows |= {"error": error.mean, "stderr": error.stderr, "error_low": low, "error_high": high}
     return rows | (
         _mismatch_rows(estimates, rule, len(l)) if scenario.measurements.mismatch else {}
@@ -131,6 +132,13 @@ def scenario_notes(scenario: Scenario) -> Iterator[str]:
         and (scenario.is_real or scenario.measurements.mismatch)
     ):
         yield from _naming_notes(scenario)
+    by_weight = [rule for rule in scenario.rules if rule.assumes_random_classes]
+    is_uneven = np.ptp(scenario.truth.priors) > ROUNDING and scenario.chooser.chooses_class
+    if is_uneven and by_weight and any(l % scenario.K for l in scenario.measurements.ls):
+        yield (
+            f"{listed(by_weight)}: the scores hold each cluster's weight, as for random labels; "
+            f"with {scenario.chooser} that cancels only where l is a multiple of K"
+        )
     if isinstance(scenario.chooser, Informative) and not scenario.believes_the_truth:
         yield (
             "the believed model is not the truth, and informative labels go where it is surest, "
@@ -139,14 +147,23 @@ def scenario_notes(scenario: Scenario) -> Iterator[str]:
         )
 
 
-def model_notes(rows: Rows) -> list[Note]:
+def model_notes(scenario: Scenario, rows: Rows) -> list[Note]:
     notes, classes = [], rows["K"]
     if 1 - 1 / classes - rows["bayes_error"] < ROUNDING * classes:
         text = "the components are so alike that the excess is lost in rounding, of about 1e-16"
         notes.append(Note("rounding", text))
     if share := rows.get("unconverged"):
-        text = f"EM did not converge in {share:.2%} of the fits, which count"
+        text = (
+            f"{scenario.learner.algorithm} did not converge in {share:.2%} of the fits, which count"
+        )
         notes.append(Note("unconverged", text))
+    commonest = 1 - max(scenario.truth.priors)
+    if rows.get("floor", 0) >= NO_BETTER * commonest:
+        text = (
+            f"the floor, {rows['floor']:.3g}, is no better than always naming the commonest class "
+            f"({commonest:.3g}): these clusters say next to nothing of the classes"
+        )
+        notes.append(Note("useless clusters", text))
     return notes
 
 
@@ -189,4 +206,4 @@ def curve_notes(scenario: Scenario, monte_carlo: MonteCarlo, rows: Rows) -> list
             notes.append(Note("vague", text))
     elif not scenario.learner.fits:
         notes += few_failures(rows)
-    return notes + model_notes(rows) + sample_notes(scenario, rows["l"].max())
+    return notes + model_notes(scenario, rows) + sample_notes(scenario, rows["l"].max())

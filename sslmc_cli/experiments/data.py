@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from math import inf
 from os import PathLike, fspath
 from pathlib import Path
@@ -9,24 +10,27 @@ from typing import Annotated, Any, Self
 
 from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
 
-from sslmc_cli.config.fields import TEXT, chosen, kind, whole, whole_or_infinite
+from sslmc_cli.config.fields import TEXT, choice, chosen, kind, whole, whole_or_infinite
 from sslmc_cli.config.numbers import as_sequence
 from sslmc_cli.errors import InputError, SettingError, require_extra
 from sslmc_cli.estimators import check_clusterer
 from sslmc_cli.experiments.methods import MethodRegistry
 from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithModel
 from sslmc_cli.learners import BUILT_IN
-from sslmc_cli.learners.base import Learner
+from sslmc_cli.learners.base import TableLearner
 from sslmc_cli.learners.clusterer import Clusterer, FittedClusters
 from sslmc_cli.learners.memberships import GivenClusters
 from sslmc_cli.models.table import NO_CLASS
 from sslmc_cli.tables import truth
+from sslmc_cli.tables.labels import MAX_CLASSES
 from sslmc_cli.tables.truth import LoadedTable, read_truth
 
 BUNDLED_PREFIX = "sklearn:"
 ARRAYS = "arrays"
 
 MAX_FITS = 100_000
+MOST_FITTED_CLASSES = 1000
+FEW_ROWS = 5  # for each of hundreds of classes: such a target holds names or measurements
 LONGEST_NAME = 60
 
 
@@ -94,10 +98,10 @@ def _read_table(
 ) -> LoadedTable:
     if source.name.lower().startswith(BUNDLED_PREFIX):
         name = source.name.partition(":")[2].strip().lower()
-        return LoadedTable(data := truth.bundled(name, features, memberships), data.digest)
+        return truth.bundled(name, features, memberships)
     if not isinstance(path := source.value, Path):
         X, y = source.value
-        return LoadedTable(data := truth.from_arrays(X, y, features, memberships), data.digest)
+        return truth.from_arrays(X, y, features, memberships)
     if source.name.startswith(ARRAYS) and not path.suffix and not path.exists():
         raise InputError("this result came from (X, y), so run it from Python with them again")
     if target is None:
@@ -162,9 +166,11 @@ class WithData(WithModel):
     """How often the learner is fitted. The trials are shared among the fits."""
     u: Annotated[float, *whole_or_infinite(1, MAX_COUNT)] = inf
     """The number of unlabelled points for Stage 1; of a table, all rows if not given."""
+    scale: Annotated[str | None, *choice("range", "standard", "none")] = None
+    """Of a table's columns, for the learner and the methods alike: range, or none with your own."""
 
     _table: LoadedTable | None = PrivateAttr(None)
-    _table_learner: Learner | None = PrivateAttr(None)
+    _table_learner: TableLearner | None = PrivateAttr(None)
     _is_only_named: bool = PrivateAttr(False)  # for drawing, which needs no table and no learner
 
     @model_validator(mode="after")
@@ -176,14 +182,18 @@ class WithData(WithModel):
         if self.data and context:
             self._read(self.data, context)
         else:
-            self.refuse("needs data, a table", "target", "features", "memberships")
+            self.refuse("needs data, a table", "target", "features", "memberships", "scale")
             self.complete_mixture()
+        scale = self.scale or (
+            "none" if self.learner and self.learner.value is not None else "range"
+        )
+        self.scale = scale if self.data else None
         if self.memberships:
             self.refuse("does not go with memberships, which give Stage 1", "learner", "u")
-            self._table_learner = GivenClusters()
+            self._table_learner = GivenClusters(scale=scale)
         elif self.data or self.learner:
             self.learner = self.learner or NamedObject(next(iter(BUILT_IN)))
-            self._table_learner = self._fitted(self.learner)
+            self._table_learner = self._fitted(self.learner, scale)
         elif self.clusters not in (None, self.K):
             raise SettingError("clusters", "needs a learner; add learner: gaussian and a finite u")
         if self._table_learner:
@@ -204,19 +214,24 @@ class WithData(WithModel):
         K = len(self._table.data.priors)
         if K > MAX_K:
             raise SettingError("target", f"it holds {K:,} classes, past the limit of {MAX_K:,}")
+        if max(MAX_CLASSES, len(self._table.data.classes) / FEW_ROWS) < K:
+            raise SettingError("target", f"its {K:,} different values are too many for classes")
         if self.K not in (0, K):
             raise SettingError("K", f"is {self.K}, but {source} has {K} classes")
         self.K = K
 
-    def _fitted(self, learner: NamedObject) -> Learner:
+    def _fitted(self, learner: NamedObject, scale: str) -> TableLearner:
         require_extra("learn", "sklearn")
-        count = self.clusters if learner.value is not None else self.clusters or self.K
-        try:
-            return FittedClusters(
-                Clusterer(learner.name, count, learner.value), self.u, fits=self.fits
-            )
-        except InputError as error:
-            raise SettingError("learner", str(error)) from None
+        if self.K > MOST_FITTED_CLASSES:
+            problem = f"{self.K:,} classes are past the limit of {MOST_FITTED_CLASSES:,}"
+            raise SettingError("target" if self.data else "K", f"{problem} with a learner")
+        clusterer = Clusterer(learner.name, self.clusters or self.K)
+        if learner.value is not None:
+            try:
+                clusterer = Clusterer.of_user(learner.name, self.clusters, learner.value)
+            except InputError as error:
+                raise SettingError("learner", str(error)) from None
+        return FittedClusters(clusterer, self.u, fits=self.fits, scale=scale)
 
     def _count_clusters(self, M: int | None) -> None:
         key = "memberships" if self.memberships else "clusters" if self.clusters else "learner"
@@ -231,6 +246,10 @@ class WithData(WithModel):
     @property
     def tables(self) -> dict[str, LoadedTable]:
         return {str(self.data): self._table} if self._table else {}
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        return {"scikit-learn": version("scikit-learn")} if self.learner else {}
 
     def idle_settings(self) -> dict[str, str]:
         idle = {} if self.learner else {"fits": "without a learner"}

@@ -40,11 +40,11 @@ from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS
 from sslmc_cli.simulation.labelling import Annotator
 from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain
-from sslmc_cli.simulation.over_fits import FEWEST_TO_STOP, OverFits
 from sslmc_cli.simulation.scenario import Measurements, Scenario
+from sslmc_cli.simulation.shared_fits import FEWEST_TO_STOP, SharedFits
 from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.solvers.base import Solver
-from sslmc_cli.solvers.choice import SOLVERS, solver_for
+from sslmc_cli.solvers.selection import SOLVERS, solver_for
 from sslmc_cli.tables.table import Rows
 
 AVERAGED_BY_DEFAULT = 8
@@ -171,7 +171,7 @@ class ErrorCase(WithTrials, WithLabels, WithData):
     def monte_carlo(self) -> MonteCarlo:
         """The one that the key `estimator` names."""
         if self.learner:
-            return OverFits(self.plain, ceil(self.nRep / self.fits))
+            return SharedFits(self.plain, ceil(self.nRep / self.fits))
         return self.plain if self.estimator == Plain.name else MONTE_CARLO_KINDS[self.estimator]
 
     @property
@@ -192,8 +192,11 @@ class ErrorCase(WithTrials, WithLabels, WithData):
         """What target_stderr applies to."""
         scenario = self.scenario
         quantities = ("excess", "error") if scenario.is_real else ("excess",)
-        limits = {rule.name: self.monte_carlo.limits(scenario, rule) for rule in self.rules}
-        return {(quantity, name): limits[name] for name in limits for quantity in quantities}
+        return {
+            (quantity, rule.name): self.monte_carlo.limits(scenario, rule, quantity)
+            for rule in self.rules
+            for quantity in quantities
+        }
 
     def simulation(self) -> Simulation:
         scenario, monte_carlo = self.scenario, self.monte_carlo

@@ -1,5 +1,6 @@
 """Section 9.2's open question: the labels that each rule needs to reach a target."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Self
 
@@ -23,6 +24,7 @@ from sslmc_cli.runner.blocks import Simulation
 from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS
 from sslmc_cli.simulation.labels_needed import crossing_of, labels_needed
 from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.simulation.search import may_rise_again
 from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.min_labels import min_labels
 
@@ -77,6 +79,7 @@ class LabelsNeededCase(ErrorCase):
             unit="search",
             precision=_no_precision,
             has_user_code=scenario.has_user_code,
+            libraries=self.libraries,
         )
 
     def _rule_rows(self, estimates: Estimates, rule: Rule) -> Rows:
@@ -84,9 +87,9 @@ class LabelsNeededCase(ErrorCase):
         row = {"method": rule.name, "target_excess": self.target_excess} | vars(crossing)
         row["basis"] = str(crossing.basis)
         if self.learner or self.u < np.inf:  # the limit is then a mean over fits
-            margin = estimates["limit_margin", rule.name].mean.item()
-            row["limit_low"] = np.maximum(crossing.limit - margin, np.minimum(crossing.limit, 0))
-            row["limit_high"] = crossing.limit + margin
+            row |= {
+                end: estimates[end, rule.name].mean.item() for end in ("limit_low", "limit_high")
+            }
         return {key: np.array([value]) for key, value in row.items()}
 
     def rows(self, estimates: Estimates | None) -> Rows:
@@ -102,7 +105,7 @@ class LabelsNeededCase(ErrorCase):
         )
 
     def notes_after(self, rows: Rows) -> list[Note]:
-        notes = model_notes(rows) + sample_notes(
+        notes = model_notes(self.scenario, rows) + sample_notes(
             self.scenario, np.nan_to_num(rows["labels_low"]).max()
         )
         if self.solver_name:
@@ -110,12 +113,15 @@ class LabelsNeededCase(ErrorCase):
                 notes += tie_notes([rule], trials)
         if np.isnan(rows["labels_high"][rows["basis"] == "simulated"]).any():
             notes.append(Note("few fits", "the fits are too few to give labels_high; raise fits"))
-        columns = (rows[key] for key in ("method", "basis", "limit", "last_l"))
-        for method, own, limit, last in zip(*columns, strict=True):
-            if own in NOT_SIMULATED:
-                notes.append(Note(own, f"for {method}, {NOT_SIMULATED[own]}"))
-            elif np.isnan(limit):
-                text = f"{method} has no known limit here, and was followed only to l = {last:.0f}"
+        columns = (rows[key] for key in ("basis", "limit", "last_l"))
+        for rule, basis, limit, last in zip(self.methods, *columns, strict=True):
+            if basis in NOT_SIMULATED:
+                notes.append(Note(basis, f"for {rule}, {NOT_SIMULATED[basis]}"))
+            elif may_rise_again(replace(self.scenario, rules=(rule,))):
+                known = "has no known limit here, and " if np.isnan(limit) else ""
+                text = (
+                    f"{rule} {known}was followed only to l = {last:.0f}; its curve may rise again"
+                )
                 notes.append(Note("may rise", text))
         return notes
 

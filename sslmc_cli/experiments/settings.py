@@ -173,6 +173,7 @@ class WithTrials(Case):
             precision=precision,
             target=self.target_stderr,
             has_user_code=has_user_code,
+            libraries=self.libraries,
         )
 
     def precision_notes(self, rows: Rows, least: float = RULE_OF_THREE) -> list[Note]:

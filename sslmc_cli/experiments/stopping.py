@@ -11,16 +11,22 @@ from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import learner_columns, model_notes
 from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.figures.settings import FigureSettings
-from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS
+from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS, NoiseAware
 from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.simulation.scenario import MAX_L
 from sslmc_cli.simulation.stopping import Stopping
 from sslmc_cli.tables.table import Rows
 
-LIKELIEST = RULES["noise_aware"]
+
+class _Likeliest(NoiseAware):
+    """It only names the results of `Stopping`, whose posterior knows how points were chosen."""
+
+    assumes_random_classes = False
+
+
+LIKELIEST = _Likeliest("noise_aware", "")
 FEW_WRONG_MATCHES = 5
 
 
@@ -108,7 +114,7 @@ class StoppingCase(ErrorCase):
         return notes
 
     def notes_after(self, rows: Rows) -> list[Note]:
-        notes, trials = self.precision_notes(rows) + model_notes(rows), rows["nRep"]
+        notes, trials = self.precision_notes(rows) + model_notes(self.scenario, rows), rows["nRep"]
         if capped := rows["capped"].item():
             text = (
                 f"{capped:.3g} of the trials met l_max first, so labels is too low for confidence"

@@ -24,7 +24,7 @@ from sslmc_cli.figures.cases import (
     shared_name,
     swept_numbers,
 )
-from sslmc_cli.figures.lines import LineStyles, Shades, band, with_interval
+from sslmc_cli.figures.lines import LineStyles, Shades, band, explain_bands, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, ErrorFigureSettings
 from sslmc_cli.models.arrays import Array
@@ -81,7 +81,7 @@ def against_labels(axis: Axes, panel: Curves, x: str, column: str, line_styles: 
             elif shaded:
                 line = line | {"label": None} if any(is_correct) else line_styles.named(axis, line)
                 line = line | {"linewidth": style.thin()}
-            band(axis, rows["l"] / unit, *with_interval(rows, column), **line)
+            band(axis, rows["l"] / unit, *with_interval(rows, column, line_styles.bands), **line)
     if column == "error" and shaded not in ("delta", "K"):
         _least_errors(axis, panel, line_styles)
 
@@ -105,7 +105,7 @@ def against_setting(
 ) -> None:
     for rows, line in _view(panel, x, column, line_styles):
         finite = rows[x] < inf
-        y, low, high = (values[finite] for values in with_interval(rows, column))
+        y, low, high = (values[finite] for values in with_interval(rows, column, line_styles.bands))
         band(axis, rows[x][finite], y, low, high, **line_styles.named(axis, line))
         if not finite.all():
             _mark_limit(axis, rows[x], rows[column], line["color"])
@@ -287,6 +287,7 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
     apart = set(differing([own[0][0] for own in groups])) - {"name"}
     if apart and apart <= COMPARABLE:
         scales.same_heights(axes)
+    explain_bands(axes[-1], settings.bands)
     figure.notes += left_out
     _explain(figure, groups, settings)
     return figure

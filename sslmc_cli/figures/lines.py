@@ -103,6 +103,7 @@ class LineStyles:
         self, curves: Curves, settings: FigureSettings, shades: Shades | None, *, by_sampling: bool
     ) -> None:
         self.rules, self.shades = rule_lines(curves, settings), shades
+        self.bands = getattr(settings, "bands", "interval")
         self.samplings = sampling_lines(curves, settings) if by_sampling else {}
 
     def _line(self, method: str, sampling: str) -> Line:
@@ -145,10 +146,13 @@ class LineStyles:
         return line | {"label": None}
 
 
-def with_interval(rows: Table, column: str) -> tuple[Array, Array, Array]:
-    """The values, and the ends of their 95% intervals: as stored, or at 1.96 standard errors."""
-    values = rows[column]
-    margin = 1.96 * rows.get(f"{column}_stderr", rows.get("stderr", np.nan))
+def with_interval(rows: Table, column: str, bands: str = "interval") -> tuple[Array, Array, Array]:
+    """The values, and their bands' ends. An interval is as stored, or at 1.96 standard errors."""
+    values, stderr = rows[column], rows.get(f"{column}_stderr", rows.get("stderr", np.nan))
+    if bands != "interval":
+        margin = 2 * stderr if bands == "stderr" else np.nan
+        return values, values - margin, values + margin
+    margin = 1.96 * stderr
     low, high = values - margin, values + margin
     if column == "error" and "excess_low" in rows:
         low, high = (rows["bayes_error"] + rows[end] for end in ("excess_low", "excess_high"))
@@ -159,6 +163,11 @@ def with_interval(rows: Table, column: str) -> tuple[Array, Array, Array]:
     if column == "mismatch":
         return values, np.maximum(low, 0), np.minimum(high, 1)
     return values, low, high
+
+
+def explain_bands(axis: Axes, bands: str) -> None:
+    if label := {"interval": "95% interval", "stderr": "± 2 standard errors"}.get(bands):
+        axis.fill_between([], [], color=style.GREY, alpha=0.2, linewidth=0, label=label)
 
 
 def error_bars(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -> None:

@@ -13,18 +13,21 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import Collection as ArtistCollection
+from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.colors import to_rgb, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import ScalarFormatter
+from PIL import Image
 
 from sslmc_cli.config.fields import caption, differing
 from sslmc_cli.figures import scales, style
 from sslmc_cli.figures.cases import MEASURING, Case, Curves, has_data, shared_name
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.figures.text import literal
+from sslmc_cli.learners import BUILT_IN
 
 PRINT_DPI = 300  # the least that journals take
 SCREEN_DPI = 100  # a notebook shows an inch as this many points of its page
@@ -32,7 +35,7 @@ SCREEN_DPI = 100  # a notebook shows an inch as this many points of its page
 MAX_PANELS = 24
 FOOT = 0.35  # inches for the legend, which panels of the default size have to spare
 LONGEST_CAPTION = 130
-LEARNERS = {"gaussian": "Gaussian mixture", "kmeans": "k-means"}
+LEARNERS = {name: own.title for name, own in BUILT_IN.items()}
 
 
 class PlainTicks(ScalarFormatter):
@@ -63,6 +66,11 @@ def _opaque(figure: Figure) -> Figure:
             own = artist.get_color() if isinstance(artist, Line2D) else artist.get_facecolor()
             mixed = paper + artist.get_alpha() * (to_rgba_array(own)[0, :3] - paper)
             artist.set(alpha=1, color=tuple(mixed))
+            if isinstance(artist, PolyCollection) and artist.axes:  # another band may hide it
+                edge = tuple((paper + to_rgba_array(own)[0, :3]) / 2)
+                outline = PathCollection(artist.get_paths(), facecolor="none", edgecolor=edge)
+                outline.set(linewidth=0.4, zorder=artist.get_zorder() + 0.1)
+                artist.axes.add_collection(outline, autolim=False)
     return copy
 
 
@@ -102,7 +110,13 @@ class StyledFigure(Figure):
                 options.setdefault(
                     "dpi", PRINT_DPI if chosen == "figure" else max(chosen, PRINT_DPI)
                 )
-            Figure.savefig(_opaque(self) if suffix in ("eps", "ps") else self, fname, **options)
+            if suffix in ("tif", "tiff"):  # journals refuse the alpha channel that matplotlib adds
+                tiff = {"dpi": (options["dpi"],) * 2} | options.pop("pil_kwargs", {})
+                options["format"] = "tiff"
+                Figure.savefig(self, data := BytesIO(), **options)
+                Image.open(data).convert("RGB").save(fname, "tiff", **tiff)
+            else:
+                Figure.savefig(_opaque(self) if suffix in ("eps", "ps") else self, fname, **options)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         """IPython's hook. A plain Figure shows only once pyplot has been used."""

@@ -49,6 +49,7 @@ NUMBERS = {
 LABELS |= NUMBERS
 COUNTS_OF_LABELS = ("l", "l/l_K")
 MOST_REGIONS = 12
+BANDS = choice("interval", "stderr", "none")
 
 
 def _x_choice(*options: str) -> tuple[Any, Any]:
@@ -118,6 +119,8 @@ class ErrorFigureSettings(FigureSettings):
     """What the x axis shows: the number of labels, or any number that is swept."""
     regions: Annotated[bool, *FLAG] = False
     """Add a picture of the first case's regions."""
+    bands: Annotated[str, *BANDS] = "interval"
+    """Around each curve: its 95% interval, two standard errors, or none."""
 
     def check(self, cases: Sequence[Case]) -> None:
         super().check(cases)

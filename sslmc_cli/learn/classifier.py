@@ -16,12 +16,11 @@ from sklearn.utils import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sslmc_cli.estimators import input_of_last_step
 from sslmc_cli.learn.accuracy import MISFIT, accuracy_interval, judge, misfit
 from sslmc_cli.learn.chunks import Matrix, StepCount, chunks, rows_of
 from sslmc_cli.learn.ensemble import Ensemble
 from sslmc_cli.learn.outliers import outlying_groups
-from sslmc_cli.learn.single import Single, dense_copy, fitted_mixture
+from sslmc_cli.learn.single import Single, fitted_mixture
 from sslmc_cli.learn.targets import Target, labelled, read_target
 from sslmc_cli.learn.views import MAX_DIMENSIONS, are_embeddings, scalings
 from sslmc_cli.models.arrays import Array, Indices
@@ -48,8 +47,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         where no clustering fits. The others are the paper's: eq. 8 or eq. 7 on one Gaussian
         mixture, and Section 9.3's nearest centroids.
     mixture : estimator, optional
-        Stage 1 of your own, with `predict_proba`, or with `transform` giving distances. A clone
-        with one component for each class is fitted to X as it is. It may be the last step of a
+        Stage 1 of your own: any clusterer, or an estimator with `predict_proba`. A clone with
+        one component for each class is fitted to X as it is. It may be the last step of a
         Pipeline. A FrozenEstimator is not fitted again.
     embeddings : bool, optional
         Whether the columns share one scale, as embeddings and principal components do. By
@@ -115,8 +114,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         mixture = None
         if self.mixture is not None:
-            mixture = fitted_mixture(self.mixture, X, target.K, rng)
-            numbers = check_array(input_of_last_step(mixture, dense_copy(X)), **NUMBERS)
+            mixture, clustered = fitted_mixture(self.mixture, X, target.K, rng)
+            numbers = check_array(clustered, **NUMBERS)
         embeddings = are_embeddings(numbers, self.embeddings)
         steps = StepCount(report, left=len(self._chunks(X)))
         with warnings.catch_warnings():

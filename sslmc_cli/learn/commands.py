@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sslmc_cli.errors import InputError, about
 from sslmc_cli.tables.dataset import Dataset
-from sslmc_cli.tables.files import prepare_file
+from sslmc_cli.tables.files import prepare_file, refuse_inputs
 from sslmc_cli.tables.options import ReadOptions
 
 # Given a step's name, it yields report(done, left).
@@ -35,17 +35,14 @@ def check_outputs(
 ) -> None:
     """Before any work is done. outputs holds each file by its option."""
     paths = {option: path for option, path in outputs.items() if path}
-    inputs = [data, *read_options.labels, *filter(None, [read_options.embeddings])]
+    inputs = [data, *read_options.labels, Path(read_options.embeddings or data)]
     if (out := paths.get("--out")) and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"--out: the result is CSV text, so name it {out.stem}.csv")
     for option, path in paths.items():
-        try:
-            if path.exists() and any(own.exists() and path.samefile(own) for own in inputs):
-                raise InputError(f"{option}: {path} is an input, which is never overwritten")
-            if path.exists() and not path.is_file():
-                raise InputError(f"{option}: {path} is not a regular file")
-        except OSError as error:
-            raise InputError(f"{option}: {error.filename}: {error.strerror}") from None
+        with about(option):
+            refuse_inputs([path], inputs)
+            if os.path.exists(path) and not path.is_file():
+                raise InputError(f"{path} is not a regular file")
         prepare_file(path)
     if len({os.path.realpath(path) for path in paths.values()}) < len(paths):
         raise InputError("--plot and --out name the same file")

@@ -54,11 +54,17 @@ def _copy_with_predictions(given: Dataset, predicted: Array, probability: Array)
     return given.sheet.with_columns(NEW_COLUMNS, additions)
 
 
-def _plot(given: Dataset, model: "PCSSLClassifier", predicted: Array, path: Path) -> None:
+def _plot(given: Dataset, model: "PCSSLClassifier", predicted: Array, path: Path) -> bytes:
     rows, suffix = rows_to_draw(given.is_labelled), path.suffix[1:].lower()
     Z = model._model.scaling(given.features.X, rows)
     figure = draw_rows(Z, predicted[rows], given.is_labelled[rows], model.classes_.tolist())
-    replace_files(path.parent, {path.name: style.render(figure, [suffix])[suffix]})
+    return style.render(figure, [suffix])[suffix]
+
+
+def _keep_labels(out: Path, plot: Path | None, given: Dataset) -> None:
+    for option, path in (("--out", out), ("--plot", plot)):
+        if path and holds_suggestions(path, given.sheet, given.read_options.target or ""):
+            raise InputError(f"{option}: {path} may hold your labels; delete it, or name another")
 
 
 def _account(given: Dataset) -> Iterator[str]:
@@ -93,9 +99,8 @@ def label_table(
     if plot and plot.suffix[1:].lower() not in style.FORMATS:
         raise InputError(f"--plot must end in one of {listed([f'.{n}' for n in style.FORMATS])}")
     check_outputs(data, read_options, {"--out": out, "--plot": plot})
-    if holds_suggestions(out):
-        raise InputError(f"--out: {out} may hold your labels; delete it, or name another")
     given, model = read_table(data, read_options, progress), None
+    _keep_labels(out, plot, given)
     with about(data):
         if clash := [name for name in NEW_COLUMNS if name in given.sheet.names]:
             raise InputError(
@@ -119,9 +124,12 @@ def label_table(
     if model:
         header, table = report.CLASS_HEADER, report.class_table(given, model, predicted)
     with progress(f"writing {out.name}"):
-        replace_files(out.parent, {out.name: _copy_with_predictions(given, predicted, rounded)})
+        files = {out: _copy_with_predictions(given, predicted, rounded)}
         if model and plot:
-            _plot(given, model, predicted, plot)
+            files[plot] = _plot(given, model, predicted, plot)
+        _keep_labels(out, plot, given)  # they may have been saved meanwhile
+        for path, content in files.items():
+            replace_files(path.parent, {path.name: content})
 
     if given.is_labelled.all():
         commonest, _ = Counter(given.labels).most_common(1)[0]

@@ -8,19 +8,14 @@ from sslmc_cli.learn.accuracy import MISFIT, Validation, accuracy_interval, judg
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.plurality import leading_classes
 from sslmc_cli.tables.dataset import Dataset
-from sslmc_cli.tables.labels import MAX_CLASSES
-
-OUTLIERS = "-1"  # as HDBSCAN and BERTopic call the rows that they put in no cluster
 
 
 class OwnClusters:
     def __init__(self, given: Dataset, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
-        self.names, of_row = given.cluster_names(gaps=[OUTLIERS])
+        self.names, of_row = given.cluster_names(has_outliers=True)
         if not self.names:
             raise InputError(f"--clusters: column {quoted(given.clusters[0].name)} names none")
-        if len(given.classes) > MAX_CLASSES:
-            raise InputError(f"{len(given.classes):,} classes are more than {MAX_CLASSES}")
         self.of_row = of_row  # −1 for a row in no cluster
         self.sizes = np.bincount(of_row[of_row >= 0])
         self.is_labelled, self.classes = given.is_labelled, np.array(sorted(given.classes), object)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
 from math import ceil, floor
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -97,7 +98,7 @@ def of_model(given: Dataset, model: "PCSSLClassifier") -> Iterator[str]:
     yield f"verdict: {model.verdict_} ({model.verdict_reason_})"
     if model.verdict_ == MISFIT and model.rule == "robust":
         yield "other models predict beside the clusters, so go by the accuracy; more labels help"
-        if given.read_options.embeddings:
+        if Path(given.read_options.embeddings or "").is_file():
             yield f"if it is low, check that {given.read_options.embeddings} has the table's order"
     if len(classes) < MANY_CLASSES:
         yield "probability is the model's belief, not an accuracy"
@@ -110,13 +111,16 @@ def of_model(given: Dataset, model: "PCSSLClassifier") -> Iterator[str]:
 
 def of_clusters(given: Dataset, clusters: OwnClusters) -> Iterator[str]:
     names, has_votes = np.array(clusters.names, object), clusters.votes.any(axis=0)
+    counts = Counter(given.labels)
+    classes = [f"{name[:50]} ({counts[name]:,})" for name in clusters.classes]
+    yield f"classes, with their labels: {listed(classes, len(classes))}"
     if (hidden := len(names) - MOST_CLUSTERS_SHOWN) > 0:
         yield f"smaller clusters not shown: {hidden:,}"
     if not has_votes.all():
         rows, unnamed = clusters.sizes[~has_votes].sum(), listed(names[~has_votes].tolist())
         yield f"clusters with no label, whose {rows:,} rows are left blank: {unnamed}"
     if outside := np.sum((clusters.of_row < 0) & ~given.is_labelled):
-        yield f"rows in no cluster, as -1 says, which are left blank: {outside:,}"
+        yield f"rows in no cluster, as a negative number says, which are left blank: {outside:,}"
     if (tied := clusters.tied()).any():
         yield f"clusters whose vote is tied, and settled by lot: {listed(names[tied].tolist())}"
     at_random = given.is_labelled if given.at_random is None else given.at_random

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import log_softmax
 from sklearn.cluster import KMeans
+from sklearn.neighbors import KNeighborsClassifier
 
 from sslmc_cli import estimators
 from sslmc_cli.errors import about
@@ -75,7 +76,9 @@ class Single:
         """[row, component]. For centres, minus the distance, whose sum Section 9.3 minimises."""
         Z = dense_copy(X) if self.is_own else self.scaling(X)
         if not hasattr(self.mixture, "predict_proba"):
-            return log_softmax(-np.asarray(self.mixture.transform(Z), float), axis=1)
+            if (distances := np.asarray(self.mixture.transform(Z), float)).min() < 0:
+                raise ValueError("mixture's transform gives negative numbers, and not distances")
+            return log_softmax(-distances, axis=1)
         with np.errstate(divide="ignore"):
             return np.log(np.asarray(self.mixture.predict_proba(Z), float))
 
@@ -90,8 +93,18 @@ def dense_copy(X: Any) -> Any:
     return X.toarray() if issparse(X) else deepcopy(X)
 
 
-def fitted_mixture(mixture: Any, X: Any, K: int, rng: np.random.Generator) -> Any:
-    """A user's Stage 1, with K clusters, fitted to X as it is."""
+class _NearestRow:
+    """A clusterer without probabilities or centres: a row has the cluster of the nearest fitted."""
+
+    def __init__(self, fitted: Any, rows: Any, clusters: Indices) -> None:
+        self.fitted, self.neighbours = fitted, KNeighborsClassifier(1).fit(rows, clusters)
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.neighbours.predict_proba(estimators.input_of_last_step(self.fitted, X))
+
+
+def fitted_mixture(mixture: Any, X: Any, K: int, rng: np.random.Generator) -> tuple[Any, Any]:
+    """A user's Stage 1, with K clusters, fitted to X as it is; and what its last step clusters."""
     with about("mixture"):
         estimators.check_clusterer(mixture)
     if estimators.can_be_sized(mixture):
@@ -102,4 +115,10 @@ def fitted_mixture(mixture: Any, X: Any, K: int, rng: np.random.Generator) -> An
     copy = estimators.fresh_copy(
         mixture, lambda: int(rng.integers(2**31)), clusters=K, keeps_own_seeds=True
     )
-    return copy.fit(dense_copy(X), None)
+    rows = estimators.input_of_last_step(copy.fit(dense_copy(X), None), dense_copy(X))
+    last = estimators.last_step(copy)
+    has_distances = hasattr(last, "cluster_centers_") or not hasattr(last, "fit_predict")
+    if hasattr(last, "predict_proba") or (has_distances and hasattr(last, "transform")):
+        return copy, rows
+    is_placed = estimators.is_frozen(copy) or len(getattr(last, "labels_", ())) != len(rows)
+    return _NearestRow(copy, rows, last.predict(rows) if is_placed else last.labels_), rows

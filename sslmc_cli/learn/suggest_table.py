@@ -10,6 +10,7 @@ from sslmc_cli.errors import InputError, about
 from sslmc_cli.learn.commands import Printout, Progress, check_outputs, read_table
 from sslmc_cli.models.arrays import Indices
 from sslmc_cli.tables.dataset import Dataset
+from sslmc_cli.tables.embeddings import holds_lists
 from sslmc_cli.tables.files import replace_files
 from sslmc_cli.tables.numbers import is_missing, number_in
 from sslmc_cli.tables.options import ReadOptions
@@ -63,6 +64,13 @@ def _choose(
     return "typical", rows, sizes
 
 
+def _keep_labels(out: Path | None, given: Dataset) -> None:
+    if out and out.exists() and out.stat().st_size and not is_untouched(out, given.sheet):
+        raise InputError(
+            f"--out: {out} exists already, and may hold your labels; delete it, or name another"
+        )
+
+
 def suggest_table(
     data: Path,
     read_options: ReadOptions,
@@ -77,14 +85,13 @@ def suggest_table(
     check_outputs(data, read_options, {"--out": out})
     given = read_table(data, read_options, progress)
     sheet = given.sheet
-    if out and out.exists() and out.stat().st_size and not is_untouched(out, sheet):
-        raise InputError(
-            f"--out: {out} exists already, and may hold your labels; delete it, or name another"
-        )
+    _keep_labels(out, given)
     with about(data):
         first = [sheet.find(name, "--show") for name in show]
         picked, chosen, sizes = _choose(given, count, at_random, seed, progress)
-    first = first or _texts(own for own in sheet.columns if own is not given.target)
+    first = first or _texts(
+        own for own in sheet.columns if own is not given.target and not holds_lists(own)
+    )
     rows, above, below = given.rows[chosen].tolist(), list(given.account()), []
 
     target = given.target.name if given.target else read_options.target
@@ -94,7 +101,8 @@ def suggest_table(
         above.append(f"the table has no column {target}, so its labels are in other files only")
     if out:
         names = [column.name for column in first] + ([target] if target else [])
-        text = write_suggestions(sheet, names, dict.fromkeys(rows, picked))
+        text = write_suggestions(sheet, names, rows, picked)
+        _keep_labels(out, given)  # they may have been saved meanwhile
         replace_files(out.parent, {out.name: text})
         where = f"its column {target}" if target else "a column that --target then names"
         below.append(f"wrote {out}; type the labels into {where}, and add --labels {out}")

@@ -2,6 +2,5 @@
 
 from sslmc_cli.learners import gaussian, kmeans
 
-# The values of `learner`, of which the first is the default. clusterer.py calls each as
-# fit(x, clusters, seed), for a fitted scikit-learn estimator.
-BUILT_IN = {"gaussian": gaussian.fit, "kmeans": kmeans.fit}
+# The values of `learner`, of which the first is the default.
+BUILT_IN = {own.name: own for own in (gaussian.LEARNER, kmeans.LEARNER)}

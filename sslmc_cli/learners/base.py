@@ -1,6 +1,7 @@
 """What a learner is, and what it leaves for a block of trials."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -9,7 +10,9 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Truth
-from sslmc_cli.models.table import RowClusters, TableData, TableTruth
+from sslmc_cli.models.table import FeatureScaling, RowClusters, TableData, TableTruth
+
+SomeRows = Indices | slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,7 @@ class Stage1:
     classifying: Clustering  # what Stage 3 believes
     reports: dict[str, Array] = field(default_factory=dict)  # [trial]: how the learning went
     is_in_order: bool = True  # whether cluster i stands for class i
+    scaling: FeatureScaling = field(default_factory=FeatureScaling)  # for every built-in rule
 
     @property
     def K(self) -> int:
@@ -32,6 +36,11 @@ class Stage1:
     def regret(self) -> Array:
         """[class, region, trial or 1]: what it costs to give the region that class."""
         return self.true.regret(self.classifying).reshape(self.K, self.M, -1)
+
+    @property
+    def centres(self) -> Array:
+        """Those of Stage 2's clusters, scaled as the rules' features are."""
+        return self.scaling(self.matching.centres)
 
     @cached_property
     def sizes(self) -> Array:
@@ -73,6 +82,7 @@ class Learner(ABC):
     """Its truth is a MixtureSpec or, for memberships and scikit-learn's clusterers, a TableData."""
 
     varies_by_trial: ClassVar[bool] = False
+    algorithm: ClassVar[str] = "EM"  # in a note that some fits did not converge
     fits: int = field(default=0, kw_only=True)  # how many the trials share, if they do
 
     @property
@@ -103,12 +113,45 @@ class Learner(ABC):
         return {}
 
 
-def stage1_of_table(true: TableTruth, clusters: RowClusters, **reports: float) -> Stage1:
+@dataclass(frozen=True)
+class TableLearner(Learner):
+    """It gives the rows of a table their clusters."""
+
+    scale: str = field(default="none", kw_only=True)
+
+    @abstractmethod
+    def cluster(
+        self,
+        table: TableData,
+        fitted: SomeRows,
+        placed: SomeRows,
+        scaling: FeatureScaling,
+        seed: int,
+    ) -> tuple[RowClusters, dict[str, float]]:
+        """The clusters of the placed rows, learnt from the fitted ones alone; and its reports."""
+
+    def learn_table(self, table: TableData, fitted: SomeRows, seed: int) -> Stage1:
+        """The truth is every row that has a class."""
+        scaling, rows = FeatureScaling.of(table.x[fitted], self.scale), table.labelled
+        classes = table.classes[rows].astype(np.min_scalar_type(len(table.priors)))
+        clusters, reports = self.cluster(table, fitted, rows, scaling, seed)
+        return stage1_of_table(TableTruth(table.x[rows], classes), clusters, reports, scaling)
+
+
+def stage1_of_table(
+    true: TableTruth, clusters: RowClusters, reports: dict[str, float], scaling: FeatureScaling
+) -> Stage1:
     floor = true.least_error + true.regret(clusters).min(axis=0).sum()
     by_trial = {key: np.array([value], float) for key, value in {"floor": floor, **reports}.items()}
-    return Stage1(true, clusters, clusters, by_trial, is_in_order=False)
+    return Stage1(true, clusters, clusters, by_trial, is_in_order=False, scaling=scaling)
 
 
-def truth_of(data: TableData) -> TableTruth:
-    classes = np.asarray(data.classes)[data.labelled].astype(np.min_scalar_type(len(data.priors)))
-    return TableTruth(np.asarray(data.x)[data.labelled], classes)
+@dataclass(frozen=True)
+class BuiltInClusterer:
+    """A value of `learner`."""
+
+    name: str
+    title: str  # in figures
+    algorithm: str  # in notes
+    fit: Callable[[Array, int, int], Any]  # (scaled x, clusters, seed): a scikit-learn estimator
+    is_soft: bool  # whether that has predict_proba

@@ -4,30 +4,29 @@ A mixture becomes a table too, for each fit: a large sample of it, which measure
 scikit-learn is an extra, and is imported only when it is needed.
 """
 
-import hashlib
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from hashlib import sha256
 from importlib import import_module
-from importlib.metadata import version
 from math import inf, prod
 from numbers import Integral
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sslmc_cli import estimators
 from sslmc_cli.errors import InputError, SettingError
+from sslmc_cli.estimators import UserEstimator
 from sslmc_cli.learners import BUILT_IN
-from sslmc_cli.learners.base import Learner, Stage1, stage1_of_table, truth_of
+from sslmc_cli.learners.base import SomeRows, Stage1, TableLearner, stage1_of_table
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.general import IMPOSSIBLE, relative_to_best
-from sslmc_cli.models.spec import MixtureSpec, build
-from sslmc_cli.models.table import RowClusters, TableData, TableTruth
+from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.general import relative_to_best
+from sslmc_cli.models.spec import build
+from sslmc_cli.models.table import NO_CLASS, FeatureScaling, RowClusters, TableData, TableTruth
 
 CHUNK_VALUES = 1 << 20
 
@@ -41,97 +40,87 @@ KEPT_FITS = 64
 class Clusters:
     """One fit."""
 
-    name: str
     count: int
     converged: bool
-    model: Any = None  # the fitted estimator, if it can place new points
-    labels: Indices | None = None  # or else the cluster of each point that was fitted
+    model: Any  # the fitted estimator
+    labels: Indices | None = None  # of the points that a user's estimator was fitted to
 
-    def region(self, x: Array) -> Indices:
-        """[point]: each point's cluster. Without a model, x must be the points that were fitted."""
-        if self.labels is not None:
-            assert len(x) == len(self.labels)
-            return self.labels
-        with _quietly(self.name):
-            labels = np.concatenate(
-                [estimators.cluster_of(self.model, chunk) for chunk in self._chunks(x)]
-            )
-            return _numbered(labels, self.count)
+    def region(self, x: Any) -> Indices:
+        """[point]: each point's cluster."""
+        labels = [estimators.cluster_of(self.model, chunk) for chunk in self._chunks(x)]
+        return _numbered(np.concatenate(labels), self.count)
 
-    def log_joint(self, x: Array) -> Array:
+    def log_joint(self, x: Any) -> Array:
         """[cluster, point]: finite log responsibilities, less the greatest of each point."""
-        if not hasattr(self.model, "predict_proba"):
-            return np.where(np.arange(self.count)[:, None] == self.region(x), 0.0, IMPOSSIBLE)
-        with _quietly(self.name):
-            return np.hstack(
-                [relative_to_best(_log_scores(self.model, c)) for c in self._chunks(x)]
-            )
+        return np.hstack([relative_to_best(_log_scores(self.model, c)) for c in self._chunks(x)])
 
-    def _chunks(self, x: Array) -> Iterator[Array]:
+    def _chunks(self, x: Any) -> Iterator[Any]:
         """Copies, since a step of a pipeline may work in place."""
-        size = 1 + CHUNK_VALUES // (self.count + x.shape[1])
-        return (x[start : start + size].copy() for start in range(0, len(x), size))
+        size, rows = 1 + CHUNK_VALUES // (self.count + x.shape[1]), getattr(x, "iloc", x)
+        return (rows[start : start + size].copy() for start in range(0, len(x), size))
 
 
 @dataclass(frozen=True)
 class Clusterer:
-    """What is fitted: the built-in gaussian or kmeans, or a user's estimator under any name."""
+    """What is fitted: a built-in learner, or a user's estimator under any name."""
 
     name: str
     clusters: int | None  # None leaves a user's estimator its own number
-    estimator: Any = field(default=None, repr=False, compare=False)
-    digest: str = field(default="", init=False)  # of the estimator, with all its parameters
+    own: UserEstimator | None = None
 
-    def __post_init__(self) -> None:
-        if self.estimator is None:
-            return
-        estimators.check_clusterer(self.estimator)
-        if self.clusters is not None and not estimators.can_be_sized(self.estimator):
-            raise InputError(f"{self.name} finds its own number of clusters: omit clusters")
-        with _quietly(self.name):
-            estimator = estimators.fresh_copy(self.estimator, lambda: 0, clusters=self.clusters)
-            digest = hashlib.sha256(cloudpickle.dumps(estimator)).hexdigest()
-        object.__setattr__(self, "estimator", estimator)
-        object.__setattr__(self, "digest", digest)
+    @classmethod
+    def of_user(cls, name: str, clusters: int | None, estimator: Any) -> "Clusterer":
+        estimators.check_clusterer(estimator)
+        if clusters is not None and not estimators.can_be_sized(estimator):
+            raise InputError(f"{name} finds its own number of clusters: omit clusters")
+        return cls(name, clusters, UserEstimator.of("learner", name, estimator, clusters))
 
     @property
     def is_soft(self) -> bool:
-        if self.estimator is None:
-            return self.name == "gaussian"
-        return hasattr(self.estimator, "predict_proba")
+        if self.own:
+            return hasattr(self.own.estimator, "predict_proba")
+        return BUILT_IN[self.name].is_soft
 
     @property
     def scores_new_points(self) -> bool:
-        return self.estimator is None or estimators.places_new_rows(self.estimator)
+        return not self.own or estimators.places_new_rows(self.own.estimator)
 
     @property
     def count(self) -> int | None:
         """M, if it is known before fitting."""
-        if self.estimator is None:
+        if not self.own:
             return self.clusters
-        last = estimators.last_step(self.estimator)
+        last = estimators.last_step(self.own.estimator)
         count = getattr(last, estimators.count_parameter(last) or "", None)
         return int(count) if isinstance(count, Integral) else None
 
-    def fit(self, x: Array, seed: int) -> Clusters:
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Hold back scikit-learn's warnings, but no other thread's notes; explain its failures."""
         import_module("sklearn")  # before the limit, which only finds loaded libraries
+        with (
+            self.own.configured() if self.own else nullcontext(),
+            threadpool_limits(1, user_api="openmp"),  # more would change the last digits
+            warnings.catch_warnings(),
+            np.errstate(all="ignore"),
+        ):
+            warnings.filterwarnings("ignore", module="sklearn|scipy|sslmc_cli")
+            try:
+                yield
+            except MemoryError:
+                raise
+            except Exception as error:
+                raise InputError(f"the learner {self.name} failed: {error}") from error
 
-        seed %= 2**32
-        # More threads would add in another order, and change the last digits.
-        with _quietly(self.name), threadpool_limits(1, user_api="openmp"):
-            if self.estimator is None:
-                assert self.clusters is not None
-                model = BUILT_IN[self.name](x, self.clusters, seed)
-                return Clusters(self.name, self.clusters, _has_converged(model), model)
-
-            model = estimators.fresh_copy(self.estimator, lambda: seed)
-            labels = estimators.fitted_clusters(model, x.copy)
-            count = max(self.count or 0, int(labels.max()) + 1) + bool(labels.min() < 0)
-            if self.scores_new_points:
-                return Clusters(self.name, count, _has_converged(model), model)
-            return Clusters(
-                self.name, count, _has_converged(model), labels=_numbered(labels, count)
-            )
+    def fit(self, x: Any, seed: int) -> Clusters:
+        if not self.own:
+            assert self.clusters
+            model = BUILT_IN[self.name].fit(x, self.clusters, seed)
+            return Clusters(self.clusters, _has_converged(model), model)
+        model = estimators.fresh_copy(self.own.estimator, lambda: seed)
+        labels = estimators.fitted_clusters(model, x.copy)
+        count = max(self.count or 0, int(labels.max()) + 1) + bool(labels.min() < 0)
+        return Clusters(count, _has_converged(model), model, _numbered(labels, count))
 
 
 def _log_scores(model: Any, x: Array) -> Array:
@@ -163,35 +152,26 @@ def _has_converged(model: Any) -> bool:
     return bool(getattr(last, "converged_", ended_early))
 
 
-@contextmanager
-def _quietly(name: str) -> Iterator[None]:
-    """Hold back scikit-learn's warnings, but no other thread's notes, and explain its failures."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.filterwarnings("ignore", module=f"sklearn|scipy|{__name__}")
-        try:
-            yield
-        except MemoryError:
-            raise
-        except Exception as error:
-            raise InputError(f"the learner {name} failed: {error}") from error
-
-
-_kept_fits: dict[tuple[str, str, float, int], Clusters] = {}
+_kept_fits: dict[tuple[Any, ...], Clusters] = {}
 
 
 @dataclass(frozen=True)
-class FittedClusters(Learner):
+class FittedClusters(TableLearner):
     """One fit to u unlabelled points serves many trials."""
 
     clusterer: Clusterer
     u: float  # inf for all the rows of a table
-    library: str = field(default_factory=partial(version, "scikit-learn"))  # for checkpoints
 
     setting = "learner"
 
     @property
     def is_users(self) -> bool:
-        return self.clusterer.estimator is not None
+        return self.clusterer.own is not None
+
+    @property
+    def algorithm(self) -> str:  # type: ignore[override]
+        name = self.clusterer.name
+        return name if self.is_users else BUILT_IN[name].algorithm
 
     def clusters(self, truth: Any) -> int | None:
         return self.clusterer.count
@@ -206,10 +186,10 @@ class FittedClusters(Learner):
         name, least = self.clusterer.name, max(self.clusterer.count or 0, 2)
         if isinstance(truth, TableData):
             rows, axes = truth.x.shape
-            if not axes:
+            if (fault := truth.fault_in_features) and not self.is_users:
+                raise SettingError("data", f"{fault}, which {name} cannot fit")
+            if not axes and not truth.text_columns:
                 raise SettingError("learner", "the table has no features to fit")
-            if not self.is_users and not np.isfinite(truth.x).all():
-                raise SettingError("data", f"X holds NaN or inf, which {name} cannot fit")
             if rows < self.u < inf:
                 raise SettingError("u", f"the table has only {rows:,} rows")
         else:
@@ -237,40 +217,63 @@ class FittedClusters(Learner):
 
     def learn(self, truth: Any, rng: np.random.Generator, trials: int) -> Stage1:
         seed = int(rng.integers(2**32))
-        if isinstance(truth, TableData):
-            true, fit = truth_of(truth), self._fit_to_rows(truth, seed, rng)
-            rows = truth.labelled
-        else:
-            _, unlabelled = build(truth).draw(rng, (int(self.u), 1))
-            fit = self.clusterer.fit(unlabelled.reshape(int(self.u), -1).astype(float), seed)
-            true, rows = _sampled_truth(truth, rng), slice(None)
-        return stage1_of_table(true, self._of_rows(fit, true, rows), unconverged=not fit.converged)
+        if not isinstance(truth, TableData):
+            return self._learn_mixture(build(truth), seed, rng)
+        if self.u >= (rows := len(truth.x)):
+            return self.learn_table(truth, slice(None), seed)
+        return self.learn_table(truth, rng.choice(rows, int(self.u), replace=False), seed)
 
-    def _fit_to_rows(self, data: TableData, seed: int, rng: np.random.Generator) -> Clusters:
+    def _learn_mixture(self, mixture: Mixture, seed: int, rng: np.random.Generator) -> Stage1:
+        """The rules get its points in its own units, as they do without a learner."""
+        u = int(self.u)
+        unlabelled = mixture.draw(rng, (u, 1))[1].reshape(u, -1)
+        classes, points = mixture.draw(rng, (1, SAMPLE_ROWS))
+        points = points.astype(float)
+        true = TableTruth(points[0], classes[0], mixture.class_chances(points)[:, 0])
+        x = np.vstack([unlabelled, true.x.reshape(SAMPLE_ROWS, -1)])
+        table, scaling = (
+            TableData(x, np.full(len(x), NO_CLASS)),
+            FeatureScaling.of(x[:u], self.scale),
+        )
+        clusters, reports = self.cluster(table, slice(u), slice(u, None), scaling, seed)
+        return stage1_of_table(true, clusters, reports, FeatureScaling())
+
+    def cluster(
+        self,
+        table: TableData,
+        fitted: SomeRows,
+        placed: SomeRows,
+        scaling: FeatureScaling,
+        seed: int,
+    ) -> tuple[RowClusters, dict[str, float]]:
+        def features(rows: SomeRows) -> Any:
+            return table.for_estimator(scaling, rows) if self.is_users else scaling(table.x[rows])
+
+        with self.clusterer.at_work():
+            fit = self._fit(features(fitted), seed)
+            if self.clusterer.is_soft:
+                clusters = RowClusters(fit.count, scores=fit.log_joint(features(placed)))
+            else:
+                hard = np.zeros(len(table.x), np.min_scalar_type(fit.count))
+                if self.clusterer.scores_new_points:
+                    hard[placed] = fit.region(features(placed))
+                if fit.labels is not None:  # predict may know nothing of noise
+                    hard[fitted] = fit.labels
+                clusters = RowClusters(fit.count, hard=hard[placed])
+        centres = getattr(fit.model, "cluster_centers_", getattr(fit.model, "means_", ()))
+        if np.shape(centres) == (fit.count, table.x.shape[1]):
+            centres = scaling.undone(np.asarray(centres))
+        else:  # a pipeline has its own, but in other coordinates
+            centres = RowClusters(fit.count, hard=fit.labels).means(table.x[fitted])
+        return replace(clusters, learnt_centres=centres), {"unconverged": not fit.converged}
+
+    def _fit(self, x: Any, seed: int) -> Clusters:
         """The cases of a sweep often ask for the same fit. A user's estimator may have changed."""
-        key = data.digest, repr(self.clusterer), self.u, seed
-        if fit := _kept_fits.get(key):
-            return fit
-        x = np.asarray(data.x)
-        if self.u < len(x):
-            x = x[rng.choice(len(x), int(self.u), replace=False)]
-        fit = self.clusterer.fit(x, seed)
-        if not self.is_users:
+        if self.is_users:
+            return self.clusterer.fit(x, seed)
+        key = sha256(np.ascontiguousarray(x).data).digest(), x.shape, self.clusterer, seed
+        if not (fit := _kept_fits.get(key)):
             if len(_kept_fits) >= KEPT_FITS:
                 _kept_fits.clear()
-            _kept_fits[key] = fit
+            fit = _kept_fits[key] = self.clusterer.fit(x, seed)
         return fit
-
-    def _of_rows(self, fit: Clusters, true: TableTruth, rows: Indices | slice) -> RowClusters:
-        if fit.labels is not None:
-            return RowClusters(true.x, fit.count, hard=fit.labels[rows])
-        x = true.x.reshape(len(true.x), -1)
-        if self.clusterer.is_soft:
-            return RowClusters(true.x, fit.count, scores=fit.log_joint(x))
-        return RowClusters(true.x, fit.count, hard=fit.region(x))
-
-
-def _sampled_truth(spec: MixtureSpec, rng: np.random.Generator) -> TableTruth:
-    classes, points = build(spec).draw(rng, (1, SAMPLE_ROWS))
-    chances = build(spec).class_chances(points.astype(float))[:, 0]
-    return TableTruth(points[0].astype(float), classes[0], chances)

@@ -2,17 +2,16 @@
 
 from typing import Any
 
+from sslmc_cli.learners.base import BuiltInClusterer
 from sslmc_cli.models.arrays import Array
 
 
 def fit(x: Array, clusters: int, seed: int) -> Any:
     from sklearn.cluster import KMeans
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import MinMaxScaler
 
-    # By its range: its standard deviation would blow up a column that is nearly always 0.
-    scaler = MinMaxScaler().fit(x)
-    scaler.scale_[scaler.data_range_ == 0] = 0  # a constant column says nothing of new points
-    kmeans = KMeans(clusters, n_init=1, random_state=seed).fit(scaler.transform(x))
+    kmeans = KMeans(clusters, n_init=1, random_state=seed).fit(x)
     del kmeans.labels_  # as long as x, and many fits are kept
-    return make_pipeline(scaler, kmeans)
+    return kmeans
+
+
+LEARNER = BuiltInClusterer("kmeans", "k-means", "k-means", fit, is_soft=False)

@@ -1,31 +1,18 @@
 """`memberships`: the table itself gives each row's cluster, or its probability of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from sslmc_cli.learners.base import Learner, Stage1, stage1_of_table, truth_of
+from sslmc_cli.learners.base import SomeRows, Stage1, TableLearner
 from sslmc_cli.models.general import relative_to_best
-from sslmc_cli.models.table import RowClusters, TableData
-
-
-@lru_cache(maxsize=1)
-def _given(data: TableData) -> Stage1:
-    true, count = truth_of(data), GivenClusters().clusters(data)
-    given = np.asarray(data.memberships)[data.labelled]
-    if given.ndim == 1:
-        return stage1_of_table(true, RowClusters(true.x, count, hard=given))
-    with np.errstate(divide="ignore"):
-        scores = relative_to_best(np.log(given.T, order="C"))
-    return stage1_of_table(true, RowClusters(true.x, count, scores=scores))
+from sslmc_cli.models.table import FeatureScaling, RowClusters, TableData
 
 
 @dataclass(frozen=True)
-class GivenClusters(Learner):
-    """The table's memberships."""
-
+class GivenClusters(TableLearner):
     setting = "memberships"
 
     def clusters(self, truth: Any) -> int:
@@ -35,5 +22,27 @@ class GivenClusters(Learner):
     def is_soft(self, truth: Any) -> bool:
         return truth.memberships.ndim == 2
 
+    def cluster(
+        self,
+        table: TableData,
+        fitted: SomeRows,
+        placed: SomeRows,
+        scaling: FeatureScaling,
+        seed: int,
+    ) -> tuple[RowClusters, dict[str, float]]:
+        given, count = np.asarray(table.memberships), self.clusters(table)
+        if given.ndim == 1:
+            clusters = RowClusters(count, hard=given)
+        else:
+            with np.errstate(divide="ignore"):
+                clusters = RowClusters(count, scores=relative_to_best(np.log(given.T, order="C")))
+        centres = clusters.take(fitted).means(table.x[fitted])
+        return replace(clusters.take(placed), learnt_centres=centres), {}
+
     def learn(self, truth: Any, rng: np.random.Generator, trials: int) -> Stage1:
-        return _given(truth)
+        return _learnt(self, truth)
+
+
+@lru_cache(maxsize=1)
+def _learnt(learner: GivenClusters, table: TableData) -> Stage1:
+    return learner.learn_table(table, slice(None), 0)

@@ -44,6 +44,10 @@ class Clustering(Hashable, Protocol):
     def centres(self) -> Array:
         """[M], [M, trial] or [M, d]: each cluster's mean, or its median if it has none."""
 
+    @property
+    def weights(self) -> Array:
+        """[M] or [M, trial]: η, the share of the points that it believes each cluster has."""
+
     def for_trials(self, trials: slice | Indices) -> Self:
         """Those trials of a clustering learnt anew in each trial. Any other returns itself."""
         return self
@@ -110,6 +114,10 @@ class Mixture(Truth, Clustering):
     @property
     def count(self) -> int:
         return len(self.priors)
+
+    @property
+    def weights(self) -> Array:
+        return self.priors
 
     @cached_property
     def least_error(self) -> float:

@@ -17,7 +17,7 @@ class MixtureSpec:
     shift: float = 0.0  # to the left; in units of σ for the paper's Gaussians
     unit: float = field(default=1.0, compare=False)  # that σ, in the config's units
 
-    has_features = True
+    fault_in_features = None
 
     @property
     def setting(self) -> str:

@@ -1,17 +1,47 @@
 """A real table: as a config names it, as the truth, and as clusters. A point is a row's number."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from sslmc_cli.errors import quoted
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Cells, Clustering, Scored, Truth
 from sslmc_cli.models.general import IMPOSSIBLE, random_region, winners
 
 NO_CLASS = -1
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureScaling:
+    """The key `scale`. By default it changes nothing."""
+
+    origin: Array | None = None  # [axis]
+    unit: Array | None = None  # [axis]; 0 for a constant column, which says nothing of new rows
+
+    @classmethod
+    def of(cls, x: Array, scale: str) -> "FeatureScaling":
+        if scale == "none":
+            return cls()
+        least = np.fmin.reduce(x)  # a user's estimator may take NaN
+        extent = np.fmax.reduce(x) - least
+        if scale == "range":
+            return cls(least, extent)
+        return cls(np.nanmean(x, axis=0), np.nanstd(x, axis=0) * (extent > 0))
+
+    def __call__(self, x: Array) -> Array:
+        if self.unit is None:
+            return x
+        scaled = x - self.origin
+        scaled *= np.divide(1, self.unit, out=np.zeros_like(self.unit), where=self.unit > 0)
+        return scaled
+
+    def undone(self, scaled: Array) -> Array:
+        return scaled if self.unit is None else self.origin + scaled * self.unit
 
 
 @dataclass(frozen=True)
@@ -22,6 +52,9 @@ class TableData:
     classes: Indices = field(repr=False, compare=False)  # [row], or NO_CLASS
     # Each row's cluster, [row], or its probability of each, [row, cluster].
     memberships: Array | None = field(default=None, repr=False, compare=False)
+    # The user's DataFrame, for their own estimators. x holds its columns of numbers.
+    frame: Any = field(default=None, repr=False, compare=False)
+    text_columns: tuple[str, ...] = ()  # the others
     digest: str = field(init=False)
 
     setting = "data"
@@ -33,11 +66,33 @@ class TableData:
             if array is not None:
                 digest.update(repr(array.shape).encode())
                 digest.update(array.reshape(-1).data)
+        if self.frame is not None:
+            texts = [self.frame[name].tolist() for name in self.frame.columns[~self._is_number]]
+            digest.update(repr((self.frame.columns.tolist(), texts)).encode())
         object.__setattr__(self, "digest", digest.hexdigest())
 
     @property
-    def has_features(self) -> bool:
-        return self.x.size > 0
+    def _is_number(self) -> Array:
+        return np.array([str(name) not in self.text_columns for name in self.frame.columns], bool)
+
+    @cached_property
+    def fault_in_features(self) -> str | None:
+        """What keeps the built-in learners and methods from using them."""
+        if self.text_columns:
+            return f"the column {quoted(self.text_columns[0])} holds more than numbers"
+        if not self.x.size:
+            return "the table has no features"
+        return None if np.isfinite(self.x).all() else "X holds NaN or inf"
+
+    def for_estimator(self, scaling: FeatureScaling, rows: Indices | slice = slice(None)) -> Any:
+        """The features of these rows, in the form that the user gave. Never change them."""
+        if self.frame is None:
+            return scaling(self.x[rows])
+        frame = self.frame.iloc[rows]
+        if scaling.unit is not None:
+            frame = frame.copy()
+            frame[frame.columns[self._is_number]] = scaling(self.x[rows])
+        return frame
 
     @property
     def labelled(self) -> Indices | slice:
@@ -159,10 +214,10 @@ class TableTruth(Truth):
 class RowClusters(Clustering):
     """Either each row's cluster, or its scores for all of them."""
 
-    x: Array  # [row, ...]
     clusters: int
     hard: Indices | None = None  # [row]
     scores: Array | None = None  # [cluster, row]: log_joint, with 0 for the best
+    learnt_centres: Array | None = None  # [cluster, axis], in the table's units
     can_tie: bool = field(default=True, init=False)  # a row can be drawn twice, or have a twin
 
     __hash__ = object.__hash__
@@ -170,6 +225,10 @@ class RowClusters(Clustering):
     @property
     def count(self) -> int:
         return self.clusters
+
+    @property
+    def centres(self) -> Array:
+        return np.asarray(self.learnt_centres)
 
     @cached_property
     def members(self) -> tuple[Indices, Indices, Array]:
@@ -185,19 +244,30 @@ class RowClusters(Clustering):
         return GroupSampler(*self.members)
 
     @cached_property
-    def centres(self) -> Array:
-        """The means of the regions' rows. An empty region's is that of all the rows."""
-        (rows, regions, share), axes = self.members, self.x.reshape(len(self.x), -1).T
-        sizes = np.bincount(regions, share, self.count)
-        sums = np.array([np.bincount(regions, own[rows] * share, self.count) for own in axes])
-        means = np.where(sizes > 0, sums / np.maximum(sizes, 1e-300), axes.mean(axis=1)[:, None])
-        return means.T.reshape(self.count, *self.x.shape[1:])
+    def weights(self) -> Array:
+        assert self.scores is not None
+        return softmax(self.scores, axis=0).mean(axis=1)
+
+    def take(self, rows: Indices | slice) -> "RowClusters":
+        if self.scores is None:
+            return replace(self, hard=np.asarray(self.hard)[rows])
+        return replace(self, scores=np.ascontiguousarray(self.scores[:, rows]))
+
+    def means(self, x: Array) -> Array:
+        """[region, axis]: of its rows in x. An empty region's is that of all the rows."""
+        rows, regions, share = self.members
+        means, sizes = np.tile(x.mean(axis=0), (self.count, 1)), np.bincount(regions, share)
+        filled = np.flatnonzero(sizes)
+        for axis, own in enumerate(x.T):
+            means[filled, axis] = np.bincount(regions, own[rows] * share)[filled] / sizes[filled]
+        return means
 
     @cached_property
     def _only_region(self) -> Indices | None:
         """[row], unless clusters tie at some row."""
         rows, regions, _ = self.members
-        return regions.astype(np.min_scalar_type(self.count)) if len(rows) == len(self.x) else None
+        is_tied = len(rows) > rows[-1] + 1
+        return None if is_tied else regions.astype(np.min_scalar_type(self.count))
 
     @cached_property
     def _scores_by_row(self) -> Array:

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import version
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from sslmc_cli.models.base import Component
 from sslmc_cli.results.result import ExperimentConfig
 from sslmc_cli.runner.blocks import versions
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FORMAT_2_RULES = ("pcssl", "voting", "predictive", "noise_aware", "centroid", "supervised")
 
 
@@ -32,12 +31,14 @@ def _with_functions(manifest: dict[str, Any]) -> dict[str, Any]:
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
     1: lambda manifest: manifest | {"solver": None},  # it was not recorded
     2: _with_functions,
+    3: lambda manifest: manifest,  # without scale and bands, whose defaults serve
 }
 
 
 class StoredConfig(dict[str, Any]):
     """A manifest's config, with what else decided its numbers."""
 
+    format_version: int  # as it was stored
     versions: dict[str, str]
     solver: str | None
     functions: list[str]  # the rules and choosers that were a user's own
@@ -83,6 +84,7 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
             for older in range(int(version), FORMAT_VERSION):
                 manifest = MIGRATIONS[older](manifest)
             stored = StoredConfig(manifest["config"])
+            stored.format_version = version
             stored.versions = dict(manifest.get("versions") or {})
             stored.solver = manifest.get("solver")
             stored.functions = [str(name) for name in manifest.get("functions") or ()]
@@ -102,8 +104,7 @@ def solver_of(config: ExperimentConfig) -> str | None:
 
 
 def versions_of(config: ExperimentConfig) -> dict[str, str]:
-    has_learner = any(vars(case).get("learner") for case in config.cases)
-    return versions() | ({"scikit-learn": version("scikit-learn")} if has_learner else {})
+    return versions() | {name: own for case in config.cases for name, own in case.libraries.items()}
 
 
 def method_names(config: ExperimentConfig, *, is_users: bool) -> set[str]:

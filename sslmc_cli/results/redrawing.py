@@ -15,13 +15,13 @@ from sslmc_cli.config.sources import config_bytes
 from sslmc_cli.errors import InputError, RunError, about, quoted
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.methods import MethodRegistry
-from sslmc_cli.figures.style import StyleSheet
+from sslmc_cli.figures.style import read_styles
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.results.manifest import read_manifest
 from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result, figure_files
 from sslmc_cli.results.table import RowError
-from sslmc_cli.tables.files import prepare_folder, replace_files
+from sslmc_cli.tables.files import prepare_folder, refuse_inputs, replace_files
 from sslmc_cli.tables.numbers import decimal_marks, read_numbers
 from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.table import Table
@@ -139,9 +139,11 @@ def _with_our_header(table: Table, config: ExperimentConfig) -> Table:
 
 
 def redraw(
-    table: Path, formats: Sequence[str], overrides: Mapping[str, Any], sheet: StyleSheet
+    table: Path, formats: Sequence[str], overrides: Mapping[str, Any], styles: Sequence[str]
 ) -> tuple[list[Path], list[str]]:
     """The files that it wrote, and the figure's notes."""
+    with about("--style"):
+        sheet = read_styles(styles)
     if table.suffix.lower() != ".csv":
         raise InputError(f"{table}: give the result's table, {table.stem}.csv")
     try:
@@ -165,5 +167,6 @@ def redraw(
         except RuntimeError as error:  # as when a style asks for LaTeX, and there is none
             raise RunError(f"{table}: cannot be drawn: {error}") from None
     prepare_folder(table.parent)
+    refuse_inputs((table.parent / file for file in figures), [table, manifest, *map(Path, styles)])
     replace_files(table.parent, figures)
     return [table.parent / file for file in figures], result.figure_notes

@@ -1,6 +1,7 @@
 """Repeat a stored result from its manifest, or say what differs here."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 from sslmc_cli.config.resolve import resolve
 from sslmc_cli.errors import InputError, install_hint, quoted
 from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.base import Case
 from sslmc_cli.experiments.data import ConfigContext
 from sslmc_cli.experiments.methods import MethodRegistry
 from sslmc_cli.results.manifest import StoredConfig, method_names, solver_of, versions_of
 from sslmc_cli.results.result import ExperimentConfig
-from sslmc_cli.solvers.choice import SOLVERS, solver_for
+from sslmc_cli.solvers.selection import SOLVERS, solver_for
 
 ALWAYS_INSTALLED = "scipy"
 WITHIN_INTERVALS = "so simulated numbers may repeat only within their intervals"
@@ -34,6 +36,22 @@ def _edited_tables(config: ExperimentConfig, stored: StoredConfig) -> list[str]:
     ]
 
 
+def _corrections(case: Case) -> Iterator[str]:
+    """What was wrong with such a case up to format 3."""
+    given = defaultdict(lambda: None, vars(case))
+    rules, sampling = set(map(str, given["methods"] or ())), str(given["sampling"])
+    if given["data"] and given["scale"] != "none" and rules & {"supervised", "centroid"}:
+        yield "supervised and centroid now get scaled features, as a learner does"
+    if (given["data"] or given["learner"]) and "centroid" in rules:
+        yield "centroid now uses the centres that were learnt"
+    if given["learner"]:
+        yield "the intervals now allow for an optimum that no fit has found"
+    if sampling == "per_class" and (given["confidence"] or "predictive" in rules):
+        yield "the posterior now allows for the choice of classes, where their weights differ"
+    if sampling == "informative":
+        yield "informative no longer lets rounding choose among equally good points"
+
+
 def _as_stored(config: ExperimentConfig, stored: StoredConfig) -> ExperimentConfig:
     built_in = method_names(config, is_users=False) - method_names(config, is_users=True)
     if shadowed := built_in.intersection(stored.functions):
@@ -42,6 +60,10 @@ def _as_stored(config: ExperimentConfig, stored: StoredConfig) -> ExperimentConf
             "give it with --rules FILE.py"
         )
     cases, notes, here = config.cases, _edited_tables(config, stored), solver_of(config)
+    if stored.format_version < 4 and (
+        corrections := dict.fromkeys(text for case in cases for text in _corrections(case))
+    ):
+        notes.append(f"the manifest's numbers were corrected: {'; '.join(corrections)}")
     if here and stored.solver == ALWAYS_INSTALLED != here:
         cases = [case.with_solver(ALWAYS_INSTALLED) for case in cases]
         notes.append(

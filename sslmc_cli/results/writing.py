@@ -1,16 +1,15 @@
 """Write a result's files, but never over a file that sslmc did not write."""
 
-import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from sslmc_cli.config.sources import MAX_MANIFEST_BYTES
-from sslmc_cli.errors import InputError
+from sslmc_cli.errors import InputError, about
 from sslmc_cli.figures import style
 from sslmc_cli.results.manifest import is_stored_manifest, manifest_bytes
-from sslmc_cli.results.result import Result
-from sslmc_cli.tables.files import prepare_file, prepare_folder, replace_files
+from sslmc_cli.results.result import ExperimentConfig, Result
+from sslmc_cli.tables.files import prepare_file, prepare_folder, refuse_inputs, replace_files
 
 FORMATS = ("png", "pdf")
 PNG_RESOLUTION = b"pHYs" + 2 * (5906).to_bytes(4)  # 150 dots an inch, straight after the header
@@ -69,16 +68,21 @@ def _refuse_foreign(out: Path, name: str) -> None:
         )
 
 
-def prepare(out: Path, sources: Mapping[str, Path | None]) -> Path:
-    """Check that the results can be written, and return the folder for checkpoints."""
+def prepare(out: Path, configs: Mapping[str, ExperimentConfig], read: Iterable[Path]) -> Path:
+    """Check that the results can be written, and return the folder for checkpoints.
+
+    read has the files of the configs and of any rules. A manifest that is replayed may be renewed.
+    """
     prepare_folder(out)
-    configs = {os.path.realpath(source) for source in sources.values() if source}
-    for name in sources:
-        for file in (out / f"{name}.{suffix}" for suffix in ("csv", "json", *FORMATS)):
+    inputs = {path for path in read if not is_stored_manifest(_start(path, MAX_MANIFEST_BYTES))}
+    for case in (case for config in configs.values() for case in config.cases):
+        inputs |= {table.path for table in case.tables.values() if table.path}
+    for name in configs:
+        files = [out / f"{name}.{suffix}" for suffix in ("csv", "json", *FORMATS)]
+        for file in files:
             prepare_file(file)
-            is_config = os.path.realpath(file) in configs
-            if is_config and not is_stored_manifest(_start(file, MAX_MANIFEST_BYTES)):
-                raise InputError(f"{file}: a result would replace this config; change --out")
+        with about("--out"):
+            refuse_inputs(files, inputs)
         _refuse_foreign(out, name)
     prepare_folder(out / ".checkpoints")
     return out / ".checkpoints"

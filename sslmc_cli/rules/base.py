@@ -42,6 +42,7 @@ class BlockContext:
     l_max: int
     unit: float = 1.0  # of x, in the config's units
     mismatch: bool = False  # whether it is asked for
+    is_class_chosen: bool = False  # before its point, as by per_class
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,20 @@ class Batch:
 
     @cached_property
     def x(self) -> Array:
-        """[label, trial], or [label, trial, axis]."""
-        return self.stage1.true.features(self.points)
+        """[label, trial], or [label, trial, axis]: scaled, as the learner had them."""
+        return self.stage1.scaling(self.stage1.true.features(self.points))
 
     @cached_property
     def log_joint(self) -> Array:
         """[cluster, label, trial]: log(η_j f_j(x)), up to a constant for each point."""
         return self.stage1.matching.log_joint(self.points)
+
+    def log_likelihood(self, block: BlockContext) -> Array:
+        """As log_joint, for a posterior. Where the class was chosen, it is f_j(x), without η_j."""
+        if not block.is_class_chosen:
+            return self.log_joint
+        weights = self.stage1.matching.weights.reshape(self.stage1.M, 1, -1).clip(min=1e-300)
+        return self.log_joint - np.log(weights / weights.max(axis=0)).astype(self.log_joint.dtype)
 
     @cached_property
     def regions(self) -> Indices:
@@ -95,7 +103,7 @@ class LabelDistribution:
     weights: Array | None
     noise: float
     is_random: bool  # the points are
-    is_fair: bool  # they are within each region
+    is_uniform_in_region: bool  # they are within each region
 
 
 # Follows one rule through a block: given each batch in turn, it says how the rule fared.
@@ -111,6 +119,8 @@ class Rule(ABC):
 
     needs: ClassVar[Needs] = Needs()
     makes_match: ClassVar[bool] = True  # whether it gives each region a class
+    uses_clusters: ClassVar[bool] = True
+    assumes_random_classes: ClassVar[bool] = False  # as eq. 8 does, by its η
     errs_locally: ClassVar[bool] = True  # whether its rare failures misname only a few regions
     random_tie_bias: ClassVar[float] = 0.0  # at most, in standard deviations of one trial
 

@@ -15,7 +15,7 @@ def _is_line(stage1: Stage1) -> bool:
 
 def _distances(stage1: Stage1, x: Array) -> Array:
     """[component, label, trial], up to a constant for each point."""
-    centres = stage1.matching.centres
+    centres = stage1.centres
     if not _is_line(stage1):
         return np.array([np.linalg.norm(x - centre, axis=-1) for centre in centres])
     centres = centres.reshape(len(centres), 1, -1)
@@ -29,7 +29,7 @@ class Centroid(AssignmentRule):
 
     def evidence(self, batch: Batch, block: BlockContext) -> Weights:
         # In units of the centres' spread, so that the solvers' tolerance for ties suits any scale.
-        spread = np.ptp(batch.stage1.matching.centres, axis=0).max() or 1.0
+        spread = np.ptp(batch.stage1.centres, axis=0).max() or 1.0
         distances = _distances(batch.stage1, batch.x)
         return Weights((distances.min(axis=0) - distances) / spread)
 
@@ -37,7 +37,7 @@ class Centroid(AssignmentRule):
         """On a line, two points on one side of two centres are as far from them either way."""
         stage1 = block.stage1
         is_finite = not isinstance(stage1.true, Mixture)  # one row can get two labels
-        centres = np.unique(stage1.matching.centres, axis=0)
+        centres = np.unique(stage1.centres, axis=0)
         if _is_line(stage1) or is_finite or len(centres) < stage1.K:
             return Ties.BUT_FOR_ROUNDING
         return Ties.NEVER

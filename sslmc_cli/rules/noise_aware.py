@@ -24,6 +24,8 @@ def log_likelihood(log_joint: Array, noise: float) -> Array:
 class NoiseAware(AssignmentRule):
     """It knows the annotator's rate of noise. Without noise it is PC_SSL."""
 
+    assumes_random_classes = True
+
     def evidence(self, batch: Batch, block: BlockContext) -> Weights:
         return Weights(log_likelihood(batch.log_joint, block.noise))
 
@@ -48,12 +50,12 @@ POSTERIOR_NEEDS = Needs(one_to_one=True, probabilities=True, max_classes=subsets
 
 class MatchPosterior:
     def __init__(self, block: BlockContext) -> None:
-        K, self._noise = block.stage1.K, block.noise
+        K, self._block = block.stage1.K, block
         self.scores = np.zeros((K, K, block.trials))  # [class, component, trial]
 
     def add(self, batch: Batch, trials: Indices) -> None:
         """One more label in each of these trials."""
-        evidence = log_likelihood(batch.log_joint, self._noise)[:, 0]
+        evidence = log_likelihood(batch.log_likelihood(self._block), self._block.noise)[:, 0]
         self.scores[batch.classes[0], :, trials] += evidence.T
 
     def of(self, trials: Indices) -> Posterior:

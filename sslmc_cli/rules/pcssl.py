@@ -14,6 +14,8 @@ from sslmc_cli.theory.exponents import Confusions, pcssl_confusions
 
 
 class PCSSL(ClassicRule):
+    assumes_random_classes = True
+
     def evidence(self, batch: Batch, block: BlockContext) -> Weights:
         # Eq. 8 prints the class's prior η_i, which cancels. The component's weight belongs there.
         return Weights(batch.log_joint)

@@ -66,7 +66,7 @@ class Plurality(Rule):
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
         """Fair labels reveal each region's commonest class, whatever the noise."""
-        if labels.is_fair and stage1.matching is stage1.classifying:
+        if labels.is_uniform_in_region and stage1.matching is stage1.classifying:
             return stage1.regret.min(axis=0).sum(axis=0)
         return None
 

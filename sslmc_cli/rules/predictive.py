@@ -88,7 +88,7 @@ class _Sample:
 
 class _PredictiveState:
     def __init__(self, block: BlockContext, rng: np.random.Generator) -> None:
-        stage1, self.trials = block.stage1, block.trials
+        stage1, self.block, self.trials = block.stage1, block, block.trials
         self.scores, self.floor = RunningScores(stage1.K, block.l_max), np.trace(stage1.regret)
         self.cells, _ = coarse_cells(stage1.true, stage1.classifying)
         true_mass = self.cells.true_mass
@@ -98,7 +98,8 @@ class _PredictiveState:
         self.sample = None if is_line else _Sample(stage1, block.trials, rng)
 
     def track(self, batch: Batch) -> Outcome:
-        log_likelihood = self.scores.add(batch.classes, Weights(batch.log_joint), batch.wanted)
+        evidence = Weights(batch.log_likelihood(self.block))
+        log_likelihood = self.scores.add(batch.classes, evidence, batch.wanted)
         K, _, sets = log_likelihood.shape
         excess, tile = np.empty(sets), max(32, TILE_VALUES // max(self.loss.size, K * 2 ** (K - 2)))
         for start in range(0, sets, tile):

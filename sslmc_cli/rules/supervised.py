@@ -11,7 +11,7 @@ import numpy as np
 
 from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.base import Mixture, Truth
+from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Needs, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
@@ -41,23 +41,25 @@ def _tested_excess(x: Array, loss: Array, means: Array) -> Array:
     return ((nearest * loss).sum(axis=0) / nearest.sum(axis=0)).mean(axis=0)
 
 
-def _judge(true: Truth, trials: int, rng: np.random.Generator) -> Judge:
+def _judge(stage1: Stage1, trials: int, rng: np.random.Generator) -> Judge:
+    true = stage1.true
     if isinstance(true, Mixture) and true.is_continuous_line:
         return partial(_exact_excess, true)
     count = int(np.clip(TEST_VALUES // (trials * prod(true.point_shape)), 1, TEST_POINTS))
     _, points = true.draw(rng, (count, trials))
     # A decision loses what its posterior lacks of the best one: less noisy than counting errors.
-    x, posterior = true.features(points), true.class_chances(points)
+    x, posterior = stage1.scaling(true.features(points)), true.class_chances(points)
     return partial(_tested_excess, x.reshape(count, trials, -1), posterior.max(axis=0) - posterior)
 
 
 class Supervised(Rule):
     needs = Needs(features=True)
     makes_match = False
+    uses_clusters = False
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
         true, K, trials = block.stage1.true, block.stage1.K, block.trials
-        judge, each = _judge(true, trials, rng), np.arange(trials)
+        judge, each = _judge(block.stage1, trials, rng), np.arange(trials)
         counts, sums = np.zeros((K, trials, 1)), np.zeros((K, trials, prod(true.point_shape)))
 
         def track(batch: Batch) -> Outcome:

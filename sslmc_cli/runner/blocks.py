@@ -1,7 +1,7 @@
 """A simulation in seeded blocks: those that are sent to a worker, and those that are merged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from hashlib import sha256
 from importlib.metadata import version
@@ -47,6 +47,7 @@ class Simulation:
     target: float | None = None  # stop at the first block that brings precision down to this
     has_user_code: bool = False  # if so, a checkpoint serves only if its first block repeats
     unit: str = "trial"  # what a message calls one of its trials, such as "fit" or "search"
+    libraries: dict[str, str] = field(default_factory=dict)  # versions, beside those of versions()
 
     @cached_property
     def identity(self) -> str:
@@ -54,7 +55,7 @@ class Simulation:
         function = self.engine.func
         owner = getattr(function, "__self__", None)  # a MonteCarlo has settings of its own
         engine = owner, function.__qualname__, self.engine.args, self.engine.keywords
-        return digest((engine, self.stream_key, self.seed, self.block_size))[:32]
+        return digest((engine, self.stream_key, self.seed, self.block_size, self.libraries))[:32]
 
 
 @dataclass(frozen=True)

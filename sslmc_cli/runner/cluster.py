@@ -173,7 +173,7 @@ class Cluster:
 
     def _submit(self, task: Task) -> Any:
         call, arrays = self._arrays.pickled(partial(attempt_on_worker, task.call))
-        names = {"source": self._source, "names": {}, "wanted": self._wanted}
+        names = {"source": self._source, "names": {}, "wanted": self._wanted | task.libraries}
         names |= {"task": call, "arrays": arrays}
         key, priority = f"sslmc-{token_hex(16)}", -next(self._order)  # blocks are merged in order
         return self._client.submit(eval, CHECK_AND_RUN, names, key=key, priority=priority)

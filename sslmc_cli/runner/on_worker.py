@@ -18,7 +18,12 @@ def _difference(wanted: "dict[str, str]") -> "str | None":
         return f"a worker runs Python {python_version()}, not {wanted['Python']}"
     from sslmc_cli.runner import blocks
 
-    for package, version in blocks.versions().items():
+    here = dict(blocks.versions())
+    if "scikit-learn" in wanted:
+        import sklearn
+
+        here["scikit-learn"] = sklearn.__version__
+    for package, version in here.items():
         if version != wanted.get(package, version):
             return f"a worker has another version of {package}: {version}, not {wanted[package]}"
     if blocks.code_fingerprint() != wanted["code"]:

@@ -106,6 +106,7 @@ def _unpickled(role: str, name: str, function: bytes) -> UserFunction:
     def on_this_worker(*arguments: Any) -> Any:
         raise failure
 
+    vars(on_this_worker)["__sklearn_clone__"] = on_this_worker  # an estimator is cloned first
     return UserFunction(role, name, on_this_worker)
 
 

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +23,7 @@ class Task:
     call: Callable[[], Any]
     owner: Hashable  # tasks of one owner share the blame for a killed worker
     subject: Any = None  # what it is for; this is never sent
+    libraries: dict[str, str] = field(default_factory=dict)  # versions that a worker must have
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,9 @@ class Runner:
 
     def _next_task(self, tally: Tally, workers: int = 1) -> Task | None:
         bundle = tally.next_bundle(workers) if self._is_wanted(tally) else None
-        return Task(bundle.run, tally.configs, tally) if bundle else None
+        return (
+            Task(bundle.run, tally.configs, tally, tally.simulation.libraries) if bundle else None
+        )
 
     def _bundles(self, first_config: str) -> Iterator[Task]:
         """Earlier simulations first. It ends early if the first config's results are due."""

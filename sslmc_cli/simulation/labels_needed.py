@@ -13,9 +13,9 @@ from sslmc_cli.simulation import search
 from sslmc_cli.simulation.importance import deepest_monte_carlo
 from sslmc_cli.simulation.moments import Estimates, Moments, Name
 from sslmc_cli.simulation.monte_carlo import LEARNER, Plain, floor_of
-from sslmc_cli.simulation.over_fits import OverFits
 from sslmc_cli.simulation.scenario import Scenario
 from sslmc_cli.simulation.search import Basis, Crossing, Search, fit_rngs
+from sslmc_cli.simulation.shared_fits import SharedFits
 from sslmc_cli.streams import stream
 
 FEWEST_FITS, MOST_FITS = 50, 1000  # for a limit, where each trial has its own
@@ -27,16 +27,19 @@ class Limit:
     """The excess risk with unlimited labels, and how far off it may be."""
 
     mean: float
-    margin: float
+    low: float
+    high: float
 
     @classmethod
     def of(cls, by_fit: Array, scenario: Scenario) -> "Limit":
         moments, margin = Moments.of(by_fit), 3.3 * scenario.integration_stderr
-        if moments.trials > 1:
-            margin += float(moments.stderr * stdtrit(moments.trials - 1, SURE))
-        elif scenario.learner.fits:
-            margin = 1.0  # one fit says nothing of the others
-        return cls(float(moments.mean), margin)
+        mean, fits = float(moments.mean), moments.trials
+        if fits > 1:
+            margin += float(moments.stderr * stdtrit(fits - 1, SURE))
+        # The share that another optimum may have, which none of a learner's fits has found.
+        unseen = min(-np.log(1 - SURE) / fits, 1) if scenario.learner.fits else 0
+        low, high = mean * (1 - unseen) - margin, mean + unseen * (1 - 1 / scenario.K) + margin
+        return cls(mean, max(low, min(mean, 0)), high)
 
 
 def _learnt(scenario: Scenario, rng: np.random.Generator) -> Iterator[Stage1]:
@@ -74,11 +77,9 @@ def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | No
 
 
 def _crossing_for(own: Search, limit: Limit | None) -> Crossing:
-    if limit is None:  # more labels can hurt, and only a known limit rules that out
-        return own.run(may_rise_again=True) if own.target > 0 else Crossing()
-    if own.target <= max(limit.mean - limit.margin, 0):
-        return Crossing(limit=limit.mean)
-    return replace(own.run(may_rise_again=False), limit=limit.mean)
+    if own.target <= max(limit.low if limit else 0, 0):
+        return Crossing(limit=limit.mean if limit else np.nan)
+    return replace(own.run(), limit=limit.mean if limit else np.nan)
 
 
 def labels_needed(
@@ -95,11 +96,12 @@ def labels_needed(
         own = replace(scenario, rules=(rule,))
         monte_carlo = Plain() if plain_only else deepest_monte_carlo(own)
         if scenario.learner.fits:
-            monte_carlo = OverFits(Plain(), 1)
+            monte_carlo = SharedFits(Plain(), 1)
         own_search = Search(own, monte_carlo, target, trials, rng, stream(rng, f"search {rule}"))
         crossing = _crossing_for(own_search, limits.get(rule))
         found |= {(key, rule.name): value for key, value in vars(crossing).items()}
-        found["limit_margin", rule.name] = limits[rule].margin if rule in limits else np.nan
+        for end in ("low", "high"):
+            found[f"limit_{end}", rule.name] = getattr(limits.get(rule), end, np.nan)
     return Estimates.of({name: np.array([value], float) for name, value in found.items()})
 
 

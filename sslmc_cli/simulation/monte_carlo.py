@@ -61,11 +61,14 @@ class MonteCarlo(ABC):
     def trials_behind(self, estimates: Estimates) -> int:
         return estimates.trials
 
-    def limits(self, scenario: Scenario, rule: Rule) -> TrialBounds:
+    def limits(self, scenario: Scenario, rule: Rule, quantity: str = "excess") -> TrialBounds:
+        """Of its excess or, on a table, of its error."""
         is_random = np.asarray(scenario.measurements.ls) > 0  # with no label the error is exact
         farthest = is_random * self.farthest(scenario, rule)
         if scenario.is_real:  # a rule that does not go by the clusters can beat their floor
-            return TrialBounds(1, farthest, least=0 if rule.makes_match else -1)
+            return TrialBounds(
+                1, farthest, least=0 if rule.makes_match or quantity == "error" else -1
+            )
         return TrialBounds(1 - scenario.bayes_error, farthest, scenario.integration_stderr)
 
     def interval(self, moments: Moments, limits: TrialBounds) -> tuple[Array, Array]:

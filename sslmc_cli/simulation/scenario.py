@@ -135,8 +135,11 @@ class Scenario:
         by_class = self.chooser.class_weights(np.array(self.truth.priors))
         weights = None if by_class is None else self.annotator.label_weights(by_class)
         return LabelDistribution(
-            weights, self.annotator.noise, self.chooser == RANDOM, self.chooser.is_fair
+            weights, self.annotator.noise, self.chooser == RANDOM, self.chooser.is_uniform_in_region
         )
+
+    def depends_on_fit(self, rule: Rule) -> bool:
+        return rule.uses_clusters or self.chooser.uses_clusters
 
     def block_context(self, stage1: Stage1, trials: int) -> BlockContext:
         return BlockContext(
@@ -147,6 +150,7 @@ class Scenario:
             l_max=self.measurements.ls[-1],
             unit=self.truth.unit,
             mismatch=self.measurements.mismatch,
+            is_class_chosen=self.chooser.chooses_class,
         )
 
     def lack(self, needs: Needs) -> str | None:
@@ -158,8 +162,8 @@ class Scenario:
             return f"needs as many clusters as classes, and does not support {count} for {self.K}"
         if needs.probabilities and not self.learner.is_soft(self.truth):
             return "needs each cluster's probability, and does not support hard clusters"
-        if needs.features and not self.truth.has_features:
-            return "needs features, and does not support a table without any"
+        if needs.features and (fault := self.truth.fault_in_features):
+            return f"needs features, but {fault}"
         if needs.one_model and self.learner.varies_by_trial:
             return f"does not support {self.learner.setting}"
         return None

@@ -10,10 +10,11 @@ import numpy as np
 from sslmc_cli.choosers.base import FromPool
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.spec import MixtureSpec
+from sslmc_cli.models.table import TableData
 from sslmc_cli.simulation.moments import UNSEEN, Estimates, Z
 from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain
-from sslmc_cli.simulation.over_fits import OverFits
 from sslmc_cli.simulation.scenario import MAX_L, Measurements, Scenario
+from sslmc_cli.simulation.shared_fits import SharedFits
 from sslmc_cli.solvers import subsets
 from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.streams import stream
@@ -89,6 +90,12 @@ def _work(scenario: Scenario, monte_carlo: MonteCarlo) -> float:
     return fit + labels * label + reports * match
 
 
+def may_rise_again(scenario: Scenario) -> bool:
+    """More labels can hurt, even on the way to a low limit: one rare point can mislead a rule."""
+    (rule,) = scenario.rules
+    return not (scenario.is_ideal and rule.confusions(scenario.mixture))
+
+
 def fit_rngs(block: np.random.Generator, scenario: Scenario) -> list[np.random.Generator]:
     """Every measurement of a search, and its limit, sees the same fits."""
     return [stream(block, f"fit {number}") for number in range(scenario.learner.fits)]
@@ -103,9 +110,9 @@ class Search:
     block: np.random.Generator  # names the fits' streams
     rng: np.random.Generator
 
-    def run(self, *, may_rise_again: bool) -> Crossing:
+    def run(self) -> Crossing:
         coarse = longest = self._search_coarsely(8 * self.scenario.K)
-        if may_rise_again:
+        if may_rise_again(self.scenario):
             coarse, longest = self._check_far_out(coarse)
         is_in_sight = coarse.low[-1] <= self.target and coarse.excess[-1] <= NEAR * self.target
         curve = self._around_the_crossing(coarse) if is_in_sight else coarse
@@ -120,7 +127,8 @@ class Search:
     def _check_far_out(self, coarse: _Curve) -> tuple[_Curve, _Curve]:
         """The curve to go on from, and the longest. If it rises again, the search starts there."""
         top = int(coarse.l[-1])
-        far = min(ceil(FAR_LABELS / min(self.scenario.truth.priors)), MAX_L)
+        far, truth = ceil(FAR_LABELS / min(self.scenario.truth.priors)), self.scenario.truth
+        far = min(max(far, len(truth.classes) if isinstance(truth, TableData) else 0), MAX_L)
         while far > top and self._is_too_long(4 * far):
             far //= 2
         if far <= top:
@@ -162,8 +170,8 @@ class Search:
     def _estimate(self, scenario: Scenario, trials: int) -> tuple[MonteCarlo, Estimates]:
         monte_carlo = self.monte_carlo
         if rngs := fit_rngs(self.block, scenario):
-            monte_carlo = over_fits = OverFits(Plain(), ceil(trials / len(rngs)))
-            blocks = (over_fits.one_fit(scenario, rng, self.rng.spawn(1)[0]) for rng in rngs)
+            monte_carlo = shared_fits = SharedFits(Plain(), ceil(trials / len(rngs)))
+            blocks = (shared_fits.one_fit(scenario, rng, self.rng.spawn(1)[0]) for rng in rngs)
         else:
             size = monte_carlo.block_size(scenario)
             blocks = (

@@ -1,6 +1,7 @@
 """A sheet as features and labels, with an account of how it was read."""
 
-from collections.abc import Callable, Collection, Iterator
+import re
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from itertools import chain, compress, repeat
 from pathlib import Path
@@ -11,7 +12,7 @@ from sslmc_cli.errors import InputError, about, listed
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.embeddings import read_embeddings
 from sslmc_cli.tables.features import Features, read_features
-from sslmc_cli.tables.labels import is_unlabelled, read_labels, read_names
+from sslmc_cli.tables.labels import is_unlabelled, read_labels, read_names, refuse_twins
 from sslmc_cli.tables.numbers import decimal_marks, number_in
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import refuse_further_headers
@@ -73,7 +74,7 @@ class Dataset:
         _, decimal = decimal_marks(sheet.columns, sheet.delimiter, read_options.decimal)
         if read_options.embeddings:
             with about(f"--embeddings {read_options.embeddings}"):
-                X = read_embeddings(read_options.embeddings, sheet.lines)
+                X = read_embeddings(read_options.embeddings, sheet)
             sheet.note(f"used: the {X.shape[1]:,} axes of {read_options.embeddings}, as embeddings")
             return Features(X, [], np.ones(rows, bool), decimal, shares_scale=True)
         refuse_further_headers(sheet, known, np.arange(rows))
@@ -99,10 +100,20 @@ class Dataset:
             labels = with_answers(self.sheet, self.rows, labels[:count], typed, labels[count:])
         return labels, classes
 
-    def cluster_names(self, gaps: Collection[str] = ()) -> tuple[list[str], Indices]:
-        """Of the one column of clusters: its names, and each row's place among them or −1."""
+    def cluster_names(self, *, has_outliers: bool = False) -> tuple[list[str], Indices]:
+        """Of the one column of clusters: its names, and each row's place among them or −1.
+
+        HDBSCAN and BERTopic give negative numbers to the rows that they put in no cluster.
+        """
+
+        def is_no_cluster(name: str) -> bool:
+            is_outlier = has_outliers and re.fullmatch(r"[-−]0*[1-9]\d*", name)
+            return bool(is_outlier) or name in self.read_options.missing
+
         cells = compress(self.clusters[0], self.features.is_data)
-        return read_names(cells, self.features.decimal, {*gaps, *self.read_options.missing})
+        names, codes = read_names(cells, self.features.decimal, is_no_cluster)
+        refuse_twins(names, codes, lambda row: f"on line {self.lines[row]}")
+        return names, codes
 
     def account(self) -> Iterator[str]:
         yield f"{len(self.rows):,} rows, {self.is_labelled.sum():,} with a label"

@@ -1,32 +1,64 @@
-"""Embeddings: features that share one scale, from a file of their own or among the columns."""
+"""Embeddings: features that share one scale, in a file, in one column of lists, or in many."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.numbers import LARGEST, Numbers
+from sslmc_cli.tables.sheet import Sheet
+from sslmc_cli.tables.text import Column
 
 MAX_VALUES = 2**28  # which take 2 GB
 FEWEST_NAMED, FEWEST_UNNAMED = 16, 64  # columns
+_LIST = re.compile(r"[\[({]\s*-?\.?\d[-+\d.eE]*[,;\s][-+\d.eE,;\s]+[\])}]")
 _STEM = re.compile(r"(?i)(.*[ _.-])?(e|emb\w*|vec\w*|dim\w*|pca?|latent)[ _.-]?")
 
 
-def read_embeddings(path: Path, lines: Array) -> Array:
-    """[row, axis], for the rows on these lines. A file that is mapped cannot be a pickle."""
+def holds_lists(column: Column) -> bool:
+    return bool(_LIST.fullmatch(column[0]))
+
+
+def _in_cells(sheet: Sheet, column: Column) -> Array:
+    """As Python, NumPy, JSON and databases write a list."""
+    rows: list[Array] = []
+    for row, cell in enumerate(column):
+        try:
+            rows.append(np.array(re.split(r"\s*[,;]\s*|\s+", cell.strip("[](){} \r\n")), float))
+        except ValueError:
+            mend = "; NumPy cuts a long array short, so save row.tolist()" if "..." in cell else ""
+            raise InputError(f"{sheet.cell(column, row)} is no list of numbers{mend}") from None
+        if len(rows[row]) != len(rows[0]):
+            counts = f"{len(rows[row]):,} numbers, and the first row {len(rows[0]):,}"
+            raise InputError(f"{sheet.cell(column, row)} has {counts}")
+    return np.array(rows)
+
+
+def _in_file(path: Path) -> Array:
+    """A file that is mapped cannot be a pickle."""
     try:
-        stored = np.lib.format.open_memmap(path, mode="r")
+        with np.errstate(over="raise"):
+            return np.lib.format.open_memmap(path, mode="r")
     except OSError as error:
         raise InputError(f"{error.strerror}") from None
-    except (ValueError, TokenError):
+    except Exception:  # its header is Python's text, and may claim any shape
         raise InputError(
             "this is no whole .npy file of numbers; use numpy.save(name, numpy.stack(rows))"
         ) from None
+
+
+def read_embeddings(source: str, sheet: Sheet) -> Array:
+    """[row, axis], from the file of that name, or else from the sheet's column."""
+    lines = sheet.lines
+    if os.path.isfile(source) or source.strip().casefold() not in map(str.casefold, sheet.names):
+        stored = _in_file(Path(source))
+    else:
+        stored = _in_cells(sheet, sheet.find(source, "column"))
     if stored.ndim != 2 or stored.dtype.kind not in "fiub" or not stored.size:
         raise InputError(f"expected numbers as [row, axis], not {stored.dtype} as {stored.shape}")
     if len(stored) != len(lines):

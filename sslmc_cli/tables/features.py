@@ -1,6 +1,7 @@
 """The features of a sheet: which columns are none, and the others in the rows that are data."""
 
 import re
+import shlex
 from collections.abc import Collection, Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.ambiguity import check_cells, note_gap_codes
-from sslmc_cli.tables.embeddings import embedding_columns
+from sslmc_cli.tables.embeddings import embedding_columns, holds_lists
 from sslmc_cli.tables.labels import read_category
 from sslmc_cli.tables.numbers import Numbers, decimal_marks, read_measurements
 from sslmc_cli.tables.options import ReadOptions
@@ -123,6 +124,9 @@ def read_features(
         numbers = read_measurements(column, mark, table[:, len(numeric)], read_options.missing)
         if not is_text(numbers):
             numeric.append(numbers)
+        elif holds_lists(column):
+            hint = read_options.hint(f"; use them with --embeddings {shlex.quote(column.name)}")
+            sheet.note(f"left out (lists of numbers{hint})", [column.name])
         elif chosen:
             categories.append(column.without(read_options.missing))
         else:
@@ -134,7 +138,8 @@ def read_features(
     if not kept and not categories:
         raise InputError(
             f"no column of numbers is left to use as a feature; {option} takes text columns as "
-            "categories" + read_options.hint(", and --embeddings takes a file of embedded texts")
+            "categories"
+            + read_options.hint(", and --embeddings takes a file, or a column, of embedded texts")
         )
     has_features = rows_with_features(sheet, numeric, kept, [*categories, *clusters])
     is_data &= sheet.pass_over(np.flatnonzero(is_data & ~has_features), "with no features")

@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
@@ -90,6 +90,13 @@ def prepare_file(path: Path) -> None:
         if path.is_symlink() and not folder.is_dir():
             raise InputError(f"cannot write {path}: it links into {folder}, which is missing")
         prepare_folder(folder)
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
+    """No command replaces a file that it reads, by whatever name or link."""
+    for path in filter(os.path.isfile, outputs):
+        if any(os.path.exists(own) and path.samefile(own) for own in inputs):
+            raise InputError(f"{path} is an input, which is never overwritten")
 
 
 def _write_draft(draft: Path, data: bytes, old: os.stat_result | None) -> None:

@@ -101,6 +101,8 @@ def _refuse_strays(first_seen: dict[str, str], decimal: str, read_options: ReadO
             )
         if named and label not in named:
             mend = suggest(label, named)
+            if "," in label:
+                mend = f"a comma ends a name, unless it is quoted, as in --classes '\"{label}\"'"
             raise InputError(f"the label {quoted(label)} {where} is not in --classes; {mend}")
 
 
@@ -141,6 +143,8 @@ def read_labels(
             f"{where(firsts[meant.index(word)])}, or rename it"
             + read_options.hint(", or list all the classes in --classes")
         )
+    if len(first_seen) > MAX_CLASSES and not read_options.in_config:
+        raise InputError(f"--target: {len(first_seen):,} classes are more than {MAX_CLASSES}")
     _refuse_strays(first_seen, decimal, read_options)
 
     since = read_options.hint(", since not in --classes")
@@ -155,7 +159,7 @@ def is_gap(cell: str) -> bool:
 
 
 def read_names(
-    cells: Iterable[str], decimal: str | None = None, gaps: Collection[str] = ()
+    cells: Iterable[str], decimal: str | None = None, is_left_out: Callable[[str], bool] = is_gap
 ) -> tuple[list[str], Array]:
     """The sorted names, and each cell's place among them, which is −1 for a gap.
 
@@ -165,9 +169,25 @@ def read_names(
     typed = list(map(spelling, distinct))
     if decimal:
         typed = list(map(meanings(typed, [], decimal).__getitem__, typed))
-    names = sorted({name for name in typed if not is_gap(name) and name not in gaps})
+    names = sorted({name for name in typed if not is_gap(name) and not is_left_out(name)})
     places = {name: place for place, name in enumerate(names)}
     return names, np.array([places.get(name, -1) for name in typed], np.int32)[codes]
+
+
+def refuse_twins(names: Sequence[str], codes: Array, where: Callable[[int], str]) -> None:
+    """Of clusters. As among labels, one RIGHT beside right is a slip, and not another one."""
+    first: dict[str, int] = {}
+    for place, name in enumerate(names):
+        if (
+            other := first.setdefault(unicodedata.normalize("NFKC", name).casefold(), place)
+        ) != place:
+            one, two = (
+                f"{quoted(names[n])} {where(int(np.argmax(codes == n)))}" for n in (other, place)
+            )
+            raise InputError(
+                f"the clusters {one} and {two} differ only in letter case; "
+                "make them the same, or more different"
+            )
 
 
 def read_category(sheet: Sheet, column: Column, is_data: Array) -> Iterator[tuple[str, Array]]:

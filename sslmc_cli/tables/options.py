@@ -15,7 +15,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     decimal: str | None = None
     missing: Sequence[str] = ()
-    embeddings: Path | None = None  # the features, if the columns give none
+    embeddings: str | None = None  # the file, or the column of lists, that holds the features
     labels: Sequence[Path] = ()  # files of suggested rows, filled in
     target_may_be_new: bool = False  # as where the labels are typed into such files
     in_config: bool = False

@@ -2,9 +2,9 @@
 
 import csv
 import re
-from codecs import BOM_UTF8, BOM_UTF16_LE
+from codecs import BOM_UTF8, BOM_UTF16_LE, lookup
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from io import StringIO
 from pathlib import Path
@@ -15,12 +15,14 @@ import numpy as np
 from sslmc_cli.errors import InputError, about, quoted
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.labels import folded, spelling
+from sslmc_cli.tables.layout import find_layout
 from sslmc_cli.tables.numbers import LARGEST, OTHER_MARK, is_missing, read_cell
-from sslmc_cli.tables.sheet import Sheet
+from sslmc_cli.tables.sheet import MAX_BYTES, Sheet
 from sslmc_cli.tables.table import guarded
-from sslmc_cli.tables.text import Column
+from sslmc_cli.tables.text import BYTE_ORDER_MARK, Column, Text, long_cells
 
 RANDOM = "random"
+PICKED = (RANDOM, "typical", "least_sure")
 _CHANGED = "give the table as it was when suggest wrote this file, or undo the edit"
 
 _DATE_OR_TIME = re.compile(
@@ -82,20 +84,25 @@ def _added(name: str, table: Sheet) -> str:
     return name
 
 
-def write_suggestions(table: Sheet, names: Sequence[str], picked: Mapping[int, str]) -> bytes:
-    """The rows in picked, whole, with the named columns first. A new name is an empty column."""
+def write_suggestions(
+    table: Sheet, names: Sequence[str], chosen: Iterable[int], picked: str
+) -> bytes:
+    """The chosen rows, whole, with the named columns first. A new name is an empty column."""
     by_name = {column.name: column for column in reversed(table.columns)}
     columns = [by_name.get(name) or Column(name) for name in dict.fromkeys(names)]
     columns += [column for column in table.columns if column not in columns[: len(names)]]
     rows = [[*(own.name for own in columns), _added("line", table), _added("picked", table)]]
-    for row, how in sorted(picked.items()):
+    for row in sorted(chosen):
         cells = [column[row] if column.blocks else "" for column in columns]
-        rows.append([*cells, str(table.lines[row]), how])
+        rows.append([*cells, str(table.lines[row]), picked])
     delimiter = table.delimiter.replace(" ", ",")  # which a spreadsheet opens
     writer = csv.writer(text := StringIO(), delimiter=delimiter)
     writer.writerows(map(guarded, cells) for cells in rows)
+    mark = table.text.mark
+    if lookup(table.text.encoding).name == "utf-8" and not text.getvalue().isascii():
+        mark = BYTE_ORDER_MARK  # or Excel takes it for another encoding
     try:
-        return (table.text.mark + text.getvalue()).encode(table.text.encoding)
+        return (mark + text.getvalue()).encode(table.text.encoding)
     except UnicodeError:
         raise InputError(f"--target: the name cannot be written in {table.text.encoding}") from None
 
@@ -126,13 +133,22 @@ def _start(path: Path) -> bytes:
         return file.read(2**20)
 
 
+def _encoding(path: Path, table: Sheet) -> str | None:
+    marked = (name for mark, name in _MARKED.items() if _start(path).startswith(mark))
+    # --encoding is the table's too, so it is no mend for this file alone.
+    return next(marked, None if table.text.encoding == "utf-8" else table.text.encoding)
+
+
+def _why_changed(original: str, saved: str) -> str:
+    if original.isascii() or re.sub(r"[^!->@-~]", "", original) != re.sub(r"[^!->@-~]", "", saved):
+        return f"so rows moved or changed; {_CHANGED}"
+    return "so it was probably opened in another encoding; delete that column from this file"
+
+
 def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
     """Each row must still be that of its line in the table, or the whole file is refused."""
     with about(f"--labels {path}"):
-        marked = (name for mark, name in _MARKED.items() if _start(path).startswith(mark))
-        # --encoding is the table's too, so it is no mend for this file alone.
-        encoding = None if table.text.encoding == "utf-8" else table.text.encoding
-        saved = Sheet(path, next(marked, encoding), target)
+        saved = Sheet(path, _encoding(path, table), target)
         rows, labels = _rows_in_table(saved, table), saved.find(target, "--target")
         lines = saved.find(_added("line", table), "line")
         columns, originals = _by_name(saved), _by_name(table)
@@ -160,7 +176,8 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
                 if not is_same(original[row], column[place]):
                     raise InputError(
                         f"{saved.cell(column, place)} is {quoted(original[row])} on line "
-                        f"{table.lines[row]} of the table, so rows moved or changed; {_CHANGED}"
+                        f"{table.lines[row]} of the table, "
+                        + _why_changed(original[row], column[place])
                     )
             where = f"on line {saved.lines[place]} of {path}"
             yield Answer(row, label, picked[place].lower() if picked else None, where)
@@ -189,20 +206,30 @@ def with_answers(
     return labels
 
 
-def holds_suggestions(path: Path) -> bool:
-    """By a column of lines in its header, however it was saved, unless it is a result."""
-    header = b"\n".join(_start(path).replace(b"\0", b"").lower().splitlines()[:5])
-    is_result = re.search(rb'(?m)predicted\W+probability"?$', header)
-    return not is_result and bool(re.search(rb"(?m)(^|[^\w ]) ?(source )*line *([^\w ]|$)", header))
+def holds_suggestions(path: Path, table: Sheet, target: str) -> bool:
+    """Whether --labels would take it, for this table or another, or once its encoding is mended."""
+    if not (start := _start(path)):
+        return False
+    try:
+        with long_cells():
+            text = Text(path, _encoding(path, table), MAX_BYTES)
+            names = [name.casefold() for name in find_layout(text, target, False)[1].cells]
+    except InputError:
+        return bool(
+            re.search(rb'(?im)(^|[,;|\t"])(source )*line[,;|\t"\r\n]', start.replace(b"\0", b""))
+        )
+    is_result = "predicted" in names and "probability" in names
+    has_lines = any(re.fullmatch("(source )*line", name) for name in names)
+    return _added("line", table) in names or (has_lines and not is_result)
 
 
 def is_untouched(path: Path, table: Sheet) -> bool:
     """Whether the file is just as suggest wrote it for this table."""
     try:
         saved = Sheet(path, table.text.encoding, _added("line", table))
-        rows = zip(_rows_in_table(saved, table), saved.columns[-1], strict=True)
-        picked = {row: how for row, how in rows if row is not None}
-        names = [name.lstrip("'") for name in saved.names[:-2]]
-        return saved.text.data == write_suggestions(table, names, picked)
+        rows = [row for row in _rows_in_table(saved, table) if row is not None]
+        names, picked = [name.lstrip("'") for name in saved.names[:-2]], saved.columns[-1][0]
+        written = write_suggestions(table, names, rows, picked)
+        return picked in PICKED and saved.text.data in (written, written.removeprefix(BOM_UTF8))
     except InputError:
         return False

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sslmc_cli.errors import InputError, quoted
 
 BYTE_ORDER_MARK = "\ufeff"
+ARFF = re.compile(rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s")
 LONGEST_CELL = 2**31 - 1
 NOT_TEXT = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods) or another zip archive; save the table as CSV",
@@ -60,6 +61,8 @@ def _read_bytes(path: Path, most_bytes: int) -> bytes:
     for signature, kind in NOT_TEXT.items():
         if data.startswith(signature):
             raise InputError(f"this is {kind}")
+    if ARFF.match(data):
+        raise InputError("this is an ARFF file, which only a config's data reads; save it as CSV")
     return data
 
 

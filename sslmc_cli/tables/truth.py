@@ -1,6 +1,6 @@
 """A table as the truth of a simulation: a file, read as `sslmc label` reads it, or arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -12,6 +12,7 @@ from sslmc_cli.errors import InputError, about, listed, quoted, require_extra, s
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.table import NO_CLASS, TableData
 from sslmc_cli.tables.dataset import Dataset
+from sslmc_cli.tables.labels import refuse_twins
 from sslmc_cli.tables.numbers import decimal_marks, number_in, read_numbers
 from sslmc_cli.tables.options import ReadOptions
 
@@ -30,7 +31,22 @@ class LoadedTable:
     feature_notes: tuple[str, ...] = ()  # on which columns are features, where any are needed
 
 
-def _probabilities(given: Dataset) -> Array:
+def _rescaled(table: Array, where: Callable[[int], str]) -> tuple[Array, list[str]]:
+    """Probabilities [row, cluster] that sum to 1, and a note if some were left to no cluster."""
+    sums, slack = table.sum(axis=1), np.clip(ROUNDING * table.shape[1], LEAST_SLACK, MOST_SLACK)
+    if len(over := np.flatnonzero(sums > 1 + slack + 1e-9)):
+        raise InputError(f"{where(over[0])} sum to {sums[over[0]]:.4g}, and not to 1 or less")
+    notes = []
+    if sums.min() < 1 - slack - 1e-9:
+        notes.append(
+            f"the memberships sum to between {sums.min():.3g} and {sums.max():.3g}, so each row is "
+            "rescaled to 1, and a row of zeros is even; is a cluster's column missing?"
+        )
+    table = np.where(sums[:, None] > 0, table, 1)
+    return table / table.sum(axis=1, keepdims=True), notes
+
+
+def _probabilities(given: Dataset) -> tuple[Array, list[str]]:
     sheet, columns = given.sheet, given.clusters
     table = np.empty((len(given.rows), len(columns)))
     for place, mark in enumerate(decimal_marks(columns, sheet.delimiter)[0]):
@@ -39,13 +55,8 @@ def _probabilities(given: Dataset) -> Array:
         if len(wrong := given.rows[~(values >= 0)]):
             kind = "negative" if numbers.values[wrong[0]] < 0 else "no number"
             raise InputError(f"{sheet.cell(columns[place], wrong[0])} is {kind}")
-    sums, slack = table.sum(axis=1), np.clip(ROUNDING * len(columns), LEAST_SLACK, MOST_SLACK)
-    if len(off := np.flatnonzero(np.abs(sums - 1) > slack + 1e-9)):
-        raise InputError(
-            f"line {given.lines[off[0]]}: {listed([column.name for column in columns], 5)} "
-            f"sum to {sums[off[0]]:.4g}, and not to 1; list a probability for every cluster"
-        )
-    return table / sums[:, None]
+    names = listed([column.name for column in columns], 5)
+    return _rescaled(table, lambda row: f"line {given.lines[row]}: {names}")
 
 
 def refuse_lone_probability(column: str, values: Sequence[object]) -> None:
@@ -55,16 +66,16 @@ def refuse_lone_probability(column: str, values: Sequence[object]) -> None:
         raise InputError(f"{column} holds probabilities, not names; list one for every cluster")
 
 
-def _memberships(given: Dataset) -> Array | None:
+def _memberships(given: Dataset) -> tuple[Array | None, list[str]]:
     if len(set(given.clusters)) < len(given.clusters):
         raise InputError("a column is listed twice")
     if len(given.clusters) != 1:
-        return _probabilities(given) if given.clusters else None
+        return _probabilities(given) if given.clusters else (None, [])
     (column,), (names, codes) = given.clusters, given.cluster_names()
     refuse_lone_probability(column.name, [number_in(name) for name in names])
     if len(blank := given.rows[codes < 0]):
         raise InputError(f"{given.sheet.cell(column, blank[0])} is no cluster; each row needs one")
-    return codes
+    return codes, []
 
 
 def _read(path: Path, read_options: ReadOptions) -> tuple[Dataset, list[str]]:
@@ -90,11 +101,12 @@ def read_truth(
             found = f"only the class {classes[0]}" if classes else "no class"
             raise InputError(f"target: the column {target} holds {found}; it takes two or more")
         with about("memberships"):
-            clusters = _memberships(given)
+            clusters, cluster_notes = _memberships(given)
     choice = list(given.choice_of_features())
     if features and len(choice) == 1:  # those that were asked for
         choice = []
-    notes, feature_notes = given.oddities(), [*choice, *given.gaps(), *no_features]
+    notes = [*given.oddities(), *cluster_notes]
+    feature_notes = [*choice, *given.gaps(), *no_features]
     for values in (X := given.features.X).T:
         values[np.isnan(values)] = np.nanmedian(values)
     places = {name: place for place, name in enumerate(classes)}
@@ -106,7 +118,7 @@ def read_truth(
     return LoadedTable(data, digest.hexdigest(), path, tuple(notes), tuple(feature_notes))
 
 
-def bundled(name: str, features: Sequence[str], memberships: Sequence[str]) -> TableData:
+def bundled(name: str, features: Sequence[str], memberships: Sequence[str]) -> LoadedTable:
     if name not in BUNDLED:
         raise InputError(f"scikit-learn bundles no table {quoted(name)}; {suggest(name, BUNDLED)}")
     require_extra("learn", "sklearn")
@@ -117,16 +129,18 @@ def bundled(name: str, features: Sequence[str], memberships: Sequence[str]) -> T
     return _array_data(columns, table.target, features, memberships)
 
 
-def from_arrays(X: Any, y: Any, features: Sequence[str], memberships: Sequence[str]) -> TableData:
+def from_arrays(X: Any, y: Any, features: Sequence[str], memberships: Sequence[str]) -> LoadedTable:
     """The columns of a DataFrame have their names, and those of an array their numbers."""
     if hasattr(X, "columns"):
         columns = {str(name): np.asarray(X[name]) for name in X.columns}
+        if len(columns) < len(X.columns):
+            raise InputError("two columns of X have the same name")
     else:
         X = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
         if X.ndim not in (1, 2) or not X.size:
             raise InputError(f"X must be [row, feature], and has the shape {X.shape}")
         columns = {str(place): own for place, own in enumerate(X.reshape(len(X), -1).T)}
-    return _array_data(columns, y, features, memberships)
+    return _array_data(columns, y, features, memberships, X if hasattr(X, "iloc") else None)
 
 
 def _numbers(columns: dict[str, Array], names: Sequence[str], rows: int) -> Array:
@@ -157,29 +171,52 @@ def _classes(y: Array) -> Indices:
     return classes
 
 
-def _array_memberships(columns: dict[str, Array], names: Sequence[str], rows: int) -> Array:
-    if len(names) == 1:
-        values, given = _numbered(columns[names[0]])
-        refuse_lone_probability(names[0], values)
-        is_wrong, problem = given == NO_CLASS, "has no cluster"
-    else:
+def _array_memberships(
+    columns: dict[str, Array], names: Sequence[str], rows: int
+) -> tuple[Array, list[str]]:
+    if len(names) > 1:
         given = _numbers(columns, names, rows)
-        is_wrong = ~(given >= 0).all(axis=1) | (np.abs(given.sum(axis=1) - 1) > LEAST_SLACK)
-        problem = "has memberships that are negative, or do not sum to 1"
-    if is_wrong.any():
-        raise InputError(f"row {is_wrong.argmax()} of X {problem}")
-    return given if given.ndim == 1 else given / given.sum(axis=1, keepdims=True)
+        if (is_wrong := ~(given >= 0).all(axis=1)).any():
+            raise InputError(
+                f"row {is_wrong.argmax()} of X has a membership that is negative or NaN"
+            )
+        return _rescaled(given, lambda row: f"row {row} of X: its memberships")
+    values, given = _numbered(columns[names[0]])
+    refuse_lone_probability(names[0], values)
+    refuse_twins(list(map(str, values)), given, lambda row: f"in row {row} of X")
+    if (given == NO_CLASS).any():
+        raise InputError(f"row {given.argmin()} of X has no cluster")
+    return given, []
+
+
+def _holds_numbers(column: Array) -> bool:
+    try:
+        return column.astype(float, copy=False).ndim == 1
+    except (ValueError, TypeError):
+        return False
 
 
 def _array_data(
-    columns: dict[str, Array], y: Any, features: Sequence[str], memberships: Sequence[str]
-) -> TableData:
+    columns: dict[str, Array],
+    y: Any,
+    features: Sequence[str],
+    memberships: Sequence[str],
+    frame: Any = None,
+) -> LoadedTable:
+    """With the user's DataFrame, a column may hold text, for an estimator of their own."""
     for name in (*features, *memberships):
         if name not in columns:
             raise InputError(f"no column is named {quoted(name)}; {suggest(name, columns)}")
     y, rows = np.asarray(y, object), len(next(iter(columns.values()), ()))
     if y.shape not in ((rows,), (rows, 1)):
         raise InputError(f"X has {rows:,} rows, and y the shape {y.shape}; give a class for each")
-    x = _numbers(columns, features or [name for name in columns if name not in memberships], rows)
-    given = _array_memberships(columns, memberships, rows) if memberships else None
-    return TableData(x, _classes(y.ravel()), given)
+    names, texts = list(dict.fromkeys(features)) or [n for n in columns if n not in memberships], []
+    if frame is not None:
+        places = {name: place for place, name in enumerate(columns)}
+        frame = frame.iloc[:, [places[name] for name in names]]
+        texts = [name for name in names if not _holds_numbers(columns[name])]
+    x = _numbers(columns, [name for name in names if name not in texts], rows)
+    given, notes = _array_memberships(columns, memberships, rows) if memberships else (None, [])
+    data = TableData(x, _classes(y.ravel()), given, frame, tuple(texts))
+    left_out = [f"only your own estimators get the text in {listed(texts)}"] if texts else []
+    return LoadedTable(data, data.digest, None, tuple(notes), tuple(left_out))

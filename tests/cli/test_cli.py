@@ -17,7 +17,7 @@ from sslmc_cli.cli import console
 from sslmc_cli.figures import style
 from sslmc_cli.pipeline import load
 from sslmc_cli.replication import SECTIONS, numbers
-from sslmc_cli.solvers import choice
+from sslmc_cli.solvers import selection
 
 SMALL = "K: 3\ndelta: [0.25, 1]\nl_max: 5\nnRep: 300\n"
 COUNTS = "components: [{family: poisson, mu: 1}, {family: binom, n: 9, p: 0.5}]"
@@ -194,7 +194,7 @@ def test_progress_in_a_log_is_plain_lines(cli, monkeypatch):
 
 @pytest.mark.usefixtures("quick_figures")
 def test_without_numba_the_hint_comes_once(cli, monkeypatch):
-    monkeypatch.setattr(choice, "find_spec", lambda name: None)
+    monkeypatch.setattr(selection, "find_spec", lambda name: None)
     Path("x.yaml").write_text("K: [9, 10]\ndelta: 1\nl: 3\nnRep: 9")
     assert cli("run", "x.yaml").err.count("[fast]") == 2  # one line: the extra, and its command
 

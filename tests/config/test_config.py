@@ -286,9 +286,9 @@ def test_the_shipped_schema_is_current_and_strict():
 
 def test_every_key_is_documented():
     reference = (ROOT / "docs/configs.md").read_text(encoding="utf-8")
-    stage1 = [model for kind in EXPERIMENTS.values() for model in (kind.case, kind.figure_settings)]
+    models = [model for kind in EXPERIMENTS.values() for model in (kind.case, kind.figure_settings)]
     assert not {
-        key for model in stage1 for key in model.model_fields if f"`{key}`" not in reference
+        key for model in models for key in model.model_fields if f"`{key}`" not in reference
     }
 
 

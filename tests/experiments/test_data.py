@@ -161,8 +161,9 @@ def test_an_edited_table_reuses_no_checkpoint_and_its_replay_says_so(cli):
     assert Path("figures/x.csv").read_bytes() != first
 
 
-def test_results_in_format_3_still_open_and_repeat(cli):
-    shutil.copytree(DATA / "format_3", "old")
+@pytest.mark.parametrize("version", [3, 4])
+def test_stored_results_on_a_table_still_open_and_repeat(cli, version):
+    shutil.copytree(DATA / f"format_{version}", "old")
     assert cli("plot", "old/stored.csv", "--format", "svg").status == 0
     shutil.copy(DATA / "clustered.csv", ".")
     assert cli("run", "old/stored.json").status == 0

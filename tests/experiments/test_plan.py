@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 from scipy.stats import binom, cauchy, laplace, norm
-from support import ROOT, assert_close, likeliest, table
+from support import DATA, ROOT, assert_close, likeliest, table
 
+import sslmc_cli
 from sslmc_cli.learners import finite_u
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES
@@ -226,3 +227,12 @@ def test_plan_refuses(cli, arguments, message):
     result = cli("plan", *arguments)
     assert result.status == 2
     assert message in result.err
+
+
+def test_a_known_limit_does_not_vouch_for_the_first_crossing():
+    """One row is sure and wrong, so the excess is low at first, and 0.19 at l = 1000."""
+    config = {"experiment": "labels_needed", "data": str(DATA / "hump.csv"), "target": "kind"}
+    config |= {"memberships": ["p0", "p1"], "methods": "pcssl", "target_excess": 0.02}
+    with pytest.warns(UserWarning, match="may rise again|only labels_low is known"):
+        rows = sslmc_cli.run(config).table
+    assert 1000 < rows["labels_low"][0] < 25_000

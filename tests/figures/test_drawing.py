@@ -42,7 +42,7 @@ def test_lines_and_bands_are_the_tables(plot):
 
 
 def test_the_legend_shows_each_rule_as_it_is_drawn():
-    figure = sslmc_cli.run(CONFIG | {"methods": list(TITLES)}).figure
+    figure = sslmc_cli.run(CONFIG | {"methods": list(TITLES), "bands": "none"}).figure
     (legend,) = figure.legends
     shown = {
         text.get_text(): handle.get_color()
@@ -78,7 +78,7 @@ def test_real_data_shows_each_error_above_its_floor():
     figure = result.figure
     assert figure.get_suptitle() == "iris, K = 3, k-means"
     assert [axis.get_title() for axis in figure.axes] == ["(a) 3 clusters", "(b) 6 clusters"]
-    assert legend(figure) == [*samplings.values(), "floor: the best naming"]
+    assert legend(figure) == [*samplings.values(), "floor: the best naming", "95% interval"]
     assert figure.axes[0].get_ylim() == figure.axes[1].get_ylim()
     for axis, count in zip(figure.axes, [3, 6], strict=True):
         for sampling, title in samplings.items():

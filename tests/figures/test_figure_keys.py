@@ -248,7 +248,7 @@ def test_cases_that_differ_only_in_their_rules_share_a_panel():
 
 def test_a_panel_with_nothing_to_show_stays_empty():
     figure = figure_of(plot="difference", cases=[{"methods": "pcssl", "delta": 2}, {}])
-    assert [len(axis.collections) for axis in figure.axes] == [0, 1]
+    assert [len(axis.collections) for axis in figure.axes] == [0, 2]  # one is the legend's
 
 
 def test_a_fraction_is_short_in_a_title():
@@ -273,7 +273,7 @@ def test_an_interval_down_to_0_does_not_stretch_a_log_axis():
 def test_named_panels_still_say_K_and_l_K():
     cases = [{"delta": 1, "name": "Hard"}, {"delta": 5, "name": "Easy"}]
     figure = figure_of(K=4, l_max=6, cases=cases)
-    assert (figure.get_suptitle(), legend(figure)[-1]) == ("$K$ = 4 classes", "$l_K$ = 4.33")
+    assert (figure.get_suptitle(), legend(figure)[-2]) == ("$K$ = 4 classes", "$l_K$ = 4.33")
     assert figure_of(cases=cases, title="").get_suptitle() == ""
     assert [a.texts[0].get_text() for a in figure_of(K=[2, 3]).axes] == ["$l_K$ = 1", "$l_K$ = 2.5"]
 

@@ -88,7 +88,7 @@ def test_a_notebook_shows_results_figures_and_progress_and_keeps_its_state(cell)
 
     (unchanged,) = cell(
         "import sys, pathlib\nfrom sslmc_cli.results.redrawing import redraw\n"
-        "redraw(pathlib.Path('result.csv'), ['pdf'], {}, {'font.size': 5})\n"
+        "redraw(pathlib.Path('result.csv'), ['pdf'], {}, ['ggplot'])\n"
         "state() == before, 'matplotlib.pyplot' in sys.modules"
     )
     assert unchanged["text/plain"] == "(True, False)"

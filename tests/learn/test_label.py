@@ -272,7 +272,7 @@ def test_every_step_is_named_and_the_fit_counts_down(label, cli, monkeypatch):
         reports[name] = []
         yield lambda done, left: reports[name].append((done, left))
 
-    monkeypatch.setattr("sslmc_cli.cli.tables.progress", progress)
+    monkeypatch.setattr("sslmc_cli.cli.labelling.progress", progress)
     label(CLEAN, rule="robust")
     cli("suggest", "in.csv")
     steps = ["label", "reading in.csv", "labelling", "writing out.csv", "suggest", "choosing rows"]

@@ -30,7 +30,7 @@ def write(name, rows, **dialect):
 
 
 def read(name):
-    with open(name, newline="", encoding="utf-8") as file:
+    with open(name, newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
@@ -375,7 +375,7 @@ class Clustered:
         self.is_labelled = np.zeros(600, bool)
         self.labels = self.truth
 
-    def cluster_names(self, gaps):
+    def cluster_names(self, has_outliers):
         return list(map(str, range(12))), self.of_row
 
 

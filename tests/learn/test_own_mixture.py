@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.cluster import KMeans
+from sklearn.cluster import AgglomerativeClustering, Birch, KMeans, SpectralClustering
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA, TruncatedSVD
@@ -115,3 +115,18 @@ def test_a_frozen_mixture_is_not_fitted_again(frozen):
 def test_a_mixture_that_cannot_serve_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         PCSSLClassifier(**options).fit(IRIS, Y)
+
+
+@pytest.mark.parametrize(
+    "mixture",
+    [
+        AgglomerativeClustering(),
+        SpectralClustering(),
+        make_pipeline(PCA(2), Birch()),
+        FrozenEstimator(Birch().fit(IRIS)),
+    ],
+)
+def test_any_clusterer_serves_and_places_new_rows(mixture):
+    model = fit(mixture)
+    assert np.mean(model.transduction_ == SPECIES) > 0.65
+    assert np.mean(model.predict(IRIS + 0.01) == model.transduction_) > 0.95

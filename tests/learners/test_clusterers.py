@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 from sklearn import cluster, datasets
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
@@ -18,8 +20,9 @@ from support import assert_close
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.learners import clusterer, gaussian
-from sslmc_cli.learners.clusterer import Clusterer
+from sslmc_cli.learners.clusterer import Clusterer, FittedClusters
 from sslmc_cli.models.general import IMPOSSIBLE
+from sslmc_cli.models.table import FeatureScaling, TableData
 
 pytestmark = pytest.mark.filterwarnings("error")
 built_in = pytest.mark.parametrize("name", ["gaussian", "kmeans"])
@@ -32,7 +35,25 @@ def floor(regions, classes):
 
 
 def own(estimator, clusters=None):
-    return Clusterer("own", clusters, estimator)
+    return Clusterer.of_user("own", clusters, estimator)
+
+
+def clustered(clusterer, x, seed=0, *, fitted=slice(None), scale=None):
+    """The clusters of all rows, and whether the fit converged."""
+    scale = scale or ("none" if clusterer.own else "range")
+    table, scaling = TableData(x, np.zeros(len(x), int)), FeatureScaling.of(x[fitted], scale)
+    learner = FittedClusters(clusterer, np.inf)
+    clusters, reports = learner.cluster(table, fitted, slice(None), scaling, seed)
+    return clusters, not reports["unconverged"]
+
+
+def scores(*arguments, **options):
+    clusters, _ = clustered(*arguments, **options)
+    return clusters.log_joint(np.arange(len(arguments[1]))[None])[:, 0]
+
+
+def regions(*arguments, **options):
+    return scores(*arguments, **options).argmax(axis=0)
 
 
 @pytest.mark.parametrize(
@@ -48,29 +69,27 @@ def own(estimator, clusters=None):
 )
 def test_the_defaults_find_real_classes(table, name, clusters, most):
     x, classes = getattr(datasets, f"load_{table}")(return_X_y=True)
-    fit = Clusterer(name, clusters).fit(x, 0)
-    assert fit.converged
-    assert floor(fit.region(x), classes) < most
+    assert clustered(Clusterer(name, clusters), x)[1]
+    assert floor(regions(Clusterer(name, clusters), x), classes) < most
 
 
 @built_in
-def test_units_and_constant_columns_change_nothing(name):
-    plain = Clusterer(name, 3).fit(IRIS, 0)
+@pytest.mark.parametrize("scale", ["range", "standard"])
+def test_units_and_constant_columns_change_nothing(name, scale):
     x = np.column_stack([IRIS * [1e-9, 1, 1e12, 3] + [0, 1e6, 0, 0], np.full(150, 7.0)])
-    fit = Clusterer(name, 3).fit(x, 0)
-    x[:, -1] = 1e12  # the column was constant only among the fitted rows
-    np.testing.assert_array_equal(fit.region(x), plain.region(IRIS))
-    np.testing.assert_allclose(fit.log_joint(x), plain.log_joint(IRIS), atol=1e-5)
+    x[140:, -1] = 1e12  # the column is constant only among the fitted rows
+    options = {"fitted": slice(140), "scale": scale}
+    plain, changed = (scores(Clusterer(name, 3), own, **options) for own in (IRIS, x))
+    np.testing.assert_allclose(changed, plain, atol=1e-5)
 
 
 @built_in
 @pytest.mark.parametrize("rows", [[0, 1, 50, 100], [0, 50] * 9, [0] * 5])
 def test_few_or_equal_points_give_finite_scores(name, rows):
-    fit = Clusterer(name, 3).fit(IRIS[rows], 0)
-    scores = fit.log_joint(IRIS)
-    assert scores.shape == (fit.count, 150) == (3, 150)
-    assert scores.min() >= IMPOSSIBLE
-    assert not scores.max(axis=0).any()
+    found = scores(Clusterer(name, 3), IRIS, fitted=np.array(rows))
+    assert found.shape == (3, 150)
+    assert found.min() >= IMPOSSIBLE
+    assert not found.max(axis=0).any()
 
 
 MIXTURES = {
@@ -86,8 +105,8 @@ def gain_over_the_truth(means, covariances, priors, u=20_000):
     parts = [stats.multivariate_normal(*part) for part in zip(means, covariances, strict=True)]
     counts = rng.multinomial(u, priors)
     x = np.vstack([p.rvs(n, rng).reshape(n, -1) for p, n in zip(parts, counts, strict=True)])
-    model = Clusterer("gaussian", len(priors)).fit(x, 0).model
-    fitted = model.score(x) + np.log(model[0].scale_).sum()
+    scaling = FeatureScaling.of(x, "range")
+    fitted = gaussian.fit(scaling(x), len(priors), 0).score(scaling(x)) - np.log(scaling.unit).sum()
     true = np.log(np.dot(priors, [part.pdf(x) for part in parts])).mean()
     K, d = np.shape(means)
     return 2 * u * (fitted - true), K * (1 + d + d * (d + 1) / 2) - 1
@@ -141,25 +160,41 @@ def test_a_users_estimator(estimator, clusters, before, after, is_soft, scores_n
     learner = own(estimator, clusters)
     assert (learner.count, learner.is_soft) == (before, is_soft)
     assert learner.scores_new_points == scores_new_points
-    fit = learner.fit(IRIS, 0)
-    assert fit.count == after
-    assert set(fit.region(IRIS)) == set(range(after))
-    np.testing.assert_array_equal(fit.log_joint(IRIS).argmax(axis=0), fit.region(IRIS))
-    assert (set(fit.log_joint(IRIS).ravel()) <= {0, IMPOSSIBLE}) != is_soft
+    assert (
+        set(regions(learner, IRIS)) == set(range(after)) == set(range(len(scores(learner, IRIS))))
+    )
+    assert (set(scores(learner, IRIS).ravel()) <= {0, IMPOSSIBLE}) != is_soft
     assert repr(estimator) == untouched
 
 
-def test_noise_is_the_last_cluster():
-    labels = own(cluster.DBSCAN()).fit(IRIS, 0).labels
-    np.testing.assert_array_equal(labels == 2, cluster.DBSCAN().fit_predict(IRIS) == -1)
+@pytest.mark.parametrize(
+    "estimator", [cluster.DBSCAN(), cluster.MeanShift(bandwidth=1, cluster_all=False)]
+)
+def test_noise_is_the_last_cluster_whether_or_not_it_can_predict(estimator):
+    found, is_noise = regions(own(estimator), IRIS), clone(estimator).fit_predict(IRIS) == -1
+    assert is_noise.any()
+    np.testing.assert_array_equal(found == found.max(), is_noise)
 
 
 def test_the_features_arrive_as_they_are_and_stay_so():
     x = IRIS * [1, 100, 1, 1]
     expected = cluster.KMeans(3, random_state=4).fit_predict(x)
-    np.testing.assert_array_equal(own(cluster.KMeans(3)).fit(x, 4).region(x), expected)
-    own(make_pipeline(StandardScaler(copy=False), cluster.KMeans(3))).fit(x, 0).region(x)
+    np.testing.assert_array_equal(regions(own(cluster.KMeans(3)), x, 4), expected)
+    regions(own(make_pipeline(StandardScaler(copy=False), cluster.KMeans(3))), x)
     np.testing.assert_array_equal(x, IRIS * [1, 100, 1, 1])
+
+
+@pytest.mark.parametrize("as_pipeline", [False, True])
+def test_the_centres_are_those_that_were_learnt_and_not_means_of_other_rows(as_pipeline):
+    means, fitted = cluster.KMeans(3, random_state=0), np.arange(0, 150, 10)
+    learner = own(make_pipeline(FunctionTransformer(np.negative), means) if as_pipeline else means)
+    centres = clustered(learner, IRIS, fitted=fitted)[0].centres
+    np.testing.assert_allclose(centres, clone(means).fit(IRIS[fitted]).cluster_centers_)
+
+
+def test_a_frozen_clusterer_is_not_fitted_again():
+    means = cluster.KMeans(3, random_state=0).fit(IRIS[:60])
+    np.testing.assert_array_equal(regions(own(FrozenEstimator(means)), IRIS), means.predict(IRIS))
 
 
 @pytest.mark.parametrize(
@@ -173,7 +208,7 @@ def test_the_features_arrive_as_they_are_and_stay_so():
     ],
 )
 def test_the_seed_decides_the_fit(learner):
-    first, again, other = (learner.fit(IRIS, seed).log_joint(IRIS) for seed in (1, 1, 2**63))
+    first, again, other = (scores(learner, IRIS, seed) for seed in (1, 1, 2))
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, other)
 
@@ -205,13 +240,13 @@ def test_a_clusterer_is_known_by_every_parameter():
 )
 def test_what_cannot_serve_is_refused(estimator, clusters, message):
     with pytest.raises(InputError, match=message):
-        own(estimator, clusters).fit(IRIS, 0)
+        clustered(own(estimator, clusters), IRIS)
 
 
 @pytest.mark.parametrize("kind", [GaussianMixture, cluster.KMeans])
 def test_a_fit_that_stops_short_says_so_without_a_warning(kind):
-    assert not own(kind(max_iter=1), 5).fit(IRIS, 0).converged
-    assert own(kind(), 5).fit(IRIS, 0).converged
+    assert not clustered(own(kind(max_iter=1), 5), IRIS)[1]
+    assert clustered(own(kind(), 5), IRIS)[1]
 
 
 @built_in

@@ -11,7 +11,7 @@ from support import DATA
 from sslmc_cli.experiments import error
 from sslmc_cli.pipeline import load
 from sslmc_cli.results.manifest import FORMAT_VERSION
-from sslmc_cli.solvers.choice import SOLVERS
+from sslmc_cli.solvers.selection import SOLVERS
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 

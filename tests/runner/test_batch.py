@@ -9,6 +9,7 @@ from pathlib import Path
 
 import joblib
 import pytest
+from support import sslmc
 
 import sslmc_cli
 from sslmc_cli import pipeline
@@ -212,3 +213,23 @@ def test_a_general_note_is_said_once_for_all_configs(cli):
         Path(f"{name}.yaml").write_text("K: 3\ndelta: [8, 9]\nl: 40\nnRep: 20")
     notes = [line for line in cli("run", "a.yaml", "b.yaml").err.splitlines() if "note" in line]
     assert [note[:33] for note in notes] == ["note: where few or no trials fail"]
+
+
+def test_where_joblib_has_no_processes_all_runs_here(tmp_path):
+    (tmp_path / "x.yaml").write_text("K: 3\ndelta: [1, 2]\nl: 3\nnRep: 100")
+    without = os.environ | {"JOBLIB_MULTIPROCESSING": "0"}
+    done = sslmc("run", "x.yaml", "--jobs", 2, cwd=tmp_path, env=without)
+    assert (done.returncode, "workers cannot start" in done.stderr) == (0, True)
+
+
+def test_the_callers_own_pool_is_left_alone():
+    from joblib.externals.loky import get_reusable_executor
+
+    try:
+        with joblib.Parallel(2) as theirs:
+            theirs(joblib.delayed(os.getpid)() for _ in range(2))
+            before = {child.pid for child in multiprocessing.active_children()}
+            sslmc_cli.run({"K": 3, "delta": [1, 2], "l": 3}, jobs=2)
+            assert set(theirs(joblib.delayed(os.getpid)() for _ in range(4))) <= before
+    finally:
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)

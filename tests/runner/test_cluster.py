@@ -177,3 +177,11 @@ def test_tls_works_and_its_failures_are_named(run, monkeypatch):
         ]:
             with client_settings(*files):
                 assert message in run("--scheduler", address).err
+
+
+def test_a_workers_scikit_learn_is_checked_where_a_learner_needs_it(run, monkeypatch):
+    monkeypatch.setattr("sklearn.__version__", "0.1")
+    with local_cluster(1) as workers:
+        assert run("--scheduler", workers.scheduler_address).status == 0
+        done = run("--scheduler", workers.scheduler_address, "--set=learner=kmeans", "--set=u=20")
+    assert "a worker has another version of scikit-learn: 0.1" in done.err

@@ -16,7 +16,7 @@ from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner import blocks
 from sslmc_cli.runner.trials import Execution, Runner
 from sslmc_cli.simulation.moments import Estimates, Moments
-from sslmc_cli.solvers import choice
+from sslmc_cli.solvers import selection
 
 CONFIG = {"K": 3, "delta": 1, "l_max": 4, "nRep": 12_000}
 
@@ -62,7 +62,7 @@ def test_only_what_is_new_is_computed(run):
     ],
 )
 def test_other_settings_never_share_a_checkpoint(run, change, monkeypatch):
-    monkeypatch.setattr(choice, "find_spec", lambda name: None)  # no wait for numba
+    monkeypatch.setattr(selection, "find_spec", lambda name: None)  # no wait for numba
     run(nRep=300)
     assert run(nRep=300, **change) == 300
 

@@ -10,7 +10,7 @@ from sslmc_cli.models.base import regret
 from sslmc_cli.pipeline import load
 from sslmc_cli.simulation.labelling import Labelling
 from sslmc_cli.simulation.monte_carlo import Plain
-from sslmc_cli.solvers import choice
+from sslmc_cli.solvers import selection
 from sslmc_cli.solvers.assignments import Assignments
 from sslmc_cli.tables.table import where
 
@@ -33,7 +33,7 @@ def assert_matches_reference(expected, **config):
 
 @pytest.fixture
 def without_numba(monkeypatch):
-    monkeypatch.setattr(choice, "find_spec", lambda name: None)
+    monkeypatch.setattr(selection, "find_spec", lambda name: None)
 
 
 @pytest.mark.parametrize("case", list(REFERENCE.groupby(SETTINGS).groups), ids=str)
@@ -101,7 +101,7 @@ def test_random_ties_are_unbiased_on_overlapping_supports():
 def test_many_classes_agree_with_and_without_numba(monkeypatch):
     config = {"K": 30, "delta": 2, "l": [0, 10, 60, 200], "nRep": 400}
     compiled = table(**config, seed=1)
-    monkeypatch.setattr(choice, "find_spec", lambda name: None)
+    monkeypatch.setattr(selection, "find_spec", lambda name: None)
     assert_same_curves(compiled, table(**config))
     assert compiled["error"][0] == pytest.approx(29 / 30)
 

@@ -14,7 +14,7 @@ from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.solvers import compiler, tied_optima
 from sslmc_cli.solvers.averaged_ties import AveragedTies, mean_outcome
 from sslmc_cli.solvers.base import Problem, Ties, Votes, Weights
-from sslmc_cli.solvers.choice import CompiledSolver, ScipySolver
+from sslmc_cli.solvers.selection import CompiledSolver, ScipySolver
 
 SEEDS = st.integers(0, 2**32 - 1)
 SEPARATIONS = st.sampled_from([1e-90, 1e-6, 0.011, 0.25, 1, 5, 7, 1e4, 1e90])

@@ -102,7 +102,7 @@ def test_every_experiments_table_is_known_as_ours(tmp_path):
     on_data = load({"data": ([0, 1], [0, 1]), "memberships": ["0"], "l": 1, "nRep": 9})
     write_result(compute(on_data, Execution(jobs=1)), tmp_path, "data", {})
     names = dict.fromkeys([*EXPERIMENTS, "data"])
-    assert prepare(tmp_path, names).is_dir()
+    assert prepare(tmp_path, dict.fromkeys(names, load({"K": 2, "delta": 1, "l": 1})), []).is_dir()
 
 
 def test_our_own_figures_are_known_without_their_table(run):

@@ -55,8 +55,8 @@ def test_numbers_name_clusters_and_keep_a_row_without_features(read):
 
 def test_clusters_need_no_features(read):
     table = read("kind,topic\noak,b\nash,a\n,b\nash,a\n", memberships=["topic"])
-    assert (table.data.has_features, table.data.memberships.tolist()) == (False, [1, 0, 1, 0])
-    assert not read(TABLE.replace("4.5", "<1"), memberships=["topic"]).data.has_features
+    assert (table.data.x.size, table.data.memberships.tolist()) == (0, [1, 0, 1, 0])
+    assert not read(TABLE.replace("4.5", "<1"), memberships=["topic"]).data.x.size
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_clusters_need_no_features(read):
         (TABLE.replace("ash", "oak"), {}, "holds only the class oak"),
         (TABLE.replace("ash,1,", "ash,,"), {"memberships": PQR}, "line 3: '' in p is no number"),
         (TABLE.replace("1,0,0", "1.1,-0.1,0"), {"memberships": PQR}, "'-0.1' in q is negative"),
-        (TABLE, {"memberships": ["p", "q"]}, "line 2: p, q sum to 0.66"),
+        (TABLE.replace("1,0,0", "1,0.5,0"), {"memberships": PQR}, "p, q, r sum to 1.5"),
         (TABLE, {"memberships": ["p", "p"]}, "listed twice"),
         (TABLE.replace(",-1", ","), {"memberships": ["topic"]}, "'' in topic is no cluster"),
         (TABLE.replace("4.5", "<1"), {}, "line 5: '<1' in length is no number"),

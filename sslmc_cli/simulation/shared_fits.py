@@ -6,9 +6,8 @@ from math import inf
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.simulation.moments import Estimates, Moments, Name, TrialBounds, interval
+from sslmc_cli.simulation.moments import Estimates, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import (
     LEARNER,
     MonteCarlo,
@@ -19,13 +18,11 @@ from sslmc_cli.simulation.monte_carlo import (
 from sslmc_cli.simulation.scenario import Part, Scenario
 from sslmc_cli.streams import stream
 
-# A fit that was not seen may lie this many standard deviations out: a few fits are far worse.
-UNSEEN_FIT = 3
 FEWEST_TO_STOP = 10  # the spread of fewer fits is too uncertain to meet a target
 
 
 @dataclass(frozen=True)
-class OverFits(MonteCarlo):
+class SharedFits(MonteCarlo):
     """To the runner a fit is one trial of one block, and its values are its trials' means."""
 
     plain: Plain
@@ -46,12 +43,16 @@ class OverFits(MonteCarlo):
     def farthest(self, scenario: Scenario, rule: Rule) -> float:
         return 1.0
 
-    def interval(self, moments: Moments, limits: TrialBounds) -> tuple[Array, Array]:
-        spread = np.nan_to_num(moments.stderr) * np.sqrt(moments.trials)
-        # A few fits may all have found one optimum, and then their spread says nothing of others.
-        unseen = 1 / self.trials_per_fit + 1 / moments.trials
-        farthest = limits.farthest * unseen + UNSEEN_FIT * spread
-        return interval(moments, replace(limits, farthest=farthest))
+    def limits(self, scenario: Scenario, rule: Rule, quantity: str = "excess") -> TrialBounds:
+        """After n fits that agree, another optimum may still have a chance of 3/n.
+
+        Nothing is known of it, but that it is hardly worse than a guess.
+        """
+        limits = super().limits(scenario, rule, quantity)
+        is_from_floor = scenario.is_real and quantity == "excess"
+        if is_from_floor or scenario.depends_on_fit(rule):
+            return replace(limits, farthest=limits.farthest * (1 - 1 / scenario.K))
+        return replace(limits, farthest=limits.farthest / self.trials_per_fit)  # one more trial
 
     def precision(self, limits: Mapping[Name, TrialBounds], estimates: Estimates) -> float:
         return super().precision(limits, estimates) if estimates.trials >= FEWEST_TO_STOP else inf

@@ -15,8 +15,13 @@ if TYPE_CHECKING:
 MOST_SUGGESTIONS = 1000
 
 TableData = Annotated[Path, typer.Argument(metavar="DATA.csv")]
+Names = list[str] | None  # typed with commas between them; the option may be repeated
 Classes = Annotated[
-    str, typer.Option(metavar="A,B,C", help="All the classes, labelled yet or not.")
+    Names,
+    typer.Option(
+        metavar="A,B,C",
+        help="""All the classes, labelled yet or not; may be repeated. Quote a comma: '"A, B"'.""",
+    ),
 ]
 LabelFiles = Annotated[
     list[Path] | None,
@@ -26,50 +31,54 @@ Clusters = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Your own clusters, named by plurality.")
 ]
 Embeddings = Annotated[
-    Path | None, typer.Option(metavar="FILE.npy", help="The features, a row for each row.")
+    str | None,
+    typer.Option(metavar="FILE.npy|COLUMN", help="The features: a list of numbers for each row."),
 ]
 Only = Annotated[
-    str,
+    Names,
     typer.Option(
         "--features", metavar="COLUMNS", help="Use these columns only; text is a category."
     ),
 ]
-Ignore = Annotated[str, typer.Option(metavar="COLUMNS", help="Do not use these columns.")]
+Ignore = Annotated[Names, typer.Option(metavar="COLUMNS", help="Do not use these columns.")]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="Of the file, such as cp1252.")]
 Decimal = Annotated[
     str | None, typer.Option(metavar=".|,", help="The decimal mark, if it is unclear.")
 ]
 Missing = Annotated[
-    str, typer.Option(metavar="VALUES", help="What marks a gap, such as -999 or lost.")
+    Names, typer.Option(metavar="VALUES", help="What marks a gap, such as -999 or lost.")
 ]
 Seed = Annotated[
     int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Seeds every random choice.")
 ]
 
 
-def _names(typed: str) -> list[str]:
+def _names(typed: Names) -> list[str]:
     """Split at commas. A name that holds one goes in quotation marks."""
-    names = next(
-        csv.reader([typed.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), []
-    )
-    return [name.strip() for name in names if name.strip()]
+    lines = (text.replace("\n", " ").replace("\r", " ") for text in typed or ())
+    rows = (next(csv.reader([line], skipinitialspace=True), []) for line in lines)
+    return [name.strip() for names in rows for name in names if name.strip()]
 
 
 def _read_options(
     *,
     target: str | None,
-    classes: str,
+    classes: Names,
     labels: list[Path] | None,
     clusters: str | None,
-    embeddings: Path | None,
-    only: str,
-    ignore: str,
+    embeddings: str | None,
+    only: Names,
+    ignore: Names,
     encoding: str,
     decimal: str | None,
-    missing: str,
+    missing: Names,
     adds_target: bool = False,
 ) -> "ReadOptions":
-    ways = {"--clusters": clusters is not None, "--embeddings": embeddings, "--features": only}
+    ways = {
+        "--clusters": clusters is not None,
+        "--embeddings": embeddings,
+        "--features": _names(only),
+    }
     if len(given := [option for option, value in ways.items() if value]) > 1:
         raise InputError(f"{given[0]} takes the place of {given[1]}; give only one of them")
     if labels and target is None:
@@ -99,7 +108,7 @@ def label(
         str, typer.Option(metavar="COLUMN", help="Holds the labels; blank elsewhere.")
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The copy with the new columns.")],
-    classes: Classes = "",
+    classes: Classes = None,
     labels: LabelFiles = None,
     clusters: Clusters = None,
     embeddings: Embeddings = None,
@@ -113,11 +122,11 @@ def label(
     rule: Annotated[
         str, typer.Option(metavar="NAME", help="robust, pcssl, voting or centroid.")
     ] = "robust",
-    only: Only = "",
-    ignore: Ignore = "",
+    only: Only = None,
+    ignore: Ignore = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
-    missing: Missing = "",
+    missing: Missing = None,
     seed: Seed = 0,
 ) -> None:
     """Label every row of a table, from a handful of labels."""
@@ -171,17 +180,17 @@ def suggest(
         bool, typer.Option("--random", help="Draw random rows, which a check of accuracy needs.")
     ] = False,
     show: Annotated[
-        str, typer.Option(metavar="COLUMNS", help="Show these, and write them first.")
-    ] = "",
-    classes: Classes = "",
+        Names, typer.Option(metavar="COLUMNS", help="Show these, and write them first.")
+    ] = None,
+    classes: Classes = None,
     labels: LabelFiles = None,
     clusters: Clusters = None,
     embeddings: Embeddings = None,
-    only: Only = "",
-    ignore: Ignore = "",
+    only: Only = None,
+    ignore: Ignore = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
-    missing: Missing = "",
+    missing: Missing = None,
     seed: Seed = 0,
 ) -> None:
     """List the rows most worth labelling next."""
