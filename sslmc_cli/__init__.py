@@ -11,16 +11,26 @@ if TYPE_CHECKING:
     from sslmc_cli.pipeline import run
     from sslmc_cli.rules.matching import match_components, match_posterior
     from sslmc_cli.rules.own import LabelledSets
+    from sslmc_cli.rules.own_classifier import Classifier
     from sslmc_cli.theory.min_labels import min_labels
 
 __version__ = "0.3.0"
-__all__ = ["LabelledSets", "Pool", "match_components", "match_posterior", "min_labels", "run"]
+__all__ = [
+    "Classifier",
+    "LabelledSets",
+    "Pool",
+    "match_components",
+    "match_posterior",
+    "min_labels",
+    "run",
+]
 
 # Imported on first use, so that `sslmc --help` does not wait for NumPy.
 _HOMES = {
     "run": "pipeline",
+    "Classifier": "rules.own_classifier",
     "LabelledSets": "rules.own",
-    "Pool": "simulation.own_chooser",
+    "Pool": "choosers.own",
     "match_components": "rules.matching",
     "match_posterior": "rules.matching",
     "min_labels": "theory.min_labels",

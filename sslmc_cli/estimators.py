@@ -5,7 +5,9 @@ scikit-learn is an extra, and is imported only when it is needed.
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import sha256
 from typing import Any, Self
 
@@ -80,6 +82,11 @@ def can_be_sized(estimator: Any) -> bool:
     return not is_frozen(_steps(estimator)[-1]) and count_parameter(estimator) is not None
 
 
+def _seeds(estimator: Any) -> dict[str, Any]:
+    parameters = estimator.get_params().items()
+    return {key: own for key, own in parameters if key.rpartition("__")[2] == "random_state"}
+
+
 def fresh_copy(
     estimator: Any,
     seed: Callable[[], int],
@@ -93,8 +100,8 @@ def fresh_copy(
     copy = clone(estimator)
     if clusters is not None and can_be_sized(copy):
         last_step(copy).set_params(**{str(count_parameter(copy)): clusters})
-    for key, own in copy.get_params().items():
-        if key.rpartition("__")[2] == "random_state" and (own is None or not keeps_own_seeds):
+    for key, own in _seeds(copy).items():
+        if own is None or not keeps_own_seeds:
             copy.set_params(**{key: seed()})
     return copy
 
@@ -144,6 +151,23 @@ class UserEstimator:
     @property
     def estimator(self) -> Any:
         return self.sent.function
+
+    @cached_property
+    def _seed_keys(self) -> list[str]:
+        return list(_seeds(self.estimator))
+
+    @cached_property
+    def _copier(self) -> Callable[[Any], Any]:
+        """It is a clone already, and copying that is far faster. But a frozen step may be large."""
+        from sklearn.base import clone
+
+        parts = [self.estimator, *self.estimator.get_params().values()]
+        return clone if any(map(is_frozen, parts)) else deepcopy
+
+    def seeded(self, seed: int) -> Any:
+        """A clone. This is done for every labelled set, so its steps are searched only once."""
+        copy = self._copier(self.estimator)
+        return copy.set_params(**dict.fromkeys(self._seed_keys, seed)) if self._seed_keys else copy
 
     def configured(self) -> AbstractContextManager[None]:
         """scikit-learn's settings belong to one thread."""

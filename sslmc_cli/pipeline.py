@@ -95,9 +95,8 @@ def _with_table(name: str, config: ExperimentConfig, rows: TaskResult) -> Config
         return ConfigOutcome(name, error=rows.error)
     try:
         table = join(with_settings(config.cases, rows.value))
-        return ConfigOutcome(
-            name, Result(config, table), list(notes_after(config.cases, rows.value))
-        )
+        result, notes = Result(config, table), notes_after(config.cases, rows.value)
+        return ConfigOutcome(name, result, [*notes, *result._summary_notes])
     except Exception as error:
         stop_if_interrupted()
         return ConfigOutcome(name, error=error)

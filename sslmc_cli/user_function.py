@@ -2,7 +2,8 @@
 
 import pickle
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -49,13 +50,25 @@ class UserFunction:
         self, *arguments: Any, l: int, shape: dict[str, int], choices: int, meaning: str
     ) -> Indices:
         """Its answer, checked: an array with these axes, of numbers from 0 to choices − 1."""
-        assert self.function
-        try:
+        with self.blamed(l):
             returned = self.function(*arguments)
+        return self.checked(returned, shape, choices, meaning)
+
+    @contextmanager
+    def blamed(self, l: int) -> Iterator[None]:
+        """A failure is reported with its name, l, and its traceback below the calls of sslmc."""
+        try:
+            yield
         except (Exception, SystemExit) as error:
-            own_frames = error.__traceback__ and error.__traceback__.tb_next
-            trace = "".join(traceback.format_exception(type(error), error, own_frames)).rstrip()
+            frames = error.__traceback__
+            while frames and str(frames.tb_frame.f_globals.get("__name__")).startswith(
+                "sslmc_cli."
+            ):
+                frames = frames.tb_next
+            trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
             raise RuleError(f"{self} failed at l = {l}:\n{trace}") from error
+
+    def checked(self, returned: Any, shape: dict[str, int], choices: int, meaning: str) -> Indices:
         axes, sizes = f"[{', '.join(shape)}]", tuple(shape.values())
         try:
             answer = np.asarray(returned)

@@ -61,9 +61,13 @@ def test_the_tutorial_runs_and_its_claims_hold(cli):
     assert (digits["excess"] < 0.02).all()
     assert round(names["wine"].table["floor"][0], 3) == 0.073
 
+    main = pd.read_csv("figures/main.csv")
+    assert (main.query("l == 3 and method != 'pcssl'")["gap"] > 0).all()
+    assert (main.query("l == 30")["error"] < 0.1).all()
+
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("page", ["rules", "mixtures"])
+@pytest.mark.parametrize("page", ["rules", "mixtures", "compare"])
 def test_each_python_block_runs_alone(page):
     blocks = [code for kind, code in BLOCK.findall(text_of(f"docs/{page}.md")) if kind == "python"]
     assert blocks

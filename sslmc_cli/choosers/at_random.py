@@ -9,7 +9,7 @@ from sslmc_cli.rules.base import BlockContext
 
 class _RandomState(ChooserState):
     def choose(self, labels: int, trials: Indices) -> Chosen:
-        return Chosen(*self.stage1.true.draw(self.rng, (labels, len(trials))))
+        return self.at_random(labels, trials)
 
 
 class AtRandom(Chooser):

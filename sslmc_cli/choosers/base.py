@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.split import RowsLeft
+from sslmc_cli.models.table import NO_CLASS
 from sslmc_cli.rules.base import Batch, BlockContext, Needs
 
 
@@ -22,8 +25,11 @@ class Chosen:
 class ChooserState(ABC):
     """Follows a chooser through a block. `trials` lists those that have not stopped."""
 
+    draws_by: ClassVar[Literal["class", "region", None]] = None  # the groups of in_groups
+
     def __init__(self, block: BlockContext, rng: np.random.Generator) -> None:
         self.block, self.stage1, self.rng = block, block.stage1, rng
+        self._left: RowsLeft | None = None  # of a split's pool, where no row is labelled twice
 
     @abstractmethod
     def choose(self, labels: int, trials: Indices) -> Chosen:
@@ -35,11 +41,51 @@ class ChooserState(ABC):
     def observe(self, batch: Batch, trials: Indices) -> None:  # noqa: B027
         """The label that each trial's point was given. Only an adaptive chooser is told."""
 
-    def in_regions(self, regions: Indices, trials: Indices) -> Chosen:
-        """A random point of each of regions[label, trial]."""
+    def at_random(self, labels: int, trials: Indices) -> Chosen:
+        if self.stage1.split:
+            return self._of_pool(self._rows_left().draw(0, trials, self.rng))
+        return Chosen(*self.stage1.true.draw(self.rng, (labels, len(trials))))
+
+    def in_groups(self, groups: Indices, trials: Indices) -> Chosen:
+        """A random point of each of the classes or regions groups[label, trial]."""
+        regions = groups if self.draws_by == "region" else None
+        if self.stage1.split:
+            return self._of_pool(self._rows_left().draw(groups[0], trials, self.rng), regions)
+        if regions is None:
+            return Chosen(groups, self.stage1.true.points(groups, self.rng))
         is_all = len(trials) == self.block.trials
         clusters = self.stage1.matching if is_all else self.stage1.matching.for_trials(trials)
         return Chosen(*self.stage1.true.draw_in_regions(clusters, regions, self.rng), regions)
+
+    def has_points(self) -> Array:
+        """[class or region, trial or 1]: whether in_groups can still draw from it."""
+        if self.stage1.split:
+            return self._rows_left().counts > 0
+        if self.draws_by == "region":
+            return self.stage1.sizes > 0
+        return np.ones((self.stage1.K, 1), bool)
+
+    def _rows_left(self) -> RowsLeft:
+        if self._left is None:
+            assert self.stage1.split
+            classes, clusters = self.stage1.split.pool.classes, self.stage1.matching
+            rows = np.flatnonzero(classes != NO_CLASS)
+            groups, count = np.zeros_like(rows), 1
+            if self.draws_by == "class":
+                groups, count = classes[rows], self.stage1.K
+            elif self.draws_by == "region":
+                regions = clusters.region(
+                    rows[None], lambda: clusters.log_joint(rows[None]), self.rng
+                )
+                groups, count = regions[0], self.stage1.M
+            self._left = RowsLeft(rows, groups, count, self.block.trials)
+        return self._left
+
+    def _of_pool(self, rows: Indices, regions: Indices | None = None) -> Chosen:
+        """A pool is asked for one label at a time."""
+        assert self.stage1.split
+        classes = self.stage1.split.pool.classes[rows].astype(np.min_scalar_type(self.stage1.K))
+        return Chosen(classes[None], rows[None], regions)
 
 
 @dataclass(frozen=True)
@@ -83,7 +129,7 @@ class FromPool(Chooser):
 class PoolState(ChooserState):
     def __init__(self, block: BlockContext, rng: np.random.Generator, pool: int) -> None:
         super().__init__(block, rng)
-        self.pool = pool
+        self.pool = min(pool, len(block.stage1.split.pool.x)) if block.stage1.split else pool
 
     @abstractmethod
     def groups(self, trials: Indices) -> list[Indices]:
@@ -94,6 +140,10 @@ class PoolState(ChooserState):
         """[trial]: a place among points[pool, trial]. Their classes are not shown."""
 
     def choose(self, labels: int, trials: Indices) -> Chosen:
+        if self.stage1.split:
+            left, groups = self._rows_left(), self.groups(trials)
+            rows = [left.pick(self.pool, partial(self.pick, trials=g), g, self.rng) for g in groups]
+            return self._of_pool(np.concatenate(rows))
         classes, points = [], []
         for group in self.groups(trials):
             pool_classes, pool = self.stage1.true.draw(self.rng, (self.pool, len(group)))
@@ -104,24 +154,22 @@ class PoolState(ChooserState):
 
 
 class InRounds(ChooserState):
-    """Goes through the groups that take part, [group, trial or 1], in a new order each round."""
+    """Goes through the classes or regions that still have points, in a new order each round."""
 
-    def __init__(self, block: BlockContext, rng: np.random.Generator, takes_part: Array) -> None:
+    def __init__(self, block: BlockContext, rng: np.random.Generator) -> None:
         super().__init__(block, rng)
-        groups = len(takes_part)
-        self._sits_out = ~np.broadcast_to(takes_part, (groups, block.trials)).T
-        self._length = groups - self._sits_out.sum(axis=1)
-        self._order = np.empty(self._sits_out.shape, np.min_scalar_type(groups))
-        self._given = 0
+        groups = len(self.has_points())
+        self._order = np.empty((block.trials, groups), np.min_scalar_type(groups))
+        self._place, self._length = np.zeros((2, block.trials), int)  # in each trial's round
 
-    def next_groups(self, labels: int, trials: Indices) -> Indices:
-        """[label, trial]."""
-        groups, length = np.empty((labels, len(trials)), self._order.dtype), self._length[trials]
+    def choose(self, labels: int, trials: Indices) -> Chosen:
+        groups = np.empty((labels, len(trials)), self._order.dtype)
         for n in range(labels):
-            place = self._given % length
-            if (starting := trials[place == 0]).size:
-                keys = self.rng.random((len(starting), self._order.shape[1]))
-                self._order[starting] = (keys + self._sits_out[starting]).argsort(axis=1)
-            groups[n] = self._order[trials, place]
-            self._given += 1
-        return groups
+            if (starting := trials[self._place[trials] == self._length[trials]]).size:
+                takes_part = np.broadcast_to(self.has_points().T, self._order.shape)[starting]
+                keys = self.rng.random(takes_part.shape)
+                self._order[starting] = (keys + ~takes_part).argsort(axis=1)
+                self._place[starting], self._length[starting] = 0, takes_part.sum(axis=1)
+            groups[n] = self._order[trials, self._place[trials]]
+            self._place[trials] += 1
+        return self.in_groups(groups, trials)

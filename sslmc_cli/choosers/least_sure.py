@@ -31,6 +31,8 @@ def least_sure_region(votes: Array, sizes: Array, rng: np.random.Generator) -> I
 class _VoteCounts(ChooserState):
     """A label changes one region's vote, so the leads are kept up and not searched for."""
 
+    draws_by = "region"
+
     def __init__(self, block: BlockContext, rng: np.random.Generator) -> None:
         super().__init__(block, rng)
         self._votes = np.zeros((self.stage1.K, self.stage1.M, block.trials), np.int32)
@@ -39,9 +41,11 @@ class _VoteCounts(ChooserState):
 
     def choose(self, labels: int, trials: Indices) -> Chosen:
         lead, sizes = self._lead, self.stage1.sizes
+        if self.stage1.split:  # a region that has run out is passed over
+            lead = np.where(self.has_points(), lead, np.int32(NEVER))
         if len(trials) < self.block.trials:
             lead, sizes = lead[:, trials], sizes[:, trials] if sizes.shape[1] > 1 else sizes
-        return self.in_regions(_closest(lead, sizes, self.rng)[None], trials)
+        return self.in_groups(_closest(lead, sizes, self.rng)[None], trials)
 
     def observe(self, batch: Batch, trials: Indices) -> None:
         cell = batch.regions[0].astype(np.intp) * self.block.trials + trials

@@ -14,7 +14,7 @@ from sslmc_cli.user_function import UserFunction
 
 @dataclass(frozen=True)
 class Pool:
-    """Fresh unlabelled points for some trials. A chooser returns [trial]: the place of one."""
+    """Unlabelled points for some trials. A chooser returns [trial]: the place of one."""
 
     x: Array
     """[trial, pool], or [trial, pool, d]: the points, in the config's units."""
@@ -36,7 +36,9 @@ class _OwnState(PoolState):
         l, pool = self._view.history.labels, Pool(*self._view.scored(points, trials))
         (sets,) = self._view.sets(trials, [l])
         shape, meaning = {"trial": len(trials)}, "a place in the pool"
-        return self._function.ask(sets, pool, l=l, shape=shape, choices=self.pool, meaning=meaning)
+        return self._function.ask(
+            sets, pool, l=l, shape=shape, choices=len(points), meaning=meaning
+        )
 
     def observe(self, batch: Batch, trials: Indices) -> None:
         def of_all_trials(array: Array) -> Array:

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from sslmc_cli.choosers.base import Chooser, ChooserState, Chosen, InRounds
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.choosers.base import Chooser, ChooserState, InRounds
+from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules.base import BlockContext
 
 
 class _PerClassState(InRounds):
-    def choose(self, labels: int, trials: Indices) -> Chosen:
-        classes = self.next_groups(labels, trials)
-        return Chosen(classes, self.stage1.true.points(classes, self.rng))
+    draws_by = "class"
 
 
 class PerClass(Chooser):
@@ -21,7 +19,7 @@ class PerClass(Chooser):
     is_uniform_in_region = False
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
-        return _PerClassState(block, rng, np.ones((block.stage1.K, 1), bool))
+        return _PerClassState(block, rng)
 
     def class_weights(self, priors: Array) -> Array:
         return 1 / (len(priors) * priors)

@@ -2,21 +2,19 @@
 
 import numpy as np
 
-from sslmc_cli.choosers.base import Chooser, ChooserState, Chosen, InRounds
-from sslmc_cli.models.arrays import Indices
+from sslmc_cli.choosers.base import Chooser, ChooserState, InRounds
 from sslmc_cli.rules.base import BlockContext
 
 
 class _PerRegionState(InRounds):
-    def choose(self, labels: int, trials: Indices) -> Chosen:
-        return self.in_regions(self.next_groups(labels, trials), trials)
+    draws_by = "region"
 
 
 class PerRegion(Chooser):
     """Rounds of one point from each learnt region that is not empty. Anyone can choose so."""
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
-        return _PerRegionState(block, rng, block.stage1.sizes > 0)
+        return _PerRegionState(block, rng)
 
 
 PER_REGION = PerRegion("per_region")

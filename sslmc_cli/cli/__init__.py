@@ -23,6 +23,7 @@ app = typer.Typer(
 for command in (
     experiments.run,
     experiments.plot,
+    experiments.summary,
     experiments.init,
     theory.verify,
     theory.lk,

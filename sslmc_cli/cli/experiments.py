@@ -1,4 +1,4 @@
-"""sslmc run, plot and init."""
+"""sslmc run, init, plot and summary."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -24,7 +24,7 @@ Overrides = Annotated[
 ]
 Rules = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE.py", help="Run this file, so that a config can name its functions."),
+    typer.Option(metavar="FILE.py", help="Run this file, so that a config can name its methods."),
 ]
 
 
@@ -68,7 +68,7 @@ def _follow(configs: Iterator["ConfigOutcome"], names: list[str], runner: "Runne
                 complain(f"error: {subject}{text}")
                 worst = max(worst, status)
             elif config.result:
-                if summary := config.result._summary:
+                if summary := config.result._overview:
                     say_table(summary[0], summary[1:])
                 say(f"wrote {', '.join(map(str, config.files))}" + ("" if is_one else "\n"))
     except KeyboardInterrupt:
@@ -167,3 +167,24 @@ def plot(
     for note in notes:
         say_note(note)
     say(f"wrote {', '.join(map(str, files))}")
+
+
+def summary(
+    table: Annotated[
+        Path, typer.Argument(metavar="RESULT.csv", help="Of a comparison, beside its manifest.")
+    ],
+    form: Annotated[
+        str, typer.Option("--format", metavar="NAME", help="text, md, tex or csv.")
+    ] = "text",
+) -> None:
+    """Print each method's mean error and rank over the tables of a comparison."""
+    from sslmc_cli.config.fields import chosen
+    from sslmc_cli.results.redrawing import stored_summary
+    from sslmc_cli.results.summary import FORMATS, formatted
+
+    with about("--format"):
+        form = chosen(form, FORMATS)
+    rows, notes = stored_summary(table)
+    for note in notes:
+        say_note(note)
+    say(formatted(rows, form))

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.rules import RESERVED
-from sslmc_cli.rules.own import RuleFunction
+from sslmc_cli.rules.own_classifier import is_classifier_like
 
 
 def _module_name(path: Path) -> str:
@@ -40,13 +41,17 @@ def _load(file: Path) -> ModuleType:
     return module
 
 
-def functions_in(files: Iterable[Path]) -> dict[str, RuleFunction]:
-    """By the names that they have in the files. A later file wins."""
-    functions: dict[str, RuleFunction] = {}
+def functions_in(files: Iterable[Path]) -> dict[str, Any]:
+    """And the classifiers, by the names that they have in the files. A later file wins."""
+    functions: dict[str, Any] = {}
     for file in files:
         module = _load(file)
         for name, value in vars(module).items():
-            is_imported = getattr(value, "__module__", module.__name__) != module.__name__
-            if callable(value) and not (is_imported and name in RESERVED):
+            is_imported = (
+                callable(value) and getattr(value, "__module__", module.__name__) != module.__name__
+            )
+            if (callable(value) or is_classifier_like(value)) and not (
+                is_imported and name in RESERVED
+            ):
                 functions[name] = value
     return functions

@@ -197,7 +197,9 @@ def _expand(model: type[C], layers: Iterator[Layer], source: str, context: objec
             cases[tuple(vars(case).values())] = case
             if (rows := rows + case.row_count) > MAX_ROWS:
                 problem = InputError(f"the table would pass the limit of {MAX_ROWS:,} rows")
-                key = next((key for key in ("l_max", "l", "samples") if key in layer), "cases")
+                key = next(
+                    (key for key in ("l_max", "l", "l_per_K", "samples") if key in layer), "cases"
+                )
                 raise _placed(problem, key, layer, source)
     return list(cases.values())
 

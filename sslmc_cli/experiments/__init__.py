@@ -3,6 +3,7 @@
 from sslmc_cli.experiments import (
     bounds,
     castelli_cover,
+    compare,
     disjoint,
     error,
     labels_needed,
@@ -17,6 +18,7 @@ EXPERIMENTS: dict[str, Experiment] = {
     "error": error.EXPERIMENT,
     "bounds": bounds.EXPERIMENT,
     "castelli_cover": castelli_cover.EXPERIMENT,
+    "compare": compare.EXPERIMENT,
     "disjoint": disjoint.EXPERIMENT,
     "labels_needed": labels_needed.EXPERIMENT,
     "min_labels": min_labels.EXPERIMENT,

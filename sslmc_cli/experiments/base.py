@@ -21,6 +21,7 @@ class Case(CaseSettings):
     lists: ClassVar = frozenset(
         {
             "l",
+            "l_per_K",
             "methods",
             "priors",
             "components",
@@ -32,11 +33,14 @@ class Case(CaseSettings):
     )
     texts: ClassVar = frozenset({"data", "target"})
     rivals: ClassVar = {
-        "l": ("l_max",),
+        "l": ("l_max", "l_per_K"),
+        "l_per_K": ("l",),
+        "clusters": ("clusters_per_K",),
+        "clusters_per_K": ("clusters",),
         "l_max": ("l",),
         "components": ("K", "delta", "sigma"),
         "data": ("K", "delta", "sigma", "components", "priors"),
-        "memberships": ("learner", "clusters"),
+        "memberships": ("learner", "clusters", "clusters_per_K"),
         "learner": ("memberships",),
     }
 
@@ -47,7 +51,7 @@ class Case(CaseSettings):
         return None
 
     def rows(self, estimates: Estimates | None) -> Rows:
-        """Its part of the table."""
+        """Its part of the table. What stands under "for_notes" is for notes_after alone."""
         raise NotImplementedError
 
     def idle_settings(self) -> dict[str, str]:

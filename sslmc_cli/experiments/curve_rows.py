@@ -12,7 +12,6 @@ from sslmc_cli.learners.clusterer import SAMPLE_ROWS
 from sslmc_cli.learners.memberships import GivenClusters
 from sslmc_cli.learners.wrong_model import WrongModel
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.monte_carlo import LEARNER, MonteCarlo
@@ -34,12 +33,12 @@ def _mismatch_rows(estimates: Estimates, rule: Rule, count: int) -> Rows:
     return {"mismatch": mismatch.mean, "mismatch_stderr": mismatch.stderr}
 
 
-def _gap_rows(estimates: Estimates, rule: Rule) -> Rows:
+def gap_rows(scenario: Scenario, estimates: Estimates, rule: Rule) -> Rows:
     if ("gap", rule.name) in estimates:
         gap = estimates["gap", rule.name]
         return {"gap": gap.mean, "gap_stderr": gap.stderr}
     excess = estimates["excess", rule.name]
-    of_itself = 0 if rule == REFERENCE else np.nan  # or PC_SSL does not serve
+    of_itself = 0 if rule == scenario.measurements.reference else np.nan  # or it does not serve
     return {"gap": of_itself * np.ones_like(excess.mean), "gap_stderr": of_itself * excess.stderr}
 
 
@@ -57,7 +56,7 @@ def _rule_rows(
         "stderr": np.hypot(excess.stderr, limits.integration),
         "bayes_error": least,
         "excess": excess.mean,
-        **_gap_rows(estimates, rule),
+        **gap_rows(scenario, estimates, rule),
         "excess_low": low,
         "excess_high": high,
     }
@@ -147,7 +146,7 @@ def scenario_notes(scenario: Scenario) -> Iterator[str]:
         )
 
 
-def model_notes(scenario: Scenario, rows: Rows) -> list[Note]:
+def model_notes(scenario: Scenario, rows: Rows, *, is_balanced: bool = False) -> list[Note]:
     notes, classes = [], rows["K"]
     if 1 - 1 / classes - rows["bayes_error"] < ROUNDING * classes:
         text = "the components are so alike that the excess is lost in rounding, of about 1e-16"
@@ -157,7 +156,7 @@ def model_notes(scenario: Scenario, rows: Rows) -> list[Note]:
             f"{scenario.learner.algorithm} did not converge in {share:.2%} of the fits, which count"
         )
         notes.append(Note("unconverged", text))
-    commonest = 1 - max(scenario.truth.priors)
+    commonest = 1 - (1 / classes if is_balanced else max(scenario.truth.priors))
     if rows.get("floor", 0) >= NO_BETTER * commonest:
         text = (
             f"the floor, {rows['floor']:.3g}, is no better than always naming the commonest class "

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from math import inf
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
 
@@ -22,6 +22,7 @@ from sslmc_cli.learners.clusterer import Clusterer, FittedClusters
 from sslmc_cli.learners.memberships import GivenClusters
 from sslmc_cli.models.table import NO_CLASS
 from sslmc_cli.tables import truth
+from sslmc_cli.tables.arff import is_arff, read_arff
 from sslmc_cli.tables.labels import MAX_CLASSES
 from sslmc_cli.tables.truth import LoadedTable, read_truth
 
@@ -104,6 +105,8 @@ def _read_table(
         return truth.from_arrays(X, y, features, memberships)
     if source.name.startswith(ARRAYS) and not path.suffix and not path.exists():
         raise InputError("this result came from (X, y), so run it from Python with them again")
+    if is_arff(path):
+        return read_arff(path, target, features, memberships)
     if target is None:
         raise SettingError("target", "this key is required with a file: its column of classes")
     return read_truth(path, target, features, memberships)
@@ -169,6 +172,7 @@ class WithData(WithModel):
     scale: Annotated[str | None, *choice("range", "standard", "none")] = None
     """Of a table's columns, for the learner and the methods alike: range, or none with your own."""
 
+    holds_out: ClassVar[bool] = False  # if so, a mixture too is drawn as a table
     _table: LoadedTable | None = PrivateAttr(None)
     _table_learner: TableLearner | None = PrivateAttr(None)
     _is_only_named: bool = PrivateAttr(False)  # for drawing, which needs no table and no learner
@@ -176,29 +180,45 @@ class WithData(WithModel):
     @model_validator(mode="after")
     def _complete_model(self, info: ValidationInfo) -> Self:
         context: ConfigContext | None = info.context
-        if context and context.registry.only_names and (self.data or self.learner):
+        if (
+            context
+            and context.registry.only_names
+            and (self.data or self.learner or self.holds_out)
+        ):
             self._is_only_named = True
             return self
         if self.data and context:
             self._read(self.data, context)
         else:
-            self.refuse("needs data, a table", "target", "features", "memberships", "scale")
+            self.refuse("needs data, a table", "target", "features", "memberships")
             self.complete_mixture()
         scale = self.scale or (
             "none" if self.learner and self.learner.value is not None else "range"
         )
-        self.scale = scale if self.data else None
+        if self.data or self.holds_out:
+            self.scale = scale
+        else:
+            self.refuse("needs data, a table", "scale")
         if self.memberships:
-            self.refuse("does not go with memberships, which give Stage 1", "learner", "u")
+            others = ["learner"] if self.holds_out else ["learner", "u"]
+            self.refuse("does not go with memberships, which give Stage 1", *others)
             self._table_learner = GivenClusters(scale=scale)
-        elif self.data or self.learner:
+        elif self.needs_learner:
             self.learner = self.learner or NamedObject(next(iter(BUILT_IN)))
             self._table_learner = self._fitted(self.learner, scale)
-        elif self.clusters not in (None, self.K):
+        elif self.clusters not in (None, self.K) and not self.holds_out:
             raise SettingError("clusters", "needs a learner; add learner: gaussian and a finite u")
         if self._table_learner:
             self._count_clusters(self._table_learner.clusters(self._table and self._table.data))
         return self
+
+    @property
+    def needs_learner(self) -> bool:
+        return bool(self.data or self.learner)
+
+    @property
+    def wanted_clusters(self) -> int | None:
+        return self.clusters
 
     def refuse(self, problem: str, *keys: str) -> None:
         """If any of these keys is set."""
@@ -225,23 +245,26 @@ class WithData(WithModel):
         if self.K > MOST_FITTED_CLASSES:
             problem = f"{self.K:,} classes are past the limit of {MOST_FITTED_CLASSES:,}"
             raise SettingError("target" if self.data else "K", f"{problem} with a learner")
-        clusterer = Clusterer(learner.name, self.clusters or self.K)
+        clusterer = Clusterer(learner.name, self.wanted_clusters or self.K)
         if learner.value is not None:
             try:
-                clusterer = Clusterer.of_user(learner.name, self.clusters, learner.value)
+                clusterer = Clusterer.of_user(learner.name, self.wanted_clusters, learner.value)
             except InputError as error:
                 raise SettingError("learner", str(error)) from None
-        return FittedClusters(clusterer, self.u, fits=self.fits, scale=scale)
+        return FittedClusters(
+            clusterer, inf if self.holds_out else self.u, fits=self.fits, scale=scale
+        )
 
     def _count_clusters(self, M: int | None) -> None:
         key = "memberships" if self.memberships else "clusters" if self.clusters else "learner"
-        if self.clusters not in (None, M):
-            raise SettingError("clusters", f"is {self.clusters}, but memberships has {M}")
+        if self.wanted_clusters not in (None, M):
+            raise SettingError("clusters", f"is {self.wanted_clusters}, but memberships has {M}")
         if M and M < self.K:
             raise SettingError(key, f"{M} clusters are fewer than the {self.K} classes")
         if M and M > MAX_K:
             raise SettingError(key, f"{M:,} clusters are past the limit of {MAX_K:,}")
-        self.clusters = M
+        if not self.holds_out:  # there, a column would say only that the tables differ in K
+            self.clusters = M
 
     @property
     def tables(self) -> dict[str, LoadedTable]:
@@ -264,5 +287,7 @@ class WithData(WithModel):
             return []
         notes = [*(table.feature_notes if needs_features else ()), *table.notes]
         if unlabelled := (table.data.classes == NO_CLASS).sum():
-            notes.append(f"rows without a class, which serve Stage 1 only: {unlabelled:,}")
+            notes.append(
+                f"rows without a class, which get no label and measure no error: {unlabelled:,}"
+            )
         return [f"{self.data}: {'; '.join(notes)}"] if notes else []

@@ -1,5 +1,6 @@
 """Error against the number of labels: Figures 4 to 12, and their extensions."""
 
+import sys
 from dataclasses import replace
 from functools import partial
 from math import ceil, inf
@@ -49,6 +50,7 @@ from sslmc_cli.tables.table import Rows
 
 AVERAGED_BY_DEFAULT = 8
 MAX_POOL = 100_000
+EVERY_ROW = sys.maxsize
 WRONG_MODEL_KEYS = ("bias", "learnt", "learnt_priors")
 
 
@@ -72,7 +74,7 @@ class ErrorCase(WithTrials, WithLabels, WithData):
     """The chance that a label is replaced by one of the other classes."""
     sampling: Annotated[Chooser, *SAMPLING] = RANDOM
     """Which points get labels: random ones, rounds by class or region, or each chosen in turn."""
-    pool: Annotated[int, *whole(1, MAX_POOL)] = FromPool.pool
+    pool: Annotated[int | str, *whole(1, MAX_POOL)] = FromPool.pool
     """The fresh points from which informative, or a chooser of your own, picks each one."""
     mismatch: Annotated[bool, *FLAG] = False
     """Also report how often the whole match is not the true one."""
@@ -87,13 +89,17 @@ class ErrorCase(WithTrials, WithLabels, WithData):
         if self.label_noise >= (most := (self.K - 1) / self.K):
             problem = f"must be below (K − 1)/K = {most:.4g}, at which a label says nothing"
             raise SettingError("label_noise", problem)
+        self._choose_methods()
+        self._solver = solver_for(ties := self.ties or self.default_ties)
+        if not self.holds_out:  # there, a column would say only that the tables differ in K
+            self.ties = ties
+        self._check_scenario()
+        return self
+
+    def _choose_methods(self) -> None:
         if "methods" not in self.model_fields_set:
             serving = tuple(rule for rule in self.methods if not self.scenario.lack(rule.needs))
             self.methods = serving or (RULES["plurality"],)
-        self.ties = self.ties or self.default_ties
-        self._solver = solver_for(self.ties)
-        self._check_scenario()
-        return self
 
     @property
     def default_ties(self) -> str:
@@ -105,6 +111,8 @@ class ErrorCase(WithTrials, WithLabels, WithData):
             raise refusal
 
     def _check_wrong_model(self) -> None:
+        if self.holds_out:  # it has none of these keys
+            return
         if self._table_learner or self.u < inf:
             who = "data" if self.data else "a learner" if self.learner else "a finite u"
             for key in (*WRONG_MODEL_KEYS, "bias_in"):
@@ -151,16 +159,20 @@ class ErrorCase(WithTrials, WithLabels, WithData):
         return self.methods
 
     @property
+    def measurements(self) -> Measurements:
+        return Measurements(self.ls, self.mismatch)
+
+    @property
     def scenario(self) -> Scenario:
-        chooser = self.sampling
+        chooser, pool = self.sampling, EVERY_ROW if self.pool == "all" else int(self.pool)
         return Scenario(
             learner=self._learner,
             truth=self._truth,
-            chooser=replace(chooser, pool=self.pool) if isinstance(chooser, FromPool) else chooser,
+            chooser=replace(chooser, pool=pool) if isinstance(chooser, FromPool) else chooser,
             annotator=Annotator(self.label_noise),
             rules=self.rules,
             solver=self._solver,
-            measurements=Measurements(self.ls, self.mismatch),
+            measurements=self.measurements,
         )
 
     @property
@@ -170,7 +182,7 @@ class ErrorCase(WithTrials, WithLabels, WithData):
     @property
     def monte_carlo(self) -> MonteCarlo:
         """The one that the key `estimator` names."""
-        if self.learner:
+        if self._learner.fits:
             return SharedFits(self.plain, ceil(self.nRep / self.fits))
         return self.plain if self.estimator == Plain.name else MONTE_CARLO_KINDS[self.estimator]
 
@@ -200,7 +212,9 @@ class ErrorCase(WithTrials, WithLabels, WithData):
 
     def simulation(self) -> Simulation:
         scenario, monte_carlo = self.scenario, self.monte_carlo
-        if self.learner:  # a block is one fit, so that more fits top a result up
+        if (
+            has_fits := scenario.learner.fits
+        ):  # a block is one fit, so that more fits top a result up
             scenario = replace(scenario, learner=replace(scenario.learner, fits=1))
         simulation = self.simulated(
             partial(monte_carlo.estimate, scenario),
@@ -209,7 +223,7 @@ class ErrorCase(WithTrials, WithLabels, WithData):
             precision=partial(monte_carlo.precision, self.watched() if self.target_stderr else {}),
             has_user_code=scenario.has_user_code,
         )
-        return replace(simulation, trials=self.fits, unit="fit") if self.learner else simulation
+        return replace(simulation, trials=self.fits, unit="fit") if has_fits else simulation
 
     def model_columns(self) -> Rows:
         clusters = {"clusters": self.clusters} if self._table_learner else {}
@@ -227,7 +241,7 @@ class ErrorCase(WithTrials, WithLabels, WithData):
 
     def idle_settings(self) -> dict[str, str]:
         idle = super().idle_settings()
-        if not isinstance(self._learner, WrongModel):
+        if not isinstance(self._learner, WrongModel) and not self.holds_out:
             idle["bias_in"] = "without bias, learnt or learnt_priors"
         if not isinstance(self.sampling, FromPool):
             idle["pool"] = "unless sampling is informative, or a function of your own"
@@ -243,12 +257,12 @@ class ErrorCase(WithTrials, WithLabels, WithData):
             notes.append(self._solver.advice)
         if self.target_stderr and (least := self.scenario.integration_stderr) > self.target_stderr:
             notes.append(f"target_stderr cannot be met: integrating the regions leaves {least:.2g}")
-        if self.learner and self.target_stderr and self.fits <= FEWEST_TO_STOP:
+        if self._learner.fits and self.target_stderr and self.fits <= FEWEST_TO_STOP:
             notes.append(f"target_stderr stops no run before {FEWEST_TO_STOP} fits")
         return notes
 
     def precision_notes(self, rows: Rows, least: float = RULE_OF_THREE) -> list[Note]:
-        if not self.learner:
+        if not self._learner.fits:
             return super().precision_notes(rows, least)
         if self.fits == 1:
             return [Note("one fit", "one fit says nothing of the others, so stderr is empty")]

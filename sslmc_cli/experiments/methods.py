@@ -1,6 +1,6 @@
 """The settings `methods` and `sampling`: built-in rules and choosers, and users' own functions."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
@@ -11,11 +11,40 @@ from sslmc_cli.choosers.own import OwnChooser
 from sslmc_cli.config.fields import spelling
 from sslmc_cli.config.numbers import items
 from sslmc_cli.config.sources import PlacedError
-from sslmc_cli.errors import InputError, quoted, suggest
-from sslmc_cli.rules import RESERVED, RULES
+from sslmc_cli.errors import InputError, quoted, require_extra, suggest
+from sslmc_cli.estimators import last_step
+from sslmc_cli.rules import CLASSIFIERS, RESERVED, RULES
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.rules.own import OwnRule
+from sslmc_cli.rules.own_classifier import Classifier, OwnClassifier, is_classifier_like
 from sslmc_cli.user_function import UserFunction
+
+ALL_METHODS = RULES | CLASSIFIERS
+
+
+def _name_of(given: Any) -> str:
+    if not is_classifier_like(given) or isinstance(given, type):
+        if not isinstance(name := getattr(given, "__name__", None), str):
+            raise InputError(f"{quoted(given)} has no __name__; set one, or wrap it in a def")
+        return name
+    require_extra("learn", "sklearn")
+    if isinstance(given, Classifier) and given.name is not None:
+        if not (name := " ".join(str(given.name).split())):
+            raise InputError("a Classifier's name is empty")
+        return name
+    return type(last_step(given.estimator if isinstance(given, Classifier) else given)).__name__
+
+
+def _as_method(role: str, name: str, given: Any) -> Rule | Chooser:
+    if role == "rule" and is_classifier_like(given):
+        require_extra("learn", "sklearn")
+        return OwnClassifier.of(name, given if isinstance(given, Classifier) else Classifier(given))
+    if isinstance(given, type):
+        raise InputError(f"{name} is a class; give a function, or a callable instance of it")
+    if given is not None and not callable(given):
+        raise InputError(f"{name} is an estimator, and a chooser is a function")
+    function = UserFunction(role, name, given)
+    return OwnRule(name, name, function) if role == "rule" else OwnChooser(name, function=function)
 
 
 class MethodRegistry:
@@ -25,37 +54,47 @@ class MethodRegistry:
     """
 
     def __init__(
-        self, functions: Mapping[str, Any] | None = None, *, only_names: bool = False
+        self,
+        functions: Mapping[str, Any] | None = None,
+        *,
+        only_names: bool = False,
+        stored: Collection[str] = (),
     ) -> None:
         self.functions, self.only_names = functions or {}, only_names
-        self._own: dict[tuple[str, str], UserFunction] = {}
+        self._own: dict[tuple[str, str], tuple[Any, Any]] = {}  # as given, and as it serves
         self._built_in: set[tuple[str, str]] = set()
+        self.stored = stored  # the names that were a user's own in a manifest
 
-    def _adopt(
-        self, role: str, name: str, function: Callable[..., Any] | None, reserved: Collection[str]
-    ) -> UserFunction:
+    def _adopt(self, role: str, name: str, given: Any, reserved: Collection[str]) -> Any:
         if spelling(name) in map(spelling, reserved) or (role, name) in self._built_in:
             raise InputError(f"{name} is a built-in {role}; give your function another name")
-        if isinstance(function, type):
-            raise InputError(f"{name} is a class; give a function, or a callable instance of it")
-        own = self._own.setdefault((role, name), UserFunction(role, name, function))
-        if own.function != function:
+        if (role, name) not in self._own:
+            self._own[role, name] = given, _as_method(role, name, given)
+        earlier, method = self._own[role, name]
+        if is_classifier_like(given) and earlier is not given:
+            raise InputError(
+                f"two methods are named {name}; name each, as in "
+                'sslmc_cli.Classifier(estimator, name="mine")'
+            )
+        if earlier != given:
             raise InputError(f"two functions are named {name}; give each a __name__ of its own")
-        return own
+        return method
 
     def _find(
         self, role: str, value: Any, built_in: Mapping[str, Any], reserved: Collection[str]
     ) -> Any:
-        """A UserFunction, or one of the built-in ones."""
-        if callable(value):
-            if not isinstance(name := getattr(value, "__name__", None), str):
-                raise InputError(f"{quoted(value)} has no __name__; set one, or wrap it in a def")
-            return self._adopt(role, name, value, reserved)
+        if callable(value) or is_classifier_like(value):
+            return self._adopt(role, _name_of(value), value, reserved)
         if (name := str(value).strip()) in self.functions:
             return self._adopt(role, name, self.functions[name], reserved)
         if (role, name) in self._own:
-            return self._own[role, name]
+            return self._own[role, name][1]
         if found := next((own for own in built_in if spelling(own) == spelling(name)), None):
+            if name in self.stored:
+                raise InputError(
+                    f"the manifest's {name} was a function of your own; "
+                    "give it with --rules FILE.py"
+                )
             self._built_in.add((role, found))
             return built_in[found]
         if self.only_names:
@@ -67,8 +106,9 @@ class MethodRegistry:
         )
 
     def rule(self, value: Any) -> Rule:
-        found = value if isinstance(value, Rule) else self._find("rule", value, RULES, RESERVED)
-        return found if isinstance(found, Rule) else OwnRule(found.name, found.name, found)
+        return (
+            value if isinstance(value, Rule) else self._find("rule", value, ALL_METHODS, RESERVED)
+        )
 
     def chooser(self, value: Any) -> Chooser:
         if isinstance(value, Chooser):
@@ -76,8 +116,7 @@ class MethodRegistry:
         for name in RESERVED_CHOOSERS:  # a file of rules may well import a `random`
             if isinstance(value, str) and spelling(value) == spelling(name):
                 return CHOOSERS[name]
-        found = self._find("chooser", value, CHOOSERS, RESERVED_CHOOSERS)
-        return found if isinstance(found, Chooser) else OwnChooser(found.name, function=found)
+        return self._find("chooser", value, CHOOSERS, RESERVED_CHOOSERS)
 
 
 def _registry(info: ValidationInfo) -> MethodRegistry:
@@ -100,7 +139,13 @@ def _any_name(built_in: Collection[str]) -> dict[str, Any]:
 
 METHODS = (
     PlainValidator(_rules),
-    WithJsonSchema({"anyOf": [_any_name(RULES), {"type": "array", "items": _any_name(RULES)}]}),
+    WithJsonSchema(
+        {"anyOf": [_any_name(ALL_METHODS), {"type": "array", "items": _any_name(ALL_METHODS)}]}
+    ),
+)
+METHOD = (
+    PlainValidator(lambda value, info: _registry(info).rule(value)),
+    WithJsonSchema(_any_name(ALL_METHODS)),
 )
 SAMPLING = PlainValidator(_chooser), WithJsonSchema(_any_name(CHOOSERS))
 PAPERS_METHODS = (RULES["voting"], RULES["pcssl"])

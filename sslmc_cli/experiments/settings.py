@@ -37,6 +37,7 @@ def _label_counts(values: list[Any]) -> tuple[int, ...]:
     return tuple(sorted({in_range(value, count(value), 0, MAX_L) for value in values}))
 
 
+LABEL_COUNTS = list_of(_label_counts, {"type": ["integer", "string"]})
 DISTANCE = kind(_distance, {"type": ["number", "string"], "exclusiveMinimum": 0})
 
 
@@ -117,9 +118,7 @@ class WithModel(Case):
 class WithLabels(Case):
     l_max: Annotated[int | None, *whole(0, MAX_L)] = None
     """Report every number of labels from 0 to this."""
-    l: Annotated[
-        tuple[int, ...] | None, *list_of(_label_counts, {"type": ["integer", "string"]})
-    ] = None
+    l: Annotated[tuple[int, ...] | None, *LABEL_COUNTS] = None
     """Instead of l_max: report these numbers of labels only."""
 
     @model_validator(mode="after")
@@ -178,8 +177,10 @@ class WithTrials(Case):
 
     def precision_notes(self, rows: Rows, least: float = RULE_OF_THREE) -> list[Note]:
         trials, worst = rows["nRep"], np.nan_to_num(rows["stderr"]).max()
-        if "excess_low" in rows:
-            worst = uncertainty((rows["excess_low"], rows["excess_high"]), rows["stderr"])
+        for key in (key for key in ("excess", "error") if f"{key}_low" in rows):
+            worst = max(
+                worst, uncertainty((rows[f"{key}_low"], rows[f"{key}_high"]), rows["stderr"])
+            )
         if self.target_stderr and (worst := max(worst, least / trials)) > self.target_stderr:
             text = f"target_stderr is not met after {trials:,} trials: it stands at {worst:.2g}"
             return [Note("target", text)]

@@ -1,5 +1,6 @@
 """Errors against the number of labels, or against a swept setting."""
 
+from collections import Counter
 from collections.abc import Iterator
 from math import inf
 from typing import Any
@@ -179,8 +180,9 @@ def _shaded(curves: Curves, settings: ErrorFigureSettings) -> str | None:
     if len(group(curves, compared_sampling(curves))) > CROWDED:
         keys += ["label_noise", "delta", "K"]
     for key in keys:
-        values = {getattr(case, key) for case, _ in curves}
-        if len(values) > 3 and None not in values:
+        values = {(case.data, getattr(case, key)) for case, _ in curves}
+        most = max(Counter(table for table, _ in values).values())  # each table has its own K
+        if most > 3 and all(value is not None for _, value in values):
             return key
     return None
 

@@ -17,7 +17,7 @@ from sslmc_cli.figures.cases import Curves, joined
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.figures.style import Line
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.rules import RULES
+from sslmc_cli.rules import CLASSIFIERS, RULES
 from sslmc_cli.tables.table import Table, select, where
 
 # Each goes with the colour at the same place in the style's cycle.
@@ -30,6 +30,10 @@ DASHES: tuple[Line, ...] = (
     {"linestyle": (0, (3, 1.2, 1, 1.2, 1, 1.2))},
     {"linestyle": (0, (2.5, 1.2))},
     {"linestyle": (0, (6, 1.2, 2.5, 1.2))},
+    {"linestyle": (0, (1.2, 1.2))},
+    {"linestyle": (0, (8, 2))},
+    {"linestyle": (0, (5, 1.2, 1, 1.2))},
+    {"linestyle": (0, (2.5, 1.2))},
     {"linestyle": (0, (1, 2.5))},
 )
 MARKERS = "osDPvX*"
@@ -59,7 +63,10 @@ def strokes(names: Iterable[str], usual: Iterable[str]) -> dict[str, Line]:
 
 def rule_lines(curves: Curves, settings: FigureSettings) -> dict[str, Line]:
     titles = {rule.name: settings.label(rule.title) for case, _ in curves for rule in case.methods}
-    return {name: line | {"label": titles[name]} for name, line in strokes(titles, RULES).items()}
+    return {
+        name: line | {"label": titles[name]}
+        for name, line in strokes(titles, RULES | CLASSIFIERS).items()
+    }
 
 
 def sampling_lines(curves: Curves, settings: FigureSettings) -> dict[str, Line]:

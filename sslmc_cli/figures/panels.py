@@ -151,7 +151,7 @@ def titled(titles: Sequence[str], width: float | None = None) -> tuple[StyledFig
     return figure, axes
 
 
-def _caption(case: Case, keys: Collection[str]) -> str:
+def caption_of(case: Case, keys: Collection[str]) -> str:
     """As a paper would put it: "digits, K = 10, k-means, 30 clusters"."""
     given = {key: value for key, value in vars(case).items() if key in keys and value is not None}
     words = {}
@@ -160,6 +160,8 @@ def _caption(case: Case, keys: Collection[str]) -> str:
     for key, value in given.items():
         if key == "learner":
             words[key] = LEARNERS.get(str(value), str(value))
+        elif key == "clusters_per_K":
+            words[key] = f"{value}K clusters"
         elif key == "clusters":
             words[key] = f"{value} clusters"
         elif key != "data":
@@ -184,10 +186,10 @@ def _titles(
             namesakes = [other for other in shown if other.name == name]
             parts = [
                 settings.text(name),
-                _caption(case, (telling - {"methods"}) & {*differing(namesakes)}),
+                caption_of(case, (telling - {"methods"}) & {*differing(namesakes)}),
             ]
         else:
-            parts = [_caption(case, (telling - {"methods"}) | always)]
+            parts = [caption_of(case, (telling - {"methods"}) | always)]
         if "methods" in telling:
             parts.append(" and ".join(settings.text(rule.title) for rule in case.methods))
         titles.append(", ".join(filter(None, parts)))
@@ -212,7 +214,7 @@ def lay_out(
     model, heading = {"K", "delta", "eta", "data", "learner", "clusters"} - set(within), ""
     if all(map(has_data, cases)) and (len(groups) > 1 or shared_name(groups[0])):
         shared = set() if "data" in differing(cases) else model - set(differing(cases))
-        model, heading = model - shared, _caption(cases[0], shared)
+        model, heading = model - shared, caption_of(cases[0], shared)
     titles = _titles(fitting, settings, within, model | set(always))
     figure, axes = titled([*before, *titles], settings.width)
     figure.heading = heading
@@ -245,5 +247,5 @@ def name_points(axis: Axes, curves: Curves, key: str, settings: FigureSettings) 
     """Where a curve runs through cases with different names, the legend says which is where."""
     if not shared_name(curves):
         for case in (case for case, _ in curves if case.name):
-            where = _caption(case, [key])
+            where = caption_of(case, [key])
             axis.plot([], [], linestyle="", label=f"{where}: {settings.text(case.name or '')}")

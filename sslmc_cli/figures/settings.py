@@ -148,6 +148,18 @@ class ErrorFigureSettings(FigureSettings):
         return None if self.x in COUNTS_OF_LABELS else self.x
 
 
+class CompareFigureSettings(FigureSettings):
+    plot: Annotated[str, *choice("error", "difference", "ranks")] = "error"
+    """The y axis: the error, the gap to the reference, or the mean rank over the tables."""
+    bands: Annotated[str, *BANDS] = "stderr"
+    """Around each curve: its 95% interval, two standard errors, or none."""
+
+    def check(self, cases: Sequence[Case]) -> None:
+        super().check(cases)
+        if self.plot == "difference" and all(len(case.methods) == 1 for case in cases):
+            raise SettingError("plot", "difference needs a method beside the reference")
+
+
 class LabelsNeededFigureSettings(FigureSettings):
     x: Annotated[str | None, *_x_choice(*NUMBERS, "target_excess")] = None
     """What the x axis shows: any number that is swept."""

@@ -15,7 +15,7 @@ from sslmc_cli.errors import InputError, quoted, suggest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-# Okabe and Ito's palette, and two of Paul Tol's colours.
+# Okabe and Ito's palette, and some of Paul Tol's colours.
 ORANGE, BLUE, GREEN = "#E69F00", "#0072B2", "#009E73"
 PINK, RED, SKY = "#CC79A7", "#D55E00", "#56B4E9"
 GREY = "0.45"
@@ -33,7 +33,8 @@ FORMATS: dict[str, dict[str, Any]] = {
     "tiff": {"pil_kwargs": {"compression": "tiff_lzw"}},
     "eps": {},
 }
-CYCLE = ("#000000", ORANGE, BLUE, GREEN, PINK, "#882255", SKY, RED, "#999933")
+CYCLE: tuple[str, ...] = ("#000000", ORANGE, BLUE, GREEN, PINK, "#882255", SKY, RED)
+CYCLE += ("#777777", "#4455CC", "#117733", "#EE6677", "#999933")
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED)  # of classes
 RC: StyleSheet = {
     "font.size": FONT_SIZE,

@@ -10,6 +10,7 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Truth
+from sslmc_cli.models.split import Split
 from sslmc_cli.models.table import FeatureScaling, RowClusters, TableData, TableTruth
 
 SomeRows = Indices | slice
@@ -23,6 +24,7 @@ class Stage1:
     reports: dict[str, Array] = field(default_factory=dict)  # [trial]: how the learning went
     is_in_order: bool = True  # whether cluster i stands for class i
     scaling: FeatureScaling = field(default_factory=FeatureScaling)  # for every built-in rule
+    split: Split | None = None  # with it, labels come from its pool, and `true` is its test rows
 
     @property
     def K(self) -> int:
@@ -37,6 +39,10 @@ class Stage1:
         """[class, region, trial or 1]: what it costs to give the region that class."""
         return self.true.regret(self.classifying).reshape(self.K, self.M, -1)
 
+    def features(self, points: Array) -> Array:
+        """Of points that may get a label, as the table or the mixture has them."""
+        return self.split.pool.x[points] if self.split else self.true.features(points)
+
     @property
     def centres(self) -> Array:
         """Those of Stage 2's clusters, scaled as the rules' features are."""
@@ -45,6 +51,9 @@ class Stage1:
     @cached_property
     def sizes(self) -> Array:
         """[region, trial or 1]: the share of the points in each. Unlabelled data reveals it."""
+        if self.split and isinstance(self.matching, RowClusters):
+            _, regions, shares = self.matching.members
+            return np.bincount(regions, shares, self.M)[:, None] / shares.sum()
         return self.true.region_mass(self.matching).sum(axis=0).reshape(self.M, -1)
 
     @cached_property
@@ -82,6 +91,7 @@ class Learner(ABC):
     """Its truth is a MixtureSpec or, for memberships and scikit-learn's clusterers, a TableData."""
 
     varies_by_trial: ClassVar[bool] = False
+    holds_out: ClassVar[bool] = False  # whether it keeps test rows from everything
     algorithm: ClassVar[str] = "EM"  # in a note that some fits did not converge
     fits: int = field(default=0, kw_only=True)  # how many the trials share, if they do
 
@@ -99,6 +109,11 @@ class Learner(ABC):
     def clusters(self, truth: Any) -> int | None:
         """M, unless each fit finds its own."""
         return len(truth.priors)
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether its fits may end in different optima."""
+        return self.fits > 0
 
     def is_soft(self, truth: Any) -> bool:
         """Whether a point has a probability for each cluster."""

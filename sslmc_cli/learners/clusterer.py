@@ -117,7 +117,7 @@ class Clusterer:
             assert self.clusters
             model = BUILT_IN[self.name].fit(x, self.clusters, seed)
             return Clusters(self.clusters, _has_converged(model), model)
-        model = estimators.fresh_copy(self.own.estimator, lambda: seed)
+        model = self.own.seeded(seed)
         labels = estimators.fitted_clusters(model, x.copy)
         count = max(self.count or 0, int(labels.max()) + 1) + bool(labels.min() < 0)
         return Clusters(count, _has_converged(model), model, _numbered(labels, count))

@@ -55,6 +55,7 @@ class TableData:
     # The user's DataFrame, for their own estimators. x holds its columns of numbers.
     frame: Any = field(default=None, repr=False, compare=False)
     text_columns: tuple[str, ...] = ()  # the others
+    gaps: Array | None = field(default=None, repr=False, compare=False)  # where x holds a median
     digest: str = field(init=False)
 
     setting = "data"
@@ -66,6 +67,8 @@ class TableData:
             if array is not None:
                 digest.update(repr(array.shape).encode())
                 digest.update(array.reshape(-1).data)
+        if self.gaps is not None:
+            digest.update(self.gaps.tobytes())
         if self.frame is not None:
             texts = [self.frame[name].tolist() for name in self.frame.columns[~self._is_number]]
             digest.update(repr((self.frame.columns.tolist(), texts)).encode())
@@ -83,6 +86,13 @@ class TableData:
         if not self.x.size:
             return "the table has no features"
         return None if np.isfinite(self.x).all() else "X holds NaN or inf"
+
+    def take(self, rows: Indices | slice) -> "TableData":
+        def of_rows(own: Any) -> Any:
+            return None if own is None else getattr(own, "iloc", own)[rows]
+
+        names = ("x", "classes", "memberships", "frame", "gaps")
+        return replace(self, **{name: of_rows(getattr(self, name)) for name in names})
 
     def for_estimator(self, scaling: FeatureScaling, rows: Indices | slice = slice(None)) -> Any:
         """The features of these rows, in the form that the user gave. Never change them."""
@@ -135,15 +145,17 @@ class TableTruth(Truth):
     """Labels are drawn with replacement, and the error is over all the rows."""
 
     x: Array  # [row, ...]
-    classes: Indices  # [row], in a narrow unsigned type; every class occurs
+    classes: Indices  # [row], in a narrow unsigned type
     # [class, row]: for a sample of a mixture, P(class | x), which measures mass with less noise.
+    # Rows that differ in weight have it here, in their class, with a mean of 1.
     chances: Array | None = None
+    K: int = 0  # if the last classes may have no row
 
     __hash__ = object.__hash__
 
     @cached_property
     def priors(self) -> Array:  # type: ignore[override]
-        return np.bincount(self.classes) / len(self.classes)
+        return np.bincount(self.classes, minlength=self.K) / len(self.classes)
 
     @property
     def point_shape(self) -> tuple[int, ...]:  # type: ignore[override]

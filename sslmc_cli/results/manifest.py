@@ -84,6 +84,8 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
             for older in range(int(version), FORMAT_VERSION):
                 manifest = MIGRATIONS[older](manifest)
             stored = StoredConfig(manifest["config"])
+            for case in stored.get("cases", ()) if "K" in stored else ():
+                case.setdefault("K", stored["K"])  # or the case's own data would drop it
             stored.format_version = version
             stored.versions = dict(manifest.get("versions") or {})
             stored.solver = manifest.get("solver")
@@ -107,11 +109,11 @@ def versions_of(config: ExperimentConfig) -> dict[str, str]:
     return versions() | {name: own for case in config.cases for name, own in case.libraries.items()}
 
 
-def method_names(config: ExperimentConfig, *, is_users: bool) -> set[str]:
-    """The names of its rules and choosers that are a user's own, or of the others."""
+def _own_methods(config: ExperimentConfig) -> set[str]:
+    """The names of the rules, classifiers and choosers that are a user's own."""
     given = (vars(case) for case in config.cases)
     parts = [part for own in given for part in (*own.get("methods", ()), own.get("sampling"))]
-    return {part.name for part in parts if part and getattr(part, "is_users", False) == is_users}
+    return {part.name for part in parts if part and getattr(part, "is_users", False)}
 
 
 def manifest_bytes(config: ExperimentConfig, out: Path) -> bytes:
@@ -123,7 +125,7 @@ def manifest_bytes(config: ExperimentConfig, out: Path) -> bytes:
             with suppress(ValueError):  # on Windows, no path leads to another drive
                 path = os.path.relpath(table.path.resolve(), out.resolve())
                 tables[name]["path"] = Path(path).as_posix()
-    functions = sorted(method_names(config, is_users=True))
+    functions = sorted(_own_methods(config))
     manifest = {
         "format_version": FORMAT_VERSION,
         "versions": versions_of(config),

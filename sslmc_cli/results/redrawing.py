@@ -1,4 +1,4 @@
-"""Read a stored table back, as R or a spreadsheet may have saved it, and draw it again."""
+"""Read a stored table back, as R or a spreadsheet may have saved it, and draw or summarise it."""
 
 import re
 import sys
@@ -15,7 +15,7 @@ from sslmc_cli.config.sources import config_bytes
 from sslmc_cli.errors import InputError, RunError, about, quoted
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.methods import MethodRegistry
-from sslmc_cli.figures.style import read_styles
+from sslmc_cli.figures.style import StyleSheet, read_styles
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.results.manifest import read_manifest
 from sslmc_cli.results.replay import replayed
@@ -138,12 +138,11 @@ def _with_our_header(table: Table, config: ExperimentConfig) -> Table:
     return {cased.get(spelling(name), ours[name]): column for name, column in table.items()} | table
 
 
-def redraw(
-    table: Path, formats: Sequence[str], overrides: Mapping[str, Any], styles: Sequence[str]
-) -> tuple[list[Path], list[str]]:
-    """The files that it wrote, and the figure's notes."""
-    with about("--style"):
-        sheet = read_styles(styles)
+@contextmanager
+def _stored(
+    table: Path, overrides: Mapping[str, Any], sheet: StyleSheet | None = None
+) -> Iterator[Result]:
+    """A fault that the work on it meets is the file's, and is told so."""
     if table.suffix.lower() != ".csv":
         raise InputError(f"{table}: give the result's table, {table.stem}.csv")
     try:
@@ -157,7 +156,7 @@ def redraw(
         names = {case.name for case in config.cases if case.name}
         result = Result(config, _with_our_header(read_result(table, names=names), config), sheet)
         try:
-            figures = figure_files(result, table.stem, formats)
+            yield result
         except KeyError as error:
             raise InputError(f"the header has no column {error}, which the figure needs") from None
         except InputError:
@@ -166,7 +165,30 @@ def redraw(
             raise InputError(f"cannot be drawn: {error}") from None
         except RuntimeError as error:  # as when a style asks for LaTeX, and there is none
             raise RunError(f"{table}: cannot be drawn: {error}") from None
+
+
+def stored_summary(table: Path) -> tuple[Table, list[str]]:
+    """And its notes."""
+    with _stored(table, {}) as result:
+        if result.summary is None:
+            raise InputError(
+                f"a summary is of experiment: compare, not {result._config.experiment}"
+            )
+        return result.summary, result._summary_notes
+
+
+def redraw(
+    table: Path, formats: Sequence[str], overrides: Mapping[str, Any], styles: Sequence[str]
+) -> tuple[list[Path], list[str]]:
+    """The files that it wrote, and the figure's notes."""
+    with about("--style"):
+        sheet = read_styles(styles)
+    with _stored(table, overrides, sheet) as result:
+        figures = figure_files(result, table.stem, formats)
     prepare_folder(table.parent)
-    refuse_inputs((table.parent / file for file in figures), [table, manifest, *map(Path, styles)])
+    refuse_inputs(
+        (table.parent / file for file in figures),
+        [table, table.with_suffix(".json"), *map(Path, styles)],
+    )
     replace_files(table.parent, figures)
     return [table.parent / file for file in figures], result.figure_notes

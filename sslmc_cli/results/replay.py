@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from sslmc_cli.config.resolve import resolve
-from sslmc_cli.errors import InputError, install_hint, quoted
+from sslmc_cli.errors import install_hint, quoted
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.base import Case
 from sslmc_cli.experiments.data import ConfigContext
 from sslmc_cli.experiments.methods import MethodRegistry
-from sslmc_cli.results.manifest import StoredConfig, method_names, solver_of, versions_of
+from sslmc_cli.results.manifest import StoredConfig, solver_of, versions_of
 from sslmc_cli.results.result import ExperimentConfig
 from sslmc_cli.solvers.selection import SOLVERS, solver_for
 
@@ -53,12 +53,6 @@ def _corrections(case: Case) -> Iterator[str]:
 
 
 def _as_stored(config: ExperimentConfig, stored: StoredConfig) -> ExperimentConfig:
-    built_in = method_names(config, is_users=False) - method_names(config, is_users=True)
-    if shadowed := built_in.intersection(stored.functions):
-        raise InputError(
-            f"the manifest's {min(shadowed)} was a function of your own; "
-            "give it with --rules FILE.py"
-        )
     cases, notes, here = config.cases, _edited_tables(config, stored), solver_of(config)
     if stored.format_version < 4 and (
         corrections := dict.fromkeys(text for case in cases for text in _corrections(case))
@@ -92,8 +86,8 @@ def replayed(
     stored: StoredConfig, manifest: Path, overrides: Mapping[str, Any], registry: MethodRegistry
 ) -> ExperimentConfig:
     """Its cases. With a registry of only names they can be drawn, and not run."""
-    if registry.only_names:
-        registry = MethodRegistry(dict.fromkeys(stored.functions), only_names=True)
+    functions = dict.fromkeys(stored.functions) if registry.only_names else registry.functions
+    registry = MethodRegistry(functions, only_names=registry.only_names, stored=stored.functions)
     paths = {name: own["path"] for name, own in stored.tables.items() if "path" in own}
     context = ConfigContext(registry, manifest.parent, paths)
     config = resolve(stored, overrides, EXPERIMENTS, str(manifest), context)

@@ -11,7 +11,8 @@ from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.base import Case
 from sslmc_cli.figures import style
 from sslmc_cli.figures.settings import FigureSettings
-from sslmc_cli.results.table import split, summary
+from sslmc_cli.results.summary import cells_of, summarised, summary_notes
+from sslmc_cli.results.table import last_rows, split
 from sslmc_cli.tables.table import Table, aligned, to_csv, to_html
 
 if TYPE_CHECKING:
@@ -41,8 +42,7 @@ class Result:
         from sslmc_cli.figures.typesetting import draw_figure  # it loads matplotlib
 
         config = self._config
-        curves: Any = split(self.table, config.cases)
-        return draw_figure(config.experiment, curves, config.figure_settings, self._sheet)
+        return draw_figure(config.experiment, self._curves, config.figure_settings, self._sheet)
 
     @cached_property
     def figure(self) -> "Figure":
@@ -57,10 +57,25 @@ class Result:
         return list(self._drawn.notes)
 
     @property
-    def _summary(self) -> list[list[str]]:
-        """A header, and the last row of each curve. Empty if the experiment has no such rows."""
+    def _curves(self) -> Any:
+        return split(self.table, self._config.cases)
+
+    @cached_property
+    def summary(self) -> Table | None:
+        """Of a comparison: each method's mean error and rank over the tables. Otherwise None."""
+        return summarised(self._curves) if self._config.experiment == "compare" else None
+
+    @property
+    def _summary_notes(self) -> list[str]:
+        return summary_notes(self._curves, self.summary) if self.summary else []
+
+    @property
+    def _overview(self) -> list[list[str]]:
+        """A header, and the summary or the last row of each curve. Empty without such rows."""
+        if self.summary:
+            return cells_of(self.summary)
         config = self._config
-        return summary(self.table, config.cases, EXPERIMENTS[config.experiment].summary)
+        return last_rows(self.table, config.cases, EXPERIMENTS[config.experiment].summary)
 
     @property
     def _size(self) -> str:
@@ -68,7 +83,7 @@ class Result:
 
     def __repr__(self) -> str:
         head = f"Result of experiment {self._config.experiment}: .figure, and {self._size}"
-        return "\n".join([head, *aligned(self._summary)])
+        return "\n".join([head, *aligned(self._overview)])
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         _ = self.figure
@@ -78,7 +93,8 @@ class Result:
         """How a notebook shows it."""
         png, size = self._repr_png_()
         source = f"data:image/png;base64,{b64encode(png).decode()}"
-        table = to_html(self._summary, f"The last row of each curve, of {self._size}")
+        shown = "The summary" if self.summary else "The last row of each curve,"
+        table = to_html(self._overview, f"{shown} of {self._size}")
         return f'<img src="{source}" width="{size["width"]}" alt="The figure">{table}'
 
 

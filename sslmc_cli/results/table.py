@@ -13,7 +13,7 @@ from sslmc_cli.experiments.base import C, Case, Curves
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.table import Rows, Table, cell, plain, select
 
-SPELT_OUT_BY_ROW = ("l", "methods", "mismatch")
+SPELT_OUT_BY_ROW = ("l", "l_per_K", "methods", "mismatch")
 ALONG_A_CURVE = ("l", "x", "component")
 SUMMARY_ROWS = 12
 
@@ -26,7 +26,8 @@ def setting_columns(cases: Sequence[Case]) -> list[str]:
 def with_settings(cases: Sequence[Case], parts: Sequence[Rows]) -> list[Rows]:
     keys = setting_columns(cases)
     return [
-        part | {key: getattr(case, key) for key in keys if key not in part}
+        {key: own for key, own in part.items() if key != "for_notes"}
+        | {key: getattr(case, key) for key in keys if key not in part}
         for case, part in zip(cases, parts, strict=True)
     ]
 
@@ -126,7 +127,7 @@ def split(table: Table, cases: Sequence[C]) -> Curves[C]:
     return curves
 
 
-def summary(table: Table, cases: Sequence[Case], columns: Sequence[str]) -> list[list[str]]:
+def last_rows(table: Table, cases: Sequence[Case], columns: Sequence[str]) -> list[list[str]]:
     """A header, and those columns of the last row of each curve. Empty without such columns."""
     if not (results := [key for key in columns if key in table]):
         return []

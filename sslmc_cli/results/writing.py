@@ -17,6 +17,7 @@ PNG_RESOLUTION = b"pHYs" + 2 * (5906).to_bytes(4)  # 150 dots an inch, straight 
 OUR_COLUMNS = (
     {"l", "nRep", "excess", "bayes_error"},
     {"K", "variance", "l_K"},
+    {"metric", "l", "nRep", "gap_stderr", "floor"},
     {"K", "component", "density", "region"},
     {"method", "target_excess", "labels_low"},
     {"confidence", "labels_stderr", "capped"},

@@ -2,6 +2,10 @@
 
 from sslmc_cli.rules import (
     centroid,
+    em,
+    label_spreading,
+    logistic,
+    nearest_neighbour,
     noise_aware,
     pcssl,
     plurality,
@@ -26,6 +30,11 @@ RULES: dict[str, Rule] = {
         soft_plurality.RULE,
     )
 }
+# These need the test rows of `experiment: compare`.
+CLASSIFIERS: dict[str, Rule] = {
+    rule.name: rule
+    for rule in (nearest_neighbour.RULE, logistic.RULE, label_spreading.RULE, em.RULE)
+}
 # Only these names are closed to a user's function. It wins over a rule that came later.
 RESERVED = ("pcssl", "voting", "predictive", "noise_aware", "centroid", "supervised")
-REFERENCE = pcssl.RULE  # every rule's gap is measured from it
+REFERENCE = pcssl.RULE  # every rule's gap is measured from it, but in a comparison

@@ -28,7 +28,9 @@ class Needs:
     probabilities: bool = False  # and not hard clusters
     features: bool = False
     one_model: bool = False  # for all the trials of a block
+    test_rows: bool = False
     max_classes: float = inf
+    max_pool: float = inf  # rows
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Batch:
     @cached_property
     def x(self) -> Array:
         """[label, trial], or [label, trial, axis]: scaled, as the learner had them."""
-        return self.stage1.scaling(self.stage1.true.features(self.points))
+        return self.stage1.scaling(self.stage1.features(self.points))
 
     @cached_property
     def log_joint(self) -> Array:
@@ -121,6 +123,7 @@ class Rule(ABC):
     makes_match: ClassVar[bool] = True  # whether it gives each region a class
     uses_clusters: ClassVar[bool] = True
     assumes_random_classes: ClassVar[bool] = False  # as eq. 8 does, by its η
+    reports_convergence: ClassVar[bool] = False  # in each Outcome
     errs_locally: ClassVar[bool] = True  # whether its rare failures misname only a few regions
     random_tie_bias: ClassVar[float] = 0.0  # at most, in standard deviations of one trial
 

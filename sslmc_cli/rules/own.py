@@ -1,6 +1,6 @@
 """A researcher's own rule: a function from labelled sets to the class of each region."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from tempfile import TemporaryFile
@@ -8,7 +8,6 @@ from typing import IO
 from weakref import finalize
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sslmc_cli.errors import RunError
 from sslmc_cli.models.arrays import Array, Indices
@@ -93,9 +92,6 @@ class LabelledSets:
         object.__setattr__(self, "K", self.K or np.shape(self.log_joint)[-1])
 
 
-RuleFunction = Callable[[LabelledSets], ArrayLike]
-
-
 class UserView:
     """What a user's function is shown of a block: the labels so far, a few trials at a time."""
 
@@ -116,7 +112,7 @@ class UserView:
     def scored(self, points: Array, trials: Indices) -> tuple[Array, Array]:
         """x and log_joint as [trial, point, ...], from points [point, trial]."""
         stage1 = self.block.stage1
-        x = stage1.true.features(points).swapaxes(0, 1).astype(float, order="C")
+        x = stage1.features(points).swapaxes(0, 1).astype(float, order="C")
         log_joint = stage1.matching.for_trials(trials).log_joint(points).T.astype(float, order="C")
         return x * self.block.unit, log_joint
 

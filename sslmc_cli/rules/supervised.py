@@ -13,6 +13,7 @@ from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.gaussian_line import GaussianLine
+from sslmc_cli.models.split import Split
 from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Needs, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
 
@@ -41,8 +42,23 @@ def _tested_excess(x: Array, loss: Array, means: Array) -> Array:
     return ((nearest * loss).sum(axis=0) / nearest.sum(axis=0)).mean(axis=0)
 
 
+def _split_error(split: Split, means: Array) -> Array:
+    """On every test row."""
+    has_label, origin = np.isfinite(means[..., 0].T), split.pool_x.mean(axis=0)
+    means, x = (
+        np.where(has_label[..., None], means.swapaxes(0, 1) - origin, 0),
+        split.test_x - origin,
+    )
+    scores = (2 * means.reshape(-1, x.shape[1]) @ x.T).reshape(*has_label.shape, -1)
+    scores -= np.where(has_label, np.vecdot(means, means), np.inf)[..., None]
+    scores -= np.vecdot(x, x)  # for the tolerance, which is relative
+    return split.error_of_scores(scores, has_label)
+
+
 def _judge(stage1: Stage1, trials: int, rng: np.random.Generator) -> Judge:
     true = stage1.true
+    if stage1.split:
+        return partial(_split_error, stage1.split)
     if isinstance(true, Mixture) and true.is_continuous_line:
         return partial(_exact_excess, true)
     count = int(np.clip(TEST_VALUES // (trials * prod(true.point_shape)), 1, TEST_POINTS))

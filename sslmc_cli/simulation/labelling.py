@@ -65,7 +65,7 @@ class Labelling:
         is_wanted[ls] = True
         for start in range(1, ls[-1] + 1, size):
             wanted = is_wanted[start : start + size]
-            if self._is_adaptive:
+            if self._is_adaptive or stage1.split:  # a pool may have no row to spare
                 parts = [self.ask(1, trials) for _ in wanted]
             else:  # a whole batch even at the end, so that l_max does not change the labels
                 parts = [self.ask(size, trials)]

@@ -94,16 +94,18 @@ class MonteCarlo(ABC):
         return None
 
 
-def moments_of(outcomes: Mapping[Rule, Outcome]) -> Estimates:
-    """Of each rule's results, and of its gap to PC_SSL on the same trials."""
+def moments_of(outcomes: Mapping[Rule, Outcome], reference: Rule = REFERENCE) -> Estimates:
+    """Of each rule's results, and of its gap to the reference on the same trials."""
     values = {}
     for rule, outcome in outcomes.items():
         name = rule.name
         values["excess", name] = outcome.excess
-        if rule != REFERENCE and REFERENCE in outcomes:
-            values["gap", name] = outcome.excess - outcomes[REFERENCE].excess
+        if rule != reference and reference in outcomes:
+            values["gap", name] = outcome.excess - outcomes[reference].excess
         if outcome.mismatch is not None:
             values["mismatch", name] = outcome.mismatch
+        if outcome.unconverged is not None:
+            values["unconverged", name] = outcome.unconverged
     return Estimates.of(values)
 
 
@@ -119,7 +121,7 @@ def _without_labels(rule: Rule, block: BlockContext) -> Outcome:
     excess = np.broadcast_to(block.stage1.regret.sum(axis=(0, 1)) / K, shape)
     if block.mismatch and rule.makes_match:
         return Outcome(excess, np.full(shape, 1 - rule.chance_of_match_without_labels(K)))
-    return Outcome(excess)
+    return Outcome(excess, unconverged=np.zeros(shape) if rule.reports_convergence else None)
 
 
 def floor_of(scenario: Scenario, stage1: Stage1) -> float:
@@ -170,11 +172,17 @@ class Plain(MonteCarlo):
         """Stages 2 and 3: draw the labels, let each rule score them, and count what it loses."""
         block, rules = scenario.block_context(stage1, trials), scenario.computed_rules
         trackers = {rule: rule.start(block, stream(rng, rule.name)) for rule in rules}
-        parts, ls = [], np.asarray(scenario.measurements.ls)
+        parts, ls, reference = (
+            [],
+            np.asarray(scenario.measurements.ls),
+            scenario.measurements.reference,
+        )
         if ls[0] == 0:
-            parts.append(moments_of({rule: _without_labels(rule, block) for rule in rules}))
+            parts.append(
+                moments_of({rule: _without_labels(rule, block) for rule in rules}, reference)
+            )
         for batch in Labelling(scenario.chooser, scenario.annotator, block, rng).batches(ls):
             outcomes = {rule: track(batch) for rule, track in trackers.items()}
             if batch.wanted.any():
-                parts.append(moments_of(outcomes))
+                parts.append(moments_of(outcomes, reference))
         return Estimates.side_by_side(parts)

@@ -39,6 +39,7 @@ class Measurements:
 
     ls: Sequence[int]  # increasing
     mismatch: bool = False
+    reference: Rule = REFERENCE  # from which each gap is
 
     @property
     def setting(self) -> str:
@@ -73,9 +74,11 @@ class Scenario:
 
     @property
     def computed_rules(self) -> tuple[Rule, ...]:
-        """PC_SSL is among them wherever it serves, for the gap."""
-        reference = [] if self.lack(REFERENCE.needs) else [REFERENCE]
-        return tuple(dict.fromkeys((*reference, *self.rules)))
+        """The reference is among them wherever it serves, for the gap."""
+        reference = self.measurements.reference
+        return tuple(
+            dict.fromkeys([*([] if self.lack(reference.needs) else [reference]), *self.rules])
+        )
 
     @property
     def uses_solver(self) -> bool:
@@ -92,8 +95,8 @@ class Scenario:
 
     @property
     def is_real(self) -> bool:
-        """Whether the truth is a table."""
-        return isinstance(self.truth, TableData)
+        """Whether the error is that on the rows of a table."""
+        return isinstance(self.truth, TableData) or self.learner.holds_out
 
     @property
     def believes_the_truth(self) -> bool:
@@ -139,7 +142,7 @@ class Scenario:
         )
 
     def depends_on_fit(self, rule: Rule) -> bool:
-        return rule.uses_clusters or self.chooser.uses_clusters
+        return self.learner.is_fitted and (rule.uses_clusters or self.chooser.uses_clusters)
 
     def block_context(self, stage1: Stage1, trials: int) -> BlockContext:
         return BlockContext(
@@ -148,13 +151,15 @@ class Scenario:
             solver=self.solver,
             trials=trials,
             l_max=self.measurements.ls[-1],
-            unit=self.truth.unit,
+            unit=1.0 if stage1.split else self.truth.unit,
             mismatch=self.measurements.mismatch,
             is_class_chosen=self.chooser.chooses_class,
         )
 
     def lack(self, needs: Needs) -> str | None:
         """What keeps a rule or a chooser with these needs from serving, if anything does."""
+        if needs.test_rows and not self.learner.holds_out:
+            return "is a classifier, and needs the test rows of experiment: compare"
         if needs.max_classes < self.K:
             return f"needs K ≤ {needs.max_classes}"
         if needs.one_to_one and self.M != self.K:

@@ -64,7 +64,8 @@ class SharedFits(MonteCarlo):
         self, scenario: Scenario, fit_rng: np.random.Generator, rng: np.random.Generator
     ) -> Estimates:
         stage1 = scenario.learner.learn(scenario.truth, fit_rng, 1)
-        size, count = trials_at_once(stage1.K, stage1.M), self.trials_per_fit
+        size = stage1.split.trials_at_once if stage1.split else trials_at_once(stage1.K, stage1.M)
+        count = self.trials_per_fit
         blocks = (
             self.plain.run_trials(scenario, stage1, stream(rng, f"from {n}"), min(size, count - n))
             for n in range(0, count, size)

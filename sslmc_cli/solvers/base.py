@@ -56,6 +56,7 @@ class Outcome:
 
     excess: Array
     mismatch: Array | None = None  # the chance that its match is not the true one
+    unconverged: Array | None = None  # 1 where a classifier's fit did not converge
 
 
 class SolverState(Protocol):

@@ -46,7 +46,7 @@ def long_cells() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def _read_bytes(path: Path, most_bytes: int) -> bytes:
+def file_bytes(path: Path, most_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             size = path.stat().st_size
@@ -61,15 +61,17 @@ def _read_bytes(path: Path, most_bytes: int) -> bytes:
     for signature, kind in NOT_TEXT.items():
         if data.startswith(signature):
             raise InputError(f"this is {kind}")
-    if ARFF.match(data):
-        raise InputError("this is an ARFF file, which only a config's data reads; save it as CSV")
     return data
 
 
 class Text:
     def __init__(self, path: Path, encoding: str | None, most_bytes: int) -> None:
         """encoding is None for a command that has no --encoding."""
-        self.data, self.encoding = _read_bytes(path, most_bytes), encoding or "utf-8"
+        self.data, self.encoding = file_bytes(path, most_bytes), encoding or "utf-8"
+        if ARFF.match(self.data):
+            raise InputError(
+                "this is an ARFF file, which only a config's data reads; save it as CSV"
+            )
         try:
             stream = self._open()
             is_text = not any("\0" in block for block in iter(lambda: stream.read(2**20), ""))

@@ -90,6 +90,15 @@ def _read(path: Path, read_options: ReadOptions) -> tuple[Dataset, list[str]]:
         ]
 
 
+def with_medians(table: TableData) -> TableData:
+    """In the gaps of a table that was just read."""
+    if not (gaps := np.isnan(table.x)).any():
+        return table
+    for values, is_gap in zip(table.x.T, gaps.T, strict=True):
+        values[is_gap] = 0 if is_gap.all() else np.nanmedian(values)
+    return replace(table, gaps=gaps)
+
+
 def read_truth(
     path: Path, target: str, features: Sequence[str] = (), memberships: Sequence[str] = ()
 ) -> LoadedTable:
@@ -107,12 +116,10 @@ def read_truth(
         choice = []
     notes = [*given.oddities(), *cluster_notes]
     feature_notes = [*choice, *given.gaps(), *no_features]
-    for values in (X := given.features.X).T:
-        values[np.isnan(values)] = np.nanmedian(values)
     places = {name: place for place, name in enumerate(classes)}
     labels = np.array([places.get(label, NO_CLASS) for label in given.labels])
     data, digest = (
-        TableData(np.ascontiguousarray(X), labels, clusters),
+        with_medians(TableData(np.ascontiguousarray(given.features.X), labels, clusters)),
         sha256(given.sheet.text.data),
     )
     return LoadedTable(data, digest.hexdigest(), path, tuple(notes), tuple(feature_notes))
@@ -126,7 +133,7 @@ def bundled(name: str, features: Sequence[str], memberships: Sequence[str]) -> L
 
     table = getattr(datasets, f"load_{name}")()
     columns = dict(zip(map(str, table.feature_names), table.data.T, strict=True))
-    return _array_data(columns, table.target, features, memberships)
+    return from_columns(columns, table.target, features, memberships)
 
 
 def from_arrays(X: Any, y: Any, features: Sequence[str], memberships: Sequence[str]) -> LoadedTable:
@@ -140,7 +147,7 @@ def from_arrays(X: Any, y: Any, features: Sequence[str], memberships: Sequence[s
         if X.ndim not in (1, 2) or not X.size:
             raise InputError(f"X must be [row, feature], and has the shape {X.shape}")
         columns = {str(place): own for place, own in enumerate(X.reshape(len(X), -1).T)}
-    return _array_data(columns, y, features, memberships, X if hasattr(X, "iloc") else None)
+    return from_columns(columns, y, features, memberships, X if hasattr(X, "iloc") else None)
 
 
 def _numbers(columns: dict[str, Array], names: Sequence[str], rows: int) -> Array:
@@ -196,7 +203,7 @@ def _holds_numbers(column: Array) -> bool:
         return False
 
 
-def _array_data(
+def from_columns(
     columns: dict[str, Array],
     y: Any,
     features: Sequence[str],

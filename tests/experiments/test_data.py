@@ -179,14 +179,17 @@ def test_the_default_install_runs_given_clusters_and_plots_learnt_ones(cli):
 import sys
 sys.modules.update(dict.fromkeys(["sklearn", "pandas", "numba", "dask"]))
 from sslmc_cli.cli import main
-for sys.argv[1:] in (["run", "x.yaml"], ["plot", "figures/fitted.csv"], ["run", "fitted.yaml"]):
+compare = ["run", "x.yaml", "--set=experiment=compare", "--set=nRep=20"]
+for sys.argv[1:] in (
+    ["run", "x.yaml"], ["plot", "figures/fitted.csv"], ["run", "fitted.yaml"], compare
+):
     try:
         main()
     except SystemExit as stop:
         print("status", stop.code or 0)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert [line[-1] for line in done.stdout.splitlines() if "status" in line] == ["0", "0", "2"]
+    assert [line[-1] for line in done.stdout.splitlines() if "status" in line] == list("0020")
     assert "[learn]" in done.stderr
 
 

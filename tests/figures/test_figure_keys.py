@@ -24,12 +24,14 @@ from sslmc_cli.tables.table import where
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 SMALL = {"K": 3, "delta": 1, "l_max": 4, "nRep": 200}
+COMPARED = {"K": 2, "methods": "em", "fits": 2, "nRep": 2}
 # For each experiment and view: what two cases share, and how they differ.
 PAIRS = {
     "error": (SMALL, "delta", [1, 2]),
     "error along delta": (SMALL | {"x": "delta"}, "delta", [1, 2]),
     "bounds": (SMALL, "delta", [1, 2]),
     "castelli_cover": ({"l": [1, 4], "u": 20, "nRep": 50}, "delta", [1, 2]),
+    "compare": (COMPARED, "delta", [1, 2]),
     "disjoint": ({"l_max": 4}, "K", [2, 3]),
     "labels_needed": ({"K": 2, "target_excess": 0.2, "nRep": 50}, "delta", [2, 3]),
     "min_labels": ({}, "K", [3, 4]),

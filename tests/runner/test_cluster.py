@@ -185,3 +185,13 @@ def test_a_workers_scikit_learn_is_checked_where_a_learner_needs_it(run, monkeyp
         assert run("--scheduler", workers.scheduler_address).status == 0
         done = run("--scheduler", workers.scheduler_address, "--set=learner=kmeans", "--set=u=20")
     assert "a worker has another version of scikit-learn: 0.1" in done.err
+
+
+def test_a_users_estimator_gives_on_a_cluster_what_it_gives_here(run):
+    Path("mine.py").write_text("from sklearn.svm import SVC\nsvm = SVC()")
+    Path("x.yaml").write_text("experiment: compare\ndata: sklearn:iris\nfits: 2\nnRep: 4")
+    options = ("--rules", "mine.py", "--set=methods=em,svm")
+    assert run(*options, "--out", "here").status == 0
+    with local_cluster(1) as workers:
+        assert run(*options, "--scheduler", workers.scheduler_address).status == 0
+    assert Path("figures/x.csv").read_bytes() == Path("here/x.csv").read_bytes()

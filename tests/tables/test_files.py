@@ -91,6 +91,7 @@ def test_every_experiments_table_is_known_as_ours(tmp_path):
         "bounds": {"delta": 1, "l": 1, "nRep": 9},
         "castelli_cover": {"K": None, "delta": 1, "l": 1, "u": 1, "nRep": 9},
         "labels_needed": {"delta": 5, "target_excess": 0.3, "nRep": 9},
+        "compare": {"delta": 1, "methods": "em", "fits": 2, "nRep": 2},
         "disjoint": {"l": 1},
         "min_labels": {},
         "regions": {"delta": 1},

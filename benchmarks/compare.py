@@ -1,0 +1,136 @@
+"""`experiment: compare`: its speed beside a loop, its memory, and what it finds on held-out tables.
+
+`compare.py speed`, `memory` or `held_out` runs one of the three.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.semi_supervised import LabelSpreading
+from sklearn.svm import SVC
+from tables import GROUPS, load
+from timing import ROUNDS, cost_of, header, row, simulated, timed
+
+import sslmc_cli
+
+LS = [10, 20, 50, 100]
+SPLITS = 20
+SPREADING = LabelSpreading("knn", n_neighbors=10, alpha=0.9, max_iter=100)
+# A method, its trials, its peer, and the peer's trials.
+CASES = [
+    ("label_spreading", 10_000, SPREADING, 20),
+    ("nearest_neighbour", 10_000, KNeighborsClassifier(1), 400),
+    ("logistic", 400, LogisticRegression(C=100, max_iter=500), 400),
+    (SVC(), 400, SVC(), 400),
+    (KNeighborsClassifier(1), 400, KNeighborsClassifier(1), 400),
+]
+LARGE = """
+import sslmc_cli, sklearn.datasets
+data = sklearn.datasets.make_blobs({rows}, 50, centers=10, cluster_std=8, random_state=0)
+config = dict(experiment="compare", data=data, methods={methods}, fits=2, nRep=40)
+sslmc_cli.run(config, jobs=1)
+"""
+CLASSIFIERS = ["supervised", "nearest_neighbour", "logistic", "label_spreading", "em"]
+
+
+def loop(estimator, trials, seed):
+    """The errors [trial, l], as one would get them with scikit-learn alone."""
+    (X, y), rng, errors = load_digits(return_X_y=True), np.random.default_rng(seed), []
+    for split in range(SPLITS):
+        pool, test, classes, truth = train_test_split(
+            X, y, test_size=0.3, stratify=y, random_state=SPLITS * seed + split
+        )
+        scaler = MinMaxScaler().fit(pool)
+        pool, test = scaler.transform(pool), scaler.transform(test)
+        for _ in range(trials // SPLITS):
+            order = rng.permutation(len(pool))
+            for rows in (order[:l] for l in LS):
+                if estimator is SPREADING:
+                    estimator.fit(pool, np.where(np.isin(np.arange(len(pool)), rows), classes, -1))
+                else:
+                    estimator.fit(pool[rows], classes[rows])
+                errors.append(np.mean(estimator.predict(test) != truth))
+    return np.reshape(errors, (-1, len(LS)))
+
+
+def speed():
+    header("method", "trials", "scikit-learn, µs", "sslmc, µs", "ratio", "their error", "ours")
+    for method, trials, peer, peers_trials in CASES:
+        config = {"experiment": "compare", "data": "sklearn:digits", "methods": [method], "l": LS}
+        rounds = [
+            (timed(simulated, config, trials, n), timed(loop, peer, peers_trials, n))
+            for n in range(ROUNDS)
+        ]
+        ours, theirs = zip(*rounds, strict=True)
+        own = 1e6 * min(seconds for seconds, _ in ours) / (trials * len(LS))
+        other = 1e6 * min(seconds for seconds, _ in theirs) / (peers_trials * len(LS))
+        errors = (
+            np.mean([found for _, found in theirs]),
+            np.mean([found["error"] for _, found in ours]),
+        )
+        cells = (
+            f"{other:,.0f}",
+            f"{own:,.0f}",
+            f"**{other / own:.3g}×**",
+            *(f"{e:.3f}" for e in errors),
+        )
+        row(f"`{method}`", f"{trials:,}", *cells)
+
+
+def memory():
+    header("methods", "rows in the pool", "MB", "seconds for a split")
+    others = ["pcssl", "voting", *(name for name in CLASSIFIERS if name != "label_spreading")]
+    for methods, pool in ((["label_spreading"], 10_000), (others, 100_000)):
+        cost = cost_of(
+            [sys.executable, "-c", LARGE.format(rows=round(pool / 0.7), methods=methods)]
+        )
+        row(", ".join(methods), f"{pool:,}", f"{cost.megabytes:,.0f}", f"{cost.seconds / 2:.0f}")
+
+
+def held_out():
+    """And then other settings beside the built-in classifiers, to check those that they have."""
+    others = {
+        "logistic, C = 1": LogisticRegression(),
+        "logistic, C = 10": LogisticRegression(C=10),
+        "scikit-learn's LabelSpreading, 10 neighbours": SPREADING,
+        "scikit-learn's LabelSpreading": LabelSpreading(),
+    }
+    names = [*GROUPS["held out"], *GROUPS["ten more"]]
+    config = {
+        "experiment": "compare",
+        "data": [load(name) for name in names],
+    }
+    result = sslmc_cli.run(config | {"methods": ["pcssl", "voting", *CLASSIFIERS]})
+    summary = pd.DataFrame(result.summary)
+    cells = summary.apply("{0[error]:.3f} ({0[better]}–{0[worse]})".format, axis=1)
+    print_by_budget(summary.assign(cell=cells))
+    errors = (
+        pd.DataFrame(result.table).query("l == K").pivot(index="data", columns="method")["error"]
+    )
+    errors.index = [names[int(own.partition(" ")[2] or 1) - 1] for own in errors.index]
+    lead = errors[CLASSIFIERS].min(axis=1) - errors["pcssl"]
+    print("\nPC_SSL's lead on each table's best classifier, at K labels:", lead.round(2).to_dict())
+    methods = [sslmc_cli.Classifier(own, name) for name, own in others.items()]
+    summary = pd.DataFrame(
+        sslmc_cli.run(config | {"methods": [*CLASSIFIERS, *methods], "nRep": 20}).summary
+    )
+    print_by_budget(summary.assign(cell=summary["error"].map("{:.3f}".format)))
+
+
+def print_by_budget(summary):
+    header("method", *(f"{own}K" for own in summary["l_per_K"].unique()))
+    for method, rows in summary.groupby("method", sort=False):
+        row(f"`{method}`", *rows["cell"])
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for part in sys.argv[1:] or ("speed", "memory", "held_out"):
+        {"speed": speed, "memory": memory, "held_out": held_out}[part]()
