@@ -180,11 +180,14 @@ def summary(
     """Print each method's mean error and rank over the tables of a comparison."""
     from sslmc_cli.config.fields import chosen
     from sslmc_cli.results.redrawing import stored_summary
-    from sslmc_cli.results.summary import FORMATS, formatted
+    from sslmc_cli.results.summary import FORMATS, beyond_pdflatex, formatted
 
     with about("--format"):
         form = chosen(form, FORMATS)
-    rows, notes = stored_summary(table)
+    rows, caption, notes = stored_summary(table)
+    say(text := formatted(rows, form))
+    complain(caption)
+    if form == "tex" and (odd := beyond_pdflatex(text)):
+        notes.append(f"pdfLaTeX may lack {' '.join(odd)}; use LuaLaTeX, or another name")
     for note in notes:
         say_note(note)
-    say(formatted(rows, form))

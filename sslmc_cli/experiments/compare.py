@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from sslmc_cli.config.fields import choice, in_range, kind, real, spelling, whole
 from sslmc_cli.config.numbers import count
-from sslmc_cli.errors import SettingError
+from sslmc_cli.errors import SettingError, listed
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import (
     gap_rows,
@@ -119,7 +119,8 @@ class CompareCase(ErrorCase):
             self.methods += (RULES["supervised"], *CLASSIFIERS.values())
         self.reference = self.reference or self.methods[0]
         if self.reference not in self.methods:
-            raise SettingError("reference", f"{self.reference} is not among the methods")
+            own = f"the methods of this case, {listed([rule.name for rule in self.methods])}"
+            raise SettingError("reference", f"{self.reference} is not among {own}")
 
     def _check_scenario(self) -> None:
         (pooled, _), l = self._learner.sizes(self._truth), self.ls[-1]

@@ -11,6 +11,7 @@ from sslmc_cli.figures.contenders import (
     budget_of,
     contests,
     on_each_table,
+    several_references,
     standings,
 )
 from sslmc_cli.figures.lines import DASHES, band, explain_bands, rule_lines, with_interval
@@ -80,7 +81,7 @@ def _draw_ranks(curves: Curves, settings: CompareFigureSettings) -> StyledFigure
         figure.notes.append(f"the figure shows the first {len(axes)} of {len(groups)} panels")
     if settings.bands == "interval":
         figure.notes.append("bands has no effect on ranks")
-    x = LABELS["l"] if budget == "l" else "labels for each class, $l\\,/\\,K$"
+    x = LABELS["l"] if budget == "l" else "labels ÷ classes, $l\\,/\\,K$"
     _label(axes, settings, x, "mean rank (1 is best)")
     return figure
 
@@ -108,6 +109,8 @@ def draw(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
                 *with_interval(own.rows, column, settings.bands),
                 **lines[own.identity],
             )
+    if column == "gap":
+        figure.notes += several_references(curves)
     explain_bands(axes[-1], settings.bands)
     _label(axes, settings, LABELS["l"], _ylabel(curves, settings))
     if column == "error":

@@ -19,7 +19,17 @@ OF_CLUSTERS = ("learner", "memberships", "clusters", "clusters_per_K")
 OF_METHODS = (*OF_CLUSTERS, "ties", "sampling", "pool", "scale")
 WITHIN_A_TABLE = (*OF_METHODS, "name", "methods", "reference", "l", "l_per_K")
 # One over these is another contest, whose errors are never averaged with the first's.
-CONDITIONS = ("metric", "test", "u", "label_noise", "seed", "fits", "nRep", "target_stderr")
+CONDITIONS = (
+    "metric",
+    "features",
+    "test",
+    "u",
+    "label_noise",
+    "seed",
+    "fits",
+    "nRep",
+    "target_stderr",
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,17 @@ def on_each_table(curves: Curves) -> list[tuple[Curves, list[Contender]]]:
             first.setdefault(own.identity, own)
         found.append((table, list(first.values())))
     return found
+
+
+def several_references(curves: Curves) -> Iterator[str]:
+    """A note. Gaps are paired within a case, so a sweep has a reference for each of its values."""
+    for _, contenders in on_each_table(curves):
+        if sum(own.rule == own.case.reference for own in contenders) > 1:
+            yield (
+                "the sweep changes the reference too, and each gap is to the reference with the "
+                "same settings, or else the first; to compare the settings, go by error and rank"
+            )
+            return
 
 
 def budget_of(curves: Curves) -> str:

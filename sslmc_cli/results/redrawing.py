@@ -20,6 +20,7 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.results.manifest import read_manifest
 from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result, figure_files
+from sslmc_cli.results.summary import caption
 from sslmc_cli.results.table import RowError
 from sslmc_cli.tables.files import prepare_folder, refuse_inputs, replace_files
 from sslmc_cli.tables.numbers import decimal_marks, read_numbers
@@ -167,14 +168,14 @@ def _stored(
             raise RunError(f"{table}: cannot be drawn: {error}") from None
 
 
-def stored_summary(table: Path) -> tuple[Table, list[str]]:
-    """And its notes."""
+def stored_summary(table: Path) -> tuple[Table, str, list[str]]:
+    """With its caption and its notes."""
     with _stored(table, {}) as result:
         if result.summary is None:
             raise InputError(
                 f"a summary is of experiment: compare, not {result._config.experiment}"
             )
-        return result.summary, result._summary_notes
+        return result.summary, caption(result._curves), result._summary_notes
 
 
 def redraw(

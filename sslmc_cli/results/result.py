@@ -67,7 +67,7 @@ class Result:
 
     @property
     def _summary_notes(self) -> list[str]:
-        return summary_notes(self._curves, self.summary) if self.summary else []
+        return list(summary_notes(self._curves, self.summary)) if self.summary else []
 
     @property
     def _overview(self) -> list[list[str]]:

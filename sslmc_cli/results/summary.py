@@ -2,14 +2,20 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from sslmc_cli.config.fields import differing
 from sslmc_cli.errors import printable
 from sslmc_cli.figures.cases import Curves
-from sslmc_cli.figures.contenders import budget_of, contests, on_each_table, standings
+from sslmc_cli.figures.contenders import (
+    budget_of,
+    contests,
+    on_each_table,
+    several_references,
+    standings,
+)
 from sslmc_cli.tables.table import Table, aligned, join, plain, to_csv
 
 FORMATS = ("text", "md", "tex", "csv")
@@ -30,6 +36,8 @@ def summarised(curves: Curves) -> Table:
     (keys, groups), budget, parts = contests(curves), budget_of(curves), []
     for own in groups:
         conditions = {key: vars(own[0][0])[key] for key in keys}
+        if "features" in conditions:
+            conditions["features"] = ", ".join(conditions["features"] or ["all"])
         for contender, row in standings(own, budget):
             name, *swept = contender.identity
             method = f"{name} ({', '.join(swept)})" if swept else name
@@ -37,19 +45,25 @@ def summarised(curves: Curves) -> Table:
     return join(parts)
 
 
-def summary_notes(curves: Curves, summary: Table) -> list[str]:
-    notes = []
+def summary_notes(curves: Curves, summary: Table) -> Iterator[str]:
+    tables = [contenders for _, contenders in on_each_table(curves)]
     if np.isnan(summary["error"]).any():
-        notes.append("a method that is not on every table has no mean error or rank")
-    for _, contenders in on_each_table(curves):
-        references = [own for own in contenders if own.rule == own.case.reference]
-        if len(references) > 1 or "reference" in differing([case for case, _ in curves]):
-            return [
-                *notes,
-                "better, level and worse are beside the reference of each method's own case; "
-                "one that stands once has the first case's",
-            ]
-    return notes
+        yield "a method that is not on every table has no mean error or rank"
+    elif len(set(summary["better"] + summary["level"] + summary["worse"])) > 1:
+        yield "the rows are means over different tables, so compare them only within a budget"
+    if any(np.isnan(own.rows["gap_high"]).any() for table in tables for own in table):
+        yield "one split gives no interval, so every method counts as level; raise fits"
+    yield from several_references(curves)
+
+
+def caption(curves: Curves) -> str:
+    """What the columns mean."""
+    metrics = " or ".join(dict.fromkeys(case.metric for case, _ in curves))
+    references = " or ".join(dict.fromkeys(case.reference.name for case, _ in curves))
+    return (
+        f"mean {metrics} and rank; tables on which a method is better than {references}, "
+        "level with it or worse"
+    )
 
 
 def cells_of(summary: Table) -> list[list[str]]:
@@ -94,6 +108,11 @@ def _markdown(cells: list[list[str]]) -> list[str]:
         f"| {line} |"
         for line in (header, " | ".join(["---", *["--:"] * (len(cells[0]) - 1)]), *rows)
     ]
+
+
+def beyond_pdflatex(latex: str) -> list[str]:
+    """The characters past the Latin alphabets, dashes and quotation marks."""
+    return sorted(set(re.findall(r"[^\0-\u017f\u2013\u2014\u2018\u2019\u201c\u201d]", latex)))
 
 
 def formatted(summary: Table, form: str) -> str:

@@ -222,3 +222,8 @@ def test_the_bundled_comparison_is_replayed_and_redrawn(cli):
     assert cli("run", "figures/compare.json", "--out", "again", "--jobs=1").status == 0
     assert Path("again/compare.csv").read_bytes() == Path("figures/compare.csv").read_bytes()
     assert cli("plot", "again/compare.csv", "--set", "plot=ranks").status == 0
+
+
+def test_baselines_that_a_users_learner_leaves_unscaled_get_a_note():
+    with pytest.warns(UserWarning, match="the columns reach logistic unscaled"):
+        compared(learner=KMeans(3), methods=["voting", "logistic"])

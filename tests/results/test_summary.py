@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import t
 from sklearn.svm import SVC
-from support import ROOT
+from support import DATA, ROOT
 
 import sslmc_cli
 from sslmc_cli.results.summary import formatted
@@ -94,3 +94,25 @@ def test_tables_that_share_their_K_keep_it_when_drawn_again(cli, experiment):
     first = Path("result.png").read_bytes()
     assert cli("plot", "result.csv").status == 0
     assert Path("result.png").read_bytes() == first
+
+
+@pytest.mark.parametrize(
+    ("config", "note"),
+    [
+        ({"fits": 1}, "one split gives no interval"),
+        ({"sampling": ["random", "per_class"]}, "the sweep changes the reference too"),
+        ({"cases": [{"data": TABLES[0]}, {"data": TABLES[1], "l_per_K": 1}]}, "different tables"),
+        ({"methods": ["em", sslmc_cli.Classifier(SVC(), "C ≤ 3")]}, "pdfLaTeX may lack ≤"),
+    ],
+)
+def test_a_summary_names_its_reference_and_says_where_it_could_mislead(cli, config, note):
+    sslmc_cli.run(SMALL | {"methods": ["em", "logistic"]} | config, out=".", jobs=1)
+    said = cli("summary", "result.csv", "--format", "tex").err
+    assert "better than em," in said
+    assert note in said
+
+
+def test_two_sets_of_features_are_never_averaged():
+    table = {"data": str(DATA / "clustered.csv"), "target": "kind", "methods": "em", "l_per_K": 2}
+    summary = sslmc_cli.run(SMALL | table | {"features": [["p1"], ["p1", "p2"]]}, jobs=1).summary
+    assert list(summary["features"]) == ["p1", "p1, p2"]
