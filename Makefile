@@ -46,7 +46,9 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/figures.py
 
 bench-labelling: $(VENV)/.bench
+	$(BIN)/python benchmarks/compare.py held_out
 	$(BIN)/python benchmarks/labelling.py
+	$(BIN)/python benchmarks/suggesting.py
 
 schema: $(VENV)/.base
 	$(BIN)/python -c 'import json; from sslmc_cli.config.schema import json_schema; \

@@ -7,10 +7,11 @@ import argparse
 from collections import defaultdict
 
 import numpy as np
-from labelling import claim_of, fit, print_row, report_claims
+from labelling import claim_of, fit, report_claims
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from texts import GROUPS, load
+from timing import row
 
 from sslmc_cli.learn.suggest import suggest_rows
 
@@ -66,19 +67,19 @@ def report(group, draws, seeds):
             if BUDGETS[column][0] == "random":
                 claims.append(claim)
     print()
-    print_row(group, *(f"{budget}K {picked}" for picked, budget in BUDGETS))
-    print_row(*["---"] * (len(BUDGETS) + 1))
+    row(group, *(f"{budget}K {picked}" for picked, budget in BUDGETS))
+    row(*["---"] * (len(BUDGETS) + 1))
     for figure, values in figures.items():
         means = values.mean(axis=(1, 2))
         stderrs = np.sqrt(values.var(axis=2, ddof=1).sum(axis=1) / draws) / values.shape[1]
-        print_row(figure, *(f"{m:.1f} ± {s:.1f}" for m, s in zip(means, stderrs, strict=True)))
+        row(figure, *(f"{m:.1f} ± {s:.1f}" for m, s in zip(means, stderrs, strict=True)))
     spread = figures[SPREAD]
-    print_row("the median of that", *(f"{value:.1f}" for value in np.median(spread, axis=(1, 2))))
-    print_row("the largest", *(f"{value:.1f}" for value in spread.max(axis=(1, 2))))
+    row("the median of that", *(f"{value:.1f}" for value in np.median(spread, axis=(1, 2))))
+    row("the largest", *(f"{value:.1f}" for value in spread.max(axis=(1, 2))))
     ours, *peers = (figures[name].mean(axis=2).T for name in ["sslmc", *PEERS])
     for name, own, best in zip(GROUPS[group], ours, np.max(peers, axis=0), strict=True):
         cells = (f"{a:.0f} ({b:.0f})" for a, b in zip(own, best, strict=True))
-        print_row(f"{name}: sslmc (best peer)", *cells)
+        row(f"{name}: sslmc (best peer)", *cells)
     report_claims("random labels", claims)
 
 

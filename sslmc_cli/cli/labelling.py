@@ -25,7 +25,7 @@ Classes = Annotated[
 ]
 LabelFiles = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE", help="A file of suggest --out, filled in; may be repeated."),
+    typer.Option(metavar="PATH", help="A filled-in file of suggest, or a folder; may be repeated."),
 ]
 Clusters = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Your own clusters, named by plurality.")
@@ -174,10 +174,13 @@ def suggest(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write the chosen rows, to type labels into."),
+        typer.Option(metavar="PATH", help="The file to type labels into; in a folder, a new one."),
     ] = None,
     at_random: Annotated[
         bool, typer.Option("--random", help="Draw random rows, which a check of accuracy needs.")
+    ] = False,
+    doubtful: Annotated[
+        bool, typer.Option("--doubtful", help="Ask for rows that the labels so far leave in doubt.")
     ] = False,
     show: Annotated[
         Names, typer.Option(metavar="COLUMNS", help="Show these, and write them first.")
@@ -194,6 +197,10 @@ def suggest(
     seed: Seed = 0,
 ) -> None:
     """List the rows most worth labelling next."""
+    if doubtful and at_random:
+        raise InputError("--doubtful and --random are two ways to pick rows; give one of them")
+    if doubtful and clusters is not None:
+        raise InputError("with --clusters, suggest asks where it is least sure; drop --doubtful")
     read_options = _read_options(
         target=target,
         classes=classes,
@@ -214,7 +221,7 @@ def suggest(
             data,
             read_options,
             count=count,
-            at_random=at_random,
+            way="random" if at_random else "doubtful" if doubtful else "typical",
             show=_names(show),
             out=out,
             seed=seed,

@@ -19,6 +19,7 @@ MANY_ROWS = 100_000  # their share is as good as the probability itself
 
 GOOD_SHARE = 0.85  # of the labels, which clusters that fit must predict
 VOUCHED_ACCURACY = 0.8  # which the whole interval must reach
+WARNING_LEVEL = 0.1  # the chance of a warning, if the accuracy is just that
 LABELS_PER_CLASS = 5  # fewer can be matched by almost any clustering
 FEWEST_LABELS = 20  # fewer cannot lift the interval that high, even if all are right
 
@@ -89,31 +90,49 @@ def labels_for_a_check(K: int) -> int:
     return max(LABELS_PER_CLASS * K, FEWEST_LABELS)
 
 
+def _shortfall(
+    labels: Indices, passes: Array, names: Array, share: float, level: float
+) -> str | None:
+    """Which labels pass less often than that share, by more than chance allows."""
+    K = len(names)
+    if passes.sum() < share * len(labels) and bdtr(passes.sum(), len(labels), share) < level:
+        return f"{passes.sum()} of {len(labels)} labels"
+    # Class by class too, or a large class would hide that a small one is missed.
+    own, passing = np.bincount(labels, minlength=K), np.bincount(labels[passes], minlength=K)
+    chance = bdtr(passing, own, share)
+    if chance[worst := chance.argmin()] < 0.02 / K:
+        return f"only {passing[worst]} of {own[worst]} labels of {names[worst]}"
+    return None
+
+
 def misfit(
     labels: Indices, at_random: Array, names: Array, in_named_cluster: Array, held_out: Array
 ) -> str | None:
     """The evidence against the clusters, if any. All but names have a value for each label."""
-    K, fits = len(names), in_named_cluster
-    if enough := at_random.sum() >= LABELS_PER_CLASS * K:
-        labels, fits = labels[at_random], held_out[at_random] > 0.5
-    count = len(labels)
-    how = (
-        "are predicted by the clusters when held out" if enough else "lie in their class's cluster"
-    )
-    if fits.mean() < GOOD_SHARE and (enough or bdtr(fits.sum(), count, GOOD_SHARE) < 0.02):
-        return f"{fits.sum()} of {count} labels {how}"
-    # Class by class too, or a large class would hide that a small one is missed.
-    own, own_fits = np.bincount(labels, minlength=K), np.bincount(labels[fits], minlength=K)
-    chance = bdtr(own_fits, own, GOOD_SHARE)
-    if chance[worst := chance.argmin()] < 0.02 / K:
-        return f"only {own_fits[worst]} of {own[worst]} labels of {names[worst]} {how}"
-    return None
+    if at_random.sum() >= LABELS_PER_CLASS * len(names):
+        few = _shortfall(labels[at_random], held_out[at_random] > 0.5, names, GOOD_SHARE, 1)
+        return few and f"{few} are predicted by the clusters alone"
+    few = _shortfall(labels, in_named_cluster, names, GOOD_SHARE, 0.02)
+    return few and f"{few} lie in their class's cluster"
 
 
 def judge(
+    check: Validation, names: Array, count: int, low: float, far_rows: int, misfit: str | None
+) -> tuple[str, str]:
+    """The verdict and its reason, given count labels on random rows. low starts the interval.
+
+    The verdict is on the predictions. A misfit of the clusters only joins the reason.
+    """
+    labels, right = check.labels[~check.alone], check.right[~check.alone]
+    if few := _shortfall(labels, right, names, VOUCHED_ACCURACY, WARNING_LEVEL):
+        return MISFIT, f"{few} are predicted when held out"
+    verdict, reason = _vouched(check, names, count, low, far_rows)
+    return verdict, f"{reason}; the clusters fit poorly: {misfit}" if misfit else reason
+
+
+def _vouched(
     check: Validation, names: Array, count: int, low: float, far_rows: int
 ) -> tuple[str, str]:
-    """The verdict and its reason, given count labels on random rows. low starts the interval."""
     K = len(names)
     if far_rows:
         return UNVERIFIED, f"{far_rows:,} rows lie far from every label, so a class may be missing"

@@ -16,7 +16,7 @@ from sklearn.utils import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sslmc_cli.learn.accuracy import MISFIT, accuracy_interval, judge, misfit
+from sslmc_cli.learn.accuracy import accuracy_interval, judge, misfit
 from sslmc_cli.learn.chunks import Matrix, StepCount, chunks, rows_of
 from sslmc_cli.learn.ensemble import Ensemble
 from sslmc_cli.learn.outliers import outlying_groups
@@ -63,7 +63,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     match_ : the component of each class in `classes_`, in that clustering.
     accuracy_interval_ : (low, high), 95%, for the share of the unlabelled rows that are right. It
         comes from held-out labels, and holds if their rows were picked at random.
-    verdict_ : "unverified", "consistent" or "these clusters do not fit your classes".
+    verdict_ : "unverified", "consistent" or, where held-out labels speak against the predictions,
+        "these clusters do not fit your classes".
     verdict_reason_ : the evidence for it, in words.
     """
 
@@ -169,11 +170,9 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         self.accuracy_interval_ = accuracy_interval(model.check, unlabelled, far)
 
         inside = model.match[target.classes] == self.clusters_[target.rows]
-        if evidence := misfit(target.classes, target.at_random, names, inside, model.held_out):
-            self.verdict_, self.verdict_reason_ = MISFIT, evidence
-        else:
-            count, low = int(target.at_random.sum()), self.accuracy_interval_[0]
-            self.verdict_, self.verdict_reason_ = judge(model.check, names, count, low, far)
+        evidence = misfit(target.classes, target.at_random, names, inside, model.held_out)
+        count, low = int(target.at_random.sum()), self.accuracy_interval_[0]
+        self.verdict_, self.verdict_reason_ = judge(model.check, names, count, low, far, evidence)
 
     def predict_proba(self, X: Any) -> Array:
         """The model's belief, which is no accuracy: it can be far too high, or too low."""

@@ -1,15 +1,21 @@
-"""What the two commands share: the table that they read, and the files that they may write."""
+"""What the two commands share: the table that they read, its model, and the files they write."""
 
 import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from sslmc_cli.errors import InputError, about
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.files import prepare_file, refuse_inputs
 from sslmc_cli.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from sslmc_cli.learn.classifier import PCSSLClassifier
 
 # Given a step's name, it yields report(done, left).
 Progress = Callable[[str], AbstractContextManager[Callable[[float, float], None]]]
@@ -28,6 +34,20 @@ class Printout:
 def read_table(data: Path, read_options: ReadOptions, progress: Progress) -> Dataset:
     with about(data), progress(f"reading {data.name}"):
         return Dataset(data, read_options)
+
+
+def fit_model(given: Dataset, rule: str, seed: int, progress: Progress) -> "PCSSLClassifier":
+    from sslmc_cli.learn.classifier import PCSSLClassifier
+
+    if len(given.classes) < 2:
+        raise InputError("there is only one class; list them all, as --classes a,b,c")
+    classes, embeddings = np.array(given.classes, object), given.features.shares_scale or None
+    model = PCSSLClassifier(classes, seed, rule=rule, embeddings=embeddings)
+    try:
+        with progress("labelling") as report:
+            return model._fit(given.features.X, given.labels, given.at_random, report)
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def check_outputs(

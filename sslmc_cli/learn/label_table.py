@@ -11,7 +11,7 @@ from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.figures import style
 from sslmc_cli.figures.scatter import draw_rows, rows_to_draw
 from sslmc_cli.learn import report
-from sslmc_cli.learn.commands import Printout, Progress, check_outputs, read_table
+from sslmc_cli.learn.commands import Printout, Progress, check_outputs, fit_model, read_table
 from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.dataset import NEW_COLUMNS, Dataset
@@ -21,20 +21,6 @@ from sslmc_cli.tables.suggestions import holds_suggestions
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.classifier import PCSSLClassifier
-
-
-def _fit(given: Dataset, rule: str, seed: int, progress: Progress) -> "PCSSLClassifier":
-    from sslmc_cli.learn.classifier import PCSSLClassifier
-
-    if len(given.classes) < 2:
-        raise InputError("there is only one class; list them all, as --classes a,b,c")
-    classes, embeddings = np.array(given.classes, object), given.features.shares_scale or None
-    model = PCSSLClassifier(classes, seed, rule=rule, embeddings=embeddings)
-    try:
-        with progress("labelling") as report:
-            return model._fit(given.features.X, given.labels, given.at_random, report)
-    except ValueError as error:
-        raise InputError(str(error)) from None
 
 
 def _by_cluster(given: Dataset, clusters: OwnClusters) -> tuple[Array, Array, Array]:
@@ -47,10 +33,13 @@ def _by_cluster(given: Dataset, clusters: OwnClusters) -> tuple[Array, Array, Ar
 
 def _copy_with_predictions(given: Dataset, predicted: Array, probability: Array) -> bytes:
     decimal = given.features.decimal
-    additions = (
-        (line, (name, "" if np.isnan(belief) else f"{belief:.3f}".replace(".", decimal)))
-        for line, name, belief in zip(map(int, given.lines), predicted, probability, strict=True)
+    beliefs = ("" if np.isnan(own) else f"{own:.3f}".replace(".", decimal) for own in probability)
+    sources = (
+        "label" if is_labelled else "model" if name else ""
+        for is_labelled, name in zip(given.is_labelled, predicted, strict=True)
     )
+    cells = zip(predicted, beliefs, sources, strict=True)
+    additions = zip(map(int, given.lines), cells, strict=True)
     return given.sheet.with_columns(NEW_COLUMNS, additions)
 
 
@@ -116,7 +105,7 @@ def label_table(
             header, table = report.CLUSTER_HEADER, report.cluster_table(clusters, named)
             below, groups = list(report.of_clusters(given, clusters)), clusters.of_row
         else:
-            model = _fit(given, rule, seed, progress)
+            model = fit_model(given, rule, seed, progress)
             predicted, probability = model.transduction_, model.label_distributions_.max(axis=1)
             below, groups = list(report.of_model(given, model)), given.rows
     rounded = probability.round(3)

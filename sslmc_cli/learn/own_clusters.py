@@ -1,10 +1,12 @@
 """The user's own clusters, named by plurality and asked about as by least_sure."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sslmc_cli.choosers.least_sure import least_sure_region
 from sslmc_cli.errors import InputError, quoted
-from sslmc_cli.learn.accuracy import MISFIT, Validation, accuracy_interval, judge, misfit
+from sslmc_cli.learn.accuracy import Validation, accuracy_interval, judge, misfit
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.plurality import leading_classes
 from sslmc_cli.tables.dataset import Dataset
@@ -53,13 +55,11 @@ class OwnClusters:
         check = Validation(labels[at_random], right[at_random], alone[at_random])
         interval = accuracy_interval(check, int(np.sum(~self.is_labelled)), 0)
         held_out = (right | alone)[inside]
-        if inside.any() and (
-            evidence := misfit(
-                labels[inside], at_random[inside], self.classes, fits[inside], held_out
-            )
-        ):
-            return check, interval, (MISFIT, evidence)
-        return check, interval, judge(check, self.classes, int(at_random.sum()), interval[0], 0)
+        evidence = misfit(labels[inside], at_random[inside], self.classes, fits[inside], held_out)
+        # A row in no cluster gets no prediction, so it speaks against none.
+        judged = replace(check, alone=(alone | ~inside)[at_random])
+        count = int(at_random.sum())
+        return check, interval, judge(judged, self.classes, count, interval[0], 0, evidence)
 
     def least_sure_rows(self, count: int) -> Indices:
         """Up to count unlabelled rows. Each is taken to vote for its cluster's leading class."""

@@ -96,10 +96,8 @@ def of_model(given: Dataset, model: "PCSSLClassifier") -> Iterator[str]:
         )
     yield from _accuracy(given, model._model.check, model.accuracy_interval_)
     yield f"verdict: {model.verdict_} ({model.verdict_reason_})"
-    if model.verdict_ == MISFIT and model.rule == "robust":
-        yield "other models predict beside the clusters, so go by the accuracy; more labels help"
-        if Path(given.read_options.embeddings or "").is_file():
-            yield f"if it is low, check that {given.read_options.embeddings} has the table's order"
+    if model.verdict_ == MISFIT and Path(given.read_options.embeddings or "").is_file():
+        yield f"check that {given.read_options.embeddings} has the table's order"
     if len(classes) < MANY_CLASSES:
         yield "probability is the model's belief, not an accuracy"
     else:
@@ -135,4 +133,6 @@ def rows_to_check(given: Dataset, probability: Array, groups: Indices) -> Iterat
     rows = np.flatnonzero(~given.is_labelled & ~np.isnan(probability))
     rows = rows[np.unique(groups[rows], return_index=True)[1]]
     if len(rows := rows[np.argsort(probability[rows], kind="stable")[:ROWS_TO_CHECK]]):
+        if not given.clusters:
+            yield "`sslmc suggest --doubtful --out FILE` writes rows in doubt to a file, to label"
         yield f"least sure, so check these first: {given.sheet.places(given.lines[rows])}"

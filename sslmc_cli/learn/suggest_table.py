@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from sslmc_cli.errors import InputError, about
-from sslmc_cli.learn.commands import Printout, Progress, check_outputs, read_table
+from sslmc_cli.learn.commands import Printout, Progress, check_outputs, fit_model, read_table
 from sslmc_cli.models.arrays import Indices
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.embeddings import holds_lists
-from sslmc_cli.tables.files import replace_files
+from sslmc_cli.tables.files import prepare_file, replace_files
 from sslmc_cli.tables.numbers import is_missing, number_in
 from sslmc_cli.tables.options import ReadOptions
-from sslmc_cli.tables.suggestions import RANDOM, is_untouched, write_suggestions
+from sslmc_cli.tables.suggestions import DOUBTFUL, RANDOM, is_untouched, write_suggestions
 from sslmc_cli.tables.text import Column
 
 MOST_COLUMNS, MOST_CHARACTERS = 8, 80  # of a row and of a cell, in the terminal
@@ -37,13 +37,13 @@ def _short(text: str) -> str:
 
 
 def _choose(
-    given: Dataset, count: int, at_random: bool, seed: int, progress: Progress
+    given: Dataset, count: int, way: str, seed: int, progress: Progress
 ) -> tuple[str, Indices, Indices | None]:
     """How the rows are picked, the rows, and how many each stands for."""
     if not len(free := np.flatnonzero(~given.is_labelled)):
         raise InputError("every row has a label already")
     count = min(count, len(free))
-    if at_random:
+    if way == RANDOM:
         # One order serves all rounds: the same places in free would be the last rows' neighbours.
         order = np.random.default_rng(seed).permutation(len(given.rows))
         return RANDOM, order[~given.is_labelled[order]][:count], None
@@ -54,14 +54,22 @@ def _choose(
         if not len(rows := clusters.least_sure_rows(count)):
             raise InputError("every row in a cluster has a label already")
         return "least_sure", rows, clusters.sizes[clusters.of_row[rows]]
-    from sslmc_cli.learn.suggest import suggest_rows
+    from sslmc_cli.learn.suggest import most_doubtful, suggest_rows
 
-    X, embeddings = given.features.X, given.features.shares_scale or None
+    X, embeddings, among = given.features.X, given.features.shares_scale or None, None
+    if way == DOUBTFUL:
+        if len(set(given.labels[given.is_labelled])) < 2:
+            raise InputError("--doubtful needs labels of two classes or more; start without it")
+        model = fit_model(given, "robust", seed, progress)
+        among = most_doubtful(model.label_distributions_, given.is_labelled, count)
     with progress("choosing rows") as report:
-        rows, sizes = suggest_rows(
-            X, given.is_labelled, count, seed, embeddings=embeddings, report=report
-        )
-    return "typical", rows, sizes
+        rows, sizes = suggest_rows(X, given.is_labelled, count, seed, embeddings, report, among)
+    return way, rows, sizes if among is None else None
+
+
+def _next_file(folder: Path) -> Path:
+    numbers = (int(own.stem) for own in folder.iterdir() if own.stem.isdecimal())
+    return folder / f"{max(numbers, default=0) + 1}.csv"
 
 
 def _keep_labels(out: Path | None, given: Dataset) -> None:
@@ -76,19 +84,23 @@ def suggest_table(
     read_options: ReadOptions,
     *,
     count: int,
-    at_random: bool,
+    way: str,
     show: Sequence[str],
     out: Path | None,
     seed: int,
     progress: Progress,
 ) -> Printout:
+    if out and out in read_options.labels and not (out.suffix or out.exists()):  # a first round
+        prepare_file(out / "1.csv")
+    if out and out.is_dir():
+        out = _next_file(out)
     check_outputs(data, read_options, {"--out": out})
     given = read_table(data, read_options, progress)
     sheet = given.sheet
     _keep_labels(out, given)
     with about(data):
         first = [sheet.find(name, "--show") for name in show]
-        picked, chosen, sizes = _choose(given, count, at_random, seed, progress)
+        picked, chosen, sizes = _choose(given, count, way, seed, progress)
     first = first or _texts(
         own for own in sheet.columns if own is not given.target and not holds_lists(own)
     )
@@ -105,7 +117,8 @@ def suggest_table(
         _keep_labels(out, given)  # they may have been saved meanwhile
         replace_files(out.parent, {out.name: text})
         where = f"its column {target}" if target else "a column that --target then names"
-        below.append(f"wrote {out}; type the labels into {where}, and add --labels {out}")
+        then = "save it there" if out.parent in read_options.labels else f"add --labels {out}"
+        below.append(f"wrote {out}; type the labels into {where}, and {then}")
 
     unreadable = set(given.features.names if given.features.shares_scale else ())
     rest = [own for own in sheet.columns if own not in first and own.name not in unreadable]

@@ -17,10 +17,17 @@ from sslmc_cli.tables.numbers import decimal_marks, number_in
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import refuse_further_headers
 from sslmc_cli.tables.sheet import LONG_ROWS, Sheet
-from sslmc_cli.tables.suggestions import RANDOM, Answer, read_answers, with_answers
+from sslmc_cli.tables.suggestions import (
+    DOUBTFUL,
+    RANDOM,
+    Answer,
+    label_files,
+    read_answers,
+    with_answers,
+)
 from sslmc_cli.tables.text import Column
 
-NEW_COLUMNS = ("predicted", "probability")
+NEW_COLUMNS = ("predicted", "probability", "predicted_from")
 USED, LEFT_OUT = "used", "left out"  # how the sheet's notes on the choice of features begin
 
 
@@ -46,11 +53,18 @@ class Dataset:
         self.rows = np.flatnonzero(self.features.is_data).astype(np.int32)
         self.lines = sheet.lines[self.rows]
         target = read_options.target or ""
-        answers = [own for path in read_options.labels for own in read_answers(path, sheet, target)]
+        files = [own for path in read_options.labels for own in label_files(path, sheet, target)]
+        answers = [own for path in files for own in read_answers(path, sheet, target)]
         self.labels, self.classes = self._read_labels([own for own in answers if own.label])
         self.at_random: Array | None = None  # a mask, if the answers say how rows were picked
         if any(answer.picked is not None for answer in answers):
-            drawn = [answer.row for answer in answers if answer.picked == RANDOM]
+            # A random row that was left blank, and labelled later as doubtful, is no check.
+            late = {own.row for own in answers if own.picked == DOUBTFUL}
+            drawn = [
+                own.row
+                for own in answers
+                if own.picked == RANDOM and (own.label or own.row not in late)
+            ]
             self.at_random = np.isin(self.rows, drawn)
         self.is_labelled = self.labels.astype(bool)
 
@@ -67,7 +81,7 @@ class Dataset:
         sheet, read_options, rows = self.sheet, self.read_options, len(self.sheet.lines)
         known = [*self.clusters, *filter(None, [self.target])]
         skip = {*known, *(sheet.find(name, "--ignore") for name in read_options.ignore)}
-        if set(NEW_COLUMNS) <= set(sheet.names):  # an earlier result
+        if set(NEW_COLUMNS[:2]) <= set(sheet.names):  # an earlier result, of any release
             skip |= {column for column in sheet.columns if column.name in NEW_COLUMNS}
         if read_options.features is not None:
             return read_features(sheet, read_options, skip, self.clusters)

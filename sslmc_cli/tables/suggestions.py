@@ -21,8 +21,8 @@ from sslmc_cli.tables.sheet import MAX_BYTES, Sheet
 from sslmc_cli.tables.table import guarded
 from sslmc_cli.tables.text import BYTE_ORDER_MARK, Column, Text, long_cells
 
-RANDOM = "random"
-PICKED = (RANDOM, "typical", "least_sure")
+RANDOM, DOUBTFUL = "random", "doubtful"
+PICKED = (RANDOM, DOUBTFUL, "typical", "least_sure")
 _CHANGED = "give the table as it was when suggest wrote this file, or undo the edit"
 
 _DATE_OR_TIME = re.compile(
@@ -114,6 +114,13 @@ def _by_name(sheet: Sheet) -> dict[str, Column]:
     return {name: own for name, own in zip(names, sheet.columns, strict=True) if uses[name] == 1}
 
 
+def _shared(saved: Sheet, table: Sheet, target: str) -> list[tuple[Column, Column]]:
+    """The columns by which a row is known: each as the table has it, and as it was saved."""
+    originals, labels = _by_name(table), target.strip().casefold()
+    names = _by_name(saved).items()
+    return [(originals[name], own) for name, own in names if name in originals and name != labels]
+
+
 def _rows_in_table(saved: Sheet, table: Sheet) -> list[int | None]:
     """By their column of lines, in which a spreadsheet may have put a thousands mark."""
     if (name := _added("line", table)) not in map(str.casefold, saved.names):
@@ -151,13 +158,7 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
         saved = Sheet(path, _encoding(path, table), target)
         rows, labels = _rows_in_table(saved, table), saved.find(target, "--target")
         lines = saved.find(_added("line", table), "line")
-        columns, originals = _by_name(saved), _by_name(table)
-        picked = columns.get(_added("picked", table))
-        shared = [
-            (originals[name], column)
-            for name, column in columns.items()
-            if name in originals and column is not labels
-        ]
+        picked, shared = _by_name(saved).get(_added("picked", table)), _shared(saved, table, target)
         if not any(labels):
             table.note("files of --labels with no label in them", [path])
         if not picked:
@@ -221,6 +222,35 @@ def holds_suggestions(path: Path, table: Sheet, target: str) -> bool:
     is_result = "predicted" in names and "probability" in names
     has_lines = any(re.fullmatch("(source )*line", name) for name in names)
     return _added("line", table) in names or (has_lines and not is_result)
+
+
+def _has_a_row_of(path: Path, table: Sheet, target: str) -> bool | None:
+    """None if it has not even a column of the table."""
+    with about(f"--labels {path}"):
+        saved = Sheet(path, _encoding(path, table), target)
+        if not (shared := _shared(saved, table, target)):
+            return None
+        return any(
+            row is not None and all(is_same(own[row], cells[place]) for own, cells in shared)
+            for place, row in enumerate(_rows_in_table(saved, table))
+        )
+
+
+def label_files(path: Path, table: Sheet, target: str) -> list[Path]:
+    """The file itself, or of a folder those that suggest wrote for this table."""
+    if not path.is_dir():
+        return [path]
+    # A spreadsheet keeps such a hidden file beside one that it has open.
+    files = [own for own in sorted(path.iterdir()) if not own.name.startswith((".", "~$"))]
+    suggested = (own for own in files if holds_suggestions(own, table, target))
+    fits = {own: _has_a_row_of(own, table, target) for own in suggested}
+    # If none fits, the table has probably changed, and reading them says so.
+    chosen = [own for own in fits if fits[own]] or [own for own in fits if fits[own] is False]
+    if chosen:
+        table.note(f"files of labels in {path}", [own.name for own in chosen])
+    if others := [own.name for own in files if own not in chosen]:
+        table.note(f"not read in {path}, as no CSV of suggest for this table", others)
+    return chosen
 
 
 def is_untouched(path: Path, table: Sheet) -> bool:

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 from sklearn.datasets import make_blobs
 
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.accuracy import (
+    MISFIT,
     Validation,
     accuracy_interval,
     cross_validate,
@@ -90,7 +91,7 @@ def test_doubtful_rows_do_not_speak_against_clusters_that_random_rows_bear_out()
     y[~at_random & (truth == (X[:, 0] > 2))] = -1  # only those on the wrong side are left
     model = PCSSLClassifier(random_state=0, rule="centroid")
     assert model.fit(X, y, at_random).verdict_ == "consistent"
-    assert model.fit(X, y).verdict_ == "these clusters do not fit your classes"
+    assert "the clusters fit poorly" in model.fit(X, y).verdict_reason_
 
 
 @pytest.mark.parametrize("at_random", [[0, 1], np.arange(10), np.ones(9, bool)])
@@ -125,7 +126,8 @@ def test_the_interval_covers_the_truth_in_a_loop_that_mixes_rows():
 def test_it_is_the_predictions_that_are_judged_and_not_the_clusters():
     X, blob = make_blobs(200, centers=[(0, 0), (0, 6), (6, 6), (6, 0)], random_state=0)
     model, accuracy = fit(X, blob % 2, 50)
-    assert model.verdict_ == "these clusters do not fit your classes"
+    assert model.verdict_ == "consistent"
+    assert "the clusters fit poorly" in model.verdict_reason_
     assert 0.8 < model.accuracy_interval_[0] < accuracy
 
 
@@ -149,12 +151,33 @@ def test_a_class_that_lost_its_only_label_does_not_lower_the_upper_end():
     assert accuracy_interval(check, 1000, 0) == (0, 1)
 
 
+def verdict_of(labels, right, alone=False):
+    check = Validation(labels, right, np.full(len(labels), alone))
+    return judge(check, np.array(["a", "b"]), len(labels), 0.5, 0, "a misfit")
+
+
+@pytest.mark.parametrize(("accuracy", "least", "most"), [(0.85, 0, 0.1), (0.6, 0.5, 1)])
+def test_twenty_labels_warn_of_poor_predictions_and_seldom_of_good_ones(accuracy, least, most):
+    chances = binom.pmf(np.arange(21), 20, accuracy)
+    warns = [verdict_of(np.arange(20) % 2, np.arange(20) < n)[0] == MISFIT for n in range(21)]
+    assert least < chances[warns].sum() < most
+
+
+def test_a_missed_class_speaks_against_the_predictions_but_a_lone_label_does_not():
+    labels = np.array([0] * 55 + [1] * 5)
+    assert verdict_of(labels, labels == 0) == (
+        MISFIT,
+        "only 0 of 5 labels of b are predicted when held out",
+    )
+    assert verdict_of(labels, labels == 9, alone=True)[0] == "unverified"
+
+
 def test_the_verdict_asks_for_more_than_guessing_the_commonest_class():
     labels = np.array([0] * 57 + [1] * 3)
     check = Validation(labels, np.ones(60, bool), np.zeros(60, bool))
     names = np.array(["common", "rare"])
-    assert "always to say common" in judge(check, names, 60, 0.93, 0)[1]
-    assert judge(check, names, 60, 0.96, 0)[0] == "consistent"
+    assert "always to say common" in judge(check, names, 60, 0.93, 0, None)[1]
+    assert judge(check, names, 60, 0.96, 0, None)[0] == "consistent"
 
 
 @pytest.mark.parametrize("far", [0, 15, 200])

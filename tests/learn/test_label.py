@@ -118,7 +118,7 @@ def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
 
 def test_probabilities_use_the_files_decimal_mark(label):
     label(GERMAN)
-    assert re.fullmatch(r".*;[abc];[01],\d{3}", Path("out.csv").read_text().splitlines()[5])
+    assert re.fullmatch(r".*;[abc];[01],\d{3};label", Path("out.csv").read_text().splitlines()[5])
 
 
 def test_empty_cells_and_abstaining(label):

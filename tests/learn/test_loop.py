@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from sslmc_cli.learn.own_clusters import OwnClusters
+from sslmc_cli.learn.suggest import most_doubtful, suggest_rows
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.options import ReadOptions
 
@@ -396,3 +397,71 @@ def test_the_interval_covers_in_a_loop_that_mixes_chosen_and_random_rows():
             covered[way] += low <= right[~given.is_labelled].mean() <= high
     least = 0.95 - 3 * np.sqrt(0.95 * 0.05 / runs)
     assert covered[0] / runs > least > covered[1] / runs
+
+
+ROUND = ("suggest", "-n", 6, "--labels", "rounds")
+
+
+@pytest.mark.usefixtures("few_clusterings")
+def test_one_command_repeated_fills_a_folder_and_label_marks_its_rows(run):
+    typed = {}
+    for number, way in enumerate([[], ["--random"], ["--doubtful"]], 1):
+        assert run(*ROUND, *way, out="rounds").status == 0
+        rows = read(f"rounds/{number}.csv")
+        assert set(rows[0]) == {*HEADER, "line", "picked"}  # and no guess of the model's
+        typed |= fill_in(f"rounds/{number}.csv")
+    assert {row["picked"] for row in rows} == {"doubtful"}
+    assert len(typed) == 18
+    for _ in range(2):  # the second time, its own result lies in the folder
+        done = run("label", "--labels", "rounds", "--abstain", 0.5, out="rounds/all.csv")
+        assert " of 6 labels are predicted when held out" in done.out
+    assert "not read in rounds, as no CSV of suggest for this table: all.csv" in done.out
+    sources = [row["predicted_from"] for row in read("rounds/all.csv")]
+    assert sources == ["label" if n in typed else "model" for n in range(90)]
+
+
+def test_a_row_without_a_prediction_has_no_source(run, one_round):
+    assert run("label", "--labels", "one.csv", "--abstain", 1).status == 0
+    sources = {(bool(row["predicted"]), row["predicted_from"]) for row in read("out.csv")}
+    assert sources - {(True, "model")} == {(True, "label"), (False, "")}
+
+
+def test_a_folder_passes_over_other_tables_files_but_not_a_changed_table(run, cli):
+    run(*ROUND, out="rounds")
+    fill_in("rounds/1.csv")
+    write("other.csv", [HEADER, *ROWS[::-1]])
+    cli("suggest", "other.csv", "--target", "topic", "--out", "rounds/other.csv")
+    Path("rounds/1.xlsx").write_bytes(b"PK\3\4")
+    Path("rounds/~$1.csv").write_text("line")
+    done = run("label", "--labels", "rounds")
+    assert "for this table: 1.xlsx, other.csv\n" in done.out
+    write("in.csv", [HEADER, *ROWS[1:]])
+    assert "rows moved or changed" in run(*ROUND, out="rounds").err
+    assert not Path("rounds/2.csv").exists()
+
+
+def test_a_blank_random_row_that_is_labelled_as_doubtful_is_no_check(run):
+    run("suggest", "--random", out="one.csv")
+    Path("two.csv").write_text(Path("one.csv").read_text().replace(",random", ",doubtful"))
+    fill_in("two.csv")
+    fill_in("one.csv", blank=4)
+    given = Dataset(Path("in.csv"), ReadOptions("topic", labels=[Path("one.csv"), Path("two.csv")]))
+    assert (given.is_labelled.sum(), given.at_random.sum()) == (10, 6)
+
+
+def test_doubtful_rows_lie_along_the_whole_border():
+    X = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    probability, labelled = (1 + np.outer(X[:, 0], [1, -1])) / 2, np.arange(2000) < 500
+    rows, _ = suggest_rows(X, labelled, 8, among=most_doubtful(probability, labelled, 8))
+    assert not labelled[rows].any()
+    assert np.abs(X[rows, 0]).max() < 0.05
+    assert np.diff(np.sort(X[rows, 1])).min() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [([], "two classes"), (["--random"], "one of them"), (["--clusters", "day"], "least sure")],
+)
+def test_doubtful_is_refused_where_it_means_nothing(run, options, message):
+    done = run("suggest", "--doubtful", *options)
+    assert (done.status, message in done.err) == (2, True)

@@ -1,0 +1,66 @@
+"""Which rows to label: random, typical, doubtful, or TypiClust's. The model is `sslmc label`'s.
+
+Each way leaves other rows unlabelled, so all are judged on the same held-out 30%.
+"""
+
+import warnings
+
+import numpy as np
+from joblib import Parallel, delayed
+from labelling import HELD_OUT, fit
+from skactiveml.pool import TypiClust
+from sklearn.preprocessing import minmax_scale
+from tables import load
+from timing import header, row
+
+from sslmc_cli.learn.suggest import most_doubtful, suggest_rows
+
+WAYS = ("typical", "doubtful", "TypiClust", "random")
+ROUNDS = (2, 3, 5, 7, 10, 15, 20)  # the labels for each class after each round
+REPORTED = (2, 5, 10, 20)
+DRAWS = 4
+
+
+def next_rows(way, X, known, count, model, seed):
+    if way == "random":
+        return np.random.default_rng(seed).permutation(len(X))[known.sum() :][:count]
+    if way == "TypiClust":
+        y = np.where(known, 0, np.nan)
+        return TypiClust(random_state=seed).query(minmax_scale(X), y, batch_size=count)
+    among = None
+    if way == "doubtful" and model:  # its first round is typical
+        among = most_doubtful(model.label_distributions_, known, count)
+    return suggest_rows(X, known, count, seed, among=among)[0]
+
+
+def one_draw(table, seed):
+    """[way, budget]: the accuracy in %."""
+    warnings.simplefilter("ignore")
+    X, truth = load(table)
+    is_test = np.random.default_rng([seed, 1]).random(len(X)) < 0.3
+    pool, classes, accuracy = X[~is_test], truth[~is_test], []
+    for way in WAYS:
+        known, model = np.zeros(len(pool), bool), None
+        for budget in ROUNDS:
+            count = min(budget * (truth.max() + 1), len(pool) - 1) - known.sum()
+            known[next_rows(way, pool, known, count, model, seed)] = True
+            if budget in REPORTED or way == "doubtful":
+                model, _ = fit(pool, classes, np.flatnonzero(known), seed, np.zeros_like(known))
+            if budget in REPORTED:
+                accuracy.append(100 * np.mean(model.predict(X[is_test]) == truth[is_test]))
+    return np.reshape(accuracy, (len(WAYS), -1))
+
+
+def main():
+    runs = Parallel(-1)(delayed(one_draw)(own, n) for own in HELD_OUT for n in range(DRAWS))
+    by_table = np.reshape(runs, (len(HELD_OUT), DRAWS, len(WAYS), -1)).mean(axis=1)
+    header("rows", *(f"{budget}K" for budget in REPORTED))
+    row(WAYS[0], *(f"{own:.1f}" for own in by_table[:, 0].mean(axis=0)))
+    for place, way in enumerate(WAYS[1:], 1):
+        gains = by_table[:, place] - by_table[:, 0]
+        stderr = gains.std(axis=0, ddof=1) / np.sqrt(len(gains))
+        row(way, *map("{:+.1f} ± {:.1f}".format, gains.mean(axis=0), stderr))
+
+
+if __name__ == "__main__":
+    main()
