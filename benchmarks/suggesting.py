@@ -1,8 +1,10 @@
 """Which rows to label: random, typical, doubtful, or TypiClust's. The model is `sslmc label`'s.
 
 Each way leaves other rows unlabelled, so all are judged on the same held-out 30%.
+It takes the groups of `tables.py`, by default those that were held out.
 """
 
+import sys
 import warnings
 
 import numpy as np
@@ -10,7 +12,7 @@ from joblib import Parallel, delayed
 from labelling import HELD_OUT, fit
 from skactiveml.pool import TypiClust
 from sklearn.preprocessing import minmax_scale
-from tables import load
+from tables import GROUPS, load
 from timing import header, row
 
 from sslmc_cli.learn.suggest import most_doubtful, suggest_rows
@@ -25,8 +27,9 @@ def next_rows(way, X, known, count, model, seed):
     if way == "random":
         return np.random.default_rng(seed).permutation(len(X))[known.sum() :][:count]
     if way == "TypiClust":
-        y = np.where(known, 0, np.nan)
-        return TypiClust(random_state=seed).query(minmax_scale(X), y, batch_size=count)
+        # It fails once every distinct row has a label, so equal rows are moved apart.
+        Z = minmax_scale(X) + np.random.default_rng(seed).normal(0, 1e-4, X.shape)
+        return TypiClust(random_state=seed).query(Z, np.where(known, 0, np.nan), batch_size=count)
     among = None
     if way == "doubtful" and model:  # its first round is typical
         among = most_doubtful(model.label_distributions_, known, count)
@@ -42,7 +45,7 @@ def one_draw(table, seed):
     for way in WAYS:
         known, model = np.zeros(len(pool), bool), None
         for budget in ROUNDS:
-            count = min(budget * (truth.max() + 1), len(pool) - 1) - known.sum()
+            count = int(min(budget * (truth.max() + 1), len(pool) - 1) - known.sum())
             known[next_rows(way, pool, known, count, model, seed)] = True
             if budget in REPORTED or way == "doubtful":
                 model, _ = fit(pool, classes, np.flatnonzero(known), seed, np.zeros_like(known))
@@ -52,14 +55,20 @@ def one_draw(table, seed):
 
 
 def main():
-    runs = Parallel(-1)(delayed(one_draw)(own, n) for own in HELD_OUT for n in range(DRAWS))
-    by_table = np.reshape(runs, (len(HELD_OUT), DRAWS, len(WAYS), -1)).mean(axis=1)
+    tables = [name for group in sys.argv[1:] for name in GROUPS[group]] or HELD_OUT
+    runs = Parallel(-1)(delayed(one_draw)(own, n) for own in tables for n in range(DRAWS))
+    by_table = np.reshape(runs, (len(tables), DRAWS, len(WAYS), -1)).mean(axis=1)
     header("rows", *(f"{budget}K" for budget in REPORTED))
     row(WAYS[0], *(f"{own:.1f}" for own in by_table[:, 0].mean(axis=0)))
     for place, way in enumerate(WAYS[1:], 1):
         gains = by_table[:, place] - by_table[:, 0]
         stderr = gains.std(axis=0, ddof=1) / np.sqrt(len(gains))
         row(way, *map("{:+.1f} ± {:.1f}".format, gains.mean(axis=0), stderr))
+    for name, (typical, doubtful, *_) in zip(tables, by_table, strict=True):
+        row(
+            f"{name}: typical (doubtful)",
+            *map("{:.1f} ({:+.1f})".format, typical, doubtful - typical),
+        )
 
 
 if __name__ == "__main__":

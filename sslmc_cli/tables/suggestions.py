@@ -181,7 +181,7 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
                         + _why_changed(original[row], column[place])
                     )
             where = f"on line {saved.lines[place]} of {path}"
-            yield Answer(row, label, picked[place].lower() if picked else None, where)
+            yield Answer(row, label, folded(picked[place]) if picked else None, where)
 
 
 def with_answers(
