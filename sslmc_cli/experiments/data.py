@@ -192,9 +192,7 @@ class WithData(WithModel):
         else:
             self.refuse("needs data, a table", "target", "features", "memberships")
             self.complete_mixture()
-        scale = self.scale or (
-            "none" if self.learner and self.learner.value is not None else "range"
-        )
+        scale = self.scale or ("none" if self.has_own_learner else "range")
         if self.data or self.holds_out:
             self.scale = scale
         else:
@@ -211,6 +209,10 @@ class WithData(WithModel):
         if self._table_learner:
             self._count_clusters(self._table_learner.clusters(self._table and self._table.data))
         return self
+
+    @property
+    def has_own_learner(self) -> bool:
+        return self.learner is not None and self.learner.value is not None
 
     @property
     def needs_learner(self) -> bool:
@@ -245,8 +247,9 @@ class WithData(WithModel):
         if self.K > MOST_FITTED_CLASSES:
             problem = f"{self.K:,} classes are past the limit of {MOST_FITTED_CLASSES:,}"
             raise SettingError("target" if self.data else "K", f"{problem} with a learner")
-        clusterer = Clusterer(learner.name, self.wanted_clusters or self.K)
-        if learner.value is not None:
+        if learner.value is None:
+            clusterer = Clusterer(learner.name, self.wanted_clusters or self.K)
+        else:
             try:
                 clusterer = Clusterer.of_user(learner.name, self.wanted_clusters, learner.value)
             except InputError as error:

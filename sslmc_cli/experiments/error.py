@@ -212,9 +212,8 @@ class ErrorCase(WithTrials, WithLabels, WithData):
 
     def simulation(self) -> Simulation:
         scenario, monte_carlo = self.scenario, self.monte_carlo
-        if (
-            has_fits := scenario.learner.fits
-        ):  # a block is one fit, so that more fits top a result up
+        has_fits = scenario.learner.fits > 0
+        if has_fits:  # a block is one fit, so that more fits top a result up
             scenario = replace(scenario, learner=replace(scenario.learner, fits=1))
         simulation = self.simulated(
             partial(monte_carlo.estimate, scenario),
@@ -254,7 +253,7 @@ class ErrorCase(WithTrials, WithLabels, WithData):
         notes += self.table_notes(needs_features=self.scenario.needs_features)
         notes += [*slowness_notes(self.learnt), *scenario_notes(self.scenario)]
         by_distance = [rule.name for rule in self.methods if not rule.uses_clusters]
-        if by_distance and self.scale == "none" and self.learner and self.learner.value is not None:
+        if by_distance and self.scale == "none" and self.has_own_learner:
             notes.append(
                 f"with your own learner, scale is none, so the columns reach {listed(by_distance)} "
                 "unscaled; if their units differ, a fair comparison needs scale: range"

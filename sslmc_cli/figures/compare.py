@@ -54,18 +54,15 @@ def _label(axes: list[Axes], settings: CompareFigureSettings, x: str, y: str) ->
             axis.set_xticks([], minor=True)
 
 
+def _ranks_title(contest: Curves, keys: list[str]) -> str:
+    count, conditions = len(on_each_table(contest)), panels.caption_of(contest[0][0], keys)
+    tables = "1 table" if count == 1 else f"{count} tables"
+    return f"{conditions}, {tables}" if conditions else tables
+
+
 def _draw_ranks(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
     (keys, groups), budget = contests(curves), budget_of(curves)
-    counts = [len(on_each_table(own)) for own in groups]
-    titles = [
-        ", ".join(
-            filter(
-                None,
-                [panels.caption_of(own[0][0], keys), f"{count} table{'s' if count > 1 else ''}"],
-            )
-        )
-        for own, count in zip(groups, counts, strict=True)
-    ]
+    titles = [_ranks_title(own, keys) for own in groups]
     figure, axes = panels.titled(titles[: panels.MAX_PANELS], settings.width)
     found = [list(standings(own, budget)) for own in groups]
     lines = _lines(curves, [own for rows in found for own, _ in rows], settings)

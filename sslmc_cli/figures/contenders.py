@@ -68,10 +68,15 @@ def _contenders(table: Curves, swept: Sequence[str]) -> Iterator[Contender]:
             yield Contender(rule, case, tuple(k for k in keys if vars(case)[k] is not None), own)
 
 
+def _varied(tables: list[Curves]) -> set[str]:
+    """The settings that differ between the cases on some table."""
+    return {key for table in tables for key in differing([case for case, _ in table])}
+
+
 def on_each_table(curves: Curves) -> list[tuple[Curves, list[Contender]]]:
     """A method that no swept setting touches stands once, as its first case has it."""
     tables = group(curves, WITHIN_A_TABLE)
-    varied = {key for table in tables for key in differing([case for case, _ in table])}
+    varied = _varied(tables)
     found = []
     for table in tables:
         first: dict[tuple[str, ...], Contender] = {}
@@ -100,7 +105,7 @@ def budget_of(curves: Curves) -> str:
 def contests(curves: Curves) -> tuple[list[str], list[Curves]]:
     """The conditions that are swept on some table, and the cases under each of their values."""
     tables = group(curves, (*WITHIN_A_TABLE, *CONDITIONS))
-    varied = {key for table in tables for key in differing([case for case, _ in table])}
+    varied = _varied(tables)
     keys = [
         key
         for key in CONDITIONS

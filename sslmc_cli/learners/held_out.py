@@ -12,7 +12,14 @@ from sslmc_cli.learners.clusterer import MOST_FITTED_VALUES, FittedClusters
 from sslmc_cli.models.arrays import Indices
 from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.models.split import Split
-from sslmc_cli.models.table import NO_CLASS, FeatureScaling, RowClusters, TableData, TableTruth
+from sslmc_cli.models.table import (
+    NO_CLASS,
+    FeatureScaling,
+    RowClusters,
+    TableData,
+    TableTruth,
+    fill_with_medians,
+)
 
 MIXTURES_TEST_ROWS = 2000
 
@@ -22,9 +29,7 @@ def _with_pools_medians(table: TableData, pool: slice) -> TableData:
     if table.gaps is None:
         return table
     x = table.x.copy()
-    for values, is_gap in zip(x.T, table.gaps.T, strict=True):
-        known = values[pool][~is_gap[pool]]
-        values[is_gap] = np.median(known) if len(known) else 0
+    fill_with_medians(x, table.gaps, pool)
     return replace(table, x=x, gaps=None)
 
 

@@ -44,6 +44,13 @@ class FeatureScaling:
         return scaled if self.unit is None else self.origin + scaled * self.unit
 
 
+def fill_with_medians(x: Array, gaps: Array, measured: slice = slice(None)) -> None:
+    """In place, with each column's median over the measured rows."""
+    for values, is_gap in zip(x.T, gaps.T, strict=True):
+        known = values[measured][~is_gap[measured]]
+        values[is_gap] = np.median(known) if len(known) else 0
+
+
 @dataclass(frozen=True)
 class TableData:
     """It is known by a digest of its arrays, so an edited table is another one."""

@@ -81,6 +81,12 @@ def running_scores(
     return track
 
 
+def centred(split: Split) -> tuple[Array, Array]:
+    """The pool and the test rows, in a unit in which their distances fit single precision."""
+    origin, unit = split.pool_x.mean(axis=0), np.ptp(split.pool_x, axis=0).max() or 1
+    return (split.pool_x - origin) / unit, (split.test_x - origin) / unit
+
+
 def squared_distances(x: Array, to: Array) -> Array:
     """[row of x, row of to]. Both must be centred, or the digits cancel."""
     squares = np.vecdot(x, x)[:, None] + np.vecdot(to, to)

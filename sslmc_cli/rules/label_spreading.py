@@ -14,6 +14,7 @@ from sslmc_cli.rules.base import BlockContext, Tracker
 from sslmc_cli.rules.classifier import (
     ClassifierRule,
     Influence,
+    centred,
     running_scores,
     squared_distances,
     tabulated,
@@ -43,8 +44,7 @@ def _influence(split: Split) -> Influence:
     from scipy.linalg.lapack import dpotrf, dpotri  # slow to import
     from scipy.sparse import csr_array
 
-    origin, unit = split.pool_x.mean(axis=0), np.ptp(split.pool_x, axis=0).max() or 1
-    pool, test = ((x - origin) / unit for x in (split.pool_x, split.test_x))
+    pool, test = centred(split)
     count = min(NEIGHBOURS, len(pool) - 1)
 
     def links(x: Array) -> csr_array:

@@ -8,6 +8,7 @@ from sslmc_cli.rules.base import BlockContext, Tracker
 from sslmc_cli.rules.classifier import (
     ClassifierRule,
     Influence,
+    centred,
     running_scores,
     squared_distances,
     tabulated,
@@ -15,8 +16,7 @@ from sslmc_cli.rules.classifier import (
 
 
 def _nearness(split: Split) -> Influence:
-    origin, unit = split.pool_x.mean(axis=0), np.ptp(split.pool_x, axis=0).max() or 1
-    pool, test = ((x - origin) / unit for x in (split.pool_x, split.test_x))
+    pool, test = centred(split)
 
     def nearness(rows: Indices) -> Array:
         return -squared_distances(pool[rows], test).astype(np.float32)

@@ -9,16 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, about, listed, quoted, suggest
+from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.sheet import MAX_BYTES
 from sslmc_cli.tables.text import ARFF, file_bytes
-from sslmc_cli.tables.truth import LoadedTable, from_columns, with_medians
+from sslmc_cli.tables.truth import LoadedTable, from_columns, require_columns, with_medians
 
 
 def is_arff(path: Path) -> bool:
-    if path.suffix.lower() == ".arff" or not path.is_file():
-        return path.suffix.lower() == ".arff"
+    if path.suffix.lower() == ".arff":
+        return True
+    if not path.is_file():  # a pipe can be read only once
+        return False
     with suppress(OSError), path.open("rb") as file:  # the reader says what is wrong
         return bool(ARFF.match(file.read(2**20)))
     return False
@@ -52,9 +54,7 @@ def read_arff(
     with about(path):
         columns = _columns(content := file_bytes(path, MAX_BYTES))
         target = target or list(columns)[-1]
-        for name in (target, *features, *memberships):
-            if name not in columns:
-                raise InputError(f"no column is named {quoted(name)}; {suggest(name, columns)}")
+        require_columns(columns, [target, *features, *memberships])
         axes, dates = {name: columns[name] for name in memberships}, []
         names = [name for name in features or columns if name not in (target, *memberships)]
         for name in names:

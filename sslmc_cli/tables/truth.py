@@ -10,7 +10,7 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, about, listed, quoted, require_extra, suggest
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.table import NO_CLASS, TableData
+from sslmc_cli.models.table import NO_CLASS, TableData, fill_with_medians
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.labels import refuse_twins
 from sslmc_cli.tables.numbers import decimal_marks, number_in, read_numbers
@@ -94,8 +94,7 @@ def with_medians(table: TableData) -> TableData:
     """In the gaps of a table that was just read."""
     if not (gaps := np.isnan(table.x)).any():
         return table
-    for values, is_gap in zip(table.x.T, gaps.T, strict=True):
-        values[is_gap] = 0 if is_gap.all() else np.nanmedian(values)
+    fill_with_medians(table.x, gaps)
     return replace(table, gaps=gaps)
 
 
@@ -203,6 +202,12 @@ def _holds_numbers(column: Array) -> bool:
         return False
 
 
+def require_columns(columns: dict[str, Array], names: Sequence[str]) -> None:
+    for name in names:
+        if name not in columns:
+            raise InputError(f"no column is named {quoted(name)}; {suggest(name, columns)}")
+
+
 def from_columns(
     columns: dict[str, Array],
     y: Any,
@@ -211,9 +216,7 @@ def from_columns(
     frame: Any = None,
 ) -> LoadedTable:
     """With the user's DataFrame, a column may hold text, for an estimator of their own."""
-    for name in (*features, *memberships):
-        if name not in columns:
-            raise InputError(f"no column is named {quoted(name)}; {suggest(name, columns)}")
+    require_columns(columns, [*features, *memberships])
     y, rows = np.asarray(y, object), len(next(iter(columns.values()), ()))
     if y.shape not in ((rows,), (rows, 1)):
         raise InputError(f"X has {rows:,} rows, and y the shape {y.shape}; give a class for each")
