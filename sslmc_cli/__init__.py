@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sslmc_cli.rules.own_classifier import Classifier
     from sslmc_cli.theory.min_labels import min_labels
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Classifier",
     "LabelledSets",

@@ -25,6 +25,10 @@ def is_frozen(estimator: Any) -> bool:
     return isinstance(estimator, FrozenEstimator)
 
 
+def has_frozen_part(estimator: Any) -> bool:
+    return any(map(is_frozen, [estimator, *estimator.get_params().values()]))
+
+
 def _steps(estimator: Any) -> list[Any]:
     """Those that are switched on, through pipelines within pipelines. A frozen one stays whole."""
     if is_frozen(estimator) or not getattr(estimator, "steps", None):
@@ -161,8 +165,7 @@ class UserEstimator:
         """It is a clone already, and copying that is far faster. But a frozen step may be large."""
         from sklearn.base import clone
 
-        parts = [self.estimator, *self.estimator.get_params().values()]
-        return clone if any(map(is_frozen, parts)) else deepcopy
+        return clone if has_frozen_part(self.estimator) else deepcopy
 
     def seeded(self, seed: int) -> Any:
         """A clone. This is done for every labelled set, so its steps are searched only once."""

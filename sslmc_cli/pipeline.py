@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 from sslmc_cli.config.resolve import resolve
 from sslmc_cli.config.sources import config_bytes, parse_config
-from sslmc_cli.errors import InputError, RunError, warn_caller
+from sslmc_cli.errors import InputError, RuleError, RunError, warn_caller
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.data import ConfigContext
 from sslmc_cli.experiments.methods import MethodRegistry
@@ -20,7 +20,7 @@ from sslmc_cli.results.notes import notes_after, opening_notes
 from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result, figure_files
 from sslmc_cli.results.table import with_settings
-from sslmc_cli.results.writing import FORMATS, prepare, stale_notes, write_result
+from sslmc_cli.results.writing import FORMATS, Destination
 from sslmc_cli.runner.interrupts import handling_interrupts, stop_if_interrupted
 from sslmc_cli.runner.progress import notebook_progress
 from sslmc_cli.runner.tasks import TaskResult
@@ -59,11 +59,13 @@ def load(
         return resolve(config, overrides, EXPERIMENTS, "config", ConfigContext(registry))
     if isinstance(typed := read_config(path := Path(config)), StoredConfig):
         return replayed(typed, path, overrides, registry)
-    return resolve(typed, overrides, EXPERIMENTS, str(config), ConfigContext(registry, path.parent))
+    context = ConfigContext(registry, path.parent)
+    loaded = resolve(typed, overrides, EXPERIMENTS, str(config), context)
+    return replace(loaded, file=path, source=path if path.is_file() else None)
 
 
 def run_all(
-    configs: Mapping[str, ExperimentConfig], runner: Runner, out: Path | None
+    configs: Mapping[str, ExperimentConfig], runner: Runner, out: Destination | None
 ) -> Iterator[ConfigOutcome]:
     """What becomes of each config, in their order. With out, its files are written there.
 
@@ -80,7 +82,10 @@ def run_all(
             yield from tables.values()
         else:
             for name, figure in runner.map(_drawing_calls(tables)):
-                yield _with_files(tables[name], figure, out)
+                outcome = _with_files(tables[name], figure, out)
+                if outcome.files or isinstance(outcome.error, RuleError | InputError):
+                    runner.finish(name)
+                yield outcome
 
 
 def _row_calls(
@@ -118,21 +123,21 @@ def _drawing_calls(tables: Mapping[str, ConfigOutcome]) -> dict[str, list[Callab
     }
 
 
-def _write(config: ConfigOutcome, result: Result, figure: TaskResult, out: Path) -> None:
-    stale = stale_notes(result, out, config.name)
+def _write(config: ConfigOutcome, result: Result, figure: TaskResult, out: Destination) -> None:
+    stale = out.stale_notes(result, config.name)
     try:
         if figure.error:
             raise RunError(figure.error)
         ((figures, notes),) = figure.value
-        config.files = write_result(result, out, config.name, figures)
+        config.files = out.write(result, config.name, figures)
         config.notes += notes
     except RunError as error:  # the table may fit on a disk where its figure does not
-        config.files = write_result(result, out, config.name, {})
-        config.error = RunError(f"{out / config.name}.csv is saved, but its figure failed: {error}")
+        config.files = out.write(result, config.name, {})
+        config.error = RunError(f"{config.files[0]} is saved, but its figure failed: {error}")
     config.notes += stale
 
 
-def _with_files(config: ConfigOutcome, figure: TaskResult, out: Path) -> ConfigOutcome:
+def _with_files(config: ConfigOutcome, figure: TaskResult, out: Destination) -> ConfigOutcome:
     try:
         if config.result:
             _write(config, config.result, figure, out)
@@ -143,7 +148,7 @@ def _with_files(config: ConfigOutcome, figure: TaskResult, out: Path) -> ConfigO
 
 
 def compute(
-    config: ExperimentConfig, how: Execution, out: Path | None = None, name: str = "result"
+    config: ExperimentConfig, how: Execution, out: Destination | None = None, name: str = "result"
 ) -> Result:
     """One config. Its failure is raised."""
     with closing(Runner(how)) as runner:
@@ -161,16 +166,18 @@ def run(
     *,
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
+    force: bool = False,
 ) -> Result:
     """Run a config, given as a path or a dict, and return its table and figure.
 
     With out, also write the files and checkpoints that `sslmc run` would; a dict's files are named
-    "result". Bad input raises ValueError. Notes, as on too few failures, arrive as warnings.
+    "result". force replaces files there that are not this config's. Bad input raises ValueError.
+    Notes, as on too few failures, arrive as warnings.
     """
     if jobs is not None and (jobs < -1 or jobs == 0):
         raise InputError("jobs must be 1 or more, or -1 for all cores")
-    source = None if isinstance(config, Mapping) else Path(config)
-    name, folder = source.stem if source else "result", None if out is None else Path(out)
+    name = "result" if isinstance(config, Mapping) else Path(config).stem
+    folder = None if out is None else Destination(Path(out), force)
     # Ctrl-C is ours to handle, unless the caller has a handler of their own.
     is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     with (
@@ -178,8 +185,8 @@ def run(
         notebook_progress("sslmc") as report,
     ):
         loaded = load(config)
-        checkpoints = (
-            None if folder is None else prepare(folder, {name: loaded}, filter(None, [source]))
-        )
+        if folder:
+            folder.prepare({name: loaded})
+        checkpoints = folder.checkpoints if folder else None
         how = Execution(jobs, checkpoints=checkpoints, progress=report, note=warn_caller)
         return compute(loaded, how, folder, name)

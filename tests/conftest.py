@@ -3,6 +3,8 @@ import os
 import sys
 from types import SimpleNamespace
 
+from sslmc_cli.figures.signature import UNSIGNED, signed
+
 # Tests run side by side, so each keeps to one thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -38,7 +40,9 @@ def quick_figures(monkeypatch):
     """For tests of files and failures, which need not wait for matplotlib."""
 
     def drawn(result, name, formats):
-        return {f"{name}.{suffix}": result._csv.encode() for suffix in formats}
+        return {
+            f"{name}.{suffix}": signed(f"{UNSIGNED}\n{result._csv}".encode()) for suffix in formats
+        }
 
     monkeypatch.setattr("sslmc_cli.pipeline.figure_files", drawn)
     monkeypatch.setattr("sslmc_cli.results.result.Result.figure_notes", [])

@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+from contextlib import nullcontext
 from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from sslmc_cli.learn.commands import read_table
 from sslmc_cli.replication.check import table
 
 __all__ = ["table"]
@@ -16,6 +18,10 @@ DATA = Path(__file__).parent / "data"
 ROOT = Path(__file__).parent.parent
 SSLMC = [sys.executable, "-m", "sslmc_cli"]
 SIGMAS = 4.5
+
+
+def labelled_sheet(path, options):
+    return read_table(path, options, lambda name: nullcontext())
 
 
 def assert_close(estimate, stderr, expected, expected_stderr=0.0, slack=1e-12):

@@ -28,6 +28,11 @@ Rules = Annotated[
 ]
 
 
+Force = Annotated[
+    bool, typer.Option("--force", help="Also replace files that sslmc did not write for this job.")
+]
+
+
 def method_registry(files: list[Path] | None) -> "MethodRegistry":
     from sslmc_cli.cli.rule_files import functions_in
     from sslmc_cli.experiments.methods import MethodRegistry
@@ -102,11 +107,12 @@ def run(
         typer.Option(metavar="SECONDS", help="How long the cluster may be without workers (30)."),
     ] = None,
     rules: Rules = None,
+    force: Force = False,
 ) -> None:
     """Run experiments, and write their tables and figures."""
     from sslmc_cli import pipeline
     from sslmc_cli.config.sources import read_overrides
-    from sslmc_cli.results import writing
+    from sslmc_cli.results.writing import Destination
     from sslmc_cli.runner.trials import NO_WORKER_SECONDS, Execution, Runner
 
     _check_execution(jobs, scheduler, wait)
@@ -116,12 +122,15 @@ def run(
             raise InputError(f"{paths[path.stem]} and {path} would both write {path.stem}.csv")
     registry, forced = method_registry(rules), read_overrides(overrides or [])
     loaded = {name: pipeline.load(path, forced, registry) for name, path in paths.items()}
-    checkpoints = writing.prepare(out, loaded, [*configs, *(rules or ())])
+    folder = Destination(out, force)
+    folder.prepare(loaded, rules or ())
     wait = NO_WORKER_SECONDS if wait is None else wait
     with progress(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs") as report:
-        how = Execution(jobs, scheduler, checkpoints, fresh, report, complain, say_note, wait)
+        how = Execution(
+            jobs, scheduler, folder.checkpoints, fresh, report, complain, say_note, wait
+        )
         with closing(Runner(how)) as runner:
-            status = _follow(pipeline.run_all(loaded, runner, out), list(loaded), runner)
+            status = _follow(pipeline.run_all(loaded, runner, folder), list(loaded), runner)
     raise typer.Exit(status)
 
 
@@ -153,6 +162,7 @@ def plot(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the figure."),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Redraw a result's figure, without simulating."""
     from sslmc_cli.config.fields import chosen
@@ -163,7 +173,8 @@ def plot(
     with about("--format"):
         suffixes = [chosen(suffix.strip(". "), FORMATS) for suffix in formats.split(",")]
     with progress(table.stem):
-        files, notes = redraw(table, suffixes, read_overrides(overrides or []), styles or [])
+        settings = read_overrides(overrides or [])
+        files, notes = redraw(table, suffixes, settings, styles or [], force=force)
     for note in notes:
         say_note(note)
     say(f"wrote {', '.join(map(str, files))}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sslmc_cli.cli.console import complain, progress, say, say_table
+from sslmc_cli.cli.experiments import Force
 from sslmc_cli.errors import InputError, require_extra
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ Embeddings = Annotated[
 Only = Annotated[
     Names,
     typer.Option(
-        "--features", metavar="COLUMNS", help="Use these columns only; text is a category."
+        "--features", metavar="COLUMNS", help="Use these columns, or all; text is a category."
     ),
 ]
 Ignore = Annotated[Names, typer.Option(metavar="COLUMNS", help="Do not use these columns.")]
@@ -46,7 +47,7 @@ Decimal = Annotated[
     str | None, typer.Option(metavar=".|,", help="The decimal mark, if it is unclear.")
 ]
 Missing = Annotated[
-    Names, typer.Option(metavar="VALUES", help="What marks a gap, such as -999 or lost.")
+    Names, typer.Option(metavar="VALUES", help="What marks a gap, as -999 or lost; or 'not 999'.")
 ]
 Seed = Annotated[
     int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Seeds every random choice.")
@@ -128,6 +129,7 @@ def label(
     decimal: Decimal = None,
     missing: Missing = None,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Label every row of a table, from a handful of labels."""
     if clusters is not None and (plot or rule != "robust"):
@@ -155,6 +157,7 @@ def label(
             plot=plot,
             abstain=abstain,
             rule=rule,
+            force=force,
             seed=seed,
             progress=progress,
         )

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema
 
-from sslmc_cli.config.numbers import could_be_list, count, is_infinite, items, number
+from sslmc_cli.config.numbers import count, is_infinite, items, number
 from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.tables.table import plain
@@ -26,6 +26,11 @@ class Settings(BaseModel):
     lists: ClassVar[frozenset[str]] = frozenset()  # keys whose one value is a list
     texts: ClassVar[frozenset[str]] = frozenset()  # keys whose text is never a list or a range
     rivals: ClassVar[dict[str, tuple[str, ...]]] = {}  # overriding a key drops its rivals
+
+    @classmethod
+    def expanded(cls, key: str, text: Any, context: Any) -> list[Any]:
+        """The values that one of the texts stands for."""
+        return [text]
 
 
 class CaseSettings(Settings):
@@ -58,14 +63,13 @@ def in_range(value: Any, found: float, least: float, most: float) -> Any:
         raise PlacedError(f"must be {bound}, not {quoted(value)[1:-1]}", value)
     if found > most:
         limit = f"{most:,}" if isinstance(most, int) and most < 10**9 else f"{most:g}"
-        mend = f"; for a list, write {as_list}" if (as_list := could_be_list(value)) else ""
-        raise PlacedError(f"{quoted(value)[1:-1]} is past the limit of {limit}{mend}", value)
+        raise PlacedError(f"{quoted(value)[1:-1]} is past the limit of {limit}", value)
     return found
 
 
-def whole(least: int, most: int) -> tuple[Any, Any]:
+def whole(least: int, most: int, read: Callable[[Any], int] = count) -> tuple[Any, Any]:
     schema = {"type": ["integer", "string"], "minimum": least, "maximum": most}
-    return kind(lambda value: in_range(value, count(value), least, most), schema)
+    return kind(lambda value: in_range(value, read(value), least, most), schema)
 
 
 def whole_or_infinite(least: int, most: int) -> tuple[Any, Any]:

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
-from math import isfinite
+from math import isfinite, lcm
 from numbers import Real
 from typing import Any
 
@@ -52,7 +52,13 @@ def _exact(value: Any, *, whole: bool) -> Fraction:
         shown = _SHAPES.get(type(value)) or quoted(value)
         raise PlacedError(f"expected a number, not {shown}", value)
     text = _plain(value)
-    # Only for a count is 1,500 surely thousands; for a distance it could be one and a half.
+    if whole and re.fullmatch(r"[1-9]\d{0,2}(,[1-9]\d\d)+", text):
+        raise PlacedError(
+            f"the comma in {text} is ambiguous; write {text.replace(',', '')} for one number, "
+            f"or [{text.replace(',', ', ')}] for a list",
+            value,
+        )
+    # Only for a count is 1,000 surely thousands; for a distance it could be one.
     if _COMMA_GROUPS.fullmatch(text) and (whole or "." in text or text.count(",") > 1):
         text = text.replace(",", "")
     elif _SPACED_GROUPS.fullmatch(text):
@@ -102,10 +108,15 @@ def count(value: Any) -> int:
     return int(exact)
 
 
-def could_be_list(value: Any) -> str | None:
-    """The list that a number such as 10,100 could also mean, as it must then be typed."""
-    text = value.strip() if isinstance(value, str) else ""
-    return f"[{text}]" if re.fullmatch(_THOUSANDS, text) and ",0" not in text else None
+def count_beside_K(value: Any) -> int:
+    """Of labels or clusters, which are also counted in multiples of K."""
+    if isinstance(value, str) and (found := re.search(r"([\d.]+) ?K", _plain(value))):
+        raise PlacedError(
+            f"{found[0]} is ambiguous; write {found[1]}k for thousands; for {found[1]} × K, write "
+            "the product, or use l_per_K and clusters_per_K in experiment: compare",
+            value,
+        )
+    return count(value)
 
 
 def is_infinite(value: Any) -> bool:
@@ -125,29 +136,18 @@ def _expanded(value: Any) -> list[Any]:
         raise PlacedError(f"the range {value} must rise, by a step above 0", value)
     if (steps := (last - first) // step) >= MAX_RANGE:
         raise PlacedError(f"the range {value} has more than {MAX_RANGE:,} values", value)
+    if not match[3] and first + steps != last:
+        raise PlacedError(
+            f"the range {value} misses its end in steps of 1; give its step, as in "
+            f"{value} by {1 / lcm(first.denominator, last.denominator):g}, or {value} by 1",
+            value,
+        )
+    if "K" in match[0]:
+        count_beside_K(value)  # which refuses it
     scale = first.denominator * step.denominator
     start, stride = int(first * scale), int(step * scale)
     values = range(start, start + stride * steps + 1, stride)
     return list(values) if scale == 1 else [Fraction(n, scale) for n in values]
-
-
-def short_ranges(value: Any) -> Iterator[str]:
-    """A note on each range without a step that misses its own end, as 0.5..2 does."""
-    for item in value.split(",") if isinstance(value, str) else as_sequence(value) or ():
-        if isinstance(item, list):
-            yield from short_ranges(item)
-        elif isinstance(item, str) and len(item) <= MAX_LENGTH:
-            match = _RANGE.fullmatch(_plain(item))
-            with suppress(PlacedError):  # its key reports that
-                if (
-                    match
-                    and not match[3]
-                    and (last := number(_expanded(item)[-1])) < number(match[2])
-                ):
-                    yield (
-                        f"{match[0]} goes in steps of 1, and so ends at {last:g}; "
-                        f"give another step with by, as in {match[0]} by 0.1"
-                    )
 
 
 def as_sequence(value: Any) -> Sequence[Any] | None:

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import ValidationError
 
 from sslmc_cli.config.fields import BaseFigureSettings, CaseSettings, Settings, chosen, spelling
-from sslmc_cli.config.numbers import as_sequence, could_be_list, items, short_ranges
+from sslmc_cli.config.numbers import as_sequence, items
 from sslmc_cli.config.sources import duplicate
 from sslmc_cli.errors import InputError, SettingError, quoted, suggest
 
@@ -27,7 +28,7 @@ ALIASES = {
     "maxk": "K_max",
 }
 # Not read, but worth a suggestion.
-OTHER_WORDS = {"classes": "K", "trials": "nRep", "labels": "l_max", "shift": "bias", "sd": "sigma"}
+OTHER_WORDS = {"trials": "nRep", "labels": "l_max", "shift": "bias", "sd": "sigma"}
 
 MAX_CASES = 10_000
 MAX_ROWS = 5_000_000
@@ -71,8 +72,6 @@ def overlay(layers: list[Layer], rivals: Mapping[str, tuple[str, ...]]) -> Layer
     return {key: entry for key, entry in merged.items() if entry.value is not None}
 
 
-THOUSANDS = re.compile(r"([\d.]+) ?[kK]")
-
 S = TypeVar("S", bound=Settings)
 C = TypeVar("C", bound=CaseSettings, covariant=True)
 L = TypeVar("L", bound=BaseFigureSettings, covariant=True)
@@ -93,7 +92,9 @@ class Config(Generic[C, L]):
     experiment: str
     figure_settings: L
     cases: Sequence[C]
-    notes: tuple[str, ...] = field(default=(), compare=False)  # on how it was read
+    notes: tuple[str, ...] = field(default=(), compare=False)  # on what differs from a manifest
+    file: Path | None = field(default=None, compare=False)  # the config or manifest that was read
+    source: Path | None = field(default=None, compare=False)  # the config that was first typed
 
 
 def _placed(error: Exception, key: str, layer: Layer, source: str) -> InputError:
@@ -117,47 +118,25 @@ def _validated(
         raise _placed(error, key, layer, source) from None
 
 
-def _sweep(key: str, layer: Layer, model: type[Settings], source: str) -> Sequence[Any]:
+def _sweep(
+    key: str, layer: Layer, model: type[Settings], source: str, context: object
+) -> Sequence[Any]:
     value = layer[key].value
     if key == "name":
         return [value]
-    if key in model.texts and not (isinstance(value, list) and value):
-        return [value]
-    if key in model.texts:
-        return value
     if key in model.lists:
         listed = as_sequence(value)
         nested = listed and all(as_sequence(item) is not None for item in listed[:MAX_CASES])
         return listed if listed and nested else [value]
     try:
+        if key in model.texts:
+            texts = value if isinstance(value, list) and value else [value]
+            return [own for text in texts for own in model.expanded(key, text, context)]
         if not (values := items(value)):
             raise InputError("the list is empty")
     except InputError as error:
         raise _placed(error, key, layer, source) from None
     return values
-
-
-def _reading_notes(layer: Layer, texts: frozenset[str]) -> Iterator[str]:
-    """Where what was typed may not be what was meant."""
-    for key, entry in layer.items():
-        if key in ("name", "features", "memberships", *texts):
-            continue
-        is_text = isinstance(entry.value, str)
-        for part in entry.value.split(", ") if is_text else ():
-            if as_list := could_be_list(part):
-                one = part.strip().replace(",", "")
-                yield f"{entry.where}: {key}: read as {one}; for a list, write {as_list}"
-        if (
-            key in ("l", "l_max")
-            and "data" in layer
-            and (found := THOUSANDS.search(str(entry.value)))
-        ):
-            yield (
-                f"{entry.where}: {key}: {found[0]} is read as {found[1]} thousand; for so many "
-                "labels for each class, use l_per_K in experiment: compare"
-            )
-        for part in short_ranges(entry.value):
-            yield f"{entry.where}: {key}: {part}"
 
 
 def _case_layers(cases: Entry | None, keys: list[str], source: str) -> Iterator[Layer]:
@@ -182,7 +161,7 @@ def _refuse_foreign(layer: Layer, allowed: Sequence[str], problem: str) -> None:
 def _expand(model: type[C], layers: Iterator[Layer], source: str, context: object) -> list[C]:
     sweeps, total = [], 0
     for layer in layers:
-        sweep = {key: _sweep(key, layer, model, source) for key in layer}
+        sweep = {key: _sweep(key, layer, model, source, context) for key in layer}
         sweeps.append((layer, sweep))
         total += prod(map(len, sweep.values()))
         if total > MAX_CASES:
@@ -237,8 +216,6 @@ def resolve(
     )
     _refuse_foreign(both, ["experiment", "cases", *case_keys, *figure_keys], unsupported)
 
-    notes: dict[str, None] = {}
-
     def layers() -> Iterator[Layer]:
         for own in _case_layers(both.get("cases"), keys, source):
             whole_run = {
@@ -247,9 +224,7 @@ def resolve(
             _refuse_foreign(whole_run, [], "belongs outside cases; a case's own title is its name")
             _refuse_foreign(own, case_keys, unsupported)
             merged = overlay([top, own, forced], case_model.rivals)
-            layer = {key: entry for key, entry in merged.items() if key in case_keys}
-            notes.update(dict.fromkeys(_reading_notes(layer, case_model.texts)))
-            yield layer
+            yield {key: entry for key, entry in merged.items() if key in case_keys}
 
     figure_settings = _validated(
         figure_model, {k: both[k].value for k in figure_keys if k in both}, both, source
@@ -259,4 +234,4 @@ def resolve(
         figure_settings.check(cases)
     except SettingError as error:
         raise _placed(error, error.key, both, source) from None
-    return Config(name, figure_settings, cases, tuple(notes))
+    return Config(name, figure_settings, cases)

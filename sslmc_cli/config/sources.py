@@ -21,7 +21,7 @@ EMPTY = ("", "~", "null", "Null", "NULL")
 MAX_BYTES = 2**20
 MAX_MANIFEST_BYTES = 2**26
 TOO_LARGE = "past the limit of 1 MB for a config, or 64 MB for a manifest"
-TEXT_KEYS = ("title", "xlabel", "ylabel", "name")
+TEXT_KEYS = ("title", "xlabel", "ylabel", "name", "decimal")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 

@@ -29,9 +29,12 @@ class Case(CaseSettings):
             "learnt_priors",
             "features",
             "memberships",
+            "missing",
+            "ignore",
+            "classes",
         }
     )
-    texts: ClassVar = frozenset({"data", "target"})
+    texts: ClassVar = frozenset({"data", "target", "encoding", "decimal"})
     rivals: ClassVar = {
         "l": ("l_max", "l_per_K"),
         "l_per_K": ("l",),

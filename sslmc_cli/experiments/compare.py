@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import model_validator
 
 from sslmc_cli.config.fields import choice, in_range, kind, real, spelling, whole
-from sslmc_cli.config.numbers import count
+from sslmc_cli.config.numbers import count, count_beside_K
 from sslmc_cli.errors import SettingError, listed
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import (
@@ -58,7 +58,7 @@ class CompareCase(ErrorCase):
     """The rows from which a chooser picks each one; all for every row without a label."""
     l_per_K: Annotated[tuple[int, ...] | None, *LABEL_COUNTS] = None
     """Instead of l: the numbers of labels as multiples of K; 1, 2, 5 and 10 if not given."""
-    clusters_per_K: Annotated[int | None, *whole(1, MAX_K)] = None
+    clusters_per_K: Annotated[int | None, *whole(1, MAX_K, count_beside_K)] = None
     """Instead of clusters: their number as a multiple of K."""
     test: Annotated[float, *real(1e-9, 1 - 1e-9)] = 0.3
     """The share of each class that is held out, to measure the error."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from sslmc_cli.choosers.informative import Informative
 from sslmc_cli.choosers.per_class import PER_CLASS
-from sslmc_cli.errors import listed
 from sslmc_cli.experiments.base import Note
 from sslmc_cli.learners.clusterer import SAMPLE_ROWS
 from sslmc_cli.learners.memberships import GivenClusters
@@ -26,11 +25,15 @@ NO_BETTER = 0.97  # of an error; chance alone brings a floor a little lower
 ROWS_FOR_A_LABEL = 20  # with fewer, labels drawn from a sample vary visibly more than fresh ones
 
 
-def _mismatch_rows(estimates: Estimates, rule: Rule, count: int) -> Rows:
+def mismatch_rows(
+    scenario: Scenario, monte_carlo: MonteCarlo, estimates: Estimates, rule: Rule
+) -> Rows:
+    keys = ("mismatch", "mismatch_stderr", "mismatch_low", "mismatch_high")
     if not rule.makes_match:
-        return dict.fromkeys(("mismatch", "mismatch_stderr"), np.full(count, np.nan))
+        return dict.fromkeys(keys, np.full(len(scenario.measurements.ls), np.nan))
     mismatch = estimates["mismatch", rule.name]
-    return {"mismatch": mismatch.mean, "mismatch_stderr": mismatch.stderr}
+    ends = monte_carlo.interval(mismatch, monte_carlo.limits(scenario, rule, "mismatch"))
+    return dict(zip(keys, (mismatch.mean, mismatch.stderr, *ends), strict=True))
 
 
 def gap_rows(scenario: Scenario, estimates: Estimates, rule: Rule) -> Rows:
@@ -64,9 +67,9 @@ def _rule_rows(
         error = estimates["error", rule.name]
         low, high = monte_carlo.interval(error, monte_carlo.limits(scenario, rule, "error"))
         rows |= {"error": error.mean, "stderr": error.stderr, "error_low": low, "error_high": high}
-    return rows | (
-        _mismatch_rows(estimates, rule, len(l)) if scenario.measurements.mismatch else {}
-    )
+    if scenario.measurements.mismatch:
+        rows |= mismatch_rows(scenario, monte_carlo, estimates, rule)
+    return rows
 
 
 def stacked(parts: list[Rows]) -> Rows:
@@ -131,13 +134,6 @@ def scenario_notes(scenario: Scenario) -> Iterator[str]:
         and (scenario.is_real or scenario.measurements.mismatch)
     ):
         yield from _naming_notes(scenario)
-    by_weight = [rule for rule in scenario.rules if rule.assumes_random_classes]
-    is_uneven = np.ptp(scenario.truth.priors) > ROUNDING and scenario.chooser.chooses_class
-    if is_uneven and by_weight and any(l % scenario.K for l in scenario.measurements.ls):
-        yield (
-            f"{listed(by_weight)}: the scores hold each cluster's weight, as for random labels; "
-            f"with {scenario.chooser} that cancels only where l is a multiple of K"
-        )
     if isinstance(scenario.chooser, Informative) and not scenario.believes_the_truth:
         yield (
             "the believed model is not the truth, and informative labels go where it is surest, "

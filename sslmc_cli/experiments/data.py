@@ -1,7 +1,9 @@
 """The settings of real data and of its clusters, and the tables and estimators that they name."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from glob import glob
 from importlib.metadata import version
 from math import inf
 from os import PathLike, fspath
@@ -11,7 +13,8 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
 
 from sslmc_cli.config.fields import TEXT, choice, chosen, kind, whole, whole_or_infinite
-from sslmc_cli.config.numbers import as_sequence
+from sslmc_cli.config.numbers import as_sequence, count_beside_K
+from sslmc_cli.config.sources import TypedText
 from sslmc_cli.errors import InputError, SettingError, require_extra
 from sslmc_cli.estimators import check_clusterer
 from sslmc_cli.experiments.methods import MethodRegistry
@@ -21,10 +24,10 @@ from sslmc_cli.learners.base import TableLearner
 from sslmc_cli.learners.clusterer import Clusterer, FittedClusters
 from sslmc_cli.learners.memberships import GivenClusters
 from sslmc_cli.models.table import NO_CLASS
-from sslmc_cli.tables import truth
-from sslmc_cli.tables.arff import is_arff, read_arff
+from sslmc_cli.tables.arrays import Arrays, bundled
 from sslmc_cli.tables.labels import MAX_CLASSES
-from sslmc_cli.tables.truth import LoadedTable, read_truth
+from sslmc_cli.tables.options import ReadOptions
+from sslmc_cli.tables.truth import LoadedTable, read_file, read_truth
 
 BUNDLED_PREFIX = "sklearn:"
 ARRAYS = "arrays"
@@ -76,17 +79,22 @@ class ConfigContext:
             return moved
         return self._folder / path
 
-    def table(
-        self,
-        source: NamedObject,
-        target: str | None,
-        features: tuple[str, ...],
-        memberships: tuple[str, ...],
-    ) -> LoadedTable:
-        key = source.name, target, features, memberships
+    def files(self, typed: Any) -> list[Any]:
+        """Those that a pattern matches, in order. Anything else stands for itself."""
+        name = fspath(typed) if isinstance(typed, str | PathLike) else ""
+        if not re.search(r"[*?\[]", name) or self.registry.only_names or self.path(name).exists():
+            return [typed]
+        where, pattern = getattr(typed, "where", "config"), str(Path(name).expanduser())
+        found = glob(pattern, recursive=True) if where.startswith("--set") else []
+        if not (found := found or glob(pattern, root_dir=self._folder, recursive=True)):
+            raise InputError(f"no file matches {self._folder / pattern}")
+        return [TypedText.at(Path(own).as_posix(), where) for own in sorted(found)]
+
+    def table(self, source: NamedObject, options: ReadOptions) -> LoadedTable:
+        key = source.name, options
         if key not in self._tables:
             try:
-                self._tables[key] = _read_table(source, target, features, memberships)
+                self._tables[key] = _read_table(source, options)
             except SettingError:
                 raise
             except InputError as error:
@@ -94,22 +102,17 @@ class ConfigContext:
         return self._tables[key]
 
 
-def _read_table(
-    source: NamedObject, target: str | None, features: tuple[str, ...], memberships: tuple[str, ...]
-) -> LoadedTable:
+def _read_table(source: NamedObject, options: ReadOptions) -> LoadedTable:
     if source.name.lower().startswith(BUNDLED_PREFIX):
+        require_extra("learn", "sklearn")
         name = source.name.partition(":")[2].strip().lower()
-        return truth.bundled(name, features, memberships)
+        return read_truth(bundled(name, options.classes), options)
     if not isinstance(path := source.value, Path):
         X, y = source.value
-        return truth.from_arrays(X, y, features, memberships)
+        return read_truth(Arrays(X, y, options.classes), options)
     if source.name.startswith(ARRAYS) and not path.suffix and not path.exists():
         raise InputError("this result came from (X, y), so run it from Python with them again")
-    if is_arff(path):
-        return read_arff(path, target, features, memberships)
-    if target is None:
-        raise SettingError("target", "this key is required with a file: its column of classes")
-    return read_truth(path, target, features, memberships)
+    return read_file(path, options)
 
 
 def _source(value: Any, info: ValidationInfo) -> NamedObject:
@@ -139,43 +142,58 @@ def _learner(value: Any, info: ValidationInfo) -> NamedObject:
     return info.context.named(name, value)
 
 
-def _column_names(value: Any) -> tuple[str, ...]:
+def _names(value: Any) -> tuple[str, ...]:
     names = as_sequence(value)
     names = str(value).split(",") if names is None else names
-    if not names or not all(isinstance(name, str | int) for name in names):
-        raise InputError("list the names of columns")
+    if not names or not all(isinstance(name, str | int | float) for name in names):
+        raise InputError("list names or numbers, and put a word such as null in 'quotes'")
     return tuple(str(name).strip() for name in names)
 
 
 DATA = PlainValidator(_source), WithJsonSchema({"type": "string"})
 LEARNER = PlainValidator(_learner), WithJsonSchema({"enum": list(BUILT_IN)})
-COLUMNS = kind(_column_names, {"type": ["string", "array"]})
+NAMES = kind(_names, {"type": ["string", "number", "array"]})
+READING_KEYS = ("target", "features", "ignore", "classes", "missing", "encoding", "decimal")
 
 
 class WithData(WithModel):
     data: Annotated[NamedObject | None, *DATA] = None
-    """The truth is this table: a path, or sklearn: with iris, wine, breast_cancer or digits."""
+    """The truth is this table: a path, a pattern, or sklearn: and a name, such as iris."""
     target: Annotated[str | None, *TEXT] = None
     """Its column of classes."""
-    features: Annotated[tuple[str, ...] | None, *COLUMNS] = None
-    """Its columns of features; by default those that `sslmc label` would use."""
-    memberships: Annotated[tuple[str, ...] | None, *COLUMNS] = None
+    features: Annotated[tuple[str, ...] | None, *NAMES] = None
+    """Its columns of features, or all; by default those that `sslmc label` would use."""
+    ignore: Annotated[tuple[str, ...] | None, *NAMES] = None
+    """Columns that are no features."""
+    classes: Annotated[tuple[str, ...] | None, *NAMES] = None
+    """All its classes, where one could be taken for a gap or a slip."""
+    missing: Annotated[tuple[str, ...] | None, *NAMES] = None
+    """What marks a gap, such as -999 or lost; not 999 says that 999 is a number."""
+    encoding: Annotated[str | None, *TEXT] = None
+    """Of the file, if it is not UTF-8."""
+    decimal: Annotated[str | None, *choice(".", ",")] = None
+    """The decimal mark, where the file does not show it."""
+    memberships: Annotated[tuple[str, ...] | None, *NAMES] = None
     """Stage 1 is given: a column of probabilities for each cluster, or one of cluster names."""
     learner: Annotated[NamedObject | None, *LEARNER] = None
     """Stage 1 is fitted by scikit-learn; with data, gaussian if not given."""
-    clusters: Annotated[int | None, *whole(2, MAX_K)] = None
+    clusters: Annotated[int | None, *whole(2, MAX_K, count_beside_K)] = None
     """The number of clusters that the learner fits; K if not given."""
     fits: Annotated[int, *whole(1, MAX_FITS)] = 20
     """How often the learner is fitted. The trials are shared among the fits."""
     u: Annotated[float, *whole_or_infinite(1, MAX_COUNT)] = inf
     """The number of unlabelled points for Stage 1; of a table, all rows if not given."""
     scale: Annotated[str | None, *choice("range", "standard", "none")] = None
-    """Of a table's columns, for the learner and the methods alike: range, or none with your own."""
+    """Of a table's columns, for the learner and the methods alike; range if not given."""
 
     holds_out: ClassVar[bool] = False  # if so, a mixture too is drawn as a table
     _table: LoadedTable | None = PrivateAttr(None)
     _table_learner: TableLearner | None = PrivateAttr(None)
     _is_only_named: bool = PrivateAttr(False)  # for drawing, which needs no table and no learner
+
+    @classmethod
+    def expanded(cls, key: str, text: Any, context: ConfigContext | None) -> list[Any]:
+        return context.files(text) if key == "data" and context else [text]
 
     @model_validator(mode="after")
     def _complete_model(self, info: ValidationInfo) -> Self:
@@ -190,9 +208,10 @@ class WithData(WithModel):
         if self.data and context:
             self._read(self.data, context)
         else:
-            self.refuse("needs data, a table", "target", "features", "memberships")
+            self.refuse("needs data, a table; the number of classes is K", "classes")
+            self.refuse("needs data, a table", *READING_KEYS, "memberships")
             self.complete_mixture()
-        scale = self.scale or ("none" if self.has_own_learner else "range")
+        scale = self.scale or "range"
         if self.data or self.holds_out:
             self.scale = scale
         else:
@@ -211,10 +230,6 @@ class WithData(WithModel):
         return self
 
     @property
-    def has_own_learner(self) -> bool:
-        return self.learner is not None and self.learner.value is not None
-
-    @property
     def needs_learner(self) -> bool:
         return bool(self.data or self.learner)
 
@@ -230,9 +245,18 @@ class WithData(WithModel):
 
     def _read(self, source: NamedObject, context: ConfigContext) -> None:
         self.refuse("data does not support it", "delta", "sigma", "components", "priors")
-        self._table = context.table(
-            source, self.target, self.features or (), self.memberships or ()
+        options = ReadOptions(
+            self.target,
+            self.classes or (),
+            self.features or (),
+            self.ignore or (),
+            self.memberships or (),
+            self.encoding or "utf-8",
+            self.decimal,
+            self.missing or (),
+            in_config=True,
         )
+        self._table = context.table(source, options)
         K = len(self._table.data.priors)
         if K > MAX_K:
             raise SettingError("target", f"it holds {K:,} classes, past the limit of {MAX_K:,}")
@@ -281,8 +305,8 @@ class WithData(WithModel):
         idle = {} if self.learner else {"fits": "without a learner"}
         if not self._table_learner:
             idle["clusters"] = "without a learner"
-        if self._table and not self._table.path:
-            idle["target"] = "where the table is not a file"
+        if self._table:
+            idle |= dict.fromkeys(self._table.idle, "on a table in this format")
         return idle
 
     def table_notes(self, *, needs_features: bool) -> list[str]:

@@ -12,7 +12,7 @@ from sslmc_cli.choosers.at_random import RANDOM
 from sslmc_cli.choosers.base import Chooser, FromPool
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import FLAG, choice, real, whole
-from sslmc_cli.errors import SettingError, listed
+from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import curve_notes, curve_rows, scenario_notes, tie_notes
 from sslmc_cli.experiments.data import WithData
@@ -252,12 +252,6 @@ class ErrorCase(WithTrials, WithLabels, WithData):
         notes = super().notes_before() + rounding_notes("learnt_priors", self.learnt_priors)
         notes += self.table_notes(needs_features=self.scenario.needs_features)
         notes += [*slowness_notes(self.learnt), *scenario_notes(self.scenario)]
-        by_distance = [rule.name for rule in self.methods if not rule.uses_clusters]
-        if by_distance and self.scale == "none" and self.has_own_learner:
-            notes.append(
-                f"with your own learner, scale is none, so the columns reach {listed(by_distance)} "
-                "unscaled; if their units differ, a fair comparison needs scale: range"
-            )
         if self.solver_name and self._solver.advice:
             notes.append(self._solver.advice)
         if self.target_stderr and (least := self.scenario.integration_stderr) > self.target_stderr:

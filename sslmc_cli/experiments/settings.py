@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import in_range, kind, list_of, real, whole
-from sslmc_cli.config.numbers import count, number
+from sslmc_cli.config.numbers import count_beside_K, number
 from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Case, Note
@@ -34,7 +34,7 @@ def _distance(value: Any) -> float:
 
 
 def _label_counts(values: list[Any]) -> tuple[int, ...]:
-    return tuple(sorted({in_range(value, count(value), 0, MAX_L) for value in values}))
+    return tuple(sorted({in_range(value, count_beside_K(value), 0, MAX_L) for value in values}))
 
 
 LABEL_COUNTS = list_of(_label_counts, {"type": ["integer", "string"]})
@@ -116,7 +116,7 @@ class WithModel(Case):
 
 
 class WithLabels(Case):
-    l_max: Annotated[int | None, *whole(0, MAX_L)] = None
+    l_max: Annotated[int | None, *whole(0, MAX_L, count_beside_K)] = None
     """Report every number of labels from 0 to this."""
     l: Annotated[tuple[int, ...] | None, *LABEL_COUNTS] = None
     """Instead of l_max: report these numbers of labels only."""

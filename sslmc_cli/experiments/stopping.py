@@ -6,32 +6,26 @@ import numpy as np
 from pydantic import model_validator
 
 from sslmc_cli.config.fields import real, whole
+from sslmc_cli.config.numbers import count_beside_K
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment, Note
-from sslmc_cli.experiments.curve_rows import learner_columns, model_notes
+from sslmc_cli.experiments.curve_rows import learner_columns, mismatch_rows, model_notes
 from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS, NoiseAware
-from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates, Name, TrialBounds
+from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS
+from sslmc_cli.simulation.moments import Estimates, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.simulation.scenario import MAX_L
 from sslmc_cli.simulation.stopping import Stopping
 from sslmc_cli.tables.table import Rows
 
-
-class _Likeliest(NoiseAware):
-    """It only names the results of `Stopping`, whose posterior knows how points were chosen."""
-
-    assumes_random_classes = False
-
-
-LIKELIEST = _Likeliest("noise_aware", "")
-FEW_WRONG_MATCHES = 5
+LIKELIEST = RULES["noise_aware"]
 
 
 class StoppingCase(ErrorCase):
-    l_max: Annotated[int, *whole(0, MAX_L)] = 1000
+    l_max: Annotated[int, *whole(0, MAX_L, count_beside_K)] = 1000
     """Stop here at the latest."""
     confidence: Annotated[float, *real(1e-9, 1 - 1e-12)] = 0.95
     """Stop once one match has this posterior probability."""
@@ -79,7 +73,7 @@ class StoppingCase(ErrorCase):
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
         scenario, name = self.scenario, LIKELIEST.name
-        labels, mismatch = estimates["labels", name], estimates["mismatch", name]
+        labels, capped = estimates["labels", name], estimates["capped", name].mean
         error = estimates["error" if scenario.is_real else "excess", name]
         results = {
             "confidence": self.confidence,
@@ -87,11 +81,11 @@ class StoppingCase(ErrorCase):
             "nRep": self.monte_carlo.trials_behind(estimates),
             "labels": labels.mean,
             "labels_stderr": labels.stderr,
-            "mismatch": mismatch.mean,
-            "mismatch_stderr": mismatch.stderr,
+            "basis": "lower bound" if capped else "simulated",
+            **mismatch_rows(scenario, self.monte_carlo, estimates, LIKELIEST),
             "error": np.nan_to_num(scenario.bayes_error) + error.mean,
             "stderr": np.hypot(error.stderr, scenario.integration_stderr),
-            "capped": estimates["capped", name].mean,
+            "capped": capped,
             "bayes_error": scenario.bayes_error,
         }
         sampling = {"sampling": str(self.sampling)}
@@ -114,21 +108,11 @@ class StoppingCase(ErrorCase):
         return notes
 
     def notes_after(self, rows: Rows) -> list[Note]:
-        notes, trials = self.precision_notes(rows) + model_notes(self.scenario, rows), rows["nRep"]
-        if capped := rows["capped"].item():
-            text = (
-                f"{capped:.3g} of the trials met l_max first, so labels is too low for confidence"
-            )
-            notes.append(Note("capped", text))
-        if (wrong := rows["mismatch"].item() * trials) < FEW_WRONG_MATCHES:
-            high = min((RULE_OF_THREE + 2 * wrong) / trials, 1)
-            text = f"few or no matches were wrong, so mismatch is known only to be under {high:.2g}"
-            notes.append(Note("few wrong matches", text))
-        return notes
+        return self.precision_notes(rows) + model_notes(self.scenario, rows)
 
 
 EXPERIMENT = Experiment(
     StoppingCase,
     FigureSettings,
-    ("sampling", "confidence", "labels", "labels_stderr", "mismatch", "mismatch_stderr", "capped"),
+    ("sampling", "confidence", "labels", "labels_stderr", "mismatch", "mismatch_high", "capped"),
 )

@@ -13,27 +13,35 @@ from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.simulation.moments import RULE_OF_THREE
 from sslmc_cli.tables.table import Table, select, where
 
-OFTEN = 0.05  # the share of capped trials that earns a mark
 FILLED = "oD^P*"
 HOLLOW: style.Line = {"markerfacecolor": "none", "markersize": 5, "linestyle": ""}
 PROMISED = HOLLOW | style.GUIDE | {"marker": "s", "label": "promised, 1 − confidence"}
-NEVER = HOLLOW | {"marker": "v", "label": f"no wrong match: {RULE_OF_THREE} / trials"}
-CAPPED = HOLLOW | {"marker": "x", "markersize": 9, "label": f"over {OFTEN:.0%} of trials capped"}
+NEVER = HOLLOW | {"marker": "v", "label": "no wrong match: the interval's end"}
+# An arrow that starts at its point, as a polygon.
+ARROW = [(0, 0), (0.7, 0), (0.7, 0.17), (1, 0), (0.7, -0.17), (0.7, 0), (0, 0)]
+CAPPED: style.Line = {
+    "marker": ARROW,
+    "markersize": 20,
+    "linestyle": "",
+    "label": "capped: a lower bound",
+}
 
 
 def _draw_sampling(axis: Axes, rows: Table, line: style.Line, *, is_log: bool) -> list[style.Line]:
     """Each point stands right under or over its promise. Returns the marks that it has used."""
     rows, colour = select(rows, np.argsort(rows["confidence"])), line["color"]
     labels, (reached, low, high) = rows["labels"], with_interval(rows, "mismatch")
-    never = reached == 0
-    high = np.where(never, np.minimum(RULE_OF_THREE / rows["nRep"], 1), high)
+    never, is_bound = reached == 0, rows["capped"] > 0
+    if "mismatch_high" not in rows:  # a table of format 4 or older
+        high = np.where(never, np.minimum(RULE_OF_THREE / rows["nRep"], 1), high)
     y = np.where(never & is_log, high, reached)  # a log axis has no place for 0
     axis.plot(labels, reached, **line)
-    error_bars(axis, labels, y, low, high, xerr=1.96 * rows["labels_stderr"], color=colour)
+    margin = np.where(is_bound, 0, 1.96 * rows["labels_stderr"])
+    error_bars(axis, labels, y, low, high, xerr=margin, color=colour)
     marks = (
         (PROMISED, 1 - rows["confidence"], np.full(len(labels), True)),
         (NEVER, high, never),
-        (CAPPED, y, rows["capped"] > OFTEN),
+        (CAPPED, y, is_bound),
     )
     for mark, heights, own in marks:
         axis.plot(labels[own], heights[own], **mark | {"color": colour, "label": None})
@@ -66,5 +74,5 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     for axis in axes:
         scales.plain_log_y(axis)
         if axis.get_xscale() == "linear":
-            axis.set_xlim(0, 1.05 * axis.dataLim.x1 or 1)
+            axis.set_xlim(0, (1.1 if CAPPED in marks else 1.05) * axis.dataLim.x1 or 1)
     return figure

@@ -12,6 +12,7 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from sslmc_cli.errors import InputError, quoted, suggest
+from sslmc_cli.figures.signature import UNSIGNED, signed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,11 +28,11 @@ StyleSheet = Mapping[str, Any]  # a matplotlib style: some rcParams
 
 # Each with its options. Without the blank metadata, the same figure has other bytes each time.
 FORMATS: dict[str, dict[str, Any]] = {
-    "png": {"metadata": {"Software": None}},
-    "pdf": {"metadata": {"CreationDate": None, "Creator": None, "Producer": None}},
-    "svg": {"metadata": {"Date": None, "Creator": None}},
-    "tiff": {"pil_kwargs": {"compression": "tiff_lzw"}},
-    "eps": {},
+    "png": {"metadata": {"Software": UNSIGNED}},
+    "pdf": {"metadata": {"CreationDate": None, "Creator": UNSIGNED, "Producer": None}},
+    "svg": {"metadata": {"Date": None, "Creator": UNSIGNED}},
+    "tiff": {"pil_kwargs": {"compression": "tiff_lzw", "software": UNSIGNED}},
+    "eps": {"metadata": {"Creator": UNSIGNED}},
 }
 CYCLE: tuple[str, ...] = ("#000000", ORANGE, BLUE, GREEN, PINK, "#882255", SKY, RED)
 CYCLE += ("#777777", "#4455CC", "#117733", "#EE6677", "#999933")
@@ -143,7 +144,7 @@ def render(figure: "Figure", formats: Sequence[str]) -> dict[str, bytes]:
             figure.set_layout_engine(engine)
     if "eps" in files:  # matplotlib has no option to leave its date out
         files["eps"] = re.sub(rb"%%CreationDate:.*\n", b"", files["eps"], count=1)
-    return files
+    return {suffix: signed(data) for suffix, data in files.items()}
 
 
 # What a matplotlibrc may hold, but has no bearing on a saved figure.

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sslmc_cli.errors import InputError, about
-from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.files import prepare_file, refuse_inputs
+from sslmc_cli.tables.labelled_sheet import LabelledSheet
 from sslmc_cli.tables.options import ReadOptions
+from sslmc_cli.tables.sheet import Sheet
+from sslmc_cli.tables.text import Text
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.classifier import PCSSLClassifier
@@ -31,12 +33,14 @@ class Printout:
     below: list[str]
 
 
-def read_table(data: Path, read_options: ReadOptions, progress: Progress) -> Dataset:
+def read_table(data: Path, read_options: ReadOptions, progress: Progress) -> LabelledSheet:
     with about(data), progress(f"reading {data.name}"):
-        return Dataset(data, read_options)
+        text = Text.of(data, read_options.encoding, "--encoding")
+        sheet = Sheet(text, read_options.target, may_be_one_column=bool(read_options.embeddings))
+        return LabelledSheet(sheet, read_options)
 
 
-def fit_model(given: Dataset, rule: str, seed: int, progress: Progress) -> "PCSSLClassifier":
+def fit_model(given: LabelledSheet, rule: str, seed: int, progress: Progress) -> "PCSSLClassifier":
     from sslmc_cli.learn.classifier import PCSSLClassifier
 
     if len(given.classes) < 2:
@@ -56,8 +60,8 @@ def check_outputs(
     """Before any work is done. outputs holds each file by its option."""
     paths = {option: path for option, path in outputs.items() if path}
     inputs = [data, *read_options.labels, Path(read_options.embeddings or data)]
-    if (out := paths.get("--out")) and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"--out: the result is CSV text, so name it {out.stem}.csv")
+    if (out := paths.get("--out")) and out.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz"):
+        raise InputError(f"--out: the result is CSV text, so name it {Path(out.stem).stem}.csv")
     for option, path in paths.items():
         with about(option):
             refuse_inputs([path], inputs)

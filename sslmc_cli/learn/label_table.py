@@ -1,5 +1,6 @@
 """Give every row of a table a class."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,20 +11,26 @@ import numpy as np
 from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.figures import style
 from sslmc_cli.figures.scatter import draw_rows, rows_to_draw
+from sslmc_cli.figures.signature import is_our_figure
 from sslmc_cli.learn import report
 from sslmc_cli.learn.commands import Printout, Progress, check_outputs, fit_model, read_table
 from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.dataset import NEW_COLUMNS, Dataset
-from sslmc_cli.tables.files import replace_files
+from sslmc_cli.tables.dataset import NEW_COLUMNS
+from sslmc_cli.tables.files import contents, refusal_to_replace, refuse_inputs, replace_files
+from sslmc_cli.tables.labelled_sheet import LabelledSheet
 from sslmc_cli.tables.options import ReadOptions
-from sslmc_cli.tables.suggestions import holds_suggestions
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.classifier import PCSSLClassifier
 
 
-def _by_cluster(given: Dataset, clusters: OwnClusters) -> tuple[Array, Array, Array]:
+# The end of a header that `label` wrote, with any delimiter and quoting.
+OUR_HEADER = re.compile(r'"?[,;|\t ]"?'.join(NEW_COLUMNS).encode() + rb'"?[\r\n]')
+LONGEST_HEADER = 2**22  # bytes
+
+
+def _by_cluster(given: LabelledSheet, clusters: OwnClusters) -> tuple[Array, Array, Array]:
     """Each cluster's class, and each row's class and probability. A labelled row keeps its own."""
     named, share = clusters.naming()
     of_row = clusters.of_row  # whose −1 takes the last place
@@ -31,7 +38,7 @@ def _by_cluster(given: Dataset, clusters: OwnClusters) -> tuple[Array, Array, Ar
     return named, predicted, np.where(given.is_labelled, 1, np.append(share, np.nan)[of_row])
 
 
-def _copy_with_predictions(given: Dataset, predicted: Array, probability: Array) -> bytes:
+def _copy_with_predictions(given: LabelledSheet, predicted: Array, probability: Array) -> bytes:
     decimal = given.features.decimal
     beliefs = ("" if np.isnan(own) else f"{own:.3f}".replace(".", decimal) for own in probability)
     sources = (
@@ -43,22 +50,23 @@ def _copy_with_predictions(given: Dataset, predicted: Array, probability: Array)
     return given.sheet.with_columns(NEW_COLUMNS, additions)
 
 
-def _plot(given: Dataset, model: "PCSSLClassifier", predicted: Array, path: Path) -> bytes:
+def _plot(given: LabelledSheet, model: "PCSSLClassifier", predicted: Array, path: Path) -> bytes:
     rows, suffix = rows_to_draw(given.is_labelled), path.suffix[1:].lower()
     Z = model._model.scaling(given.features.X, rows)
     figure = draw_rows(Z, predicted[rows], given.is_labelled[rows], model.classes_.tolist())
     return style.render(figure, [suffix])[suffix]
 
 
-def _keep_labels(out: Path, plot: Path | None, given: Dataset) -> None:
-    for option, path in (("--out", out), ("--plot", plot)):
-        if path and holds_suggestions(path, given.sheet, given.read_options.target or ""):
-            raise InputError(f"{option}: {path} may hold your labels; delete it, or name another")
+def _refuse_other_files(out: Path, plot: Path | None) -> None:
+    start = contents(out, LONGEST_HEADER)
+    if start and not OUR_HEADER.search(start.replace(b"\0", b"")):  # UTF-16 has those zeros
+        raise refusal_to_replace(out, "is not a table that label wrote")
+    if plot and (figure := contents(plot)) and not is_our_figure(figure):
+        raise refusal_to_replace(plot, "is not a figure as sslmc drew it")
 
 
-def _account(given: Dataset) -> Iterator[str]:
+def _account(given: LabelledSheet) -> Iterator[str]:
     yield from given.account()
-    yield from report.likely_typos(given)
     if given.clusters:
         return
     from sslmc_cli.learn.views import are_embeddings
@@ -83,13 +91,17 @@ def label_table(
     abstain: float,
     rule: str,
     seed: int,
+    force: bool,
     progress: Progress,
 ) -> Printout:
     if plot and plot.suffix[1:].lower() not in style.FORMATS:
         raise InputError(f"--plot must end in one of {listed([f'.{n}' for n in style.FORMATS])}")
     check_outputs(data, read_options, {"--out": out, "--plot": plot})
+    if not force:
+        _refuse_other_files(out, plot)
     given, model = read_table(data, read_options, progress), None
-    _keep_labels(out, plot, given)
+    with about("--out"):
+        refuse_inputs([out], given.label_files)
     with about(data):
         if clash := [name for name in NEW_COLUMNS if name in given.sheet.names]:
             raise InputError(
@@ -116,7 +128,8 @@ def label_table(
         files = {out: _copy_with_predictions(given, predicted, rounded)}
         if model and plot:
             files[plot] = _plot(given, model, predicted, plot)
-        _keep_labels(out, plot, given)  # they may have been saved meanwhile
+        if not force:
+            _refuse_other_files(out, plot)  # one may have been saved meanwhile
         for path, content in files.items():
             replace_files(path.parent, {path.name: content})
 

@@ -9,11 +9,11 @@ from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.learn.accuracy import Validation, accuracy_interval, judge, misfit
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.plurality import leading_classes
-from sslmc_cli.tables.dataset import Dataset
+from sslmc_cli.tables.labelled_sheet import LabelledSheet
 
 
 class OwnClusters:
-    def __init__(self, given: Dataset, seed: int) -> None:
+    def __init__(self, given: LabelledSheet, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
         self.names, of_row = given.cluster_names(has_outliers=True)
         if not self.names:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from difflib import get_close_matches
 from math import ceil, floor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from sslmc_cli.errors import listed
 from sslmc_cli.learn.accuracy import MISFIT, Validation, labels_for_a_check
 from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.tables.dataset import Dataset
+from sslmc_cli.tables.labelled_sheet import LabelledSheet
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.classifier import PCSSLClassifier
@@ -21,12 +20,13 @@ if TYPE_CHECKING:
 CLASS_HEADER = ["class", "labels", "cluster", "rows in it", "rows predicted"]
 CLUSTER_HEADER = ["cluster", "rows", "labels", "class", "its labels"]
 MANY_CLASSES = 6
-USUAL_LABELS = 2  # of a class, beside which a lone one that looks like it is suspect
 MOST_ALONE = 0.2  # of the labels
 MOST_CLUSTERS_SHOWN, ROWS_TO_CHECK = 50, 10
 
 
-def class_table(given: Dataset, model: "PCSSLClassifier", predicted: Array) -> list[list[str]]:
+def class_table(
+    given: LabelledSheet, model: "PCSSLClassifier", predicted: Array
+) -> list[list[str]]:
     labels, predictions = Counter(given.labels), Counter(predicted)
     sizes = np.bincount(model.clusters_, minlength=len(model.classes_))
     return [
@@ -51,7 +51,9 @@ def cluster_table(clusters: OwnClusters, named: Array) -> list[list[str]]:
     ]
 
 
-def _accuracy(given: Dataset, check: Validation, interval: tuple[float, float]) -> Iterator[str]:
+def _accuracy(
+    given: LabelledSheet, check: Validation, interval: tuple[float, float]
+) -> Iterator[str]:
     right, checks, (low, high) = check.right.sum(), len(check.right), interval
     if given.at_random is not None and not (given.at_random & given.is_labelled).any():
         yield "accuracy: unknown, since no label is on a row that `sslmc suggest --random` drew"
@@ -73,16 +75,7 @@ def _accuracy(given: Dataset, check: Validation, interval: tuple[float, float]) 
         yield "that holds for labels on random rows, such as `sslmc suggest --random` draws"
 
 
-def likely_typos(given: Dataset) -> Iterator[str]:
-    """Without --classes, a slip of the finger makes a class."""
-    counts = Counter(given.labels[given.is_labelled])
-    usual = [name for name, count in counts.items() if count >= USUAL_LABELS]
-    for name in (name for name, count in counts.items() if count == 1 and name.isalpha()):
-        if not given.read_options.classes and (close := get_close_matches(name, usual, 1, 0.75)):
-            yield f"{name} has one label, and is taken as a class; did you mean {close[0]}?"
-
-
-def of_model(given: Dataset, model: "PCSSLClassifier") -> Iterator[str]:
+def of_model(given: LabelledSheet, model: "PCSSLClassifier") -> Iterator[str]:
     classes, seen = model.classes_.tolist(), set(given.labels)
     if unseen := [name for name in classes if name not in seen]:
         guess = "; which of them is which is a guess" if len(unseen) > 1 else ""
@@ -107,7 +100,7 @@ def of_model(given: Dataset, model: "PCSSLClassifier") -> Iterator[str]:
         )
 
 
-def of_clusters(given: Dataset, clusters: OwnClusters) -> Iterator[str]:
+def of_clusters(given: LabelledSheet, clusters: OwnClusters) -> Iterator[str]:
     names, has_votes = np.array(clusters.names, object), clusters.votes.any(axis=0)
     counts = Counter(given.labels)
     classes = [f"{name[:50]} ({counts[name]:,})" for name in clusters.classes]
@@ -128,7 +121,7 @@ def of_clusters(given: Dataset, clusters: OwnClusters) -> Iterator[str]:
     yield "probability is the class's share of its cluster's labels, with one more shared by all"
 
 
-def rows_to_check(given: Dataset, probability: Array, groups: Indices) -> Iterator[str]:
+def rows_to_check(given: LabelledSheet, probability: Array, groups: Indices) -> Iterator[str]:
     """The least sure predictions, of which one speaks for its whole group."""
     rows = np.flatnonzero(~given.is_labelled & ~np.isnan(probability))
     rows = rows[np.unique(groups[rows], return_index=True)[1]]

@@ -9,13 +9,13 @@ import numpy as np
 from sslmc_cli.errors import InputError, about
 from sslmc_cli.learn.commands import Printout, Progress, check_outputs, fit_model, read_table
 from sslmc_cli.models.arrays import Indices
-from sslmc_cli.tables.dataset import Dataset
+from sslmc_cli.tables.columns import Column
 from sslmc_cli.tables.embeddings import holds_lists
 from sslmc_cli.tables.files import prepare_file, replace_files
+from sslmc_cli.tables.labelled_sheet import LabelledSheet
 from sslmc_cli.tables.numbers import is_missing, number_in
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.suggestions import DOUBTFUL, RANDOM, is_untouched, write_suggestions
-from sslmc_cli.tables.text import Column
 
 MOST_COLUMNS, MOST_CHARACTERS = 8, 80  # of a row and of a cell, in the terminal
 SAMPLE_CELLS = 20  # that show whether a column is text
@@ -37,7 +37,7 @@ def _short(text: str) -> str:
 
 
 def _choose(
-    given: Dataset, count: int, way: str, seed: int, progress: Progress
+    given: LabelledSheet, count: int, way: str, seed: int, progress: Progress
 ) -> tuple[str, Indices, Indices | None]:
     """How the rows are picked, the rows, and how many each stands for."""
     if not len(free := np.flatnonzero(~given.is_labelled)):
@@ -72,7 +72,7 @@ def _next_file(folder: Path) -> Path:
     return folder / f"{max(numbers, default=0) + 1}.csv"
 
 
-def _keep_labels(out: Path | None, given: Dataset) -> None:
+def _keep_labels(out: Path | None, given: LabelledSheet) -> None:
     if out and out.exists() and out.stat().st_size and not is_untouched(out, given.sheet):
         raise InputError(
             f"--out: {out} exists already, and may hold your labels; delete it, or name another"

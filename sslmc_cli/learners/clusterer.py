@@ -187,9 +187,7 @@ class FittedClusters(TableLearner):
         if isinstance(truth, TableData):
             rows, axes = truth.x.shape
             if (fault := truth.fault_in_features) and not self.is_users:
-                raise SettingError("data", f"{fault}, which {name} cannot fit")
-            if not axes and not truth.text_columns:
-                raise SettingError("learner", "the table has no features to fit")
+                raise SettingError("data", f"{name} needs features, but {fault}")
             if rows < self.u < inf:
                 raise SettingError("u", f"the table has only {rows:,} rows")
         else:
@@ -246,6 +244,9 @@ class FittedClusters(TableLearner):
         scaling: FeatureScaling,
         seed: int,
     ) -> tuple[RowClusters, dict[str, float]]:
+        if self.clusterer.own and estimators.has_frozen_part(self.clusterer.own.estimator):
+            scaling = FeatureScaling()  # it was fitted in the table's own units
+
         def features(rows: SomeRows) -> Any:
             return table.for_estimator(scaling, rows) if self.is_users else scaling(table.x[rows])
 

@@ -30,7 +30,7 @@ def _with_pools_medians(table: TableData, pool: slice) -> TableData:
         return table
     x = table.x.copy()
     fill_with_medians(x, table.gaps, pool)
-    return replace(table, x=x, gaps=None)
+    return replace(table, x=x)
 
 
 @dataclass(frozen=True)

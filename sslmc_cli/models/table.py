@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.errors import quoted
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Cells, Clustering, Scored, Truth
 from sslmc_cli.models.general import IMPOSSIBLE, random_region, winners
@@ -27,11 +26,10 @@ class FeatureScaling:
     def of(cls, x: Array, scale: str) -> "FeatureScaling":
         if scale == "none":
             return cls()
-        least = np.fmin.reduce(x)  # a user's estimator may take NaN
-        extent = np.fmax.reduce(x) - least
+        least, extent = x.min(axis=0), np.ptp(x, axis=0)
         if scale == "range":
             return cls(least, extent)
-        return cls(np.nanmean(x, axis=0), np.nanstd(x, axis=0) * (extent > 0))
+        return cls(x.mean(axis=0), x.std(axis=0) * (extent > 0))
 
     def __call__(self, x: Array) -> Array:
         if self.unit is None:
@@ -59,10 +57,13 @@ class TableData:
     classes: Indices = field(repr=False, compare=False)  # [row], or NO_CLASS
     # Each row's cluster, [row], or its probability of each, [row, cluster].
     memberships: Array | None = field(default=None, repr=False, compare=False)
-    # The user's DataFrame, for their own estimators. x holds its columns of numbers.
+    # The user's DataFrame, for their own estimators. It may hold text too.
     frame: Any = field(default=None, repr=False, compare=False)
-    text_columns: tuple[str, ...] = ()  # the others
+    frame_axes: tuple[int, ...] = ()  # the column of the frame for each of the first axes of x
     gaps: Array | None = field(default=None, repr=False, compare=False)  # where x holds a median
+    fault_in_features: str | None = field(
+        default=None, repr=False, compare=False
+    )  # why x has no axis
     digest: str = field(init=False)
 
     setting = "data"
@@ -77,22 +78,10 @@ class TableData:
         if self.gaps is not None:
             digest.update(self.gaps.tobytes())
         if self.frame is not None:
-            texts = [self.frame[name].tolist() for name in self.frame.columns[~self._is_number]]
+            others = np.setdiff1d(range(self.frame.shape[1]), self.frame_axes)
+            texts = [self.frame.iloc[:, place].tolist() for place in others]
             digest.update(repr((self.frame.columns.tolist(), texts)).encode())
         object.__setattr__(self, "digest", digest.hexdigest())
-
-    @property
-    def _is_number(self) -> Array:
-        return np.array([str(name) not in self.text_columns for name in self.frame.columns], bool)
-
-    @cached_property
-    def fault_in_features(self) -> str | None:
-        """What keeps the built-in learners and methods from using them."""
-        if self.text_columns:
-            return f"the column {quoted(self.text_columns[0])} holds more than numbers"
-        if not self.x.size:
-            return "the table has no features"
-        return None if np.isfinite(self.x).all() else "X holds NaN or inf"
 
     def take(self, rows: Indices | slice) -> "TableData":
         def of_rows(own: Any) -> Any:
@@ -105,10 +94,11 @@ class TableData:
         """The features of these rows, in the form that the user gave. Never change them."""
         if self.frame is None:
             return scaling(self.x[rows])
-        frame = self.frame.iloc[rows]
-        if scaling.unit is not None:
-            frame = frame.copy()
-            frame[frame.columns[self._is_number]] = scaling(self.x[rows])
+        frame, numbers = self.frame.iloc[rows].copy(deep=False), scaling(self.x[rows])
+        for axis, place in enumerate(self.frame_axes):
+            column = frame.iloc[:, place]  # if nothing changes it, it keeps its type
+            if scaling.unit is not None or self.gaps is not None or column.dtype == "O":
+                frame.isetitem(place, numbers[:, axis])
         return frame
 
     @property

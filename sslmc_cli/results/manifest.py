@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from hashlib import sha256
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from sslmc_cli.models.base import Component
 from sslmc_cli.results.result import ExperimentConfig
 from sslmc_cli.runner.blocks import versions
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 FORMAT_2_RULES = ("pcssl", "voting", "predictive", "noise_aware", "centroid", "supervised")
 
 
@@ -32,6 +33,7 @@ MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
     1: lambda manifest: manifest | {"solver": None},  # it was not recorded
     2: _with_functions,
     3: lambda manifest: manifest,  # without scale and bands, whose defaults serve
+    4: lambda manifest: manifest | {"source": None, "written": {}},  # they were not recorded
 }
 
 
@@ -43,6 +45,12 @@ class StoredConfig(dict[str, Any]):
     solver: str | None
     functions: list[str]  # the rules and choosers that were a user's own
     tables: dict[str, dict[str, str]]  # each one's sha256, and a file's path from the manifest
+    source: str | None  # the path from the manifest to the config that was typed
+    written: dict[str, str]  # the digest of each of the result's tables, by its suffix
+
+    def source_from(self, folder: Path) -> Path | None:
+        """folder is the manifest's."""
+        return Path(os.path.realpath(folder / self.source)) if self.source else None
 
 
 def _plain(value: Any) -> Any:
@@ -71,9 +79,9 @@ def is_manifest(data: bytes) -> bool:
     return data.lstrip().startswith(b"{") and b'"format_version"' in data
 
 
-def is_stored_manifest(data: bytes) -> bool:
-    """Whether sslmc wrote it, even if an edit has since broken its JSON."""
-    return is_manifest(data) and b'"sslmc"' in data and b'"config"' in data
+def table_digest(data: bytes) -> str:
+    """Git may change the line endings, which is no edit."""
+    return sha256(data.replace(b"\r\n", b"\n")).hexdigest()
 
 
 def read_manifest(data: bytes, source: str) -> StoredConfig:
@@ -88,6 +96,8 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
                 case.setdefault("K", stored["K"])  # or the case's own data would drop it
             stored.format_version = version
             stored.versions = dict(manifest.get("versions") or {})
+            stored.source = str(manifest["source"]) if manifest.get("source") else None
+            stored.written = dict(manifest.get("written") or {})
             stored.solver = manifest.get("solver")
             stored.functions = [str(name) for name in manifest.get("functions") or ()]
             stored.tables = {
@@ -116,20 +126,33 @@ def _own_methods(config: ExperimentConfig) -> set[str]:
     return {part.name for part in parts if part and getattr(part, "is_users", False)}
 
 
-def manifest_bytes(config: ExperimentConfig, out: Path) -> bytes:
-    """The manifest of a result that is written to this folder."""
+def changed_tables(config: ExperimentConfig, stored: StoredConfig) -> list[str]:
+    now = {name: table.sha256 for case in config.cases for name, table in case.tables.items()}
+    return [
+        name for name in now if stored.tables.get(name, {}).get("sha256") not in (None, now[name])
+    ]
+
+
+def _path_from(folder: Path, file: Path) -> str:
+    with suppress(ValueError):  # on Windows, no relative path leads to another drive
+        return Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
+    return file.resolve().as_posix()
+
+
+def manifest_bytes(config: ExperimentConfig, out: Path, written: Mapping[str, bytes]) -> bytes:
+    """The manifest of a result whose tables, by their suffixes, are written to this folder."""
     tables = {}
     for name, table in (item for case in config.cases for item in case.tables.items()):
         tables[name] = {"sha256": table.sha256}
         if table.path and not Path(name).expanduser().is_absolute():
-            with suppress(ValueError):  # on Windows, no path leads to another drive
-                path = os.path.relpath(table.path.resolve(), out.resolve())
-                tables[name]["path"] = Path(path).as_posix()
+            tables[name]["path"] = _path_from(out, table.path)
     functions = sorted(_own_methods(config))
     manifest = {
         "format_version": FORMAT_VERSION,
         "versions": versions_of(config),
         "solver": solver_of(config),
+        "source": _path_from(out, config.source) if config.source else None,
+        "written": {suffix: table_digest(data) for suffix, data in written.items()},
         "functions": functions,
         "tables": tables,
         "config": resolved(config),

@@ -22,11 +22,13 @@ from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result, figure_files
 from sslmc_cli.results.summary import caption
 from sslmc_cli.results.table import RowError
+from sslmc_cli.results.writing import refuse_other_figures
+from sslmc_cli.tables.columns import Column
 from sslmc_cli.tables.files import prepare_folder, refuse_inputs, replace_files
 from sslmc_cli.tables.numbers import decimal_marks, read_numbers
 from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.table import Table
-from sslmc_cli.tables.text import Column
+from sslmc_cli.tables.text import Text, file_bytes
 
 MAX_BYTES = 2000 * 2**20  # 5,000,000 rows of 400 characters
 TEXT_COLUMNS = ("name", "method")
@@ -47,7 +49,7 @@ def with_lines(path: Path) -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        line = Sheet(path, None, None, MAX_BYTES).lines[error.row]
+        line = Sheet(Text(file_bytes(path, MAX_BYTES)), None).lines[error.row]
         raise InputError(f"line {line}: {error}") from None
 
 
@@ -99,7 +101,7 @@ def read_result(path: Path, *, names: Collection[str] = ()) -> dict[str, Array]:
 
     names, the cases' names, are kept as they are, even "NA" or one that starts with a space.
     """
-    sheet = Sheet(path, None, None, MAX_BYTES)
+    sheet = Sheet(Text(file_bytes(path, MAX_BYTES)), None)
     columns = [column for column, name in zip(sheet.columns, sheet.names, strict=True) if name]
     numeric = [column for column in columns if column.name not in TEXT_COLUMNS]
     marks = dict(zip(numeric, decimal_marks(numeric, sheet.delimiter)[0], strict=True))
@@ -139,11 +141,7 @@ def _with_our_header(table: Table, config: ExperimentConfig) -> Table:
     return {cased.get(spelling(name), ours[name]): column for name, column in table.items()} | table
 
 
-@contextmanager
-def _stored(
-    table: Path, overrides: Mapping[str, Any], sheet: StyleSheet | None = None
-) -> Iterator[Result]:
-    """A fault that the work on it meets is the file's, and is told so."""
+def _manifest_beside(table: Path) -> Path:
     if table.suffix.lower() != ".csv":
         raise InputError(f"{table}: give the result's table, {table.stem}.csv")
     try:
@@ -152,7 +150,15 @@ def _stored(
         raise InputError(f"{table}: {error.strerror}") from None
     if not (manifest := table.with_suffix(".json")).exists():
         raise InputError(f"{table}: its manifest, {manifest}, must lie beside it")
-    config = _restyled(manifest, overrides)
+    return manifest
+
+
+@contextmanager
+def _stored(
+    table: Path, overrides: Mapping[str, Any], sheet: StyleSheet | None = None
+) -> Iterator[Result]:
+    """A fault that the work on it meets is the file's, and is told so."""
+    config = _restyled(_manifest_beside(table), overrides)
     with about(table), with_lines(table):
         names = {case.name for case in config.cases if case.name}
         result = Result(config, _with_our_header(read_result(table, names=names), config), sheet)
@@ -179,17 +185,23 @@ def stored_summary(table: Path) -> tuple[Table, str, list[str]]:
 
 
 def redraw(
-    table: Path, formats: Sequence[str], overrides: Mapping[str, Any], styles: Sequence[str]
+    table: Path,
+    formats: Sequence[str],
+    overrides: Mapping[str, Any],
+    styles: Sequence[str],
+    *,
+    force: bool = False,
 ) -> tuple[list[Path], list[str]]:
     """The files that it wrote, and the figure's notes."""
     with about("--style"):
         sheet = read_styles(styles)
+    paths = [table.parent / f"{table.stem}.{suffix}" for suffix in formats]
+    manifest = _manifest_beside(table)
+    refuse_inputs(paths, [table, manifest, *map(Path, styles)])
+    if not force:
+        refuse_other_figures(paths, read_manifest(config_bytes(manifest), str(manifest)))
     with _stored(table, overrides, sheet) as result:
         figures = figure_files(result, table.stem, formats)
     prepare_folder(table.parent)
-    refuse_inputs(
-        (table.parent / file for file in figures),
-        [table, table.with_suffix(".json"), *map(Path, styles)],
-    )
     replace_files(table.parent, figures)
     return [table.parent / file for file in figures], result.figure_notes

@@ -12,7 +12,7 @@ from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.base import Case
 from sslmc_cli.experiments.data import ConfigContext
 from sslmc_cli.experiments.methods import MethodRegistry
-from sslmc_cli.results.manifest import StoredConfig, solver_of, versions_of
+from sslmc_cli.results.manifest import StoredConfig, changed_tables, solver_of, versions_of
 from sslmc_cli.results.result import ExperimentConfig
 from sslmc_cli.solvers.selection import SOLVERS, solver_for
 
@@ -27,12 +27,10 @@ def needless_advice(config: ExperimentConfig) -> str | None:
 
 
 def _edited_tables(config: ExperimentConfig, stored: StoredConfig) -> list[str]:
-    now = {name: table.sha256 for case in config.cases for name, table in case.tables.items()}
     return [
         f"{name} has changed since the manifest was made (its SHA-256 differs), "
         "so the numbers will not repeat"
-        for name, sha256 in now.items()
-        if stored.tables.get(name, {}).get("sha256", sha256) != sha256
+        for name in changed_tables(config, stored)
     ]
 
 
@@ -91,4 +89,5 @@ def replayed(
     paths = {name: own["path"] for name, own in stored.tables.items() if "path" in own}
     context = ConfigContext(registry, manifest.parent, paths)
     config = resolve(stored, overrides, EXPERIMENTS, str(manifest), context)
+    config = replace(config, file=manifest, source=stored.source_from(manifest.parent))
     return config if registry.only_names else _as_stored(config, stored)

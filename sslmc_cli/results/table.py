@@ -139,7 +139,13 @@ def last_rows(table: Table, cases: Sequence[Case], columns: Sequence[str]) -> li
         for row in {method: row for row, method in enumerate(methods)}.values():
             values = (rows[key][row] for key in header)
             texts = (f"{value:.6g}" if isinstance(value, float) else str(value) for value in values)
-            lines.append(["" if text == "nan" else text[:40] for text in texts])
+            cells = {
+                key: "" if text == "nan" else text[:40]
+                for key, text in zip(header, texts, strict=True)
+            }
+            if "capped" in rows and rows["capped"][row] > 0:
+                cells |= {"labels": f"≥ {cells['labels']}", "labels_stderr": ""}
+            lines.append(list(cells.values()))
     if len(lines) > SUMMARY_ROWS:
         lines[SUMMARY_ROWS // 2 : -SUMMARY_ROWS // 2] = [["…"] * len(header)]
     return [header, *lines]

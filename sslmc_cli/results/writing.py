@@ -1,19 +1,34 @@
-"""Write a result's files, but never over a file that sslmc did not write."""
+"""Write a result's files. A file is replaced only if sslmc wrote it, for the same job."""
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from sslmc_cli.config.sources import MAX_MANIFEST_BYTES
 from sslmc_cli.errors import InputError, about
 from sslmc_cli.figures import style
-from sslmc_cli.results.manifest import is_stored_manifest, manifest_bytes
+from sslmc_cli.figures.signature import is_our_figure
+from sslmc_cli.results.manifest import (
+    StoredConfig,
+    changed_tables,
+    is_manifest,
+    manifest_bytes,
+    read_manifest,
+    table_digest,
+)
 from sslmc_cli.results.result import ExperimentConfig, Result
-from sslmc_cli.tables.files import prepare_file, prepare_folder, refuse_inputs, replace_files
+from sslmc_cli.tables.files import (
+    contents,
+    prepare_file,
+    prepare_folder,
+    refusal_to_replace,
+    refuse_inputs,
+    replace_files,
+)
 
 FORMATS = ("png", "pdf")
-PNG_RESOLUTION = b"pHYs" + 2 * (5906).to_bytes(4)  # 150 dots an inch, straight after the header
-# Each table of ours has one of these sets of columns.
+# Up to format 4 a manifest holds no digest of its table, which has one of these sets of columns.
 OUR_COLUMNS = (
     {"l", "nRep", "excess", "bayes_error"},
     {"K", "variance", "l_K"},
@@ -21,98 +36,119 @@ OUR_COLUMNS = (
     {"K", "component", "density", "region"},
     {"method", "target_excess", "labels_low"},
     {"confidence", "labels_stderr", "capped"},
+    {"K", "l", "error"},
 )
-COMMON_COLUMNS = {"K", "l", "error"}  # ours too, but anyone's table could have them
 
 
-def _start(path: Path, size: int) -> bytes:
-    """Empty for a device or a pipe, which hold nothing to lose."""
-    if not path.is_file():
-        return b""
+def _manifest_at(path: Path) -> StoredConfig | None:
+    if not (data := contents(path, MAX_MANIFEST_BYTES)):
+        return None
     try:
-        with path.open("rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise InputError(f"cannot tell whose {path} is: {error.strerror}") from None
+        return read_manifest(data, str(path))
+    except InputError:
+        raise refusal_to_replace(path, "is no manifest that this sslmc can read") from None
 
 
-def _is_foreign_picture(data: bytes) -> bool:
-    """Ours come from matplotlib, without the metadata that it and other programs usually add."""
-    if data.startswith(b"%PDF"):
-        return not data.startswith(b"%PDF-1.4\n%\xac\xdc") or b"/Producer" in data
-    return bool(data) and data[37:49] != PNG_RESOLUTION
+def _refuse_other_table(table: Path, stored: StoredConfig | None) -> None:
+    if not (data := contents(table)):
+        return
+    if stored is None:
+        raise refusal_to_replace(table, "has no manifest of sslmc beside it")
+    if stored.written:
+        if table_digest(data) not in stored.written.values():
+            raise refusal_to_replace(table, "has been edited since sslmc wrote it")
+        return
+    columns = set(re.findall(r"\w+", data.partition(b"\n")[0].decode(errors="replace")))
+    if not any(ours <= columns for ours in OUR_COLUMNS):
+        raise refusal_to_replace(table, "is not a table that sslmc wrote")
 
 
-def _foreign_file(out: Path, name: str) -> Path | None:
-    manifest, table = out / f"{name}.json", out / f"{name}.csv"
-    record, header = _start(manifest, MAX_MANIFEST_BYTES), _start(table, 1 << 16)
-    if record and not is_stored_manifest(record):
-        return manifest
-    # By words, so that a table is still ours once a spreadsheet has saved it.
-    first_line = header.decode(errors="replace").partition("\n")[0]
-    columns = set(re.findall(r"\w+", first_line))
-    known = (*OUR_COLUMNS, COMMON_COLUMNS) if record else OUR_COLUMNS
-    if header and not any(ours <= columns for ours in known):
-        return table
-    if not record and not header:
-        for figure in (out / f"{name}.{suffix}" for suffix in FORMATS):
-            if not figure.is_symlink() and _is_foreign_picture(_start(figure, 1 << 24)):
-                return figure
-    return None
+def _refuse_other_job(manifest: Path, stored: StoredConfig, config: ExperimentConfig) -> None:
+    if config.file and config.file.exists() and config.file.samefile(manifest):
+        if changed := changed_tables(config, stored):
+            reason = f"is the record of a run on {changed[0]}, which has changed since"
+            raise refusal_to_replace(manifest, reason)
+        return
+    earlier = stored.source_from(manifest.parent)
+    if not (earlier and earlier.exists()):
+        return
+    if not (config.source and config.source.exists() and earlier.samefile(config.source)):
+        reason = f"holds the results of another config, {earlier}"
+        raise refusal_to_replace(manifest.with_suffix(".csv"), reason)
 
 
-def _refuse_foreign(out: Path, name: str) -> None:
-    if file := _foreign_file(out, name):
-        raise InputError(
-            f"{file} does not look like sslmc's, and a result would replace it; "
-            "move it, or change --out"
-        )
+def refuse_other_figures(figures: Iterable[Path], stored: StoredConfig | None) -> None:
+    may_be_unsigned = stored is not None and not stored.written
+    for figure in figures:
+        if (data := contents(figure)) and not is_our_figure(data, may_be_unsigned=may_be_unsigned):
+            raise refusal_to_replace(figure, "is not a figure as sslmc drew it")
 
 
-def prepare(out: Path, configs: Mapping[str, ExperimentConfig], read: Iterable[Path]) -> Path:
-    """Check that the results can be written, and return the folder for checkpoints.
+@dataclass(frozen=True)
+class Destination:
+    """The folder for results."""
 
-    read has the files of the configs and of any rules. A manifest that is replayed may be renewed.
-    """
-    prepare_folder(out)
-    inputs = {path for path in read if not is_stored_manifest(_start(path, MAX_MANIFEST_BYTES))}
-    for case in (case for config in configs.values() for case in config.cases):
-        inputs |= {table.path for table in case.tables.values() if table.path}
-    for name in configs:
-        files = [out / f"{name}.{suffix}" for suffix in ("csv", "json", *FORMATS)]
-        for file in files:
-            prepare_file(file)
-        with about("--out"):
-            refuse_inputs(files, inputs)
-        _refuse_foreign(out, name)
-    prepare_folder(out / ".checkpoints")
-    return out / ".checkpoints"
+    folder: Path
+    force: bool = False  # whether to replace files that are not this job's
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / ".checkpoints"
 
-def _stored(result: Result, out: Path, name: str) -> dict[str, bytes]:
-    manifest = manifest_bytes(result._config, out)
-    return {f"{name}.csv": result._csv.encode(), f"{name}.json": manifest}
+    def _files(self, name: str, *suffixes: str) -> list[Path]:
+        return [self.folder / f"{name}.{suffix}" for suffix in suffixes]
 
+    def _refuse_others(self, name: str, config: ExperimentConfig) -> None:
+        if self.force:
+            return
+        table, manifest = self._files(name, "csv", "json")
+        if (stored := _manifest_at(manifest)) is not None:
+            _refuse_other_job(manifest, stored, config)
+        _refuse_other_table(table, stored)
+        refuse_other_figures(self._files(name, *FORMATS), stored)
 
-def stale_notes(result: Result, out: Path, name: str) -> list[str]:
-    """Figures from `plot` are not redrawn, since nothing records the style that they were given."""
-    others = [
-        own for own in style.FORMATS if own not in FORMATS and (out / f"{name}.{own}").exists()
-    ]
-    stored = _stored(result, out, name) if others else {}
-    if all(_start(out / file, len(data) + 1) == data for file, data in stored.items()):
-        return []
-    return [
-        f"{out / name}.{suffix} still shows an earlier result; "
-        f"redraw it with: sslmc plot {out / name}.csv --format {suffix}"
-        for suffix in others
-    ]
+    def prepare(self, configs: Mapping[str, ExperimentConfig], rules: Iterable[Path] = ()) -> None:
+        """Check, before any work, that the results can be written."""
+        prepare_folder(self.folder)
+        inputs = set(rules)
+        for config in configs.values():
+            # A manifest that is replayed may be renewed.
+            if config.file and not is_manifest(contents(config.file, MAX_MANIFEST_BYTES)):
+                inputs.add(config.file)
+            inputs |= {
+                own.path for case in config.cases for own in case.tables.values() if own.path
+            }
+        for name, config in configs.items():
+            files = self._files(name, "csv", "json", *FORMATS)
+            for file in files:
+                prepare_file(file)
+            with about("--out"):
+                refuse_inputs(files, inputs)
+            self._refuse_others(name, config)
+        prepare_folder(self.checkpoints)
 
+    def _stored(self, result: Result, name: str) -> dict[str, bytes]:
+        tables = {"csv": result._csv.encode()}
+        stored = tables | {"json": manifest_bytes(result._config, self.folder, tables)}
+        return {f"{name}.{suffix}": data for suffix, data in stored.items()}
 
-def write_result(result: Result, out: Path, name: str, figures: Mapping[str, bytes]) -> list[Path]:
-    """An older figure that is not among these is removed, since it no longer shows the table."""
-    _refuse_foreign(out, name)  # one may have come during a long run
-    files = {**_stored(result, out, name), **figures}
-    stale = [file for suffix in FORMATS if (file := f"{name}.{suffix}") not in figures]
-    replace_files(out, files | dict.fromkeys(stale))
-    return [out / file for file in (f"{name}.csv", f"{name}.json", *figures)]
+    def stale_notes(self, result: Result, name: str) -> list[str]:
+        """Figures from `plot` are not redrawn, since nothing records the style that they had."""
+        others = self._files(name, *(own for own in style.FORMATS if own not in FORMATS))
+        others = [file for file in others if file.exists()]
+        stored = self._stored(result, name) if others else {}
+        if all(contents(self.folder / file) == data for file, data in stored.items()):
+            return []
+        return [
+            f"{file} still shows an earlier result; "
+            f"redraw it with: sslmc plot {file.with_suffix('.csv')} --format {file.suffix[1:]}"
+            for file in others
+        ]
+
+    def write(self, result: Result, name: str, figures: Mapping[str, bytes]) -> list[Path]:
+        """An older figure that is not among these is removed: it no longer shows the table."""
+        self._refuse_others(name, result._config)  # a file may have come during a long run
+        files = {**self._stored(result, name), **figures}
+        stale = [file for suffix in FORMATS if (file := f"{name}.{suffix}") not in figures]
+        replace_files(self.folder, files | dict.fromkeys(stale))
+        return [self.folder / file for file in files]

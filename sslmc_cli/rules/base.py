@@ -82,7 +82,7 @@ class Batch:
         return self.stage1.matching.log_joint(self.points)
 
     def log_likelihood(self, block: BlockContext) -> Array:
-        """As log_joint, for a posterior. Where the class was chosen, it is f_j(x), without η_j."""
+        """As log_joint. But where the class was chosen, it is f_j(x), without η_j."""
         if not block.is_class_chosen:
             return self.log_joint
         weights = self.stage1.matching.weights.reshape(self.stage1.M, 1, -1).clip(min=1e-300)
@@ -122,7 +122,6 @@ class Rule(ABC):
     needs: ClassVar[Needs] = Needs()
     makes_match: ClassVar[bool] = True  # whether it gives each region a class
     uses_clusters: ClassVar[bool] = True
-    assumes_random_classes: ClassVar[bool] = False  # as eq. 8 does, by its η
     reports_convergence: ClassVar[bool] = False  # in each Outcome
     errs_locally: ClassVar[bool] = True  # whether its rare failures misname only a few regions
     random_tie_bias: ClassVar[float] = 0.0  # at most, in standard deviations of one trial

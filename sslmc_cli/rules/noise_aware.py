@@ -24,10 +24,8 @@ def log_likelihood(log_joint: Array, noise: float) -> Array:
 class NoiseAware(AssignmentRule):
     """It knows the annotator's rate of noise. Without noise it is PC_SSL."""
 
-    assumes_random_classes = True
-
     def evidence(self, batch: Batch, block: BlockContext) -> Weights:
-        return Weights(log_likelihood(batch.log_joint, block.noise))
+        return Weights(log_likelihood(batch.log_likelihood(block), block.noise))
 
     def ties(self, block: BlockContext) -> Ties:
         """Far from every boundary, labels score alike, as votes do."""

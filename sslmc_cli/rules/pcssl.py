@@ -14,11 +14,9 @@ from sslmc_cli.theory.exponents import Confusions, pcssl_confusions
 
 
 class PCSSL(ClassicRule):
-    assumes_random_classes = True
-
     def evidence(self, batch: Batch, block: BlockContext) -> Weights:
         # Eq. 8 prints the class's prior η_i, which cancels. The component's weight belongs there.
-        return Weights(batch.log_joint)
+        return Weights(batch.log_likelihood(block))
 
     def ties(self, block: BlockContext) -> Ties:
         return Ties.BUT_FOR_ROUNDING if block.stage1.matching.can_tie else Ties.NEVER

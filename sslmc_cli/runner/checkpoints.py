@@ -95,6 +95,15 @@ class Checkpoints:
                 if tally.resume(_decode(identity + _code(), (self.folder / name).read_bytes())):
                     self._in_use[tally] = name
 
+    def discard(self, tally: Tally) -> None:
+        """All those of its simulation, at any budget."""
+        self._in_use.pop(tally, None)
+        names = self._names[tally.simulation.identity]
+        for name in names - set(self._in_use.values()):
+            names.remove(name)
+            with suppress(OSError):
+                (self.folder / name).unlink()
+
     def save(self, tallies: Collection[Tally]) -> None:
         names = {
             tally: f"{_stem(tally)}{_code()}_{tally.state.trials}.moments" for tally in tallies

@@ -58,6 +58,7 @@ class Runner:
         self._tallies: dict[Hashable, Tally] = {}
         self._of_config: dict[str, list[Tally | None]] = {}
         self._unsaved: set[Tally] = set()
+        self._finished: set[str] = set()
         self._seconds_done = 0.0  # on all workers together
 
     def simulate(
@@ -208,6 +209,13 @@ class Runner:
             except RunError as error:
                 for tally in unsaved:
                     self._fail(tally, error)
+
+    def finish(self, name: str) -> None:
+        """A user's code can change unseen, so its checkpoints serve only an interrupted run."""
+        self._finished.add(name)
+        for tally in filter(None, self._of_config[name]):
+            if self._store and tally.simulation.has_user_code and tally.configs <= self._finished:
+                self._store.discard(tally)
 
     def has_checkpoints(self, name: str) -> bool:
         tallies = self._of_config.get(name, [])

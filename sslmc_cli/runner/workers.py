@@ -36,7 +36,10 @@ from sslmc_cli.runner.pickling import SharedArrays
 from sslmc_cli.runner.tasks import Task, TaskResult, attempt, attempt_on_worker
 
 WORTH_WORKERS_SECONDS = 3.0  # starting them takes over a second
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = {"VECLIB_MAXIMUM_THREADS": "1"} | {
+    f"{library}_NUM_THREADS": "1"
+    for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+}
 
 # joblib replaces a worker that has grown, as by importing numba. No task is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")

@@ -62,8 +62,10 @@ class MonteCarlo(ABC):
         return estimates.trials
 
     def limits(self, scenario: Scenario, rule: Rule, quantity: str = "excess") -> TrialBounds:
-        """Of its excess or, on a table, of its error."""
+        """Of its excess, its mismatch or, on a table, its error."""
         is_random = np.asarray(scenario.measurements.ls) > 0  # with no label the error is exact
+        if quantity == "mismatch":
+            return TrialBounds(1, is_random * 1.0)
         farthest = is_random * self.farthest(scenario, rule)
         if scenario.is_real:  # a rule that does not go by the clusters can beat their floor
             return TrialBounds(

@@ -50,6 +50,8 @@ class SharedFits(MonteCarlo):
         """
         limits = super().limits(scenario, rule, quantity)
         is_from_floor = scenario.is_real and quantity == "excess"
+        if quantity == "mismatch" and scenario.depends_on_fit(rule):
+            return limits
         if is_from_floor or scenario.depends_on_fit(rule):
             return replace(limits, farthest=limits.farthest * (1 - 1 / scenario.K))
         return replace(limits, farthest=limits.farthest / self.trials_per_fit)  # one more trial

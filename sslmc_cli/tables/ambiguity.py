@@ -8,9 +8,9 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, listed
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.numbers import Numbers
+from sslmc_cli.tables.columns import NamedColumns
+from sslmc_cli.tables.numbers import Numbers, number_in
 from sslmc_cli.tables.options import ReadOptions
-from sslmc_cli.tables.sheet import Sheet
 
 HALFWAY = 1000**0.5  # between reading 2.618 as a decimal and as thousands
 FEW_VALUES = 5
@@ -18,12 +18,17 @@ MOST_CODES, FAR_SPREADS = 3, 3
 _CURRENCY = re.compile(r"[$¢-¥\u20a0-\u20bf]")
 
 
-def check_cells(sheet: Sheet, numbers: Numbers, is_data: Array, read_options: ReadOptions) -> None:
+def check_cells(
+    sheet: NamedColumns, numbers: Numbers, is_data: Array, read_options: ReadOptions
+) -> None:
     def first(rows: Array) -> str:
         return sheet.cell(numbers.column, int(rows.argmax()))
 
+    def decimal(mark: str) -> str:
+        return f"decimal: '{mark}'" if read_options.in_config else f"--decimal {mark}"
+
     if (is_text := is_data & numbers.is_text()).any():
-        mend = read_options.hint("give it as --missing, ")
+        mend = f"give it as {read_options.option('missing')}, "
         raise InputError(f"{first(is_text)} is no number; mend it, {mend}or leave the column out")
 
     # 20% beside 0.2, or 5k beside 900. A zero needs no unit, and money no sign.
@@ -43,18 +48,14 @@ def check_cells(sheet: Sheet, numbers: Numbers, is_data: Array, read_options: Re
     ):
         unclear = "may hold a decimal or thousands"
         if numbers.mark is None and np.any(size[~either]):
-            mend = (
-                read_options.hint("give --decimal . or --decimal ,")
-                or "add a digit, or drop the mark"
-            )
+            mend = f"give {decimal('.')} or {decimal(',')}"
             raise InputError(f"{first(either)} {unclear}; {mend}")
         grouped = either & numbers.where(lambda form: form.grouped)
         others = np.where(grouped, 0, size)
         if grouped.any() and 0 < HALFWAY * others.max() < size[grouped].min():
-            mend = f", or give --decimal {numbers.mark or '.'} if it is {size[grouped][0]:.0f}"
+            mend = f", or give {decimal(numbers.mark or '.')} if it is {size[grouped][0]:.0f}"
             raise InputError(
-                f"{first(grouped)} {unclear}, beside {first(others > 0)}; "
-                f"write them alike{read_options.hint(mend)}"
+                f"{first(grouped)} {unclear}, beside {first(others > 0)}; write them alike{mend}"
             )
 
     forms = [numbers.forms[n] for n in np.flatnonzero(np.bincount(numbers.form_of[is_data]))]
@@ -67,8 +68,9 @@ def check_cells(sheet: Sheet, numbers: Numbers, is_data: Array, read_options: Re
         sheet.note("read as accounts, in which (5) is -5 and a dash is 0", names)
 
 
-def _is_nines(value: float) -> bool:
-    return bool(re.fullmatch(r"-9+(\.9+)?|99+(\.9+)?", f"{value:.15g}"))
+def _is_code(value: float) -> bool:
+    """As surveys and instruments write one: -9, -999.9, 9999, 998 or 888."""
+    return bool(re.fullmatch(r"-9|-?(99+(\.9+)?|99+[78]|777+|888+)", f"{value:.15g}"))
 
 
 def _codes_at_the_start(values: Array, counts: Array) -> Array:
@@ -76,27 +78,37 @@ def _codes_at_the_start(values: Array, counts: Array) -> Array:
     for several in range(2, min(MOST_CODES, len(values) - FEW_VALUES) + 1):
         codes, rest = values[:several], values[several:-1]  # −999 and −998 hide each other
         is_far = abs(codes[-1] - rest[0]) > FAR_SPREADS * np.ptp(rest)
-        if is_far and not np.any(codes % 1) and any(map(_is_nines, codes)):
+        if is_far and all(map(_is_code, codes)):
             return codes
-    value, is_nines = values[0], _is_nines(values[0])
-    is_far = abs(value - values[1]) > (np.ptp(values[1:-1]) or np.ptp(values) / 2)
+    value, distance = values[0], abs(values[0] - values[1])
+    is_far = distance > (np.ptp(values[1:-1]) or np.ptp(values) / 2)
     is_repeated = len(values) > FEW_VALUES + 2 and counts[0] >= 3 and value % 1 == 0
-    if value < 0 <= values[1] and (is_nines or (is_repeated and value == -1)):
-        return values[:1]  # the only negative one
-    return values[:1] if is_far and (is_nines or is_repeated) else values[:0]
+    if value < 0 <= values[1]:  # the only negative one
+        is_apart = distance > FAR_SPREADS * np.median(np.diff(values))
+        is_suspect = (is_apart and _is_code(value)) or (
+            is_repeated and (is_far or (is_apart and value == -1))
+        )
+        return values[:1] if is_suspect else values[:0]
+    return values[:1] if is_far and _is_code(value) else values[:0]
 
 
-def note_gap_codes(sheet: Sheet, X: Array, names: Sequence[str], read_options: ReadOptions) -> None:
+def refuse_gap_codes(X: Array, names: Sequence[str], read_options: ReadOptions) -> None:
     """Values that may stand for a gap, as −999 does: codes, far from all the rest."""
-    found: dict[float, Counter[str]] = defaultdict(Counter)
+    real = {number_in(own[4:].strip()) for own in read_options.missing if own.startswith("not ")}
+    found: dict[str, Counter[str]] = defaultdict(Counter)
     for name, column in zip(names, X.T, strict=True):
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         for step in (1, -1) if len(values) > 2 else ():
-            for code in _codes_at_the_start(values[::step], counts[::step]):
-                found[code][name] = np.sum(column == code)
-    for code, cells in list(found.items())[:5]:
-        sheet.note(
-            f"{code:.15g} stands apart from the other values, in {cells.total():,} cells of "
-            f"{listed(list(cells), 10)}, and is used as a number; if it marks a gap, "
-            f"{read_options.hint(f'give --missing={code:.15g}, or ')}empty those cells"
+            for code in set(_codes_at_the_start(values[::step], counts[::step])) - real:
+                found[f"{code:.15g}"][name] = np.sum(column == code)
+    if found:
+        code, cells = next(iter(found.items()))
+        as_gap, as_number = (
+            read_options.written("missing", ", ".join([*read_options.missing, *own]))
+            for own in (found, [f"not {own}" for own in found])
+        )
+        raise InputError(
+            f"{code} stands far from the other values, in {cells.total():,} cells of "
+            f"{listed(list(cells), 10)}. If it marks a gap, give {as_gap}; if it is a number, "
+            f"{as_number}"
         )

@@ -1,77 +1,187 @@
-"""A table in ARFF, as Weka, OpenML and KEEL give it. Its header says what each column holds."""
+"""ARFF as Weka and OpenML write it, dense or sparse, and KEEL's .dat, which adds to its header."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
-from hashlib import sha256
-from io import BytesIO, TextIOWrapper
-from pathlib import Path
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, about, listed, quoted
+from sslmc_cli.errors import InputError, about, quoted
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.sheet import MAX_BYTES
-from sslmc_cli.tables.text import ARFF, file_bytes
-from sslmc_cli.tables.truth import LoadedTable, from_columns, require_columns, with_medians
+from sslmc_cli.tables.columns import MAX_COLUMNS, MAX_VALUES, Column, NamedColumns, NumberColumn
+from sslmc_cli.tables.text import Text
+
+BLOCK_CELLS = 200_000
+GAPS = ("?", "<null>")  # if they are not quoted; the second is KEEL's
+KEELS_NO_CLASS = "unlabeled"
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_COMMENT = re.compile(rf"({_QUOTED})|%.*")
+_VALUE = re.compile(rf"""\s*+((?:\d++\s++)?(?:{_QUOTED})|(?!['"])[^,]*+)\s*+(,|$)""")
+_SPACED_VALUE = re.compile(rf"{_QUOTED}|[^\s,]+")
+_ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-def is_arff(path: Path) -> bool:
-    if path.suffix.lower() == ".arff":
-        return True
-    if not path.is_file():  # a pipe can be read only once
-        return False
-    with suppress(OSError), path.open("rb") as file:  # the reader says what is wrong
-        return bool(ARFF.match(file.read(2**20)))
-    return False
+def _split(text: str) -> list[str]:
+    """At the commas outside quotation marks."""
+    if "'" not in text and '"' not in text:
+        return [value.strip() for value in text.split(",")]
+    values, end = [], 0
+    while found := _VALUE.match(text, end):
+        values.append(found[1].strip())
+        if not found[2]:
+            return values
+        end = found.end()
+    return _SPACED_VALUE.findall(text)
 
 
-def _columns(content: bytes) -> dict[str, Array]:
-    """Numbers, with NaN for a gap; or names, with "" for one."""
-    from scipy.io.arff import loadarff
+def _unquoted(value: str) -> str:
+    if len(value) < 2 or value[0] not in "'\"" or value[-1] != value[0]:
+        return value
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), value[1:-1]).strip()
 
-    try:
-        rows, header = loadarff(TextIOWrapper(BytesIO(content), "utf-8-sig"))
-    except Exception as error:  # SciPy's reader raises many kinds
+
+@dataclass(frozen=True)
+class _Attribute:
+    name: str
+    is_number: bool
+    declared: tuple[str, ...]  # of a nominal one
+    omitted: str  # what a sparse row means by leaving it out
+
+    @classmethod
+    def of(cls, text: str) -> "_Attribute":
+        if not (found := _ATTRIBUTE.match(text)):
+            raise InputError("write @attribute NAME TYPE")
+        name, kind = _unquoted(found[1]), found[2]
+        if kind.startswith("{"):
+            values = _split(kind[1:-1])
+            return cls(name, False, tuple(map(_unquoted, values)), values[0])
+        if kind.lower() in ("numeric", "real", "integer"):
+            return cls(name, True, (), "0")
+        if kind.lower() in ("string", "date"):
+            return cls(name, False, (), "?")
         raise InputError(
-            f"SciPy cannot read this ARFF ({quoted(error or type(error).__name__)}); it takes "
-            "dense rows of numbers and of ASCII names. Mend it, or save it as CSV"
-        ) from None
-    if not len(rows):
-        raise InputError("there are no rows below @data")
-    return {
-        name: np.where(rows[name] == b"?", "", rows[name].astype(str))
-        if kind == "nominal"
-        else rows[name]
-        for name, kind in zip(header.names(), header.types(), strict=True)
-    }
+            f"the type {quoted(kind)} is not read; put a name that holds a space in 'quotes'"
+        )
 
 
-def read_arff(
-    path: Path, target: str | None, features: Sequence[str], memberships: Sequence[str]
-) -> LoadedTable:
-    """The target is the last column by default. A nominal feature has an axis for each value."""
-    with about(path):
-        columns = _columns(content := file_bytes(path, MAX_BYTES))
-        target = target or list(columns)[-1]
-        require_columns(columns, [target, *features, *memberships])
-        axes, dates = {name: columns[name] for name in memberships}, []
-        names = [name for name in features or columns if name not in (target, *memberships)]
-        for name in names:
-            if (values := columns[name]).dtype.kind == "f":
-                axes[name] = values
-            elif values.dtype.kind == "U":
-                for value in np.setdiff1d(values, ""):
-                    axes[f"{name}={value}"] = np.where(values == "", np.nan, values == value)
-            else:
-                dates.append(name)
-        table = from_columns(axes, columns[target], (), memberships)
-    notes = [f"the classes are {target}", f"used: {listed([n for n in names if n not in dates])}"]
-    if dates:
-        notes.append(f"left out (date): {listed(dates)}")
-    if gaps := np.isnan(table.data.x).sum():
-        notes.append(f"empty cells, which count as their column's median: {gaps:,}")
-    digest = sha256(content).hexdigest()
-    return replace(
-        table, data=with_medians(table.data), sha256=digest, path=path, feature_notes=tuple(notes)
-    )
+def _lines(text: Text) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(text.lines(), 1):
+        if line := (_COMMENT.sub(r"\1", line) if "%" in line else line).strip():
+            yield number, line
+
+
+class Arff(NamedColumns):
+    idle_options = ("decimal",)
+
+    def __init__(self, text: Text) -> None:
+        lines = _lines(text)
+        self._attributes: list[_Attribute] = []
+        self._roles: dict[str, list[str]] = {}  # KEEL's inputs and outputs
+        self._read_header(lines)
+        super().__init__(*self._read_rows(lines))
+        if inputs := self._roles.get("input"):
+            unused = set(self.names) - {*inputs, *self._roles.get("output", self.names[-1:])}
+            self.unused = [column for column in self.columns if column.name in unused]
+
+    def _read_header(self, lines: Iterator[tuple[int, str]]) -> None:
+        for number, line in lines:
+            keyword, rest = (*line.split(maxsplit=1), "")[:2]
+            with about(f"line {number}"):
+                if (keyword := keyword.lower()) == "@data" and self._attributes:
+                    return
+                if keyword == "@attribute":
+                    self._attributes.append(_Attribute.of(rest))
+                elif keyword.removesuffix("s") in ("@input", "@output"):
+                    self._roles[keyword[1:].removesuffix("s")] = [*map(_unquoted, _split(rest))]
+                elif keyword != "@relation":
+                    raise InputError(f"expected @attribute, and then @data, not {quoted(line)}")
+            if len(self._attributes) > MAX_COLUMNS:
+                raise InputError(f"past the limit of {MAX_COLUMNS:,} columns")
+        raise InputError("there is no line @data")
+
+    def _values(self, number: int, line: str) -> list[str]:
+        width = len(self._attributes)
+        if line.endswith("}") and re.search(r",\s*\{[\d.eE+-]+\}$", line):
+            raise InputError(f"line {number}: the row has a weight, and weights are not supported")
+        if line.startswith("{") and line.endswith("}"):
+            values = [own.omitted for own in self._attributes]
+            for pair in filter(None, _split(line[1:-1])):
+                place, value = (*pair.split(maxsplit=1), "")[:2]
+                if not (value and re.fullmatch("[0-9]{1,9}", place) and int(place) < width):
+                    raise InputError(f"line {number}: {quoted(pair)} is no column and its value")
+                values[int(place)] = value
+            return values
+        values = _split(line.removesuffix(","))
+        if len(values) == 1:  # Weka also takes tabs or spaces
+            values = _SPACED_VALUE.findall(line)
+        if len(values) != width:
+            raise InputError(f"line {number}: {len(values)} values, but {width} attributes")
+        return values
+
+    def _cells(self, own: _Attribute, values: tuple[str, ...], lines: list[int]) -> list[str]:
+        meant = {value: "" if value in GAPS else _unquoted(value) for value in set(values)}
+        if self._roles and KEELS_NO_CLASS in meant:
+            meant[KEELS_NO_CLASS] = ""
+        if own.declared and (strays := set(meant.values()) - {"", *own.declared}):
+            line, value = next(
+                pair for pair in zip(lines, values, strict=True) if meant[pair[1]] in strays
+            )
+            if value != KEELS_NO_CLASS or len(strays) > 1:
+                raise InputError(
+                    f"line {line}: {quoted(meant[value])} is not declared for {own.name}"
+                )
+            meant[value] = ""
+        return [meant[value] for value in values]
+
+    def _numbers(self, own: _Attribute, values: tuple[str, ...], lines: list[int]) -> Array:
+        numbers = np.empty(len(values))
+        for row, cell in enumerate(self._cells(own, values, lines)):
+            try:
+                numbers[row] = float(cell or "nan")
+            except ValueError:
+                raise InputError(
+                    f"line {lines[row]}: {quoted(cell)} in {own.name} is no number"
+                ) from None
+        return numbers
+
+    def _read_rows(self, lines: Iterator[tuple[int, str]]) -> tuple[list[Column], Array]:
+        attributes, all_lines = self._attributes, list[int]()
+        columns = [Column(own.name, own.declared, is_text=True) for own in attributes]
+        numbers: dict[int, list[Array]] = {
+            n: [] for n, own in enumerate(attributes) if own.is_number
+        }
+        while block := list(islice(lines, max(BLOCK_CELLS // len(attributes), 32))):
+            all_lines += (own_lines := [number for number, _ in block])
+            if len(all_lines) * len(attributes) > MAX_VALUES:
+                raise InputError(f"past the limit of {MAX_VALUES:,} values")
+            rows = [self._values(*own) for own in block]
+            for place, values in enumerate(zip(*rows, strict=True)):
+                if place in numbers:
+                    numbers[place].append(self._numbers(attributes[place], values, own_lines))
+                else:
+                    columns[place].extend(self._cells(attributes[place], values, own_lines))
+        if not all_lines:
+            raise InputError("there are no rows below @data")
+        for place, blocks in numbers.items():
+            columns[place] = NumberColumn(attributes[place].name, np.concatenate(blocks))
+        return columns, np.array(all_lines)
+
+    def target(self, name: str | None, option: str) -> Column:
+        """By default KEEL's output, or else the last column."""
+        if name is not None:
+            return self.find(name, option)
+        if outputs := self._roles.get("output"):
+            if len(outputs) > 1:
+                raise InputError(f"it has {len(outputs)} outputs; name one as {option}")
+            return self.find(outputs[0], "@outputs")
+        *others, last = self.columns
+        named = [own.name for own in others if own.name.lower() in ("class", "target", "label")]
+        if named and not last.declared:
+            raise InputError(
+                f"are the classes in {named[0]}, or in the last column? "
+                f"Write {option}: {named[0]}, or {option}: {last.name}"
+            )
+        self.note(f"the classes are {last.name}")
+        return last

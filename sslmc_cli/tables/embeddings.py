@@ -10,11 +10,10 @@ import numpy as np
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.columns import MAX_VALUES, Column
 from sslmc_cli.tables.numbers import LARGEST, Numbers
 from sslmc_cli.tables.sheet import Sheet
-from sslmc_cli.tables.text import Column
 
-MAX_VALUES = 2**28  # which take 2 GB
 FEWEST_NAMED, FEWEST_UNNAMED = 16, 64  # columns
 _LIST = re.compile(r"[\[({]\s*-?\.?\d[-+\d.eE]*[,;\s][-+\d.eE,;\s]+[\])}]")
 _STEM = re.compile(r"(?i)(.*[ _.-])?(e|emb\w*|vec\w*|dim\w*|pca?|latent)[ _.-]?")

@@ -1,4 +1,4 @@
-"""The features of a sheet: which columns are none, and the others in the rows that are data."""
+"""The features of a table: which columns are none, and the others in the rows that are data."""
 
 import re
 import shlex
@@ -10,21 +10,27 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.ambiguity import check_cells, note_gap_codes
+from sslmc_cli.tables.ambiguity import check_cells, refuse_gap_codes
+from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.embeddings import embedding_columns, holds_lists
 from sslmc_cli.tables.labels import read_category
 from sslmc_cli.tables.numbers import Numbers, decimal_marks, read_measurements
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import Summaries, refuse_further_headers, rows_with_features
-from sslmc_cli.tables.sheet import Sheet
-from sslmc_cli.tables.text import Column
 
 _DATES = {"year", "month", "day", "date", "timestamp"}
-
-_IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.\-])?(id|uid|uuid)|id[ _.\-].*|#|unnamed: [\d.]+|column 1|\.\.\.1)|.*[a-z]I[Dd]"
+_ID = re.compile(
+    r"(?i:(.*[\W_])?(id|uid|uuid)([\W_].*)?)|.*[a-z]I[Dd]([A-Z\W_].*)?|(id|ID)[A-Z][a-z].*"
 )
-_PERHAPS_IDENTIFIER = re.compile(r"(?i).*(id|no\.?|nr\.?|num|number|index|idx|key|code)|row.*")
+# What pandas, R and spreadsheets call the column of row numbers, which had no name.
+_NAMELESS = re.compile(r"(?i)#|unnamed: [\d.]+|column 1|\.\.\.1")
+_NUMBERING = re.compile(r"(?i).*(no\.?|nr\.?|num|number|index|idx|key|code)|row.*")
+# Not even a user's own estimator gets these columns.
+EXCLUDED = ("identifier", "date", "mostly empty", "empty")
+
+
+class NoFeaturesError(InputError):
+    pass
 
 
 def is_text(numbers: Numbers) -> bool:
@@ -42,20 +48,19 @@ def is_text(numbers: Numbers) -> bool:
 
 
 def _identifies_rows(name: str, values: Array, names: Sequence[str]) -> bool:
-    """Whole numbers that count the rows. A name that hints at it lets less evidence do."""
+    """Whole numbers that are named as identifiers, or that count in steps of one."""
     if np.any(values % 1):
         return False
-    if _IDENTIFIER.fullmatch(name):
+    if _ID.fullmatch(name) or _NAMELESS.fullmatch(name):
         return True
     if len(values) < 10:
         return False
-    is_from_r = name == names[0] == "X" and "Y" not in names  # its name for the rows' names
-    is_hinted = is_from_r or bool(_PERHAPS_IDENTIFIER.fullmatch(name))
     steps, gaps = np.diff(values), np.diff(np.sort(values))
-    if gaps.all():
-        in_order = np.all(steps > 0) and np.mean(gaps == gaps.min()) > 0.5
-        return bool(is_hinted or in_order or np.all(gaps == gaps[0]))
-    if is_hinted and values.max() > 1:
+    if gaps.all():  # no value comes twice
+        is_from_r = name == names[0] == "X" and "Y" not in names  # its name for the nameless
+        has_lost_rows = np.all(steps > 0) and np.mean(steps == 1) > 0.5
+        return bool(is_from_r or has_lost_rows or np.all(gaps == 1))
+    if _NUMBERING.fullmatch(name) and values.max() > 1:
         steps = steps[steps != 0]  # it may count groups of rows, as 1, 1, 2, 2
     return bool(np.mean(steps == 1) > 0.75)  # it may start again
 
@@ -65,10 +70,12 @@ def reason_to_leave_out(
 ) -> str | None:
     """rows is a mask of those that may be data, and names are those of all the columns."""
     name, values = numbers.column.name, numbers.values[rows & ~np.isnan(numbers.values)]
-    if not len(values) or np.ptp(values) == 0:
-        return "constant" if len(values) else "empty"
+    if not len(values):
+        return "empty"
     if chosen:
         return None
+    if np.ptp(values) == 0:
+        return "constant" if len(values) == rows.sum() else "mostly empty"
     if len(values) + numbers.is_text().sum() < rows.sum() / 4:  # perhaps labels; little help
         return "mostly empty"
     if _identifies_rows(name, values, names):
@@ -85,33 +92,49 @@ class Features(NamedTuple):
 
 
 def _kept(
-    sheet: Sheet, numeric: list[Numbers], rows: Array, read_options: ReadOptions
+    sheet: NamedColumns, numeric: list[Numbers], rows: Array, option: str, *, is_chosen: bool
 ) -> list[Numbers]:
     """The others are named in a note, or refused if the user chose them."""
     kept = []
     for numbers in numeric:
         name = numbers.column.name
-        reason = reason_to_leave_out(numbers, rows, sheet.names, chosen=bool(read_options.features))
+        reason = reason_to_leave_out(
+            numbers, rows, sheet.names, chosen=is_chosen or not sheet.has_names
+        )
         if not reason:
             kept.append(numbers)
-        elif read_options.features:
-            raise InputError(
-                f"{read_options.option('features')}: column {quoted(name)} is {reason}"
-            )
+        elif is_chosen:
+            raise InputError(f"{option}: column {quoted(name)} is {reason}")
         else:
             sheet.note(f"left out ({reason})", [name])
-    if read_options.features or not (embedding := embedding_columns(kept)):
-        return kept
-    sheet.note("left out (beside embeddings)", [n.column.name for n in kept if n not in embedding])
-    return embedding
+    varies = (np.nanmin(own.values[rows]) < np.nanmax(own.values[rows]) for own in kept)
+    if is_chosen and kept and not any(varies):
+        raise InputError(f"{option}: column {quoted(kept[0].column.name)} is constant")
+    return kept
+
+
+def _refuse_strays_beside_embedding(kept: list[Numbers], options: ReadOptions) -> None:
+    embedding = embedding_columns(kept)
+    if embedding and (others := [own.column.name for own in kept if own not in embedding]):
+        axes = f"{embedding[0].column.name} to {embedding[-1].column.name}"
+        ignored = ", ".join([*options.ignore, *others[:20]])
+        raise InputError(
+            f"is {listed(others, 5)} a feature, beside the embedding {axes}? If so, give "
+            f"{options.written('features', 'all')}; if not, {options.written('ignore', ignored)}"
+        )
 
 
 def read_features(
-    sheet: Sheet, read_options: ReadOptions, skip: Collection[Column], clusters: Sequence[Column]
+    sheet: NamedColumns,
+    read_options: ReadOptions,
+    skip: Collection[Column],
+    clusters: Sequence[Column],
 ) -> Features:
     """Never from the columns in skip. A row with a cluster is data even without a feature."""
     option = read_options.option("features")
-    chosen = dict.fromkeys(sheet.find(name, option) for name in read_options.features or ())
+    wants_all = read_options.wants_all(sheet.names)
+    names = [] if wants_all else list(read_options.features or ())
+    chosen = dict.fromkeys(sheet.find(name, option) for name in names)
     columns = [column for column in chosen or sheet.columns if column not in skip]
     marks, decimal = decimal_marks(columns, sheet.delimiter, read_options.decimal)
     sheet.note("left out (ignored, or used otherwise)", [own.name for own in chosen if own in skip])
@@ -122,39 +145,51 @@ def read_features(
     categories = []
     for column, mark in zip(columns, marks, strict=True):
         numbers = read_measurements(column, mark, table[:, len(numeric)], read_options.missing)
-        if not is_text(numbers):
+        if not (column.is_text or is_text(numbers)):
             numeric.append(numbers)
         elif holds_lists(column):
             hint = read_options.hint(f"; use them with --embeddings {shlex.quote(column.name)}")
             sheet.note(f"left out (lists of numbers{hint})", [column.name])
-        elif chosen:
+        elif not chosen and _ID.fullmatch(column.name) and (wants_all or column.declared):
+            sheet.note("left out (identifier)", [column.name])
+        elif chosen or wants_all or column.declared:
             categories.append(column.without(read_options.missing))
         else:
-            sheet.note("left out (text)", [column.name])
-
-    summaries = Summaries(sheet, [own for own in sheet.columns if own not in skip], numeric).find()
-    is_data = sheet.pass_over(summaries, "that sum up other rows")
-    kept = _kept(sheet, numeric, is_data, read_options)
-    if not kept and not categories:
-        raise InputError(
-            f"no column of numbers is left to use as a feature; {option} takes text columns as "
-            "categories"
-            + read_options.hint(", and --embeddings takes a file, or a column, of embedded texts")
-        )
-    has_features = rows_with_features(sheet, numeric, kept, [*categories, *clusters])
-    is_data &= sheet.pass_over(np.flatnonzero(is_data & ~has_features), "with no features")
-    if not kept:
-        refuse_further_headers(sheet, [*categories, *skip], np.flatnonzero(is_data))
-
+            but = ", but for your own estimators" if sheet.keeps_text else ""
+            sheet.note(f"left out (text{but})", [column.name])
+    is_data = np.ones(len(sheet.lines), bool)
+    if sheet.has_stray_rows:
+        summaries = Summaries(sheet, [own for own in sheet.columns if own not in skip], numeric)
+        is_data = sheet.pass_over(summaries.find(), "that sum up other rows")
+    kept = _kept(sheet, numeric, is_data, option, is_chosen=bool(chosen))
+    if not read_options.features:
+        _refuse_strays_beside_embedding(kept, read_options)
+    if sheet.has_stray_rows and (kept or categories):
+        named = [*clusters, *([] if wants_all and kept else categories)]
+        has_features = rows_with_features(sheet, numeric, kept, named)
+        is_data &= sheet.pass_over(np.flatnonzero(is_data & ~has_features), "with no features")
+        if not kept:
+            refuse_further_headers(sheet, [*categories, *skip], np.flatnonzero(is_data))
     X, names = table[: is_data.sum(), : len(kept)], [numbers.column.name for numbers in kept]
     shares_scale = not categories and embedding_columns(kept) == kept
     for place, numbers in enumerate(kept):
         check_cells(sheet, numbers, is_data, read_options)
         X[:, place] = numbers.values[is_data]
-    sheet.note("used", [f"{listed(names, 3)}, as embeddings"] if shares_scale else names)
-    note_gap_codes(sheet, X, names, read_options)
+    sheet.note("used", [f"{listed(names, 3)}, as embeddings"] if kept and shares_scale else names)
+    refuse_gap_codes(X, names, read_options)
+    is_required = bool(chosen) and not sheet.keeps_text
     with about(option):
-        axes = [axis for own in categories for axis in read_category(sheet, own, is_data)]
+        axes = [
+            axis
+            for own in categories
+            for axis in read_category(sheet, own, is_data, is_required=is_required)
+        ]
+    if not kept and not axes:
+        raise NoFeaturesError(
+            f"no column of numbers is left to use as a feature; {option} takes text columns as "
+            "categories"
+            + read_options.hint(", and --embeddings takes a file, or a column, of embedded texts")
+        )
     if axes:
         X = np.column_stack([X, *(values for _, values in axes)])
     return Features(X, names + [name for name, _ in axes], is_data, decimal, shares_scale)

@@ -92,6 +92,21 @@ def prepare_file(path: Path) -> None:
         prepare_folder(folder)
 
 
+def contents(path: Path, most_bytes: int = -1) -> bytes:
+    """What replacing it would lose. A device or a pipe holds nothing."""
+    if not path.is_file():
+        return b""
+    try:
+        with path.open("rb") as file:
+            return file.read(most_bytes)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def refusal_to_replace(path: Path, reason: str) -> InputError:
+    return InputError(f"{path} {reason}; move it, write elsewhere, or replace it with --force")
+
+
 def refuse_inputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
     """No command replaces a file that it reads, by whatever name or link."""
     for path in filter(os.path.isfile, outputs):
@@ -133,7 +148,7 @@ def _put_back(copy: Path | None, target: Path) -> None:
         _put(copy, target)
 
 
-def replace_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
+def replace_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
     """Replace files that belong together; None removes one. Links are followed, and stay.
 
     All are written before any is renamed, so a full disk changes nothing. If a rename fails or is
@@ -143,17 +158,17 @@ def replace_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
     name = ""
     try:
         old = {}
-        for name in contents:
+        for name in files:
             old[name] = _status(folder / name)
-        streams = [name for name in contents if _is_stream(old[name])]
-        targets = {n: Path(os.path.realpath(folder / n)) for n in contents if n not in streams}
+        streams = [name for name in files if _is_stream(old[name])]
+        targets = {n: Path(os.path.realpath(folder / n)) for n in files if n not in streams}
         with ExitStack() as stack:
             # Each folder once and in one order, so that two runs cannot wait for each other.
             for home, name in sorted({t.parent: n for n, t in targets.items()}.items()):  # noqa: B007
                 stack.enter_context(_locked(home))
             drafts, copies = {}, {}
             for name, target in targets.items():
-                if (data := contents[name]) is not None:
+                if (data := files[name]) is not None:
                     drafts[name] = _draft_in(target.parent)
                     stack.callback(_remove, drafts[name])
                     _write_draft(drafts[name], data, old[name])
@@ -168,7 +183,7 @@ def replace_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
                     _put(drafts.get(name), target)
                 undo.pop_all()
         for name in streams:
-            if (data := contents[name]) is not None:
+            if (data := files[name]) is not None:
                 with suppress(BrokenPipeError):  # its reader has seen enough
                     (folder / name).write_bytes(data)
     except OSError as error:

@@ -11,16 +11,18 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.numbers import ERROR_VALUE, OTHER_MARK, is_missing
+from sslmc_cli.tables.columns import Column, NamedColumns
+from sslmc_cli.tables.numbers import ERROR_VALUE, OTHER_MARK, is_missing, number_in
 from sslmc_cli.tables.options import ReadOptions
-from sslmc_cli.tables.sheet import Sheet
-from sslmc_cli.tables.text import Column
 
 MAX_CLASSES = 500
 MOST_SPELLINGS = 10_000  # far more than there can be classes
 
-MAX_CATEGORIES = 100
+MAX_CATEGORIES, MAX_DECLARED = 100, 2000
 _NUMBER = re.compile(r"[-+]?[0-9]{1,30}([.,][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
+
+
+OFTEN_CLASSES = ("none", "-1", "-")  # among the marks for no label
 
 
 def is_unlabelled(cell: str) -> bool:
@@ -84,6 +86,7 @@ def meanings(typed: Collection[str], classes: Sequence[str], decimal: str) -> di
 
 
 def _refuse_strays(first_seen: dict[str, str], decimal: str, read_options: ReadOptions) -> None:
+    option = read_options.option("classes")
     by_folded: dict[object, str] = {}
     named = list(map(spelling, read_options.classes))
     for label, where in first_seen.items():
@@ -96,14 +99,66 @@ def _refuse_strays(first_seen: dict[str, str], decimal: str, read_options: ReadO
                 difference = "punctuation or Unicode form" if value is None else "their zeros"
             raise InputError(
                 f"the labels {quoted(other)} {first_seen[other]} and {quoted(label)} {where} "
-                f"differ only in {difference}; make them the same"
-                + read_options.hint(", or list both in --classes")
+                f"differ only in {difference}; make them the same, or list both in {option}"
             )
         if named and label not in named:
             mend = suggest(label, named)
-            if "," in label:
+            if "," in label and not read_options.in_config:
                 mend = f"a comma ends a name, unless it is quoted, as in --classes '\"{label}\"'"
-            raise InputError(f"the label {quoted(label)} {where} is not in --classes; {mend}")
+            raise InputError(f"the label {quoted(label)} {where} is not in {option}; {mend}")
+
+
+def _shared_start(one: str, other: str) -> int:
+    differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
+def _is_typo(one: str, other: str) -> bool:
+    """One letter more, less or changed, or two exchanged. Short codes and numerals differ so."""
+    start = _shared_start(one, other)
+    end = _shared_start(one[start:][::-1], other[start:][::-1])
+    slips = [name[start : len(name) - end] for name in (one, other)]
+    longer = max(one, other, key=len)
+    word = re.split(r"[\W\d_]", longer[:start])[-1] + re.split(r"[\W\d_]", longer[start:])[0]
+    if not "".join(slips).isalpha() or re.fullmatch("[IVX]+", word):
+        return False
+    if len(slips[0]) == 2 and slips[0] == slips[1][::-1]:
+        return len(word) >= 3
+    return max(map(len, slips)) == 1 and len(word) >= 4
+
+
+def _refuse_typos(
+    counts: Counter[str], first_seen: dict[str, str], read_options: ReadOptions
+) -> None:
+    names = [name for name, _ in counts.most_common(MAX_CLASSES)]
+    for place, label in enumerate(names):
+        others = names[:place] if counts[label] == 1 else []
+        if close := next((other for other in others if _is_typo(label, other)), None):
+            raise InputError(
+                f"is {quoted(label)} {first_seen[label]} a slip for {quoted(close)} "
+                f"{first_seen[close]}, or a class "
+                f"with one label? Mend it, or list all the classes in "
+                f"{read_options.option('classes')}"
+            )
+
+
+def _refuse_unclear_blanks(
+    blanks: Counter[str], where: Callable[[str], str], options: ReadOptions
+) -> None:
+    """A column may have one mark for no label. In a config, whose rows mostly have a class, the
+    mark must not be a word that often is one.
+    """
+    words = [word for word, _ in blanks.most_common() if not ERROR_VALUE.fullmatch(word)]
+    unclear = [word for word in words if options.in_config and word.lower() in OFTEN_CLASSES]
+    if len(words) > 1:
+        unclear += filter(None, reversed(words))
+    if unclear:
+        word = unclear[0]
+        raise InputError(
+            f"is {quoted(word)} a class, or no label, as {where(word)}? If it is a class, list all "
+            f"the classes in {options.option('classes')}; if not, "
+            f"give {options.written('missing', word)}"
+        )
 
 
 def read_labels(
@@ -111,11 +166,12 @@ def read_labels(
     where: Callable[[int], str],
     decimal: str,
     read_options: ReadOptions,
-    sheet: Sheet,
+    sheet: NamedColumns,
+    declared: Collection[str] = (),
 ) -> tuple[Array, list[str]]:
     """Each cell's label or None, and the classes, as given or else as seen.
 
-    where(n) says where the nth cell stands, as "on line 7".
+    where(n) says where the nth cell stands, as "on line 7". A declared name is a class.
     """
     distinct, codes = coded(cells)
     if len(distinct) > MOST_SPELLINGS:
@@ -125,30 +181,35 @@ def read_labels(
         )
     _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     named, typed = list(map(spelling, read_options.classes)), list(map(spelling, distinct))
-    first_seen = dict.fromkeys(named, "in --classes")
-    meaning = meanings(typed, list(first_seen), decimal)
-    meant = [meaning[label] for label in typed]
-
-    blanks: Counter[str] = Counter()
+    option, sure = read_options.option("classes"), {*named, *map(spelling, declared)}
+    first_seen = dict.fromkeys(named, f"in {option}")
+    meaning = meanings(typed, list(sure), decimal)
+    # A number such as 9 may mark a gap in the features and still be a class.
+    gaps = {
+        own for own in read_options.missing if (number_in(own) or 0) < 0 or number_in(own) is None
+    }
+    gaps -= set(named)
+    meant = ["" if {label, meaning[label]} & gaps else meaning[label] for label in typed]
+    blanks, labelled = Counter[str](), Counter[str]()
     for label, first, count in zip(meant, firsts, counts, strict=True):
-        if is_unlabelled(label) and label not in named:
+        if is_unlabelled(label) and label not in sure:
             blanks[label] += count
         else:
+            labelled[label] += count
             first_seen.setdefault(label, where(first))
-    unclear = [word for word, _ in blanks.most_common() if not ERROR_VALUE.fullmatch(word)]
-    if len(unclear) > 1 and not named:
-        word = next(filter(None, reversed(unclear)))
-        raise InputError(
-            f"is {quoted(word)} a class, or no label? Empty its cells, as the one "
-            f"{where(firsts[meant.index(word)])}, or rename it"
-            + read_options.hint(", or list all the classes in --classes")
-        )
     if len(first_seen) > MAX_CLASSES and not read_options.in_config:
         raise InputError(f"--target: {len(first_seen):,} classes are more than {MAX_CLASSES}")
-    _refuse_strays(first_seen, decimal, read_options)
-
-    since = read_options.hint(", since not in --classes")
-    sheet.note(f"taken as no label{since}", list(filter(None, blanks)))
+    if read_options.in_config and not named and len(labelled) == len(blanks) == 1:
+        (word,) = blanks
+        if word.lower() in OFTEN_CLASSES:  # as −1 beside 1: a config needs two classes
+            first_seen[word], labelled[word] = where(firsts[meant.index(word)]), blanks.pop(word)
+    if not named:
+        _refuse_unclear_blanks(blanks, lambda word: where(firsts[meant.index(word)]), read_options)
+    if named or not declared:
+        _refuse_strays(first_seen, decimal, read_options)
+    if not sure:
+        _refuse_typos(labelled, first_seen, read_options)
+    sheet.note(f"taken as no label, since not in {option}", list(filter(None, blanks)))
     sheet.note("labels read as numbers", [f"{a} as {b}" for a, b in meaning.items() if a != b])
     labels = np.array([None if label in blanks else label for label in meant], object)[codes]
     return labels, list(first_seen)
@@ -159,7 +220,10 @@ def is_gap(cell: str) -> bool:
 
 
 def read_names(
-    cells: Iterable[str], decimal: str | None = None, is_left_out: Callable[[str], bool] = is_gap
+    cells: Iterable[str],
+    decimal: str | None = None,
+    is_left_out: Callable[[str], bool] = lambda name: False,
+    declared: Collection[str] = (),
 ) -> tuple[list[str], Array]:
     """The sorted names, and each cell's place among them, which is −1 for a gap.
 
@@ -167,9 +231,15 @@ def read_names(
     """
     distinct, codes = coded(cells)
     typed = list(map(spelling, distinct))
-    if decimal:
+    if decimal and not declared:
         typed = list(map(meanings(typed, [], decimal).__getitem__, typed))
-    names = sorted({name for name in typed if not is_gap(name) and not is_left_out(name)})
+    names = sorted(
+        {
+            own
+            for own in typed
+            if not is_left_out(own) and not (own == "" if declared else is_gap(own))
+        }
+    )
     places = {name: place for place, name in enumerate(names)}
     return names, np.array([places.get(name, -1) for name in typed], np.int32)[codes]
 
@@ -190,34 +260,41 @@ def refuse_twins(names: Sequence[str], codes: Array, where: Callable[[int], str]
             )
 
 
-def read_category(sheet: Sheet, column: Column, is_data: Array) -> Iterator[tuple[str, Array]]:
-    """The name and the values of an axis for each value; of two values, one axis says it all."""
-    names, codes = read_names(compress(column, is_data))
-    subject = f"column {quoted(column.name)}"
-    if len(names) > MAX_CATEGORIES:
-        raise InputError(
-            f"{subject} is text with over {MAX_CATEGORIES} values, too many for a category"
-        )
-    if len(names) < 2 or len(names) == len(codes):
-        kind = "constant" if len(names) < 2 else "text that no two rows share, so no category"
-        raise InputError(f"{subject} is {kind}")
-    first_lines = {
-        name: sheet.lines[is_data][np.argmax(codes == n)] for n, name in enumerate(names)
-    }
+def _refuse_near_twins(
+    sheet: NamedColumns, column: Column, names: list[str], codes: Array, rows: Array
+) -> None:
+    first_rows = {name: rows[np.argmax(codes == n)] for n, name in enumerate(names)}
     by_folded: dict[str, str] = {}
-    for name in sorted(names, key=first_lines.__getitem__):
+    for name in sorted(names, key=first_rows.__getitem__):
         # One or two letters, as in the genotypes Aa and aa, differ in case on purpose.
         if (other := by_folded.setdefault(folded(name), name)) != name and len(folded(name)) > 2:
             raise InputError(
-                f"line {first_lines[name]}: {quoted(name)} in {column.name} is nearly "
-                f"{quoted(other)} on line {first_lines[other]}; make them the same, or more "
+                f"{sheet.place(first_rows[name])}: {quoted(name)} in {column.name} is nearly "
+                f"{quoted(other)} on {sheet.place(first_rows[other])}; make them the same, or more "
                 "different"
             )
+
+
+def read_category(
+    sheet: NamedColumns, column: Column, is_data: Array, *, is_required: bool
+) -> Iterator[tuple[str, Array]]:
+    """The name and the values of an axis for each value; of two values, one axis says it all."""
+    names, codes = read_names(compress(column, is_data), declared=column.declared)
+    fault = None
+    if len(names) < 2 or len(names) == len(codes):
+        fault = "constant" if len(names) < 2 else "text that no two rows share, so no category"
+    elif len(names) > (MAX_DECLARED if column.declared else MAX_CATEGORIES):
+        fault = f"text with {len(names):,} values, too many for a category"
+    if fault and is_required:
+        raise InputError(f"column {quoted(column.name)} is {fault}")
+    if fault:
+        sheet.note(f"left out ({fault})", [column.name])
+        return
     sheet.note("used", [f"{column.name} ({len(names)} categories)"])
-    for word in sorted(filter(is_gap, set(column) - {""})):
-        sheet.note(f"read with {word} as a gap, and not as a category", [column.name])
+    if not column.declared:
+        _refuse_near_twins(sheet, column, names, codes, np.flatnonzero(is_data))
+        for word in sorted(filter(is_gap, set(column) - {""})):
+            sheet.note(f"read with {word} as a gap, and not as a category", [column.name])
     for place, name in enumerate(names[:1] if len(names) == 2 else names):
-        yield (
-            f"{column.name}={name}",
-            np.where(codes < 0, np.nan, codes == place).astype(np.float16),
-        )
+        values = np.where(codes < 0, np.nan, codes == place)
+        yield f"{column.name}={name}", values.astype(np.float16)

@@ -8,10 +8,10 @@ import numpy as np
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.columns import MAX_COLUMNS
 from sslmc_cli.tables.numbers import is_missing, number_in, read_cell
 from sslmc_cli.tables.text import Record, Text, tidy
 
-MAX_COLUMNS = 20_000
 DELIMITERS = ("\t", ";", ",", "|")
 SAMPLE_RECORDS, SAMPLE_CHARACTERS, SAMPLE_COLUMNS = 200, 2**20, 200
 FEWEST_ROWS = 5  # that show what a row of data is like

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.text import SEPARATOR, Column
+from sslmc_cli.tables.columns import SEPARATOR, Column, NumberColumn
 
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "–", "—", "."}
 ERROR_VALUE = re.compile(r"#[A-Z][A-Z/0]+[!?]")  # a spreadsheet's, as #NULL! or #DIV/0!
@@ -132,6 +132,8 @@ def _plain_values(block: str, mark: str | None) -> list[float] | None:
 def read_numbers(column: Column, mark: str | None, values: Array) -> Numbers:
     """Fills values."""
     forms, form_of, start = {PLAIN: 0}, np.zeros(len(values), np.int32), 0
+    if isinstance(column, NumberColumn):
+        values[:] = column.values
     for block in column.blocks:
         rows = slice(start, start := start + block.count(SEPARATOR) + 1)
         if plain := _plain_values(block, mark):

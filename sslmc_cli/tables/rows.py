@@ -13,10 +13,9 @@ import numpy as np
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.labels import is_gap
 from sslmc_cli.tables.numbers import TEXT, Numbers, any_number, read_cell
-from sslmc_cli.tables.sheet import Sheet
-from sslmc_cli.tables.text import Column
 
 MOST_HEADERS = 5
 
@@ -30,7 +29,10 @@ SUM_SLACK, MEAN_SLACK = 1e-3, 0.05  # for rounding: of the sum, and of the stand
 
 
 def rows_with_features(
-    sheet: Sheet, numeric: Sequence[Numbers], kept: Sequence[Numbers], named: Sequence[Column]
+    sheet: NamedColumns,
+    numeric: Sequence[Numbers],
+    kept: Sequence[Numbers],
+    named: Sequence[Column],
 ) -> Array:
     """Those with a number in a kept column, or else with a name and no word in place of a number.
 
@@ -57,7 +59,7 @@ def rows_with_features(
     return found
 
 
-def refuse_further_headers(sheet: Sheet, columns: Collection[Column], rows: Array) -> None:
+def refuse_further_headers(sheet: NamedColumns, columns: Collection[Column], rows: Array) -> None:
     """Such as a survey's questions: first rows of words that no other row has in these columns."""
 
     def is_apart(row: int) -> bool:
@@ -90,7 +92,9 @@ class Summaries:
     A caption is a lone word such as Total or Mean. With a statistic, such as Max, a row is named.
     """
 
-    def __init__(self, sheet: Sheet, columns: Sequence[Column], numeric: Sequence[Numbers]) -> None:
+    def __init__(
+        self, sheet: NamedColumns, columns: Sequence[Column], numeric: Sequence[Numbers]
+    ) -> None:
         self.sheet, self.numeric = sheet, numeric
         self.rows = np.flatnonzero(any_number(numeric, len(sheet.lines)))
         wordless = {own.column for own in numeric if TEXT not in own.forms}

@@ -7,38 +7,34 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from io import BytesIO, StringIO, TextIOWrapper
 from itertools import islice, zip_longest
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, listed, quoted, suggest
+from sslmc_cli.errors import InputError, listed
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.layout import find_layout
 from sslmc_cli.tables.numbers import number_in
 from sslmc_cli.tables.table import guarded
-from sslmc_cli.tables.text import Column, Record, Text, long_cells, tidy
+from sslmc_cli.tables.text import Record, Text, long_cells, tidy
 
-MAX_BYTES = 500 * 2**20
 BLOCK_CELLS, FEWEST_BLOCK_ROWS = 50_000, 32
 LONG_ROWS = "lines where a quotation mark opens a cell of several lines"
 _NAMES_ROWS = re.compile(r"(?i).*(id|name|no\.?|nr\.?|number|index|key|code)|row.*|#|")
 
 
-class Sheet:
+class Sheet(NamedColumns):
     """Its rows are all the records below the header, but for blank ones and the header again."""
 
-    def __init__(
-        self,
-        path: Path,
-        encoding: str | None,
-        target: str | None,
-        most_bytes: int = MAX_BYTES,
-        *,
-        may_be_one_column: bool = False,
-    ) -> None:
-        self.text = Text(path, encoding, most_bytes)
-        self.notes: dict[str, list[object]] = {}  # how it was read: a list under each heading
+    has_stray_rows = True
+
+    def __init__(self, text: Text, target: str | None, *, may_be_one_column: bool = False) -> None:
+        if text.is_arff:
+            raise InputError(
+                "this is an ARFF file, which only a config's data reads; save it as CSV"
+            )
+        self.text, self.notes = text, {}
         with long_cells():
             self.delimiter, self.header = find_layout(self.text, target, may_be_one_column)
             self._read_rows()
@@ -50,16 +46,6 @@ class Sheet:
         del self.columns[len(self.names) :]
         for place, column in enumerate(self.columns):
             column.name = self.names[place] or f"column {place + 1}"
-
-    def note(self, heading: str, items: Sequence[object] | None = None) -> None:
-        """A sentence, or more items for the list under a heading."""
-        if items is None or items:
-            self.notes.setdefault(heading, []).extend(items or ())
-
-    def pass_over(self, rows: Sequence[int] | Array, reason: str) -> Array:
-        """Notes their lines, and returns a mask of the other rows."""
-        self.note(f"lines passed over, {reason}", self.lines[rows].tolist())
-        return ~np.isin(np.arange(len(self.lines)), rows)
 
     def _rows(self) -> Iterator[Record]:
         names = self.header.cells
@@ -138,18 +124,24 @@ class Sheet:
                 f"{self.delimiter!r} in quotation marks"
             )
 
-    def find(self, name: str, option: str) -> Column:
-        for same in (str, str.casefold):
-            places = [n for n, other in enumerate(self.names) if same(other) == same(name.strip())]
-            if len(places) > 1:
-                raise InputError(f"{option}: {len(places)} columns are named {quoted(name)}")
-            if places:
-                return self.columns[places[0]]
-        raise InputError(f"{option}: no column {quoted(name)}; {suggest(name, self.names)}")
-
-    def cell(self, column: Column, row: int) -> str:
-        """For a message."""
-        return f"line {self.lines[row]}: {quoted(column[row])} in {column.name}"
+    def check_rows(self, rows: Array) -> None:
+        """A row of data with another number of cells than most may have them out of place."""
+        widths, width = self.widths[rows], len(self.names)
+        is_odd = (widths != width) & (widths != np.bincount(widths).argmax())
+        if all(self.columns[-1]):  # then an empty cell too many has pushed none aside
+            is_odd &= widths < width
+        if is_odd.any():
+            row, mark = rows[is_odd.argmax()], repr(self.delimiter)
+            raise InputError(
+                f"line {self.lines[row]}: {self.widths[row]} cells, but the header has {width}. "
+                + (
+                    f"If the last are empty, end the line with a {mark} for each; "
+                    f"if one is missing further left, put its {mark} there"
+                    if self.widths[row] < width
+                    else f"If a cell holds a {mark}, put it in quotation marks; "
+                    f"if not, delete the last {mark}"
+                )
+            )
 
     def places(self, lines: Array, most: int = 40) -> str:
         """For a message. A spreadsheet counts a row of several lines once."""

@@ -14,15 +14,17 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, about, quoted
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.tables.columns import Column
+from sslmc_cli.tables.files import contents
 from sslmc_cli.tables.labels import folded, spelling
-from sslmc_cli.tables.layout import find_layout
 from sslmc_cli.tables.numbers import LARGEST, OTHER_MARK, is_missing, read_cell
-from sslmc_cli.tables.sheet import MAX_BYTES, Sheet
+from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.table import guarded
-from sslmc_cli.tables.text import BYTE_ORDER_MARK, Column, Text, long_cells
+from sslmc_cli.tables.text import BYTE_ORDER_MARK, Text
 
 RANDOM, DOUBTFUL = "random", "doubtful"
 PICKED = (RANDOM, DOUBTFUL, "typical", "least_sure")
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _CHANGED = "give the table as it was when suggest wrote this file, or undo the edit"
 
 _DATE_OR_TIME = re.compile(
@@ -132,18 +134,10 @@ def _rows_in_table(saved: Sheet, table: Sheet) -> list[int | None]:
     ]
 
 
-def _start(path: Path) -> bytes:
-    """Nothing of a pipe, which can be read only once."""
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(2**20)
-
-
-def _encoding(path: Path, table: Sheet) -> str | None:
-    marked = (name for mark, name in _MARKED.items() if _start(path).startswith(mark))
-    # --encoding is the table's too, so it is no mend for this file alone.
-    return next(marked, None if table.text.encoding == "utf-8" else table.text.encoding)
+def _saved(path: Path, table: Sheet, target: str) -> Sheet:
+    """--encoding is the table's too, so it is no mend for this file alone."""
+    marked = (name for mark, name in _MARKED.items() if contents(path, 3).startswith(mark))
+    return Sheet(Text.of(path, next(marked, table.text.encoding)), target)
 
 
 def _why_changed(original: str, saved: str) -> str:
@@ -155,7 +149,7 @@ def _why_changed(original: str, saved: str) -> str:
 def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
     """Each row must still be that of its line in the table, or the whole file is refused."""
     with about(f"--labels {path}"):
-        saved = Sheet(path, _encoding(path, table), target)
+        saved = _saved(path, table, target)
         rows, labels = _rows_in_table(saved, table), saved.find(target, "--target")
         lines = saved.find(_added("line", table), "line")
         picked, shared = _by_name(saved).get(_added("picked", table)), _shared(saved, table, target)
@@ -207,30 +201,33 @@ def with_answers(
     return labels
 
 
-def holds_suggestions(path: Path, table: Sheet, target: str) -> bool:
-    """Whether --labels would take it, for this table or another, or once its encoding is mended."""
-    if not (start := _start(path)):
+def _may_hold_labels(path: Path, table: Sheet) -> bool:
+    """By its name, or by the columns that suggest adds, whether or not it can be read."""
+    start = contents(path, 2**20).replace(b"\0", b"").removeprefix(BOM_UTF8)
+    if not start or start == table.text.data[: 2**20].replace(b"\0", b"").removeprefix(BOM_UTF8):
         return False
-    try:
-        with long_cells():
-            text = Text(path, _encoding(path, table), MAX_BYTES)
-            names = [name.casefold() for name in find_layout(text, target, False)[1].cells]
-    except InputError:
-        return bool(
-            re.search(rb'(?im)(^|[,;|\t"])(source )*line[,;|\t"\r\n]', start.replace(b"\0", b""))
-        )
-    is_result = "predicted" in names and "probability" in names
-    has_lines = any(re.fullmatch("(source )*line", name) for name in names)
-    return _added("line", table) in names or (has_lines and not is_result)
+    if re.search(rb'(?i)predicted"?[,;|\t ]"?probability', start):  # a result of label
+        return False
+    if path.suffix.lower() in WORKBOOKS or (
+        path.stem.isdecimal() and path.suffix.lower() == ".csv"
+    ):
+        return True
+    return bool(re.search(rb'(?im)(^|[,;|\t"]) *(source )*(line|picked) *[,;|\t"\r\n]', start))
 
 
-def _has_a_row_of(path: Path, table: Sheet, target: str) -> bool | None:
-    """None if it has not even a column of the table."""
+def _fits(path: Path, table: Sheet, target: str) -> bool | None:
+    """Whether it has a row of the table, or labels that may be for it. None for another's file."""
     with about(f"--labels {path}"):
-        saved = Sheet(path, _encoding(path, table), target)
+        if path.suffix.lower() in WORKBOOKS:
+            raise InputError(
+                "a workbook is not read; save its labels as CSV, and move it out of the folder"
+            )
+        saved = _saved(path, table, target)
+        labels = _by_name(saved).get(target.strip().casefold())
         if not (shared := _shared(saved, table, target)):
-            return None
-        return any(
+            is_bare = len(saved.names) <= 4  # the labels, a remark, line and picked
+            return True if labels and any(labels) and is_bare else None
+        return (labels is None or any(labels)) or any(
             row is not None and all(is_same(own[row], cells[place]) for own, cells in shared)
             for place, row in enumerate(_rows_in_table(saved, table))
         )
@@ -242,8 +239,7 @@ def label_files(path: Path, table: Sheet, target: str) -> list[Path]:
         return [path]
     # A spreadsheet keeps such a hidden file beside one that it has open.
     files = [own for own in sorted(path.iterdir()) if not own.name.startswith((".", "~$"))]
-    suggested = (own for own in files if holds_suggestions(own, table, target))
-    fits = {own: _has_a_row_of(own, table, target) for own in suggested}
+    fits = {own: _fits(own, table, target) for own in files if _may_hold_labels(own, table)}
     # If none fits, the table has probably changed, and reading them says so.
     chosen = [own for own in fits if fits[own]] or [own for own in fits if fits[own] is False]
     if chosen:
@@ -256,7 +252,7 @@ def label_files(path: Path, table: Sheet, target: str) -> list[Path]:
 def is_untouched(path: Path, table: Sheet) -> bool:
     """Whether the file is just as suggest wrote it for this table."""
     try:
-        saved = Sheet(path, table.text.encoding, _added("line", table))
+        saved = Sheet(Text.of(path, table.text.encoding), _added("line", table))
         rows = [row for row in _rows_in_table(saved, table) if row is not None]
         names, picked = [name.lstrip("'") for name in saved.names[:-2]], saved.columns[-1][0]
         written = write_suggestions(table, names, rows, picked)

@@ -37,7 +37,7 @@ def plain(value: object) -> str:
 
 
 def cell(value: object) -> str:
-    return guarded(value) if isinstance(value, str) else plain(value)
+    return plain(value) if isinstance(value, int | float) else guarded(plain(value))
 
 
 def _column(name: str, values: list[Any]) -> Array:

@@ -1,6 +1,6 @@
-"""A table as the truth of a simulation: a file, read as `sslmc label` reads it, or arrays."""
+"""A table as the truth of a simulation, from any format: its features, classes and clusters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -8,18 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, about, listed, quoted, require_extra, suggest
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.errors import InputError, SettingError, about, listed, quoted
+from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.table import NO_CLASS, TableData, fill_with_medians
+from sslmc_cli.tables.arff import Arff
+from sslmc_cli.tables.arrays import Arrays, from_npz
+from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.dataset import Dataset
-from sslmc_cli.tables.labels import refuse_twins
+from sslmc_cli.tables.features import NoFeaturesError
 from sslmc_cli.tables.numbers import decimal_marks, number_in, read_numbers
 from sslmc_cli.tables.options import ReadOptions
+from sslmc_cli.tables.sheet import Sheet
+from sslmc_cli.tables.text import Text, file_bytes, format_of
 
 ROUNDING = 0.005  # of each probability, when it is saved with two decimals
 LEAST_SLACK, MOST_SLACK = 0.02, 0.1  # of their sum
-
-BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 
 
 @dataclass(frozen=True)
@@ -29,204 +32,149 @@ class LoadedTable:
     path: Path | None = None
     notes: tuple[str, ...] = ()  # on what was unusual in the file
     feature_notes: tuple[str, ...] = ()  # on which columns are features, where any are needed
+    idle: tuple[str, ...] = ()  # the keys that its format has no use for
 
 
-def _rescaled(table: Array, where: Callable[[int], str]) -> tuple[Array, list[str]]:
-    """Probabilities [row, cluster] that sum to 1, and a note if some were left to no cluster."""
-    sums, slack = table.sum(axis=1), np.clip(ROUNDING * table.shape[1], LEAST_SLACK, MOST_SLACK)
-    if len(over := np.flatnonzero(sums > 1 + slack + 1e-9)):
-        raise InputError(f"{where(over[0])} sum to {sums[over[0]]:.4g}, and not to 1 or less")
-    notes = []
-    if sums.min() < 1 - slack - 1e-9:
-        notes.append(
+def _numbers(given: Dataset, columns: Sequence[Column]) -> Array:
+    """[row, column], with NaN for text."""
+    sheet = given.sheet
+    marks, _ = decimal_marks(columns, sheet.delimiter, given.read_options.decimal)
+    read = (
+        read_numbers(column, mark, np.empty(len(sheet.lines))).values[given.rows]
+        for column, mark in zip(columns, marks, strict=True)
+    )
+    return np.column_stack(list(read))
+
+
+def _refuse_missing_cluster(given: Dataset, rest: Array, slack: float) -> None:
+    """rest is what each row's memberships lack of 1."""
+    options = given.read_options
+    known = {*given.clusters, *(given.sheet.find(name, "ignore") for name in options.ignore)}
+    for column in (own for own in given.sheet.columns if own not in known):
+        if np.all(np.abs(_numbers(given, [column])[:, 0] - rest) <= slack):
+            raise InputError(
+                f"they sum to 1 only with {column.name}. If that is a cluster, list it too; "
+                f"if it is the chance of no cluster, write ignore: {column.name}"
+            )
+
+
+def _probabilities(given: Dataset) -> Array:
+    """[row, cluster], summing to 1."""
+    sheet, table = given.sheet, _numbers(given, given.clusters)
+    for column, values in zip(given.clusters, table.T, strict=True):
+        if len(wrong := np.flatnonzero(~(values >= 0))):
+            kind = "negative" if values[wrong[0]] < 0 else "no number"
+            raise InputError(f"{sheet.cell(column, given.rows[wrong[0]])} is {kind}")
+    sums = table.sum(axis=1)
+    slack = np.clip(ROUNDING * table.shape[1], LEAST_SLACK, MOST_SLACK) + 1e-9
+    if len(over := np.flatnonzero(sums > 1 + slack)):
+        place, names = sheet.place(given.rows[over[0]]), [own.name for own in given.clusters]
+        raise InputError(
+            f"{place}: {listed(names, 5)} sum to {sums[over[0]]:.4g}, and not to 1 or less"
+        )
+    if sums.min() < 1 - slack:
+        _refuse_missing_cluster(given, 1 - sums, slack)
+        sheet.note(
             f"the memberships sum to between {sums.min():.3g} and {sums.max():.3g}, so each row is "
-            "rescaled to 1, and a row of zeros is even; is a cluster's column missing?"
+            "rescaled to 1, and a row of zeros is even"
         )
     table = np.where(sums[:, None] > 0, table, 1)
-    return table / table.sum(axis=1, keepdims=True), notes
+    return table / table.sum(axis=1, keepdims=True)
 
 
-def _probabilities(given: Dataset) -> tuple[Array, list[str]]:
-    sheet, columns = given.sheet, given.clusters
-    table = np.empty((len(given.rows), len(columns)))
-    for place, mark in enumerate(decimal_marks(columns, sheet.delimiter)[0]):
-        numbers = read_numbers(columns[place], mark, np.empty(len(sheet.lines)))
-        table[:, place] = values = numbers.values[given.rows]
-        if len(wrong := given.rows[~(values >= 0)]):
-            kind = "negative" if numbers.values[wrong[0]] < 0 else "no number"
-            raise InputError(f"{sheet.cell(columns[place], wrong[0])} is {kind}")
-    names = listed([column.name for column in columns], 5)
-    return _rescaled(table, lambda row: f"line {given.lines[row]}: {names}")
-
-
-def refuse_lone_probability(column: str, values: Sequence[object]) -> None:
-    """values are the different ones in a column that is to name clusters."""
-    shares = [value for value in values if isinstance(value, float) and 0 <= value <= 1]
-    if len(shares) == len(values) and not set(shares) <= {0, 1}:
-        raise InputError(f"{column} holds probabilities, not names; list one for every cluster")
-
-
-def _memberships(given: Dataset) -> tuple[Array | None, list[str]]:
+def _memberships(given: Dataset) -> Array | None:
     if len(set(given.clusters)) < len(given.clusters):
         raise InputError("a column is listed twice")
     if len(given.clusters) != 1:
-        return _probabilities(given) if given.clusters else (None, [])
+        return _probabilities(given) if given.clusters else None
     (column,), (names, codes) = given.clusters, given.cluster_names()
-    refuse_lone_probability(column.name, [number_in(name) for name in names])
+    shares = [own for own in map(number_in, names) if own is not None and 0 <= own <= 1]
+    if len(shares) == len(names) and not set(shares) <= {0, 1}:
+        raise InputError(
+            f"{column.name} holds probabilities, not names; list one for every cluster"
+        )
     if len(blank := given.rows[codes < 0]):
         raise InputError(f"{given.sheet.cell(column, blank[0])} is no cluster; each row needs one")
-    return codes, []
+    return codes
 
 
-def _read(path: Path, read_options: ReadOptions) -> tuple[Dataset, list[str]]:
-    try:
-        return Dataset(path, read_options), []
-    except InputError as error:
-        if read_options.features or not read_options.clusters:
-            raise
-        # Given clusters need no features. Any other fault is raised again by the second reading.
-        return Dataset(path, replace(read_options, features=None)), [
-            f"no features are used: {error}"
-        ]
-
-
-def with_medians(table: TableData) -> TableData:
-    """In the gaps of a table that was just read."""
-    if not (gaps := np.isnan(table.x)).any():
-        return table
-    fill_with_medians(table.x, gaps)
-    return replace(table, gaps=gaps)
-
-
-def read_truth(
-    path: Path, target: str, features: Sequence[str] = (), memberships: Sequence[str] = ()
-) -> LoadedTable:
-    """memberships is one column of cluster names, or a column of probabilities for each cluster."""
-    with about(path):
-        read_options = ReadOptions(target, features=features, clusters=memberships, in_config=True)
-        given, no_features = _read(path, read_options)
-        if len(classes := sorted(given.classes)) < 2:
-            found = f"only the class {classes[0]}" if classes else "no class"
-            raise InputError(f"target: the column {target} holds {found}; it takes two or more")
-        with about("memberships"):
-            clusters, cluster_notes = _memberships(given)
-    choice = list(given.choice_of_features())
-    if features and len(choice) == 1:  # those that were asked for
-        choice = []
-    notes = [*given.oddities(), *cluster_notes]
-    feature_notes = [*choice, *given.gaps(), *no_features]
+def _classes(given: Dataset) -> Array:
+    """Numbered in the order of their values, if they are numbers, and else of their names."""
+    if absent := set(given.classes) - set(given.labels):
+        raise InputError(f"classes: no row has the class {quoted(min(absent))}")
+    values = {name: number_in(name) for name in given.classes}
+    classes = sorted(values, key=lambda name: (values[name] is None, values[name] or 0, name))
+    if len(classes) < 2:
+        assert given.target
+        found = f"only the class {classes[0]}" if classes else "no class"
+        raise InputError(
+            f"target: the column {given.target.name} holds {found}; it takes two or more"
+        )
     places = {name: place for place, name in enumerate(classes)}
-    labels = np.array([places.get(label, NO_CLASS) for label in given.labels])
-    data, digest = (
-        with_medians(TableData(np.ascontiguousarray(given.features.X), labels, clusters)),
-        sha256(given.sheet.text.data),
-    )
-    return LoadedTable(data, digest.hexdigest(), path, tuple(notes), tuple(feature_notes))
+    return np.array([places.get(label, NO_CLASS) for label in given.labels])
 
 
-def bundled(name: str, features: Sequence[str], memberships: Sequence[str]) -> LoadedTable:
-    if name not in BUNDLED:
-        raise InputError(f"scikit-learn bundles no table {quoted(name)}; {suggest(name, BUNDLED)}")
-    require_extra("learn", "sklearn")
-    from sklearn import datasets
-
-    table = getattr(datasets, f"load_{name}")()
-    columns = dict(zip(map(str, table.feature_names), table.data.T, strict=True))
-    return from_columns(columns, table.target, features, memberships)
-
-
-def from_arrays(X: Any, y: Any, features: Sequence[str], memberships: Sequence[str]) -> LoadedTable:
-    """The columns of a DataFrame have their names, and those of an array their numbers."""
-    if hasattr(X, "columns"):
-        columns = {str(name): np.asarray(X[name]) for name in X.columns}
-        if len(columns) < len(X.columns):
-            raise InputError("two columns of X have the same name")
-    else:
-        X = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
-        if X.ndim not in (1, 2) or not X.size:
-            raise InputError(f"X must be [row, feature], and has the shape {X.shape}")
-        columns = {str(place): own for place, own in enumerate(X.reshape(len(X), -1).T)}
-    return from_columns(columns, y, features, memberships, X if hasattr(X, "iloc") else None)
-
-
-def _numbers(columns: dict[str, Array], names: Sequence[str], rows: int) -> Array:
-    table = np.empty((rows, len(names)))
-    for place, name in enumerate(names):
-        try:
-            table[:, place] = columns[name]
-        except (ValueError, TypeError):
-            raise InputError(f"the column {quoted(name)} holds more than numbers") from None
-    return table
-
-
-def _numbered(values: Array) -> tuple[list[Any], Indices]:
-    """The different values in order, and each one's place there. A blank has NO_CLASS."""
-    listed = values.tolist()
-    names = {value for value in listed if str(value) not in ("", "None", "nan", "<NA>")}
-    places = {name: n for n, name in enumerate(sorted(names, key=lambda v: (str(type(v)), v)))}
-    return list(places), np.array([places.get(value, NO_CLASS) for value in listed])
-
-
-def _classes(y: Array) -> Indices:
-    names, _ = _numbered(y)
-    if -1 in names and len(names) > 2:  # scikit-learn's mark for a row without a class
-        y = np.array([None if value == -1 else value for value in y.tolist()], object)
-    names, classes = _numbered(y)
-    if len(names) < 2:
-        raise InputError(f"y holds {'one class only' if names else 'no class'}; it takes two")
-    return classes
-
-
-def _array_memberships(
-    columns: dict[str, Array], names: Sequence[str], rows: int
-) -> tuple[Array, list[str]]:
-    if len(names) > 1:
-        given = _numbers(columns, names, rows)
-        if (is_wrong := ~(given >= 0).all(axis=1)).any():
-            raise InputError(
-                f"row {is_wrong.argmax()} of X has a membership that is negative or NaN"
-            )
-        return _rescaled(given, lambda row: f"row {row} of X: its memberships")
-    values, given = _numbered(columns[names[0]])
-    refuse_lone_probability(names[0], values)
-    refuse_twins(list(map(str, values)), given, lambda row: f"in row {row} of X")
-    if (given == NO_CLASS).any():
-        raise InputError(f"row {given.argmin()} of X has no cluster")
-    return given, []
-
-
-def _holds_numbers(column: Array) -> bool:
+def _with_features(sheet: NamedColumns, options: ReadOptions) -> tuple[Dataset, str | None]:
+    """And why it has none. Given clusters need none, and a DataFrame's text may be enough."""
+    notes = {heading: list(items) for heading, items in sheet.notes.items()}
     try:
-        return column.astype(float, copy=False).ndim == 1
-    except (ValueError, TypeError):
-        return False
+        return Dataset(sheet, options), None
+    except InputError as error:
+        has_text = sheet.keeps_text and isinstance(error, NoFeaturesError)
+        if not has_text and (options.features or not options.clusters):
+            raise
+        sheet.notes = notes
+        # Any other fault is raised again by the second reading.
+        return Dataset(sheet, replace(options, features=None)), str(error)
 
 
-def require_columns(columns: dict[str, Array], names: Sequence[str]) -> None:
-    for name in names:
-        if name not in columns:
-            raise InputError(f"no column is named {quoted(name)}; {suggest(name, columns)}")
+def _frame(given: Dataset, options: ReadOptions, x: Array) -> tuple[Any, tuple[int, ...]]:
+    """The user's DataFrame for their own estimators, and where the first axes of x stand in it."""
+    sheet, names = given.sheet, given.features.names
+    if not isinstance(sheet, Arrays) or sheet.frame is None:
+        return None, ()
+    if options.wants_all(sheet.names):
+        return type(sheet.frame)(x, columns=names), tuple(range(len(names)))
+    chosen = [sheet.find(name, "features").name for name in options.features or ()]
+    wanted = [name for name in dict.fromkeys(chosen or sheet.names) if name not in given.unused]
+    frame = sheet.frame.iloc[:, [sheet.names.index(name) for name in wanted]]
+    return frame, tuple(wanted.index(name) for name in names if name in wanted)
 
 
-def from_columns(
-    columns: dict[str, Array],
-    y: Any,
-    features: Sequence[str],
-    memberships: Sequence[str],
-    frame: Any = None,
-) -> LoadedTable:
-    """With the user's DataFrame, a column may hold text, for an estimator of their own."""
-    require_columns(columns, [*features, *memberships])
-    y, rows = np.asarray(y, object), len(next(iter(columns.values()), ()))
-    if y.shape not in ((rows,), (rows, 1)):
-        raise InputError(f"X has {rows:,} rows, and y the shape {y.shape}; give a class for each")
-    names, texts = list(dict.fromkeys(features)) or [n for n in columns if n not in memberships], []
-    if frame is not None:
-        places = {name: place for place, name in enumerate(columns)}
-        frame = frame.iloc[:, [places[name] for name in names]]
-        texts = [name for name in names if not _holds_numbers(columns[name])]
-    x = _numbers(columns, [name for name in names if name not in texts], rows)
-    given, notes = _array_memberships(columns, memberships, rows) if memberships else (None, [])
-    data = TableData(x, _classes(y.ravel()), given, frame, tuple(texts))
-    left_out = [f"only your own estimators get the text in {listed(texts)}"] if texts else []
-    return LoadedTable(data, data.digest, None, tuple(notes), tuple(left_out))
+def read_truth(sheet: NamedColumns, options: ReadOptions) -> LoadedTable:
+    given, fault = _with_features(sheet, options)
+    with about("memberships"):
+        memberships = _memberships(given)
+    choice = list(given.choice_of_features())
+    if len(choice) == 1 and (options.features or isinstance(sheet, Arrays)):
+        choice = []  # those that were asked for
+    feature_notes = (*choice, *given.gaps(), *([f"no features are used: {fault}"] if fault else []))
+    x = np.ascontiguousarray(given.features.X)
+    if (gaps := np.isnan(x)).any():
+        fill_with_medians(x, gaps)
+    frame, frame_axes = _frame(given, options, x)
+    data = TableData(
+        x, _classes(given), memberships, frame, frame_axes, gaps if gaps.any() else None, fault
+    )
+    notes = tuple(given.oddities())
+    return LoadedTable(data, data.digest, None, notes, feature_notes, sheet.idle_options)
+
+
+def read_file(path: Path, options: ReadOptions) -> LoadedTable:
+    with about(path):
+        is_npz = format_of(path) == ".npz"
+        content = file_bytes(path, is_binary=is_npz)
+        sheet: NamedColumns | None = None
+        if is_npz:
+            sheet = from_npz(content, options.classes)
+        elif (text := Text(content, options.encoding, "encoding")).is_arff or format_of(
+            path
+        ) == ".arff":
+            sheet = Arff(text)
+        elif options.target is not None:
+            sheet = Sheet(text, options.target)
+        if sheet:
+            return replace(
+                read_truth(sheet, options), sha256=sha256(content).hexdigest(), path=path
+            )
+    raise SettingError("target", "this key is required with a CSV file: its column of classes")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 from support import DATA, assert_close, assert_same_curves, table
 
 import sslmc_cli
@@ -52,9 +53,10 @@ def test_it_would_not_if_a_chosen_class_were_taken_for_a_random_one(monkeypatch)
     assert rows["mismatch"] > 0.3
 
 
-def test_the_predictive_rule_stays_the_best_where_classes_are_chosen():
-    config = {"delta": 1, "priors": [0.9, 0.1], "sampling": "per_class", "l": [1, 3]}
-    with pytest.warns(UserWarning, match="pcssl: the scores hold each cluster's weight"):
-        rows = sslmc_cli.run(config | {"methods": ["pcssl", "predictive"]}).table
-    gap, stderr = (rows[key][rows["method"] == "predictive"] for key in ("gap", "gap_stderr"))
-    assert np.all(gap < -5 * stderr)
+def test_the_likelihood_of_a_chosen_class_has_no_prior():
+    config = {"delta": 1, "priors": [0.9, 0.1], "sampling": "per_class", "l": [1, 2, 3, 4]}
+    rows = sslmc_cli.run(config | {"methods": ["pcssl", "noise_aware"], "nRep": 50_000}).table
+    # The likelihood ratio of l labels is normal, so the swap wins with probability Φ(−δ√l / 2).
+    exact = rows["bayes_error"] + (1 - 2 * rows["bayes_error"]) * ndtr(-np.sqrt(rows["l"]) / 2)
+    assert exact[:4].round(3).tolist() == [0.346, 0.291, 0.254, 0.226]
+    assert_close(rows["error"], rows["stderr"], exact)

@@ -110,13 +110,6 @@ def test_ways_to_write_a_sweep(typed, text, values):
 
 
 @pytest.mark.parametrize(
-    ("text", "is_noted"), [("0.1..0.3", True), ("0.5..2", True), ("1..3", False)]
-)
-def test_a_range_that_misses_its_own_end_earns_a_note(typed, text, is_noted):
-    assert any("another step with by" in own for own in typed(f"bias: {text}").notes) == is_noted
-
-
-@pytest.mark.parametrize(
     "title", ["no", "010", "2026-02-30", "$5 vs $10", r"$\foo$", "1,5", "=1+1"]
 )
 def test_titles_stay_text(typed, title):

@@ -182,7 +182,7 @@ def test_arff_gives_what_csv_does(tmp_path):
     as_csv = compared(data=str(tmp_path / "t.csv"), target="kind")
     assert compared(data=str(tmp_path / "t.arff"))["error"].equals(as_csv["error"])
     (tmp_path / "t.arff").write_text(text + "1,2\n")
-    with pytest.raises(ValueError, match=r"t\.arff.*cannot read this ARFF"):
+    with pytest.raises(ValueError, match=r"t\.arff.*line 159: 2 values, but 5"):
         compared(data=str(tmp_path / "t.arff"))
 
 
@@ -222,8 +222,3 @@ def test_the_bundled_comparison_is_replayed_and_redrawn(cli):
     assert cli("run", "figures/compare.json", "--out", "again", "--jobs=1").status == 0
     assert Path("again/compare.csv").read_bytes() == Path("figures/compare.csv").read_bytes()
     assert cli("plot", "again/compare.csv", "--set", "plot=ranks").status == 0
-
-
-def test_baselines_that_a_users_learner_leaves_unscaled_get_a_note():
-    with pytest.warns(UserWarning, match="the columns reach logistic unscaled"):
-        compared(learner=KMeans(3), methods=["voting", "logistic"])

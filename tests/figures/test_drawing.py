@@ -5,6 +5,7 @@ import pytest
 from matplotlib.colors import to_rgb
 
 import sslmc_cli
+from sslmc_cli.figures.stopping import ARROW
 from sslmc_cli.tables.table import where
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -126,7 +127,9 @@ def test_stopping_marks_no_wrong_match_and_trials_that_were_capped():
     result = sslmc_cli.run(config)
     (easy, hard), table = result.figure.axes, result.table
     assert (table["mismatch"][0], table["capped"][0], table["capped"][1]) == (0, 0, 1)
-    np.testing.assert_allclose(points(easy, "v"), [[table["labels"][0], 0.03]])
-    np.testing.assert_allclose(points(hard, "x"), [[5, table["mismatch"][1]]])
-    assert not len(points(easy, "x")) + len(points(hard, "v"))
-    assert easy.get_ylim()[0] < 0.03 < table["mismatch"][1] < hard.get_ylim()[1]
+    np.testing.assert_allclose(points(easy, "v"), [[table["labels"][0], table["mismatch_high"][0]]])
+    np.testing.assert_allclose(points(hard, ARROW), [[5, table["mismatch"][1]]])
+    assert not len(points(easy, ARROW)) + len(points(hard, "v"))
+    assert (
+        easy.get_ylim()[0] < table["mismatch_high"][0] < table["mismatch"][1] < hard.get_ylim()[1]
+    )

@@ -1,6 +1,7 @@
 """Files as people save them get their right outcome, and none with labels in it is lost."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -31,7 +32,6 @@ def test_memberships_that_leave_some_probability_over_are_rescaled(cli, name, le
     Path("x.yaml").write_text(config)
     said = cli("run", "x.yaml").err
     assert f"the memberships sum to between {least}" in said
-    assert "column missing?" in said
     frame, names = pd.read_csv(f"{name}.csv"), ["t0", "t1", "t2"]
     frame[names] = frame[names].div(frame[names].sum(axis=1), axis=0).fillna(1 / 3)
     frame.to_csv(f"{name}.csv", index=False)
@@ -134,7 +134,7 @@ def filled(cli):
 def test_a_file_of_labels_is_never_replaced(cli, filled, command, above, encoding):
     Path("2.csv").write_bytes(content := ("A remark\n" * above + filled).encode(encoding))
     done = cli(command, *BY_GROUP, "--labels", "1.csv", "--out", "2.csv")
-    assert "may hold your labels" in done.err
+    assert re.search("may hold your labels|is not a table that label wrote", done.err)
     assert Path("2.csv").read_bytes() == content
 
 

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
-from support import ROOT
+from support import ROOT, labelled_sheet
 
-from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.options import ReadOptions
 
 X, BLOB = make_blobs(60, centers=[(5, 5, 1500), (11, 5, 1500), (5, 11, 1500)], random_state=0)
@@ -98,7 +97,7 @@ def test_label_names_every_row_and_says_how(label):
 def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
     def read(text):
         (tmp_path / "in.csv").write_bytes(text.encode())
-        return Dataset(tmp_path / "in.csv", ReadOptions("kind", ["a", "b", "c"]))
+        return labelled_sheet(tmp_path / "in.csv", ReadOptions("kind", ["a", "b", "c"]))
 
     clean, given = read(CLEAN), read(VARIANTS[variant])
     np.testing.assert_array_equal(given.features.X, clean.features.X)

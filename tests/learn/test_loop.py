@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from support import labelled_sheet
 
 from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.learn.suggest import most_doubtful, suggest_rows
-from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.options import ReadOptions
 
 TOPICS = ["sport", "food", "music"]
@@ -152,10 +153,10 @@ def test_a_cell_may_differ_only_as_a_spreadsheet_changes_it(tmp_path, original, 
     write(tmp_path / "one.csv", [["X", "Cell", "Kind", "Line"], [1, saved, "a", 2]])
     reading = ReadOptions("kind", features=["x"], labels=[tmp_path / "one.csv"])
     if is_same:
-        assert list(Dataset(tmp_path / "in.csv", reading).labels) == ["a", None, None]
+        assert list(labelled_sheet(tmp_path / "in.csv", reading).labels) == ["a", None, None]
     else:
         with pytest.raises(ValueError, match="in Cell is"):
-            Dataset(tmp_path / "in.csv", reading)
+            labelled_sheet(tmp_path / "in.csv", reading)
 
 
 def test_two_labels_that_disagree_are_both_named(run, one_round):
@@ -173,13 +174,14 @@ def test_two_labels_that_disagree_are_both_named(run, one_round):
 @pytest.mark.parametrize("options", [[], ["--labels", "one.csv"]])
 def test_no_out_replaces_a_file_of_labels(run, one_round, command, options):
     before = Path("one.csv").read_bytes()
-    assert "--out: one.csv" in run(command, *options, out="one.csv").err
+    done = run(command, *options, out="one.csv")
+    assert (done.status, "one.csv" in done.err) == (2, True)
     assert Path("one.csv").read_bytes() == before
 
 
 def test_a_file_of_labels_is_kept_even_without_its_column_picked(run):
     write("one.csv", [["day", "topic", "line"], ["2026-03-01", "food", 2]])
-    assert "may hold your labels" in run("label", out="one.csv").err
+    assert "is not a table that label wrote" in run("label", out="one.csv").err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -187,7 +189,7 @@ def test_a_file_of_labels_is_in_the_tables_encoding_unless_it_is_marked(tmp_path
     (tmp_path / "in.csv").write_text("x,kind\n1,thé\n5,\n2,\n", encoding="cp1252")
     (tmp_path / "one.csv").write_text("x,kind,line\n5,thé,3\n", encoding=encoding)
     reading = ReadOptions("kind", encoding="cp1252", labels=[tmp_path / "one.csv"])
-    assert list(Dataset(tmp_path / "in.csv", reading).labels) == ["thé", "thé", None]
+    assert list(labelled_sheet(tmp_path / "in.csv", reading).labels) == ["thé", "thé", None]
 
 
 def test_a_file_that_was_not_saved_is_named(run, one_round):
@@ -203,13 +205,15 @@ def test_slips_in_a_file_of_labels_are_named(run, one_round):
     labels = [row[place] for row in rows]
     typed = max(sorted(labels), key=labels.count)
     rows[labels.index(typed)][place] = typed + typed[-1]
+    write("one.csv", rows)
+    assert f"a slip for '{typed}'" in run("label", "--labels", "one.csv").err
+    rows[labels.index(typed)][place] = typed
     write("one.csv", [row[:-1] for row in rows])
     said = run("label", "--labels", "one.csv").out
     assert "without picked, which says what rows are random: one.csv" in said
-    assert f"did you mean {typed}?" in said
 
     Path("one.csv").write_bytes(Path("one.csv").read_bytes() + "é".encode("cp1252"))
-    assert run("label", "--labels", "one.csv").err.endswith("save it as CSV in UTF-8\n")
+    assert run("label", "--labels", "one.csv").err.endswith("save it in UTF-8\n")
 
 
 def test_random_rounds_add_up_to_one_random_sample(run, one_round):
@@ -258,7 +262,7 @@ def test_the_marks_in_texts_split_no_cells(tmp_path, header, delimiter):
     reading = ReadOptions(
         "topic", features=None, embeddings=tmp_path / "e.npy", target_may_be_new=True
     )
-    assert list(Dataset(tmp_path / "in.csv", reading).sheet.find("text", "")) == texts
+    assert list(labelled_sheet(tmp_path / "in.csv", reading).sheet.find("text", "")) == texts
 
 
 class Pickled:
@@ -294,9 +298,10 @@ def test_bad_embeddings_are_named(run, array, message):
 def test_columns_are_embeddings_by_their_names_and_signs(tmp_path, stem, values, expected):
     header = ["price", *(f"{stem}{n}" for n in range(16))]
     write(tmp_path / "in.csv", [header, *np.column_stack([1000 * VECTORS[:, 3], values])])
-    features = (given := Dataset(tmp_path / "in.csv", ReadOptions())).features
-    assert (features.shares_scale, "price" not in features.names) == (expected, expected)
-    assert ("left out (beside embeddings): price" in given.account()) == expected
+    features = labelled_sheet(tmp_path / "in.csv", ReadOptions(ignore=["price"])).features
+    assert features.shares_scale == expected
+    mixed = labelled_sheet(tmp_path / "in.csv", ReadOptions(features=["all"])).features
+    assert (mixed.shares_scale, len(mixed.names)) == (False, 17)
 
 
 @pytest.mark.parametrize(
@@ -431,10 +436,10 @@ def test_a_folder_passes_over_other_tables_files_but_not_a_changed_table(run, cl
     fill_in("rounds/1.csv")
     write("other.csv", [HEADER, *ROWS[::-1]])
     cli("suggest", "other.csv", "--target", "topic", "--out", "rounds/other.csv")
-    Path("rounds/1.xlsx").write_bytes(b"PK\3\4")
+    Path("rounds/notes.txt").write_text("The first line of each text says most.")
     Path("rounds/~$1.csv").write_text("line")
     done = run("label", "--labels", "rounds")
-    assert "for this table: 1.xlsx, other.csv\n" in done.out
+    assert "for this table: notes.txt, other.csv\n" in done.out
     write("in.csv", [HEADER, *ROWS[1:]])
     assert "rows moved or changed" in run(*ROUND, out="rounds").err
     assert not Path("rounds/2.csv").exists()
@@ -445,7 +450,9 @@ def test_a_blank_random_row_that_is_labelled_as_doubtful_is_no_check(run):
     Path("two.csv").write_text(Path("one.csv").read_text().replace(",random", ",doubtful"))
     fill_in("two.csv")
     fill_in("one.csv", blank=4)
-    given = Dataset(Path("in.csv"), ReadOptions("topic", labels=[Path("one.csv"), Path("two.csv")]))
+    given = labelled_sheet(
+        Path("in.csv"), ReadOptions("topic", labels=[Path("one.csv"), Path("two.csv")])
+    )
     assert (given.is_labelled.sum(), given.at_random.sum()) == (10, 6)
 
 
@@ -465,3 +472,24 @@ def test_doubtful_rows_lie_along_the_whole_border():
 def test_doubtful_is_refused_where_it_means_nothing(run, options, message):
     done = run("suggest", "--doubtful", *options)
     assert (done.status, message in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("fault", ["workbook", "no line", "no target", "sorted apart", "bare"])
+def test_a_filled_in_file_that_cannot_be_read_is_refused_in_a_folder(run, fault):
+    for number in (1, 2):
+        run(*ROUND, out="rounds")
+        fill_in(f"rounds/{number}.csv")
+    rows = pd.read_csv("rounds/2.csv", sep=None, engine="python", encoding="utf-8-sig")
+    Path("rounds/2.csv").unlink()
+    if fault == "workbook":
+        Path("rounds/second.xlsx").write_bytes(b"PK\3\4")
+    else:
+        edited = {
+            "no line": rows.drop(columns="line"),
+            "no target": rows.rename(columns={"topic": "answer"}),
+            "sorted apart": rows.assign(line=np.roll(rows["line"], 1)),
+            "bare": rows[["topic", "line", "picked"]],
+        }
+        edited[fault].to_csv("rounds/second.csv", index=False)
+    done = run("label", "--labels", "rounds")
+    assert (done.status, "rounds/second." in done.err) == (2, True)

@@ -10,6 +10,7 @@ import sklearn
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris, load_wine
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from support import assert_close, table
@@ -78,8 +79,9 @@ def test_a_users_estimator_picks_columns_of_their_frame_by_name(scale):
     columns = make_column_transformer((OneHotEncoder(), ["site"]), ("drop", [X.columns[0]]))
     config = {"data": (X, y), "learner": make_pipeline(columns, KMeans(3)), "scale": scale} | FEW
     assert table(**config)["floor"][0] == 0
-    with pytest.raises(ValueError, match="supervised needs features, but the column 'site' holds"):
-        table(**config, methods="supervised")
+    config |= {"learner": "kmeans", "methods": "supervised"}
+    numbers = config | {"data": (X.drop(columns="site"), y)}
+    assert np.array_equal(table(**config)["error"], table(**numbers)["error"])
 
 
 def test_the_callers_settings_of_scikit_learn_reach_every_worker():
@@ -105,13 +107,6 @@ def test_a_floor_that_is_no_better_than_the_commonest_class_earns_a_note(recwarn
         sslmc_cli.run(config | {"data": (WINE, np.arange(len(WINE)) % 5 == 0)})
 
 
-def test_2K_labels_are_thousands_and_a_note_says_so(cli, quick_figures):
-    Path("x.yaml").write_text("data: sklearn:iris\nlearner: kmeans\nl: [2K, 5K]\nnRep: 1\nfits: 1")
-    said = cli("run", "x.yaml").err
-    assert "line 3: l: 2K is read as 2 thousand" in said
-    assert "l_per_K in experiment: compare" in said
-
-
 def test_an_older_manifest_says_that_its_numbers_were_corrected(cli, quick_figures):
     Path("x.yaml").write_text("data: sklearn:wine\nmethods: supervised\nl: 3\nnRep: 2\nfits: 2")
     cli("run", "x.yaml")
@@ -127,3 +122,14 @@ def test_an_older_manifest_says_that_its_numbers_were_corrected(cli, quick_figur
 def test_a_target_of_very_many_classes_is_refused_before_any_fit(classes, rows):
     with pytest.raises(ValueError, match=r"target: .*(too many for classes|past the limit)"):
         table(data=(np.arange(rows)[:, None], np.arange(rows) % classes), l=1)
+
+
+def test_a_users_learner_gets_scaled_columns_unless_it_is_frozen():
+    config = {"data": "sklearn:wine", "methods": "voting", "l": 15, "nRep": 400}
+    assert table(**config, learner=KMeans(3))["error"][0] < 0.07
+    X, y = load_wine(return_X_y=True)
+    fitted = KMeans(3, random_state=0).fit(X)
+    counts = pd.crosstab(fitted.labels_, y).to_numpy()
+    rows = table(**config | {"methods": "supervised"}, learner=FrozenEstimator(fitted))
+    assert rows["floor"][0] == pytest.approx(1 - counts.max(axis=1).sum() / len(y))
+    assert rows["error"][0] < 0.15  # the other methods keep their scaled columns

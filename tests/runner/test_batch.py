@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -233,3 +234,12 @@ def test_the_callers_own_pool_is_left_alone():
             assert set(theirs(joblib.delayed(os.getpid)() for _ in range(4))) <= before
     finally:
         get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+def test_a_worker_gets_all_of_joblibs_thread_variables():
+    from joblib.parallel import ParallelBackendBase
+
+    names = ParallelBackendBase.MAX_NUM_THREADS_VARS
+    with closing(Workers(2, print)) as workers:
+        done = workers.stream(Task(partial(os.getenv, name), name) for name in names)
+        assert [own.value for _, own in done] == ["1"] * len(names)

@@ -152,3 +152,18 @@ def test_votings_bias_under_random_ties_gets_a_note_once_it_could_show(recwarn):
         sslmc_cli.run(config | changes)
     (note,) = (str(own.message) for own in recwarn if "ties: random" in str(own.message))
     assert "voting can be off by up to 2 standard errors" in note
+
+
+def test_the_interval_of_mismatch_holds_what_no_trial_showed():
+    config = {"K": 3, "delta": 3, "l": 10, "methods": "pcssl", "mismatch": True}
+    few, many = table(**config, nRep=200), table(**config, nRep=200_000)
+    assert few["mismatch"] == few["mismatch_low"] == 0
+    assert many["mismatch_low"] < 0.0006 < many["mismatch_high"] < few["mismatch_high"] < 0.02
+
+
+def test_a_capped_mean_is_a_lower_bound():
+    result = sslmc_cli.run(
+        {"experiment": "stopping", "K": 3, "delta": [0.1, 5], "l_max": 60, "nRep": 200}
+    )
+    assert list(result.table["basis"]) == ["lower bound", "simulated"]
+    assert [" ≥ " in line for line in repr(result).splitlines()[2:]] == [True, False]

@@ -69,7 +69,7 @@ def test_probabilities_of_exactly_0_give_no_nan(sampling, ties):
 def test_rows_without_a_class_serve_stage_1_only():
     X, y = ARRAYS
     y = np.where(np.arange(len(y)) < 400, y, None)
-    regions = AgglomerativeClustering(8).fit_predict(X)
+    regions = AgglomerativeClustering(8).fit_predict(X / np.ptp(X, axis=0))
     counts = pd.crosstab(regions[:400], y[:400]).to_numpy()
     rows = table(data=(X, y), learner=AgglomerativeClustering(8), l=1, nRep=20, fits=2)
     assert rows["floor"][0] == pytest.approx(1 - counts.max(axis=1).sum() / 400)

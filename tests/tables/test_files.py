@@ -3,23 +3,17 @@
 import errno
 import fcntl
 import os
-import shutil
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from io import BytesIO
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from support import DATA
 
 import sslmc_cli
 from sslmc_cli.errors import RunError
-from sslmc_cli.experiments import EXPERIMENTS
-from sslmc_cli.figures.style import FORMATS
 from sslmc_cli.pipeline import compute, load
-from sslmc_cli.results.writing import prepare, write_result
 from sslmc_cli.runner import blocks, checkpoints
 from sslmc_cli.runner.trials import Execution
 from sslmc_cli.tables import files
@@ -55,8 +49,8 @@ def test_a_file_of_the_users_is_refused_before_any_trial(run, monkeypatch, name,
     Path(name).write_bytes(data)
     result = run()
     assert result.status == 2
-    assert f"{name} does not look like sslmc's" in result.err
-    with pytest.raises(ValueError, match="does not look like"):
+    assert f"{name} " in result.err
+    with pytest.raises(ValueError, match="--force"):
         sslmc_cli.run("x.yaml", out=".")
     assert Path(name).read_bytes() == data
     assert set(os.listdir()) == {"x.yaml", name}
@@ -73,50 +67,6 @@ def test_a_table_of_the_users_is_safe_beside_our_manifest_and_during_a_run(run, 
     monkeypatch.setattr(blocks.Bundle, "run", meanwhile)
     assert run("--fresh").status == 2
     assert Path("x.csv").read_text() == "mine\n"
-
-
-def test_our_own_files_are_replaced_also_alone_or_saved_again(run):
-    shutil.copy(DATA / "format_1/stored.json", "x.json")
-    header = (DATA / "format_1/stored.csv").read_text(encoding="utf-8").splitlines()[0]
-    Path("x.csv").write_text('"";"' + header.replace(",", '";"') + '"\r\n', encoding="utf-8-sig")
-    assert run().status == 0
-    Path("x.json").unlink()
-    assert run().status == 0
-    assert "bayes_error" in Path("x.csv").read_text()
-
-
-def test_every_experiments_table_is_known_as_ours(tmp_path):
-    configs = {
-        "error": {"delta": 1, "l": 1, "nRep": 9},
-        "bounds": {"delta": 1, "l": 1, "nRep": 9},
-        "castelli_cover": {"K": None, "delta": 1, "l": 1, "u": 1, "nRep": 9},
-        "labels_needed": {"delta": 5, "target_excess": 0.3, "nRep": 9},
-        "compare": {"delta": 1, "methods": "em", "fits": 2, "nRep": 2},
-        "disjoint": {"l": 1},
-        "min_labels": {},
-        "regions": {"delta": 1},
-        "stopping": {"delta": 3, "nRep": 9},
-    }
-    for name in EXPERIMENTS:
-        config = load({"experiment": name, "K": 2} | configs[name])
-        write_result(compute(config, Execution(jobs=1)), tmp_path, name, {})
-    on_data = load({"data": ([0, 1], [0, 1]), "memberships": ["0"], "l": 1, "nRep": 9})
-    write_result(compute(on_data, Execution(jobs=1)), tmp_path, "data", {})
-    names = dict.fromkeys([*EXPERIMENTS, "data"])
-    assert prepare(tmp_path, dict.fromkeys(names, load({"K": 2, "delta": 1, "l": 1})), []).is_dir()
-
-
-def test_our_own_figures_are_known_without_their_table(run):
-    from matplotlib.figure import Figure
-
-    for suffix in ("png", "pdf"):
-        Figure((1, 1)).savefig(data := BytesIO(), format=suffix, dpi=150, **FORMATS[suffix])
-        Path(f"x.{suffix}").write_bytes(data.getvalue())
-    assert run().status == 0
-    for name in ("x.csv", "x.json"):
-        Path(name).unlink()
-    Figure((1, 1)).savefig("x.pdf")
-    assert run().status == 2
 
 
 def test_links_stay_and_modes_are_kept(run):

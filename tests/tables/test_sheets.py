@@ -5,10 +5,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import ROOT
+from support import ROOT, labelled_sheet
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.options import ReadOptions
 
 X = np.random.default_rng(0).normal([10, 20], 2, (24, 2)).round(2)
@@ -47,7 +46,7 @@ R_TABLE = '"length"\t"width"\t"kind"\n' + "".join(
 def read(tmp_path):
     def run(text, target="kind", classes=(), **options):
         (tmp_path / "in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        given = Dataset(tmp_path / "in.csv", ReadOptions(target, classes, **options))
+        given = labelled_sheet(tmp_path / "in.csv", ReadOptions(target, classes, **options))
         given.said = "".join(f"{line}\n" for line in given.account())
         return given
 
@@ -196,21 +195,19 @@ def test_signs_and_marks_that_carry_meaning_keep_labels_apart(read):
 
 
 @pytest.mark.parametrize("code", [-999, 9999, -1, -99.9])
-def test_a_code_for_gaps_is_noted_and_can_be_given(read, code):
+def test_a_code_for_gaps_is_refused_until_it_is_called_a_gap_or_a_number(read, code):
     text = table(width=np.where(np.arange(24) % 8, X[:, 1], code))
-    assert (
-        f"in 3 cells of width, and is used as a number; if it marks a gap, give --missing={code},"
-        in read(text).said
-    )
+    with pytest.raises(ValueError, match=f"3 cells of width.*--missing={code};.*='not {code}'"):
+        read(text)
     given = read(text, missing=[str(code)])
     assert np.flatnonzero(np.isnan(given.features.X[:, 1])).tolist() == [0, 8, 16]
-    assert "gap" not in given.said + read(CLEAN).said
+    assert read(text, missing=[f"not {code}"]).features.X[8, 1] == code
 
 
 @pytest.mark.parametrize("codes", [(-999, -998), (999, 888)])
 def test_two_codes_for_gaps_do_not_hide_each_other(read, codes):
-    said = read(table(width=[*codes, *codes, *X[4:, 1]])).said
-    assert all(f"--missing={code}," in said for code in codes)
+    with pytest.raises(ValueError, match=f"--missing=(?=.*{codes[0]})(?=.*{codes[1]}).*; if"):
+        read(table(width=[*codes, *codes, *X[4:, 1]]))
 
 
 def test_a_category_that_looks_like_a_gap_is_told(read):
@@ -300,7 +297,7 @@ def test_reading_takes_a_few_times_the_files_size(monkeypatch, tmp_path):
     header = ",".join(f"x{n}" for n in range(10))
     np.savetxt(path := tmp_path / "big.csv", values, "%.6f", ",", header=header, comments="")
     tracemalloc.start()
-    given = Dataset(path, ReadOptions())
+    given = labelled_sheet(path, ReadOptions())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_allclose(given.features.X, values, atol=1e-6)

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.tables.truth import read_truth
+from sslmc_cli.tables.options import ReadOptions
+from sslmc_cli.tables.truth import read_file
 
 TABLE = """\
 id,length,width,kind,p,q,r,topic
@@ -24,7 +25,10 @@ PQR = ["p", "q", "r"]
 def read(tmp_path):
     def run(text=TABLE, target="kind", **keys):
         (tmp_path / "in.csv").write_bytes(text.encode())
-        return read_truth(tmp_path / "in.csv", target, **keys)
+        return read_file(
+            tmp_path / "in.csv",
+            ReadOptions(target, clusters=keys.pop("memberships", ()), in_config=True, **keys),
+        )
 
     return run
 

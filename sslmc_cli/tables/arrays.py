@@ -1,0 +1,113 @@
+"""(X, y) as named columns: a DataFrame, arrays, an .npz file, or a table of scikit-learn's."""
+
+from collections.abc import Collection
+from io import BytesIO
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
+
+from sslmc_cli.errors import InputError, listed, quoted, suggest
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.columns import (
+    MAX_VALUES,
+    SEPARATOR,
+    Column,
+    NamedColumns,
+    NumberColumn,
+    as_cell,
+)
+
+BUNDLED = ("iris", "wine", "breast_cancer", "digits")
+
+
+def _cells(values: Array) -> list[str]:
+    def cell(value: Any) -> str:
+        if value is None or str(value) in ("nan", "<NA>", "NaT"):
+            return ""
+        text = value.decode(errors="replace") if isinstance(value, bytes) else value
+        return (
+            as_cell(float(text)) if isinstance(text, float) else str(text).replace(SEPARATOR, " ")
+        )
+
+    return [cell(value) for value in values.tolist()]
+
+
+def _column(name: str, values: Array) -> Column:
+    if values.dtype.kind not in "mMc":
+        try:
+            return NumberColumn(name, values.astype(float, copy=False))
+        except (ValueError, TypeError):
+            pass
+    column = Column(name, is_text=values.dtype.kind in "mMc")
+    column.extend(_cells(values))
+    return column
+
+
+def _classes(y: Array, listed_classes: Collection[str]) -> Column:
+    """Beside two classes or more, −1 is scikit-learn's mark for a row without one."""
+    cells = _cells(y)
+    names = set(cells) - {"", "None"}  # that word may be a gap that has become text
+    if "-1" in names and len(names) > 2 and "-1" not in listed_classes:
+        cells = ["" if cell == "-1" else cell for cell in cells]
+    column = Column("y", names & set(cells))
+    column.extend(cells)
+    return column
+
+
+class Arrays(NamedColumns):
+    """The columns of a DataFrame have their names, and those of an array their numbers."""
+
+    row_word = "row"
+    idle_options = ("target", "encoding", "decimal")
+
+    def __init__(self, X: Any, y: Any, classes: Collection[str], names: Any = None) -> None:
+        self.frame = X if hasattr(X, "iloc") and hasattr(X, "columns") else None
+        self.has_names, self.keeps_text = hasattr(X, "columns"), self.frame is not None
+        if self.has_names:
+            if len(set(map(str, X.columns))) < len(X.columns):
+                raise InputError("two columns of X have the same name")
+            columns = [_column(str(name), np.asarray(X[name])) for name in X.columns]
+        else:
+            X = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
+            if X.ndim not in (1, 2) or not X.size:
+                raise InputError(f"X must be [row, feature], and has the shape {X.shape}")
+            axes = enumerate(X.reshape(len(X), -1).T)
+            columns = [_column(str(n if names is None else names[n]), own) for n, own in axes]
+        y, rows = np.asarray(y, object), len(X)
+        if y.shape not in ((rows,), (rows, 1)):
+            raise InputError(
+                f"X has {rows:,} rows, and y the shape {y.shape}; give a class for each"
+            )
+        super().__init__(columns, np.arange(rows))
+        self._y = _classes(y.ravel(), classes)
+
+    def target(self, name: str | None, option: str) -> Column:
+        return self._y
+
+
+def from_npz(content: bytes, classes: Collection[str]) -> Arrays:
+    try:
+        if sum(own.file_size for own in ZipFile(BytesIO(content)).infolist()) > 8 * MAX_VALUES:
+            raise InputError(f"past the limit of {MAX_VALUES:,} numbers")
+        stored = np.load(BytesIO(content), allow_pickle=False)
+        if not {"X", "y"} <= set(stored.files):
+            raise InputError(f"it needs the arrays X and y, and has {listed(stored.files)}")
+        X, y = stored["X"], stored["y"]
+    except InputError:
+        raise
+    except Exception as error:  # zipfile, zlib and NumPy each have their own
+        raise InputError(
+            f"this is no whole .npz file of numbers or text ({quoted(error)}); "
+            "use numpy.savez(name, X=X, y=y), with no array of objects"
+        ) from None
+    return Arrays(X, y, classes)
+
+
+def bundled(name: str, classes: Collection[str]) -> Arrays:
+    if name not in BUNDLED:
+        raise InputError(f"scikit-learn bundles no table {quoted(name)}; {suggest(name, BUNDLED)}")
+    from sklearn import datasets
+
+    table = getattr(datasets, f"load_{name}")()
+    return Arrays(table.data, table.target, classes, table.feature_names)

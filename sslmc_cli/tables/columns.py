@@ -1,0 +1,120 @@
+"""What every format gives: named columns of equal length, and notes on how they were read."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import ClassVar
+
+import numpy as np
+
+from sslmc_cli.errors import InputError, quoted, suggest
+from sslmc_cli.models.arrays import Array, Indices
+
+SEPARATOR = "\0"  # which no text file holds
+MAX_COLUMNS = 20_000
+MAX_VALUES = 2**28  # numbers, which take 2 GB
+
+
+class Column:
+    """Blocks of cells, each joined into one string: a string for each cell would take 60 bytes."""
+
+    def __init__(self, name: str, declared: Collection[str] = (), *, is_text: bool = False) -> None:
+        self.name = name
+        self.declared = declared  # its categories, if the format lists them; none is then a gap
+        self.is_text = is_text  # even where a cell looks like a number
+        self.blocks: list[str] = []
+
+    def extend(self, cells: Iterable[str]) -> None:
+        block = SEPARATOR.join(map(str.strip, cells))
+        self.blocks.append(block.replace("\u200b", "").replace("\ufeff", ""))
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(block.split(SEPARATOR) for block in self.blocks)
+
+    def __getitem__(self, row: int) -> str:
+        place, row = divmod(row, self.blocks[0].count(SEPARATOR) + 1)
+        return self.blocks[place].split(SEPARATOR)[row]
+
+    def without(self, words: Collection[str]) -> "Column":
+        """With the cells that hold one of these words emptied."""
+        if not any(word in block for word in words for block in self.blocks):
+            return self
+        column = Column(self.name, self.declared, is_text=self.is_text)
+        for block in self.blocks:
+            column.extend("" if cell in words else cell for cell in block.split(SEPARATOR))
+        return column
+
+    def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
+        """(row, cell) for each cell that is the pattern and no more."""
+        start = 0
+        for block in self.blocks:
+            if pattern.search(block):
+                cells = enumerate(block.split(SEPARATOR), start)
+                yield from ((row, cell) for row, cell in cells if pattern.fullmatch(cell))
+            start += block.count(SEPARATOR) + 1
+
+
+def as_cell(number: float) -> str:
+    return "" if number != number else repr(number).removesuffix(".0")
+
+
+class NumberColumn(Column):
+    """Of a format that holds numbers as such, with NaN for a gap."""
+
+    def __init__(self, name: str, values: Array) -> None:
+        super().__init__(name)
+        self.values = values
+
+    def __iter__(self) -> Iterator[str]:
+        return map(as_cell, self.values.tolist())
+
+    def __getitem__(self, row: int) -> str:
+        return as_cell(self.values[row].item())
+
+
+class NamedColumns:
+    row_word: ClassVar[str] = "line"  # in messages
+    delimiter = ","
+    has_stray_rows = False  # whether totals, units and notes may stand among its rows
+    has_names = True  # or else its columns only have numbers, and all are features
+    unused: Sequence[Column] = ()  # those that the format itself marks as no features
+    idle_options: tuple[str, ...] = ()  # those that the format has no use for
+    keeps_text = False  # whether a user's estimator gets its text as it is
+
+    def __init__(self, columns: Sequence[Column], lines: Indices) -> None:
+        self.columns, self.lines = list(columns), lines
+        self.names = [column.name for column in columns]
+        self.notes: dict[str, list[object]] = {}  # how it was read: a list under each heading
+
+    def note(self, heading: str, items: Sequence[object] | None = None) -> None:
+        """A sentence, or more items for the list under a heading."""
+        if items is None or items:
+            self.notes.setdefault(heading, []).extend(items or ())
+
+    def pass_over(self, rows: Sequence[int] | Array, reason: str) -> Array:
+        """Notes their lines, and returns a mask of the other rows."""
+        self.note(f"lines passed over, {reason}", self.lines[rows].tolist())
+        return ~np.isin(np.arange(len(self.lines)), rows)
+
+    def find(self, name: str, option: str) -> Column:
+        for same in (str, str.casefold):
+            places = [n for n, other in enumerate(self.names) if same(other) == same(name.strip())]
+            if len(places) > 1:
+                raise InputError(f"{option}: {len(places)} columns are named {quoted(name)}")
+            if places:
+                return self.columns[places[0]]
+        raise InputError(f"{option}: no column {quoted(name)}; {suggest(name, self.names)}")
+
+    def check_rows(self, rows: Array) -> None:
+        """Raise InputError if one of these rows of data can be read in two ways."""
+
+    def place(self, row: int) -> str:
+        """For a message."""
+        return f"{self.row_word} {self.lines[row]}"
+
+    def cell(self, column: Column, row: int) -> str:
+        return f"{self.place(row)}: {quoted(column[row])} in {column.name}"
+
+    def target(self, name: str | None, option: str) -> Column | None:
+        """The column of that name, or else the format's own column of classes."""
+        return None if name is None else self.find(name, option)
