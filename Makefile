@@ -16,7 +16,7 @@ COMMAND_TESTS += $(addprefix runner/test_,batch interrupts faults cluster)
 figures: $(VENV)/.base  # the paper's figures, always recomputed
 	$(BIN)/sslmc run --fresh $(FIGURES)
 
-extras: $(VENV)/.fast,learn  # every other bundled config
+extras: $(VENV)/.base  # every other bundled config
 	$(BIN)/sslmc run --fresh $(EXTRAS)
 
 verify: $(VENV)/.base
@@ -68,7 +68,7 @@ $(VENV)/.base: pyproject.toml $(NEEDED_VENV)
 	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
-$(VENV)/.fast,learn $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml $(NEEDED_VENV)
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml $(NEEDED_VENV)
 	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
 	touch $@ $(VENV)/.base
 

@@ -10,7 +10,7 @@ from itertools import permutations
 
 import numpy as np
 from scipy.special import entr, ndtr, softmax
-from timing import INSTALLS, header, in_turns, installs, row, simulated, timed
+from timing import header, in_turns, row, simulated, timed
 
 L_MAX = 20
 POOL = 100
@@ -62,33 +62,29 @@ def largest_z(own, theirs):
     return (np.abs(np.mean(errors, axis=0) - theirs.mean(axis=1)) / stderr).max()
 
 
-def informative(timers):
-    header("K", "NumPy loop, µs", *(t for own in INSTALLS for t in (f"{own}, µs", "ratio")), "z")
+def informative():
+    header("K", "NumPy loop, µs", "sslmc, µs", "ratio", "z")
     for K in (4, 8):
-        ours = config(K, "informative") | {"pool": POOL}
-        runs = {name: partial(timer, simulated, ours) for name, timer in timers.items()}
-        *timings, theirs = in_turns(runs | {"peer": partial(timed, peer, K)}).values()
-        cells = [
-            f"{1e6 * own.seconds / L_MAX:.1f} | **{theirs.seconds / own.seconds:.1f}×**"
-            for own in timings
-        ]
-        z = max(largest_z(own, theirs) for own in timings)
-        row(K, f"{1e6 * theirs.seconds / L_MAX:.1f}", *cells, f"{z:.1f}")
+        ours = partial(timed, simulated, config(K, "informative") | {"pool": POOL})
+        own, theirs = in_turns({"sslmc": ours, "peer": partial(timed, peer, K)}).values()
+        times, z = (
+            (f"{1e6 * each.seconds / L_MAX:.1f}" for each in (theirs, own)),
+            largest_z(own, theirs),
+        )
+        row(K, *times, f"**{theirs.seconds / own.seconds:.1f}×**", f"{z:.1f}")
         if z > MOST_Z:
             sys.exit(f"the methods disagree by more than {MOST_Z} standard errors")
 
 
-def least_sure(timers):
-    header("K", "l_max", "install", "`per_region`, ns", "`least_sure`, ns", "relative")
+def least_sure():
+    header("K", "l_max", "`per_region`, ns", "`least_sure`, ns", "relative")
     for K, l_max in ((4, 50), (30, 150)):
-        for install, timer in timers.items():
-            samplings = ("per_region", "least_sure")
-            runs = {own: partial(timer, simulated, config(K, own, l_max)) for own in samplings}
-            fixed, chosen = (1e9 * own.seconds / l_max for own in in_turns(runs).values())
-            row(K, l_max, install, f"{fixed:,.0f}", f"{chosen:,.0f}", f"**{chosen / fixed:.2f}**")
+        samplings = ("per_region", "least_sure")
+        runs = {own: partial(timed, simulated, config(K, own, l_max)) for own in samplings}
+        fixed, chosen = (1e9 * own.seconds / l_max for own in in_turns(runs).values())
+        row(K, l_max, f"{fixed:,.0f}", f"{chosen:,.0f}", f"**{chosen / fixed:.2f}**")
 
 
 if __name__ == "__main__":
-    with installs() as timers:
-        informative(timers)
-        least_sure(timers)
+    informative()
+    least_sure()

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.special import softmax
 from sklearn.datasets import make_blobs
-from timing import ROUNDS, SSLMC, cost_of, header, installs, row, simulated
+from timing import ROUNDS, SSLMC, cost_of, header, row, simulated, timed
 
 L_MAX = 50
 ROWS = 1000  # with memberships
@@ -49,22 +49,21 @@ def sampled_gaussians(K, folder):
     return {"data": str(file), "target": "kind", "memberships": names}
 
 
-def label_nanoseconds(timer, configs, trials):
+def label_nanoseconds(configs, trials):
     """For each config, less a run of a few trials, whose time is that of reading the table."""
     runs = [(config | RULES, n) for config in configs for n in (trials + FEW_TRIALS, FEW_TRIALS)]
-    rounds = [[timer(simulated, *run, seed)[0] for run in runs] for seed in range(ROUNDS)]
+    rounds = [[timed(simulated, *run, seed)[0] for run in runs] for seed in range(ROUNDS)]
     whole, reading = np.min(rounds, axis=0).reshape(-1, 2).T
     return 1e9 * (whole - reading) / (trials * L_MAX)
 
 
 def labels(folder):
-    header("K", "install", "Gaussians, ns", "table, ns", "relative")
-    with installs() as timers:
-        for K, trials in TRIALS.items():
-            configs = [{"K": K, "delta": 1}, sampled_gaussians(K, folder)]
-            for install, timer in timers.items():
-                paper, table = label_nanoseconds(timer, configs, trials)
-                row(K, install, f"{paper:,.0f}", f"{table:,.0f}", f"**{table / paper:.2f}**")
+    header("K", "Gaussians, ns", "table, ns", "relative")
+    for K, trials in TRIALS.items():
+        paper, table = label_nanoseconds(
+            [{"K": K, "delta": 1}, sampled_gaussians(K, folder)], trials
+        )
+        row(K, f"{paper:,.0f}", f"{table:,.0f}", f"**{table / paper:.2f}**")
 
 
 def fits(folder):

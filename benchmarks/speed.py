@@ -1,8 +1,8 @@
 """sslmc beside the best that other packages offer: one core, both rules, every l, δ = 1.
 
 The peer draws with vectorised NumPy, and solves every trial at every l with lapx's batch solver.
-sslmc runs with its default settings, with numba and without. The methods take turns, in rounds,
-and each is given the CPU time of its best round.
+sslmc runs with its default settings, and for K = 6 to 8 also with `ties: random`. The methods take
+turns, in rounds, and each is given the CPU time of its best round.
 
 With no arguments it runs every case, and draws docs/performance.png. `speed.py 4 8` runs those K.
 """
@@ -14,10 +14,11 @@ from pathlib import Path
 import lap
 import numpy as np
 from scipy.special import ndtr
-from timing import INSTALLS, ROUNDS, header, in_turns, installs, row, simulated, timed
+from timing import ROUNDS, header, in_turns, row, simulated, timed
 
 L_MAX = 50
-CASES = [(K, L_MAX) for K in (*range(2, 13), 20, 100)] + [(20, 200), (100, 1000)]
+CASES = [(K, L_MAX, None) for K in (*range(2, 13), 20, 100)] + [(20, 200, None), (100, 1000, None)]
+CASES += [(K, L_MAX, "random") for K in (6, 7, 8)]
 MOST_Z = 4.5  # over 600 comparisons of skewed errors
 RECHECK = 10  # times the trials, on fresh seeds, for a case that passes MOST_Z
 PEERS_BIAS = np.array([[0.0015], [0]])  # shuffling breaks Voting's ties unevenly
@@ -60,7 +61,7 @@ def largest_z(own, theirs):
 
 
 def disagreement(timings):
-    return max(largest_z(timings[own], timings["lapx"]) for own in INSTALLS)
+    return largest_z(timings["sslmc"], timings["lapx"])
 
 
 def again(run, timing):
@@ -68,11 +69,10 @@ def again(run, timing):
     return timing._replace(results=[run(timing.trials, seed)[1] for seed in seeds])
 
 
-def measure(K, l_max, timers):
+def measure(K, l_max, ties):
     """Each method's nanoseconds for one label of one trial, and how far the methods disagree."""
-    config = {"K": K, "delta": 1, "l_max": l_max}
-    runs = {name: partial(timer, simulated, config) for name, timer in timers.items()}
-    runs["lapx"] = partial(timed, peer, K, l_max)
+    config = {"K": K, "delta": 1, "l_max": l_max, "ties": ties}
+    runs = {"sslmc": partial(timed, simulated, config), "lapx": partial(timed, peer, K, l_max)}
     timings = in_turns(runs)
     nanoseconds = {name: 1e9 * own.seconds / l_max for name, own in timings.items()}
     if disagreement(timings) > MOST_Z:  # an unlucky sample does not return, and a fault grows
@@ -80,19 +80,23 @@ def measure(K, l_max, timers):
     return nanoseconds, disagreement(timings)
 
 
-def draw(times):
-    """times[K][method], for l_max = L_MAX."""
+def draw(ratios):
+    """ratios[ties][K], for l_max = L_MAX."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7.5, 4), layout="constrained")
-    axes, places = figure.subplots(), np.arange(len(times))
-    for install, colour, marker in zip(INSTALLS, ("#0072B2", "#D55E00"), "os", strict=True):
-        ratios = [own["lapx"] / own[install] for own in times.values()]
-        axes.plot(places, ratios, marker=marker, color=colour, label=install.strip("`"))
+    axes, places = figure.subplots(), {K: place for place, K in enumerate(ratios[None])}
+    for (ties, own), colour, marker in zip(
+        ratios.items(), ("#0072B2", "#D55E00"), "os", strict=True
+    ):
+        label = f"ties: {ties}" if ties else "default"
+        axes.plot(
+            [places[K] for K in own], list(own.values()), marker=marker, color=colour, label=label
+        )
     axes.axhline(1, color="0.3", linestyle="--", linewidth=1, label="NumPy and lapx")
     axes.set(xlabel="classes, K", ylabel="times as fast as NumPy and lapx", yscale="log")
-    axes.set_title(f"Default settings, δ = 1, every l up to {L_MAX}, one core")
-    axes.set_xticks(places, list(times))
+    axes.set_title(f"δ = 1, every l up to {L_MAX}, one core")
+    axes.set_xticks(list(places.values()), list(places))
     ticks = [tick for tick in (0.5, 1, 2, 5, 10, 20, 50, 100, 200) if tick < axes.get_ylim()[1]]
     axes.set_yticks(ticks, [f"{tick}×" for tick in ticks])
     axes.minorticks_off()
@@ -103,20 +107,19 @@ def draw(times):
 
 
 def main(chosen):
-    times, worst = {}, 0
-    header("K", "l_max", "lapx, ns", *(t for own in INSTALLS for t in (f"{own}, ns", "ratio")), "z")
-    with installs() as timers:
-        for K, l_max in (case for case in CASES if not chosen or case[0] in chosen):
-            best, z = measure(K, l_max, timers)
-            cells = [f"{best[own]:,.0f} | **{best['lapx'] / best[own]:.1f}×**" for own in INSTALLS]
-            row(K, l_max, f"{best['lapx']:,.0f}", *cells, f"{z:.1f}")
-            worst = max(worst, z)
-            if l_max == L_MAX:
-                times[K] = best
+    ratios, worst = {None: {}, "random": {}}, 0
+    header("K", "l_max", "ties", "lapx, ns", "sslmc, ns", "ratio", "z")
+    for K, l_max, ties in (case for case in CASES if not chosen or case[0] in chosen):
+        best, z = measure(K, l_max, ties)
+        ratio, worst = best["lapx"] / best["sslmc"], max(worst, z)
+        times = (f"{best[name]:,.0f}" for name in ("lapx", "sslmc"))
+        row(K, l_max, ties or "default", *times, f"**{ratio:.1f}×**", f"{z:.1f}")
+        if l_max == L_MAX:
+            ratios[ties][K] = ratio
     if worst > MOST_Z:
         sys.exit(f"the methods disagree by more than {MOST_Z} standard errors")
     if not chosen:
-        draw(times)
+        draw(ratios)
 
 
 if __name__ == "__main__":

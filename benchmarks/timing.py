@@ -5,11 +5,8 @@ import subprocess
 import sys
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
 from itertools import count
-from multiprocessing import get_context
 from threading import Event, Thread
 from typing import NamedTuple
 
@@ -21,8 +18,6 @@ import sslmc_cli
 ROUNDS = 4
 ROUND_SECONDS = 0.3
 LEAST_TRIALS = 30  # or the time would be that of reading the config and building the table
-WARM_UP = {"K": 8, "delta": 1, "l_max": 50, "nRep": 20_000}  # enough work to start numba
-INSTALLS = ("`[fast]`", "default install")
 SSLMC = [sys.executable, "-m", "sslmc_cli"]
 SAMPLE_SECONDS = 0.02  # of memory
 
@@ -49,26 +44,6 @@ def timed(function, *arguments):
         start = time.process_time()
         result = function(*arguments)
         return time.process_time() - start, result
-
-
-def _hide_numba():
-    sys.modules["numba"] = None
-
-
-def _timed_in(process, *arguments):
-    return process.submit(timed, *arguments).result()
-
-
-@contextmanager
-def installs():
-    """For each of INSTALLS, a function like `timed` that works in a process of its own."""
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    spawn = get_context("spawn")
-    with ProcessPoolExecutor(1, spawn) as fast, ProcessPoolExecutor(1, spawn, _hide_numba) as plain:
-        _timed_in(fast, simulated, WARM_UP, WARM_UP["nRep"], 0)
-        timers = [partial(_timed_in, process) for process in (fast, plain)]
-        yield dict(zip(INSTALLS, timers, strict=True))
 
 
 class Timing(NamedTuple):

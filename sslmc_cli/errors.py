@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
-from importlib.util import find_spec
 from inspect import currentframe
 from warnings import warn
 
@@ -53,13 +52,9 @@ class RuleError(RunError):
     """A user's own rule failed. The message holds its traceback."""
 
 
-class MissingExtraError(ImportError):
-    """An optional dependency is not installed. Exit status 2."""
-
-
 def explained(error: Exception) -> tuple[str, int]:
     """The message and the exit status. Only a fault in sslmc itself shows its traceback."""
-    if isinstance(error, InputError | MissingExtraError):
+    if isinstance(error, InputError):
         return str(error), 2
     if isinstance(error, RunError):
         return str(error), 1
@@ -77,15 +72,6 @@ def warn_caller(text: str) -> None:
     while frame and frame.f_back and str(frame.f_globals.get("__name__")).startswith("sslmc_cli."):
         level, frame = level + 1, frame.f_back
     warn(text, stacklevel=level)
-
-
-def install_hint(extra: str) -> str:
-    return f'pip install ".[{extra}]" in the sslmc checkout'
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    if not all(find_spec(module) for module in modules):
-        raise MissingExtraError(f"this needs sslmc[{extra}]: run {install_hint(extra)}")
 
 
 def listed(names: Sequence[object], most: int = 40) -> str:

@@ -1,6 +1,6 @@
 """The one adapter for a user's scikit-learn estimator: it is checked, cloned, sized and seeded.
 
-scikit-learn is an extra, and is imported only when it is needed.
+scikit-learn is slow to import, so that happens only when it is needed.
 """
 
 from collections.abc import Callable

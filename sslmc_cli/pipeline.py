@@ -1,8 +1,9 @@
 """The main job: config → cases → blocks of trials → table → figure."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
@@ -15,18 +16,18 @@ from sslmc_cli.errors import InputError, RuleError, RunError, warn_caller
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.data import ConfigContext
 from sslmc_cli.experiments.methods import MethodRegistry
+from sslmc_cli.result_table import Rows, join
+from sslmc_cli.results.case_rows import with_settings
 from sslmc_cli.results.manifest import StoredConfig, is_manifest, read_manifest
 from sslmc_cli.results.notes import notes_after, opening_notes
 from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result, figure_files
-from sslmc_cli.results.table import with_settings
 from sslmc_cli.results.writing import FORMATS, Destination
 from sslmc_cli.runner.interrupts import handling_interrupts, stop_if_interrupted
-from sslmc_cli.runner.progress import notebook_progress
+from sslmc_cli.runner.progress import below_the_cell
 from sslmc_cli.runner.tasks import TaskResult
 from sslmc_cli.runner.trials import Execution, Runner
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.tables.table import Rows, join
 
 Drawn = tuple[dict[str, bytes], list[str]]  # a figure's files, and its notes
 
@@ -73,8 +74,8 @@ def run_all(
     """
     for note in opening_notes(configs):
         runner.how.note(note)
-    simulations = {name: [case.simulation() for case in configs[name].cases] for name in configs}
-    for estimates in runner.simulate(simulations):  # a few configs at a time
+    jobs = {name: [case.job() for case in configs[name].cases] for name in configs}
+    for estimates in runner.simulate(jobs):  # a few configs at a time
         # runner.map takes a list of calls for each config, and gives their values or its error.
         rows = runner.map({name: _row_calls(configs[name], estimates[name]) for name in estimates})
         tables = {name: _with_table(name, configs[name], own) for name, own in rows}
@@ -178,11 +179,13 @@ def run(
         raise InputError("jobs must be 1 or more, or -1 for all cores")
     name = "result" if isinstance(config, Mapping) else Path(config).stem
     folder = None if out is None else Destination(Path(out), force)
+    ipython = sys.modules.get("IPython")
+    is_in_notebook = hasattr(ipython and ipython.get_ipython(), "kernel")
     # Ctrl-C is ours to handle, unless the caller has a handler of their own.
     is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     with (
         handling_interrupts([signal.SIGINT] if is_usual else []),
-        notebook_progress("sslmc") as report,
+        below_the_cell("sslmc") if is_in_notebook else nullcontext(Execution.progress) as report,
     ):
         loaded = load(config)
         if folder:

@@ -4,6 +4,7 @@ import sys
 from types import SimpleNamespace
 
 from sslmc_cli.figures.signature import UNSIGNED, signed
+from sslmc_cli.runner import progress
 
 # Tests run side by side, so each keeps to one thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -11,7 +12,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import pytest
 from hypothesis import settings
 
-from sslmc_cli.cli import console, main
+from sslmc_cli.cli import main
 from sslmc_cli.runner import blocks
 
 gc.set_threshold(50_000)  # or a twelfth of the time goes on looking for garbage
@@ -23,7 +24,9 @@ settings.load_profile("seeded")
 def cli(monkeypatch, capsys, tmp_path, own_imports):
     """Run the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 3600)  # so that a slow machine says the same
+    monkeypatch.setattr(
+        progress, "FIRST_LINE_SECONDS", 3600
+    )  # so that a slow machine says the same
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["sslmc", *map(str, arguments)])

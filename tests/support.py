@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from contextlib import nullcontext
 from itertools import permutations
 from pathlib import Path
 
@@ -21,7 +20,7 @@ SIGMAS = 4.5
 
 
 def labelled_sheet(path, options):
-    return read_table(path, options, lambda name: nullcontext())
+    return read_table(path, options, lambda name: None)
 
 
 def assert_close(estimate, stderr, expected, expected_stderr=0.0, slack=1e-12):

@@ -1,6 +1,6 @@
 """Which point gets the next label: one chooser a file."""
 
-from sslmc_cli.choosers.at_random import RANDOM
+from sslmc_cli.choosers.base import RANDOM
 from sslmc_cli.choosers.informative import INFORMATIVE
 from sslmc_cli.choosers.least_sure import LEAST_SURE
 from sslmc_cli.choosers.per_class import PER_CLASS
@@ -8,5 +8,3 @@ from sslmc_cli.choosers.per_region import PER_REGION
 
 # The values of `sampling`. A chooser's place here picks its colour and dash.
 CHOOSERS = {own.name: own for own in (RANDOM, LEAST_SURE, PER_REGION, INFORMATIVE, PER_CLASS)}
-# Only these names are closed to a user's function. It wins over a chooser that came later.
-RESERVED_CHOOSERS = ("random", "per_class", "per_region")

@@ -8,8 +8,8 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.real_table import NO_CLASS
 from sslmc_cli.models.split import RowsLeft
-from sslmc_cli.models.table import NO_CLASS
 from sslmc_cli.rules.base import Batch, BlockContext, Needs
 
 
@@ -22,7 +22,7 @@ class Chosen:
     regions: Indices | None = None  # if they were chosen by region
 
 
-class ChooserState(ABC):
+class ChooserState:
     """Follows a chooser through a block. `trials` lists those that have not stopped."""
 
     draws_by: ClassVar[Literal["class", "region", None]] = None  # the groups of in_groups
@@ -31,20 +31,17 @@ class ChooserState(ABC):
         self.block, self.stage1, self.rng = block, block.stage1, rng
         self._left: RowsLeft | None = None  # of a split's pool, where no row is labelled twice
 
-    @abstractmethod
     def choose(self, labels: int, trials: Indices) -> Chosen:
         """So many more points for each trial. Unless it is adaptive, that may be past the last l.
 
-        self.stage1.sizes[region, trial or 1] is the share of the points in each region.
+        By default they are the paper's: independent points of the mixture.
         """
-
-    def observe(self, batch: Batch, trials: Indices) -> None:  # noqa: B027
-        """The label that each trial's point was given. Only an adaptive chooser is told."""
-
-    def at_random(self, labels: int, trials: Indices) -> Chosen:
         if self.stage1.split:
             return self._of_pool(self._rows_left().draw(0, trials, self.rng))
         return Chosen(*self.stage1.true.draw(self.rng, (labels, len(trials))))
+
+    def observe(self, batch: Batch, trials: Indices) -> None:
+        """The label that each trial's point was given. Only an adaptive chooser is told."""
 
     def in_groups(self, groups: Indices, trials: Indices) -> Chosen:
         """A random point of each of the classes or regions groups[label, trial]."""
@@ -116,40 +113,60 @@ class Chooser(ABC):
         return None
 
 
+class AtRandom(Chooser):
+    """`sampling: random`: the paper's labelled set."""
+
+    uses_clusters = False
+
+    def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
+        return ChooserState(block, rng)
+
+    def class_weights(self, priors: Array) -> Array:
+        return np.ones(len(priors))
+
+
+RANDOM = AtRandom("random")
+
+
 @dataclass(frozen=True)
-class FromPool(Chooser):
+class AmongCandidates(Chooser):
     """Picks one of some fresh unlabelled points."""
 
-    pool: int = 100
+    candidates: int = 100
 
     is_adaptive = True
     is_uniform_in_region = False
 
 
-class PoolState(ChooserState):
-    def __init__(self, block: BlockContext, rng: np.random.Generator, pool: int) -> None:
+class CandidatesState(ChooserState, ABC):
+    def __init__(self, block: BlockContext, rng: np.random.Generator, candidates: int) -> None:
         super().__init__(block, rng)
-        self.pool = min(pool, len(block.stage1.split.pool.x)) if block.stage1.split else pool
+        self.candidates = (
+            min(candidates, len(block.stage1.split.pool.x)) if block.stage1.split else candidates
+        )
 
     @abstractmethod
     def groups(self, trials: Indices) -> list[Indices]:
-        """The trials, in groups whose pools fit in memory."""
+        """The trials, in groups whose candidates fit in memory."""
 
     @abstractmethod
     def pick(self, points: Array, trials: Indices) -> Indices:
-        """[trial]: a place among points[pool, trial]. Their classes are not shown."""
+        """[trial]: a place among points[candidate, trial]. Their classes are not shown."""
 
     def choose(self, labels: int, trials: Indices) -> Chosen:
         if self.stage1.split:
             left, groups = self._rows_left(), self.groups(trials)
-            rows = [left.pick(self.pool, partial(self.pick, trials=g), g, self.rng) for g in groups]
+            rows = [
+                left.pick(self.candidates, partial(self.pick, trials=g), g, self.rng)
+                for g in groups
+            ]
             return self._of_pool(np.concatenate(rows))
         classes, points = [], []
         for group in self.groups(trials):
-            pool_classes, pool = self.stage1.true.draw(self.rng, (self.pool, len(group)))
-            picked = self.pick(pool, group), np.arange(len(group))
-            classes.append(pool_classes[picked])
-            points.append(pool[picked])
+            drawn_classes, drawn = self.stage1.true.draw(self.rng, (self.candidates, len(group)))
+            picked = self.pick(drawn, group), np.arange(len(group))
+            classes.append(drawn_classes[picked])
+            points.append(drawn[picked])
         return Chosen(np.concatenate(classes)[None], np.concatenate(points)[None])
 
 

@@ -1,4 +1,4 @@
-"""`sampling: informative`: the point of a pool that tells most about the match, H(P q) − H(q).
+"""`sampling: informative`: the candidate that tells most about the match, H(P q) − H(q).
 
 q_j is the chance of a label under component j, and P the posterior of the pairs. Once a match is
 nearly sure the two entropies agree in most digits, so they are not subtracted. With the classes
@@ -13,34 +13,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sslmc_cli.choosers.base import ChooserState, FromPool, PoolState
+from sslmc_cli.choosers.base import AmongCandidates, CandidatesState, ChooserState
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, BlockContext
 from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS, MatchPosterior
-from sslmc_cli.solvers.subsets import with_label_noise
+from sslmc_cli.solvers.posterior import with_label_noise
 
-TILE_VALUES = 1 << 15  # components × pool × trials in one pass, so that it stays in the cache
+TILE_VALUES = 1 << 15  # components × candidate × trials in one pass, so that it stays in the cache
 LEAST_RATIO = 1e-6  # u stays above 0, whatever the rounding
 NEGLIGIBLE = 1e-18  # a chance; the product of two is still a normal number in single precision
 ROUNDING = 1e-5  # of the information, in single precision
-POOL_VALUES = 1 << 18  # scored at once
+CANDIDATE_VALUES = 1 << 18  # scored at once
 
 
 def most_informative(pairs: Array, log_joint: Array, noise: float) -> Indices:
-    """[trial]: a place in the pool.
+    """[trial]: a place among the candidates.
 
-    pairs is [class, component, trial], and log_joint [component, pool, trial], finite.
+    pairs is [class, component, trial], and log_joint [component, candidate, trial], finite.
     """
-    K, pool, trials = log_joint.shape
+    K, count, trials = log_joint.shape
     change, chosen = _change(pairs), np.empty(trials, np.intp)
-    size = max(1, TILE_VALUES // (K * pool))
+    size = max(1, TILE_VALUES // (K * count))
     for start in range(0, trials, size):
         part = slice(start, start + size)
         chance, log_chance = _chances(log_joint[..., part].swapaxes(1, 2), noise)
         information = _information(change[part], chance, log_chance)
         most = information.max(axis=1)
         rounding = ROUNDING * (np.abs(most) + np.abs(change[part]).max(axis=(1, 2)) / 10)
-        # The pool is in a random order, so the first of equally good points is any of them.
+        # The candidates are in a random order, so the first of equally good points is any of them.
         chosen[part] = (information >= (most - rounding)[:, None]).argmax(axis=1)
     return chosen
 
@@ -57,7 +57,7 @@ def _change(pairs: Array) -> Array:
 
 
 def _chances(log_joint: Array, noise: float) -> tuple[Array, Array]:
-    """q and its logarithm, as [component, trial, pool] like log_joint."""
+    """q and its logarithm, as [component, trial, candidate] like log_joint."""
     relative = log_joint.copy(order="C")
     relative -= relative.max(axis=0)
     least = np.full(relative.shape[1:], np.log(NEGLIGIBLE), relative.dtype)  # a scalar is slower
@@ -73,7 +73,7 @@ def _chances(log_joint: Array, noise: float) -> tuple[Array, Array]:
 
 
 def _information(change: Array, chance: Array, log_chance: Array) -> Array:
-    """[trial, pool], in nats."""
+    """[trial, candidate], in nats."""
     shift = np.empty_like(chance)
     np.matmul(change, chance.swapaxes(0, 1), out=shift.swapaxes(0, 1))
     ratio = shift / chance
@@ -88,14 +88,14 @@ def _information(change: Array, chance: Array, log_chance: Array) -> Array:
     return -shift.sum(axis=0)
 
 
-class _InformativeState(PoolState):
-    def __init__(self, block: BlockContext, rng: np.random.Generator, pool: int) -> None:
-        super().__init__(block, rng, pool)
+class _InformativeState(CandidatesState):
+    def __init__(self, block: BlockContext, rng: np.random.Generator, candidates: int) -> None:
+        super().__init__(block, rng, candidates)
         self._posterior = MatchPosterior(block)
 
     def groups(self, trials: Indices) -> list[Indices]:
         axes = max((self.stage1.K, *self.stage1.true.point_shape))
-        size = max(1, POOL_VALUES // (self.pool * axes))
+        size = max(1, CANDIDATE_VALUES // (self.candidates * axes))
         return [trials[start : start + size] for start in range(0, len(trials), size)]
 
     def pick(self, points: Array, trials: Indices) -> Indices:
@@ -107,13 +107,13 @@ class _InformativeState(PoolState):
 
 
 @dataclass(frozen=True)
-class Informative(FromPool):
+class Informative(AmongCandidates):
     """It trusts the believed model, and is surest where that is most wrong."""
 
     needs = POSTERIOR_NEEDS
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
-        return _InformativeState(block, rng, self.pool)
+        return _InformativeState(block, rng, self.candidates)
 
 
 INFORMATIVE = Informative("informative")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sslmc_cli.choosers.base import ChooserState, FromPool, PoolState
+from sslmc_cli.choosers.base import AmongCandidates, CandidatesState, ChooserState
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, BlockContext
 from sslmc_cli.rules.own import UserView
@@ -22,15 +22,15 @@ class Pool:
     """[trial, pool, M]: log(η_j f_j(x)) under the learnt model, up to a constant for each point."""
 
 
-class _OwnState(PoolState):
+class _OwnState(CandidatesState):
     def __init__(
         self, block: BlockContext, rng: np.random.Generator, chooser: "OwnChooser"
     ) -> None:
-        super().__init__(block, rng, chooser.pool)
+        super().__init__(block, rng, chooser.candidates)
         self._function, self._view = chooser.function, UserView(block, stream(rng, "own chooser"))
 
     def groups(self, trials: Indices) -> list[Indices]:
-        return list(self._view.calls(trials, self.pool))
+        return list(self._view.calls(trials, self.candidates))
 
     def pick(self, points: Array, trials: Indices) -> Indices:
         l, pool = self._view.history.labels, Pool(*self._view.scored(points, trials))
@@ -50,7 +50,7 @@ class _OwnState(PoolState):
 
 
 @dataclass(frozen=True)
-class OwnChooser(FromPool):
+class OwnChooser(AmongCandidates):
     function: UserFunction = field(kw_only=True)
 
     is_users = True

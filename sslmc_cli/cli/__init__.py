@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 import sslmc_cli
-from sslmc_cli.cli import experiments, labelling, plan, theory
-from sslmc_cli.cli.console import complain, output_failures, progress, say
+from sslmc_cli.cli import experiments, label, plan, theory
+from sslmc_cli.cli.console import complain, output_failures, say, showing_progress
 from sslmc_cli.errors import explained
 from sslmc_cli.runner.interrupts import SIGNALS, handling_interrupts
 
@@ -28,8 +28,8 @@ for command in (
     theory.verify,
     theory.lk,
     plan.plan,
-    labelling.label,
-    labelling.suggest,
+    label.label,
+    label.suggest,
 ):
     app.command()(command)
 
@@ -49,7 +49,7 @@ def _options(
     ] = False,
 ) -> None:
     """How many labels does it take to name K clusters, and how are they best used?"""
-    context.with_resource(progress(str(context.invoked_subcommand)))  # no command is ever silent
+    context.with_resource(showing_progress(str(context.invoked_subcommand)))
 
 
 def _status() -> int:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sslmc_cli.cli.console import complain, progress, say, say_note, say_table
+from sslmc_cli.cli.console import begin_step, complain, say, say_note, say_table
 from sslmc_cli.errors import InputError, about, explained
 
 if TYPE_CHECKING:
@@ -125,24 +125,22 @@ def run(
     folder = Destination(out, force)
     folder.prepare(loaded, rules or ())
     wait = NO_WORKER_SECONDS if wait is None else wait
-    with progress(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs") as report:
-        how = Execution(
-            jobs, scheduler, folder.checkpoints, fresh, report, complain, say_note, wait
-        )
-        with closing(Runner(how)) as runner:
-            status = _follow(pipeline.run_all(loaded, runner, folder), list(loaded), runner)
+    report = begin_step(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs")
+    how = Execution(jobs, scheduler, folder.checkpoints, fresh, report, complain, say_note, wait)
+    with closing(Runner(how)) as runner:
+        status = _follow(pipeline.run_all(loaded, runner, folder), list(loaded), runner)
     raise typer.Exit(status)
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("configs")) -> None:
     """Write the bundled configs to DIR. Files that are there already are kept."""
     from sslmc_cli.config.sources import bundled_configs
-    from sslmc_cli.tables.files import prepare_folder, replace_files
+    from sslmc_cli.files import prepare_folder, replace_files
 
     prepare_folder(folder)
     bundled = bundled_configs()
     new = {name: file.read_bytes() for name, file in bundled.items() if not lexists(folder / name)}
-    replace_files(folder, new)
+    replace_files({folder / name: data for name, data in new.items()})
     kept = f"; kept {len(bundled) - len(new)} that were there" if len(new) < len(bundled) else ""
     say(f"wrote {len(new)} files to {folder}{kept}")
 
@@ -172,9 +170,9 @@ def plot(
 
     with about("--format"):
         suffixes = [chosen(suffix.strip(". "), FORMATS) for suffix in formats.split(",")]
-    with progress(table.stem):
-        settings = read_overrides(overrides or [])
-        files, notes = redraw(table, suffixes, settings, styles or [], force=force)
+    begin_step(table.stem)
+    settings = read_overrides(overrides or [])
+    files, notes = redraw(table, suffixes, settings, styles or [], force=force)
     for note in notes:
         say_note(note)
     say(f"wrote {', '.join(map(str, files))}")

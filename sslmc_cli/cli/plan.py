@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sslmc_cli.cli.console import progress, say, say_note, say_table
+from sslmc_cli.cli.console import begin_step, say, say_note, say_table
 from sslmc_cli.cli.experiments import Overrides, Rules, method_registry
 from sslmc_cli.cli.theory import Priors, prior_list
 from sslmc_cli.errors import InputError, about
 
 if TYPE_CHECKING:
+    from sslmc_cli.result_table import Table
     from sslmc_cli.results.result import ExperimentConfig
-    from sslmc_cli.tables.table import Table
 
 MOST_ADVISED = 10**9  # trials
 NAMES = {"floor": "floor", "bayes_error": "Bayes error"}
@@ -21,7 +21,7 @@ NAMES = {"floor": "floor", "bayes_error": "Bayes error"}
 
 def _error_targets(text: str) -> list[float]:
     from sslmc_cli.config.fields import in_range
-    from sslmc_cli.config.numbers import items, number
+    from sslmc_cli.config.typed_numbers import items, number
 
     with about("--error"):
         targets = (in_range(item, number(item), 1e-100, 1) for item in items(text.strip("[] ")))
@@ -58,7 +58,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
 
 def _say_answers(config: "ExperimentConfig", table: "Table") -> None:
     from sslmc_cli.config.fields import caption, differing
-    from sslmc_cli.results.table import split
+    from sslmc_cli.results.case_rows import split
 
     swept = set(differing(config.cases)) - {"name", "methods"}
     for case, rows in split(table, config.cases):
@@ -101,23 +101,23 @@ def plan(
     """Print the labels that each rule needs to reach a target."""
     if excess is not None and error is not None:
         raise InputError("give either --excess or --error")
-    with progress("plan") as report:
-        from sslmc_cli.cli.plan_config import load_plan
-        from sslmc_cli.config.sources import TypedText, read_overrides, read_value
-        from sslmc_cli.pipeline import compute
-        from sslmc_cli.runner.trials import Execution
+    report = begin_step("plan")
+    from sslmc_cli.cli.plan_config import load_plan
+    from sslmc_cli.config.sources import TypedText, read_overrides, read_value
+    from sslmc_cli.pipeline import compute
+    from sslmc_cli.runner.trials import Execution
 
-        settings: dict[str, Any] = {}
-        for flag, text in {"K": K, "delta": delta, "sigma": sigma, "bias": bias}.items():
-            if text:
-                settings[TypedText.at(flag, f"--{flag}")] = read_value(flag, text, f"--{flag}")
-        if excess is not None:
-            settings[TypedText.at("target_excess", "--excess")] = read_value("", excess, "--excess")
-        if priors:
-            with about("--priors"):
-                settings[TypedText.at("priors", "--priors")] = prior_list(priors)
-        settings |= read_overrides(overrides or [])
-        errors = [] if error is None else _error_targets(error)
-        loaded = load_plan(config, settings, errors, method_registry(rules), say_note)
-        result = compute(loaded, Execution(progress=report, note=say_note))
+    settings: dict[str, Any] = {}
+    for flag, text in {"K": K, "delta": delta, "sigma": sigma, "bias": bias}.items():
+        if text:
+            settings[TypedText.at(flag, f"--{flag}")] = read_value(flag, text, f"--{flag}")
+    if excess is not None:
+        settings[TypedText.at("target_excess", "--excess")] = read_value("", excess, "--excess")
+    if priors:
+        with about("--priors"):
+            settings[TypedText.at("priors", "--priors")] = prior_list(priors)
+    settings |= read_overrides(overrides or [])
+    errors = [] if error is None else _error_targets(error)
+    loaded = load_plan(config, settings, errors, method_registry(rules), say_note)
+    result = compute(loaded, Execution(progress=report, note=say_note))
     _say_answers(loaded, result.table)

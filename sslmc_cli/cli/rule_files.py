@@ -9,8 +9,9 @@ from types import ModuleType
 from typing import Any
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.rules import RESERVED
+from sslmc_cli.experiments.methods import BUILT_IN_NAMES
 from sslmc_cli.rules.own_classifier import is_classifier_like
+from sslmc_cli.runner.pickling import is_local
 
 
 def _module_name(path: Path) -> str:
@@ -47,11 +48,11 @@ def functions_in(files: Iterable[Path]) -> dict[str, Any]:
     for file in files:
         module = _load(file)
         for name, value in vars(module).items():
-            is_imported = (
-                callable(value) and getattr(value, "__module__", module.__name__) != module.__name__
+            home = getattr(value, "__module__", None) or ""
+            # As by `from numpy.random import random`, which is not meant as a chooser.
+            is_borrowed = (
+                callable(value) and name in BUILT_IN_NAMES and not is_local(sys.modules.get(home))
             )
-            if (callable(value) or is_classifier_like(value)) and not (
-                is_imported and name in RESERVED
-            ):
+            if (callable(value) or is_classifier_like(value)) and not is_borrowed:
                 functions[name] = value
     return functions

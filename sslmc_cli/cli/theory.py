@@ -31,7 +31,7 @@ def verify() -> None:
 
 
 def prior_list(text: str) -> list[Any]:
-    from sslmc_cli.config.numbers import items
+    from sslmc_cli.config.typed_numbers import items
 
     return items(text.strip("[] "), always_split=True)
 
@@ -42,7 +42,7 @@ def lk(
     priors: Priors = None,
 ) -> None:
     """Print l_K, the expected number of labels until K − 1 classes are seen."""
-    from sslmc_cli.config.numbers import count, number
+    from sslmc_cli.config.typed_numbers import count, number
     from sslmc_cli.models.priors import rounding_notes
     from sslmc_cli.theory.min_labels import min_labels
 

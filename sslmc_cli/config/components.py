@@ -4,8 +4,8 @@ from math import inf
 from typing import Any
 
 from sslmc_cli.config.fields import kind, list_of, spelling
-from sslmc_cli.config.numbers import as_sequence, is_infinite, items, number
 from sslmc_cli.config.sources import PlacedError
+from sslmc_cli.config.typed_numbers import as_sequence, is_infinite, items, number
 from sslmc_cli.errors import InputError, suggest
 from sslmc_cli.models.base import Component
 from sslmc_cli.models.priors import normalised

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema
 
-from sslmc_cli.config.numbers import count, is_infinite, items, number
 from sslmc_cli.config.sources import PlacedError
+from sslmc_cli.config.typed_numbers import count, is_infinite, items, number
 from sslmc_cli.errors import InputError, quoted, suggest
-from sslmc_cli.tables.table import plain
+from sslmc_cli.result_table import plain
 
 MAX_TEXT = 500
 

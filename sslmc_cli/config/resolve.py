@@ -11,8 +11,8 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import ValidationError
 
 from sslmc_cli.config.fields import BaseFigureSettings, CaseSettings, Settings, chosen, spelling
-from sslmc_cli.config.numbers import as_sequence, items
 from sslmc_cli.config.sources import duplicate
+from sslmc_cli.config.typed_numbers import as_sequence, items
 from sslmc_cli.errors import InputError, SettingError, quoted, suggest
 
 # The paper's symbols, and the argument names of its Mathematica package.

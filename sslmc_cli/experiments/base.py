@@ -1,13 +1,13 @@
 """What every experiment has: cases, which give rows and notes, and the settings of a figure."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Self, TypeVar
+from typing import Annotated, ClassVar, TypeVar
 
 from sslmc_cli.config.fields import TEXT, CaseSettings
 from sslmc_cli.figures.settings import FigureSettings
-from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.result_table import Rows, Table
+from sslmc_cli.runner.blocks import Job
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.tables.table import Rows, Table
 from sslmc_cli.tables.truth import LoadedTable
 
 
@@ -50,7 +50,7 @@ class Case(CaseSettings):
     name: Annotated[str | None, *TEXT] = None
     """A name for the case, which titles its panel."""
 
-    def simulation(self) -> Simulation | None:
+    def job(self) -> Job | None:
         return None
 
     def rows(self, estimates: Estimates | None) -> Rows:
@@ -68,11 +68,6 @@ class Case(CaseSettings):
         return []
 
     @property
-    def solver_name(self) -> str | None:
-        """The solver on which its numbers depend, if they depend on one."""
-        return None
-
-    @property
     def libraries(self) -> dict[str, str]:
         """The versions of those that decide its numbers, beside NumPy and SciPy."""
         return {}
@@ -81,10 +76,6 @@ class Case(CaseSettings):
     def tables(self) -> dict[str, LoadedTable]:
         """Those that it reads, by their names."""
         return {}
-
-    def with_solver(self, name: str) -> Self:
-        """The same case on that solver, to repeat a stored result."""
-        return self
 
 
 C = TypeVar("C", bound=Case)

@@ -12,12 +12,12 @@ from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS
 from sslmc_cli.experiments.settings import WithLabels, WithModel, WithTrials
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.models.spec import build
+from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.runner.blocks import Job
 from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS, deepest_monte_carlo
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory import bounds, exponents
 
 BOUNDS = ("log10_upper", "log10_lower", "log10_lower_printed", "log10_lemma2")
@@ -42,20 +42,11 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
         return self
 
     @property
-    def solver_name(self) -> str | None:
-        return self._curve.solver_name
-
-    def with_solver(self, name: str) -> Self:
-        case = self.model_copy()
-        case._curve = self._curve.with_solver(name)
-        return case
-
-    @property
     def row_count(self) -> int:
         return self._curve.row_count
 
-    def simulation(self) -> Simulation:
-        return self._curve.simulation()
+    def job(self) -> Job:
+        return self._curve.job()
 
     def _slopes(self, rule: Rule) -> tuple[float, float]:
         """The exponent that these l can show, and the one that decides in the end."""

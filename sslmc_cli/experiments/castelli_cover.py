@@ -12,10 +12,10 @@ from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import few_failures
 from sslmc_cli.experiments.settings import DISTANCE, WithLabels, WithTrials, worst_stderr
 from sslmc_cli.figures.settings import FigureSettings
-from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.result_table import Rows
+from sslmc_cli.runner.blocks import Job
 from sslmc_cli.simulation.castelli_cover import BLOCK_SIZE, EXCESS, excess_curve, excess_limits
 from sslmc_cli.simulation.moments import Estimates, interval
-from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
 LEAST_DELTA, MOST_DELTA = 0.001, 30
@@ -37,10 +37,10 @@ class CastelliCoverCase(WithTrials, WithLabels):
             raise SettingError("delta", f"must lie between {LEAST_DELTA} and {MOST_DELTA} here")
         return self
 
-    def simulation(self) -> Simulation:
+    def job(self) -> Job:
         model, known = TwoGaussians(self.eta, self.delta), self.correspondence == "known"
         limits = {EXCESS: excess_limits(model, known, self.ls, self.u)}
-        return self.simulated(
+        return self.job_of(
             partial(excess_curve, model, known, self.ls, self.u),
             stream_key=model.stream_key,
             block_size=BLOCK_SIZE,

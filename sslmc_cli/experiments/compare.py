@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import model_validator
 
 from sslmc_cli.config.fields import choice, in_range, kind, real, spelling, whole
-from sslmc_cli.config.numbers import count, count_beside_K
+from sslmc_cli.config.typed_numbers import count, count_beside_K
 from sslmc_cli.errors import SettingError, listed
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import (
@@ -19,26 +19,28 @@ from sslmc_cli.experiments.curve_rows import (
     stacked,
     tie_notes,
 )
-from sslmc_cli.experiments.error import MAX_POOL, ErrorCase
+from sslmc_cli.experiments.error import MAX_CANDIDATES, ErrorCase
 from sslmc_cli.experiments.methods import METHOD
 from sslmc_cli.experiments.settings import LABEL_COUNTS, MAX_COUNT, MAX_K
 from sslmc_cli.figures.settings import CompareFigureSettings
-from sslmc_cli.learners.held_out import HeldOut
+from sslmc_cli.models.real_table import TableData
 from sslmc_cli.models.spec import MixtureSpec
-from sslmc_cli.models.table import TableData
+from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import CLASSIFIERS, RULES
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.rules.own_classifier import OwnClassifier
 from sslmc_cli.simulation.moments import Estimates, Name, TrialBounds
 from sslmc_cli.simulation.scenario import Measurements
-from sslmc_cli.tables.table import Rows
+from sslmc_cli.stage1.held_out import HeldOut
 
 L_PER_K = (1, 2, 5, 10)
 MIXTURES_POOL = 1000
 
 
 def _pool(value: Any) -> int | str:
-    return "all" if spelling(str(value)) == "all" else in_range(value, count(value), 1, MAX_POOL)
+    return (
+        "all" if spelling(str(value)) == "all" else in_range(value, count(value), 1, MAX_CANDIDATES)
+    )
 
 
 class CompareCase(ErrorCase):
@@ -203,7 +205,7 @@ class CompareCase(ErrorCase):
             if share := estimates["unconverged", rule.name].mean.mean():
                 text = f"{rule} did not converge in {share:.2%} of its fits, which count"
                 notes.append(Note("unconverged classifier", text))
-        return notes + (tie_notes(self.methods, rows["nRep"]) if self.solver_name else [])
+        return notes + tie_notes(self.scenario, self.methods, rows["nRep"])
 
 
 EXPERIMENT = Experiment(CompareCase, CompareFigureSettings, ())

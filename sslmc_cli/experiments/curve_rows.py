@@ -7,16 +7,16 @@ import numpy as np
 from sslmc_cli.choosers.informative import Informative
 from sslmc_cli.choosers.per_class import PER_CLASS
 from sslmc_cli.experiments.base import Note
-from sslmc_cli.learners.clusterer import SAMPLE_ROWS
-from sslmc_cli.learners.memberships import GivenClusters
-from sslmc_cli.learners.wrong_model import WrongModel
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.result_table import Rows
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.monte_carlo import LEARNER, MonteCarlo
 from sslmc_cli.simulation.scenario import Scenario
-from sslmc_cli.solvers.averaged_ties import AveragedTies
-from sslmc_cli.tables.table import Rows
+from sslmc_cli.solvers.base import AVERAGED_TIES
+from sslmc_cli.stage1.clusterer import SAMPLE_ROWS
+from sslmc_cli.stage1.memberships import GivenClusters
+from sslmc_cli.stage1.wrong_model import WrongModel
 
 MATERIAL = 0.1  # a smaller change leaves what a reader concludes as it is
 
@@ -176,16 +176,16 @@ def sample_notes(scenario: Scenario, labels: float) -> list[Note]:
     return [Note("small sample", text)] if labels > most else []
 
 
-def tie_notes(rules: Sequence[Rule], trials: float) -> list[Note]:
+def tie_notes(scenario: Scenario, rules: Sequence[Rule], trials: float) -> list[Note]:
     """With random ties, once there are so many trials that a rule's bias could show."""
     return [
         Note(
             "tie bias",
             f"with ties: random, {rule} can be off by up to {stderrs:.2g} standard errors beyond "
-            f"its interval; ties: average has no such bias, for K ≤ {AveragedTies.max_classes}",
+            f"its interval; ties: average has no such bias, for K ≤ {AVERAGED_TIES.max_classes}",
         )
         for rule in rules
-        if (stderrs := rule.random_tie_bias * trials**0.5) > 1
+        if scenario.solver != AVERAGED_TIES and (stderrs := rule.random_tie_bias * trials**0.5) > 1
     ]
 
 

@@ -13,17 +13,17 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
 
 from sslmc_cli.config.fields import TEXT, choice, chosen, kind, whole, whole_or_infinite
-from sslmc_cli.config.numbers import as_sequence, count_beside_K
 from sslmc_cli.config.sources import TypedText
-from sslmc_cli.errors import InputError, SettingError, require_extra
+from sslmc_cli.config.typed_numbers import as_sequence, count_beside_K
+from sslmc_cli.errors import InputError, SettingError
 from sslmc_cli.estimators import check_clusterer
 from sslmc_cli.experiments.methods import MethodRegistry
 from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithModel
-from sslmc_cli.learners import BUILT_IN
-from sslmc_cli.learners.base import TableLearner
-from sslmc_cli.learners.clusterer import Clusterer, FittedClusters
-from sslmc_cli.learners.memberships import GivenClusters
-from sslmc_cli.models.table import NO_CLASS
+from sslmc_cli.models.real_table import NO_CLASS
+from sslmc_cli.stage1 import BUILT_IN
+from sslmc_cli.stage1.base import TableLearner
+from sslmc_cli.stage1.clusterer import Clusterer, FittedClusters
+from sslmc_cli.stage1.memberships import GivenClusters
 from sslmc_cli.tables.arrays import Arrays, bundled
 from sslmc_cli.tables.labels import MAX_CLASSES
 from sslmc_cli.tables.options import ReadOptions
@@ -104,7 +104,6 @@ class ConfigContext:
 
 def _read_table(source: NamedObject, options: ReadOptions) -> LoadedTable:
     if source.name.lower().startswith(BUNDLED_PREFIX):
-        require_extra("learn", "sklearn")
         name = source.name.partition(":")[2].strip().lower()
         return read_truth(bundled(name, options.classes), options)
     if not isinstance(path := source.value, Path):
@@ -134,7 +133,6 @@ def _learner(value: Any, info: ValidationInfo) -> NamedObject:
             return NamedObject(chosen(value, BUILT_IN))
         except InputError as error:
             raise InputError(f"{error} (from Python, also a scikit-learn clusterer)") from None
-    require_extra("learn", "sklearn")
     check_clusterer(value)
     if len(name := " ".join(repr(value).replace(",", " ").split())) > LONGEST_NAME:
         steps = getattr(value, "steps", [("", value)])
@@ -267,7 +265,6 @@ class WithData(WithModel):
         self.K = K
 
     def _fitted(self, learner: NamedObject, scale: str) -> TableLearner:
-        require_extra("learn", "sklearn")
         if self.K > MOST_FITTED_CLASSES:
             problem = f"{self.K:,} classes are past the limit of {MOST_FITTED_CLASSES:,}"
             raise SettingError("target" if self.data else "K", f"{problem} with a learner")

@@ -8,8 +8,8 @@ from sslmc_cli.config.fields import whole
 from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.experiments.settings import MAX_K, WithLabels
 from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.result_table import Rows
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.bounds import disjoint_error
 
 

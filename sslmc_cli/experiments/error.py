@@ -8,8 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import PrivateAttr, model_validator
 
-from sslmc_cli.choosers.at_random import RANDOM
-from sslmc_cli.choosers.base import Chooser, FromPool
+from sslmc_cli.choosers.base import RANDOM, AmongCandidates, Chooser
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import FLAG, choice, real, whole
 from sslmc_cli.errors import SettingError
@@ -26,30 +25,27 @@ from sslmc_cli.experiments.settings import (
     weights,
 )
 from sslmc_cli.figures.settings import ErrorFigureSettings
-from sslmc_cli.learners.base import Learner
-from sslmc_cli.learners.finite_u import FiniteU
-from sslmc_cli.learners.true_model import TrueModel
-from sslmc_cli.learners.wrong_model import WrongModel
 from sslmc_cli.models.base import Component
 from sslmc_cli.models.priors import rounding_notes
+from sslmc_cli.models.real_table import TableData
 from sslmc_cli.models.spec import MixtureSpec
-from sslmc_cli.models.table import TableData
+from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.runner.blocks import Job
 from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS
 from sslmc_cli.simulation.labelling import Annotator
 from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain
 from sslmc_cli.simulation.scenario import Measurements, Scenario
 from sslmc_cli.simulation.shared_fits import FEWEST_TO_STOP, SharedFits
-from sslmc_cli.solvers.averaged_ties import AveragedTies
-from sslmc_cli.solvers.base import Solver
-from sslmc_cli.solvers.selection import SOLVERS, solver_for
-from sslmc_cli.tables.table import Rows
+from sslmc_cli.solvers.base import AVERAGED_TIES, SOLVERS, Solver
+from sslmc_cli.stage1.base import Learner, TrueModel
+from sslmc_cli.stage1.finite_u import FiniteU
+from sslmc_cli.stage1.wrong_model import WrongModel
 
 AVERAGED_BY_DEFAULT = 8
-MAX_POOL = 100_000
+MAX_CANDIDATES = 100_000
 EVERY_ROW = sys.maxsize
 WRONG_MODEL_KEYS = ("bias", "learnt", "learnt_priors")
 
@@ -74,12 +70,12 @@ class ErrorCase(WithTrials, WithLabels, WithData):
     """The chance that a label is replaced by one of the other classes."""
     sampling: Annotated[Chooser, *SAMPLING] = RANDOM
     """Which points get labels: random ones, rounds by class or region, or each chosen in turn."""
-    pool: Annotated[int | str, *whole(1, MAX_POOL)] = FromPool.pool
+    pool: Annotated[int | str, *whole(1, MAX_CANDIDATES)] = AmongCandidates.candidates
     """The fresh points from which informative, or a chooser of your own, picks each one."""
     mismatch: Annotated[bool, *FLAG] = False
     """Also report how often the whole match is not the true one."""
 
-    _solver: Solver = PrivateAttr(AveragedTies())
+    _solver: Solver = PrivateAttr(AVERAGED_TIES)
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
@@ -90,7 +86,7 @@ class ErrorCase(WithTrials, WithLabels, WithData):
             problem = f"must be below (K − 1)/K = {most:.4g}, at which a label says nothing"
             raise SettingError("label_noise", problem)
         self._choose_methods()
-        self._solver = solver_for(ties := self.ties or self.default_ties)
+        self._solver = SOLVERS[ties := self.ties or self.default_ties]
         if not self.holds_out:  # there, a column would say only that the tables differ in K
             self.ties = ties
         self._check_scenario()
@@ -168,7 +164,9 @@ class ErrorCase(WithTrials, WithLabels, WithData):
         return Scenario(
             learner=self._learner,
             truth=self._truth,
-            chooser=replace(chooser, pool=pool) if isinstance(chooser, FromPool) else chooser,
+            chooser=replace(chooser, candidates=pool)
+            if isinstance(chooser, AmongCandidates)
+            else chooser,
             annotator=Annotator(self.label_noise),
             rules=self.rules,
             solver=self._solver,
@@ -187,16 +185,6 @@ class ErrorCase(WithTrials, WithLabels, WithData):
         return self.plain if self.estimator == Plain.name else MONTE_CARLO_KINDS[self.estimator]
 
     @property
-    def solver_name(self) -> str | None:
-        is_random = self._solver != AveragedTies() and self.scenario.uses_solver
-        return self._solver.name if is_random else None
-
-    def with_solver(self, name: str) -> Self:
-        case = self.model_copy()
-        case._solver = SOLVERS[name] if self.solver_name else self._solver
-        return case
-
-    @property
     def row_count(self) -> int:
         return len(self.ls) * len(self.methods)
 
@@ -210,12 +198,12 @@ class ErrorCase(WithTrials, WithLabels, WithData):
             for quantity in quantities
         }
 
-    def simulation(self) -> Simulation:
+    def job(self) -> Job:
         scenario, monte_carlo = self.scenario, self.monte_carlo
         has_fits = scenario.learner.fits > 0
         if has_fits:  # a block is one fit, so that more fits top a result up
             scenario = replace(scenario, learner=replace(scenario.learner, fits=1))
-        simulation = self.simulated(
+        simulation = self.job_of(
             partial(monte_carlo.estimate, scenario),
             stream_key=scenario.truth.stream_key,
             block_size=monte_carlo.block_size(scenario),
@@ -242,18 +230,18 @@ class ErrorCase(WithTrials, WithLabels, WithData):
         idle = super().idle_settings()
         if not isinstance(self._learner, WrongModel) and not self.holds_out:
             idle["bias_in"] = "without bias, learnt or learnt_priors"
-        if not isinstance(self.sampling, FromPool):
+        if not isinstance(self.sampling, AmongCandidates):
             idle["pool"] = "unless sampling is informative, or a function of your own"
         if self.ties == "random" and not self.scenario.uses_solver:
             idle["ties"] = "without a one-to-one rule; plurality averages them"
         return idle
 
     def notes_before(self) -> list[str]:
-        notes = super().notes_before() + rounding_notes("learnt_priors", self.learnt_priors)
+        notes = super().notes_before()
+        if self.learnt_priors:
+            notes += rounding_notes("learnt_priors", self.learnt_priors)
         notes += self.table_notes(needs_features=self.scenario.needs_features)
         notes += [*slowness_notes(self.learnt), *scenario_notes(self.scenario)]
-        if self.solver_name and self._solver.advice:
-            notes.append(self._solver.advice)
         if self.target_stderr and (least := self.scenario.integration_stderr) > self.target_stderr:
             notes.append(f"target_stderr cannot be met: integrating the regions leaves {least:.2g}")
         if self._learner.fits and self.target_stderr and self.fits <= FEWEST_TO_STOP:
@@ -275,7 +263,7 @@ class ErrorCase(WithTrials, WithLabels, WithData):
         monte_carlo = self.monte_carlo
         notes = self.precision_notes(rows, 0 if monte_carlo.sees_rare_failures else RULE_OF_THREE)
         notes += curve_notes(self.scenario, monte_carlo, rows)
-        return notes + (tie_notes(self.methods, rows["nRep"]) if self.solver_name else [])
+        return notes + tie_notes(self.scenario, self.methods, rows["nRep"])
 
 
 EXPERIMENT = Experiment(

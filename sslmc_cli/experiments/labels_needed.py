@@ -19,13 +19,13 @@ from sslmc_cli.experiments.curve_rows import (
 from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.experiments.settings import MAX_COUNT, SMALL
 from sslmc_cli.figures.settings import LabelsNeededFigureSettings
+from sslmc_cli.result_table import Rows
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.runner.blocks import Job
 from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS
 from sslmc_cli.simulation.labels_needed import crossing_of, labels_needed
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.search import may_rise_again
-from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.min_labels import min_labels
 
 NOT_SIMULATED = {
@@ -67,10 +67,10 @@ class LabelsNeededCase(ErrorCase):
             ("l", "l_max", "target_stderr", "mismatch"), why
         )
 
-    def simulation(self) -> Simulation:
+    def job(self) -> Job:
         scenario = self.model_copy(update={"mismatch": False}).scenario
         plain_only = not MONTE_CARLO_KINDS[self.estimator].sees_rare_failures
-        return Simulation(
+        return Job(
             engine=partial(labels_needed, scenario, self.target_excess, plain_only, self.nRep),
             stream_key=scenario.truth.stream_key,
             seed=self.seed,
@@ -108,9 +108,8 @@ class LabelsNeededCase(ErrorCase):
         notes = model_notes(self.scenario, rows) + sample_notes(
             self.scenario, np.nan_to_num(rows["labels_low"]).max()
         )
-        if self.solver_name:
-            for rule, trials in zip(self.methods, rows["trials"], strict=True):
-                notes += tie_notes([rule], trials)
+        for rule, trials in zip(self.methods, rows["trials"], strict=True):
+            notes += tie_notes(self.scenario, [rule], trials)
         if np.isnan(rows["labels_high"][rows["basis"] == "simulated"]).any():
             notes.append(Note("few fits", "the fits are too few to give labels_high; raise fits"))
         columns = (rows[key] for key in ("basis", "limit", "last_l"))

@@ -20,10 +20,10 @@ from sslmc_cli.experiments.settings import (
 )
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.models.priors import rounding_notes
-from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.result_table import Rows
+from sslmc_cli.runner.blocks import Job
 from sslmc_cli.simulation.min_labels import LABELS_UNTIL_NAMED, labels_until_named
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.tables.table import Rows
 from sslmc_cli.theory.min_labels import MAX_CLASSES, for_equal_priors, for_priors, min_labels
 
 MAX_SAMPLED_WEIGHTS = 10**8
@@ -81,11 +81,11 @@ class MinLabelsCase(WithTrials):
             return (self.eta, *[(1 - self.eta) / (self.K - 1)] * (self.K - 1))
         return weights(self.priors, self.K)
 
-    def simulation(self) -> Simulation | None:
+    def job(self) -> Job | None:
         if not self.nRep:
             return None
         priors = self.class_weights
-        return self.simulated(
+        return self.job_of(
             partial(labels_until_named, priors),
             stream_key=f"({', '.join(map(repr, priors))})",
             block_size=10 ** (5 - len(str(len(priors)))),

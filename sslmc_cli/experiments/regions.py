@@ -9,8 +9,8 @@ from sslmc_cli.experiments.base import Experiment
 from sslmc_cli.experiments.settings import LARGE, WithModel
 from sslmc_cli.figures.settings import RegionsFigureSettings
 from sslmc_cli.models.grid import POINTS, densities
+from sslmc_cli.result_table import Rows
 from sslmc_cli.simulation.moments import Estimates
-from sslmc_cli.tables.table import Rows
 
 
 class RegionsCase(WithModel):

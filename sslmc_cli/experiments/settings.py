@@ -9,18 +9,18 @@ from pydantic import model_validator
 
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import in_range, kind, list_of, real, whole
-from sslmc_cli.config.numbers import count_beside_K, number
 from sslmc_cli.config.sources import PlacedError
+from sslmc_cli.config.typed_numbers import count_beside_K, number
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Case, Note
 from sslmc_cli.models.base import Component
 from sslmc_cli.models.priors import normalised, rounding_notes
 from sslmc_cli.models.spec import MixtureSpec
-from sslmc_cli.runner.blocks import Simulation
+from sslmc_cli.result_table import Rows
+from sslmc_cli.runner.blocks import Job
 from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates, Name, TrialBounds, uncertainty
 from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.simulation.scenario import MAX_L
-from sslmc_cli.tables.table import Rows
 
 MAX_K = 5000
 MAX_COUNT = 10**12
@@ -112,7 +112,8 @@ class WithModel(Case):
         return {"K": self.K, "delta": self.delta, "sigma": self.sigma}
 
     def notes_before(self) -> list[str]:
-        return rounding_notes("priors", self.priors) + slowness_notes(self.components)
+        notes = rounding_notes("priors", self.priors) if self.priors else []
+        return notes + slowness_notes(self.components)
 
 
 class WithLabels(Case):
@@ -154,7 +155,7 @@ class WithTrials(Case):
     target_stderr: Annotated[float | None, *real(SMALL, 1)] = None
     """Stop once every point has a standard error of at most this."""
 
-    def simulated(
+    def job_of(
         self,
         engine: partial[Estimates],
         *,
@@ -162,8 +163,8 @@ class WithTrials(Case):
         block_size: int,
         precision: Callable[[Estimates], float],
         has_user_code: bool = False,
-    ) -> Simulation:
-        return Simulation(
+    ) -> Job:
+        return Job(
             engine=engine,
             stream_key=stream_key,
             seed=self.seed,

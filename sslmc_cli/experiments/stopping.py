@@ -6,12 +6,13 @@ import numpy as np
 from pydantic import model_validator
 
 from sslmc_cli.config.fields import real, whole
-from sslmc_cli.config.numbers import count_beside_K
+from sslmc_cli.config.typed_numbers import count_beside_K
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import learner_columns, mismatch_rows, model_notes
 from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS
@@ -19,7 +20,6 @@ from sslmc_cli.simulation.moments import Estimates, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.simulation.scenario import MAX_L
 from sslmc_cli.simulation.stopping import Stopping
-from sslmc_cli.tables.table import Rows
 
 LIKELIEST = RULES["noise_aware"]
 
@@ -47,10 +47,6 @@ class StoppingCase(ErrorCase):
     @property
     def row_count(self) -> int:
         return 1
-
-    @property
-    def solver_name(self) -> None:
-        return None
 
     def _check_scenario(self) -> None:
         if lack := self.scenario.lack(POSTERIOR_NEEDS):

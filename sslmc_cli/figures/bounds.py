@@ -9,8 +9,8 @@ from sslmc_cli.figures.lines import band, rule_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings
+from sslmc_cli.result_table import Table, where
 from sslmc_cli.rules import REFERENCE
-from sslmc_cli.tables.table import Table, where
 
 # All are PC_SSL's, whichever rules are drawn: they say so, and have its colour, or grey.
 BOUND_LINES: dict[str, style.Line] = {

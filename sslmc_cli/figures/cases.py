@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sslmc_cli.config.fields import differing
-from sslmc_cli.tables.table import Table
+from sslmc_cli.result_table import Table
 
 # These say how a curve is measured, and not which curve it is.
 MEASURING = ("l", "l_max", "nRep", "target_stderr", "ties", "estimator")

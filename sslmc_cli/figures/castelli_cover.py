@@ -8,7 +8,7 @@ from sslmc_cli.figures.lines import Shades, error_bars, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings
-from sslmc_cli.tables.table import select
+from sslmc_cli.result_table import select
 
 MOST_IN_LEGEND = 8
 

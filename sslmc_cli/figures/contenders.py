@@ -8,11 +8,11 @@ from math import ceil
 import numpy as np
 from scipy.special import stdtrit
 
-from sslmc_cli.choosers.base import FromPool
+from sslmc_cli.choosers.base import AmongCandidates
 from sslmc_cli.config.fields import differing
 from sslmc_cli.figures.cases import Case, Curves, group
+from sslmc_cli.result_table import Table, select, where
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.tables.table import Table, select, where
 
 OF_CLUSTERS = ("learner", "memberships", "clusters", "clusters_per_K")
 # A sweep over one of these makes several contenders of each method that it touches.
@@ -49,7 +49,7 @@ class Contender:
 
 def _touches(key: str, case: Case, *, names_clusters: bool) -> bool:
     if key == "pool":
-        return isinstance(case.sampling, FromPool)
+        return isinstance(case.sampling, AmongCandidates)
     if key == "ties":
         return names_clusters
     return key not in OF_CLUSTERS or names_clusters or case.sampling.uses_clusters

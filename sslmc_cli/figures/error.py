@@ -29,8 +29,8 @@ from sslmc_cli.figures.lines import LineStyles, Shades, band, explain_bands, wit
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, ErrorFigureSettings
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.result_table import Table, where
 from sslmc_cli.rules import REFERENCE
-from sslmc_cli.tables.table import Table, where
 from sslmc_cli.theory.min_labels import min_labels
 
 ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of the limit

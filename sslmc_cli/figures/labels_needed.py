@@ -19,7 +19,7 @@ from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import counts_on_y, whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings, LabelsNeededFigureSettings
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.table import Table, select
+from sslmc_cli.result_table import Table, select
 
 AXES = ("delta", "label_noise", "bias", "target_excess", "u", "clusters", "pool", "K", "sigma")
 LETTERS_AN_INCH = 8  # with room between the words

@@ -17,8 +17,8 @@ from sslmc_cli.figures.cases import Curves, joined
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.figures.style import Line
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.result_table import Table, select, where
 from sslmc_cli.rules import CLASSIFIERS, RULES
-from sslmc_cli.tables.table import Table, select, where
 
 # Each goes with the colour at the same place in the style's cycle.
 DASHES: tuple[Line, ...] = (

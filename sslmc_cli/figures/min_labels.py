@@ -10,7 +10,7 @@ from sslmc_cli.figures.cases import Case, Curves, shared_name
 from sslmc_cli.figures.lines import Shades, error_bars, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, FigureSettings
-from sslmc_cli.tables.table import Table, select
+from sslmc_cli.result_table import Table, select
 from sslmc_cli.theory.min_labels import min_labels
 
 SPARSE_BIN = 100  # the figure leaves out bins with fewer priors, unless all are sparse

@@ -27,7 +27,7 @@ from sslmc_cli.figures import scales, style
 from sslmc_cli.figures.cases import MEASURING, Case, Curves, has_data, shared_name
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.figures.text import literal
-from sslmc_cli.learners import BUILT_IN
+from sslmc_cli.stage1 import BUILT_IN
 
 PRINT_DPI = 300  # the least that journals take
 SCREEN_DPI = 100  # a notebook shows an inch as this many points of its page

@@ -10,8 +10,8 @@ from sslmc_cli.figures.cases import Curves, along, group, joined
 from sslmc_cli.figures.lines import error_bars, sampling_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, FigureSettings
+from sslmc_cli.result_table import Table, select, where
 from sslmc_cli.simulation.moments import RULE_OF_THREE
-from sslmc_cli.tables.table import Table, select, where
 
 FILLED = "oD^P*"
 HOLLOW: style.Line = {"markerfacecolor": "none", "markersize": 5, "linestyle": ""}

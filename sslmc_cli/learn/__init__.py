@@ -1,8 +1,6 @@
-"""Algorithm 2 on real tables (the [learn] extra)."""
+"""Algorithm 2 on a user's table: `PCSSLClassifier`, and the commands `label` and `suggest`."""
 
 from typing import TYPE_CHECKING, Any
-
-from sslmc_cli.errors import require_extra
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.classifier import PCSSLClassifier
@@ -14,7 +12,6 @@ def __getattr__(name: str) -> Any:
     """On first use, since naming the user's own clusters needs no scikit-learn."""
     if name != "PCSSLClassifier":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    require_extra("learn", "sklearn", "pandas")
     from sslmc_cli.learn.classifier import PCSSLClassifier
 
     return PCSSLClassifier

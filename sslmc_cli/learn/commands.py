@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sslmc_cli.errors import InputError, about
-from sslmc_cli.tables.files import prepare_file, refuse_inputs
-from sslmc_cli.tables.labelled_sheet import LabelledSheet
+from sslmc_cli.files import prepare_file, refuse_inputs
+from sslmc_cli.learn.labelled_sheet import LabelledSheet
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.text import Text
@@ -19,8 +18,8 @@ from sslmc_cli.tables.text import Text
 if TYPE_CHECKING:
     from sslmc_cli.learn.classifier import PCSSLClassifier
 
-# Given a step's name, it yields report(done, left).
-Progress = Callable[[str], AbstractContextManager[Callable[[float, float], None]]]
+# Given a step's name, it returns report(done, left).
+Progress = Callable[[str], Callable[[float, float], None]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class Printout:
 
 
 def read_table(data: Path, read_options: ReadOptions, progress: Progress) -> LabelledSheet:
-    with about(data), progress(f"reading {data.name}"):
+    progress(f"reading {data.name}")
+    with about(data):
         text = Text.of(data, read_options.encoding, "--encoding")
         sheet = Sheet(text, read_options.target, may_be_one_column=bool(read_options.embeddings))
         return LabelledSheet(sheet, read_options)
@@ -48,8 +48,8 @@ def fit_model(given: LabelledSheet, rule: str, seed: int, progress: Progress) ->
     classes, embeddings = np.array(given.classes, object), given.features.shares_scale or None
     model = PCSSLClassifier(classes, seed, rule=rule, embeddings=embeddings)
     try:
-        with progress("labelling") as report:
-            return model._fit(given.features.X, given.labels, given.at_random, report)
+        report = progress("labelling")
+        return model._fit(given.features.X, given.labels, given.at_random, report)
     except ValueError as error:
         raise InputError(str(error)) from None
 

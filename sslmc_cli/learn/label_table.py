@@ -12,13 +12,13 @@ from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.figures import style
 from sslmc_cli.figures.scatter import draw_rows, rows_to_draw
 from sslmc_cli.figures.signature import is_our_figure
+from sslmc_cli.files import contents, refusal_to_replace, refuse_inputs, replace_files
 from sslmc_cli.learn import report
 from sslmc_cli.learn.commands import Printout, Progress, check_outputs, fit_model, read_table
+from sslmc_cli.learn.labelled_sheet import LabelledSheet
 from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.dataset import NEW_COLUMNS
-from sslmc_cli.tables.files import contents, refusal_to_replace, refuse_inputs, replace_files
-from sslmc_cli.tables.labelled_sheet import LabelledSheet
 from sslmc_cli.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -124,14 +124,13 @@ def label_table(
     predicted = np.where(rounded < abstain, "", predicted)
     if model:
         header, table = report.CLASS_HEADER, report.class_table(given, model, predicted)
-    with progress(f"writing {out.name}"):
-        files = {out: _copy_with_predictions(given, predicted, rounded)}
-        if model and plot:
-            files[plot] = _plot(given, model, predicted, plot)
-        if not force:
-            _refuse_other_files(out, plot)  # one may have been saved meanwhile
-        for path, content in files.items():
-            replace_files(path.parent, {path.name: content})
+    progress(f"writing {out.name}")
+    files = {out: _copy_with_predictions(given, predicted, rounded)}
+    if model and plot:
+        files[plot] = _plot(given, model, predicted, plot)
+    if not force:
+        _refuse_other_files(out, plot)  # one may have been saved meanwhile
+    replace_files(files)
 
     if given.is_labelled.all():
         commonest, _ = Counter(given.labels).most_common(1)[0]

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.noise_aware import with_label_noise
 from sslmc_cli.solvers.one_assignment import best_assignment, class_scores
-from sslmc_cli.solvers.subsets import MAX_CLASSES, relative_weights
+from sslmc_cli.solvers.posterior import MAX_CLASSES, relative_weights
 
 NOISE = 0.1  # the chance that a label has nothing to do with its row's component
 TEMPER = 0.5  # every model here is wrong, so evidence counts as its square root

@@ -10,9 +10,9 @@ import numpy as np
 
 from sslmc_cli.errors import listed
 from sslmc_cli.learn.accuracy import MISFIT, Validation, labels_for_a_check
+from sslmc_cli.learn.labelled_sheet import LabelledSheet
 from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.tables.labelled_sheet import LabelledSheet
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.classifier import PCSSLClassifier

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from sslmc_cli.errors import InputError, about
+from sslmc_cli.files import prepare_file, replace_files
 from sslmc_cli.learn.commands import Printout, Progress, check_outputs, fit_model, read_table
+from sslmc_cli.learn.label_files import DOUBTFUL, RANDOM, is_untouched, write_suggestions
+from sslmc_cli.learn.labelled_sheet import LabelledSheet
 from sslmc_cli.models.arrays import Indices
+from sslmc_cli.tables.cell_numbers import is_missing, number_in
 from sslmc_cli.tables.columns import Column
 from sslmc_cli.tables.embeddings import holds_lists
-from sslmc_cli.tables.files import prepare_file, replace_files
-from sslmc_cli.tables.labelled_sheet import LabelledSheet
-from sslmc_cli.tables.numbers import is_missing, number_in
 from sslmc_cli.tables.options import ReadOptions
-from sslmc_cli.tables.suggestions import DOUBTFUL, RANDOM, is_untouched, write_suggestions
 
 MOST_COLUMNS, MOST_CHARACTERS = 8, 80  # of a row and of a cell, in the terminal
 SAMPLE_CELLS = 20  # that show whether a column is text
@@ -62,8 +62,8 @@ def _choose(
             raise InputError("--doubtful needs labels of two classes or more; start without it")
         model = fit_model(given, "robust", seed, progress)
         among = most_doubtful(model.label_distributions_, given.is_labelled, count)
-    with progress("choosing rows") as report:
-        rows, sizes = suggest_rows(X, given.is_labelled, count, seed, embeddings, report, among)
+    report = progress("choosing rows")
+    rows, sizes = suggest_rows(X, given.is_labelled, count, seed, embeddings, report, among)
     return way, rows, sizes if among is None else None
 
 
@@ -115,7 +115,7 @@ def suggest_table(
         names = [column.name for column in first] + ([target] if target else [])
         text = write_suggestions(sheet, names, rows, picked)
         _keep_labels(out, given)  # they may have been saved meanwhile
-        replace_files(out.parent, {out.name: text})
+        replace_files({out: text})
         where = f"its column {target}" if target else "a column that --target then names"
         then = "save it there" if out.parent in read_options.labels else f"add --labels {out}"
         below.append(f"wrote {out}; type the labels into {where}, and {then}")

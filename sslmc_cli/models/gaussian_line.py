@@ -54,8 +54,8 @@ class GaussianLine(Mixture):
         self.dtype = np.float32 if self._fits_single_precision() else np.float64
 
     def _fits_single_precision(self) -> bool:
-        """With a few, moderate means, float32 misjudges about one trial in a million."""
-        if self._is_per_trial or len(self.means) > 8:
+        """With moderate means, float32 misjudges only a match that all but ties with the best."""
+        if self._is_per_trial or len(self.means) > 32:
             return False
         return bool(np.diff(self.means).min() >= 0.01 and np.abs(self.means).max() <= 50)
 
@@ -107,8 +107,9 @@ class GaussianLine(Mixture):
 
     def log_joint(self, x: Array) -> Array:
         if self._is_long:  # in memory as [trial, label, component], as the solvers read them
-            powers = np.column_stack([x.T.ravel() - self.centre, np.ones(x.size)])
-            lines = powers @ np.array([self.slopes, self.intercepts])
+            powers = np.ones((2, x.size), self.dtype)
+            powers[0] = x.T.ravel() - self.dtype(self.centre)
+            lines = powers.T @ np.array([self.slopes, self.intercepts], self.dtype)
             return lines.reshape(*x.T.shape, -1).T
         lines = self._per_component(self.slopes) * (x - np.asarray(self.centre, self.dtype))
         lines += self._per_component(self.intercepts)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.table import FeatureScaling, TableData
+from sslmc_cli.models.real_table import FeatureScaling, TableData
 
 T = TypeVar("T")
 SCORES_AT_ONCE = 1 << 22

@@ -5,14 +5,14 @@ from sslmc_cli.replication import (
     correct_model,
     error_theory,
     labels,
-    numbers,
+    printed_numbers,
     remarks,
     stage_two,
     wrong_model,
 )
 
 SECTIONS = {
-    "Printed numbers": numbers.checks,
+    "Printed numbers": printed_numbers.checks,
     "Sections 2 to 5: the rules": stage_two.checks,
     "Section 6: the labels needed": labels.checks,
     "Section 7: the error and its bounds": error_theory.checks,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.replication.check import Check, agrees, confirmed, table
+from sslmc_cli.result_table import Table, where
 from sslmc_cli.rules import RULES
-from sslmc_cli.tables.table import Table, where
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from sslmc_cli.pipeline import compute, load
+from sslmc_cli.result_table import Table
 from sslmc_cli.runner.trials import Execution
-from sslmc_cli.tables.table import Table
 
 SIGMAS = 4.5  # hundreds of points are compared, and chance must fail none of them
 

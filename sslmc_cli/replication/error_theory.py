@@ -10,8 +10,8 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.replication.check import SIGMAS, Check, agrees, confirmed, corrected, table
+from sslmc_cli.result_table import where
 from sslmc_cli.rules import RULES
-from sslmc_cli.tables.table import where
 from sslmc_cli.theory import bounds
 from sslmc_cli.theory.bounds import disjoint_error
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sslmc_cli.replication.check import SIGMAS, Check, confirmed, listed, table
-from sslmc_cli.tables.table import where
+from sslmc_cli.result_table import where
 from sslmc_cli.theory.min_labels import min_labels
 
 

@@ -7,8 +7,8 @@ from scipy.special import ndtr
 
 from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.replication.check import SIGMAS, Check, agrees, confirmed, corrected, table
+from sslmc_cli.result_table import where
 from sslmc_cli.rules.matching import match_components
-from sslmc_cli.tables.table import where
 
 # Four-valued components, in twentieths, on which Voting beats PC_SSL with two labels.
 COUNTER_EXAMPLE = ((5, 2, 9, 4), (7, 7, 3, 3), (8, 1, 5, 6), (1, 6, 8, 5))

@@ -30,7 +30,7 @@ def _with_functions(manifest: dict[str, Any]) -> dict[str, Any]:
 
 # From each format to the next.
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
-    1: lambda manifest: manifest | {"solver": None},  # it was not recorded
+    1: lambda manifest: manifest,
     2: _with_functions,
     3: lambda manifest: manifest,  # without scale and bands, whose defaults serve
     4: lambda manifest: manifest | {"source": None, "written": {}},  # they were not recorded
@@ -42,7 +42,6 @@ class StoredConfig(dict[str, Any]):
 
     format_version: int  # as it was stored
     versions: dict[str, str]
-    solver: str | None
     functions: list[str]  # the rules and choosers that were a user's own
     tables: dict[str, dict[str, str]]  # each one's sha256, and a file's path from the manifest
     source: str | None  # the path from the manifest to the config that was typed
@@ -98,7 +97,6 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
             stored.versions = dict(manifest.get("versions") or {})
             stored.source = str(manifest["source"]) if manifest.get("source") else None
             stored.written = dict(manifest.get("written") or {})
-            stored.solver = manifest.get("solver")
             stored.functions = [str(name) for name in manifest.get("functions") or ()]
             stored.tables = {
                 name: {key: str(text) for key, text in own.items()}
@@ -108,11 +106,6 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
     except (ValueError, RecursionError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{source}: the manifest is damaged ({error})") from None
     raise InputError(f"{source}: format version {version} needs a newer sslmc")
-
-
-def solver_of(config: ExperimentConfig) -> str | None:
-    """The solver on which its numbers depend, if they depend on one."""
-    return next((case.solver_name for case in config.cases if case.solver_name), None)
 
 
 def versions_of(config: ExperimentConfig) -> dict[str, str]:
@@ -150,7 +143,6 @@ def manifest_bytes(config: ExperimentConfig, out: Path, written: Mapping[str, by
     manifest = {
         "format_version": FORMAT_VERSION,
         "versions": versions_of(config),
-        "solver": solver_of(config),
         "source": _path_from(out, config.source) if config.source else None,
         "written": {suffix: table_digest(data) for suffix, data in written.items()},
         "functions": functions,

@@ -7,10 +7,9 @@ from sslmc_cli.config.fields import caption
 from sslmc_cli.errors import listed
 from sslmc_cli.experiments.base import Case, Note
 from sslmc_cli.experiments.curve_rows import FEW_FAILURES
-from sslmc_cli.results.replay import needless_advice
+from sslmc_cli.result_table import Rows
+from sslmc_cli.results.case_rows import setting_columns
 from sslmc_cli.results.result import ExperimentConfig
-from sslmc_cli.results.table import setting_columns
-from sslmc_cli.tables.table import Rows
 
 MOST_OF_A_KIND = 3
 GENERAL = {FEW_FAILURES.text}  # said once, for all cases and configs
@@ -63,8 +62,7 @@ def opening_notes(configs: Mapping[str, ExperimentConfig]) -> list[str]:
     noted: dict[str, list[str]] = {}
     for name, config in configs.items():
         for note in dict.fromkeys([*config.notes, *notes_before(config.cases)]):
-            if note != needless_advice(config):
-                noted.setdefault(note, []).append(name)
+            noted.setdefault(note, []).append(name)
     if len(configs) == 1:
         return list(noted)
     return [f"{listed(names)}: {note}" for note, names in noted.items()]

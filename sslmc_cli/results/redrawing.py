@@ -16,18 +16,18 @@ from sslmc_cli.errors import InputError, RunError, about, quoted
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.methods import MethodRegistry
 from sslmc_cli.figures.style import StyleSheet, read_styles
+from sslmc_cli.files import prepare_folder, refuse_inputs, replace_files
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.result_table import Table
+from sslmc_cli.results.case_rows import RowError
 from sslmc_cli.results.manifest import read_manifest
 from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result, figure_files
 from sslmc_cli.results.summary import caption
-from sslmc_cli.results.table import RowError
 from sslmc_cli.results.writing import refuse_other_figures
+from sslmc_cli.tables.cell_numbers import decimal_marks, read_numbers
 from sslmc_cli.tables.columns import Column
-from sslmc_cli.tables.files import prepare_folder, refuse_inputs, replace_files
-from sslmc_cli.tables.numbers import decimal_marks, read_numbers
 from sslmc_cli.tables.sheet import Sheet
-from sslmc_cli.tables.table import Table
 from sslmc_cli.tables.text import Text, file_bytes
 
 MAX_BYTES = 2000 * 2**20  # 5,000,000 rows of 400 characters
@@ -203,5 +203,5 @@ def redraw(
     with _stored(table, overrides, sheet) as result:
         figures = figure_files(result, table.stem, formats)
     prepare_folder(table.parent)
-    replace_files(table.parent, figures)
+    replace_files({table.parent / file: data for file, data in figures.items()})
     return [table.parent / file for file in figures], result.figure_notes

@@ -11,9 +11,9 @@ from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.base import Case
 from sslmc_cli.figures import style
 from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.result_table import Table, aligned, to_csv, to_html
+from sslmc_cli.results.case_rows import last_rows, split
 from sslmc_cli.results.summary import cells_of, summarised, summary_notes
-from sslmc_cli.results.table import last_rows, split
-from sslmc_cli.tables.table import Table, aligned, to_csv, to_html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -16,7 +16,7 @@ from sslmc_cli.figures.contenders import (
     several_references,
     standings,
 )
-from sslmc_cli.tables.table import Table, aligned, join, plain, to_csv
+from sslmc_cli.result_table import Table, aligned, join, plain, to_csv
 
 FORMATS = ("text", "md", "tex", "csv")
 DIGITS = {"error": 3, "rank": 2}

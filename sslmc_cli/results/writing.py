@@ -6,9 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sslmc_cli.config.sources import MAX_MANIFEST_BYTES
-from sslmc_cli.errors import InputError, about
+from sslmc_cli.errors import InputError
 from sslmc_cli.figures import style
 from sslmc_cli.figures.signature import is_our_figure
+from sslmc_cli.files import (
+    contents,
+    prepare_file,
+    prepare_folder,
+    refusal_to_replace,
+    refuse_inputs,
+    replace_files,
+)
 from sslmc_cli.results.manifest import (
     StoredConfig,
     changed_tables,
@@ -18,14 +26,7 @@ from sslmc_cli.results.manifest import (
     table_digest,
 )
 from sslmc_cli.results.result import ExperimentConfig, Result
-from sslmc_cli.tables.files import (
-    contents,
-    prepare_file,
-    prepare_folder,
-    refusal_to_replace,
-    refuse_inputs,
-    replace_files,
-)
+from sslmc_cli.runner.interrupts import uninterrupted
 
 FORMATS = ("png", "pdf")
 # Up to format 4 a manifest holds no digest of its table, which has one of these sets of columns.
@@ -44,9 +45,12 @@ def _manifest_at(path: Path) -> StoredConfig | None:
     if not (data := contents(path, MAX_MANIFEST_BYTES)):
         return None
     try:
-        return read_manifest(data, str(path))
+        stored = read_manifest(data, str(path))
     except InputError:
-        raise refusal_to_replace(path, "is no manifest that this sslmc can read") from None
+        stored = None
+    if stored is None or "sslmc" not in stored.versions:
+        raise refusal_to_replace(path, "is no manifest that this sslmc can read")
+    return stored
 
 
 def _refuse_other_table(table: Path, stored: StoredConfig | None) -> None:
@@ -122,8 +126,7 @@ class Destination:
             files = self._files(name, "csv", "json", *FORMATS)
             for file in files:
                 prepare_file(file)
-            with about("--out"):
-                refuse_inputs(files, inputs)
+            refuse_inputs(files, inputs)
             self._refuse_others(name, config)
         prepare_folder(self.checkpoints)
 
@@ -150,5 +153,6 @@ class Destination:
         self._refuse_others(name, result._config)  # a file may have come during a long run
         files = {**self._stored(result, name), **figures}
         stale = [file for suffix in FORMATS if (file := f"{name}.{suffix}") not in figures]
-        replace_files(self.folder, files | dict.fromkeys(stale))
+        with uninterrupted():  # the table goes first, as it is what Excel may hold open
+            replace_files({self.folder / file: files.get(file) for file in (*files, *stale)})
         return [self.folder / file for file in files]

@@ -35,6 +35,4 @@ CLASSIFIERS: dict[str, Rule] = {
     rule.name: rule
     for rule in (nearest_neighbour.RULE, logistic.RULE, label_spreading.RULE, em.RULE)
 }
-# Only these names are closed to a user's function. It wins over a rule that came later.
-RESERVED = ("pcssl", "voting", "predictive", "noise_aware", "centroid", "supervised")
 REFERENCE = pcssl.RULE  # every rule's gap is measured from it, but in a comparison

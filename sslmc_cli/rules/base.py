@@ -1,7 +1,7 @@
 """What a rule is: Stages 2 and 3, from labelled points to a classifier."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import factorial, inf
@@ -9,12 +9,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Mixture, Truth
-from sslmc_cli.models.gaussian_line import GaussianLine
-from sslmc_cli.solvers.base import Evidence, Outcome, Problem, Solver, Ties
+from sslmc_cli.solvers.averaged_ties import AveragedTies
+from sslmc_cli.solvers.base import (
+    AVERAGED_TIES,
+    Evidence,
+    Outcome,
+    Problem,
+    Solver,
+    SolverState,
+)
 from sslmc_cli.solvers.one_assignment import best_assignment
+from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.theory.exponents import Confusions
 
 NEAR_TIE = 1e-7  # of the largest score: no curve is long enough to settle a smaller lead
@@ -64,7 +71,7 @@ class Batch:
 
         def of_all(field: str) -> Array:
             arrays = [getattr(part, field) for part in parts]
-            return np.concatenate(arrays) if len(arrays) > 1 else arrays[0][: len(wanted)]
+            return (np.concatenate(arrays) if len(arrays) > 1 else arrays[0])[: len(wanted)]
 
         first = parts[0]
         regions = None if first.chosen_regions is None else of_all("chosen_regions")
@@ -165,9 +172,6 @@ class AssignmentRule(Rule):
     @abstractmethod
     def evidence(self, batch: Batch, block: BlockContext) -> Evidence: ...
 
-    @abstractmethod
-    def ties(self, block: BlockContext) -> Ties: ...
-
     def expected_evidence(self, true: Truth, learnt: Clustering) -> Array | None:
         """[class, component, ...]: what one random label adds on average, if it is known."""
         return None
@@ -177,14 +181,20 @@ class AssignmentRule(Rule):
         # Solvers take the identity for the true match, so the classes are renumbered to make it so.
         is_renumbered = block.mismatch and not stage1.is_in_order
         regret = stage1.regret[stage1.true_match.argsort()] if is_renumbered else stage1.regret
-        problem = Problem(regret, block.trials, block.l_max, self.ties(block), block.mismatch)
-        follow = block.solver.start(problem, rng).follow
+        problem = Problem(regret, block.trials, block.l_max, block.mismatch)
+        solver: SolverState
+        if block.solver == AVERAGED_TIES:
+            solver = AveragedTies(problem)
+        else:
+            from sslmc_cli.solvers.random_ties import RandomTies  # it loads numba
+
+            solver = RandomTies(problem, rng)
 
         def track(batch: Batch) -> Outcome:
             classes = batch.classes
             if is_renumbered:
                 classes = stage1.true_match.astype(classes.dtype)[classes]
-            return follow(classes, self.evidence(batch, block), batch.wanted)
+            return solver.follow(classes, self.evidence(batch, block), batch.wanted)
 
         return track
 
@@ -208,39 +218,10 @@ def _cost_of_best(scores: Array, regret: Array) -> Array:
     return np.take_along_axis(regret, chosen[..., None], axis=2).sum(axis=(1, 2))
 
 
-@dataclass(frozen=True)
-class Tilts:
-    """Model m multiplies the true density by exp(weights[m] · scores), to favour assignment[m]."""
-
-    assignment: Indices  # [model, class]
-    weights: Array  # [model, class, component]
-
-
 class ClassicRule(AssignmentRule):
-    """One of the paper's two. These also serve importance sampling and `match_components`."""
+    """One of the paper's two."""
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
         if stage1.classifying is stage1.true and labels.is_random and not labels.noise:
             return np.zeros(1)  # Corollary 2
         return super().limit(stage1, labels)
-
-    @abstractmethod
-    def confusions(self, model: Mixture) -> Confusions | None: ...
-
-    @abstractmethod
-    def tilted_walk(
-        self,
-        model: GaussianLine,
-        tilts: Tilts,
-        drawn: Indices,
-        steps: Indices,
-        rng: np.random.Generator,
-    ) -> tuple[Array, Iterator[Array]]:
-        """Each tilted model's normaliser, and the scores after each step of so many labels.
-
-        Trial t draws its labels from model drawn[t].
-        """
-
-    @abstractmethod
-    def scores_of_set(self, log_joint: Array, labels: Indices, rng: np.random.Generator) -> Array:
-        """[class, component], from log_joint[label, component], which may hold −inf."""

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.rules.base import AssignmentRule, Batch, BlockContext, Needs
-from sslmc_cli.solvers.base import Ties, Weights
+from sslmc_cli.solvers.base import Weights
+from sslmc_cli.stage1.base import Stage1
 
 
 def _is_line(stage1: Stage1) -> bool:
@@ -24,6 +24,12 @@ def _distances(stage1: Stage1, x: Array) -> Array:
     return np.abs(within - centres)
 
 
+def _can_tie(stage1: Stage1) -> bool:
+    """On a line, two points on one side of two centres are as far from them either way."""
+    is_finite = not isinstance(stage1.true, Mixture)  # one row can get two labels
+    return _is_line(stage1) or is_finite or len(np.unique(stage1.centres, axis=0)) < stage1.K
+
+
 class Centroid(AssignmentRule):
     needs = Needs(one_to_one=True, features=True)
 
@@ -31,16 +37,7 @@ class Centroid(AssignmentRule):
         # In units of the centres' spread, so that the solvers' tolerance for ties suits any scale.
         spread = np.ptp(batch.stage1.centres, axis=0).max() or 1.0
         distances = _distances(batch.stage1, batch.x)
-        return Weights((distances.min(axis=0) - distances) / spread)
-
-    def ties(self, block: BlockContext) -> Ties:
-        """On a line, two points on one side of two centres are as far from them either way."""
-        stage1 = block.stage1
-        is_finite = not isinstance(stage1.true, Mixture)  # one row can get two labels
-        centres = np.unique(stage1.centres, axis=0)
-        if _is_line(stage1) or is_finite or len(centres) < stage1.K:
-            return Ties.BUT_FOR_ROUNDING
-        return Ties.NEVER
+        return Weights((distances.min(axis=0) - distances) / spread, _can_tie(block.stage1))
 
 
 RULE = Centroid("centroid", "Centroid")

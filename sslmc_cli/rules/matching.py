@@ -5,10 +5,8 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.rules import RULES
-from sslmc_cli.rules.base import ClassicRule
-from sslmc_cli.solvers.one_assignment import best_assignment
-from sslmc_cli.solvers.subsets import MAX_CLASSES, Posterior, with_label_noise
+from sslmc_cli.rules import pcssl, voting
+from sslmc_cli.solvers.posterior import MAX_CLASSES, Posterior, with_label_noise
 
 LEAST_FINITE = -1e100  # of a log-likelihood, so that sums of them stay finite
 UNDERFLOW = -1000  # its exponential is 0
@@ -26,11 +24,10 @@ def match_components(
     log_joint[n, j] is log(η_j f_j(x_n)), and may be −inf. labels[n] is in 0..K−1. rule is "pcssl"
     or "voting". Ties, as between classes with no label, are broken at random by random_state.
     """
-    served = {name: own for name, own in RULES.items() if isinstance(own, ClassicRule)}
+    served = {"pcssl": pcssl.match, "voting": voting.match}
     if rule not in served:
         raise ValueError(f"rule must be one of {', '.join(served)}, not {rule!r}")
-    rng = np.random.default_rng(random_state)
-    return best_assignment(served[rule].scores_of_set(*_checked(log_joint, labels), rng), rng)
+    return served[rule](*_checked(log_joint, labels), np.random.default_rng(random_state))
 
 
 def match_posterior(log_joint: ArrayLike, labels: ArrayLike, *, label_noise: float = 0) -> Array:

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.rules import pcssl
 from sslmc_cli.rules.base import AssignmentRule, Batch, BlockContext, LabelDistribution, Needs
-from sslmc_cli.solvers import subsets
-from sslmc_cli.solvers.base import Ties, Weights
-from sslmc_cli.solvers.subsets import Posterior, with_label_noise
+from sslmc_cli.solvers import posterior
+from sslmc_cli.solvers.base import Weights
+from sslmc_cli.solvers.posterior import Posterior, with_label_noise
+from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.theory.exponents import Confusions
 
 
@@ -25,11 +25,9 @@ class NoiseAware(AssignmentRule):
     """It knows the annotator's rate of noise. Without noise it is PC_SSL."""
 
     def evidence(self, batch: Batch, block: BlockContext) -> Weights:
-        return Weights(log_likelihood(batch.log_likelihood(block), block.noise))
-
-    def ties(self, block: BlockContext) -> Ties:
-        """Far from every boundary, labels score alike, as votes do."""
-        return Ties.BUT_FOR_ROUNDING if block.noise else pcssl.RULE.ties(block)
+        # With noise, labels far from every boundary score alike, as votes do.
+        can_tie = block.noise > 0 or block.stage1.matching.can_tie
+        return Weights(log_likelihood(batch.log_likelihood(block), block.noise), can_tie)
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
         """For random labels it is the likelihood, which finds the true match."""
@@ -43,7 +41,7 @@ class NoiseAware(AssignmentRule):
 
 RULE = NoiseAware("noise_aware", "Noise-aware")
 
-POSTERIOR_NEEDS = Needs(one_to_one=True, probabilities=True, max_classes=subsets.MAX_CLASSES)
+POSTERIOR_NEEDS = Needs(one_to_one=True, probabilities=True, max_classes=posterior.MAX_CLASSES)
 
 
 class MatchPosterior:

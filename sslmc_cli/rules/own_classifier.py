@@ -10,8 +10,8 @@ from sslmc_cli import estimators
 from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.estimators import UserEstimator
 from sslmc_cli.models.arrays import Indices
+from sslmc_cli.models.real_table import NO_CLASS
 from sslmc_cli.models.split import Split
-from sslmc_cli.models.table import NO_CLASS
 from sslmc_cli.rules.base import Needs
 from sslmc_cli.rules.classifier import Refitted
 from sslmc_cli.solvers.base import Outcome

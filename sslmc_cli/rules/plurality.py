@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.stage1.base import Stage1
 
 
 def leading_classes(votes: Array) -> Array:

@@ -9,15 +9,15 @@ from math import prod
 
 import numpy as np
 
-from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Cells, Clustering, Mixture, Truth
 from sslmc_cli.rules import pcssl
 from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Needs, Rule, Tracker
-from sslmc_cli.solvers import subsets
+from sslmc_cli.solvers import posterior
 from sslmc_cli.solvers.averaged_ties import RunningScores
 from sslmc_cli.solvers.base import Outcome, Weights
-from sslmc_cli.solvers.subsets import Posterior
+from sslmc_cli.solvers.posterior import Posterior
+from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.theory.exponents import Confusions
 
 CELLS_PER_CLASS = 48
@@ -98,7 +98,7 @@ class _PredictiveState:
         self.sample = None if is_line else _Sample(stage1, block.trials, rng)
 
     def track(self, batch: Batch) -> Outcome:
-        evidence = Weights(batch.log_likelihood(self.block))
+        evidence = Weights(batch.log_likelihood(self.block), can_tie=True)
         log_likelihood = self.scores.add(batch.classes, evidence, batch.wanted)
         K, _, sets = log_likelihood.shape
         excess, tile = np.empty(sets), max(32, TILE_VALUES // max(self.loss.size, K * 2 ** (K - 2)))
@@ -120,7 +120,7 @@ class Predictive(Rule):
 
     # The cells are cut once, so all trials must believe one model.
     needs = Needs(
-        one_to_one=True, probabilities=True, one_model=True, max_classes=subsets.MAX_CLASSES
+        one_to_one=True, probabilities=True, one_model=True, max_classes=posterior.MAX_CLASSES
     )
     makes_match = False
 

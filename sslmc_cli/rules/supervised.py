@@ -9,13 +9,13 @@ from math import prod
 
 import numpy as np
 
-from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.models.split import Split
 from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Needs, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.stage1.base import Stage1
 
 TEST_POINTS = 32  # in each trial, where the error has no closed form
 TEST_VALUES = 1 << 22

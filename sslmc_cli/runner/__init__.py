@@ -1,1 +1,1 @@
-"""Cut simulations into seeded blocks, run them anywhere, and merge and checkpoint their moments."""
+"""Cut jobs into seeded blocks, run them anywhere, and merge and checkpoint their moments."""

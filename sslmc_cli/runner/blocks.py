@@ -1,4 +1,4 @@
-"""A simulation in seeded blocks: those that are sent to a worker, and those that are merged."""
+"""A job in seeded blocks: those that are sent to a worker, and those that are merged."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -37,7 +37,7 @@ def code_fingerprint() -> str:
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Job:
     engine: partial[Estimates]  # awaits (rng, trials); its other arguments are plain values
     stream_key: str  # says what generates the data: it and the seed choose the random streams
     seed: int
@@ -60,26 +60,26 @@ class Simulation:
 
 @dataclass(frozen=True)
 class Bundle:
-    """Consecutive blocks of one simulation."""
+    """Consecutive blocks of one job."""
 
-    simulation: Simulation
+    job: Job
     numbers: range
 
     @property
     def sizes(self) -> list[int]:
-        size, trials = self.simulation.block_size, self.simulation.trials
+        size, trials = self.job.block_size, self.job.trials
         return [min(size, trials - number * size) for number in self.numbers]
 
     def run(self) -> dict[int, Estimates]:
         """Each block by its number, from a random stream that is its own on any worker."""
-        simulation, blocks = self.simulation, {}
-        stream = int(sha256(simulation.stream_key.encode()).hexdigest()[:16], 16)
+        job, blocks = self.job, {}
+        stream = int(sha256(job.stream_key.encode()).hexdigest()[:16], 16)
         # Once glibc has freed a large array, it reuses memory instead of asking the system for new
         # pages for every temporary, which takes a quarter of the time.
         np.empty(30 << 20, np.uint8)
         for number, trials in zip(self.numbers, self.sizes, strict=True):
-            seed = np.random.SeedSequence(simulation.seed, spawn_key=(stream, number))
-            blocks[number] = simulation.engine(np.random.Generator(np.random.SFC64(seed)), trials)
+            seed = np.random.SeedSequence(job.seed, spawn_key=(stream, number))
+            blocks[number] = job.engine(np.random.Generator(np.random.SFC64(seed)), trials)
         return blocks
 
 
@@ -104,16 +104,16 @@ def _probe(block: Estimates) -> str:
 
 
 class Tally:
-    def __init__(self, simulation: Simulation) -> None:
-        self.simulation, self.state = simulation, State()
+    def __init__(self, job: Job) -> None:
+        self.job, self.state = job, State()
         self.configs: frozenset[str] = frozenset()  # the names of those that asked for it
         self.block_seconds: float | None = None  # as last timed
-        self._all = self._blocks(simulation.trials)
+        self._all = self._blocks(job.trials)
         self._sent = self._merged = 0
-        self._needed = 1 if simulation.target else self._all
+        self._needed = 1 if job.target else self._all
 
     def _blocks(self, trials: int) -> int:
-        return -(-trials // self.simulation.block_size)
+        return -(-trials // self.job.block_size)
 
     @property
     def blocks_left(self) -> int:
@@ -121,17 +121,17 @@ class Tally:
 
     @property
     def trials_expected(self) -> int:
-        return min(self._needed * self.simulation.block_size, self.simulation.trials)
+        return min(self._needed * self.job.block_size, self.job.trials)
 
     def _precision(self, state: State) -> float:
-        return self.simulation.precision(state.whole) if state.whole else inf
+        return self.job.precision(state.whole) if state.whole else inf
 
     def _meets_target(self, precision: float) -> bool:
-        return self.simulation.target is not None and precision <= self.simulation.target
+        return self.job.target is not None and precision <= self.job.target
 
     def _reach(self, state: State) -> None:
         self.state, self._merged = state, self._blocks(state.trials)
-        if target := self.simulation.target:
+        if target := self.job.target:
             precision = self._precision(state)
             # The standard error falls as 1/√trials. One trial has none, and NaN fails each test.
             growth = min(precision / target, 1e9) ** 2 if precision < inf else 1
@@ -140,9 +140,9 @@ class Tally:
 
     def resume(self, saved: State) -> bool:
         """Adopt a saved state, if an undisturbed run would have passed through it."""
-        if saved.whole_trials > self.simulation.trials or self._meets_target(saved.best_before):
+        if saved.whole_trials > self.job.trials or self._meets_target(saved.best_before):
             return False
-        if saved.trials != self.simulation.trials or self._meets_target(self._precision(saved)):
+        if saved.trials != self.job.trials or self._meets_target(self._precision(saved)):
             saved = replace(saved, tail=None)
         if saved.probe != self.state.probe or saved.trials <= self.state.trials:
             return False
@@ -156,11 +156,11 @@ class Tally:
         if left <= 0 or not self.blocks_left:
             return None
         count = int(BUNDLE_SECONDS / self.block_seconds) if self.block_seconds else 1
-        if self.simulation.target:
+        if self.job.target:
             count = min(count, self._sent // 4)
         first = self._sent
         self._sent += max(1, min(count, left // workers, BUNDLE_BLOCKS))
-        return Bundle(self.simulation, range(first, self._sent))
+        return Bundle(self.job, range(first, self._sent))
 
     def add(self, blocks: dict[int, Estimates]) -> None:
         """Blocks come in their order, which decides the last digit and where a target is met."""
@@ -169,9 +169,9 @@ class Tally:
                 return
             assert number == self._merged
             state = self.state
-            if number == 0 and self.simulation.has_user_code:
+            if number == 0 and self.job.has_user_code:
                 state = replace(state, probe=_probe(block))
-            if block.trials < self.simulation.block_size:
+            if block.trials < self.job.block_size:
                 self._reach(replace(state, tail=block))
             else:
                 best = min(state.best_before, self._precision(state))

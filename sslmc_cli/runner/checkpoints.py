@@ -1,4 +1,4 @@
-"""The merged blocks of each simulation, on disk. They are a cache, and safe to delete."""
+"""The merged blocks of each job, on disk. They are a cache, and safe to delete."""
 
 import re
 import time
@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sslmc_cli.files import replace_files
 from sslmc_cli.runner import blocks
 from sslmc_cli.runner.blocks import State, Tally
 from sslmc_cli.simulation.moments import Estimates, Moments
-from sslmc_cli.tables.files import replace_files
 
 NAME = re.compile(r".+_\d+\.moments")
 # Another install may share the folder, or the user may go back to it, but not for ever.
@@ -22,7 +22,7 @@ OTHER_CODE_SECONDS = 7 * 24 * 3600
 
 
 def _seal(identity: str, body: bytes) -> bytes:
-    """Fails for a damaged file, and for one renamed from another simulation."""
+    """Fails for a damaged file, and for one renamed from another job."""
     return sha256(identity.encode() + body).digest()
 
 
@@ -59,19 +59,19 @@ def _code() -> str:
 
 
 def _stem(tally: Tally) -> str:
-    return f"{tally.simulation.identity}-{tally.simulation.target}_"
+    return f"{tally.job.identity}-{tally.job.target}_"
 
 
 class Checkpoints:
-    """A file is named SIMULATION-TARGET_CODE_TRIALS.moments.
+    """A file is named JOB-TARGET_CODE_TRIALS.moments.
 
     One with more trials supersedes it. So a quick run never erases a long one.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._names: dict[str, set[str]] = defaultdict(set)  # by the simulation's identity
-        # A sweep over nRep has several tallies of one simulation, and each keeps its file.
+        self._names: dict[str, set[str]] = defaultdict(set)  # by the job's identity
+        # A sweep over nRep has several tallies of one job, and each keeps its file.
         self._in_use: dict[Tally, str] = {}
         for file in folder.glob("*.moments"):
             with suppress(OSError):
@@ -82,23 +82,23 @@ class Checkpoints:
                     self._names[file.name.partition("-")[0]].add(file.name)
 
     def exist_for(self, tally: Tally) -> bool:
-        return any(f"_{_code()}_" in name for name in self._names[tally.simulation.identity])
+        return any(f"_{_code()}_" in name for name in self._names[tally.job.identity])
 
     def hold(self, tally: Tally) -> bool:
         """Whether some of its work is on disk."""
         return tally in self._in_use
 
     def resume(self, tally: Tally) -> None:
-        identity = tally.simulation.identity
+        identity = tally.job.identity
         for name in sorted(self._names[identity]):
             with suppress(OSError):
                 if tally.resume(_decode(identity + _code(), (self.folder / name).read_bytes())):
                     self._in_use[tally] = name
 
     def discard(self, tally: Tally) -> None:
-        """All those of its simulation, at any budget."""
+        """All those of its job, at any budget."""
         self._in_use.pop(tally, None)
-        names = self._names[tally.simulation.identity]
+        names = self._names[tally.job.identity]
         for name in names - set(self._in_use.values()):
             names.remove(name)
             with suppress(OSError):
@@ -111,14 +111,14 @@ class Checkpoints:
         with suppress(OSError):  # if it was deleted meanwhile; a real failure shows in the write
             self.folder.mkdir(exist_ok=True)
         contents = {
-            name: _encode(tally.simulation.identity + _code(), tally.state)
+            self.folder / name: _encode(tally.job.identity + _code(), tally.state)
             for tally, name in names.items()
         }
-        replace_files(self.folder, contents)
+        replace_files(contents)
         self._in_use |= names
         in_use = set(self._in_use.values())
         for tally, name in names.items():
-            known = self._names[tally.simulation.identity]
+            known = self._names[tally.job.identity]
             known.add(name)
             for other in known - in_use:
                 trials = int(Path(other).stem.rpartition("_")[2])

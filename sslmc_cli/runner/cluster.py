@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from itertools import count, islice
 from pathlib import Path
 from secrets import token_hex
@@ -17,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, RunError, require_extra
+from sslmc_cli.errors import InputError, RunError
 from sslmc_cli.runner import on_worker
 from sslmc_cli.runner.blocks import BUNDLE_SECONDS, code_fingerprint, versions
 from sslmc_cli.runner.pickling import SharedArrays
@@ -89,7 +90,10 @@ def _why_not(address: str, error: OSError) -> str:
 
 
 def connect(address: str) -> Any:
-    require_extra("cluster", "distributed")
+    if not find_spec("distributed"):
+        raise InputError(
+            '--scheduler needs Dask: run pip install ".[cluster]" in the sslmc checkout'
+        )
     from distributed import Client
     from distributed.versions import VersionMismatchWarning
 

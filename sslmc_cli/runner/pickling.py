@@ -54,8 +54,10 @@ def _installed_in(folder: Path) -> set[str]:
     return {line.split(",")[0].split("/")[0] for record in records for line in record.splitlines()}
 
 
-def _is_local(module: ModuleType) -> bool:
+def is_local(module: ModuleType | None) -> bool:
     """Whether it is a user's own Python file, and not part of an installed package."""
+    if module is None:
+        return False
     file, package = vars(module).get("__file__"), module.__name__.partition(".")[0]
     if not isinstance(file, str) or package == "sslmc_cli" or package in sys.stdlib_module_names:
         return False
@@ -73,7 +75,7 @@ def _local_modules_by_value() -> Iterator[None]:
         module
         for name, module in sys.modules.copy().items()
         if type(module) is ModuleType and name == module.__name__ and name not in already
-        if _is_local(module)
+        if is_local(module)
     ]
     for module in local:
         cloudpickle.register_pickle_by_value(module)

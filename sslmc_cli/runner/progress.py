@@ -1,18 +1,17 @@
-"""Say how far some work has come, also while one long step of it reports nothing."""
+"""Say how far some work has come: as rich's bar in a terminal, and elsewhere as a line of text."""
 
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
-from html import escape
 from typing import Any, Protocol
 
-REPEAT_SECONDS = 0.25
-SETTLING_SECONDS = 2  # the first small step mostly measures how long it takes to start
+from sslmc_cli.errors import printable
 
+REPEAT_SECONDS = 0.25
 QUIET_SECONDS = 2.0  # a shorter run shows nothing
+FIRST_LINE_SECONDS, LONGEST_GAP_SECONDS = 5.0, 60.0  # in a log
 
 
 class ReportProgress(Protocol):
@@ -24,92 +23,89 @@ def _clock(seconds: float) -> timedelta:
     return timedelta(seconds=round(min(seconds, 1e12)))
 
 
-class TimeEstimate:
-    """The time left, by the speed of the work since it was first reported."""
+class Display:
+    """One command's progress. It speaks from a thread, whether or not reports come."""
 
-    def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
-        self._now, self._start = now, now()
-        self._first_report: float | None = None
-        self.expected_end: float | None = None
-        self._count = ""
+    def __init__(self, name: str) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        self._bar = Progress(
+            BarColumn(),
+            TextColumn("{task.fields[status]}", markup=False),
+            console=Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._task = self._bar.add_task(printable(name), total=None, status="", count="")
+        self.lock, self._next_line = threading.RLock(), FIRST_LINE_SECONDS
+
+    def begin(self, name: str) -> None:
+        """Another step of the command."""
+        self._bar.reset(self._task, description=printable(name), total=0, status="", count="")
 
     def report(self, done: float, left: float, count: str = "") -> None:
-        now, self._count = self._now(), f" ({count})" if count else ""
-        if self._first_report is None:
-            self._first_report = now
-        taken = now - self._first_report
-        if done > 0 and (done >= left / 10 or taken > SETTLING_SECONDS):
-            self.expected_end = now + left * taken / done
+        self._bar.update(self._task, completed=done, total=done + left + 1e-9, count=count)
 
-    @property
-    def elapsed(self) -> float:
-        return self._now() - self._start
+    def status(self, elapsed: float) -> str:
+        (task,) = self._bar.tasks
+        count = f" ({task.fields['count']})" if task.fields["count"] else ""
+        if not (task.completed and task.time_remaining):
+            return f"{task.description}: still working after {_clock(elapsed)}{count}"
+        share, left = min(task.percentage, 99), _clock(task.time_remaining)
+        return f"{task.description}: {share:.0f}% done, about {left} left{count}"
 
-    @property
-    def seconds_left(self) -> float:
-        return 0 if self.expected_end is None else self.expected_end - self._now()
+    def on_stderr(self, elapsed: float, say: Callable[[str], None]) -> None:
+        with self.lock, suppress(OSError):  # the terminal may have gone
+            if sys.stderr.isatty():
+                self._bar.start()
+                self._bar.update(self._task, status=self.status(elapsed), refresh=True)
+            elif elapsed >= self._next_line:
+                say(self.status(elapsed))
+                self._next_line = elapsed + min(elapsed, LONGEST_GAP_SECONDS)
 
-    @property
-    def share(self) -> float | None:
-        """Of the whole time, the part that has passed. None while nothing says how long it is."""
-        left = self.seconds_left
-        return self.elapsed / (self.elapsed + left) if left > 0 else None
+    def hide(self) -> None:
+        """The bar comes back by itself, once the lock is free."""
+        if self._bar.live.is_started:
+            with suppress(OSError):
+                self._bar.stop()
 
-    @property
-    def status(self) -> str:
-        if (share := self.share) is None:
-            late = ", which is longer than expected" if self.seconds_left < -10 else ""
-            return f"still working after {_clock(self.elapsed)}{late}{self._count}"
-        return f"{min(share, 0.99):.0%} done, about {_clock(self.seconds_left)} left{self._count}"
+    @contextmanager
+    def shown(self, show: Callable[[float], None]) -> Iterator[None]:
+        """Call show(seconds so far) a few times a second, until the work ends."""
+        ended, start = threading.Event(), self._bar.get_time()
 
+        def repeat() -> None:
+            while not ended.wait(REPEAT_SECONDS):
+                if (elapsed := self._bar.get_time() - start) >= QUIET_SECONDS:
+                    show(elapsed)
 
-@contextmanager
-def repeating(action: Callable[[], None]) -> Iterator[None]:
-    """Call this a few times a second, from a thread, until the work ends."""
-    ended = threading.Event()
-
-    def repeat() -> None:
-        while not ended.wait(REPEAT_SECONDS):
-            action()
-
-    thread = threading.Thread(target=repeat, name="sslmc progress", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
-
-
-def _is_in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return hasattr(ipython and ipython.get_ipython(), "kernel")
+        (thread := threading.Thread(target=repeat, name="sslmc progress", daemon=True)).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+            self.hide()
 
 
 @contextmanager
-def notebook_progress(name: str) -> Iterator[ReportProgress]:
-    if not _is_in_notebook():
-        yield lambda *work: None
-        return
-    estimate, said = TimeEstimate(), ""
-    handle: Any = None
+def below_the_cell(name: str) -> Iterator[ReportProgress]:
+    """In a notebook, where rich's own bar would need ipywidgets."""
+    display, lines = Display(name), list[Any]()
 
-    def show() -> None:
-        nonlocal handle, said
-        text, share = f"{name}: {estimate.status}", estimate.share
-        if estimate.elapsed < QUIET_SECONDS or text == said:
-            return
-        bar = "<progress>" if share is None else f'<progress value="{share:.3f}">'
-        forms = {"text/plain": text, "text/html": f"{bar}</progress> {escape(text)}"}
-        if handle:
-            handle.update(forms, raw=True)
+    def show(elapsed: float) -> None:
+        text = {"text/plain": display.status(elapsed)}
+        if lines:
+            lines[0].update(text, raw=True)
         else:
-            handle = sys.modules["IPython.display"].display(forms, raw=True, display_id=True)
-        said = text
+            lines.append(sys.modules["IPython.display"].display(text, raw=True, display_id=True))
 
     try:
-        with repeating(show):
-            yield estimate.report
+        with display.shown(show):
+            yield display.report
     finally:
-        if handle:
-            handle.update({"text/plain": "", "text/html": ""}, raw=True)
+        for line in lines:
+            line.update({"text/plain": ""}, raw=True)

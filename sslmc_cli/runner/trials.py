@@ -1,4 +1,4 @@
-"""The blocks of all a command's simulations, as one ordered stream, merged and checkpointed."""
+"""The blocks of all a command's jobs, as one ordered stream, merged and checkpointed."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from time import monotonic
 from typing import Any
 
 from sslmc_cli.errors import RuleError, RunError
-from sslmc_cli.runner.blocks import Simulation, Tally
+from sslmc_cli.runner.blocks import Job, Tally
 from sslmc_cli.runner.checkpoints import Checkpoints
 from sslmc_cli.runner.cluster import Cluster
 from sslmc_cli.runner.interrupts import stop_if_interrupted, uninterrupted
@@ -62,11 +62,11 @@ class Runner:
         self._seconds_done = 0.0  # on all workers together
 
     def simulate(
-        self, configs: Mapping[str, Sequence[Simulation | None]]
+        self, configs: Mapping[str, Sequence[Job | None]]
     ) -> Iterator[dict[str, list[Estimates | None]]]:
         """The configs in order, a few at a time as their trials end. `map` tells of failures."""
-        for name, simulations in configs.items():
-            self._of_config[name] = [self._tally(name, own) if own else None for own in simulations]
+        for name, jobs in configs.items():
+            self._of_config[name] = [self._tally(name, own) if own else None for own in jobs]
         if len(configs) >= MANY_CONFIGS:
             self._workers.expect(inf)
         self.how.progress(0, 0)
@@ -79,15 +79,15 @@ class Runner:
             if over := list(takewhile(self._is_over, waiting)):
                 yield {waiting.popleft(): self._estimates(name) for name in over}
 
-    def _tally(self, name: str, simulation: Simulation) -> Tally:
-        """A simulation that is asked for twice has one."""
-        stop = simulation.target and (simulation.target, repr(simulation.precision))
-        key = simulation.identity, simulation.trials, stop
-        tally = self._tallies.setdefault(key, Tally(simulation))
+    def _tally(self, name: str, job: Job) -> Tally:
+        """A job that is asked for twice has one."""
+        stop = job.target and (job.target, repr(job.precision))
+        key = job.identity, job.trials, stop
+        tally = self._tallies.setdefault(key, Tally(job))
         tally.configs |= {name}
-        if simulation.has_user_code and (self._workers.jobs != 1 or self.how.scheduler):
+        if job.has_user_code and (self._workers.jobs != 1 or self.how.scheduler):
             try:
-                check_sendable(simulation)
+                check_sendable(job)
             except RuleError as error:
                 if self.how.jobs or self.how.scheduler:
                     self._fail(tally, error)
@@ -98,13 +98,13 @@ class Runner:
     def _resume(self, store: Checkpoints) -> None:
         """A user's code may have changed unseen, so its first block is run again, as a probe."""
         saved = [tally for tally in self._tallies.values() if store.exist_for(tally)]
-        if probed := [tally for tally in saved if tally.simulation.has_user_code]:
+        if probed := [tally for tally in saved if tally.job.has_user_code]:
             self._merge(filter(None, map(self._next_task, probed)), is_probe=True)
         counts: Counter[str] = Counter()
         for tally in saved:
             computed = tally.state.trials
             store.resume(tally)
-            counts[tally.simulation.unit] += tally.state.trials - computed
+            counts[tally.job.unit] += tally.state.trials - computed
         if counts.total():
             work = " and ".join(_counted(count, unit) for unit, count in (+counts).items())
             verb = "comes" if counts.total() == 1 else "come"
@@ -126,12 +126,10 @@ class Runner:
 
     def _next_task(self, tally: Tally, workers: int = 1) -> Task | None:
         bundle = tally.next_bundle(workers) if self._is_wanted(tally) else None
-        return (
-            Task(bundle.run, tally.configs, tally, tally.simulation.libraries) if bundle else None
-        )
+        return Task(bundle.run, tally.configs, tally, tally.job.libraries) if bundle else None
 
     def _bundles(self, first_config: str) -> Iterator[Task]:
-        """Earlier simulations first. It ends early if the first config's results are due."""
+        """Earlier jobs first. It ends early if the first config's results are due."""
         while True:
             tallies = [tally for tally in self._tallies.values() if self._is_wanted(tally)]
             look_again_at, is_idle = monotonic() + PAUSE_SECONDS, True
@@ -184,15 +182,15 @@ class Runner:
                 self._fail(tally, error)
 
     def _trial_seconds_left(self) -> float:
-        """A simulation that has not begun is taken to have blocks of the usual length."""
+        """A job that has not begun is taken to have blocks of the usual length."""
         tallies = self._tallies.values()
         usual = median_low([tally.block_seconds for tally in tallies if tally.block_seconds] or [0])
         wanted = filter(self._is_wanted, tallies)
         return sum(tally.blocks_left * (tally.block_seconds or usual) for tally in wanted)
 
     def _count_so_far(self, latest: Tally) -> str:
-        unit = latest.simulation.unit
-        tallies = [tally for tally in self._tallies.values() if tally.simulation.unit == unit]
+        unit = latest.job.unit
+        tallies = [tally for tally in self._tallies.values() if tally.job.unit == unit]
         done = sum(tally.state.trials for tally in tallies)
         return f"{done:,} of {_counted(sum(tally.trials_expected for tally in tallies), unit)}"
 
@@ -214,7 +212,7 @@ class Runner:
         """A user's code can change unseen, so its checkpoints serve only an interrupted run."""
         self._finished.add(name)
         for tally in filter(None, self._of_config[name]):
-            if self._store and tally.simulation.has_user_code and tally.configs <= self._finished:
+            if self._store and tally.job.has_user_code and tally.configs <= self._finished:
                 self._store.discard(tally)
 
     def has_checkpoints(self, name: str) -> bool:

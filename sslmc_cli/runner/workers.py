@@ -1,7 +1,7 @@
 """Run a stream of tasks in order: in this process, and on joblib's workers if that repays.
 
-The pool is this run's own. The one behind joblib.Parallel serves the whole process, and the caller
-may be using it.
+The workers are this run's own. Those behind joblib.Parallel serve the whole process, and the caller
+may be using them.
 """
 
 import multiprocessing
@@ -64,7 +64,7 @@ def _run_pickled(call: bytes, arrays: list[Path]) -> TaskResult:
     return attempt_on_worker(lambda: pickle.loads(call, buffers=mapped)())
 
 
-class _Pool:
+class _Processes:
     """Worker processes. Each large array is written to a file once, which they all map."""
 
     def __init__(self, size: int) -> None:
@@ -106,12 +106,12 @@ class _Pool:
 
 
 class Workers:
-    """One command's pool. Without a number of jobs, it starts once the work proves to be long."""
+    """One command's. Without a number of jobs, they start once the work proves to be long."""
 
     def __init__(self, jobs: int | None, note: Callable[[str], None]) -> None:
         self.jobs = 1 if multiprocessing.current_process().daemon else jobs  # it may have no child
         self._note = note
-        self._pool: _Pool | None = None
+        self._processes: _Processes | None = None
 
     @property
     def count(self) -> int:
@@ -133,7 +133,7 @@ class Workers:
             if self.count > 1:
                 drawn: deque[Task] = deque()
                 try:
-                    yield from self._on_pool(tasks, drawn)
+                    yield from self._on_processes(tasks, drawn)
                     return
                 except (BrokenProcessPool, OSError, NotImplementedError) as error:
                     yield from self._after_failure(error, drawn)
@@ -142,25 +142,25 @@ class Workers:
             else:
                 return
 
-    def _on_pool(
+    def _on_processes(
         self, tasks: Iterator[Task], drawn: deque[Task]
     ) -> Iterator[tuple[Task, TaskResult]]:
         """drawn keeps the tasks whose results are still to come."""
         with uninterrupted():
-            pool = self._pool = self._pool or _Pool(self.count)
+            processes = self._processes = self._processes or _Processes(self.count)
         futures: deque[Future] = deque()
         while True:
-            pool.unfinished = {own for own in pool.unfinished if not own.done()}
-            for task in islice(tasks, max(2 * self.count - len(pool.unfinished), not futures)):
+            processes.unfinished = {own for own in processes.unfinished if not own.done()}
+            for task in islice(tasks, max(2 * self.count - len(processes.unfinished), not futures)):
                 drawn.append(task)
-                futures.append(pool.submit(task))
+                futures.append(processes.submit(task))
             if not futures:
                 return
             if futures[0].done():
                 result = futures.popleft().result()
                 yield drawn.popleft(), result
             else:
-                wait(pool.unfinished, timeout=0.1, return_when=FIRST_COMPLETED)
+                wait(processes.unfinished, timeout=0.1, return_when=FIRST_COMPLETED)
 
     def _after_failure(
         self, error: Exception, lost: deque[Task]
@@ -180,6 +180,6 @@ class Workers:
 
     def close(self) -> None:
         with uninterrupted():
-            pool, self._pool = self._pool, None
-            if pool:
-                pool.close()
+            processes, self._processes = self._processes, None
+            if processes:
+                processes.close()

@@ -11,19 +11,20 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.choosers.at_random import RANDOM
-from sslmc_cli.learners.true_model import TrueModel
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.choosers.base import RANDOM
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture, regret
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.models.spec import MixtureSpec
-from sslmc_cli.rules.base import ClassicRule, Rule, Tilts
+from sslmc_cli.rules import pcssl, voting
+from sslmc_cli.rules.base import ClassicRule, Rule
 from sslmc_cli.simulation.labelling import Annotator
 from sslmc_cli.simulation.moments import Estimates, Moments, TrialBounds
 from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain, moments_of
 from sslmc_cli.simulation.scenario import Measurements, Part, Scenario
-from sslmc_cli.solvers.averaged_ties import AveragedTies, mean_outcome
-from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.solvers.averaged_ties import mean_outcome
+from sslmc_cli.solvers.base import AVERAGED_TIES, Outcome
+from sslmc_cli.stage1.base import TrueModel
 from sslmc_cli.theory import exponents
 from sslmc_cli.theory.exponents import Confusions
 
@@ -75,13 +76,68 @@ class Proposal:
         return np.exp(-top) / np.exp(np.maximum(log_ratio - top, -50)).sum(axis=0)
 
 
+# A walk gives each tilted model's normaliser, and the scores after each step of so many labels.
+# Trial t draws its labels from model drawn[t].
+Walk = tuple[Array, Iterator[Array]]
+
+
+def _walk_of_pcssl(
+    model: GaussianLine,
+    proposal: Proposal,
+    drawn: Indices,
+    steps: Indices,
+    rng: np.random.Generator,
+) -> Walk:
+    """Tilted, both classes of a swapped pair are drawn halfway between their means."""
+    partner, K = proposal.assignment, len(model.priors)
+    mass = np.sqrt(model.priors * model.priors[partner])
+    mass = np.maximum(mass * np.exp(model.log_bhattacharyya()[np.arange(K), partner]), 1e-300)
+    chance = (mass / mass.sum(axis=1, keepdims=True))[drawn]
+    means = ((model.means + model.means[partner]) / 2 - model.centre)[drawn].T
+
+    def scores() -> Iterator[Array]:
+        count, total = np.zeros((2, K, len(drawn)))
+        for step in steps:
+            new = rng.multinomial(step, chance).T
+            count += new
+            total += new * means + np.sqrt(new) * rng.standard_normal(new.shape)
+            table = count[:, None] * model.intercepts[:, None]
+            table += total[:, None] * model.slopes[:, None]
+            # Measured from each class's own component, so that large scores do not cancel.
+            yield table - table[np.arange(K), np.arange(K)][:, None]
+
+    return mass.sum(axis=1), scores()
+
+
+def _walk_of_voting(
+    model: GaussianLine,
+    proposal: Proposal,
+    drawn: Indices,
+    steps: Indices,
+    rng: np.random.Generator,
+) -> Walk:
+    K = len(model.priors)
+    mass = (model.region_mass(model) * np.exp(proposal.tilt)).reshape(-1, K * K)
+    chance = (mass / mass.sum(axis=1, keepdims=True))[drawn]
+
+    def scores() -> Iterator[Array]:
+        votes = np.zeros((K, K, len(drawn)), np.int32)
+        for step in steps:
+            votes += rng.multinomial(step, chance).T.reshape(votes.shape)
+            yield votes
+
+    return mass.sum(axis=1), scores()
+
+
+WALKS = {pcssl.RULE.name: _walk_of_pcssl, voting.RULE.name: _walk_of_voting}
+
+
 def _weighted_excess(
-    model: GaussianLine, rule: ClassicRule, ls: Sequence[int], rng: np.random.Generator, trials: int
+    model: GaussianLine, rule: Rule, ls: Sequence[int], rng: np.random.Generator, trials: int
 ) -> Iterator[Array]:
-    proposal = Proposal(model, rule, ls)
+    proposal, cost = Proposal(model, rule, ls), regret(model, model)[..., None]
     drawn = rng.choice(len(proposal.share), size=trials, p=proposal.share)
-    tilts, cost = Tilts(proposal.assignment, proposal.tilt), regret(model, model)[..., None]
-    normaliser, walk = rule.tilted_walk(model, tilts, drawn, np.diff(ls, prepend=0), rng)
+    normaliser, walk = WALKS[rule.name](model, proposal, drawn, np.diff(ls, prepend=0), rng)
     for l, scores in zip(ls, walk, strict=True):
         if l == 0:
             yield np.full(trials, cost.sum() / len(cost))
@@ -105,7 +161,7 @@ class Importance(MonteCarlo):
             TrueModel(),
             RANDOM,
             Annotator(),
-            AveragedTies(),
+            AVERAGED_TIES,
         )
 
     def block_size(self, scenario: Scenario) -> int:
@@ -127,7 +183,6 @@ class Importance(MonteCarlo):
         model, rules, curves = scenario.mixture, scenario.computed_rules, []
         assert isinstance(model, GaussianLine)
         for rule, own in zip(rules, rng.spawn(len(rules)), strict=True):
-            assert isinstance(rule, ClassicRule)
             curves.append(_weighted_excess(model, rule, scenario.measurements.ls, own, trials))
         return Estimates.side_by_side(
             moments_of({r: Outcome(excess[None]) for r, excess in zip(rules, at_l, strict=True)})

@@ -8,6 +8,7 @@ import numpy as np
 from sslmc_cli.choosers.base import Chooser
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, BlockContext
+from sslmc_cli.solvers.base import RANDOM_TIES
 from sslmc_cli.streams import stream
 
 BATCH_VALUES = 1 << 17  # evidence held at once by the trials of a few classes
@@ -63,10 +64,12 @@ class Labelling:
         size = int(np.clip(values // (stage1.M * len(trials)), 1, 256))
         is_wanted = np.zeros(ls[-1] + 1, bool)
         is_wanted[ls] = True
-        for start in range(1, ls[-1] + 1, size):
-            wanted = is_wanted[start : start + size]
+        # That solver's state outgrows the cache, so it gains by taking several draws at once.
+        length = size * (4 if self._block.solver == RANDOM_TIES and stage1.M <= 12 else 1)
+        for start in range(1, ls[-1] + 1, length):
+            wanted = is_wanted[start : start + length]
             if self._is_adaptive or stage1.split:  # a pool may have no row to spare
                 parts = [self.ask(1, trials) for _ in wanted]
-            else:  # a whole batch even at the end, so that l_max does not change the labels
-                parts = [self.ask(size, trials)]
+            else:  # a whole draw even at the end, so that l_max does not change the labels
+                parts = [self.ask(size, trials) for _ in wanted[::size]]
             yield Batch.joined(parts, wanted)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation import search
@@ -16,6 +15,7 @@ from sslmc_cli.simulation.monte_carlo import LEARNER, Plain, floor_of
 from sslmc_cli.simulation.scenario import Scenario
 from sslmc_cli.simulation.search import Basis, Crossing, Search, fit_rngs
 from sslmc_cli.simulation.shared_fits import SharedFits
+from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.streams import stream
 
 FEWEST_FITS, MOST_FITS = 50, 1000  # for a limit, where each trial has its own

@@ -13,7 +13,6 @@ from typing import ClassVar
 import numpy as np
 
 from sslmc_cli.errors import SettingError
-from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import BlockContext, Rule
@@ -29,6 +28,7 @@ from sslmc_cli.simulation.moments import (
 )
 from sslmc_cli.simulation.scenario import Part, Scenario, refusal
 from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.streams import stream
 
 LEARNER = "(learner)"  # in place of a rule's name, for how the learning went

@@ -6,19 +6,17 @@ from typing import Protocol
 
 import numpy as np
 
-from sslmc_cli.choosers.at_random import RANDOM
-from sslmc_cli.choosers.base import Chooser
+from sslmc_cli.choosers.base import RANDOM, Chooser
 from sslmc_cli.errors import SettingError
-from sslmc_cli.learners.base import Learner, Stage1
-from sslmc_cli.learners.true_model import TrueModel
-from sslmc_cli.learners.wrong_model import WrongModel
 from sslmc_cli.models.base import Mixture
+from sslmc_cli.models.real_table import TableData
 from sslmc_cli.models.spec import MixtureSpec, build
-from sslmc_cli.models.table import TableData
 from sslmc_cli.rules import REFERENCE, RULES
 from sslmc_cli.rules.base import AssignmentRule, BlockContext, LabelDistribution, Needs, Rule
 from sslmc_cli.simulation.labelling import Annotator
 from sslmc_cli.solvers.base import Solver
+from sslmc_cli.stage1.base import Learner, Stage1, TrueModel
+from sslmc_cli.stage1.wrong_model import WrongModel
 
 MAX_L = 10**7
 
@@ -76,9 +74,9 @@ class Scenario:
     def computed_rules(self) -> tuple[Rule, ...]:
         """The reference is among them wherever it serves, for the gap."""
         reference = self.measurements.reference
-        return tuple(
-            dict.fromkeys([*([] if self.lack(reference.needs) else [reference]), *self.rules])
-        )
+        is_replaced = any(rule.name == reference.name and rule != reference for rule in self.rules)
+        serves = not is_replaced and not self.lack(reference.needs)
+        return tuple(dict.fromkeys([reference, *self.rules] if serves else self.rules))
 
     @property
     def uses_solver(self) -> bool:
@@ -177,8 +175,7 @@ class Scenario:
         """Raise SettingError unless the parts go together."""
         self.learner.check(self.truth)
         if self.uses_solver and self.solver.max_classes < self.K:
-            name = self.solver.setting.partition(": ")[2]
-            raise SettingError("ties", f"{name} needs K ≤ {self.solver.max_classes}")
+            raise SettingError("ties", f"{self.solver.ties} needs K ≤ {self.solver.max_classes}")
         for rule in self.rules:
             if lack := self.lack(rule.needs):
                 serving = [name for name, other in RULES.items() if not self.lack(other.needs)]

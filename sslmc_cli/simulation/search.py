@@ -7,16 +7,16 @@ from math import ceil, nan
 
 import numpy as np
 
-from sslmc_cli.choosers.base import FromPool
+from sslmc_cli.choosers.base import AmongCandidates
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.real_table import TableData
 from sslmc_cli.models.spec import MixtureSpec
-from sslmc_cli.models.table import TableData
 from sslmc_cli.simulation.moments import UNSEEN, Estimates, Z
 from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain
 from sslmc_cli.simulation.scenario import MAX_L, Measurements, Scenario
 from sslmc_cli.simulation.shared_fits import SharedFits
-from sslmc_cli.solvers import subsets
-from sslmc_cli.solvers.averaged_ties import AveragedTies
+from sslmc_cli.solvers import posterior
+from sslmc_cli.solvers.base import AVERAGED_TIES
 from sslmc_cli.streams import stream
 
 # Budgets count the numbers that trials handle, so the answer is the same on any machine.
@@ -76,14 +76,14 @@ def _work(scenario: Scenario, monte_carlo: MonteCarlo) -> float:
     """About how many numbers one trial handles. The factors are rough, and only set the trials."""
     K, labels, reports = scenario.K, scenario.measurements.ls[-1], len(scenario.measurements.ls)
     M, truth = scenario.M or K, scenario.truth
-    is_averaged = scenario.uses_solver and scenario.solver == AveragedTies()
-    match = 4 * subsets.steps(K) if is_averaged else 10 * K * M
+    is_averaged = scenario.uses_solver and scenario.solver == AVERAGED_TIES
+    match = 4 * posterior.steps(K) if is_averaged else 10 * K * M
     if monte_carlo.sees_rare_failures:  # it jumps from one reported l to the next
         return reports * (100 * K * K + match)
     has_densities = isinstance(truth, MixtureSpec) and truth.components is not None
     label = 100 * M if has_densities else 4 * M * min(K, 8)
-    if isinstance(scenario.chooser, FromPool):
-        label = label * scenario.chooser.pool + match
+    if isinstance(scenario.chooser, AmongCandidates):
+        label = label * scenario.chooser.candidates + match
     if scenario.has_user_code:  # it reads all the labels again at each call
         label += 5 * M * (labels if scenario.chooser.is_adaptive else reports)
     fit = FIT_WORK * K * K if scenario.learner.varies_by_trial else 0

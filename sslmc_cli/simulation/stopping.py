@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sslmc_cli.learners.base import Stage1
 from sslmc_cli.models.base import TIE_TOLERANCE
 from sslmc_cli.rules.noise_aware import MatchPosterior
 from sslmc_cli.simulation.labelling import Labelling
@@ -12,6 +11,7 @@ from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.simulation.scenario import Scenario
 from sslmc_cli.solvers.averaged_ties import mean_outcome
+from sslmc_cli.stage1.base import Stage1
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""How a best assignment is found, for all the trials of a block."""
+"""How the best assignments are found, for all the trials of a block."""

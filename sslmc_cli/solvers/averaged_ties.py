@@ -1,34 +1,24 @@
-"""`ties: average`: the mean over all best assignments, by listing them or by subsets."""
+"""`ties: average`: the mean over all best assignments.
+
+For K ≤ 3 they are listed, here. For more classes a compiled kernel counts them by subsets.
+"""
 
 from functools import cache
 from itertools import permutations
-from math import ceil
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.solvers import compiler, subsets
 from sslmc_cli.solvers.base import (
+    SINGLE_PRECISION_LABELS,
+    TOLERANCE,
     Evidence,
     Outcome,
     Problem,
-    Solver,
-    SolverState,
     Votes,
     Weights,
-    least_tie,
-    tolerance_for,
 )
-from sslmc_cli.solvers.subsets import count_optima, count_rarely_tied_optima, count_types
 
-if TYPE_CHECKING:
-    from sslmc_cli.solvers.averaged_ties_kernel import Tile
-
-SINGLE_PRECISION_LABELS = 2000
-
-TILE_SUBSETS = 1 << 18  # subsets × trials in one pass, so that it stays in the cache
-MANY_SUBSETS_FROM = 7  # classes; with fewer, counting costs no more than avoiding it
 MOST_LISTED = 3  # classes
 
 
@@ -79,33 +69,23 @@ def _indicators(values: Indices, count: int) -> Array:
     return (values == np.arange(count, dtype=values.dtype)[:, None, None]).view(np.uint8)
 
 
-def is_listed(regret: Array) -> bool:
-    return len(regret) <= MOST_LISTED and regret.shape[-1] == 1
-
-
 def mean_outcome(
     scores: Array, regret: Array, *, tolerance: float = 0, mismatch: bool = False
 ) -> Outcome:
-    """scores is [class, component, trial], and regret [class, component, trial or 1]."""
-    if is_listed(regret):
+    """[trial], from scores[class, component, trial] and regret[class, component, trial or 1]."""
+    if _is_listed(regret):
         return _by_enumeration(scores, regret[..., 0], tolerance, mismatch)
-    K, _, trials = scores.shape
-    pairs = np.empty(scores.shape, count_types(K)[0])
-    rarely_tied = K >= MANY_SUBSETS_FROM and scores.dtype.kind == "f" and not tolerance
-    tiles = ceil(trials / max(256, TILE_SUBSETS >> K))
-    for tile in range(tiles):
-        part = np.s_[..., tile * trials // tiles : (tile + 1) * trials // tiles]
-        own = np.ascontiguousarray(scores[part])
-        pairs[part] = count_rarely_tied_optima(own) if rarely_tied else count_optima(own, tolerance)
-    # One term after another, as in the kernel: a library's sum may take any order.
-    total, term = np.zeros((2, trials))
-    for c, j in np.argwhere(regret.any(axis=-1) & (pairs.max(axis=-1, initial=0) > 0)).tolist():
-        term[:] = pairs[c, j]
-        term *= regret[c, j]
-        total += term
-    optima = pairs[0].sum(axis=0, dtype=np.uint32)
-    # An assignment made of pairs that are each in some optimum is itself an optimum.
-    return Outcome(total / optima, 1 - pairs.diagonal().all(axis=1) / optima if mismatch else None)
+    from sslmc_cli.solvers.counted_optima import follow_labels  # it loads numba
+
+    nothing = np.zeros((len(scores), 1, scores.shape[-1]), scores.dtype)  # one label that adds 0
+    _, own = follow_labels(
+        scores, nothing[0], nothing, np.ones(1, bool), regret, tolerance, mismatch
+    )
+    return Outcome(own.excess[0], None if own.mismatch is None else own.mismatch[0])
+
+
+def _is_listed(regret: Array) -> bool:
+    return len(regret) <= MOST_LISTED and regret.shape[-1] == 1
 
 
 @cache
@@ -125,58 +105,38 @@ def _by_enumeration(scores: Array, regret: Array, tolerance: float, mismatch: bo
         np.add(scores[0, assignment[0]], scores[1, assignment[1]], out=total)
         if K == 3:
             total += scores[2, assignment[2]]
-    optimal = (totals >= least_tie(totals.max(axis=0), tolerance)).view(np.uint8)
+    best = totals.max(axis=0)
+    least = best - tolerance * (1 + np.abs(best)) if tolerance else best
+    optimal = (totals >= least).view(np.uint8)
     optimal *= (1 << np.arange(len(assignments), dtype=np.uint8))[:, None]
     by_set = (weights * regret[np.arange(K), assignments].sum(axis=1)).sum(axis=1)
     sets = optimal.sum(axis=0, dtype=np.uint8)
     return Outcome(by_set.take(sets), (1 - weights[:, 0]).take(sets) if mismatch else None)
 
 
-class _AveragingState:
-    """Works in NumPy until the compiled kernel, which gives the same bits, is worth starting."""
-
+class AveragedTies:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.scores = problem, RunningScores(len(problem.regret), problem.l_max)
-        self.tile: Tile | None = None
 
     def follow(self, classes: Indices, evidence: Evidence, wanted: Array) -> Outcome:
-        problem = self.problem
-        tolerance = tolerance_for(problem, evidence) if isinstance(evidence, Weights) else 0.0
-        if not is_listed(problem.regret) and compiler.is_worth_starting(self._additions(wanted)):
-            from sslmc_cli.solvers import averaged_ties_kernel
+        problem, scores, shape = self.problem, self.scores, (wanted.sum(), self.problem.trials)
+        tolerance = 0.0
+        if isinstance(evidence, Weights) and evidence.can_tie:
+            tolerance = TOLERANCE[evidence.values.itemsize]
+        if _is_listed(problem.regret):
+            totals = scores.add(classes, evidence, wanted)
+            flat = _by_enumeration(totals, problem.regret[..., 0], tolerance, problem.mismatch)
+            mismatch = None if flat.mismatch is None else flat.mismatch.reshape(shape)
+            return Outcome(flat.excess.reshape(shape), mismatch)
+        from sslmc_cli.solvers.counted_optima import follow_labels
 
-            if problem.trials >= averaged_ties_kernel.WIDTH:
-                rows, before = self.scores.rows(evidence), self.scores.total
-                self.tile = self.tile or averaged_ties_kernel.Tile.of(self.scores.K, rows.dtype)
-                self.scores.total, outcome = averaged_ties_kernel.follow_labels(
-                    problem, before, classes, rows, wanted, tolerance, self.tile
-                )
-                return outcome
-        return self._in_numpy(classes, evidence, wanted, tolerance)
-
-    def _additions(self, wanted: Array) -> int:
-        K = self.scores.K
-        return self.problem.trials * (len(wanted) * K * K + int(wanted.sum()) * subsets.steps(K))
-
-    def _in_numpy(
-        self, classes: Indices, evidence: Evidence, wanted: Array, tolerance: float
-    ) -> Outcome:
-        problem, scores = self.problem, self.scores.add(classes, evidence, wanted)
-        if not wanted.any():
-            nothing = np.empty((0, problem.trials))
-            return Outcome(nothing, nothing if problem.mismatch else None)
-        regret, shape = problem.regret, (-1, problem.trials)
-        if regret.shape[-1] > 1:  # the same trials recur for each l
-            regret = np.tile(regret, int(wanted.sum()))
-        flat = mean_outcome(scores, regret, tolerance=tolerance, mismatch=problem.mismatch)
-        mismatch = None if flat.mismatch is None else flat.mismatch.reshape(shape)
-        return Outcome(flat.excess.reshape(shape), mismatch)
-
-
-class AveragedTies(Solver):
-    name = "average"
-    setting = "ties: average"
-    max_classes = subsets.MAX_CLASSES
-
-    def start(self, problem: Problem, rng: np.random.Generator) -> SolverState:
-        return _AveragingState(problem)
+        scores.total, outcome = follow_labels(
+            scores.total,
+            classes,
+            scores.rows(evidence),
+            wanted,
+            problem.regret,
+            tolerance,
+            problem.mismatch,
+        )
+        return outcome

@@ -1,61 +1,62 @@
-"""Whether and when numba (the [fast] extra) is used. Only the kernels' own files import it."""
+"""How numba compiles a kernel and keeps it, and the arrays that a kernel takes."""
 
-import logging
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import Callable
+from contextlib import suppress
 from math import prod
+from pathlib import Path
+from typing import Any, TypeVar, cast
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sslmc_cli.errors import printable
+from sslmc_cli.errors import RunError
 from sslmc_cli.models.arrays import Array
 
-# NumPy adds about this many scores while numba is imported and compiles a kernel.
-ADDITIONS_BEFORE_NUMBA = 1_500_000_000
+try:
+    from numba import config, njit
+except Exception as error:  # ImportError for a NumPy that is too new, OSError for a broken LLVM
+    raise RunError(
+        f"numba does not import ({error}); install sslmc again, to get one that suits NumPy"
+    ) from None
+if config.DISABLE_JIT:
+    raise RunError("the solvers must be compiled, so unset NUMBA_DISABLE_JIT")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 CACHE_LINE = 64  # bytes
-
-_additions = 0
-
-
-def reason(error: Exception) -> str:
-    return printable(f"{type(error).__name__}: {error}".splitlines()[0])
+CHECKSUM = crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
 
 
-@cache
-def note(text: str) -> None:
-    """The run's notes are printed by now, and this may be a worker, so it is logged, and once."""
-    logging.getLogger(__name__).warning("note: %s", text)
+def kernel(function: Function) -> Function:
+    """Python calls it. It is compiled at its first call, and kept if there is a folder for it."""
+    # numba's cache would miss an edit to what it calls in another file, but not a new name.
+    function.__qualname__ += f"_{CHECKSUM:x}"
+    compiled = uncached = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled = njit(nogil=True, error_model="numpy", cache=True)(function)
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        try:
+            return compiled(*arguments)
+        except Exception:  # a kernel itself raises nothing, so its cache is damaged or full
+            with suppress(OSError):
+                compiled.recompile()  # which empties it for the next run
+            compiled = uncached
+        return compiled(*arguments)
+
+    return cast(Function, call)
 
 
-@cache
-def failure() -> str | None:
-    """Why numba is installed in vain, if it is. Asking imports it, which takes half a second."""
-    if not find_spec("numba"):
-        return None
-    try:
-        from numba import config
-    except Exception as error:  # ImportError for a NumPy too new, OSError for a broken LLVM, …
-        return f"numba does not import ({reason(error)}), so this runs without it, more slowly"
-    if config.DISABLE_JIT:
-        return "NUMBA_DISABLE_JIT is set, so this runs without numba, more slowly"
-    try:
-        import_module("sslmc_cli.solvers.kernels").try_out(np.zeros(2))
-    except Exception as error:
-        return f"numba cannot compile ({reason(error)}), so this runs without it, more slowly"
-    return None
+def part_of_kernel(function: Function) -> Function:
+    """It is compiled into its caller, which saves passing its arrays."""
+    return cast(Function, njit(forceinline=True, error_model="numpy")(function))
 
 
-def is_worth_starting(additions: int) -> bool:
-    """Count the work at hand, for a kernel that can take over at any time with NumPy's bits."""
-    global _additions
-    _additions += additions
-    if _additions < ADDITIONS_BEFORE_NUMBA or not find_spec("numba"):
-        return False
-    if trouble := failure():
-        note(trouble)
-    return not trouble
+def argument(array: Array, dtype: DTypeLike) -> Array:
+    """numba compiles anew for each type and layout, and for read-only arrays. So give it one."""
+    return np.require(array, dtype, ["C", "W"])
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:

@@ -63,17 +63,12 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Have array[index] brought into the cache. It need not exist."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        word, byte = ir.IntType(32), ir.IntType(8).as_pointer()
-        address = _address(context, builder, signature, values, Vector(array.dtype, 1))
-        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
-        builder.call(function, [builder.bitcast(address, byte), word(0), word(3), word(1)])
-
-    return types.none(array, index), emit
+def lanes(_: Any, array: Any, short_row: Any) -> Any:
+    """A constant for `load`: so many of its values fill a cache line, or else the short row."""
+    count = min(512 // array.dtype.bitwidth, len(short_row) or 512)
+    return types.literal(count)(array, short_row), lambda context, *_: context.get_constant(
+        types.intp, count
+    )
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
@@ -127,8 +122,8 @@ def minimum(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def least(_: Any, vector: Any) -> Any:
-    """The least of all lanes, whose number is a power of 2."""
+def least_tag(_: Any, vector: Any, mask: Any) -> Any:
+    """Of the least of the tagged floats, whose number is a power of 2."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         own, width, index = values[0], vector.width, ir.IntType(32)
@@ -136,19 +131,23 @@ def least(_: Any, vector: Any) -> Any:
             orders = (ir.VectorType(index, width)(list(range(n, n + width))) for n in (0, width))
             halves = [builder.shuffle_vector(own, own, order) for order in orders]
             own = builder.select(_compare(builder, vector, "<", *halves), *halves)
-        return builder.extract_element(own, index(0))
+        bits = builder.bitcast(own, ir.IntType(vector.dtype.bitwidth))
+        tag = context.cast(builder, values[1], mask, types.uint32)
+        return builder.and_(builder.trunc(bits, index), tag)
 
-    return vector.dtype(vector), emit
+    return types.uint32(vector, mask), emit
 
 
 @intrinsic
 def tagged(_: Any, floats: Any, tags: Any, mask: Any) -> Any:
-    """The floats, with the bits of the mask replaced by the integer tags."""
+    """The floats, with the bits of the mask replaced by the tags. One minimum then finds both."""
+    wide = Vector(types.uint32 if floats.dtype == types.float32 else types.uint64, floats.width)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kept = builder.not_(_spread(context, builder, values[2], mask, tags))
-        bits = builder.and_(builder.bitcast(values[0], values[1].type), kept)
-        return builder.bitcast(builder.or_(bits, values[1]), values[0].type)
+        kept = builder.not_(_spread(context, builder, values[2], mask, wide))
+        bits = builder.and_(builder.bitcast(values[0], kept.type), kept)
+        bits = builder.or_(bits, builder.zext(values[1], kept.type))
+        return builder.bitcast(bits, values[0].type)
 
     return floats(floats, tags, mask), emit
 
@@ -193,7 +192,7 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], ir.IntType(1)(0))
 
-    return types.int64(types.uint64), emit
+    return types.int64(bits), emit
 
 
 def _define(function: Callable[..., Any], for_integers: str, for_floats: str) -> None:

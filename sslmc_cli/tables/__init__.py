@@ -1,1 +1,1 @@
-"""Read and write CSV as people save it, and replace files safely."""
+"""Read a table, in any format and as people save it, into features and classes."""

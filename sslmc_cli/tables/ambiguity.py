@@ -8,8 +8,8 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, listed
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.cell_numbers import Numbers, number_in
 from sslmc_cli.tables.columns import NamedColumns
-from sslmc_cli.tables.numbers import Numbers, number_in
 from sslmc_cli.tables.options import ReadOptions
 
 HALFWAY = 1000**0.5  # between reading 2.618 as a decimal and as thousands

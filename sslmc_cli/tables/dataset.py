@@ -8,10 +8,10 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, listed
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.tables.cell_numbers import decimal_marks
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.features import EXCLUDED, Features, read_features
 from sslmc_cli.tables.labels import is_unlabelled, read_labels, read_names, refuse_twins
-from sslmc_cli.tables.numbers import decimal_marks
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import refuse_further_headers
 from sslmc_cli.tables.sheet import LONG_ROWS

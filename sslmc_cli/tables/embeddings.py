@@ -10,8 +10,8 @@ import numpy as np
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.cell_numbers import LARGEST, Numbers
 from sslmc_cli.tables.columns import MAX_VALUES, Column
-from sslmc_cli.tables.numbers import LARGEST, Numbers
 from sslmc_cli.tables.sheet import Sheet
 
 FEWEST_NAMED, FEWEST_UNNAMED = 16, 64  # columns

@@ -11,10 +11,10 @@ import numpy as np
 from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.ambiguity import check_cells, refuse_gap_codes
+from sslmc_cli.tables.cell_numbers import Numbers, decimal_marks, read_measurements
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.embeddings import embedding_columns, holds_lists
 from sslmc_cli.tables.labels import read_category
-from sslmc_cli.tables.numbers import Numbers, decimal_marks, read_measurements
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import Summaries, refuse_further_headers, rows_with_features
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, listed
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.result_table import guarded
+from sslmc_cli.tables.cell_numbers import number_in
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.layout import find_layout
-from sslmc_cli.tables.numbers import number_in
-from sslmc_cli.tables.table import guarded
 from sslmc_cli.tables.text import Record, Text, long_cells, tidy
 
 BLOCK_CELLS, FEWEST_BLOCK_ROWS = 50_000, 32

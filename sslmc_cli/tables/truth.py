@@ -10,13 +10,13 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, SettingError, about, listed, quoted
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.table import NO_CLASS, TableData, fill_with_medians
+from sslmc_cli.models.real_table import NO_CLASS, TableData, fill_with_medians
 from sslmc_cli.tables.arff import Arff
 from sslmc_cli.tables.arrays import Arrays, from_npz
+from sslmc_cli.tables.cell_numbers import decimal_marks, number_in, read_numbers
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.features import NoFeaturesError
-from sslmc_cli.tables.numbers import decimal_marks, number_in, read_numbers
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.text import Text, file_bytes, format_of

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pandas as pd
@@ -12,12 +13,12 @@ import pytest
 from support import DATA, ROOT
 
 import sslmc_cli
-from sslmc_cli import errors
 from sslmc_cli.cli import console
 from sslmc_cli.figures import style
 from sslmc_cli.pipeline import load
-from sslmc_cli.replication import SECTIONS, numbers
-from sslmc_cli.solvers import selection
+from sslmc_cli.replication import SECTIONS, printed_numbers
+from sslmc_cli.runner import progress
+from sslmc_cli.runner.trials import Runner
 
 SMALL = "K: 3\ndelta: [0.25, 1]\nl_max: 5\nnRep: 300\n"
 COUNTS = "components: [{family: poisson, mu: 1}, {family: binom, n: 9, p: 0.5}]"
@@ -184,33 +185,22 @@ def test_a_failed_figure_does_not_cost_the_table(cli, monkeypatch):
 
 @pytest.mark.usefixtures("quick_figures")
 def test_progress_in_a_log_is_plain_lines(cli, monkeypatch):
-    monkeypatch.setattr(console, "QUIET_SECONDS", 0)
-    monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 0)
+    said, complain, close = threading.Event(), console.complain, Runner.close
+    for name in ("QUIET_SECONDS", "FIRST_LINE_SECONDS", "LONGEST_GAP_SECONDS"):
+        monkeypatch.setattr(progress, name, 0)
+    monkeypatch.setattr(
+        console, "complain", lambda text: (complain(text), "x: " in text and said.set())
+    )
+    monkeypatch.setattr(Runner, "close", lambda runner: (said.wait(30), close(runner)))
     Path("x.yaml").write_text(SMALL)
-    monkeypatch.setattr("sslmc_cli.runner.trials.REPORT_SECONDS", -1)
-    lines = cli("run", "x.yaml").err.splitlines()
-    assert any(re.fullmatch(r"x: [ -~]* \(\d00 of 600 trials\)", line) for line in lines)
+    assert re.search(r"(?m)^x: [ -~]*$", cli("run", "x.yaml").err)
 
 
-@pytest.mark.usefixtures("quick_figures")
-def test_without_numba_the_hint_comes_once(cli, monkeypatch):
-    monkeypatch.setattr(selection, "find_spec", lambda name: None)
-    Path("x.yaml").write_text("K: [9, 10]\ndelta: 1\nl: 3\nnRep: 9")
-    assert cli("run", "x.yaml").err.count("[fast]") == 2  # one line: the extra, and its command
-
-
-@pytest.mark.parametrize(
-    ("arguments", "extra"),
-    [
-        (["suggest", "x.csv"], "learn"),
-        (["run", ROOT / "configs/fig4.yaml", "--scheduler", "127.0.0.1:1"], "cluster"),
-    ],
-)
-def test_a_missing_extra_gets_its_install_command(cli, monkeypatch, arguments, extra):
-    monkeypatch.setattr(errors, "find_spec", lambda name: None)
-    result = cli(*arguments)
+def test_a_cluster_without_dask_gets_its_install_command(cli, monkeypatch):
+    monkeypatch.setattr("sslmc_cli.runner.cluster.find_spec", lambda name: None)
+    result = cli("run", ROOT / "configs/fig4.yaml", "--scheduler", "127.0.0.1:1")
     assert result.status == 2
-    assert f'pip install ".[{extra}]"' in result.err
+    assert 'pip install ".[cluster]"' in result.err
 
 
 def test_init_keeps_what_is_there(cli):
@@ -235,7 +225,7 @@ def test_verify_passes_and_tells_confirmed_from_corrected(cli):
 
 
 def test_verify_fails_on_an_unexplained_mismatch(cli, monkeypatch):
-    monkeypatch.setitem(numbers.MIN_LABELS, 4, 4.34)
+    monkeypatch.setitem(printed_numbers.MIN_LABELS, 4, 4.34)
     for title in list(SECTIONS)[1:]:
         monkeypatch.delitem(SECTIONS, title)
     result = cli("verify")

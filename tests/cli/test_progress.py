@@ -5,6 +5,7 @@ import gc
 import multiprocessing
 import os
 import random
+import re
 import signal
 import sys
 import threading
@@ -19,35 +20,15 @@ import sslmc_cli
 from sslmc_cli.cli import console
 from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner import progress
-from sslmc_cli.runner.progress import TimeEstimate
 from sslmc_cli.runner.trials import Execution
-
-
-def test_the_time_left_is_told_once_it_is_measured():
-    now = 0
-    estimate = TimeEstimate(lambda: now)
-    now = 5
-    assert estimate.status == "still working after 0:00:05"
-    estimate.report(0, 0)
-    now = 6
-    estimate.report(0.001, 100)  # too little to tell the speed
-    assert estimate.status == "still working after 0:00:06"
-    now = 25
-    estimate.report(10, 90)
-    assert estimate.status == "12% done, about 0:03:00 left"
-    now = 85
-    assert estimate.status == "41% done, about 0:02:00 left"
-    now = 300
-    assert estimate.status == "still working after 0:05:00, which is longer than expected"
-    estimate.report(50, 50, "10 of 20 fits")
-    assert estimate.status == "50% done, about 0:04:55 left (10 of 20 fits)"
 
 
 @pytest.fixture
 def heard(monkeypatch):
     """Waits, as a long step would, until so many more lines are said, and returns them."""
-    monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 0)
-    monkeypatch.setattr(console, "LONGEST_GAP_SECONDS", 0)
+    monkeypatch.setattr(progress, "FIRST_LINE_SECONDS", 0)
+    monkeypatch.setattr(progress, "LONGEST_GAP_SECONDS", 0)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setattr(progress, "REPEAT_SECONDS", 0.01)
     lines, spoken = [], threading.Condition()
 
@@ -67,13 +48,15 @@ def heard(monkeypatch):
 
 
 def test_progress_goes_on_speaking_without_reports(heard):
-    with console.progress("outer"):
+    with console.showing_progress("outer"):
         assert all(line.startswith("outer: still working after") for line in heard(2))
-        with console.progress("inner") as report:
-            report(0, 0)
-            assert all(line.startswith("inner: still working after") for line in heard(2))
-        assert heard(1)[0].startswith("outer")
-    assert "sslmc heartbeat" not in [thread.name for thread in threading.enumerate()]
+        report = console.begin_step("inner")
+        assert all(line.startswith("inner: still working after") for line in heard(2))
+        for done in (1, 2, 3):
+            report(done, 9 - done, "3 of 9 fits")
+            said = heard(2)[-1]
+        assert re.fullmatch(r"inner: 33% done, about 0:00:\d\d left \(3 of 9 fits\)", said)
+    assert "sslmc progress" not in [thread.name for thread in threading.enumerate()]
 
 
 def test_a_command_that_reports_nothing_still_speaks(cli, heard, monkeypatch):

@@ -3,8 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
 from hashlib import sha256
 from pathlib import Path
 
@@ -169,28 +167,6 @@ def test_stored_results_on_a_table_still_open_and_repeat(cli, version):
     assert cli("run", "old/stored.json").status == 0
     old, new = pd.read_csv("old/stored.csv"), pd.read_csv("figures/stored.csv")
     pd.testing.assert_frame_equal(old, new[list(old)], rtol=1e-8, atol=1e-12)
-
-
-def test_the_default_install_runs_given_clusters_and_plots_learnt_ones(cli):
-    Path("x.yaml").write_text(CONFIG)
-    Path("fitted.yaml").write_text("data: sklearn:iris\nlearner: kmeans\nfits: 2\nl: 3\nnRep: 9\n")
-    assert cli("run", "fitted.yaml").status == 0
-    script = """
-import sys
-sys.modules.update(dict.fromkeys(["sklearn", "pandas", "numba", "dask"]))
-from sslmc_cli.cli import main
-compare = ["run", "x.yaml", "--set=experiment=compare", "--set=nRep=20"]
-for sys.argv[1:] in (
-    ["run", "x.yaml"], ["plot", "figures/fitted.csv"], ["run", "fitted.yaml"], compare
-):
-    try:
-        main()
-    except SystemExit as stop:
-        print("status", stop.code or 0)
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert [line[-1] for line in done.stdout.splitlines() if "status" in line] == list("0020")
-    assert "[learn]" in done.stderr
 
 
 def test_plan_of_a_table_points_to_data(cli):

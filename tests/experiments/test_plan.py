@@ -10,11 +10,11 @@ from scipy.stats import binom, cauchy, laplace, norm
 from support import DATA, ROOT, assert_close, likeliest, table
 
 import sslmc_cli
-from sslmc_cli.learners import finite_u
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES
 from sslmc_cli.simulation import labels_needed, search
 from sslmc_cli.simulation.search import Basis, Crossing
+from sslmc_cli.stage1 import finite_u
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 
@@ -191,7 +191,7 @@ def test_plan_passes_on_the_notes_of_a_run(cli, monkeypatch):
         learnt, unconverged = learn(*arguments)
         return learnt, np.ones_like(unconverged)
 
-    monkeypatch.setattr("sslmc_cli.learners.finite_u.learn_models", stubborn)
+    monkeypatch.setattr("sslmc_cli.stage1.finite_u.learn_models", stubborn)
     result = cli(
         "plan", "--priors", "0.33,0.33,0.33", "--delta", 4, "--set", "u=50", "--excess", 1e-9
     )

@@ -6,7 +6,7 @@ from matplotlib.colors import to_rgb
 
 import sslmc_cli
 from sslmc_cli.figures.stopping import ARROW
-from sslmc_cli.tables.table import where
+from sslmc_cli.result_table import where
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -18,8 +18,8 @@ import sslmc_cli
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.figures.text import wrapped
 from sslmc_cli.pipeline import load
+from sslmc_cli.result_table import where
 from sslmc_cli.results.result import Result, figure_files
-from sslmc_cli.tables.table import where
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

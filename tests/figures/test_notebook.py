@@ -82,8 +82,8 @@ def test_a_notebook_shows_results_figures_and_progress_and_keeps_its_state(cell)
         "config = {'K': 2, 'delta': 1, 'l': 2, 'nRep': 9, 'methods': [slow], 'cases': cases}\n"
         "sslmc_cli.run(config, out='.', jobs=1)"
     )
-    assert "<progress" in progress[0]["text/html"]
-    assert progress[-1]["text/html"] == ""
+    assert "sslmc: " in progress[0]["text/plain"]
+    assert progress[-1]["text/plain"] == ""
     assert "<td>&lt;b&gt;<span>$</span>1</td>" in named["text/html"]
 
     (unchanged,) = cell(

@@ -2,7 +2,6 @@
 
 import csv
 import re
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -266,17 +265,16 @@ def test_far_rows_are_named(label):
 def test_every_step_is_named_and_the_fit_counts_down(label, cli, monkeypatch):
     reports = {}
 
-    @contextmanager
     def progress(name):
         reports[name] = []
-        yield lambda done, left: reports[name].append((done, left))
+        return lambda done, left: reports[name].append((done, left))
 
-    monkeypatch.setattr("sslmc_cli.cli.labelling.progress", progress)
+    monkeypatch.setattr("sslmc_cli.cli.label.begin_step", progress)
     label(CLEAN, rule="robust")
     cli("suggest", "in.csv")
-    steps = ["label", "reading in.csv", "labelling", "writing out.csv", "suggest", "choosing rows"]
+    steps = ["reading in.csv", "labelling", "writing out.csv", "choosing rows"]
     assert list(reports) == steps
-    assert all(reports[step][0][1] > 0 for step in steps[2::3])
+    assert all(reports[step][0][1] > 0 for step in steps[1::2])
     done, left = np.transpose(reports["labelling"])
     assert np.all(np.diff(done) >= 0)
     assert len(done) > 16

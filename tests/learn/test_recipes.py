@@ -1,14 +1,11 @@
 """The recipes of docs/labelling.md, run as they are printed."""
 
-import gzip
-import pickle
 import re
 
 import numpy as np
 import pandas as pd
-import pytest
 from sklearn.datasets import load_iris
-from support import DATA, ROOT
+from support import ROOT
 
 from sslmc_cli.learn import PCSSLClassifier
 
@@ -35,12 +32,3 @@ def test_a_fit_is_applied_to_another_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     IRIS.data.iloc[:, ::-1].assign(note="new").to_csv("next_week.csv", index=False)
     assert np.mean(run("Next week's file")["new"]["predicted"] == SPECIES) > 0.9
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_classifier_that_an_earlier_release_pickled_still_predicts():
-    X = load_iris().data[::5]
-    stored = pickle.loads(gzip.decompress((DATA / "released_classifiers.pkl.gz").read_bytes()))
-    assert len(stored) == 4
-    for model, probabilities in stored:
-        np.testing.assert_allclose(model.predict_proba(X), probabilities, atol=1e-9)

@@ -9,7 +9,7 @@ import sslmc_cli
 from sslmc_cli.models.spec import build
 from sslmc_cli.pipeline import load
 from sslmc_cli.replication.stage_two import COUNTER_EXAMPLE
-from sslmc_cli.tables.table import where
+from sslmc_cli.result_table import where
 from sslmc_cli.theory.bounds import disjoint_error
 
 ALL = ["voting", "pcssl", "predictive"]

@@ -8,8 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sslmc_cli.learners import finite_u
-from sslmc_cli.learners.wrong_model import WrongModel
 from sslmc_cli.models import gaussian_line
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.models.spec import build
@@ -18,7 +16,7 @@ from sslmc_cli.replication import (
     correct_model,
     error_theory,
     labels,
-    numbers,
+    printed_numbers,
     remarks,
     stage_two,
     wrong_model,
@@ -26,6 +24,8 @@ from sslmc_cli.replication import (
 from sslmc_cli.rules import centroid, matching
 from sslmc_cli.rules.pcssl import PCSSL
 from sslmc_cli.solvers.base import Weights
+from sslmc_cli.stage1 import finite_u
+from sslmc_cli.stage1.wrong_model import WrongModel
 from sslmc_cli.theory import bounds, exponents, min_labels
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
@@ -100,7 +100,7 @@ centroid_seeks_the_farthest = altered(centroid, "_distances", np.negative)
 @pytest.mark.parametrize(
     ("group", "fault", "claim"),
     [
-        (numbers.checks, a_mass_is_off, "e_B for K = 3, δ = 1"),
+        (printed_numbers.checks, a_mass_is_off, "e_B for K = 3, δ = 1"),
         (stage_two.no_labels, ties_go_to_the_identity, "Thm 1"),
         (stage_two.one_label, pcssl_ignores_the_weights, "Eq. 8"),
         (stage_two.optimality, pcssl_votes, "Thm 2, as proved"),

@@ -14,9 +14,9 @@ import sslmc_cli
 from sslmc_cli.figures.lines import with_interval
 from sslmc_cli.figures.style import read_styles
 from sslmc_cli.pipeline import load
+from sslmc_cli.results.case_rows import RowError, split
 from sslmc_cli.results.redrawing import read_result
 from sslmc_cli.results.result import Result
-from sslmc_cli.results.table import RowError, split
 
 CONFIG = {"K": 3, "delta": ["1/3", 1.25], "l": [0, 2, 5], "nRep": 300}
 

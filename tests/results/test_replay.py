@@ -8,10 +8,8 @@ import pandas as pd
 import pytest
 from support import DATA
 
-from sslmc_cli.experiments import error
 from sslmc_cli.pipeline import load
 from sslmc_cli.results.manifest import FORMAT_VERSION
-from sslmc_cli.solvers.selection import SOLVERS
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 
@@ -19,11 +17,9 @@ RANDOM_TIES = "K: 3\ndelta: 1\nl_max: 4\nnRep: 50\nties: random\n"
 
 
 @pytest.fixture
-def stored_without_numba(cli, monkeypatch):
+def stored(cli, quick_figures):
     Path("x.yaml").write_text(RANDOM_TIES)
-    with monkeypatch.context() as patch:
-        patch.setattr(error, "solver_for", lambda ties: SOLVERS["scipy"])
-        assert cli("run", "x.yaml").status == 0
+    assert cli("run", "x.yaml").status == 0
     return json.loads(Path("figures/x.json").read_text())
 
 
@@ -32,34 +28,10 @@ def notes_on(manifest):
     return " ".join(load("edited.json").notes)
 
 
-def test_a_replay_uses_the_recorded_solver(cli, stored_without_numba):
-    assert stored_without_numba["solver"] == "scipy"
-    notes = cli("run", "figures/x.json", "--out", "again").err
-    assert "the manifest's solver, scipy" in notes
-    assert "pip install" not in notes
-    for name in ("x.csv", "x.json"):
-        assert Path("again", name).read_bytes() == Path("figures", name).read_bytes()
-    assert load("figures/x.json") != load("x.yaml")
-
-
-def test_a_replay_says_what_it_cannot_repeat(stored_without_numba, monkeypatch):
-    manifest = stored_without_numba
-    assert notes_on(manifest | {"solver": "compiled"}) == ""
-    assert "names no solver" in notes_on(manifest | {"format_version": 1})
-    monkeypatch.setattr(error, "solver_for", lambda ties: SOLVERS["scipy"])
-    assert notes_on(manifest) == ""
-    assert "solver is 'compiled', and the one here is 'scipy'" in notes_on(
-        manifest | {"solver": "compiled"}
-    )
-    older = manifest | {"versions": manifest["versions"] | {"numpy": "1.26.4"}}
-    assert "made with numpy 1.26.4 (here 2." in notes_on(older)
-
-
-def test_averaged_ties_record_no_solver(cli):
-    Path("x.yaml").write_text(RANDOM_TIES.replace("random", "average"))
-    cli("run", "x.yaml")
-    assert json.loads(Path("figures/x.json").read_text())["solver"] is None
-    assert load("figures/x.json") == load("x.yaml")
+def test_a_replay_says_what_it_cannot_repeat(stored):
+    assert notes_on(stored) == ""
+    older = stored | {"format_version": 4, "solver": "scipy", "versions": {"sslmc": "0.3.0"}}
+    assert "made with sslmc 0.3.0 (here 0." in notes_on(older)
 
 
 def test_results_in_format_2_still_open(cli):
@@ -80,11 +52,11 @@ def test_a_result_in_format_2_with_every_setting_repeats_to_rounding(cli):
     pd.testing.assert_frame_equal(old, new[list(old)], rtol=1e-8, atol=1e-12)
 
 
-def test_every_format_has_a_sample_and_a_newer_one_is_refused(stored_without_numba):
+def test_every_format_has_a_sample_and_a_newer_one_is_refused(stored):
     for version in range(1, FORMAT_VERSION + 1):
         sample = json.loads((DATA / f"format_{version}/stored.json").read_bytes())
         assert sample["format_version"] == version
     with pytest.raises(ValueError, match="needs a newer sslmc"):
-        notes_on(stored_without_numba | {"format_version": FORMAT_VERSION + 1})
+        notes_on(stored | {"format_version": FORMAT_VERSION + 1})
     with pytest.raises(ValueError, match="damaged"):
-        notes_on(stored_without_numba | {"versions": 3})
+        notes_on(stored | {"versions": 3})

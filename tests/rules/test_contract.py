@@ -9,7 +9,7 @@ import yaml
 from support import ROOT, assert_close, assert_same_curves, majority, table
 
 import sslmc_cli
-from sslmc_cli.choosers.at_random import AtRandom
+from sslmc_cli.choosers.base import AtRandom
 from sslmc_cli.errors import InputError
 from sslmc_cli.pipeline import load
 from sslmc_cli.rules import RULES

@@ -26,9 +26,9 @@ from support import DATA, assert_close, likeliest, majority, sslmc, table
 import sslmc_cli
 from sslmc_cli.errors import RuleError
 from sslmc_cli.pipeline import compute, load, run_all
+from sslmc_cli.result_table import where
 from sslmc_cli.rules import own
 from sslmc_cli.runner.trials import Execution, Runner
-from sslmc_cli.tables.table import where
 from sslmc_cli.user_function import UserFunction
 
 pytestmark = pytest.mark.usefixtures("quick_figures", "own_imports")
@@ -339,10 +339,12 @@ def test_a_faulty_rule_is_named_and_costs_no_result(cli, source, status, message
 
 
 def test_names_must_tell_the_rules_apart():
-    def voting(sets):
+    def pcssl(sets):
         return identity(sets)
 
-    with pytest.raises(ValueError, match="voting is a built-in rule"):
-        table(**SMALL, methods=[voting])
+    own, built_in = table(**SMALL, methods=[pcssl]), table(**SMALL, methods=["pcssl"])
+    assert own["error"][-1] > built_in["error"][-1] + 5 * own["stderr"][-1]
+    with pytest.raises(ValueError, match="the built-in rule pcssl is listed too"):
+        table(**SMALL, methods=["pcssl", pcssl])
     with pytest.raises(ValueError, match="two functions are named <lambda>"):
         table(**SMALL, cases=[{"methods": [lambda sets: 0]}, {"methods": [lambda sets: 1]}])

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 
+import sslmc_cli
 from sslmc_cli import pipeline
 from sslmc_cli.runner.interrupts import handling_interrupts
 from sslmc_cli.runner.tasks import Task
 from sslmc_cli.runner.workers import Workers
-from sslmc_cli.tables.files import replace_files
 
 SMALL = "K: 3\ndelta: 1\nl_max: 2\nnRep: 300\n"
 
@@ -72,21 +72,6 @@ def test_an_interrupt_speaks_of_checkpoints_only_if_there_are_some(cli, monkeypa
     assert cli("run", "x.yaml").err == "interrupted\n"
 
 
-def test_an_interrupt_between_two_renames_leaves_the_older_files(tmp_path, monkeypatch):
-    replace_files(tmp_path, {"a": b"old"})
-    rename = Path.replace
-
-    def interrupted_once(*paths):
-        monkeypatch.setattr(Path, "replace", rename)
-        rename(*paths)
-        interrupt()
-
-    monkeypatch.setattr(Path, "replace", interrupted_once)
-    with pytest.raises(KeyboardInterrupt), handling_interrupts([signal.SIGTERM]):
-        replace_files(tmp_path, {"a": b"new", "b": b"new"})
-    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"a": b"old"}
-
-
 def test_ctrl_c_at_start_up_prints_nothing(tmp_path):
     (tmp_path / "typer.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
     result = subprocess.run(
@@ -127,3 +112,16 @@ def test_a_stream_that_is_broken_off_prints_nothing_and_leaves_no_worker(capfd):
         list(pool.stream(Task(os.getpid, 1 / left) for left in (2, 1, 0)))
     pool.close()
     assert (capfd.readouterr().err, multiprocessing.active_children()) == ("", [])
+
+
+def test_an_interrupt_between_two_renames_waits_for_the_last(tmp_path, monkeypatch, quick_figures):
+    rename = Path.replace
+
+    def interrupted(*paths):
+        rename(*paths)
+        interrupt()
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt), handling_interrupts([signal.SIGTERM]):
+        sslmc_cli.run({"experiment": "disjoint", "K": 2, "l": 1}, out=tmp_path)
+    assert len(list(tmp_path.glob("result.*"))) == 4

@@ -16,7 +16,6 @@ from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner import blocks
 from sslmc_cli.runner.trials import Execution, Runner
 from sslmc_cli.simulation.moments import Estimates, Moments
-from sslmc_cli.solvers import selection
 
 CONFIG = {"K": 3, "delta": 1, "l_max": 4, "nRep": 12_000}
 
@@ -62,7 +61,6 @@ def test_only_what_is_new_is_computed(run):
     ],
 )
 def test_other_settings_never_share_a_checkpoint(run, change, monkeypatch):
-    monkeypatch.setattr(selection, "find_spec", lambda name: None)  # no wait for numba
     run(nRep=300)
     assert run(nRep=300, **change) == 300
 
@@ -120,7 +118,7 @@ def test_a_common_note_does_not_bury_a_rare_one():
 
 
 def test_bundles_of_any_size_give_the_same_bytes_from_blocks_that_all_differ():
-    simulation, name = load(CONFIG | {"nRep": 33_000}).cases[0].simulation(), ("excess", "voting")
+    simulation, name = load(CONFIG | {"nRep": 33_000}).cases[0].job(), ("excess", "voting")
 
     def merged(block_seconds):
         own, bundles = blocks.Tally(simulation), []
@@ -153,9 +151,7 @@ def wide_block(rng, trials):
 def test_memory_does_not_grow_with_the_trials(monkeypatch):
     """A block's moments take 16 kB."""
     monkeypatch.setattr(blocks, "BUNDLE_BLOCKS", 4)
-    simulation = replace(
-        load(CONFIG).cases[0].simulation(), engine=partial(wide_block), block_size=2
-    )
+    simulation = replace(load(CONFIG).cases[0].job(), engine=partial(wide_block), block_size=2)
 
     def peak(trials):
         tracemalloc.start()

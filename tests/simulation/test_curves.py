@@ -4,15 +4,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr
-from support import DATA, SIGMAS, assert_close, assert_same_curves, naive_mean_regret, table
+from support import (
+    DATA,
+    SIGMAS,
+    assert_close,
+    assert_same_curves,
+    likeliest,
+    naive_mean_regret,
+    table,
+)
 
 from sslmc_cli.models.base import regret
 from sslmc_cli.pipeline import load
+from sslmc_cli.result_table import where
 from sslmc_cli.simulation.labelling import Labelling
 from sslmc_cli.simulation.monte_carlo import Plain
-from sslmc_cli.solvers import selection
-from sslmc_cli.solvers.assignments import Assignments
-from sslmc_cli.tables.table import where
+from sslmc_cli.solvers import random_ties
 
 REFERENCE = pd.read_csv(DATA / "error_curves.csv")
 SETTINGS = ["K", "delta", "bias", "bias_in"]
@@ -29,11 +36,6 @@ def assert_matches_reference(expected, **config):
     slack = 1e-5 + 3 / both["nRep"]
     assert_close(both["error_ours"], both["stderr_ours"], both["error"], both["stderr"], slack)
     np.testing.assert_allclose(both["bayes_error_ours"], both["bayes_error"], atol=1e-6)
-
-
-@pytest.fixture
-def without_numba(monkeypatch):
-    monkeypatch.setattr(selection, "find_spec", lambda name: None)
 
 
 @pytest.mark.parametrize("case", list(REFERENCE.groupby(SETTINGS).groups), ids=str)
@@ -53,35 +55,19 @@ def test_compiled_random_ties_match_the_reference_closely():
     )
 
 
-@pytest.mark.usefixtures("without_numba")
-def test_scipys_random_ties_match_the_reference():
-    assert_matches_reference(REFERENCE.query("K == 4 and delta == 1"), nRep=2000, ties="random")
-
-
-@pytest.mark.usefixtures("without_numba")
 def test_the_reference_check_catches_a_tie_break_that_leaks_the_truth(monkeypatch):
-    classes_of = Assignments.classes
-
-    def in_the_true_order(matches, *arguments):
-        for labelled, classes, places in zip(*matches[2:], strict=True):
-            classes[labelled:].sort()
-            places[classes] = np.arange(len(classes))
-        return classes_of(matches, *arguments)
-
-    monkeypatch.setattr(Assignments, "classes", in_the_true_order)
+    shuffle = random_ties._shuffle  # with these numbers, each class keeps its own column
+    monkeypatch.setattr(
+        random_ties, "_shuffle", lambda own, uniform: shuffle(own, 0 * uniform + 0.999)
+    )
     expected = REFERENCE.query("K == 4 and delta == 1 and method == 'pcssl'")
     with pytest.raises(AssertionError, match="tolerance"):
         assert_matches_reference(expected, nRep=2000, ties="random")
 
 
-@pytest.mark.parametrize(
-    ("K", "ties", "numba"),
-    [(3, "average", True), (7, "average", True), (7, "random", True), (7, "random", False)],
-)
-def test_ties_are_broken_fairly_where_they_happen(K, ties, numba, request):
+@pytest.mark.parametrize(("K", "ties"), [(3, "average"), (7, "average"), (7, "random")])
+def test_ties_are_broken_fairly_where_they_happen(K, ties):
     """With one label, far apart, one class is named, and the others tie for K − 1 regions."""
-    if not numba:
-        request.getfixturevalue("without_numba")
     rows = table(K=K, delta=50, l=1, ties=ties, nRep=2000)
     assert_close(rows["error"], rows["stderr"], 1 - 2 / K)
 
@@ -98,12 +84,10 @@ def test_random_ties_are_unbiased_on_overlapping_supports():
     assert SIGMAS * spread < 0.0009
 
 
-def test_many_classes_agree_with_and_without_numba(monkeypatch):
-    config = {"K": 30, "delta": 2, "l": [0, 10, 60, 200], "nRep": 400}
-    compiled = table(**config, seed=1)
-    monkeypatch.setattr(selection, "find_spec", lambda name: None)
-    assert_same_curves(compiled, table(**config))
-    assert compiled["error"][0] == pytest.approx(29 / 30)
+def test_many_classes_agree_with_scipy():
+    rows = table(K=30, delta=2, l=[0, 10, 60, 200], nRep=400, methods=["pcssl", likeliest])
+    assert_same_curves(where(rows, method="pcssl"), where(rows, method="likeliest"))
+    assert rows["error"][0] == pytest.approx(29 / 30)
 
 
 def test_voting_against_its_exact_error():

@@ -4,7 +4,6 @@ For a longer hunt: `python tests/simulation/test_random_models.py FIRST_SEED LAS
 """
 
 import sys
-from dataclasses import replace
 
 import naive
 import numpy as np
@@ -68,11 +67,8 @@ def random_model(rng):
     return config, true, learnt
 
 
-def simulated(config, solver=None):
-    loaded = load(config)
-    if solver:
-        loaded = replace(loaded, cases=[case.with_solver(solver) for case in loaded.cases])
-    return compute(loaded, Execution(jobs=1)).table
+def simulated(config):
+    return compute(load(config), Execution(jobs=1)).table
 
 
 def assert_within(rows, expected, expected_error, what):
@@ -100,9 +96,8 @@ def check_against_the_naive_simulator(seed, trials=TRIALS, **changes):
     config |= changes
     assert_within(simulated(config | {"methods": methods}), mean, error, "average")
     matching = [methods.index(name) for name in ("pcssl", "voting", "noise_aware", "centroid")]
-    for solver, share in (("compiled", 1), ("scipy", 5)):
-        own = {"methods": [methods[n] for n in matching], "ties": "random", "nRep": trials // share}
-        assert_within(simulated(config | own, solver), mean[matching], error[matching], solver)
+    own = {"methods": [methods[n] for n in matching], "ties": "random"}
+    assert_within(simulated(config | own), mean[matching], error[matching], "random")
     if "delta" in config and learnt is true and not noise and sampling == "random":
         own = {"methods": methods[:2], "estimator": "importance"}
         assert_within(simulated(config | own), mean[:2], error[:2], "importance")

@@ -11,9 +11,9 @@ from support import DATA, assert_close, assert_same_curves, likeliest, majority,
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.pipeline import load
+from sslmc_cli.result_table import where
 from sslmc_cli.rules import RULES
 from sslmc_cli.simulation.labelling import Labelling
-from sslmc_cli.tables.table import where
 
 REFERENCE = pd.read_csv(DATA / "scenarios.csv")
 SETTINGS = ["K", "delta", "label_noise", "sampling"]

@@ -9,7 +9,7 @@ from scipy.special import entr, softmax
 
 from sslmc_cli.choosers import informative
 from sslmc_cli.choosers.informative import most_informative
-from sslmc_cli.solvers.subsets import Posterior, with_label_noise
+from sslmc_cli.solvers.posterior import Posterior, with_label_noise
 
 
 @pytest.mark.parametrize("scale", [0.1, 10, 1e6])

@@ -1,6 +1,7 @@
 """Each solver against a naive one, or against SciPy's optimum."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -11,16 +12,17 @@ from scipy.optimize import linear_sum_assignment
 from support import assert_close, naive_mean_regret
 
 from sslmc_cli.models.spec import MixtureSpec, build
-from sslmc_cli.solvers import compiler, tied_optima
+from sslmc_cli.solvers import tied_optima
 from sslmc_cli.solvers.averaged_ties import AveragedTies, mean_outcome
-from sslmc_cli.solvers.base import Problem, Ties, Votes, Weights
-from sslmc_cli.solvers.selection import CompiledSolver, ScipySolver
+from sslmc_cli.solvers.base import Problem, Votes, Weights
+from sslmc_cli.solvers.random_ties import RandomTies
 
 SEEDS = st.integers(0, 2**32 - 1)
 SEPARATIONS = st.sampled_from([1e-90, 1e-6, 0.011, 0.25, 1, 5, 7, 1e4, 1e90])
-RANDOM_TIES = pytest.mark.parametrize(
-    "solver", [CompiledSolver(), ScipySolver()], ids=lambda own: own.name
-)
+
+
+def averaged(problem, rng):
+    return AveragedTies(problem)
 
 
 def mean_regret(scores, regret, **options):
@@ -61,8 +63,8 @@ def one_trial(K, separation, labels, votes, rng):
 def assert_reaches_the_optimum(solver, trial, votes, wanted, tolerance, rng=None):
     """The solver's regret is the final scores, so it reports the score of its assignment."""
     classes, evidence, scores = trial
-    problem = Problem(scores[..., None], 1, len(classes), Ties.EXACTLY if votes else Ties.NEVER)
-    follower, kind = solver.start(problem, rng), Votes if votes else Weights
+    problem = Problem(scores[..., None], 1, len(classes))
+    follower, kind = solver(problem, rng), Votes if votes else partial(Weights, can_tie=False)
     wanted[-1], cut = True, len(classes) // 2
     for part in (slice(0, cut), slice(cut, None)):
         reported = follower.follow(classes[part], kind(evidence[..., part, :]), wanted[part])
@@ -70,12 +72,12 @@ def assert_reaches_the_optimum(solver, trial, votes, wanted, tolerance, rng=None
     assert abs(reported.excess[-1, 0] - best) <= tolerance * np.abs(scores).max()
 
 
-@RANDOM_TIES
 @given(st.integers(2, 60), SEPARATIONS, st.integers(1, 400), st.booleans(), st.floats(0, 1), SEEDS)
-def test_random_ties_reach_scipys_optimum(solver, K, separation, labels, votes, share, seed):
+def test_random_ties_reach_scipys_optimum(K, separation, labels, votes, share, seed):
     rng = np.random.default_rng(seed)
     trial = one_trial(K, separation, labels, votes, rng)
-    assert_reaches_the_optimum(solver, trial, votes, rng.random(labels) < share, 1e-10, rng)
+    tolerance = 1e-5 if trial[1].dtype == np.float32 else 1e-10
+    assert_reaches_the_optimum(RandomTies, trial, votes, rng.random(labels) < share, tolerance, rng)
 
 
 @given(
@@ -83,37 +85,36 @@ def test_random_ties_reach_scipys_optimum(solver, K, separation, labels, votes, 
 )
 def test_narrow_types_reach_scipys_optimum(K, separation, labels, votes, seed):
     trial = one_trial(K, separation, labels, votes, np.random.default_rng(seed))
-    assert_reaches_the_optimum(AveragedTies(), trial, votes, np.zeros(labels, bool), 1e-5)
+    assert_reaches_the_optimum(averaged, trial, votes, np.zeros(labels, bool), 1e-5)
 
 
 @pytest.mark.parametrize("votes", [False, True])
 def test_very_many_labels_do_not_overflow(votes):
     trial = one_trial(3, 5.0, 70_000, votes, np.random.default_rng(0))
-    assert_reaches_the_optimum(AveragedTies(), trial, votes, np.zeros(70_000, bool), 1e-9)
+    assert_reaches_the_optimum(averaged, trial, votes, np.zeros(70_000, bool), 1e-9)
 
 
 def random_block(K, kind, trials, rng, per_trial=False, labels=14):
     """A problem, its labels, and which are wanted. The kinds of evidence differ in their ties."""
     classes = rng.integers(K, size=(labels, trials)).astype(np.uint8)
-    shape, ties = (K, labels, trials), Ties.NEVER
+    shape = K, labels, trials
     if kind == "votes":
-        values, ties = rng.integers(K, size=classes.shape).astype(np.uint8), Ties.EXACTLY
+        values = rng.integers(K, size=classes.shape).astype(np.uint8)
     elif kind.startswith("rounded"):
-        values, ties = 0.1 * rng.integers(3, size=shape), Ties.BUT_FOR_ROUNDING
+        values = 0.1 * rng.integers(3, size=shape)
         values = values.astype(np.float32 if kind == "rounded32" else float)
     else:
         values = rng.standard_normal(shape).astype(kind)
     regret = rng.random((K, K, trials if per_trial else 1))
-    return Problem(regret, trials, labels, ties, True), classes, values, rng.random(labels) < 0.6
+    return Problem(regret, trials, labels, True), classes, values, rng.random(labels) < 0.6
 
 
-def follow(solver, problem, classes, values, wanted, between=lambda: None):
+def follow(solver, problem, classes, values, wanted):
     """Excess and mismatch, from three batches of labels."""
-    follower, parts = solver.start(problem, np.random.default_rng(0)), []
-    kind = Votes if values.ndim == 2 else Weights
+    follower, parts = solver(problem, np.random.default_rng(0)), []
+    kind = Votes if values.ndim == 2 else partial(Weights, can_tie=len(np.unique(values)) < 10)
     for part in (slice(0, 1), slice(1, 6), slice(6, None)):
         parts.append(follower.follow(classes[part], kind(values[..., part, :]), wanted[part]))
-        between()
     return np.vstack([own.excess for own in parts]), np.vstack([own.mismatch for own in parts])
 
 
@@ -130,61 +131,48 @@ def listed(problem, classes, values, wanted):
     return totals >= totals.max(axis=-1, keepdims=True) - 2e-6, problem.regret[pairs].sum(axis=1).T
 
 
-@pytest.fixture
-def use_kernel(monkeypatch):
-    return lambda used: monkeypatch.setattr(compiler, "is_worth_starting", lambda work: used)
-
-
 @pytest.mark.parametrize("per_trial", [False, True])
 @pytest.mark.parametrize("kind", ["votes", "float32", "float64", "rounded", "rounded32"])
 @pytest.mark.parametrize("K", [2, 3, 4, 6])
-def test_averaged_ties_equal_a_list_of_all_assignments(K, kind, per_trial, use_kernel):
+def test_averaged_ties_equal_a_list_of_all_assignments(K, kind, per_trial):
     block = random_block(K, kind, 70, np.random.default_rng(K), per_trial)
     is_best, regret = listed(*block)
     optima = is_best.sum(axis=-1)
-    for compiled in (False, True):
-        use_kernel(compiled)
-        excess, mismatch = follow(AveragedTies(), *block)
-        np.testing.assert_allclose(excess, (is_best * regret).sum(axis=-1) / optima, rtol=1e-12)
-        np.testing.assert_allclose(mismatch, 1 - is_best[..., 0] / optima, atol=1e-15)
+    excess, mismatch = follow(averaged, *block)
+    np.testing.assert_allclose(excess, (is_best * regret).sum(axis=-1) / optima, rtol=1e-12)
+    np.testing.assert_allclose(mismatch, 1 - is_best[..., 0] / optima, atol=1e-15)
 
 
-@pytest.mark.parametrize("kind", ["votes", "float32", "rounded", "coarse"])
-@pytest.mark.parametrize(("K", "trials"), [(4, 200), (5, 5), (7, 64), (8, 65), (9, 64)])
-def test_the_kernel_can_take_over_from_numpy_without_changing_a_bit(K, trials, kind, use_kernel):
-    own = "float32" if kind == "coarse" else kind
-    problem, classes, values, wanted = random_block(K, own, trials, np.random.default_rng(K))
-    if kind == "coarse":  # so that the rounding of each addition decides what ties
-        values += 2**22
-    use_kernel(False)
-    expected = follow(AveragedTies(), problem, classes, values, wanted)
-    switched = follow(AveragedTies(), problem, classes, values, wanted, lambda: use_kernel(True))
-    np.testing.assert_array_equal(switched, expected)
-
-
-@RANDOM_TIES
 @pytest.mark.parametrize("kind", ["votes", "float32", "rounded", "rounded32"])
 @pytest.mark.parametrize(("K", "per_trial"), [(2, False), (4, True), (6, False)])
-def test_random_ties_take_one_of_the_best_assignments(solver, K, per_trial, kind):
+def test_random_ties_take_one_of_the_best_assignments(K, per_trial, kind):
     block = random_block(K, kind, 70, np.random.default_rng(K), per_trial)
-    (is_best, regret), (excess, mismatch) = listed(*block), follow(solver, *block)
+    (is_best, regret), (excess, mismatch) = listed(*block), follow(RandomTies, *block)
     taken = np.abs(regret - excess[..., None]).argmin(axis=-1)
     assert np.abs(regret - excess[..., None]).min(axis=-1).max() < 1e-12
     assert np.take_along_axis(is_best, taken[..., None], axis=-1).all()
     np.testing.assert_array_equal(mismatch, taken != 0)
 
 
-@pytest.mark.parametrize("kind", ["votes", "float64"])
+@pytest.mark.parametrize("kind", ["votes", "float32", "float64"])
 @pytest.mark.parametrize(("K", "labels"), [(8, 40), (9, 5), (17, 90), (70, 100)])
-def test_both_solvers_of_random_ties_take_the_same_assignment(K, labels, kind):
-    block = random_block(K, kind, 30, np.random.default_rng(K), labels=labels)
-    np.testing.assert_allclose(follow(CompiledSolver(), *block), follow(ScipySolver(), *block))
+def test_every_trial_of_a_block_reaches_scipys_optimum(K, labels, kind):
+    problem, classes, values, _ = random_block(
+        K, kind, 130, np.random.default_rng(K), labels=labels
+    )
+    rows = np.eye(K)[values] if kind == "votes" else values.transpose(1, 2, 0).astype(float)
+    scores = np.einsum("ntc,ntj->cjt", np.eye(K)[classes], rows)
+    reached, _ = follow(
+        RandomTies, replace(problem, regret=scores), classes, values, np.ones(labels, bool)
+    )
+    best = [own[linear_sum_assignment(own, maximize=True)].sum() for own in scores.T]
+    np.testing.assert_allclose(reached[-1], best, atol=1e-4 if kind == "float32" else 1e-9)
 
 
-@pytest.mark.parametrize("solver", [AveragedTies(), CompiledSolver(), ScipySolver()], ids=str)
+@pytest.mark.parametrize("solver", [averaged, RandomTies])
 def test_mismatch_is_left_out_unless_it_is_asked_for(solver):
     problem, classes, values, wanted = random_block(4, "votes", 3, np.random.default_rng(0))
-    follower = solver.start(replace(problem, mismatch=False), np.random.default_rng(0))
+    follower = solver(replace(problem, mismatch=False), np.random.default_rng(0))
     assert follower.follow(classes, Votes(values), wanted).mismatch is None
 
 
@@ -204,7 +192,7 @@ def assert_uniform(solver, K, liked, trials=6000):
     for klass, components in enumerate(liked):
         values[components, klass] = -0.1 * klass
     classes = np.tile(np.arange(len(liked))[:, None], trials)
-    problem = Problem(regret[..., None], trials, len(liked), Ties.BUT_FOR_ROUNDING, True)
+    problem = Problem(regret[..., None], trials, len(liked), True)
     excess, _ = follow(solver, problem, classes, values, np.arange(len(liked)) == len(liked) - 1)
     best = [
         regret[range(K), assignment].sum()
@@ -216,14 +204,29 @@ def assert_uniform(solver, K, liked, trials=6000):
     assert_close(counts, np.sqrt(trials * share * (1 - share)), trials * share)
 
 
-@RANDOM_TIES
 @pytest.mark.parametrize("name", TIED)
-def test_tied_assignments_are_equally_likely(solver, name):
-    assert_uniform(solver, *TIED[name])
+def test_tied_assignments_are_equally_likely(name):
+    assert_uniform(RandomTies, *TIED[name])
 
 
-@RANDOM_TIES
-def test_the_check_of_uniformity_sees_a_chain_that_stops_early(solver, monkeypatch):
-    monkeypatch.setattr(tied_optima, "MOVES_PER_OPTION", 1)
+def test_the_check_of_uniformity_sees_a_solver_without_the_chain(monkeypatch):
+    monkeypatch.setattr(tied_optima, "MOVES_PER_OPTION", 0)
     with pytest.raises(AssertionError, match="tolerance"):
-        assert_uniform(solver, *TIED["nested supports"])
+        assert_uniform(RandomTies, *TIED["nested supports"])
+
+
+@pytest.mark.parametrize("kind", ["votes", "float32"])
+def test_classes_without_a_label_take_the_other_components_uniformly(kind):
+    K, trials = 5, 12_000
+    regret = np.outer(K ** np.arange(K), np.arange(K)).astype(float)[..., None]
+    votes, classes = np.full((2, trials), [[3], [1]], np.uint8), np.full((2, trials), [[0], [4]])
+    noise = np.random.default_rng(0).random((K, 2, trials))
+    values = (
+        votes if kind == "votes" else (2 * np.eye(K)[votes].transpose(2, 0, 1) + noise).astype(kind)
+    )
+    excess, _ = follow(
+        RandomTies, Problem(regret, trials, 2, True), classes, values, np.arange(2) == 1
+    )
+    _, counts = np.unique(excess, return_counts=True)
+    assert len(counts) == 6
+    assert_close(counts, np.sqrt(trials * 5 / 36), trials / 6)

@@ -1,23 +1,18 @@
 """Users' files come to no harm."""
 
 import errno
-import fcntl
 import os
 import stat
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 import sslmc_cli
-from sslmc_cli.errors import RunError
+from sslmc_cli.files import DRAFT, prepare_folder, replace_files
 from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner import blocks, checkpoints
 from sslmc_cli.runner.trials import Execution
-from sslmc_cli.tables import files
-from sslmc_cli.tables.files import prepare_folder, replace_files
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 
@@ -90,7 +85,7 @@ def test_a_pipe_is_written_to_and_never_replaced_or_removed(run):
     assert run().status == 0
     assert os.read(reader, 8) == b"K,delta,"
     os.close(reader)
-    replace_files(Path(), {"x.csv": None})
+    replace_files({Path("x.csv"): None})
     assert Path("x.csv").is_fifo()
 
 
@@ -133,51 +128,6 @@ def test_a_broken_standard_output_costs_no_result(cli, monkeypatch, kind):
     assert len(list(Path("figures").glob("*.csv"))) == 3
     assert result.status == (1 if kind == "full" else 0)
     assert ("cannot write to standard output: No space" in result.err) == (kind == "full")
-
-
-def break_flock(monkeypatch, number):
-    def flock(*_):
-        raise OSError(number, os.strerror(number))
-
-    monkeypatch.setattr(fcntl, "flock", flock)
-
-
-@pytest.mark.filterwarnings("ignore:flock")
-@pytest.mark.parametrize("has_flock", [True, False])
-def test_writing_waits_for_the_lock_also_without_flock(tmp_path, monkeypatch, has_flock):
-    monkeypatch.setattr(files, "LOCK_SECONDS", 0.01)
-    if not has_flock:
-        break_flock(monkeypatch, errno.ENOSYS)
-    with FileLock(tmp_path / ".sslmc.lock"), ThreadPoolExecutor() as other:
-        error = other.submit(replace_files, tmp_path, {"a": b"1"}).exception()
-    assert "has been held" in str(error)
-    assert not (tmp_path / "a").exists()
-    replace_files(tmp_path, {"a": b"1"})
-    assert os.listdir(tmp_path) == ["a"]
-
-
-def test_a_lock_that_fails_lets_no_second_writer_in(tmp_path, monkeypatch):
-    with FileLock(tmp_path / ".sslmc.lock"), monkeypatch.context() as patch:
-        break_flock(patch, errno.ENOLCK)
-        with ThreadPoolExecutor() as other:
-            error = other.submit(replace_files, tmp_path, {"a": b"1"}).exception()
-        assert isinstance(error, RunError)
-        assert os.strerror(errno.ENOLCK) in str(error)
-        assert os.listdir(tmp_path) == [".sslmc.lock"]
-
-
-def test_a_colleagues_leftover_lock_blocks_nothing(tmp_path, monkeypatch):
-    (tmp_path / ".sslmc.lock").touch()
-    acquire = FileLock.acquire
-
-    def as_another_account(lock, *arguments):
-        if Path(lock.lock_file).name == ".sslmc.lock":
-            raise PermissionError(errno.EACCES, "Permission denied")
-        return acquire(lock, *arguments)
-
-    monkeypatch.setattr(FileLock, "acquire", as_another_account)
-    replace_files(tmp_path, {"a": b"1"})
-    assert sorted(os.listdir(tmp_path)) == [".sslmc.lock", "a"]
 
 
 def test_a_folder_is_probed_with_one_plain_open(tmp_path, monkeypatch):
@@ -225,10 +175,11 @@ def test_a_figure_from_plot_is_said_to_be_stale_after_other_settings(run, suffix
 
 
 def test_only_our_own_stale_drafts_are_cleared(tmp_path):
-    for name in (".0123456789abcdef.tmp", ".mine.tmp", "notes.tmp"):
+    kept = [".mine.tmp", f"{DRAFT}{os.getpid()}-0.tmp", "notes.tmp"]
+    for name in (*kept, f"{DRAFT}99999999-0.tmp"):
         (tmp_path / name).touch()
     prepare_folder(tmp_path)
-    assert sorted(os.listdir(tmp_path)) == [".mine.tmp", "notes.tmp"]
+    assert sorted(os.listdir(tmp_path)) == kept
 
 
 def test_superseded_checkpoints_are_cleared(tmp_path, monkeypatch):

@@ -101,7 +101,6 @@ SAME_ROWS = {
     "a counter of groups": (table(PlateNo=np.arange(24) // 8), "(identifier): PlateNo"),
     "bands are text": (table(age=["<18", "18-65", ">65"] * 8), "(text): age"),
     "spaces": (table(" ", kind=[label or "NA" for label in LABELS]), "used: length, width"),
-    "a stray separator": (CLEAN.replace("oak", "oak,"), "may be out of place: 4"),
 }
 
 

@@ -1,7 +1,6 @@
 """`learner`: scikit-learn fits the clusters, to unlabelled points x, which are [point, axis].
 
 A mixture becomes a table too, for each fit: a large sample of it, which measures mass[K, M].
-scikit-learn is an extra, and is imported only when it is needed.
 """
 
 import warnings
@@ -20,13 +19,13 @@ from threadpoolctl import threadpool_limits
 from sslmc_cli import estimators
 from sslmc_cli.errors import InputError, SettingError
 from sslmc_cli.estimators import UserEstimator
-from sslmc_cli.learners import BUILT_IN
-from sslmc_cli.learners.base import SomeRows, Stage1, TableLearner, stage1_of_table
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.general import relative_to_best
+from sslmc_cli.models.real_table import NO_CLASS, FeatureScaling, RowClusters, TableData, TableTruth
 from sslmc_cli.models.spec import build
-from sslmc_cli.models.table import NO_CLASS, FeatureScaling, RowClusters, TableData, TableTruth
+from sslmc_cli.stage1 import BUILT_IN
+from sslmc_cli.stage1.base import SomeRows, Stage1, TableLearner, stage1_of_table
 
 CHUNK_VALUES = 1 << 20
 

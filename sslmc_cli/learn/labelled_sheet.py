@@ -6,13 +6,13 @@ from difflib import get_close_matches
 import numpy as np
 
 from sslmc_cli.errors import about
+from sslmc_cli.learn.label_files import DOUBTFUL, RANDOM, label_files, read_answers, with_answers
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.columns import Column
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.embeddings import read_embeddings
 from sslmc_cli.tables.features import Features
 from sslmc_cli.tables.sheet import Sheet
-from sslmc_cli.tables.suggestions import DOUBTFUL, RANDOM, label_files, read_answers, with_answers
 
 
 class LabelledSheet(Dataset):

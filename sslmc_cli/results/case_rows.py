@@ -11,7 +11,7 @@ from sslmc_cli.config.fields import caption, differing
 from sslmc_cli.errors import InputError, listed, quoted
 from sslmc_cli.experiments.base import C, Case, Curves
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.table import Rows, Table, cell, plain, select
+from sslmc_cli.result_table import Rows, Table, cell, plain, select
 
 SPELT_OUT_BY_ROW = ("l", "l_per_K", "methods", "mismatch")
 ALONG_A_CURVE = ("l", "x", "component")

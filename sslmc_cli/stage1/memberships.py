@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.learners.base import SomeRows, Stage1, TableLearner
 from sslmc_cli.models.general import relative_to_best
-from sslmc_cli.models.table import FeatureScaling, RowClusters, TableData
+from sslmc_cli.models.real_table import FeatureScaling, RowClusters, TableData
+from sslmc_cli.stage1.base import SomeRows, Stage1, TableLearner
 
 
 @dataclass(frozen=True)

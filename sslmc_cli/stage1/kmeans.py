@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sslmc_cli.learners.base import BuiltInClusterer
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.stage1.base import BuiltInClusterer
 
 
 def fit(x: Array, clusters: int, seed: int) -> Any:

@@ -10,8 +10,9 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Truth
+from sslmc_cli.models.real_table import FeatureScaling, RowClusters, TableData, TableTruth
+from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.models.split import Split
-from sslmc_cli.models.table import FeatureScaling, RowClusters, TableData, TableTruth
 
 SomeRows = Indices | slice
 
@@ -126,6 +127,17 @@ class Learner(ABC):
     def columns(self) -> dict[str, float]:
         """What the table says of it, beside its reports."""
         return {}
+
+
+@dataclass(frozen=True)
+class TrueModel(Learner):
+    """Unlimited unlabelled data has revealed the truth, as the paper assumes."""
+
+    setting = "u: inf"
+
+    def learn(self, truth: MixtureSpec, rng: np.random.Generator, trials: int) -> Stage1:
+        true = build(truth)
+        return Stage1(true, true, true)
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,21 @@
-"""`ties: average`, compiled with numba: the passes of subsets.py, on 64 trials at a time.
+"""`ties: average` for K > 3: count the best assignments in K·2^(K−1) steps, on 64 trials at a time.
 
-Scores are added in the same order as there, optima are counted in integers, and regrets are summed
-in the order of averaged_ties.py. So every result has the same bits as NumPy's.
+An assignment is a path through the subsets of components, as in posterior.py. One pass finds the
+best scores, and two more count, in integers, the best paths through each step.
 """
 
 from functools import cache
 from itertools import combinations
+from math import factorial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.solvers.base import Outcome, Problem
-from sslmc_cli.solvers.compiler import aligned_zeros
-from sslmc_cli.solvers.kernels import argument, kernel, part_of_kernel
+from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.solvers.compiler import aligned_zeros, argument, kernel, part_of_kernel
+from sslmc_cli.solvers.posterior import steps
 from sslmc_cli.solvers.simd import as_floats, load, maximum, packed, store, unpacked, where
-from sslmc_cli.solvers.subsets import count_types, steps
 
 WIDTH = 64
 
@@ -50,32 +50,36 @@ class Tile(NamedTuple):
 
     @classmethod
     def of(cls, K: int, score: np.dtype) -> Self:
-        count = np.promote_types(count_types(K)[0], np.uint16)
+        count = np.promote_types(np.min_scalar_type(factorial(K - 1)), np.uint16)
         by_pair = (aligned_zeros((K * K, WIDTH), dtype) for dtype in (score, count))
         by_subset = (aligned_zeros((2**K, WIDTH), dtype) for dtype in (score, count, count))
         return cls._make([*by_pair, *by_subset, np.zeros(steps(K), np.uint64)])
 
 
 def follow_labels(
-    problem: Problem,  # with at least WIDTH trials
     before: Array,  # [class, component, trial or 1]: the scores so far
     classes: Indices,  # [label, trial]
     evidence: Array,  # [component, label, trial], in the scores' type
     wanted: Array,
+    regret: Array,  # [class, component, trial or 1]
     tolerance: float,
-    tile: Tile,
+    wants_mismatch: bool,
 ) -> tuple[Array, Outcome]:
     """The new scores, and the mean outcome of the best assignments after each wanted label."""
     (K, _, trials), score = evidence.shape, evidence.dtype
-    after, excess = np.empty((K, K, trials), score), np.empty((wanted.sum(), trials))
-    mismatch = np.empty_like(excess if problem.mismatch else excess[:0])
-    if before.shape != after.shape:
-        before = np.broadcast_to(before, after.shape)
-    before, regret = argument(before, score), argument(problem.regret, float)
+    before = np.broadcast_to(before, (K, K, trials))
+    if trials < WIDTH:  # the last trial fills the tile
+        lanes = np.arange(WIDTH).clip(max=trials - 1)
+        before, classes, evidence = (own[..., lanes] for own in (before, classes, evidence))
+        regret = regret[..., lanes] if regret.shape[-1] > 1 else regret
+    after, excess = np.empty(before.shape, score), np.empty((wanted.sum(), before.shape[-1]))
+    mismatch = np.empty_like(excess if wants_mismatch else excess[:0])
     labels = argument(classes, np.uint8), argument(evidence, score), argument(wanted, bool)
+    before, regret, tile = argument(before, score), argument(regret, float), Tile.of(K, score)
     margin = score.type(tolerance)
     _follow(before, *labels, regret, margin, _steps(K), tile, after, excess, mismatch)
-    return after, Outcome(excess, mismatch if problem.mismatch else None)
+    wrong = mismatch[:, :trials] if wants_mismatch else None
+    return after[..., :trials], Outcome(excess[:, :trials], wrong)
 
 
 @kernel

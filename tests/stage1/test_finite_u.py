@@ -8,10 +8,10 @@ from sklearn.mixture import GaussianMixture
 from support import DATA, assert_close, assert_same_curves, table
 
 import sslmc_cli
-from sslmc_cli.learners import finite_u, histogram_fit
-from sslmc_cli.learners.histogram_fit import CELL, Fit, log_likelihood
 from sslmc_cli.models.spec import MixtureSpec, build
-from sslmc_cli.tables.table import where
+from sslmc_cli.result_table import where
+from sslmc_cli.stage1 import finite_u, histogram_fit
+from sslmc_cli.stage1.histogram_fit import CELL, Fit, log_likelihood
 
 
 @pytest.mark.parametrize("priors", [(1 / 3,) * 3, (0.7, 0.2, 0.1)])

@@ -1,28 +1,23 @@
-"""Sums over all K! assignments in K·2^(K−1) steps, for many trials at once.
+"""The posterior over all K! assignments, in K·2^(K−1) steps, for many trials at once.
 
 An assignment is a path through the subsets of components: class 0 takes a component, class 1
 takes another, and so on. A forward and a backward pass over the subsets give, for every class
 and component, the total weight of the assignments that pair them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations
-from math import factorial
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.solvers.base import least_tie
 
 MAX_CLASSES = 12
 
 TILE_STEPS = 1 << 17  # steps × trials in one pass, so that it stays in the cache
 LEAST_TILE = 32  # trials
-
-# (score of a step, best score into the same subset) -> the step's weight, 1 for a best step.
-StepWeight = Callable[[Array, Array], Array]
 
 
 def steps(K: int) -> int:
@@ -54,107 +49,46 @@ def layers(K: int) -> list[Layer]:
     return result
 
 
-def step_weights(scores: Array, step_weight: StepWeight) -> Iterator[Array]:
-    """For each layer in turn, [step into a subset, subset, trial]."""
+def step_weights(scores: Array) -> Iterator[Array]:
+    """For each layer in turn, [step into a subset, subset, trial].
+
+    A best step into its subset weighs 1. So does the likeliest assignment, and nothing overflows.
+    """
     best = scores[0]
     for row, layer in zip(scores[1:], layers(len(scores)), strict=True):
         steps = best.take(layer.source, axis=0)
         steps += row.take(layer.component, axis=0)
         best = steps.max(axis=0)
-        yield step_weight(steps, best)
-
-
-def pair_weights(scores: Array, step_weight: StepWeight, types: Sequence[np.dtype]) -> Array:
-    """[class, component, trial]: total weight of the assignments that pair them.
-
-    types[c] can hold the weight of all assignments through one step of class c.
-    """
-    K, _, trials = scores.shape
-    weights = [
-        own.astype(dtype, copy=False)
-        for own, dtype in zip(step_weights(scores, step_weight), types[1:], strict=True)
-    ]
-    arriving = [own.copy() for own in weights[:1]]  # the weight of all paths that end in each step
-    for layer, weight in zip(layers(K)[1:], weights[1:], strict=True):
-        arriving.append(arriving[-1].sum(axis=0, dtype=weight.dtype).take(layer.source, axis=0))
-        arriving[-1] *= weight
-
-    pairs = np.empty(scores.shape, types[0])
-    leaving = np.ones((1, 1, trials), types[0])
-    for klass, layer in zip(range(K - 1, 0, -1), layers(K)[::-1], strict=True):
-        weight, through = weights.pop(), arriving.pop()
-        if klass < K - 1:
-            onward = leaving.sum(axis=0, dtype=weight.dtype)
-            through *= onward
-            weight *= onward
-        through = through.reshape(-1, trials).take(layer.by_component, axis=0)
-        through.sum(axis=0, dtype=pairs.dtype, out=pairs[klass])
-        leaving = weight.reshape(-1, trials).take(layer.by_source, axis=0)
-    leaving.sum(axis=0, dtype=pairs.dtype, out=pairs[0])
-    return pairs
-
-
-@cache
-def count_types(K: int) -> list[np.dtype]:
-    """A step of class c is in at most c!(K − 1 − c)! assignments, so most steps need one byte."""
-    return [np.min_scalar_type(factorial(c) * factorial(K - 1 - c)) for c in range(K)]
-
-
-def count_optima(scores: Array, tolerance: float) -> Array:
-    """[class, component, trial]: how many of the best assignments pair them."""
-
-    def is_best(step: Array, best: Array) -> Array:
-        return (step >= least_tie(best, tolerance)).view(np.uint8)
-
-    return pair_weights(scores, is_best, count_types(len(scores)))
-
-
-def _optimal_pairs(scores: Array) -> Array:
-    """[class, component, trial]: 1 if a best assignment pairs them. A trial takes only a bit."""
-    K, _, trials = scores.shape
-    is_best = list(step_weights(scores, lambda step, best: np.packbits(step == best, axis=-1)))
-    width = is_best[0].shape[-1]
-    pairs, onward = np.empty((K, K, width), np.uint8), np.full((1, width), 255, np.uint8)
-    for klass, layer in zip(range(K - 1, 0, -1), layers(K)[::-1], strict=True):
-        taken = (is_best.pop() & onward).reshape(-1, width)
-        pairs[klass] = np.bitwise_or.reduce(taken.take(layer.by_component, axis=0))
-        onward = np.bitwise_or.reduce(taken.take(layer.by_source, axis=0))
-    pairs[0] = onward
-    return np.unpackbits(pairs, axis=-1, count=trials)
-
-
-def count_rarely_tied_optima(scores: Array) -> Array:
-    """As count_optima, for exact ties, and faster if as a rule only classes without a label tie.
-
-    With u such classes there are u! optima. Each class has each spare component in (u − 1)!.
-    """
-    K, dtype = len(scores), count_types(len(scores))[0]
-    is_paired, is_unlabelled = _optimal_pairs(scores), (scores == 0).all(axis=1)
-    unlabelled = is_unlabelled.sum(axis=0, dtype=np.uint8)
-    orders = np.array([factorial(u) for u in range(K)], dtype)
-    pairs = is_paired * orders.take(unlabelled - is_unlabelled)[:, None]
-    is_settled = is_unlabelled | (is_paired.sum(axis=1, dtype=np.uint8) == 1)
-    if (tied := np.flatnonzero(~is_settled.all(axis=0))).size:
-        pairs[..., tied] = count_optima(scores.take(tied, axis=-1), 0)
-    return pairs
-
-
-def _relative_likelihood(step: Array, best: Array) -> Array:
-    """The likeliest assignment then weighs 1, so nothing overflows."""
-    step -= best
-    return np.exp(step, out=step)
+        steps -= best
+        yield np.exp(steps, out=steps)
 
 
 def relative_weights(log_likelihood: Array) -> Array:
     """[class, component, trial]: total relative likelihood of the assignments that pair them."""
-    types = [np.dtype(float)] * len(log_likelihood)
-    return pair_weights(log_likelihood, _relative_likelihood, types)
+    (K, _, trials), weights = log_likelihood.shape, list(step_weights(log_likelihood))
+    arriving = [own.copy() for own in weights[:1]]  # the weight of all paths that end in each step
+    for layer, weight in zip(layers(K)[1:], weights[1:], strict=True):
+        arriving.append(arriving[-1].sum(axis=0).take(layer.source, axis=0))
+        arriving[-1] *= weight
+
+    pairs, leaving = np.empty(log_likelihood.shape), np.ones((1, 1, trials))
+    for klass, layer in zip(range(K - 1, 0, -1), layers(K)[::-1], strict=True):
+        weight, through = weights.pop(), arriving.pop()
+        if klass < K - 1:
+            onward = leaving.sum(axis=0)
+            through *= onward
+            weight *= onward
+        through = through.reshape(-1, trials).take(layer.by_component, axis=0)
+        through.sum(axis=0, out=pairs[klass])
+        leaving = weight.reshape(-1, trials).take(layer.by_source, axis=0)
+    leaving.sum(axis=0, out=pairs[0])
+    return pairs
 
 
 def total_relative_weight(log_likelihood: Array) -> Array:
     """[trial]: that of all assignments, for which the forward pass is enough."""
     into = np.ones(log_likelihood.shape[1:])
-    weights = step_weights(log_likelihood, _relative_likelihood)
+    weights = step_weights(log_likelihood)
     for layer, weight in zip(layers(len(log_likelihood)), weights, strict=True):
         into = (weight * into.take(layer.source, axis=0)).sum(axis=0)
     return into[0]

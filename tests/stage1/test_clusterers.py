@@ -19,10 +19,10 @@ from sklearn.random_projection import GaussianRandomProjection
 from support import assert_close
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.learners import clusterer, gaussian
-from sslmc_cli.learners.clusterer import Clusterer, FittedClusters
 from sslmc_cli.models.general import IMPOSSIBLE
-from sslmc_cli.models.table import FeatureScaling, TableData
+from sslmc_cli.models.real_table import FeatureScaling, TableData
+from sslmc_cli.stage1 import clusterer, gaussian
+from sslmc_cli.stage1.clusterer import Clusterer, FittedClusters
 
 pytestmark = pytest.mark.filterwarnings("error")
 built_in = pytest.mark.parametrize("name", ["gaussian", "kmeans"])

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sslmc_cli.learners.base import Learner, Stage1
 from sslmc_cli.models.spec import MixtureSpec, build
+from sslmc_cli.stage1.base import Learner, Stage1
 
 
 @dataclass(frozen=True)

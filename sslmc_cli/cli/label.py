@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sslmc_cli.cli.console import complain, progress, say, say_table
+from sslmc_cli.cli.console import begin_step, complain, say, say_table
 from sslmc_cli.cli.experiments import Force
-from sslmc_cli.errors import InputError, require_extra
+from sslmc_cli.errors import InputError
 
 if TYPE_CHECKING:
     from sslmc_cli.tables.options import ReadOptions
@@ -84,8 +84,6 @@ def _read_options(
         raise InputError(f"{given[0]} takes the place of {given[1]}; give only one of them")
     if labels and target is None:
         raise InputError("--labels: name the column that you typed them into, with --target")
-    if clusters is None:
-        require_extra("learn", "sklearn", "pandas")
     from sslmc_cli.tables.options import ReadOptions
 
     return ReadOptions(
@@ -147,20 +145,19 @@ def label(
         decimal=decimal,
         missing=missing,
     )
-    with progress("label"):  # one clock for all its steps
-        from sslmc_cli.learn.label_table import label_table
+    from sslmc_cli.learn.label_table import label_table
 
-        printout = label_table(
-            data,
-            read_options,
-            out=out,
-            plot=plot,
-            abstain=abstain,
-            rule=rule,
-            force=force,
-            seed=seed,
-            progress=progress,
-        )
+    printout = label_table(
+        data,
+        read_options,
+        out=out,
+        plot=plot,
+        abstain=abstain,
+        rule=rule,
+        force=force,
+        seed=seed,
+        progress=begin_step,
+    )
     say("\n".join(printout.above))
     say_table(printout.header, printout.rows)
     say("\n".join(printout.below))
@@ -217,19 +214,18 @@ def suggest(
         missing=missing,
         adds_target=bool(out),
     )
-    with progress("suggest"):  # one clock for all its steps
-        from sslmc_cli.learn.suggest_table import suggest_table
+    from sslmc_cli.learn.suggest_table import suggest_table
 
-        printout = suggest_table(
-            data,
-            read_options,
-            count=count,
-            way="random" if at_random else "doubtful" if doubtful else "typical",
-            show=_names(show),
-            out=out,
-            seed=seed,
-            progress=progress,
-        )
+    printout = suggest_table(
+        data,
+        read_options,
+        count=count,
+        way="random" if at_random else "doubtful" if doubtful else "typical",
+        show=_names(show),
+        out=out,
+        seed=seed,
+        progress=begin_step,
+    )
     complain("\n".join(printout.above))
     say_table(printout.header, printout.rows)
     for line in printout.below:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.learners import kmeans
-from sslmc_cli.learners.base import BuiltInClusterer
 from sslmc_cli.models.arrays import Array
+from sslmc_cli.stage1 import kmeans
+from sslmc_cli.stage1.base import BuiltInClusterer
 
 STARTS = 3
 LEAST_RIDGE = 1e-12  # for clusters of equal points

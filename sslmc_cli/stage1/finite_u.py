@@ -11,8 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sslmc_cli.errors import SettingError
-from sslmc_cli.learners.base import Learner, Stage1
-from sslmc_cli.learners.histogram_fit import (
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.gaussian_line import GaussianLine, normal_mass
+from sslmc_cli.models.spec import MixtureSpec, build
+from sslmc_cli.stage1.base import Learner, Stage1, TrueModel
+from sslmc_cli.stage1.histogram_fit import (
     CELL,
     LEAST_VARIANCE,
     NEAR,
@@ -21,10 +24,6 @@ from sslmc_cli.learners.histogram_fit import (
     log_likelihood,
     rearranged,
 )
-from sslmc_cli.learners.true_model import TrueModel
-from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.gaussian_line import GaussianLine, normal_mass
-from sslmc_cli.models.spec import MixtureSpec, build
 
 MAX_STEPS = 1000
 FIRST_STEPS = 9  # from each start, before the likeliest one goes on

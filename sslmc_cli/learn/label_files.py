@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sslmc_cli.errors import InputError, about, quoted
+from sslmc_cli.files import contents
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.result_table import guarded
+from sslmc_cli.tables.cell_numbers import LARGEST, OTHER_MARK, is_missing, read_cell
 from sslmc_cli.tables.columns import Column
-from sslmc_cli.tables.files import contents
 from sslmc_cli.tables.labels import folded, spelling
-from sslmc_cli.tables.numbers import LARGEST, OTHER_MARK, is_missing, read_cell
 from sslmc_cli.tables.sheet import Sheet
-from sslmc_cli.tables.table import guarded
 from sslmc_cli.tables.text import BYTE_ORDER_MARK, Text
 
 RANDOM, DOUBTFUL = "random", "doubtful"

@@ -7,12 +7,8 @@ from typing import Any
 import numpy as np
 
 from sslmc_cli.errors import SettingError
-from sslmc_cli.learners.base import Learner, Stage1, TableLearner, stage1_of_table
-from sslmc_cli.learners.clusterer import MOST_FITTED_VALUES, FittedClusters
 from sslmc_cli.models.arrays import Indices
-from sslmc_cli.models.spec import MixtureSpec, build
-from sslmc_cli.models.split import Split
-from sslmc_cli.models.table import (
+from sslmc_cli.models.real_table import (
     NO_CLASS,
     FeatureScaling,
     RowClusters,
@@ -20,6 +16,10 @@ from sslmc_cli.models.table import (
     TableTruth,
     fill_with_medians,
 )
+from sslmc_cli.models.spec import MixtureSpec, build
+from sslmc_cli.models.split import Split
+from sslmc_cli.stage1.base import Learner, Stage1, TableLearner, stage1_of_table
+from sslmc_cli.stage1.clusterer import MOST_FITTED_VALUES, FittedClusters
 
 MIXTURES_TEST_ROWS = 2000
 

@@ -1,6 +1,6 @@
 """Stage 1, clusters from unlabelled points: one learner a file."""
 
-from sslmc_cli.learners import gaussian, kmeans
+from sslmc_cli.stage1 import gaussian, kmeans
 
 # The values of `learner`, of which the first is the default.
 BUILT_IN = {own.name: own for own in (gaussian.LEARNER, kmeans.LEARNER)}

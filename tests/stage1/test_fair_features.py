@@ -1,8 +1,5 @@
 """On a table, the learner and the built-in methods get the same features, and a user their own."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,17 +102,6 @@ def test_a_floor_that_is_no_better_than_the_commonest_class_earns_a_note(recwarn
     assert not any("commonest" in str(own.message) for own in recwarn)
     with pytest.warns(UserWarning, match="no better than always naming the commonest class"):
         sslmc_cli.run(config | {"data": (WINE, np.arange(len(WINE)) % 5 == 0)})
-
-
-def test_an_older_manifest_says_that_its_numbers_were_corrected(cli, quick_figures):
-    Path("x.yaml").write_text("data: sklearn:wine\nmethods: supervised\nl: 3\nnRep: 2\nfits: 2")
-    cli("run", "x.yaml")
-    assert "corrected" not in cli("run", "figures/x.json", "--out", "again").err
-    manifest = json.loads(Path("figures/x.json").read_text()) | {"format_version": 3}
-    del manifest["config"]["scale"], manifest["config"]["bands"]
-    Path("old.json").write_text(json.dumps(manifest))
-    assert "corrected: supervised and centroid now get scaled" in cli("run", "old.json").err
-    pd.testing.assert_frame_equal(pd.read_csv("figures/old.csv"), pd.read_csv("again/x.csv"))
 
 
 @pytest.mark.parametrize(("classes", "rows"), [(900, 900), (3000, 30_000)])

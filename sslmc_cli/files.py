@@ -1,0 +1,131 @@
+"""Write files so that a reader sees the old one or the new one, and never a part."""
+
+import os
+import platform
+import stat
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from secrets import token_hex
+from zlib import crc32
+
+from sslmc_cli.errors import InputError, RunError
+
+DRAFT = f".sslmc-{crc32(platform.node().encode()):x}-"  # then the process's number
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f"{DRAFT}{os.getpid()}-{token_hex(4)}.tmp"
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
+
+
+def prepare_folder(folder: Path) -> None:
+    """Make it, check that it takes files, and clear the drafts that a killed run left in it."""
+    try:
+        if os.path.islink(folder):
+            Path(os.path.realpath(folder)).stat()  # names a loop, or a missing target
+        folder.mkdir(parents=True, exist_ok=True)
+        (probe := _draft_in(folder)).open("xb").close()
+        _remove(probe)
+    except OSError as error:
+        reason = "It is a file" if os.path.isfile(folder) else error.strerror
+        raise InputError(f"cannot write to the folder {folder}: {reason}") from None
+    for draft in folder.glob(f"{DRAFT}[0-9]*-*.tmp"):
+        from psutil import pid_exists
+
+        if not pid_exists(int(draft.name.split("-")[2])):
+            _remove(draft)
+
+
+def _status(path: Path) -> os.stat_result | None:
+    """Of what the path leads to."""
+    try:
+        return path.stat()
+    except FileNotFoundError:
+        return None
+
+
+def _is_stream(status: os.stat_result | None) -> bool:
+    """A device or a pipe, which is written to and never replaced."""
+    return status is not None and not stat.S_ISREG(status.st_mode)
+
+
+def prepare_file(path: Path) -> None:
+    """Check, before any work, that replace_files can write it."""
+    try:
+        status = _status(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not _is_stream(status):
+        folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
+        if path.is_symlink() and not folder.is_dir():
+            raise InputError(f"cannot write {path}: it links into {folder}, which is missing")
+        prepare_folder(folder)
+
+
+def contents(path: Path, most_bytes: int = -1) -> bytes:
+    """What replacing it would lose. A device or a pipe holds nothing."""
+    if not path.is_file():
+        return b""
+    try:
+        with path.open("rb") as file:
+            return file.read(most_bytes)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def refusal_to_replace(path: Path, reason: str) -> InputError:
+    return InputError(f"{path} {reason}; move it, write elsewhere, or replace it with --force")
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
+    """No command replaces a file that it reads, by whatever name or link."""
+    for path in filter(os.path.isfile, outputs):
+        if any(os.path.exists(own) and path.samefile(own) for own in inputs):
+            raise InputError(f"{path} is an input, which is never overwritten")
+
+
+def _write_draft(draft: Path, data: bytes, old: os.stat_result | None) -> None:
+    """With the old file's mode and owner, before it holds anything."""
+    with draft.open("xb") as file:
+        if old:
+            for user, group in ((-1, old.st_gid), (old.st_uid, -1)) if hasattr(os, "chown") else ():
+                with suppress(OSError):  # only some users may give a file away
+                    os.chown(draft, user, group)
+            with suppress(PermissionError):  # a file system without modes
+                draft.chmod(stat.S_IMODE(old.st_mode))
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def replace_files(files: Mapping[Path, bytes | None]) -> None:
+    """Replace files that belong together; None removes one. Links are followed, and stay.
+
+    All are written before any is renamed, so a full disk changes nothing.
+    """
+    drafts, targets = {}, {path: Path(os.path.realpath(path)) for path in files}
+    try:
+        for path, data in files.items():
+            if data is not None and not _is_stream(old := _status(path)):
+                drafts[path] = _draft_in(targets[path].parent)
+                _write_draft(drafts[path], data, old)
+        for path, data in files.items():
+            if path in drafts:
+                drafts[path].replace(targets[path])
+            elif data is not None:
+                with suppress(BrokenPipeError):  # its reader has seen enough
+                    path.write_bytes(data)
+            elif path.is_file():
+                targets[path].unlink()
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        for draft in drafts.values():
+            _remove(draft)
