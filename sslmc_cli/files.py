@@ -4,7 +4,7 @@ import os
 import platform
 import stat
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from secrets import token_hex
 from zlib import crc32
@@ -108,7 +108,8 @@ def _write_draft(draft: Path, data: bytes, old: os.stat_result | None) -> None:
 def replace_files(files: Mapping[Path, bytes | None]) -> None:
     """Replace files that belong together; None removes one. Links are followed, and stay.
 
-    All are written before any is renamed, so a full disk changes nothing.
+    All are written before any is renamed, so a full disk changes nothing. If a rename fails, as
+    when Excel holds the file open, the earlier ones are undone.
     """
     drafts, targets = {}, {path: Path(os.path.realpath(path)) for path in files}
     try:
@@ -116,14 +117,18 @@ def replace_files(files: Mapping[Path, bytes | None]) -> None:
             if data is not None and not _is_stream(old := _status(path)):
                 drafts[path] = _draft_in(targets[path].parent)
                 _write_draft(drafts[path], data, old)
-        for path, data in files.items():
-            if path in drafts:
-                drafts[path].replace(targets[path])
-            elif data is not None:
-                with suppress(BrokenPipeError):  # its reader has seen enough
-                    path.write_bytes(data)
-            elif path.is_file():
-                targets[path].unlink()
+        with ExitStack() as undo:
+            for path, data in files.items():
+                if path in drafts:
+                    before = contents(path) if path.exists() else None
+                    drafts[path].replace(targets[path])
+                    undo.callback(replace_files, {path: before})
+                elif data is not None:
+                    with suppress(BrokenPipeError):  # its reader has seen enough
+                        path.write_bytes(data)
+                elif path.is_file():
+                    targets[path].unlink()
+            undo.pop_all()
     except OSError as error:
         raise RunError(f"cannot write {path}: {error.strerror}") from None
     finally:

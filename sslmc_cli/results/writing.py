@@ -153,6 +153,6 @@ class Destination:
         self._refuse_others(name, result._config)  # a file may have come during a long run
         files = {**self._stored(result, name), **figures}
         stale = [file for suffix in FORMATS if (file := f"{name}.{suffix}") not in figures]
-        with uninterrupted():  # the table goes first, as it is what Excel may hold open
+        with uninterrupted():
             replace_files({self.folder / file: files.get(file) for file in (*files, *stale)})
         return [self.folder / file for file in files]

@@ -21,7 +21,7 @@ from sslmc_cli.replication import (
     stage_two,
     wrong_model,
 )
-from sslmc_cli.rules import centroid, matching
+from sslmc_cli.rules import centroid
 from sslmc_cli.rules.pcssl import PCSSL
 from sslmc_cli.solvers.base import Weights
 from sslmc_cli.stage1 import finite_u
@@ -45,12 +45,15 @@ def scores_times(factor):
 
 
 def ties_go_to_the_identity(patch):
-    patch.setattr(matching, "best_assignment", lambda scores, rng: np.arange(len(scores)))
+    for rule in (pcssl, voting):
+        patch.setattr(rule, "best_assignment", lambda scores, rng: np.arange(len(scores)))
 
 
 def pcssl_ignores_the_weights(patch):
     def evidence(self, batch, block):
-        return Weights(batch.log_joint - np.log(batch.stage1.true.priors)[:, None, None])
+        return Weights(
+            batch.log_joint - np.log(batch.stage1.true.priors)[:, None, None], can_tie=True
+        )
 
     patch.setattr(PCSSL, "evidence", evidence)
 
@@ -58,7 +61,7 @@ def pcssl_ignores_the_weights(patch):
 def pcssl_votes(patch):
     def evidence(self, batch, block):
         wins = batch.log_joint == batch.log_joint.max(axis=0)
-        return Weights(wins.astype(float))
+        return Weights(wins.astype(float), can_tie=True)
 
     patch.setattr(PCSSL, "evidence", evidence)
 
