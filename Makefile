@@ -41,7 +41,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/choosing.py
 	$(BIN)/python benchmarks/real_data.py
 	$(BIN)/python benchmarks/learners.py speed
-	$(BIN)/python benchmarks/compare.py speed memory
+	$(BIN)/python benchmarks/compare.py speed sizes
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/figures.py
 

@@ -1,8 +1,9 @@
-"""`experiment: compare`: its speed beside a loop, its memory, and what it finds on held-out tables.
+"""`experiment: compare`: its speed beside a loop, at real sizes, and on held-out tables.
 
-`compare.py speed`, `memory` or `held_out` runs one of the three.
+`compare.py speed`, `sizes` or `held_out` runs one of the three.
 """
 
+import os
 import sys
 import warnings
 
@@ -31,11 +32,24 @@ CASES = [
     (SVC(), 400, SVC(), 400),
     (KNeighborsClassifier(1), 400, KNeighborsClassifier(1), 400),
 ]
-LARGE = """
-import sslmc_cli, sklearn.datasets
-data = sklearn.datasets.make_blobs({rows}, 50, centers=10, cluster_std=8, random_state=0)
-config = dict(experiment="compare", data=data, methods={methods}, fits=2, nRep=40)
-sslmc_cli.run(config, jobs=1)
+BLOBS = """
+import sklearn.datasets
+X, y = sklearn.datasets.make_blobs({rows}, {columns}, centers=10, cluster_std=8, random_state=0)
+"""
+OURS = """
+import sslmc_cli
+sslmc_cli.run(dict(experiment="compare", data=(X, y), fits={fits}, nRep=20 * {fits}), jobs={jobs})
+"""
+# Far less than our split does: one mixture, and one spreading for each budget in place of twenty.
+PEER = """
+import numpy as np
+from sklearn import mixture, model_selection, preprocessing, semi_supervised
+X = preprocessing.minmax_scale(X)
+pool, test, classes, _ = model_selection.train_test_split(X, y, test_size=0.3, random_state=0)
+mixture.GaussianMixture(10, n_init=3, random_state=0).fit(pool).predict_proba(X)
+for l in (10, 20, 50, 100):
+    spreading = semi_supervised.LabelSpreading("knn", n_neighbors=10, alpha=0.9)
+    spreading.fit(pool, np.where(np.arange(len(pool)) < l, classes, -1)).predict(test)
 """
 CLASSIFIERS = ["supervised", "nearest_neighbour", "logistic", "label_spreading", "em"]
 
@@ -84,14 +98,18 @@ def speed():
         row(f"`{method}`", f"{trials:,}", *cells)
 
 
-def memory():
-    header("methods", "rows in the pool", "MB", "seconds for a split")
-    others = ["pcssl", "voting", *(name for name in CLASSIFIERS if name != "label_spreading")]
-    for methods, pool in ((["label_spreading"], 10_000), (others, 100_000)):
-        cost = cost_of(
-            [sys.executable, "-c", LARGE.format(rows=round(pool / 0.7), methods=methods)]
-        )
-        row(", ".join(methods), f"{pool:,}", f"{cost.megabytes:,.0f}", f"{cost.seconds / 2:.0f}")
+def sizes():
+    """The default comparison. A single split has one core."""
+    header("table", "work", "seconds", "MB")
+    one_core = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    for rows, columns, work, code in (
+        (70_000, 50, "scikit-learn, one split", PEER),
+        (70_000, 50, "sslmc, one split", OURS.format(fits=1, jobs=1)),
+        (2000, 2000, "sslmc, 20 splits on two cores", OURS.format(fits=20, jobs=2)),
+    ):
+        script = BLOBS.format(rows=rows, columns=columns) + code
+        cost = cost_of([sys.executable, "-c", script], env=one_core)
+        row(f"{rows:,} × {columns:,}", work, f"{cost.seconds:.0f}", f"{cost.megabytes:,.0f}")
 
 
 def held_out():
@@ -132,5 +150,5 @@ def print_by_budget(summary):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ("speed", "memory", "held_out"):
-        {"speed": speed, "memory": memory, "held_out": held_out}[part]()
+    for part in sys.argv[1:] or ("speed", "sizes", "held_out"):
+        {"speed": speed, "sizes": sizes, "held_out": held_out}[part]()

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# Is naming clusters better than what people use instead? On held-out rows. It takes [learn].
+# Is naming clusters better than what people use instead? On held-out rows.
 experiment: compare
 data: [sklearn:iris, sklearn:wine, sklearn:breast_cancer, sklearn:digits]
 methods: [pcssl, voting, supervised, nearest_neighbour, logistic, label_spreading, em]

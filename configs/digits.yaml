@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# Real data: how many labels do k-means clusters of handwritten digits need? It takes [learn].
+# Real data: how many labels do k-means clusters of handwritten digits need?
 data: sklearn:digits
 learner: kmeans
 clusters: [10, 30]

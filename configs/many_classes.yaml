@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# The paper's experiment at 10, 100 and 1000 classes. Install sslmc[fast] first.
+# The paper's experiment at 10, 100 and 1000 classes.
 delta: 2
 plot: error
 x: l/l_K

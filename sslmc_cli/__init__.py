@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sslmc_cli.choosers.own import Pool
-    from sslmc_cli.pipeline import run
+    from sslmc_cli.pipeline import run, split_rows
     from sslmc_cli.rules.matching import match_components, match_posterior
     from sslmc_cli.rules.own import LabelledSets
     from sslmc_cli.rules.own_classifier import Classifier
@@ -23,11 +23,13 @@ __all__ = [
     "match_posterior",
     "min_labels",
     "run",
+    "split_rows",
 ]
 
 # Imported on first use, so that `sslmc --help` does not wait for NumPy.
 _HOMES = {
     "run": "pipeline",
+    "split_rows": "pipeline",
     "Classifier": "rules.own_classifier",
     "LabelledSets": "rules.own",
     "Pool": "choosers.own",

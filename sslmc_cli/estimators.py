@@ -3,6 +3,7 @@
 scikit-learn is slow to import, so that happens only when it is needed.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from copy import deepcopy
@@ -25,13 +26,43 @@ def is_frozen(estimator: Any) -> bool:
     return isinstance(estimator, FrozenEstimator)
 
 
-def has_frozen_part(estimator: Any) -> bool:
-    return any(map(is_frozen, [estimator, *estimator.get_params().values()]))
+def parts(estimator: Any) -> list[Any]:
+    """Itself and all its parameters, however deep. A frozen one stays whole."""
+    return [estimator, *([] if is_frozen(estimator) else _parameters(estimator).values())]
+
+
+def _parameters(estimator: Any) -> dict[str, Any]:
+    parameters = estimator.get_params()
+    frozen = tuple(f"{key}__" for key, own in parameters.items() if is_frozen(own))
+    return (
+        {}
+        if is_frozen(estimator)
+        else {k: v for k, v in parameters.items() if not k.startswith(frozen)}
+    )
+
+
+def _named(estimator: Any, name: str) -> dict[str, Any]:
+    """The parameters of that name, its own and those of the estimators inside it."""
+    return {
+        key: own for key, own in _parameters(estimator).items() if key.rpartition("__")[2] == name
+    }
+
+
+def _described(value: Any) -> Any:
+    """For a manifest, which holds no address in memory."""
+    if isinstance(value, bool | int | str | None) or (
+        isinstance(value, float) and np.isfinite(value)
+    ):
+        return value
+    text = type(value).__name__ if hasattr(value, "get_params") else " ".join(repr(value).split())
+    return re.sub(" at 0x[0-9a-f]+", "", text)[:500]
 
 
 def _steps(estimator: Any) -> list[Any]:
     """Those that are switched on, through pipelines within pipelines. A frozen one stays whole."""
-    if is_frozen(estimator) or not getattr(estimator, "steps", None):
+    from sklearn.pipeline import Pipeline
+
+    if not isinstance(estimator, Pipeline):
         return [] if estimator in (None, "passthrough") else [estimator]
     return [inner for _, step in estimator.steps for inner in _steps(step)]
 
@@ -86,9 +117,14 @@ def can_be_sized(estimator: Any) -> bool:
     return not is_frozen(_steps(estimator)[-1]) and count_parameter(estimator) is not None
 
 
-def _seeds(estimator: Any) -> dict[str, Any]:
-    parameters = estimator.get_params().items()
-    return {key: own for key, own in parameters if key.rpartition("__")[2] == "random_state"}
+def _shuffling_splitters(estimator: Any) -> list[Any]:
+    """Such as KFold(shuffle=True), whose seed get_params does not show."""
+    splitters = (own for own in parts(estimator) if hasattr(own, "get_n_splits"))
+    return [
+        own
+        for own in splitters
+        if getattr(own, "shuffle", True) and getattr(own, "random_state", 0) is None
+    ]
 
 
 def fresh_copy(
@@ -104,7 +140,7 @@ def fresh_copy(
     copy = clone(estimator)
     if clusters is not None and can_be_sized(copy):
         last_step(copy).set_params(**{str(count_parameter(copy)): clusters})
-    for key, own in _seeds(copy).items():
+    for key, own in _named(copy, "random_state").items():
         if own is None or not keeps_own_seeds:
             copy.set_params(**{key: seed()})
     return copy
@@ -137,6 +173,7 @@ class UserEstimator:
     digest: str  # of all its parameters, and of those settings
     sent: UserFunction = field(repr=False, compare=False)
     settings: dict[str, Any] = field(repr=False, compare=False)
+    described: dict[str, Any] = field(repr=False, compare=False)  # as the user gave it
 
     @classmethod
     def of(cls, role: str, name: str, estimator: Any, clusters: int | None = None) -> Self:
@@ -150,27 +187,58 @@ class UserEstimator:
         with suppress(Exception):  # one that cannot be pickled runs in this process
             content = cloudpickle.dumps(copy)
         digest = sha256(content + repr(settings).encode()).hexdigest()
-        return cls(digest, UserFunction(role, name, copy), settings)
+        parameters = {key: _described(own) for key, own in _parameters(estimator).items()}
+        described = {"class": type(estimator).__name__, "parameters": parameters}
+        return cls(digest, UserFunction(role, name, copy), settings, described)
 
     @property
     def estimator(self) -> Any:
         return self.sent.function
 
+    # A clone is made for every labelled set, so its parts are searched only once.
     @cached_property
-    def _seed_keys(self) -> list[str]:
-        return list(_seeds(self.estimator))
+    def _found(self) -> dict[str, dict[str, Any]]:
+        names = ("random_state", "classes", "missing_label")
+        return {name: _named(self.estimator, name) for name in names}
 
     @cached_property
-    def _copier(self) -> Callable[[Any], Any]:
-        """It is a clone already, and copying that is far faster. But a frozen step may be large."""
-        from sklearn.base import clone
+    def has_frozen_part(self) -> bool:
+        return any(map(is_frozen, parts(self.estimator)))
 
-        return clone if has_frozen_part(self.estimator) else deepcopy
+    @cached_property
+    def ends_frozen(self) -> bool:
+        return is_frozen(_steps(self.estimator)[-1])
+
+    @cached_property
+    def _splitters(self) -> int:
+        return len(_shuffling_splitters(self.estimator))
+
+    def parameter(self, name: str, default: Any) -> Any:
+        return next(iter(self._found[name].values()), default)
+
+    def class_keys(self, K: int) -> list[str]:
+        """The parameters that await the classes, or that name all K in the user's own words."""
+        return [
+            key
+            for key, own in self._found["classes"].items()
+            if own is None or np.shape(own) == (K,)
+        ]
 
     def seeded(self, seed: int) -> Any:
-        """A clone. This is done for every labelled set, so its steps are searched only once."""
-        copy = self._copier(self.estimator)
-        return copy.set_params(**dict.fromkeys(self._seed_keys, seed)) if self._seed_keys else copy
+        """A clone, with a seed of its own for each part that draws."""
+        from sklearn.base import clone
+
+        # It is a clone already, and copying that is far faster. But a frozen step may be large.
+        copy, keys = (
+            (clone if self.has_frozen_part else deepcopy)(self.estimator),
+            self._found["random_state"],
+        )
+        seeds = [seed]
+        if (count := len(keys) + self._splitters) > 1:
+            seeds = np.random.default_rng(seed).integers(2**31, size=count).tolist()
+        for splitter in _shuffling_splitters(copy) if self._splitters else ():
+            splitter.random_state = seeds.pop()
+        return copy.set_params(**{key: seeds.pop() for key in keys}) if keys else copy
 
     def configured(self) -> AbstractContextManager[None]:
         """scikit-learn's settings belong to one thread."""

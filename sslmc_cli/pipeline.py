@@ -14,8 +14,10 @@ from sslmc_cli.config.resolve import resolve
 from sslmc_cli.config.sources import config_bytes, parse_config
 from sslmc_cli.errors import InputError, RuleError, RunError, warn_caller
 from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.compare import CompareCase
 from sslmc_cli.experiments.data import ConfigContext
 from sslmc_cli.experiments.methods import MethodRegistry
+from sslmc_cli.models.arrays import Indices
 from sslmc_cli.result_table import Rows, join
 from sslmc_cli.results.case_rows import with_settings
 from sslmc_cli.results.manifest import StoredConfig, is_manifest, read_manifest
@@ -101,8 +103,22 @@ def _with_table(name: str, config: ExperimentConfig, rows: TaskResult) -> Config
         return ConfigOutcome(name, error=rows.error)
     try:
         table = join(with_settings(config.cases, rows.value))
-        result, notes = Result(config, table), notes_after(config.cases, rows.value)
-        return ConfigOutcome(name, result, [*notes, *result._summary_notes])
+        parts = [own["splits"] for own in rows.value if "splits" in own]
+        result = Result(config, table, join(with_settings(config.cases, parts)) if parts else None)
+        notes = [
+            *notes_after(config.cases, rows.value),
+            *(result._summary.notes() if result._summary else ()),
+        ]
+        failures = [
+            text
+            for case, own in zip(config.cases, rows.value, strict=True)
+            for text in case.failures(own)
+        ]
+        # The first has its traceback.
+        failures[1:] = (text.partition(": the classifier ")[0] for text in failures[1:])
+        return ConfigOutcome(
+            name, result, notes, error=RuleError("\n".join(failures)) if failures else None
+        )
     except Exception as error:
         stop_if_interrupted()
         return ConfigOutcome(name, error=error)
@@ -193,3 +209,17 @@ def run(
         checkpoints = folder.checkpoints if folder else None
         how = Execution(jobs, checkpoints=checkpoints, progress=report, note=warn_caller)
         return compute(loaded, how, folder, name)
+
+
+def split_rows(config: str | PathLike[str] | Mapping[str, Any]) -> list[tuple[Indices, Indices]]:
+    """Each split's (pool, test) in a comparison on one table, as row numbers from 0."""
+    # None of these bears on the splits, and some may name a user's code.
+    idle = dict.fromkeys(("reference", "sampling", "metric", "plot", "x", "l_per_K"))
+    cases = load(config, idle | {"experiment": "compare", "methods": "supervised", "l": 1}).cases
+    keys = ("data", "target", "seed", "test", "u", "groups", "fits")
+    if not cases[0].tables or len({tuple(vars(case)[key] for key in keys) for case in cases}) > 1:
+        raise InputError(
+            f"split_rows needs a config of one table, with one value each of {', '.join(keys)}"
+        )
+    assert isinstance(cases[0], CompareCase)
+    return cases[0].split_rows()

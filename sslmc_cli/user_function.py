@@ -7,13 +7,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from numbers import Real
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
 from sslmc_cli.errors import RuleError
-from sslmc_cli.models.arrays import Indices
+from sslmc_cli.models.arrays import Array, Indices
 
 
 def _content(value: object) -> object:
@@ -54,8 +55,17 @@ class UserFunction:
             returned = self.function(*arguments)
         return self.checked(returned, shape, choices, meaning)
 
+    def score(self, true: Indices, predicted: Indices) -> Array:
+        """[trial]: as a metric, for each row of predicted. It gets copies."""
+        with self.blamed(None):
+            scores = [self.function(true.copy(), own.astype(int)) for own in predicted]
+        for score in scores:
+            if not (isinstance(score, Real) and np.isfinite(float(score))):
+                raise self._misbehaved(f"{f'{score}'[:60]}, not a finite number")
+        return np.array(scores, float)
+
     @contextmanager
-    def blamed(self, l: int) -> Iterator[None]:
+    def blamed(self, l: int | None) -> Iterator[None]:
         """A failure is reported with its name, l, and its traceback below the calls of sslmc."""
         try:
             yield
@@ -66,7 +76,8 @@ class UserFunction:
             ):
                 frames = frames.tb_next
             trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-            raise RuleError(f"{self} failed at l = {l}:\n{trace}") from error
+            where = "" if l is None else f" at l = {l}"
+            raise RuleError(f"{self} failed{where}:\n{trace}") from error
 
     def checked(self, returned: Any, shape: dict[str, int], choices: int, meaning: str) -> Indices:
         axes, sizes = f"[{', '.join(shape)}]", tuple(shape.values())

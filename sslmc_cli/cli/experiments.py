@@ -66,16 +66,16 @@ def _follow(configs: Iterator["ConfigOutcome"], names: list[str], runner: "Runne
                     say_note(note)
                 elif note not in GENERAL:
                     say_note(subject + note)
+            if config.result and config.files:
+                if summary := config.result._overview:
+                    say_table(summary[0], summary[1:])
+                say(f"wrote {', '.join(map(str, config.files))}" + ("" if is_one else "\n"))
             if config.error:
                 text, status = explained(config.error)
                 if not config.files and runner.has_checkpoints(config.name) and "\n" not in text:
                     text += "; finished blocks are kept for the next run"
                 complain(f"error: {subject}{text}")
                 worst = max(worst, status)
-            elif config.result:
-                if summary := config.result._overview:
-                    say_table(summary[0], summary[1:])
-                say(f"wrote {', '.join(map(str, config.files))}" + ("" if is_one else "\n"))
     except KeyboardInterrupt:
         same = "the same command, without --fresh," if runner.how.fresh else "the same command"
         can_resume = any(map(runner.has_checkpoints, unfinished))
@@ -179,24 +179,46 @@ def plot(
 
 
 def summary(
-    table: Annotated[
-        Path, typer.Argument(metavar="RESULT.csv", help="Of a comparison, beside its manifest.")
+    tables: Annotated[
+        list[Path],
+        typer.Argument(metavar="RESULT.csv...", help="Comparisons on the same splits."),
     ],
     form: Annotated[
         str, typer.Option("--format", metavar="NAME", help="text, md, tex or csv.")
     ] = "text",
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="table", help="A row for each table: a paper's main table."),
+    ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The curve that the others are tested against."),
+    ] = None,
+    area: Annotated[
+        bool, typer.Option("--area", help="One budget: each split's mean over the budgets.")
+    ] = False,
 ) -> None:
-    """Print each method's mean error and rank over the tables of a comparison."""
+    """Print the methods' errors, ranks and tests over the tables of a comparison."""
     from sslmc_cli.config.fields import chosen
-    from sslmc_cli.results.redrawing import stored_summary
-    from sslmc_cli.results.summary import FORMATS, beyond_pdflatex, formatted
+    from sslmc_cli.result_table import to_csv
+    from sslmc_cli.results.markup import BEYOND_PDFLATEX, MARKUPS
+    from sslmc_cli.results.merging import stored_summary
 
     with about("--format"):
-        form = chosen(form, FORMATS)
-    rows, caption, notes = stored_summary(table)
-    say(text := formatted(rows, form))
-    complain(caption)
-    if form == "tex" and (odd := beyond_pdflatex(text)):
-        notes.append(f"pdfLaTeX may lack {' '.join(odd)}; use LuaLaTeX, or another name")
+        form = chosen(form, [*MARKUPS, "csv"])
+    with about("--by"):
+        is_by_table = by is not None and bool(chosen(by, ["table"]))
+    found = stored_summary(tables, reference, is_area=area, is_by_table=is_by_table)
+    if form == "csv":
+        text = to_csv(found.by_table() if is_by_table else found.over_tables()).removesuffix("\n")
+    else:
+        text = "\n".join(
+            MARKUPS[form](found.blocks_by_table() if is_by_table else found.blocks_over_tables())
+        )
+    say(text)
+    complain(found.caption(is_by_table=is_by_table))
+    notes = list(found.notes())
+    if form == "tex" and (odd := sorted(set(BEYOND_PDFLATEX.findall(text)))):
+        notes.append(f"pdfLaTeX lacks {' '.join(odd)}; use LuaLaTeX with a font that has them")
     for note in notes:
         say_note(note)

@@ -3,13 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic.json_schema import GenerateJsonSchema
+
 from sslmc_cli.config.fields import Settings
 from sslmc_cli.config.resolve import Kind
 
 
+class _Quiet(GenerateJsonSchema):
+    ignored_warning_kinds = {"non-serializable-default"}  # noqa: RUF012
+
+
 def _properties(model: type[Settings], *, swept: bool) -> dict[str, Any]:
     properties = {}
-    for key, field in model.model_json_schema()["properties"].items():
+    for key, field in model.model_json_schema(schema_generator=_Quiet)["properties"].items():
         about = {name: field.pop(name, None) for name in ("description", "default", "title")}
         forms = [field, {"type": "null"}]
         if swept and key != "name":

@@ -15,6 +15,7 @@ from sslmc_cli.tables.truth import LoadedTable
 class Note:
     kind: str
     text: str
+    is_general: bool = False  # if so, it is said once for all cases, and not for each
 
 
 class Case(CaseSettings):
@@ -34,7 +35,7 @@ class Case(CaseSettings):
             "classes",
         }
     )
-    texts: ClassVar = frozenset({"data", "target", "encoding", "decimal"})
+    texts: ClassVar = frozenset({"data", "target", "encoding", "decimal", "groups"})
     rivals: ClassVar = {
         "l": ("l_max", "l_per_K"),
         "l_per_K": ("l",),
@@ -54,8 +55,12 @@ class Case(CaseSettings):
         return None
 
     def rows(self, estimates: Estimates | None) -> Rows:
-        """Its part of the table. What stands under "for_notes" is for notes_after alone."""
+        """Its part of the table. "for_notes" and "splits" are no columns of that table."""
         raise NotImplementedError
+
+    def failures(self, rows: Rows) -> list[str]:
+        """Those of a user's code that cost only some cells."""
+        return []
 
     def idle_settings(self) -> dict[str, str]:
         """The keys that can have no effect on this case, each with the reason."""

@@ -1,40 +1,43 @@
 """Is naming clusters better than what people use instead (Section 9.3)? On held-out rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import version
 from math import ceil, inf
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import model_validator
 
-from sslmc_cli.config.fields import choice, in_range, kind, real, spelling, whole
-from sslmc_cli.config.typed_numbers import count, count_beside_K
+from sslmc_cli.config.fields import TEXT, in_range, kind, spelling, whole
+from sslmc_cli.config.typed_numbers import count, count_beside_K, number
 from sslmc_cli.errors import SettingError, listed
 from sslmc_cli.experiments.base import Experiment, Note
-from sslmc_cli.experiments.curve_rows import (
-    gap_rows,
-    learner_columns,
-    model_notes,
-    stacked,
-    tie_notes,
-)
-from sslmc_cli.experiments.error import MAX_CANDIDATES, ErrorCase
-from sslmc_cli.experiments.methods import METHOD
+from sslmc_cli.experiments.curve_rows import learner_columns, model_notes, stacked, tie_notes
+from sslmc_cli.experiments.methods import METHOD, METRIC
+from sslmc_cli.experiments.scenario_case import MAX_CANDIDATES, WithScenario
 from sslmc_cli.experiments.settings import LABEL_COUNTS, MAX_COUNT, MAX_K
 from sslmc_cli.figures.settings import CompareFigureSettings
-from sslmc_cli.models.real_table import TableData
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.metrics import METRICS, Metric
+from sslmc_cli.models.real_table import NO_CLASS, TableData
 from sslmc_cli.models.spec import MixtureSpec
 from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import CLASSIFIERS, RULES
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.rules.own_classifier import OwnClassifier
-from sslmc_cli.simulation.moments import Estimates, Name, TrialBounds
+from sslmc_cli.rules.own_classifier import FAILURE, WARNING, OwnClassifier
+from sslmc_cli.simulation.moments import Estimates, Moments, Name, TrialBounds
+from sslmc_cli.simulation.monte_carlo import Plain
 from sslmc_cli.simulation.scenario import Measurements
+from sslmc_cli.simulation.shared_fits import SharedFits
+from sslmc_cli.simulation.split_scores import corrected_interval, paired_gap
 from sslmc_cli.stage1.held_out import HeldOut
+from sslmc_cli.streams import block_stream, stream
+from sslmc_cli.tables.options import ReadOptions
 
 L_PER_K = (1, 2, 5, 10)
 MIXTURES_POOL = 1000
+BASELINES = ("nearest_neighbour", "logistic", "label_spreading", "em")
+MOST_WARNINGS = 3  # of one estimator
 
 
 def _pool(value: Any) -> int | str:
@@ -43,62 +46,67 @@ def _pool(value: Any) -> int | str:
     )
 
 
-class CompareCase(ErrorCase):
-    holds_out: ClassVar = True
-    # As class variables, these keys of `error` are none here.
-    l_max: ClassVar = None  # type: ignore[misc]
-    bias: ClassVar = 0.0  # type: ignore[misc]
-    bias_in: ClassVar = "both"  # type: ignore[misc]
-    learnt: ClassVar = None  # type: ignore[misc]
-    learnt_priors: ClassVar = None  # type: ignore[misc]
-    estimator: ClassVar = "plain"  # type: ignore[misc]
-    mismatch: ClassVar = False  # type: ignore[misc]
+def _test(value: Any) -> float | str:
+    is_column = isinstance(value, str) and not value.lstrip("+-.")[:1].isdigit()
+    return str(value) if is_column else in_range(value, number(value), 1e-9, 1 - 1e-9)
 
+
+class CompareCase(WithScenario):
     nRep: Annotated[int, *whole(1, MAX_COUNT)] = 400
     """The number of trials, which the splits share."""
     pool: Annotated[int | str, *kind(_pool, {"type": ["integer", "string"]})] = 100
     """The rows from which a chooser picks each one; all for every row without a label."""
+    l: Annotated[tuple[int, ...] | None, *LABEL_COUNTS] = None
+    """The numbers of labels."""
     l_per_K: Annotated[tuple[int, ...] | None, *LABEL_COUNTS] = None
     """Instead of l: the numbers of labels as multiples of K; 1, 2, 5 and 10 if not given."""
     clusters_per_K: Annotated[int | None, *whole(1, MAX_K, count_beside_K)] = None
     """Instead of clusters: their number as a multiple of K."""
-    test: Annotated[float, *real(1e-9, 1 - 1e-9)] = 0.3
-    """The share of each class that is held out, to measure the error."""
-    metric: Annotated[str, *choice("error", "balanced_error")] = "error"
-    """The share of test rows that are wrong, or the mean of the classes' shares."""
+    test: Annotated[float | str, *kind(_test, {"type": ["number", "string"]})] = 0.3
+    """The share of each class that is held out; or the column that is 1, true or test there."""
+    groups: Annotated[str | None, *TEXT] = None
+    """Rows that share their value in this column stay on one side of every split."""
+    metric: Annotated[Metric, *METRIC] = METRICS["error"]
+    """What is measured on the test rows; lower is better."""
     reference: Annotated[Rule | None, *METHOD] = None
     """The method from which each gap is measured; the first if not given."""
 
-    @model_validator(mode="after")
-    def _one_way_to_count(self) -> Self:
+    def _complete(self) -> None:
         for key in ("l", "clusters"):
             if vars(self)[key] and vars(self)[f"{key}_per_K"]:
                 raise SettingError(key, f"does not go with {key}_per_K; give one or the other")
         if not self.l:
             self.l_per_K = self.l_per_K or L_PER_K
-        if not self.data and self.u == inf:
-            if "u" in self.model_fields_set:
+        if not self.data:
+            self.refuse("needs data, a table", "groups", *["test"] * isinstance(self.test, str))
+            if self.u == inf and "u" in self.model_fields_set:
                 raise SettingError("u", "a mixture's pool needs a finite number of points")
-            self.u = MIXTURES_POOL
-        return self
+            self.u = MIXTURES_POOL if self.u == inf else self.u
+        self.scale = self.scale or "range"
+        if self.sampling.uses_clusters or any(rule.uses_clusters for rule in self.methods):
+            self.choose_learner(self.clusters or (self.clusters_per_K or 0) * self.K or None, inf)
+        if "methods" not in self.model_fields_set:
+            self.choose_methods()
+            self.methods += (RULES["supervised"], *(CLASSIFIERS[name] for name in BASELINES))
+        self.reference = self.reference or self.methods[0]
+        if self.reference not in self.methods:
+            own = f"the methods of this case, {listed([rule.name for rule in self.methods])}"
+            raise SettingError("reference", f"{self.reference} is not among {own}")
+        self.scenario.check()
+        self._check_budgets()
+
+    @property
+    def read_options(self) -> ReadOptions:
+        test = self.test if isinstance(self.test, str) else None
+        return replace(super().read_options, groups=self.groups, test=test)
 
     @property
     def ls(self) -> tuple[int, ...]:
         return self.l or tuple(multiple * self.K for multiple in self.l_per_K or ())
 
     @property
-    def needs_learner(self) -> bool:
-        return self.sampling.uses_clusters or any(rule.uses_clusters for rule in self.methods)
-
-    @property
-    def wanted_clusters(self) -> int | None:
-        return self.clusters or (self.clusters_per_K and self.clusters_per_K * self.K)
-
-    @property
     def libraries(self) -> dict[str, str]:
-        has_own = any(isinstance(rule, OwnClassifier) for rule in self.methods)
-        is_fitted = has_own or self._learner.is_fitted
-        return {"scikit-learn": version("scikit-learn")} if is_fitted else {}
+        return {"scikit-learn": version("scikit-learn")}
 
     @property
     def _truth(self) -> MixtureSpec | TableData:
@@ -106,70 +114,116 @@ class CompareCase(ErrorCase):
 
     @property
     def _learner(self) -> HeldOut:
-        inner = self._table_learner if self.needs_learner else None
-        inner = inner and replace(inner, fits=0)  # so that more splits top a result up
-        is_balanced = self.metric == "balanced_error"
-        return HeldOut(inner, self.test, self.u, str(self.scale), is_balanced, fits=self.fits)
+        inner = self._table_learner and replace(
+            self._table_learner, fits=0
+        )  # more splits top it up
+        return HeldOut(inner, self.test, self.u, str(self.scale), self.metric, fits=self.fits)
 
     @property
     def measurements(self) -> Measurements:
-        return Measurements(self.ls, reference=self.reference or self.methods[0])
+        return Measurements(self.ls, reference=None)
 
-    def _choose_methods(self) -> None:
-        if "methods" not in self.model_fields_set:
-            super()._choose_methods()
-            self.methods += (RULES["supervised"], *CLASSIFIERS.values())
-        self.reference = self.reference or self.methods[0]
-        if self.reference not in self.methods:
-            own = f"the methods of this case, {listed([rule.name for rule in self.methods])}"
-            raise SettingError("reference", f"{self.reference} is not among {own}")
+    @property
+    def monte_carlo(self) -> SharedFits:
+        return SharedFits(Plain(), ceil(self.nRep / self.fits), keeps_scores=True)
 
-    def _check_scenario(self) -> None:
-        (pooled, _), l = self._learner.sizes(self._truth), self.ls[-1]
+    def _split_rngs(self, count: int) -> Iterator[np.random.Generator]:
+        """Those that the first splits of a run get."""
+        return (
+            stream(block_stream(self.seed, self._truth.stream_key, n), "fit") for n in range(count)
+        )
+
+    def split_rows(self) -> list[tuple[Indices, Indices]]:
+        assert self._table
+        table, rows = self._table.data, self._table.rows
+        splits = (self._learner.split_rows(table, rng) for rng in self._split_rngs(self.fits))
+        return [(rows[np.sort(pool)], rows[np.sort(test)]) for pool, test in splits]
+
+    def _sizes(self) -> Array:
+        """[split, pool or test, no class and then each]. Groups and mixtures make them vary."""
+        sizes = []
+        for rng in self._split_rngs(self.fits if self.groups or not self.data else 1):
+            table, pooled = self._learner.rows(self._truth, rng)
+            parts = np.split(table.classes - NO_CLASS, [pooled])
+            sizes.append([np.bincount(own, minlength=self.K + 1) for own in parts])
+        return np.array(sizes)
+
+    def _check_budgets(self) -> None:
+        pooled, l = self._sizes()[:, 0, 1:], self.ls[-1]
         key, pool = "l" if self.l else "l_per_K", f"the pool of {self.data or 'the mixture'}"
-        if l > (labelled := pooled[1:].sum()):
-            mend = "; multiples of K go in l_per_K" if l % 1000 == 0 else ""
+        if l > (labelled := pooled.sum(axis=1).min()):
             raise SettingError(
-                key, f"{l:,} labels are more than the {labelled:,} that {pool} can give{mend}"
+                key, f"{l:,} labels are more than the {labelled:,} that {pool} can give"
             )
-        if self.sampling.chooses_class and ceil(l / self.K) > (fewest := pooled[1:].min()):
+        if self.sampling.chooses_class and ceil(l / self.K) > pooled.min():
             raise SettingError(
                 key,
                 f"{self.sampling} takes {ceil(l / self.K):,} labels of a class, "
-                f"and {pool} has only {fewest:,} rows of its smallest",
+                f"and {pool} has only {pooled.min():,} rows of its smallest",
             )
-        for rule in self.methods:
-            if pooled.sum() > (most := rule.needs.max_pool):
-                problem = f"{rule} serves {most:,} rows, and {pool} has {pooled.sum():,}"
-                raise SettingError("methods", f"{problem}; cut it with u, or leave that method out")
-        self.scenario.check()
+        if self.ls[0] == 0 and not self._learner.has_additive_error:
+            raise SettingError(key, f"{self.metric} needs one label or more")
 
     def watched(self) -> dict[Name, TrialBounds]:
-        return {name: own for name, own in super().watched().items() if name[0] == "error"}
-
-    def _method_rows(self, estimates: Estimates, rule: Rule) -> Rows:
-        scenario, error, count = self.scenario, estimates["error", rule.name], len(self.ls)
-        low, high = self.monte_carlo.interval(
-            error, self.monte_carlo.limits(scenario, rule, "error")
+        """A user's metric has no known bounds, so only its standard error counts."""
+        watched = {name: own for name, own in super().watched().items() if name[0] == "error"}
+        return (
+            dict.fromkeys(watched, TrialBounds(inf, 0, least=-inf))
+            if self.metric.is_users
+            else watched
         )
-        floor = learner_columns(scenario, estimates)["floor"] if rule.uses_clusters else np.nan
-        return {
-            "method": np.full(count, rule.name, object),
-            "l": np.array(self.ls),
-            "nRep": self.monte_carlo.trials_behind(estimates),
-            "error": error.mean,
-            "stderr": error.stderr,
-            "error_low": low,
-            "error_high": high,
-            **gap_rows(scenario, estimates, rule),
-            "floor": np.full(count, floor),
-        }
 
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
-        results = stacked([self._method_rows(estimates, rule) for rule in self.methods])
+        assert self.reference
+        scores = {rule: np.array(estimates["error", rule.name].values) for rule in self.methods}
+        for own in scores.values():
+            own[np.isnan(own).any(axis=1)] = (
+                np.nan
+            )  # a mean of the splits that worked would flatter
+        learning = {"overlap": np.nan} | learner_columns(self.scenario, estimates)
+        parts, splits, count = [], [], len(self.ls)
+        for rule, own in scores.items():
+            error, limits = Moments.of(own), self.monte_carlo.limits(self.scenario, rule, "error")
+            low, high = self.monte_carlo.interval(error, limits)
+            if self.metric.is_users:
+                low, high = corrected_interval(error.mean, error.stderr, error.trials, 0)
+            curve = {"method": np.full(count, rule.name, object), "l": np.array(self.ls)}
+            parts.append(
+                curve
+                | {"nRep": self.monte_carlo.trials_behind(estimates)}
+                | {
+                    "error": error.mean,
+                    "stderr": error.stderr,
+                    "error_low": low,
+                    "error_high": high,
+                }
+                | paired_gap(own, scores[self.reference], np.nan_to_num(learning["overlap"]))
+                | {"floor": np.full(count, learning["floor"] if rule.uses_clusters else np.nan)}
+                | {key: learning[key] for key in ("pool_rows", "overlap")}
+            )
+            by_split = {key: values.repeat(error.trials) for key, values in curve.items()}
+            splits.append(
+                by_split | {"split": np.tile(np.arange(error.trials), count), "error": own.ravel()}
+            )
         settings = {"data": self.data, "K": self.K, "metric": self.metric}
-        return settings | results | {"for_notes": estimates}
+        return (
+            settings
+            | stacked(parts)
+            | {"for_notes": estimates, "splits": settings | stacked(splits)}
+        )
+
+    def failures(self, rows: Rows) -> list[str]:
+        """For each estimator that raised: where, and its first message."""
+        found = []
+        for rule in self.methods:
+            if failed := rows["for_notes"].messages_of(rule.name, FAILURE):
+                ls = listed(sorted(map(int, failed)))
+                table = self.data or "the mixture"
+                found.append(
+                    f"{rule} has no result on {table} at l = {ls}: {next(iter(failed.values()))}"
+                )
+        return found
 
     def idle_settings(self) -> dict[str, str]:
         idle = {
@@ -177,34 +231,44 @@ class CompareCase(ErrorCase):
             for key, why in super().idle_settings().items()
             if key not in ("fits", "clusters")
         }
-        if not self.needs_learner:
+        if not self._table_learner:
             keys = ("learner", "memberships", "clusters", "clusters_per_K")
             idle |= dict.fromkeys(keys, "where no method or chooser goes by clusters")
         if not self.data:
             idle["test"] = "on a mixture, whose test rows are drawn afresh"
-        elif self._learner.sizes(self._truth)[0].sum() < self.u:
+        elif self.u < inf and self._sizes()[:, 0].sum(axis=1).max() < self.u:
             idle["u"] = "where the pool has fewer rows"
         return idle
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before()
-        if untested := np.sum(self._learner.sizes(self._truth)[1][1:] == 0):
+        if untested := np.sum(self._sizes()[:, 1, 1:].max(axis=0) == 0):
+            notes.append(f"{self.data or 'the mixture'}: classes without a test row: {untested}")
+        if with_pool := [
+            own for own in self.methods if isinstance(own, OwnClassifier) and own.unlabelled
+        ]:
             notes.append(
-                f"{self.data or 'the mixture'}: classes too small to have a test row: {untested}"
+                f"of your estimators, these get the unlabelled pool too: {listed(with_pool)}"
             )
         return notes
 
     def notes_after(self, rows: Rows) -> list[Note]:
         estimates, notes = rows["for_notes"], self.precision_notes(rows)
-        if self.needs_learner:
+        if self._table_learner:
             learning = {"K": self.K, "bayes_error": np.nan} | learner_columns(
                 self.scenario, estimates
             )
-            notes += model_notes(self.scenario, learning, is_balanced=self._learner.is_balanced)
+            if not self._learner.has_additive_error:
+                del learning["floor"]
+            notes += model_notes(self.scenario, learning, is_balanced=self.metric.is_balanced)
         for rule in (rule for rule in self.methods if rule.reports_convergence):
             if share := estimates["unconverged", rule.name].mean.mean():
                 text = f"{rule} did not converge in {share:.2%} of its fits, which count"
                 notes.append(Note("unconverged classifier", text))
+            for place, text in [*estimates.messages_of(rule.name, WARNING).items()][:MOST_WARNINGS]:
+                notes.append(
+                    Note(f"{rule} {place}", f"{rule} warns: {text.strip()[:300]}", is_general=True)
+                )
         return notes + tie_notes(self.scenario, self.methods, rows["nRep"])
 
 

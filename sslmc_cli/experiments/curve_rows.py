@@ -36,7 +36,7 @@ def mismatch_rows(
     return dict(zip(keys, (mismatch.mean, mismatch.stderr, *ends), strict=True))
 
 
-def gap_rows(scenario: Scenario, estimates: Estimates, rule: Rule) -> Rows:
+def _gap_rows(scenario: Scenario, estimates: Estimates, rule: Rule) -> Rows:
     if ("gap", rule.name) in estimates:
         gap = estimates["gap", rule.name]
         return {"gap": gap.mean, "gap_stderr": gap.stderr}
@@ -59,7 +59,7 @@ def _rule_rows(
         "stderr": np.hypot(excess.stderr, limits.integration),
         "bayes_error": least,
         "excess": excess.mean,
-        **gap_rows(scenario, estimates, rule),
+        **_gap_rows(scenario, estimates, rule),
         "excess_low": low,
         "excess_high": high,
     }
@@ -94,6 +94,7 @@ def curve_rows(scenario: Scenario, monte_carlo: MonteCarlo, estimates: Estimates
 FEW_FAILURES = Note(
     "few failures",
     "where few or no trials fail, standard errors are too small: trust excess_low and excess_high",
+    is_general=True,
 )
 
 

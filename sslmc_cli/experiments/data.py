@@ -8,7 +8,7 @@ from importlib.metadata import version
 from math import inf
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
 
@@ -184,7 +184,6 @@ class WithData(WithModel):
     scale: Annotated[str | None, *choice("range", "standard", "none")] = None
     """Of a table's columns, for the learner and the methods alike; range if not given."""
 
-    holds_out: ClassVar[bool] = False  # if so, a mixture too is drawn as a table
     _table: LoadedTable | None = PrivateAttr(None)
     _table_learner: TableLearner | None = PrivateAttr(None)
     _is_only_named: bool = PrivateAttr(False)  # for drawing, which needs no table and no learner
@@ -196,44 +195,14 @@ class WithData(WithModel):
     @model_validator(mode="after")
     def _complete_model(self, info: ValidationInfo) -> Self:
         context: ConfigContext | None = info.context
-        if (
-            context
-            and context.registry.only_names
-            and (self.data or self.learner or self.holds_out)
-        ):
-            self._is_only_named = True
-            return self
-        if self.data and context:
-            self._read(self.data, context)
-        else:
+        self._is_only_named = bool(context and context.registry.only_names)
+        if not self.data:
             self.refuse("needs data, a table; the number of classes is K", "classes")
             self.refuse("needs data, a table", *READING_KEYS, "memberships")
             self.complete_mixture()
-        scale = self.scale or "range"
-        if self.data or self.holds_out:
-            self.scale = scale
-        else:
-            self.refuse("needs data, a table", "scale")
-        if self.memberships:
-            others = ["learner"] if self.holds_out else ["learner", "u"]
-            self.refuse("does not go with memberships, which give Stage 1", *others)
-            self._table_learner = GivenClusters(scale=scale)
-        elif self.needs_learner:
-            self.learner = self.learner or NamedObject(next(iter(BUILT_IN)))
-            self._table_learner = self._fitted(self.learner, scale)
-        elif self.clusters not in (None, self.K) and not self.holds_out:
-            raise SettingError("clusters", "needs a learner; add learner: gaussian and a finite u")
-        if self._table_learner:
-            self._count_clusters(self._table_learner.clusters(self._table and self._table.data))
+        elif context and not self._is_only_named:
+            self._read(self.data, context)
         return self
-
-    @property
-    def needs_learner(self) -> bool:
-        return bool(self.data or self.learner)
-
-    @property
-    def wanted_clusters(self) -> int | None:
-        return self.clusters
 
     def refuse(self, problem: str, *keys: str) -> None:
         """If any of these keys is set."""
@@ -241,9 +210,9 @@ class WithData(WithModel):
             if vars(self)[key] != type(self).model_fields[key].default:
                 raise SettingError(key, problem)
 
-    def _read(self, source: NamedObject, context: ConfigContext) -> None:
-        self.refuse("data does not support it", "delta", "sigma", "components", "priors")
-        options = ReadOptions(
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(
             self.target,
             self.classes or (),
             self.features or (),
@@ -254,7 +223,10 @@ class WithData(WithModel):
             self.missing or (),
             in_config=True,
         )
-        self._table = context.table(source, options)
+
+    def _read(self, source: NamedObject, context: ConfigContext) -> None:
+        self.refuse("data does not support it", "delta", "sigma", "components", "priors")
+        self._table = context.table(source, self.read_options)
         K = len(self._table.data.priors)
         if K > MAX_K:
             raise SettingError("target", f"it holds {K:,} classes, past the limit of {MAX_K:,}")
@@ -264,31 +236,36 @@ class WithData(WithModel):
             raise SettingError("K", f"is {self.K}, but {source} has {K} classes")
         self.K = K
 
-    def _fitted(self, learner: NamedObject, scale: str) -> TableLearner:
+    def _fitted(self, learner: NamedObject, clusters: int | None) -> Clusterer:
         if self.K > MOST_FITTED_CLASSES:
             problem = f"{self.K:,} classes are past the limit of {MOST_FITTED_CLASSES:,}"
             raise SettingError("target" if self.data else "K", f"{problem} with a learner")
         if learner.value is None:
-            clusterer = Clusterer(learner.name, self.wanted_clusters or self.K)
-        else:
-            try:
-                clusterer = Clusterer.of_user(learner.name, self.wanted_clusters, learner.value)
-            except InputError as error:
-                raise SettingError("learner", str(error)) from None
-        return FittedClusters(
-            clusterer, inf if self.holds_out else self.u, fits=self.fits, scale=scale
-        )
+            return Clusterer(learner.name, clusters or self.K)
+        try:
+            return Clusterer.of_user(learner.name, clusters, learner.value)
+        except InputError as error:
+            raise SettingError("learner", str(error)) from None
 
-    def _count_clusters(self, M: int | None) -> None:
+    def choose_learner(self, clusters: int | None, u: float) -> int | None:
+        """For Stage 1 on so many rows. Returns its number of clusters, if that is known."""
+        scale = self.scale or "range"
+        if self.memberships:
+            self.refuse("does not go with memberships, which give Stage 1", "learner")
+            self._table_learner = GivenClusters(scale=scale)
+        else:
+            self.learner = self.learner or NamedObject(next(iter(BUILT_IN)))
+            clusterer = self._fitted(self.learner, clusters)
+            self._table_learner = FittedClusters(clusterer, u, fits=self.fits, scale=scale)
+        M = self._table_learner.clusters(self._table and self._table.data)
         key = "memberships" if self.memberships else "clusters" if self.clusters else "learner"
-        if self.wanted_clusters not in (None, M):
-            raise SettingError("clusters", f"is {self.wanted_clusters}, but memberships has {M}")
+        if clusters not in (None, M):
+            raise SettingError("clusters", f"is {clusters}, but memberships has {M}")
         if M and M < self.K:
             raise SettingError(key, f"{M} clusters are fewer than the {self.K} classes")
         if M and M > MAX_K:
             raise SettingError(key, f"{M:,} clusters are past the limit of {MAX_K:,}")
-        if not self.holds_out:  # there, a column would say only that the tables differ in K
-            self.clusters = M
+        return M
 
     @property
     def tables(self) -> dict[str, LoadedTable]:

@@ -14,6 +14,7 @@ from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.config.typed_numbers import items
 from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.estimators import last_step
+from sslmc_cli.models.metrics import METRICS, Metric
 from sslmc_cli.rules import CLASSIFIERS, RULES
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.rules.own import OwnRule
@@ -21,7 +22,7 @@ from sslmc_cli.rules.own_classifier import Classifier, OwnClassifier, is_classif
 from sslmc_cli.user_function import UserFunction
 
 ALL_METHODS = RULES | CLASSIFIERS
-BUILT_IN_NAMES = {*ALL_METHODS, *CHOOSERS}
+BUILT_IN_NAMES = {*ALL_METHODS, *CHOOSERS, *METRICS}
 
 
 def _name_of(given: Any) -> str:
@@ -36,14 +37,16 @@ def _name_of(given: Any) -> str:
     return type(last_step(given.estimator if isinstance(given, Classifier) else given)).__name__
 
 
-def _as_method(role: str, name: str, given: Any) -> Rule | Chooser:
+def _as_method(role: str, name: str, given: Any) -> Rule | Chooser | Metric:
     if role == "rule" and is_classifier_like(given):
         return OwnClassifier.of(name, given if isinstance(given, Classifier) else Classifier(given))
     if isinstance(given, type):
         raise InputError(f"{name} is a class; give a function, or a callable instance of it")
     if given is not None and not callable(given):
-        raise InputError(f"{name} is an estimator, and a chooser is a function")
+        raise InputError(f"{name} is an estimator, and a {role} is a function")
     function = UserFunction(role, name, given)
+    if role == "metric":
+        return Metric(name, name, function.score, function=function)
     return OwnRule(name, name, function) if role == "rule" else OwnChooser(name, function=function)
 
 
@@ -102,6 +105,9 @@ class MethodRegistry:
     def rule(self, value: Any) -> Rule:
         return value if isinstance(value, Rule) else self._find("rule", value, ALL_METHODS)
 
+    def metric(self, value: Any) -> Metric:
+        return self._find("metric", value, METRICS)
+
     def chooser(self, value: Any) -> Chooser:
         return value if isinstance(value, Chooser) else self._find("chooser", value, CHOOSERS)
 
@@ -133,6 +139,10 @@ METHODS = (
 METHOD = (
     PlainValidator(lambda value, info: _registry(info).rule(value)),
     WithJsonSchema(_any_name(ALL_METHODS)),
+)
+METRIC = (
+    PlainValidator(lambda value, info: _registry(info).metric(value)),
+    WithJsonSchema(_any_name(METRICS)),
 )
 SAMPLING = PlainValidator(_chooser), WithJsonSchema(_any_name(CHOOSERS))
 PAPERS_METHODS = (RULES["voting"], RULES["pcssl"])

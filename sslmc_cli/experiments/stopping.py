@@ -48,16 +48,16 @@ class StoppingCase(ErrorCase):
     def row_count(self) -> int:
         return 1
 
+    def _complete(self) -> None:
+        self.ties = self.ties or "average"
+        super()._complete()
+
     def _check_scenario(self) -> None:
         if lack := self.scenario.lack(POSTERIOR_NEEDS):
             raise SettingError("experiment", f"stopping {lack}; error with least_sure serves")
         if self.estimator != Plain.name:
             raise SettingError("estimator", f"stopping does not support {self.estimator}")
         self.scenario.check()
-
-    @property
-    def default_ties(self) -> str:
-        return "average"
 
     @property
     def plain(self) -> Plain:

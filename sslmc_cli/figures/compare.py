@@ -1,18 +1,22 @@
 """The methods of a comparison: a panel for each table, or their mean ranks over all."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from sslmc_cli.figures import panels, scales, style
-from sslmc_cli.figures.cases import Curves
+from sslmc_cli.config.fields import differing
+from sslmc_cli.errors import InputError
+from sslmc_cli.figures import critical_difference, panels, scales, style
+from sslmc_cli.figures.cases import Curves, scale_of
 from sslmc_cli.figures.contenders import (
     WITHIN_A_TABLE,
     Contender,
+    Contest,
     budget_of,
     contests,
     on_each_table,
-    several_references,
-    standings,
 )
 from sslmc_cli.figures.lines import DASHES, band, explain_bands, rule_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
@@ -21,18 +25,19 @@ from sslmc_cli.rules import CLASSIFIERS, RULES
 
 MARKERS = "os<>hD*p^vPXd"  # they tell curves apart where a page has no colour
 MOST_TICKS = 6
-METRICS = {"error": "error", "balanced_error": "balanced error"}
 
 
 def _lines(
     curves: Curves, contenders: list[Contender], settings: CompareFigureSettings
-) -> dict[tuple[str, ...], style.Line]:
+) -> dict[str, style.Line]:
     """A method keeps its colour and its marker. Its namesakes differ in their dashes."""
-    of_rule, lines = rule_lines(curves, settings), dict[tuple[str, ...], style.Line]()
+    of_rule, lines = rule_lines(curves, settings), dict[str, style.Line]()
     names = list(RULES | CLASSIFIERS | of_rule)
+    seen = Counter[str]()
     for own in contenders:
-        if own.identity not in lines:
-            namesakes = sum(name == own.rule.name for name, *_ in lines)
+        if own.name not in lines:
+            namesakes = seen[own.rule.name]
+            seen[own.rule.name] += 1
             marker = MARKERS[names.index(own.rule.name) % len(MARKERS)]
             line: style.Line = {"marker": marker, "markersize": 4, "linewidth": style.thin()}
             line = of_rule[own.rule.name] | line
@@ -40,7 +45,7 @@ def _lines(
                 line |= DASHES[namesakes % len(DASHES)]
                 line["label"] += f", {panels.caption_of(own.case, own.swept)}"
                 line["markerfacecolor"] = "none" if namesakes % 2 else line["color"]
-            lines[own.identity] = line
+            lines[own.name] = line
     return lines
 
 
@@ -54,37 +59,87 @@ def _label(axes: list[Axes], settings: CompareFigureSettings, x: str, y: str) ->
             axis.set_xticks([], minor=True)
 
 
-def _ranks_title(contest: Curves, keys: list[str]) -> str:
-    count, conditions = len(on_each_table(contest)), panels.caption_of(contest[0][0], keys)
-    tables = "1 table" if count == 1 else f"{count} tables"
-    return f"{conditions}, {tables}" if conditions else tables
+def _title(contest: Contest, *more: str) -> str:
+    count, conditions = (
+        len(contest.tables),
+        panels.caption_of(contest.tables[0], contest.conditions),
+    )
+    return ", ".join(
+        filter(None, [conditions, *more, "1 table" if count == 1 else f"{count} tables"])
+    )
+
+
+def _budget_title(budget: object, curves: Curves) -> str:
+    return (
+        f"$l$ = {budget}"
+        if budget_of(curves) == "l"
+        else f"$l$ = {'' if budget == 1 else budget}$K$"
+    )
+
+
+def _rank_notes(
+    found: list[Contest], panels_shown: int, wanted: int, settings: CompareFigureSettings
+) -> Iterator[str]:
+    unranked = (
+        name
+        for own in found
+        for name, rank in zip(own.contenders, own.ranks, strict=True)
+        if np.isnan(rank)
+    )
+    yield from (
+        f"{name} is not on every table, so it has no mean rank" for name in dict.fromkeys(unranked)
+    )
+    if wanted > panels_shown:
+        yield f"the figure shows the first {panels_shown} of {wanted} panels"
+    if settings.bands == "interval":
+        yield "bands has no effect on ranks"
 
 
 def _draw_ranks(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
-    (keys, groups), budget = contests(curves), budget_of(curves)
-    titles = [_ranks_title(own, keys) for own in groups]
+    found, by_conditions = contests(curves), defaultdict(list)
+    for contest in found:
+        by_conditions[tuple(contest.conditions.values())].append(contest)
+    titles = [_title(max(own, key=lambda one: len(one.tables))) for own in by_conditions.values()]
     figure, axes = panels.titled(titles[: panels.MAX_PANELS], settings.width)
-    found = [list(standings(own, budget)) for own in groups]
-    lines = _lines(curves, [own for rows in found for own, _ in rows], settings)
-    for axis, rows in zip(axes, found, strict=False):
-        for identity in dict.fromkeys(own.identity for own, _ in rows):
-            points = [(row[budget], row["rank"]) for own, row in rows if own.identity == identity]
-            axis.plot(*np.transpose(points), **lines[identity])
-            if np.isnan(points).any():
-                figure.notes.append(f"{identity[0]} is not on every table, so it has no mean rank")
+    lines = _lines(curves, [own for one in found for own in one.contenders.values()], settings)
+    for axis, budgets in zip(axes, by_conditions.values(), strict=False):
+        points = defaultdict(list)
+        for contest in budgets:
+            for name, rank in zip(contest.contenders, contest.ranks, strict=True):
+                points[name].append((contest.budget, rank))
+        for name, own in points.items():
+            axis.plot(*np.transpose(own), **lines[name])
         scales.counts_on_y(axis)
         axis.invert_yaxis()
-    if len(groups) > len(axes):
-        figure.notes.append(f"the figure shows the first {len(axes)} of {len(groups)} panels")
-    if settings.bands == "interval":
-        figure.notes.append("bands has no effect on ranks")
-    x = LABELS["l"] if budget == "l" else "labels ÷ classes, $l\\,/\\,K$"
+    figure.notes += _rank_notes(found, len(axes), len(titles), settings)
+    x = LABELS["l"] if budget_of(curves) == "l" else "labels ÷ classes, $l\\,/\\,K$"
     _label(axes, settings, x, "mean rank (1 is best)")
     return figure
 
 
+def _draw_critical_differences(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
+    """One diagram for each budget, below the other."""
+    found = contests(curves)
+    shown = [own for own in found if np.isfinite(own.ranks).sum() > 1][: panels.MAX_PANELS]
+    if not shown:
+        raise InputError("critical_difference needs two methods that ran on every table")
+    lines = _lines(curves, [own for one in found for own in one.contenders.values()], settings)
+    height = critical_difference.inches_for(max(len(own.contenders) for own in shown)) * len(shown)
+    figure = StyledFigure((settings.width or 6.5, height), layout="constrained")
+    for place, contest in enumerate(shown, 1):
+        axis = figure.add_panel(len(shown), 1, place)
+        axis.set_title(_title(contest, _budget_title(contest.budget, curves)))
+        labels = (lines[name]["label"] for name in contest.contenders)
+        ranks = {
+            label: rank for label, rank in zip(labels, contest.ranks, strict=True) if rank == rank
+        }
+        critical_difference.draw_diagram(axis, ranks, len(contest.tables))
+    figure.notes += _rank_notes(found, len(shown), len(found), settings)
+    return figure
+
+
 def _ylabel(curves: Curves, settings: CompareFigureSettings) -> str:
-    metrics = {METRICS[case.metric] for case, _ in curves}
+    metrics = {settings.text(case.metric.title) for case, _ in curves}
     metric = metrics.pop() if len(metrics) == 1 else "error"
     if settings.plot == "error":
         return f"{metric} on the test rows"
@@ -92,25 +147,65 @@ def _ylabel(curves: Curves, settings: CompareFigureSettings) -> str:
     return f"{metric} minus {names.pop() if len(names) == 1 else 'the reference'}'s"
 
 
-def draw(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
-    if settings.plot == "ranks":
-        return _draw_ranks(curves, settings)
-    tables, column = on_each_table(curves), "gap" if settings.plot == "difference" else "error"
-    figure, axes = panels.lay_out([table for table, _ in tables], settings, WITHIN_A_TABLE)
+def _draw_over_labels(
+    curves: Curves, settings: CompareFigureSettings, column: str, bands: str
+) -> StyledFigure:
+    tables = on_each_table(curves)
+    figure, axes = panels.lay_out(
+        [table for table, _ in tables], settings, WITHIN_A_TABLE, always=["data"]
+    )
     lines = _lines(curves, [own for _, contenders in tables for own in contenders], settings)
     for axis, (_, contenders) in zip(axes, tables, strict=False):
         for own in contenders:
-            band(
-                axis,
-                own.rows["l"],
-                *with_interval(own.rows, column, settings.bands),
-                **lines[own.identity],
-            )
-    if column == "gap":
-        figure.notes += several_references(curves)
-    explain_bands(axes[-1], settings.bands)
+            band(axis, own.rows["l"], *with_interval(own.rows, column, bands), **lines[own.name])
     _label(axes, settings, LABELS["l"], _ylabel(curves, settings))
-    if column == "error":
-        for axis in axes:
+    return figure
+
+
+def _draw_over_setting(
+    curves: Curves, settings: CompareFigureSettings, column: str, bands: str
+) -> StyledFigure:
+    """A panel for each table and budget."""
+    key, cases, tables = (
+        settings.x,
+        [case for case, _ in curves],
+        on_each_table(curves, [settings.x]),
+    )
+    telling = {"data", *differing(cases)} - {key, *WITHIN_A_TABLE}
+    points: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
+    for table, contenders in tables:
+        for own in contenders:
+            case, rows = table[0][0], own.rows
+            x = np.minimum(case.u, rows.get("pool_rows", np.inf)) if key == "u" else vars(case)[key]
+            budgets = rows["l"] // (case.K if budget_of(curves) == "l_per_K" else 1)
+            for budget, *point in np.broadcast(budgets, x, *with_interval(rows, column, bands)):
+                title = [panels.caption_of(case, telling), _budget_title(budget, curves)]
+                points[", ".join(filter(None, title))][own.name].append(point)
+    figure, axes = panels.titled(list(points)[: panels.MAX_PANELS], settings.width)
+    lines = _lines(curves, [own for _, contenders in tables for own in contenders], settings)
+    for axis, panel in zip(axes, points.values(), strict=False):
+        for name, curve in panel.items():
+            band(axis, *np.transpose(sorted(curve)), **lines[name])
+    if len(points) > len(axes):
+        figure.notes.append(f"the figure shows the first {len(axes)} of {len(points)} panels")
+    panels.label(
+        axes, settings, LABELS[key], _ylabel(curves, settings), xscale=scale_of(key, cases)
+    )
+    return figure
+
+
+def draw(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
+    if settings.plot == "ranks":
+        return _draw_ranks(curves, settings)
+    if settings.plot == "critical_difference":
+        return _draw_critical_differences(curves, settings)
+    column, bands = ("gap", "interval") if settings.plot == "difference" else ("error", "stderr")
+    bands = settings.bands or bands
+    figure = (_draw_over_labels if settings.x == "l" else _draw_over_setting)(
+        curves, settings, column, bands
+    )
+    explain_bands(figure.axes[-1], bands)
+    for axis in figure.axes if column == "error" else ():
+        if axis.dataLim.y0 >= 0 or not any(case.metric.is_users for case, _ in curves):
             scales.from_zero(axis)
     return figure

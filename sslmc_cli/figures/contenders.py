@@ -1,35 +1,31 @@
-"""Who is compared with whom: the methods on each table, and their ranks. This draws nothing."""
+"""Who is compared with whom: the methods on each table, at each budget. This draws nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from sslmc_cli.choosers.base import AmongCandidates
-from sslmc_cli.config.fields import differing
+from sslmc_cli.config.fields import caption, differing
+from sslmc_cli.errors import InputError
 from sslmc_cli.figures.cases import Case, Curves, group
-from sslmc_cli.result_table import Table, select, where
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.result_table import Table, plain, select, where
 from sslmc_cli.rules.base import Rule
+from sslmc_cli.simulation.split_scores import corrected_interval, mean_ranks, paired_gap, verdict
 
 OF_CLUSTERS = ("learner", "memberships", "clusters", "clusters_per_K")
 # A sweep over one of these makes several contenders of each method that it touches.
 OF_METHODS = (*OF_CLUSTERS, "ties", "sampling", "pool", "scale")
 WITHIN_A_TABLE = (*OF_METHODS, "name", "methods", "reference", "l", "l_per_K")
 # One over these is another contest, whose errors are never averaged with the first's.
-CONDITIONS = (
-    "metric",
-    "features",
-    "test",
-    "u",
-    "label_noise",
-    "seed",
-    "fits",
-    "nRep",
-    "target_stderr",
-)
+OF_SPLITS = ("groups", "test", "u", "seed", "fits")
+CONDITIONS = ("metric", "features", "ignore", *OF_SPLITS, "label_noise", "nRep", "target_stderr")
 
 
 @dataclass(frozen=True)
@@ -39,62 +35,65 @@ class Contender:
     rule: Rule
     case: Case
     swept: tuple[str, ...]  # the settings that tell it from its namesakes
-    rows: Table  # with the 95% interval of its gap, too
+    rows: Table  # one for each l; if the splits were kept, with their "scores"
 
     @property
-    def identity(self) -> tuple[str, ...]:
+    def name(self) -> str:
         """The same on every table."""
-        return self.rule.name, *(f"{key} = {vars(self.case)[key]}" for key in self.swept)
+        settings = ", ".join(f"{key} = {plain(vars(self.case)[key])}" for key in self.swept)
+        return f"{self.rule.name} ({settings})" if settings else self.rule.name
 
 
-def _touches(key: str, case: Case, *, names_clusters: bool) -> bool:
-    if key == "pool":
-        return isinstance(case.sampling, AmongCandidates)
-    if key == "ties":
-        return names_clusters
-    return key not in OF_CLUSTERS or names_clusters or case.sampling.uses_clusters
+def _touching(case: Case, rows: Table) -> Iterator[str]:
+    """The settings of this case that bear on the method with these rows."""
+    names_clusters = np.isfinite(rows["floor"]).any()
+    touches = {"pool": isinstance(case.sampling, AmongCandidates), "ties": names_clusters}
+    touches |= dict.fromkeys(OF_CLUSTERS, names_clusters or case.sampling.uses_clusters)
+    return (key for key in OF_METHODS if touches.get(key, True))
 
 
-def _contenders(table: Curves, swept: Sequence[str]) -> Iterator[Contender]:
-    for case, rows in table:
-        for rule in (rule for rule in case.methods if rule.name in rows["method"]):
-            own = where(rows, method=rule.name)
-            own = select(own, np.unique(own["l"], return_index=True)[1])
-            splits = own["nRep"] / ceil(case.nRep / case.fits)
-            margin = stdtrit(splits - 1, 0.975) * own["gap_stderr"]
-            own |= {"gap_low": own["gap"] - margin, "gap_high": own["gap"] + margin}
-            has_floor = bool(np.isfinite(own["floor"]).any())
-            keys = (key for key in swept if _touches(key, case, names_clusters=has_floor))
-            yield Contender(rule, case, tuple(k for k in keys if vars(case)[k] is not None), own)
+def _with_interval(case: Case, rows: Table) -> Table:
+    """A table of format 4 or older stores no interval of its gaps."""
+    if "gap_low" in rows:
+        return rows
+    splits, overlap = rows["nRep"] / ceil(case.nRep / case.fits), case.test / (1 - case.test)
+    low, high = corrected_interval(
+        rows["gap"], rows["gap_stderr"], splits, overlap if case.data else 0
+    )
+    return rows | {"gap_low": low, "gap_high": high}
 
 
-def _varied(tables: list[Curves]) -> set[str]:
-    """The settings that differ between the cases on some table."""
-    return {key for table in tables for key in differing([case for case, _ in table])}
+def _merged(first: Contender, other: Contender) -> Contender:
+    """One method, from two cases that may list other numbers of labels."""
+    if first.rows.keys() != other.rows.keys():
+        return first
+    rows = {key: np.concatenate([own, other.rows[key]]) for key, own in first.rows.items()}
+    return replace(first, rows=select(rows, np.unique(rows["l"], return_index=True)[1]))
 
 
-def on_each_table(curves: Curves) -> list[tuple[Curves, list[Contender]]]:
-    """A method that no swept setting touches stands once, as its first case has it."""
-    tables = group(curves, WITHIN_A_TABLE)
-    varied = _varied(tables)
-    found = []
+def on_each_table(
+    curves: Curves, along: Collection[str] = ()
+) -> list[tuple[Curves, list[Contender]]]:
+    """A method that no swept setting touches stands once. The settings `along` name none."""
+    tables, found, swept = group(curves, {*WITHIN_A_TABLE} - {*along}), [], set()
     for table in tables:
-        first: dict[tuple[str, ...], Contender] = {}
-        for own in _contenders(table, [key for key in OF_METHODS if key in varied]):
-            first.setdefault(own.identity, own)
-        found.append((table, list(first.values())))
-    return found
-
-
-def several_references(curves: Curves) -> Iterator[str]:
-    """A note. Gaps are paired within a case, so a sweep has a reference for each of its values."""
-    for _, contenders in on_each_table(curves):
-        if sum(own.rule == own.case.reference for own in contenders) > 1:
-            yield (
-                "the sweep changes the reference too, and each gap is to the reference with the "
-                "same settings, or else the first; to compare the settings, go by error and rank"
-            )
-            return
+        contenders, values = [], defaultdict(set)
+        for case, rows in table:
+            for rule in (rule for rule in case.methods if rule.name in rows["method"]):
+                own = _with_interval(case, where(rows, method=rule.name))
+                contenders.append(Contender(rule, case, tuple(_touching(case, own)), own))
+                for key in contenders[-1].swept:
+                    values[key].add(vars(case)[key])
+        swept |= {key for key, own in values.items() if len(own) > 1}
+        found.append(contenders)
+    for place, contenders in enumerate(found):
+        by_name: dict[str, Contender] = {}
+        for one in contenders:
+            keys = (key for key in one.swept if key in swept and vars(one.case)[key] is not None)
+            one = replace(one, swept=tuple(keys))
+            by_name[one.name] = _merged(by_name.get(one.name, one), one)
+        found[place] = list(by_name.values())
+    return list(zip(tables, found, strict=True))
 
 
 def budget_of(curves: Curves) -> str:
@@ -102,49 +101,98 @@ def budget_of(curves: Curves) -> str:
     return "l_per_K" if all(case.l_per_K for case, _ in curves) else "l"
 
 
-def contests(curves: Curves) -> tuple[list[str], list[Curves]]:
-    """The conditions that are swept on some table, and the cases under each of their values."""
-    tables = group(curves, (*WITHIN_A_TABLE, *CONDITIONS))
-    varied = _varied(tables)
-    keys = [
-        key
-        for key in CONDITIONS
-        if key in varied or (key == "metric" and key in differing([case for case, _ in curves]))
-    ]
-    return keys, group(curves, set(vars(curves[0][0])) - set(keys))
+@dataclass(frozen=True)
+class Contest:
+    """All the methods on all the tables, at one budget."""
+
+    conditions: dict[str, Any]  # those that are swept
+    budget: int | str
+    tables: list[Case]
+    contenders: dict[str, Contender]  # each as its first table has it
+    cells: dict[tuple[str, int], dict[str, Any]]  # a contender's row, by its name and its table
+
+    @cached_property
+    def errors(self) -> Array:
+        """[method, table]; NaN where it did not run."""
+        cells = (
+            (self.cells.get((name, n)) for n in range(len(self.tables))) for name in self.contenders
+        )
+        return np.array([[own["error"] if own else np.nan for own in row] for row in cells])
+
+    @cached_property
+    def ranks(self) -> Array:
+        return mean_ranks(self.errors)
+
+    def verdict(self, name: str, table: int, reference: str) -> str:
+        """Empty for the reference itself, and where either has no score."""
+        own, other = self.cells.get((name, table)), self.cells.get((reference, table))
+        if name == reference or not own or not other:
+            return ""
+        if "scores" in own:
+            overlap = np.nan_to_num(own["overlap"])
+            splits = min(len(own["scores"]), len(other["scores"]))  # target_stderr stops each
+            own = paired_gap(own["scores"][:splits], other["scores"][:splits], overlap)
+        elif round(own["error"] - own["gap"] - other["error"], 3):  # its gap is to another curve
+            return ""
+        return verdict(own["gap_low"], own["gap_high"])
+
+    def table_names(self, *, is_short: bool) -> list[str]:
+        """As the column `data` has them, or else without folders and suffixes."""
+        keys = {*differing(self.tables)} - {*WITHIN_A_TABLE, "data"}
+        typed = [str(case.data or caption(case, keys | {"K", "delta"})) for case in self.tables]
+        short = [
+            case.name or PurePath(name.removeprefix("sklearn:").removesuffix(".gz")).stem
+            if case.data
+            else name
+            for name, case in zip(typed, self.tables, strict=True)
+        ]
+        for names in (short, typed) if is_short else (typed,):
+            if len(set(names)) == len(names):
+                return names
+        return [
+            f"{name}, {caption(case, keys)}" for name, case in zip(typed, self.tables, strict=True)
+        ]
 
 
-def standings(curves: Curves, budget: str) -> Iterator[tuple[Contender, dict[str, float]]]:
-    """Of one contest: each contender at each budget, over the tables that have that budget."""
-    from scipy.stats import rankdata  # slow to import
+def _cells(
+    own: Contender, budgets: Array, unit: int, *, is_area: bool
+) -> Iterator[tuple[int | str, dict[str, Any]]]:
+    """Each budget of its table, with its row there."""
+    rows = [dict(zip(own.rows, row, strict=True)) for row in zip(*own.rows.values(), strict=True)]
+    if not is_area:
+        yield from ((int(row["l"]) // unit, row) for row in rows)
+        return
+    scores = np.mean([row["scores"] for row in rows], axis=0)
+    yield (
+        "all",
+        rows[0]
+        | {"scores": scores, "error": scores.mean() if len(rows) == len(budgets) else np.nan},
+    )
 
-    results = defaultdict(list)  # for each budget, each table's row of each contender
-    for table, contenders in on_each_table(curves):
-        unit = table[0][0].K if budget == "l_per_K" else 1
-        for l in np.unique(np.concatenate([own.rows["l"] for own in contenders])):
-            present = [own for own in contenders if l in own.rows["l"]]
-            results[int(l) // unit].append([(own, where(own.rows, l=l)) for own in present])
-    for labels, tables in sorted(results.items()):
-        by_identity = defaultdict(list)
-        for rows in tables:
-            ranks = rankdata([row["error"].item() for _, row in rows])
-            for (own, row), rank in zip(rows, ranks, strict=True):
-                by_identity[own.identity].append((own, row | {"rank": np.array([rank])}))
-        for found in by_identity.values():
-            error, rank, low, high = (
-                np.concatenate([row[key] for _, row in found])
-                for key in ("error", "rank", "gap_low", "gap_high")
-            )
-            is_whole = len(found) == len(tables)  # a mean over other tables would compare with none
-            better, worse = int(np.sum(high < 0)), int(np.sum(low > 0))
-            yield (
-                found[0][0],
-                {
-                    budget: labels,
-                    "error": error.mean() if is_whole else np.nan,
-                    "rank": rank.mean() if is_whole else np.nan,
-                    "better": better,
-                    "level": len(found) - better - worse,
-                    "worse": worse,
-                },
-            )
+
+def contests(curves: Curves, *, is_area: bool = False) -> list[Contest]:
+    """One for each budget, under each value of the conditions that are swept on some table."""
+    by_table = group(curves, (*WITHIN_A_TABLE, *CONDITIONS))
+    varied = {key for table in by_table for key in differing([case for case, _ in table])}
+    varied |= {"metric"} & {*differing([case for case, _ in curves])}
+    keys, found, is_per_K = (
+        [key for key in CONDITIONS if key in varied],
+        [],
+        budget_of(curves) == "l_per_K",
+    )
+    for own in group(curves, set(vars(curves[0][0])) - set(keys)):
+        conditions, by_budget = {key: vars(own[0][0])[key] for key in keys}, dict[Any, Contest]()
+        for table, contenders in on_each_table(own):
+            case, budgets = table[0][0], np.unique(np.hstack([one.rows["l"] for one in contenders]))
+            for one in contenders:
+                for budget, row in _cells(one, budgets, case.K if is_per_K else 1, is_area=is_area):
+                    contest = by_budget.setdefault(budget, Contest(conditions, budget, [], {}, {}))
+                    if not contest.tables or contest.tables[-1] is not case:
+                        contest.tables.append(case)
+                    contest.contenders.setdefault(one.name, one)
+                    if np.isfinite(row["error"]):
+                        contest.cells[one.name, len(contest.tables) - 1] = row
+        found += [by_budget[budget] for budget in sorted(by_budget)]
+    if not found:
+        raise InputError("no row is of a method that the manifest lists")
+    return found

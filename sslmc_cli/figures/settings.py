@@ -46,7 +46,7 @@ NUMBERS = {
     "fits": "fits of the learner",
     "pool": "points to choose each label from",
 }
-LABELS |= NUMBERS
+LABELS |= NUMBERS | {"clusters_per_K": "clusters ÷ classes", "test": "share of test rows"}
 COUNTS_OF_LABELS = ("l", "l/l_K")
 MOST_REGIONS = 12
 BANDS = choice("interval", "stderr", "none")
@@ -149,15 +149,21 @@ class ErrorFigureSettings(FigureSettings):
 
 
 class CompareFigureSettings(FigureSettings):
-    plot: Annotated[str, *choice("error", "difference", "ranks")] = "error"
-    """The y axis: the error, the gap to the reference, or the mean rank over the tables."""
-    bands: Annotated[str, *BANDS] = "stderr"
-    """Around each curve: its 95% interval, two standard errors, or none."""
+    plot: Annotated[str, *choice("error", "difference", "ranks", "critical_difference")] = "error"
+    """The error, the gap to the reference, the mean ranks, or Demšar's diagram of them."""
+    x: Annotated[str, *_x_choice("l", *NUMBERS, "clusters_per_K", "test")] = "l"
+    """What the x axis shows: the number of labels, or any number that is swept."""
+    bands: Annotated[str | None, *BANDS] = None
+    """Around each curve: its 95% interval (for a difference), two standard errors, or none."""
 
     def check(self, cases: Sequence[Case]) -> None:
         super().check(cases)
         if self.plot == "difference" and all(len(case.methods) == 1 for case in cases):
             raise SettingError("plot", "difference needs a method beside the reference")
+        if self.x != "l":
+            if self.plot not in ("error", "difference"):
+                raise SettingError("x", f"plot: {self.plot} does not support it")
+            _check_swept(self.x, cases)
 
 
 class LabelsNeededFigureSettings(FigureSettings):

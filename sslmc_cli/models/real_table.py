@@ -64,6 +64,8 @@ class TableData:
     fault_in_features: str | None = field(
         default=None, repr=False, compare=False
     )  # why x has no axis
+    groups: Indices | None = field(default=None, repr=False, compare=False)  # [row]
+    is_test: Array | None = field(default=None, repr=False, compare=False)  # [row]
     digest: str = field(init=False)
 
     setting = "data"
@@ -71,7 +73,7 @@ class TableData:
 
     def __post_init__(self) -> None:
         digest = sha256()
-        for array in (self.x, self.classes, self.memberships):
+        for array in (self.x, self.classes, self.memberships, self.groups, self.is_test):
             if array is not None:
                 digest.update(repr(array.shape).encode())
                 digest.update(array.reshape(-1).data)
@@ -87,7 +89,7 @@ class TableData:
         def of_rows(own: Any) -> Any:
             return None if own is None else getattr(own, "iloc", own)[rows]
 
-        names = ("x", "classes", "memberships", "frame", "gaps")
+        names = ("x", "classes", "memberships", "frame", "gaps", "groups", "is_test")
         return replace(self, **{name: of_rows(getattr(self, name)) for name in names})
 
     def for_estimator(self, scaling: FeatureScaling, rows: Indices | slice = slice(None)) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.metrics import Metric
 from sslmc_cli.models.real_table import FeatureScaling, TableData
 
 T = TypeVar("T")
@@ -21,7 +22,8 @@ class Split:
     test: TableData
     scaling: FeatureScaling  # measured on the pool
     K: int
-    weights: Array  # [test row]: its part of the metric; they sum to 1
+    metric: Metric
+    seed: int  # for what a method prepares
     _kept: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
@@ -32,10 +34,15 @@ class Split:
     def test_x(self) -> Array:
         return self.scaling(self.test.x)
 
+    @cached_property
+    def weights(self) -> Array | None:
+        """[test row]: its part of the metric, where that is a sum over the rows."""
+        return self.metric.row_weights(self.test.classes) if self.metric.row_weights else None
+
     @property
     def trials_at_once(self) -> int:
         """No method or learner has a part in it, so none changes the labels of another."""
-        each = self.K * len(self.weights) + len(self.pool.classes)
+        each = self.K * len(self.test_x) + len(self.pool.classes)
         return int(np.clip(SCORES_AT_ONCE // each, 1, MOST_TRIALS_AT_ONCE))
 
     def prepared(self, prepare: Callable[["Split"], T]) -> T:
@@ -44,17 +51,32 @@ class Split:
             self._kept[prepare] = prepare(self)
         return self._kept[prepare]
 
-    def error_of_scores(self, scores: Array, has_label: Array, tolerance: float = 1e-9) -> Array:
+    def error_of(self, predicted: Indices) -> Array:
+        """[trial], from predicted[trial, test row]."""
+        return self.metric.of_predictions(self.test.classes, predicted)
+
+    def error_of_shares(self, shares: Array) -> Array:
+        """[trial], where the classes share each decision as shares[trial, class, test row] says.
+
+        A metric that needs whole predictions gets one by lot, which is the same for all methods.
+        """
+        if self.weights is None:
+            lots, ends = (
+                np.random.default_rng(self.seed).random(len(self.test_x)),
+                shares.cumsum(axis=1),
+            )
+            return self.error_of((ends <= lots * ends[:, -1:]).sum(axis=1))
+        right = shares[:, self.test.classes, np.arange(len(self.weights))]
+        return (1 - right / shares.sum(axis=1, dtype=np.float32).astype(float)) @ self.weights
+
+    def error_of_scores(self, scores: Array, has_label: Array) -> Array:
         """[trial], from scores[trial, class, test row] and has_label[trial, class].
 
         A class without a label must score no more than the others, and is never predicted. Those
-        that tie, within the relative tolerance, share the decision.
+        that tie share the decision.
         """
         top = scores.max(axis=1, keepdims=True)
-        is_best = scores >= top - tolerance * np.abs(top)
-        is_best &= has_label[..., None]
-        is_right = is_best[:, self.test.classes, np.arange(len(self.weights))]
-        return (1 - is_right / is_best.sum(axis=1, dtype=np.min_scalar_type(self.K))) @ self.weights
+        return self.error_of_shares((scores >= top - 1e-9 * np.abs(top)) & has_label[..., None])
 
 
 class RowsLeft:

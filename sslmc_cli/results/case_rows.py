@@ -1,6 +1,6 @@
 """Join the cases' rows into one table, and find each case's rows in a table again."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from unicodedata import normalize
@@ -11,7 +11,7 @@ from sslmc_cli.config.fields import caption, differing
 from sslmc_cli.errors import InputError, listed, quoted
 from sslmc_cli.experiments.base import C, Case, Curves
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.result_table import Rows, Table, cell, plain, select
+from sslmc_cli.result_table import Rows, Table, cell, plain, select, where
 
 SPELT_OUT_BY_ROW = ("l", "l_per_K", "methods", "mismatch")
 ALONG_A_CURVE = ("l", "x", "component")
@@ -26,7 +26,7 @@ def setting_columns(cases: Sequence[Case]) -> list[str]:
 def with_settings(cases: Sequence[Case], parts: Sequence[Rows]) -> list[Rows]:
     keys = setting_columns(cases)
     return [
-        {key: own for key, own in part.items() if key != "for_notes"}
+        {key: own for key, own in part.items() if key not in ("for_notes", "splits")}
         | {key: getattr(case, key) for key in keys if key not in part}
         for case, part in zip(cases, parts, strict=True)
     ]
@@ -90,6 +90,34 @@ def _as_one(twins: Sequence[C]) -> C:
     return twins[0].model_copy(update={"methods": tuple(methods)})
 
 
+def _refuse_duplicates(table: Table, places: Sequence[int], cases: int) -> None:
+    """Each of these cases has at most one row for a method, l and split."""
+    keys, seen = [key for key in ("method", "l", "split") if key in table], Counter[tuple]()
+    for row in places if "method" in keys else ():
+        seen[own := tuple(table[key][row] for key in keys)] += 1
+        if seen[own] > cases:
+            twin = ", ".join(f"{key} = {value}" for key, value in zip(keys, own, strict=True))
+            raise RowError(row, f"a second row has {twin} and the same settings; delete one")
+
+
+def with_scores(curves: Curves[C], splits: Table, cases: Sequence[C]) -> Curves[C]:
+    """Each row gains its splits' "scores", and takes its error from them."""
+    keys, found = setting_columns(cases), []
+    by_settings = {caption(case, keys): rows for case, rows in split(splits, cases)}
+    for case, rows in curves:
+        own, scores = by_settings.get(caption(case, keys)), np.empty(len(rows["l"]), object)
+        for row, (method, l) in enumerate(zip(rows["method"], rows["l"], strict=True)):
+            of_row = own and where(own, method=method, l=l)
+            numbers, first = np.unique(of_row["split"] if of_row else (), return_index=True)
+            if not of_row or not len(numbers) or numbers[-1] != len(numbers) - 1:
+                raise InputError(f"its file of splits lacks some of {method} at l = {l}")
+            scores[row] = of_row["error"][first].astype(float)
+        found.append(
+            (case, rows | {"scores": scores, "error": np.array([own.mean() for own in scores])})
+        )
+    return found
+
+
 def split(table: Table, cases: Sequence[C]) -> Curves[C]:
     """Rows are matched by their settings, so a table that was sorted or filtered still draws."""
     _refuse_blanks(table)
@@ -113,12 +141,14 @@ def split(table: Table, cases: Sequence[C]) -> Curves[C]:
     for settings, own in twins.items():
         if settings not in members:
             continue
-        if len(members) < len(twins) and len(members[settings]) > sum(c.row_count for c in own):
+        is_long = "split" not in table and len(members[settings]) > sum(c.row_count for c in own)
+        if len(members) < len(twins) and is_long:
             raise RowError(
                 members[settings][-1],
                 f"too many rows have {caption(own[0], keys)}, and another case has none; "
                 "if the settings were rounded, save more digits",
             )
+        _refuse_duplicates(table, members[settings], len(own))
         rows = select(table, np.array(members[settings]))
         for key in ALONG_A_CURVE:
             if key in rows:

@@ -40,7 +40,6 @@ MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
 class StoredConfig(dict[str, Any]):
     """A manifest's config, with what else decided its numbers."""
 
-    format_version: int  # as it was stored
     versions: dict[str, str]
     functions: list[str]  # the rules and choosers that were a user's own
     tables: dict[str, dict[str, str]]  # each one's sha256, and a file's path from the manifest
@@ -93,7 +92,6 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
             stored = StoredConfig(manifest["config"])
             for case in stored.get("cases", ()) if "K" in stored else ():
                 case.setdefault("K", stored["K"])  # or the case's own data would drop it
-            stored.format_version = version
             stored.versions = dict(manifest.get("versions") or {})
             stored.source = str(manifest["source"]) if manifest.get("source") else None
             stored.written = dict(manifest.get("written") or {})
@@ -112,11 +110,23 @@ def versions_of(config: ExperimentConfig) -> dict[str, str]:
     return versions() | {name: own for case in config.cases for name, own in case.libraries.items()}
 
 
-def _own_methods(config: ExperimentConfig) -> set[str]:
-    """The names of the rules, classifiers and choosers that are a user's own."""
-    given = (vars(case) for case in config.cases)
-    parts = [part for own in given for part in (*own.get("methods", ()), own.get("sampling"))]
-    return {part.name for part in parts if part and getattr(part, "is_users", False)}
+def _own_methods(config: ExperimentConfig) -> dict[str, Any]:
+    """The rules, classifiers, choosers and metrics that are a user's own, by their names."""
+    keys = ("sampling", "metric")
+    cases = (vars(case) for case in config.cases)
+    parts = [part for own in cases for part in (*own.get("methods", ()), *map(own.get, keys))]
+    return {part.name: part for part in parts if part and getattr(part, "is_users", False)}
+
+
+def _estimators(config: ExperimentConfig) -> dict[str, Any]:
+    """The class and the parameters of each of a user's classifiers and learners."""
+    found = {name: part.own for name, part in _own_methods(config).items() if hasattr(part, "own")}
+    for case in config.cases:
+        if own := getattr(
+            getattr(getattr(case, "_table_learner", None), "clusterer", None), "own", None
+        ):
+            found[own.sent.name] = own
+    return {name: own.described for name, own in found.items()}
 
 
 def changed_tables(config: ExperimentConfig, stored: StoredConfig) -> list[str]:
@@ -146,6 +156,7 @@ def manifest_bytes(config: ExperimentConfig, out: Path, written: Mapping[str, by
         "source": _path_from(out, config.source) if config.source else None,
         "written": {suffix: table_digest(data) for suffix, data in written.items()},
         "functions": functions,
+        "estimators": _estimators(config),
         "tables": tables,
         "config": resolved(config),
     }

@@ -19,8 +19,10 @@ def few_of_each_kind(notes: Iterable[tuple[str, Note]]) -> Iterator[str]:
     """From each note with its case's caption: a few of a kind, so that none buries a rare one."""
     by_kind: dict[str, dict[str, None]] = defaultdict(dict)
     for case, note in notes:
-        named = case and note.text not in GENERAL
-        by_kind[note.kind][f"{case}: {note.text}" if named else note.text] = None
+        if not (note.is_general and by_kind[note.kind]):
+            by_kind[note.kind][
+                f"{case}: {note.text}" if case and not note.is_general else note.text
+            ] = None
     for texts in by_kind.values():
         yield from list(texts)[:MOST_OF_A_KIND]
         if len(texts) > MOST_OF_A_KIND:

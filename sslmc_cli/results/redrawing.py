@@ -19,11 +19,10 @@ from sslmc_cli.figures.style import StyleSheet, read_styles
 from sslmc_cli.files import prepare_folder, refuse_inputs, replace_files
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table
-from sslmc_cli.results.case_rows import RowError
-from sslmc_cli.results.manifest import read_manifest
+from sslmc_cli.results.case_rows import RowError, setting_columns, split
+from sslmc_cli.results.manifest import StoredConfig, read_manifest
 from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result, figure_files
-from sslmc_cli.results.summary import caption
 from sslmc_cli.results.writing import refuse_other_figures
 from sslmc_cli.tables.cell_numbers import decimal_marks, read_numbers
 from sslmc_cli.tables.columns import Column
@@ -37,9 +36,9 @@ _RESPELT = {"NA": "", "#N/A": "", "TRUE": "True", "FALSE": "False"}
 CASED_COLUMNS = ("l_K", "l_K_low", "l_K_high")  # beside the settings
 # Any other column may be a setting, and hold a number for one case and a list for another.
 _ALWAYS_NUMBERS = re.compile(
-    r"K(_max)?|l|nRep|x|component|count|density|variance|estimate|predicted|exponent|capped"
+    r"K(_max)?|l|nRep|x|component|count|density|variance|estimate|predicted|exponent|capped|split"
     r"|(l_K|error|bayes_error|floor|stderr|excess|gap|mismatch|labels)(_low|_high)?"
-    r"|log10_.*|.*_stderr"
+    r"|log10_.*|.*_stderr|overlap|pool_rows"
 )
 
 
@@ -116,9 +115,10 @@ def read_result(path: Path, *, names: Collection[str] = ()) -> dict[str, Array]:
     return table
 
 
-def _restyled(manifest: Path, overrides: Mapping[str, Any]) -> ExperimentConfig:
+def _restyled(
+    typed: StoredConfig, manifest: Path, overrides: Mapping[str, Any]
+) -> ExperimentConfig:
     """Any key but the figure's would put a wrong caption on the stored numbers."""
-    typed = read_manifest(config_bytes(manifest), str(manifest))
     stored = replayed(typed, manifest, {}, MethodRegistry(only_names=True))
     if not overrides:
         return stored
@@ -154,16 +154,28 @@ def _manifest_beside(table: Path) -> Path:
 
 
 @contextmanager
-def _stored(
+def stored_result(
     table: Path, overrides: Mapping[str, Any], sheet: StyleSheet | None = None
-) -> Iterator[Result]:
+) -> Iterator[tuple[Result, StoredConfig]]:
     """A fault that the work on it meets is the file's, and is told so."""
-    config = _restyled(_manifest_beside(table), overrides)
+    manifest, splits = _manifest_beside(table), None
+    stored = read_manifest(config_bytes(manifest), str(manifest))
+    config = _restyled(stored, manifest, overrides)
+    names = {case.name for case in config.cases if case.name}
+    if "splits.csv" in stored.written and (path := table.with_suffix(".splits.csv")).exists():
+        with about(path), with_lines(path):
+            splits = _with_our_header(read_result(path, names=names), config)
+            if absent := {"method", "l", "split", "error", *setting_columns(config.cases)} - set(
+                splits
+            ):
+                raise InputError(f"the header has no column {min(absent)}")
+            split(splits, config.cases)
     with about(table), with_lines(table):
-        names = {case.name for case in config.cases if case.name}
-        result = Result(config, _with_our_header(read_result(table, names=names), config), sheet)
+        result = Result(
+            config, _with_our_header(read_result(table, names=names), config), splits, sheet
+        )
         try:
-            yield result
+            yield result, stored
         except KeyError as error:
             raise InputError(f"the header has no column {error}, which the figure needs") from None
         except InputError:
@@ -172,16 +184,6 @@ def _stored(
             raise InputError(f"cannot be drawn: {error}") from None
         except RuntimeError as error:  # as when a style asks for LaTeX, and there is none
             raise RunError(f"{table}: cannot be drawn: {error}") from None
-
-
-def stored_summary(table: Path) -> tuple[Table, str, list[str]]:
-    """With its caption and its notes."""
-    with _stored(table, {}) as result:
-        if result.summary is None:
-            raise InputError(
-                f"a summary is of experiment: compare, not {result._config.experiment}"
-            )
-        return result.summary, caption(result._curves), result._summary_notes
 
 
 def redraw(
@@ -200,7 +202,7 @@ def redraw(
     refuse_inputs(paths, [table, manifest, *map(Path, styles)])
     if not force:
         refuse_other_figures(paths, read_manifest(config_bytes(manifest), str(manifest)))
-    with _stored(table, overrides, sheet) as result:
+    with stored_result(table, overrides, sheet) as (result, _):
         figures = figure_files(result, table.stem, formats)
     prepare_folder(table.parent)
     replace_files({table.parent / file: data for file, data in figures.items()})

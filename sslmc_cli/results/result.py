@@ -12,8 +12,9 @@ from sslmc_cli.experiments.base import Case
 from sslmc_cli.figures import style
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.result_table import Table, aligned, to_csv, to_html
-from sslmc_cli.results.case_rows import last_rows, split
-from sslmc_cli.results.summary import cells_of, summarised, summary_notes
+from sslmc_cli.results.case_rows import last_rows, split, with_scores
+from sslmc_cli.results.markup import as_text
+from sslmc_cli.results.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,8 +29,13 @@ class Result:
     """What `run` returns: `table`, a dict of NumPy columns, and `figure`, a matplotlib Figure."""
 
     def __init__(
-        self, config: ExperimentConfig, table: Table, sheet: style.StyleSheet | None = None
+        self,
+        config: ExperimentConfig,
+        table: Table,
+        splits: Table | None = None,
+        sheet: style.StyleSheet | None = None,
     ) -> None:
+        self.splits = splits  # of a comparison: the error of each method on each split
         self._config, self.table, self._sheet = config, table, sheet or {}
 
     @property
@@ -56,24 +62,25 @@ class Result:
         """What the figure fails to show, such as a character that its font lacks."""
         return list(self._drawn.notes)
 
-    @property
+    @cached_property
     def _curves(self) -> Any:
-        return split(self.table, self._config.cases)
+        curves = split(self.table, self._config.cases)
+        return with_scores(curves, self.splits, self._config.cases) if self.splits else curves
+
+    @cached_property
+    def _summary(self) -> Summary | None:
+        return Summary(self._curves) if self._config.experiment == "compare" else None
 
     @cached_property
     def summary(self) -> Table | None:
-        """Of a comparison: each method's mean error and rank over the tables. Otherwise None."""
-        return summarised(self._curves) if self._config.experiment == "compare" else None
-
-    @property
-    def _summary_notes(self) -> list[str]:
-        return list(summary_notes(self._curves, self.summary)) if self.summary else []
+        """Of a comparison: each method's mean error, rank and tests over the tables."""
+        return self._summary.over_tables() if self._summary else None
 
     @property
     def _overview(self) -> list[list[str]]:
         """A header, and the summary or the last row of each curve. Empty without such rows."""
-        if self.summary:
-            return cells_of(self.summary)
+        if self._summary:
+            return as_text(self._summary.blocks_over_tables())
         config = self._config
         return last_rows(self.table, config.cases, EXPERIMENTS[config.experiment].summary)
 

@@ -1,121 +1,140 @@
-"""A comparison in one table, over all its tables: as text, Markdown, LaTeX or CSV."""
+"""A comparison over all its tables: the means and the tests, or the main table of a paper."""
 
-import re
-import unicodedata
+from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from sslmc_cli.errors import printable
+from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.figures.cases import Curves
-from sslmc_cli.figures.contenders import (
-    budget_of,
-    contests,
-    on_each_table,
-    several_references,
-    standings,
-)
-from sslmc_cli.result_table import Table, aligned, join, plain, to_csv
+from sslmc_cli.figures.contenders import Contest, budget_of, contests
+from sslmc_cli.result_table import Table, join, plain
+from sslmc_cli.results.markup import Cell
+from sslmc_cli.simulation.split_scores import DIGITS, friedman_p, wilcoxon_p
 
-FORMATS = ("text", "md", "tex", "csv")
-DIGITS = {"error": 3, "rank": 2}
-GREEK = re.compile(r"GREEK SMALL LETTER (?!FINAL|OMICRON)(\w+)")
-IN_LATEX = {
-    "\\": "backslash",
-    "~": "asciitilde",
-    "^": "asciicircum",
-    "<": "less",
-    ">": "greater",
-    "|": "bar",
-}
+VERDICTS = {"better": "+", "level": "", "worse": "−"}  # with their marks
+FORMATS = {"error": ".3f", "rank": ".2f", "p": "#.2g", "friedman_p": "#.2g"}
 
 
-def summarised(curves: Curves) -> Table:
-    """A row for each budget and method, and for each condition that is swept."""
-    (keys, groups), budget, parts = contests(curves), budget_of(curves), []
-    for own in groups:
-        conditions = {key: vars(own[0][0])[key] for key in keys}
+class Summary:
+    def __init__(
+        self, curves: Curves, reference: str | None = None, *, is_area: bool = False
+    ) -> None:
+        self.contests, self.budget = contests(curves, is_area=is_area), budget_of(curves)
+        self.metrics = " or ".join(dict.fromkeys(case.metric.name for case, _ in curves))
+        everyone = {name: own for one in self.contests for name, own in one.contenders.items()}
+        if reference is None:
+            first = (name for name, own in everyone.items() if own.rule == own.case.reference)
+            reference = next(first, next(iter(everyone)))
+        self.reference = {name.replace(" ", ""): name for name in everyone}.get(
+            reference.replace(" ", ""), ""
+        )
+        if not self.reference:
+            mend = suggest(reference, everyone)
+            raise InputError(f"--reference: no curve is named {quoted(reference)}; {mend}")
+
+    def _heading(self, contest: Contest) -> dict[str, Any]:
+        conditions = dict(contest.conditions)
         if "features" in conditions:
-            conditions["features"] = ", ".join(conditions["features"] or ["all"])
-        for contender, row in standings(own, budget):
-            name, *swept = contender.identity
-            method = f"{name} ({', '.join(swept)})" if swept else name
-            parts.append({"method": method} | conditions | row)
-    return join(parts)
+            conditions["features"] = ", ".join(conditions["features"] or ["default"])
+        return conditions | {self.budget: contest.budget}
+
+    def _verdicts(self, contest: Contest, name: str) -> list[str]:
+        return [
+            contest.verdict(name, table, self.reference) for table in range(len(contest.tables))
+        ]
+
+    def over_tables(self) -> Table:
+        """A row for each budget and method, and for each condition that is swept."""
+        parts = []
+        for contest in self.contests:
+            names, errors = list(contest.contenders), contest.errors
+            p, friedman = np.full(len(names), np.nan), friedman_p(errors)
+            if self.reference in names:
+                p = wilcoxon_p(errors, names.index(self.reference))
+            for place, name in enumerate(names):
+                counts = Counter(filter(None, self._verdicts(contest, name)))
+                parts.append(
+                    {"method": name, **self._heading(contest)}
+                    | {"error": errors[place].mean(), "rank": contest.ranks[place]}
+                    | {own: counts[own] if counts else None for own in VERDICTS}
+                    | {"p": p[place], "friedman_p": friedman}
+                )
+        return join(parts)
+
+    def by_table(self) -> Table:
+        """A row for each budget, table and method."""
+        return join(
+            [
+                self._heading(contest)
+                | {"data": data, "method": name, "error": contest.errors[place, table]}
+                | {"sd": _deviation(contest, name, table)}
+                | {"verdict": contest.verdict(name, table, self.reference)}
+                for contest in self.contests
+                for table, data in enumerate(contest.table_names(is_short=False))
+                for place, name in enumerate(contest.contenders)
+            ]
+        )
+
+    def blocks_over_tables(self) -> list[list[list[Cell]]]:
+        """The header, and then the rows of each budget, rounded."""
+        table = self.over_tables()
+        columns = [
+            [Cell(_rounded(key, own)) for own in values.tolist()] for key, values in table.items()
+        ]
+        rows = (list(row) for row in zip(*columns, strict=True))
+        blocks = [[next(rows) for _ in contest.contenders] for contest in self.contests]
+        return [[list(map(Cell, table))], *blocks]
+
+    def blocks_by_table(self) -> list[list[list[Cell]]]:
+        """The header, and for each budget a row for each table, with the mean ranks below."""
+        names = list(dict.fromkeys(name for own in self.contests for name in own.contenders))
+        blocks = [[list(map(Cell, [*self._heading(self.contests[0]), "data", *names]))]]
+        for contest in self.contests:
+            start, rows = [Cell(plain(own)) for own in self._heading(contest).values()], []
+            for table, data in enumerate(contest.table_names(is_short=True)):
+                rows.append(
+                    [*start, Cell(data), *(self._cell(contest, name, table) for name in names)]
+                )
+            ranks = dict(zip(contest.contenders, contest.ranks, strict=True))
+            last = (Cell(_rounded("rank", ranks.get(name))) for name in names)
+            blocks += [rows, [[*start, Cell("mean rank"), *last]]]
+        return blocks
+
+    def _cell(self, contest: Contest, name: str, table: int) -> Cell:
+        if not (own := contest.cells.get((name, table))):
+            return Cell("")
+        deviation = _rounded("error", _deviation(contest, name, table))
+        text = _rounded("error", own["error"]) + (f" ± {deviation}" if deviation else "")
+        is_best = not round(own["error"] - np.nanmin(contest.errors[:, table]), DIGITS)
+        return Cell(text, is_best, VERDICTS.get(contest.verdict(name, table, self.reference), ""))
+
+    def caption(self, *, is_by_table: bool) -> str:
+        if is_by_table:
+            return (
+                f"{self.metrics}: mean ± sd over the splits; the best is bold or starred, "
+                f"+ is better than {self.reference} and − is worse"
+            )
+        return (
+            f"mean {self.metrics} and rank; tables on which a method is better than "
+            f"{self.reference}, level with it or worse; p is against {self.reference} too"
+        )
+
+    def notes(self) -> Iterator[str]:
+        if any(np.isnan(own.errors).any() for own in self.contests):
+            yield "a method that is not on every table has no mean error or rank"
+        if len({len(own.tables) for own in self.contests}) > 1:
+            yield "the rows are means over different tables, so compare them only within a budget"
+        if any(np.isnan(row["stderr"]) for own in self.contests for row in own.cells.values()):
+            yield "one split gives no interval, so every method counts as level; raise fits"
 
 
-def summary_notes(curves: Curves, summary: Table) -> Iterator[str]:
-    tables = [contenders for _, contenders in on_each_table(curves)]
-    if np.isnan(summary["error"]).any():
-        yield "a method that is not on every table has no mean error or rank"
-    elif len(set(summary["better"] + summary["level"] + summary["worse"])) > 1:
-        yield "the rows are means over different tables, so compare them only within a budget"
-    if any(np.isnan(own.rows["gap_high"]).any() for table in tables for own in table):
-        yield "one split gives no interval, so every method counts as level; raise fits"
-    yield from several_references(curves)
+def _deviation(contest: Contest, name: str, table: int) -> float:
+    scores = contest.cells.get((name, table), {}).get("scores", ())
+    return float(np.std(scores, ddof=1)) if len(scores) > 1 else np.nan
 
 
-def caption(curves: Curves) -> str:
-    """What the columns mean."""
-    metrics = " or ".join(dict.fromkeys(case.metric for case, _ in curves))
-    references = " or ".join(dict.fromkeys(case.reference.name for case, _ in curves))
-    return (
-        f"mean {metrics} and rank; tables on which a method is better than {references}, "
-        "level with it or worse"
-    )
-
-
-def cells_of(summary: Table) -> list[list[str]]:
-    """The header and the rows, rounded."""
-
-    def shown(key: str, value: object) -> str:
-        return f"{value:.{DIGITS[key]}f}" if key in DIGITS and value == value else plain(value)
-
-    columns = [
-        [key, *(shown(key, own) for own in values.tolist())] for key, values in summary.items()
-    ]
-    return [list(map(printable, row)) for row in zip(*columns, strict=True)]
-
-
-def _in_latex(letter: str) -> str:
-    if letter in IN_LATEX:
-        return f"\\text{IN_LATEX[letter]}{{}}"
-    if greek := GREEK.fullmatch(unicodedata.name(letter, "")):  # which pdfLaTeX lacks as text
-        return f"$\\{greek[1].lower().replace('lamda', 'lambda')}$"
-    if letter in "_%&#${}":
-        return f"\\{letter}"
-    return f"{{{letter}}}" if letter in "[*" else letter  # either would continue a \\\\ before it
-
-
-def _latex(cells: list[list[str]]) -> list[str]:
-    """A tabular for booktabs, with a rule above each budget."""
-    lines = [f"\\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}", "\\toprule"]
-    budget = slice(1, cells[0].index("error"))
-    for above, row in pairwise([cells[0], *cells]):
-        if above[budget] != row[budget]:
-            lines.append("\\midrule")
-        lines.append(" & ".join("".join(map(_in_latex, text)) for text in row) + " \\\\")
-    return [*lines, "\\bottomrule", "\\end{tabular}"]
-
-
-def _markdown(cells: list[list[str]]) -> list[str]:
-    special = re.compile(
-        r"[\\|*`<>\[\]$~&]|(?<![^\W_])_|_(?![^\W_])"
-    )  # but not the _ within a word
-    header, *rows = (" | ".join(special.sub(r"\\\g<0>", text) for text in row) for row in cells)
-    return [
-        f"| {line} |"
-        for line in (header, " | ".join(["---", *["--:"] * (len(cells[0]) - 1)]), *rows)
-    ]
-
-
-def beyond_pdflatex(latex: str) -> list[str]:
-    """The characters past the Latin alphabets, dashes and quotation marks."""
-    return sorted(set(re.findall(r"[^\0-\u017f\u2013\u2014\u2018\u2019\u201c\u201d]", latex)))
-
-
-def formatted(summary: Table, form: str) -> str:
-    if form == "csv":
-        return to_csv(summary).removesuffix("\n")
-    return "\n".join({"text": aligned, "md": _markdown, "tex": _latex}[form](cells_of(summary)))
+def _rounded(key: str, value: Any) -> str:
+    is_number = key in FORMATS and value is not None and value == value
+    return f"{value:{FORMATS[key]}}" if is_number else plain(value)

@@ -17,6 +17,7 @@ from sslmc_cli.files import (
     refuse_inputs,
     replace_files,
 )
+from sslmc_cli.result_table import to_csv
 from sslmc_cli.results.manifest import (
     StoredConfig,
     changed_tables,
@@ -28,7 +29,7 @@ from sslmc_cli.results.manifest import (
 from sslmc_cli.results.result import ExperimentConfig, Result
 from sslmc_cli.runner.interrupts import uninterrupted
 
-FORMATS = ("png", "pdf")
+FORMATS, SPLITS = ("png", "pdf"), "splits.csv"
 # Up to format 4 a manifest holds no digest of its table, which has one of these sets of columns.
 OUR_COLUMNS = (
     {"l", "nRep", "excess", "bayes_error"},
@@ -109,6 +110,8 @@ class Destination:
         if (stored := _manifest_at(manifest)) is not None:
             _refuse_other_job(manifest, stored, config)
         _refuse_other_table(table, stored)
+        if config.experiment == "compare" or (stored and SPLITS in stored.written):
+            _refuse_other_table(self.folder / f"{name}.{SPLITS}", stored)
         refuse_other_figures(self._files(name, *FORMATS), stored)
 
     def prepare(self, configs: Mapping[str, ExperimentConfig], rules: Iterable[Path] = ()) -> None:
@@ -123,7 +126,7 @@ class Destination:
                 own.path for case in config.cases for own in case.tables.values() if own.path
             }
         for name, config in configs.items():
-            files = self._files(name, "csv", "json", *FORMATS)
+            files = self._files(name, "csv", "json", SPLITS, *FORMATS)
             for file in files:
                 prepare_file(file)
             refuse_inputs(files, inputs)
@@ -132,6 +135,8 @@ class Destination:
 
     def _stored(self, result: Result, name: str) -> dict[str, bytes]:
         tables = {"csv": result._csv.encode()}
+        if result.splits:
+            tables[SPLITS] = to_csv(result.splits).encode()
         stored = tables | {"json": manifest_bytes(result._config, self.folder, tables)}
         return {f"{name}.{suffix}": data for suffix, data in stored.items()}
 
@@ -152,7 +157,9 @@ class Destination:
         """An older figure that is not among these is removed: it no longer shows the table."""
         self._refuse_others(name, result._config)  # a file may have come during a long run
         files = {**self._stored(result, name), **figures}
-        stale = [file for suffix in FORMATS if (file := f"{name}.{suffix}") not in figures]
+        had_splits = f'"{SPLITS}"'.encode() in contents(self.folder / f"{name}.json")
+        ours = [f"{name}.{suffix}" for suffix in ((*FORMATS, SPLITS) if had_splits else FORMATS)]
+        stale = [file for file in ours if file not in files]
         with uninterrupted():
             replace_files({self.folder / file: files.get(file) for file in (*files, *stale)})
         return [self.folder / file for file in files]

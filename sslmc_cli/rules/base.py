@@ -19,8 +19,9 @@ from sslmc_cli.solvers.base import (
     Problem,
     Solver,
     SolverState,
+    Votes,
 )
-from sslmc_cli.solvers.one_assignment import best_assignment
+from sslmc_cli.solvers.one_assignment import best_assignment, tie_noise
 from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.theory.exponents import Confusions
 
@@ -36,8 +37,8 @@ class Needs:
     features: bool = False
     one_model: bool = False  # for all the trials of a block
     test_rows: bool = False
+    additive_error: bool = False  # a metric that is a sum over the rows
     max_classes: float = inf
-    max_pool: float = inf  # rows
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class BlockContext:
     unit: float = 1.0  # of x, in the config's units
     mismatch: bool = False  # whether it is asked for
     is_class_chosen: bool = False  # before its point, as by per_class
+
+    @property
+    def needs_namings(self) -> bool:
+        """Whether the metric needs whole predictions, so that ties cannot be averaged."""
+        return self.stage1.split is not None and self.stage1.split.weights is None
 
 
 @dataclass(frozen=True)
@@ -161,6 +167,36 @@ class Rule(ABC):
         return np.nan if wrong is None else wrong.least_exponent
 
 
+def naming_tracker(
+    block: BlockContext,
+    rng: np.random.Generator,
+    evidence: Callable[[Batch], Evidence],
+    *,
+    is_one_to_one: bool,
+) -> Tracker:
+    """Names the clusters of each trial in turn, with ties broken by lot."""
+    stage1, each = block.stage1, np.arange(block.trials)
+    scores = tie_noise((block.trials, stage1.K, stage1.M), rng)
+
+    def track(batch: Batch) -> Outcome:
+        own, errors = evidence(batch), []
+        added = (
+            np.eye(stage1.M)[own.component]
+            if isinstance(own, Votes)
+            else np.moveaxis(own.values, 0, -1)
+        )
+        for classes, rows, is_wanted in zip(batch.classes, added, batch.wanted, strict=True):
+            scores[each, classes] += rows
+            if is_wanted:
+                named = scores.argmax(axis=1)
+                if is_one_to_one:
+                    named = np.argsort([best_assignment(one, rng) for one in scores])
+                errors.append(stage1.error_of_naming(named, rng))
+        return Outcome(np.array(errors))
+
+    return track
+
+
 class AssignmentRule(Rule):
     """Each label adds evidence to its class's row of scores, and the best assignment wins."""
 
@@ -177,6 +213,10 @@ class AssignmentRule(Rule):
         return None
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        if block.needs_namings:
+            return naming_tracker(
+                block, rng, lambda batch: self.evidence(batch, block), is_one_to_one=True
+            )
         stage1 = block.stage1
         # Solvers take the identity for the true match, so the classes are renumbered to make it so.
         is_renumbered = block.mismatch and not stage1.is_in_order

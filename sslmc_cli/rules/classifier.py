@@ -1,7 +1,6 @@
 """What the classifiers of a comparison share. They name no clusters, but predict each test row."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 
@@ -10,21 +9,15 @@ from sslmc_cli.models.split import Split
 from sslmc_cli.rules.base import Batch, BlockContext, Needs, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
 
-TABULATED_PAIRS = 1 << 23  # of a pool row and a test row
-CACHED_SCORES = 1 << 17
-
-# From pool rows, [trial], to what a label there gives its class at each test row: [trial, row].
-Influence = Callable[[Indices], Array]
+CACHED_VALUES = 1 << 17
 
 
-class ClassifierRule(Rule):
+class Refitted(Rule):
+    """It is fitted anew to the labels so far, wherever the table has a row."""
+
     needs = Needs(features=True, test_rows=True)
     makes_match = False
     uses_clusters = False
-
-
-class Refitted(ClassifierRule):
-    """It is fitted anew to the labels so far, wherever the table has a row."""
 
     @abstractmethod
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
@@ -44,52 +37,29 @@ class Refitted(ClassifierRule):
             outcomes = [self.outcome(split, rows[:, :l], labels[:, :l], seeds + l) for l in ls]
             errors = np.array([own.excess for own in outcomes])
             unconverged = np.array([own.unconverged for own in outcomes])
-            return Outcome(errors, unconverged=unconverged if self.reports_convergence else None)
+            messages = {key: text for own in outcomes[::-1] for key, text in own.messages.items()}
+            return Outcome(
+                errors,
+                None,
+                unconverged if self.reports_convergence else None,
+                dict(sorted(messages.items())),
+            )
 
         return track
 
 
-def tabulated(influence: Influence, split: Split) -> Influence:
-    """Looked up, where the table is small."""
-    if len(split.pool_x) * len(split.test_x) > TABULATED_PAIRS:
-        return influence
-    return np.ascontiguousarray(influence(np.arange(len(split.pool_x)))).__getitem__
+def some_trials(count: int, values_each: int, most: int = CACHED_VALUES) -> list[slice]:
+    """So many at a time that their values stay in the cache, or in memory."""
+    size = max(1, most // values_each)
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def running_scores(
-    split: Split, trials: int, influence: Influence, combine: np.ufunc, least: np.floating
-) -> Tracker:
-    """For a classifier in which a label only combines its influence with its class's scores."""
-    scores = np.full((trials, split.K, len(split.test_x)), least)
-    has_label, tolerance = np.zeros((trials, split.K), bool), max(1e-9, 8 * np.finfo(least).eps)
-    size = max(8, CACHED_SCORES // scores[0].size)
-
-    def track(batch: Batch) -> Outcome:
-        errors = np.empty((batch.wanted.sum(), trials))
-        for part in (slice(start, start + size) for start in range(0, trials, size)):
-            own, seen, found = scores[part], has_label[part], iter(errors[:, part])
-            each = np.arange(len(own))
-            for labels, rows, is_wanted in zip(
-                batch.classes[:, part], batch.points[:, part], batch.wanted, strict=True
-            ):
-                own[each, labels] = combine(own[each, labels], influence(rows))
-                seen[each, labels] = True
-                if is_wanted:
-                    next(found)[:] = split.error_of_scores(own, seen, tolerance)
-        return Outcome(errors)
-
-    return track
+def one_hot(labels: Indices, K: int) -> Array:
+    """[..., label, class]"""
+    return np.eye(K, dtype=np.float32)[labels]
 
 
 def centred(split: Split) -> tuple[Array, Array]:
     """The pool and the test rows, in a unit in which their distances fit single precision."""
     origin, unit = split.pool_x.mean(axis=0), np.ptp(split.pool_x, axis=0).max() or 1
     return (split.pool_x - origin) / unit, (split.test_x - origin) / unit
-
-
-def squared_distances(x: Array, to: Array) -> Array:
-    """[row of x, row of to]. Both must be centred, or the digits cancel."""
-    squares = np.vecdot(x, x)[:, None] + np.vecdot(to, to)
-    distances = squares - 2 * x @ to.T
-    distances[distances < 1e-12 * squares] = 0  # so that equal rows tie
-    return distances

@@ -8,7 +8,7 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.split import Split
-from sslmc_cli.rules.classifier import CACHED_SCORES, Refitted
+from sslmc_cli.rules.classifier import Refitted, some_trials
 from sslmc_cli.solvers.base import Outcome
 
 STEPS = 30
@@ -58,8 +58,8 @@ def _fitted(pool: Array, variances: Array, rows: Indices, given: Array) -> Array
 class SemiSupervisedEM(Refitted):
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
         pool, test, variances = split.prepared(_whitened)
-        size, errors = max(1, CACHED_SCORES // (split.K * len(pool))), []
-        for part in (slice(start, start + size) for start in range(0, len(rows), size)):
+        errors = []
+        for part in some_trials(len(rows), split.K * len(pool)):
             given = np.eye(split.K)[labels[part]]
             scores = _fitted(pool, variances, rows[part], given) @ test.T
             errors.append(split.error_of_scores(scores, given.sum(axis=1) > 0))

@@ -1,79 +1,111 @@
 """Label spreading (Zhou et al., 2004), on a graph of the pool's near neighbours.
 
-The scores F = (I − αS)⁻¹ Y are linear in the labels Y, and a test row takes the sum of its
-neighbours'. So one inverse for each split gives the influence of any label on every test row.
+The scores are F = (I − αS)⁻¹ Y, and a test row takes the sum of its neighbours'. They are linear in
+the labels Y, so for a small pool one inverse gives the influence of any label on every test row.
+
+No label crosses between the pieces of a graph. So a small pool whose graph is in pieces gets the
+authors' own, which links all rows by a Gaussian of their distance, with scikit-learn's settings.
 """
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.split import Split
-from sslmc_cli.rules.base import BlockContext, Tracker
-from sslmc_cli.rules.classifier import (
-    ClassifierRule,
-    Influence,
-    centred,
-    running_scores,
-    squared_distances,
-    tabulated,
-)
+from sslmc_cli.rules.classifier import Refitted, centred, one_hot, some_trials
+from sslmc_cli.rules.nearest_neighbour import nearest_classes, squared_distances
+from sslmc_cli.solvers.base import Outcome
 
 NEIGHBOURS = 10
 ALPHA = 0.9  # the share of a score that moves on at each step
-MAX_POOL = 12_000  # rows, whose inverse takes 1.2 GB
-DISTANCES_AT_ONCE = 1 << 18
+GAMMA, GAUSSIAN_ALPHA = 20, 0.2
+MOST_INVERTED = 2500  # rows
+STEPS = 30  # of Chebyshev's iteration, which leave 2 / T_30(1/α) < 1e-5 of the scores
+VALUES_AT_ONCE = 1 << 21
 
 
-def _nearest(x: Array, pool: Array, count: int) -> Indices:
-    """[row of x, neighbour]: rows of the pool. If x is the pool, not itself."""
-    size, found = max(64, DISTANCES_AT_ONCE // len(pool)), []
-    for start in range(0, len(x), size):
-        distances = squared_distances(x[start : start + size], pool)
-        if x is pool:
-            np.fill_diagonal(distances[:, start:], np.inf)
-        # The rows' numbers part equal distances, as rounding otherwise would.
-        keys = distances.astype(np.float32).view(np.uint32).astype(np.int64) << 32
-        keys |= np.arange(len(pool))
-        found.append(np.partition(keys, count - 1, axis=1)[:, :count] & 0xFFFFFFFF)
-    return np.concatenate(found)
+def _graph(split: Split) -> tuple[Any, Any]:
+    """αS, and the links from the test rows to the pool. Both are sparse."""
+    from scipy.sparse import csr_array  # slow to import
+    from sklearn.neighbors import NearestNeighbors
+
+    # Rounded, so that a change of units does not choose other rows among those equally near.
+    pool, test = (x.astype(np.float32).astype(float) for x in split.prepared(centred))
+    index = NearestNeighbors(n_neighbors=max(min(NEIGHBOURS, len(pool) - 1), 1)).fit(pool)
+    links = csr_array(index.kneighbors_graph())
+    links = links + links.T
+    root = links.sum(axis=1) ** -0.5
+    return (ALPHA * links * root * root[:, None]).tocsr(), csr_array(index.kneighbors_graph(test))
 
 
-def _influence(split: Split) -> Influence:
-    from scipy.linalg.lapack import dpotrf, dpotri  # slow to import
-    from scipy.sparse import csr_array
+def _inverted(split: Split) -> tuple[Array, Array | None]:
+    """A label's influence, as [pool row, test row]. On the Gaussian graph: its influence on each
+    pool row, and the links from those to the test rows.
+    """
+    from scipy.linalg import inv
+    from scipy.sparse.csgraph import connected_components
 
-    pool, test = centred(split)
-    count = min(NEIGHBOURS, len(pool) - 1)
-
-    def links(x: Array) -> csr_array:
-        to, starts = _nearest(x, pool, count).ravel(), count * np.arange(len(x) + 1)
-        return csr_array((np.ones(len(to)), to, starts), (len(x), len(pool)))
-
-    graph = links(pool)
-    graph = graph + graph.T
-    root = graph.sum(axis=1) ** -0.5
-    system = (-ALPHA * graph * root * root[:, None]).toarray(order="F")
-    np.fill_diagonal(system, 1)
-    # In place, LAPACK leaves the inverse's upper triangle, and zeros below it.
-    half = dpotri(dpotrf(system, overwrite_a=True)[0], overwrite_c=True)[0]
-    half[np.diag_indices_from(half)] /= 2
-    to_test = links(test)
-    return tabulated(lambda rows: (to_test @ (half[:, rows] + half[rows].T)).T, split)
+    (onward, to_test), (pool, test) = split.prepared(_graph), split.prepared(centred)
+    if connected_components(onward)[0] == 1:
+        influence = to_test @ inv(np.eye(len(pool)) - onward.toarray())
+        return np.ascontiguousarray(influence.T, np.float32), None
+    links, distances = (
+        np.exp(-GAMMA * squared_distances(pool, pool).astype(float)),
+        squared_distances(pool, test),
+    )
+    np.fill_diagonal(links, 0)
+    root = links.sum(axis=1).clip(min=1e-300) ** -0.5
+    influence = inv(np.eye(len(pool)) - GAUSSIAN_ALPHA * links * root * root[:, None]).clip(min=0)
+    exponents = -GAMMA * (distances - distances.min(axis=0))
+    return influence, np.exp(exponents.clip(min=-40))  # less would be slow in single precision
 
 
-class LabelSpreading(ClassifierRule):
-    """In a piece of the graph without a label, the classes that have one tie."""
+def _spread(onward: Any, sources: Array) -> Array:
+    """Solve F = αSF + Y. Chebyshev's weights suit it, as the eigenvalues of αS lie within ±α."""
+    before, scores, weight = np.zeros_like(sources), sources, 2.0
+    for _ in range(STEPS):
+        weight = 1 / (1 - ALPHA**2 * weight / 4)
+        after = onward @ scores
+        after += sources
+        after -= before
+        after *= weight
+        after += before
+        before, scores = scores, after
+    return scores
 
-    needs = replace(ClassifierRule.needs, max_pool=MAX_POOL)
 
-    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
-        split = block.stage1.split
-        assert split
-        return running_scores(
-            split, block.trials, split.prepared(_influence), np.add, np.float64(0)
-        )
+def _scores(split: Split, rows: Indices, labels: Indices) -> Array:
+    """[trial, class, test row]"""
+    if len(split.pool_x) <= MOST_INVERTED:
+        influence, to_test = split.prepared(_inverted)
+        scores = one_hot(labels, split.K).mT @ influence[rows]
+        if to_test is None:
+            return scores
+        shares = scores / scores.sum(axis=1, keepdims=True).clip(min=1e-300)
+        return np.where(shares > 1e-15, shares, 0).astype(np.float32) @ to_test
+    onward, links = (own.astype(np.float32) for own in split.prepared(_graph))
+    sources = np.zeros((len(split.pool_x), len(rows), split.K), np.float32)
+    sources[rows, np.arange(len(rows))[:, None], labels] = 1
+    scores = links @ _spread(onward, sources.reshape(len(sources), -1))
+    return scores.T.reshape(len(rows), split.K, -1).clip(min=0)
+
+
+class LabelSpreading(Refitted):
+    """A test row that no label reaches, as in a piece of a large graph, takes the nearest."""
+
+    def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
+        parts, errors = some_trials(len(rows), rows.shape[1] * len(split.test_x)), []
+        if len(split.pool_x) > MOST_INVERTED:
+            parts = some_trials(len(rows), split.K * len(split.pool_x), VALUES_AT_ONCE)
+        for part in parts:
+            scores = _scores(split, rows[part], labels[part])
+            top = scores.max(axis=1, keepdims=True)
+            shares = scores >= top * (1 - 1e-6)
+            if not top.all():
+                shares = np.where(top > 0, shares, nearest_classes(split, rows[part], labels[part]))
+            errors.append(split.error_of_shares(shares))
+        return Outcome(np.concatenate(errors))
 
 
 RULE = LabelSpreading("label_spreading", "Label spreading")

@@ -1,7 +1,8 @@
 """Multinomial logistic regression, weakly regularised, for all the trials at once.
 
 It minimises what scikit-learn's LogisticRegression(C=100) does. With C = 1, its default, a few
-labels on scaled features are nearly all penalty, and the error can be three times as large.
+labels on scaled features are nearly all penalty, and the error can be three times as large. Under a
+balanced metric the classes get equal weight, as with class_weight="balanced".
 """
 
 from collections import deque
@@ -11,7 +12,7 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.split import Split
-from sslmc_cli.rules.classifier import Refitted
+from sslmc_cli.rules.classifier import Refitted, some_trials
 from sslmc_cli.solvers.base import Outcome
 
 C = 100
@@ -49,12 +50,16 @@ def _minimised(loss: Callable[[Array], tuple[Array, Array]], w: Array) -> tuple[
     return w, goes_on
 
 
-def _fitted(x: Array, given: Array) -> tuple[Array, Array, Array]:
+def _fitted(x: Array, given: Array, is_balanced: bool) -> tuple[Array, Array, Array]:
     """Slopes [trial, class, axis], intercepts [trial, class, 1], and who has not converged.
 
     x is [trial, label, axis], and given[trial, class, label] is 1 for each label's class.
     """
     (trials, K, l), has_label = given.shape, given.any(axis=2, keepdims=True)
+    weights = np.ones((trials, 1, l))
+    if is_balanced:
+        class_sizes = (given * given.sum(axis=2, keepdims=True)).sum(axis=1, keepdims=True)
+        weights = l / has_label.sum(axis=1, keepdims=True) / class_sizes
     # For two classes scikit-learn has one vector, which is the difference of these two.
     penalty = np.where(has_label.sum(axis=1, keepdims=True) == 2, 2, 1) / (C * l)
     # The slopes lie in the span of the labelled rows, and steps are best along its own axes.
@@ -72,8 +77,8 @@ def _fitted(x: Array, given: Array) -> tuple[Array, Array, Array]:
         own = (scores * given).sum(axis=1)
         top = (scores := scores + absent).max(axis=1, keepdims=True)
         total = (shares := np.exp(scores - top)).sum(axis=1, keepdims=True)
-        mean = (np.log(total[:, 0]) + top[:, 0] - own).mean(axis=1)
-        gradient = (shares / total - given) @ z / l + pull
+        mean = ((np.log(total[:, 0]) + top[:, 0] - own) * weights[:, 0]).mean(axis=1)
+        gradient = (shares / total - given) * weights @ z / l + pull
         return mean + (pull * w).sum(axis=(1, 2)) / 2, gradient.reshape(trials, -1)
 
     flat, unconverged = _minimised(loss, np.zeros((trials, K * z.shape[2])))
@@ -87,10 +92,12 @@ class Logistic(Refitted):
 
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
         each = rows.shape[1] * (split.K + split.pool_x.shape[1])
-        size, (errors, unconverged) = max(1, VALUES_AT_ONCE // each), np.empty((2, len(rows)))
-        for part in (slice(start, start + size) for start in range(0, len(rows), size)):
+        errors, unconverged = np.empty((2, len(rows)))
+        for part in some_trials(len(rows), each, VALUES_AT_ONCE):
             given = np.eye(split.K)[labels[part]].mT
-            slopes, intercepts, unconverged[part] = _fitted(split.pool_x[rows[part]], given)
+            slopes, intercepts, unconverged[part] = _fitted(
+                split.pool_x[rows[part]], given, split.metric.is_balanced
+            )
             scores = slopes @ split.test_x.T + intercepts
             errors[part] = split.error_of_scores(scores, given.sum(axis=2) > 0)
         return Outcome(errors, unconverged=unconverged)

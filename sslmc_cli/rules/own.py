@@ -158,6 +158,8 @@ class OwnRule(Rule):
                 for n, sets in enumerate(view.sets(trials, ls)):
                     named = np.take_along_axis(view.class_named[trials], self.decide(sets), axis=1)
                     excess[n, trials] = regret[named, regions, trials[:, None]].sum(axis=1)
+                    if block.needs_namings:
+                        excess[n, trials] = stage1.error_of_naming(named, rng)
                     if block.mismatch:
                         mismatch[n, trials] = (stage1.true_match[named] != regions).any(axis=1)
             return Outcome(excess, mismatch if block.mismatch else None)

@@ -3,8 +3,15 @@
 import numpy as np
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Rule, Tracker
-from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.rules.base import (
+    Batch,
+    BlockContext,
+    LabelDistribution,
+    Rule,
+    Tracker,
+    naming_tracker,
+)
+from sslmc_cli.solvers.base import Outcome, Votes
 from sslmc_cli.stage1.base import Stage1
 
 
@@ -59,6 +66,10 @@ class Plurality(Rule):
     """Ties, as in a cluster without labels, are averaged."""
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        if block.needs_namings:
+            return naming_tracker(
+                block, rng, lambda batch: Votes(batch.regions), is_one_to_one=False
+            )
         return _VoteCounts(block).track
 
     def chance_of_match_without_labels(self, K: int) -> float:

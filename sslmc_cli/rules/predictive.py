@@ -120,7 +120,11 @@ class Predictive(Rule):
 
     # The cells are cut once, so all trials must believe one model.
     needs = Needs(
-        one_to_one=True, probabilities=True, one_model=True, max_classes=posterior.MAX_CLASSES
+        one_to_one=True,
+        probabilities=True,
+        one_model=True,
+        additive_error=True,
+        max_classes=posterior.MAX_CLASSES,
     )
     makes_match = False
 

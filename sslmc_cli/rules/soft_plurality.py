@@ -4,19 +4,25 @@ import numpy as np
 from scipy.special import softmax
 
 from sslmc_cli.rules import plurality
-from sslmc_cli.rules.base import Batch, BlockContext, Needs, Rule, Tracker
-from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.rules.base import Batch, BlockContext, Needs, Rule, Tracker, naming_tracker
+from sslmc_cli.solvers.base import Outcome, Weights
+
+
+def _shares(batch: Batch) -> Weights:
+    return Weights(softmax(batch.log_joint.astype(float), axis=0), can_tie=True)
 
 
 class SoftPlurality(Rule):
     needs = Needs(probabilities=True)
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        if block.needs_namings:
+            return naming_tracker(block, rng, _shares, is_one_to_one=False)
         stage1, each = block.stage1, np.arange(block.trials)
         votes = np.zeros((stage1.K, stage1.M, block.trials))
 
         def track(batch: Batch) -> Outcome:
-            excess, hits, shares = [], [], softmax(batch.log_joint.astype(float), axis=0)
+            excess, hits, shares = [], [], _shares(batch).values
             for n, (classes, wanted) in enumerate(zip(batch.classes, batch.wanted, strict=True)):
                 votes[classes, :, each] += shares[:, n].T
                 if wanted:

@@ -12,6 +12,7 @@ import numpy as np
 
 import sslmc_cli
 from sslmc_cli.simulation.moments import Estimates
+from sslmc_cli.streams import block_stream
 
 SHOWING_LAYERS = ("cli", "figures")
 
@@ -73,13 +74,11 @@ class Bundle:
     def run(self) -> dict[int, Estimates]:
         """Each block by its number, from a random stream that is its own on any worker."""
         job, blocks = self.job, {}
-        stream = int(sha256(job.stream_key.encode()).hexdigest()[:16], 16)
         # Once glibc has freed a large array, it reuses memory instead of asking the system for new
         # pages for every temporary, which takes a quarter of the time.
         np.empty(30 << 20, np.uint8)
         for number, trials in zip(self.numbers, self.sizes, strict=True):
-            seed = np.random.SeedSequence(job.seed, spawn_key=(stream, number))
-            blocks[number] = job.engine(np.random.Generator(np.random.SFC64(seed)), trials)
+            blocks[number] = job.engine(block_stream(job.seed, job.stream_key, number), trials)
         return blocks
 
 

@@ -1,10 +1,12 @@
 """The merged blocks of each job, on disk. They are a cache, and safe to delete."""
 
+import json
 import re
 import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -33,6 +35,9 @@ def _encode(identity: str, state: State) -> bytes:
             arrays |= {f"{name}_trials": part.trials, "names": list(part.moments)}
             for place, moments in enumerate(part.moments.values()):
                 arrays[f"{name}_{place}"] = [moments.mean, moments.squares]
+                if moments.values is not None:
+                    arrays[f"{name}_{place}_values"] = moments.values
+            arrays[f"{name}_messages"] = json.dumps(list(part.messages.items()))
     np.savez(body := BytesIO(), **arrays)
     return _seal(identity, body.getvalue()) + body.getvalue()
 
@@ -46,9 +51,14 @@ def _decode(identity: str, data: bytes) -> State:
         if f"{name}_trials" not in arrays:
             return None
         trials, names = int(arrays[f"{name}_trials"]), map(tuple, arrays["names"].tolist())
-        return Estimates(
-            {own: Moments(trials, *arrays[f"{name}_{place}"]) for place, own in enumerate(names)}
-        )
+        moments = {
+            own: replace(
+                Moments(trials, *arrays[f"{name}_{n}"]), values=arrays.get(f"{name}_{n}_values")
+            )
+            for n, own in enumerate(names)
+        }
+        messages = json.loads(str(arrays[f"{name}_messages"]))
+        return Estimates(moments, {tuple(key): text for key, text in messages})
 
     best_before, probe = float(arrays["best_before"]), str(arrays["probe"])
     return State(estimates("whole"), estimates("tail"), best_before, probe)

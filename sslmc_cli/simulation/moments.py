@@ -5,7 +5,7 @@ allows for one more trial, as far from the mean as a trial can be. Here it is us
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import stdtrit
@@ -23,6 +23,7 @@ class Moments:
     trials: int
     mean: Array
     squares: Array  # Σ (value − mean)²
+    values: Array | None = None  # [..., trial], where they are few and wanted
 
     @classmethod
     def of(cls, values: Array) -> "Moments":
@@ -47,7 +48,10 @@ class Moments:
         step = other.mean - self.mean
         between = step**2 * (self.trials * other.trials / trials)
         mean = self.mean + step * (other.trials / trials)
-        return Moments(trials, mean, self.squares + other.squares + between)
+        values = None
+        if self.values is not None and other.values is not None:
+            values = np.concatenate([self.values, other.values], axis=-1)
+        return Moments(trials, mean, self.squares + other.squares + between, values)
 
     @property
     def stderr(self) -> Array:
@@ -65,6 +69,11 @@ class Estimates:
     """The moments of several quantities from the same trials, as in estimates["gap", "voting"]."""
 
     moments: Mapping[Name, Moments]
+    # What users' estimators have said, by the method, the kind of message, and where it arose.
+    messages: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+
+    def messages_of(self, method: str, kind: str) -> dict[str, str]:
+        return {key[2]: text for key, text in self.messages.items() if key[:2] == (method, kind)}
 
     def __getitem__(self, name: Name) -> Moments:
         return self.moments[name]
@@ -83,14 +92,23 @@ class Estimates:
     @classmethod
     def side_by_side(cls, parts: Iterable["Estimates"]) -> "Estimates":
         parts = list(parts)
-        return cls({n: Moments.side_by_side(part[n] for part in parts) for n in parts[0].moments})
+        moments = {n: Moments.side_by_side(part[n] for part in parts) for n in parts[0].moments}
+        return cls(moments, _first_messages(parts))
 
     def __or__(self, other: "Estimates") -> "Estimates":
         """With more quantities from the same trials."""
-        return Estimates({**self.moments, **other.moments})
+        return Estimates({**self.moments, **other.moments}, _first_messages([self, other]))
 
     def __add__(self, other: "Estimates") -> "Estimates":
-        return Estimates({name: own + other[name] for name, own in self.moments.items()})
+        moments = {name: own + other[name] for name, own in self.moments.items()}
+        return Estimates(moments, _first_messages([self, other]))
+
+
+def _first_messages(parts: Iterable[Estimates]) -> dict[tuple[str, ...], str]:
+    first: dict[tuple[str, ...], str] = {}
+    for part in parts:
+        first |= {key: text for key, text in part.messages.items() if key not in first}
+    return first
 
 
 @dataclass(frozen=True)
@@ -134,4 +152,6 @@ def interval(moments: Moments, limits: TrialBounds) -> tuple[Array, Array]:
 def uncertainty(mean_interval: tuple[Array, Array], stderr: Array) -> float:
     """The largest standard error, or what the widest interval makes of it. For target_stderr."""
     low, high = mean_interval
-    return float(np.fmax(stderr, (high - low) / WIDTH_IN_STDERRS).max())
+    return float(
+        np.nan_to_num(np.fmax(stderr, (high - low) / WIDTH_IN_STDERRS), posinf=np.inf).max()
+    )

@@ -84,7 +84,7 @@ class MonteCarlo(ABC):
             moments = estimates[name]
             # More trials cannot reduce the error of integration, so they do not wait for it.
             bounds = self.interval(moments, replace(own, integration=0))
-            worst.append(uncertainty(bounds, np.nan_to_num(moments.stderr, nan=np.inf)))
+            worst.append(uncertainty(bounds, moments.stderr) if moments.trials > 1 else inf)
         return max(worst)
 
     def refusal(self, scenario: Scenario) -> SettingError | None:
@@ -96,19 +96,20 @@ class MonteCarlo(ABC):
         return None
 
 
-def moments_of(outcomes: Mapping[Rule, Outcome], reference: Rule = REFERENCE) -> Estimates:
+def moments_of(outcomes: Mapping[Rule, Outcome], reference: Rule | None = REFERENCE) -> Estimates:
     """Of each rule's results, and of its gap to the reference on the same trials."""
-    values = {}
+    values, messages = {}, dict[tuple[str, ...], str]()
     for rule, outcome in outcomes.items():
         name = rule.name
         values["excess", name] = outcome.excess
-        if rule != reference and reference in outcomes:
+        if reference and rule != reference and reference in outcomes:
             values["gap", name] = outcome.excess - outcomes[reference].excess
         if outcome.mismatch is not None:
             values["mismatch", name] = outcome.mismatch
         if outcome.unconverged is not None:
             values["unconverged", name] = outcome.unconverged
-    return Estimates.of(values)
+        messages |= {(name, *key): text for key, text in outcome.messages.items()}
+    return replace(Estimates.of(values), messages=messages)
 
 
 def trials_at_once(K: int, M: int) -> int:
@@ -140,7 +141,7 @@ def from_the_floor(scenario: Scenario, stage1: Stage1, estimates: Estimates) -> 
         if quantity == "excess":
             above = (own.mean - floor_of(scenario, stage1)).round(14)
             moments["error", whose], moments["excess", whose] = own, replace(own, mean=above)
-    return Estimates(moments)
+    return replace(estimates, moments=moments)
 
 
 class Plain(MonteCarlo):
@@ -174,11 +175,8 @@ class Plain(MonteCarlo):
         """Stages 2 and 3: draw the labels, let each rule score them, and count what it loses."""
         block, rules = scenario.block_context(stage1, trials), scenario.computed_rules
         trackers = {rule: rule.start(block, stream(rng, rule.name)) for rule in rules}
-        parts, ls, reference = (
-            [],
-            np.asarray(scenario.measurements.ls),
-            scenario.measurements.reference,
-        )
+        ls, reference = np.asarray(scenario.measurements.ls), scenario.measurements.reference
+        parts = []
         if ls[0] == 0:
             parts.append(
                 moments_of({rule: _without_labels(rule, block) for rule in rules}, reference)

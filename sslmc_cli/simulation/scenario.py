@@ -37,7 +37,7 @@ class Measurements:
 
     ls: Sequence[int]  # increasing
     mismatch: bool = False
-    reference: Rule = REFERENCE  # from which each gap is
+    reference: Rule | None = REFERENCE  # from which each gap is
 
     @property
     def setting(self) -> str:
@@ -74,9 +74,10 @@ class Scenario:
     def computed_rules(self) -> tuple[Rule, ...]:
         """The reference is among them wherever it serves, for the gap."""
         reference = self.measurements.reference
+        if not reference or self.lack(reference.needs):
+            return self.rules
         is_replaced = any(rule.name == reference.name and rule != reference for rule in self.rules)
-        serves = not is_replaced and not self.lack(reference.needs)
-        return tuple(dict.fromkeys([reference, *self.rules] if serves else self.rules))
+        return self.rules if is_replaced else tuple(dict.fromkeys([reference, *self.rules]))
 
     @property
     def uses_solver(self) -> bool:
@@ -158,6 +159,8 @@ class Scenario:
         """What keeps a rule or a chooser with these needs from serving, if anything does."""
         if needs.test_rows and not self.learner.holds_out:
             return "is a classifier, and needs the test rows of experiment: compare"
+        if needs.additive_error and not self.learner.has_additive_error:
+            return "needs the metric error or balanced_error"
         if needs.max_classes < self.K:
             return f"needs K ≤ {needs.max_classes}"
         if needs.one_to_one and self.M != self.K:

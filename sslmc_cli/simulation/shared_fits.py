@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.simulation.moments import Estimates, Name, TrialBounds
+from sslmc_cli.simulation.moments import Estimates, Moments, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import (
     LEARNER,
     MonteCarlo,
@@ -27,6 +27,7 @@ class SharedFits(MonteCarlo):
 
     plain: Plain
     trials_per_fit: int
+    keeps_scores: bool = False  # each fit's mean error, beside their moments
 
     name = "plain"
     sees_rare_failures = False
@@ -74,4 +75,11 @@ class SharedFits(MonteCarlo):
         )
         pooled = from_the_floor(scenario, stage1, sum(blocks, next(blocks)))
         means = {name: moments.mean[..., None] for name, moments in pooled.moments.items()}
-        return Estimates.of(means | {(key, LEARNER): own for key, own in stage1.reports.items()})
+        means |= {(key, LEARNER): own for key, own in stage1.reports.items()}
+        kept = {
+            name: own for name, own in means.items() if self.keeps_scores and name[0] == "error"
+        }
+        moments = {
+            name: replace(Moments.of(own), values=kept.get(name)) for name, own in means.items()
+        }
+        return Estimates(moments, pooled.messages)

@@ -1,6 +1,7 @@
 """What a solver is given, and what it gives back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import inf
 from typing import Protocol
 
@@ -61,6 +62,7 @@ class Outcome:
     excess: Array
     mismatch: Array | None = None  # the chance that its match is not the true one
     unconverged: Array | None = None  # 1 where a classifier's fit did not converge
+    messages: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by kind and place
 
 
 class SolverState(Protocol):

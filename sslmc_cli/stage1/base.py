@@ -79,6 +79,14 @@ class Stage1:
         nudged = self.regret[..., 0] + 1e-12 * np.eye(self.K)[self.true_match]
         return bool(np.any(linear_sum_assignment(nudged)[1] != self.true_match))
 
+    def error_of_naming(self, named: Indices, rng: np.random.Generator) -> Array:
+        """[trial]: the metric on the test rows, if cluster j gets the class named[trial, j]."""
+        assert self.split
+        rows, clusters = np.arange(len(self.split.test_x))[None], self.classifying
+        return self.split.error_of(
+            named[:, clusters.region(rows, lambda: clusters.log_joint(rows), rng)[0]]
+        )
+
     def for_trials(self, trials: slice | Indices) -> "Stage1":
         """Those trials, where each has a clustering of its own."""
         matching = self.matching.for_trials(trials)
@@ -115,6 +123,11 @@ class Learner(ABC):
     def is_fitted(self) -> bool:
         """Whether its fits may end in different optima."""
         return self.fits > 0
+
+    @property
+    def has_additive_error(self) -> bool:
+        """Whether a naming's error is the sum of its regions' regrets, as F1's is not."""
+        return True
 
     def is_soft(self, truth: Any) -> bool:
         """Whether a point has a probability for each cluster."""

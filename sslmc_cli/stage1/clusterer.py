@@ -243,7 +243,7 @@ class FittedClusters(TableLearner):
         scaling: FeatureScaling,
         seed: int,
     ) -> tuple[RowClusters, dict[str, float]]:
-        if self.clusterer.own and estimators.has_frozen_part(self.clusterer.own.estimator):
+        if self.clusterer.own and self.clusterer.own.has_frozen_part:
             scaling = FeatureScaling()  # it was fitted in the table's own units
 
         def features(rows: SomeRows) -> Any:
@@ -264,7 +264,8 @@ class FittedClusters(TableLearner):
         if np.shape(centres) == (fit.count, table.x.shape[1]):
             centres = scaling.undone(np.asarray(centres))
         else:  # a pipeline has its own, but in other coordinates
-            centres = RowClusters(fit.count, hard=fit.labels).means(table.x[fitted])
+            labels = fit.region(features(fitted)) if fit.labels is None else fit.labels
+            centres = RowClusters(fit.count, hard=labels).means(table.x[fitted])
         return replace(clusters, learnt_centres=centres), {"unconverged": not fit.converged}
 
     def _fit(self, x: Any, seed: int) -> Clusters:

@@ -14,10 +14,17 @@ LEAST_RIDGE = 1e-12  # for clusters of equal points
 # Chance alone adds a half for each, however many the points, so the excess still falls as 1/u.
 LEAST_GAIN = 0.002
 MAX_STEPS = 1000
+MOST_AXES = 100  # a covariance of more has too many parameters to estimate, or to invert
 
 
 def fit(x: Array, clusters: int, seed: int) -> Any:
+    from sklearn.decomposition import PCA
     from sklearn.mixture import GaussianMixture
+    from sklearn.pipeline import make_pipeline
+
+    if x.shape[1] > MOST_AXES:
+        leading = PCA(min(MOST_AXES, len(x)), random_state=seed).fit(x)
+        return make_pipeline(leading, fit(leading.transform(x), clusters, seed))
 
     axes = max(int(np.count_nonzero(np.ptp(x, axis=0))), 1)
     within = kmeans.fit(x, clusters, seed).inertia_ / len(x) / axes  # a cluster's variance

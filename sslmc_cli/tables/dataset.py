@@ -49,6 +49,9 @@ class Dataset:
         sheet, options = self.sheet, self.read_options
         ignored = (sheet.find(name, options.option("ignore")) for name in options.ignore)
         skip = {*self.clusters, *filter(None, [self.target]), *ignored}
+        for key in ("groups", "test"):
+            if (name := getattr(options, key)) is not None:
+                skip.add(sheet.find(name, key))
         if set(NEW_COLUMNS[:2]) <= set(sheet.names):  # an earlier result of `label`
             skip |= {column for column in sheet.columns if column.name in NEW_COLUMNS}
         return skip if options.features else skip | {*sheet.unused}

@@ -19,6 +19,8 @@ class ReadOptions:
     embeddings: str | None = None  # the file, or the column of lists, that holds the features
     labels: Sequence[Path] = ()  # files of suggested rows, filled in
     target_may_be_new: bool = False  # as where the labels are typed into such files
+    groups: str | None = None  # a comparison's column of groups,
+    test: str | None = None  # and its column that marks the test rows
     in_config: bool = False
 
     def option(self, name: str) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sslmc_cli.errors import InputError, SettingError, about, listed, quoted
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.real_table import NO_CLASS, TableData, fill_with_medians
 from sslmc_cli.tables.arff import Arff
 from sslmc_cli.tables.arrays import Arrays, from_npz
@@ -17,6 +18,7 @@ from sslmc_cli.tables.cell_numbers import decimal_marks, number_in, read_numbers
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.features import NoFeaturesError
+from sslmc_cli.tables.labels import read_names
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.text import Text, file_bytes, format_of
@@ -29,6 +31,7 @@ LEAST_SLACK, MOST_SLACK = 0.02, 0.1  # of their sum
 class LoadedTable:
     data: TableData
     sha256: str  # of the file's bytes, or else of the arrays
+    rows: Indices  # each one's number in the file, or in X
     path: Path | None = None
     notes: tuple[str, ...] = ()  # on what was unusual in the file
     feature_notes: tuple[str, ...] = ()  # on which columns are features, where any are needed
@@ -114,6 +117,40 @@ def _classes(given: Dataset) -> Array:
     return np.array([places.get(label, NO_CLASS) for label in given.labels])
 
 
+def _groups(given: Dataset, name: str) -> Indices:
+    column = given.sheet.find(name, "groups")
+    cells = compress(column, given.features.is_data)
+    names, groups = read_names(cells, given.features.decimal, declared=column.declared)
+    if len(blank := given.rows[groups < 0]):
+        raise InputError(
+            f"groups: {given.sheet.cell(column, blank[0])} is no group; each row needs one"
+        )
+    if len(names) < 2:
+        raise InputError(f"groups: the column {name} holds one group only")
+    return groups
+
+
+def _test_rows(given: Dataset, name: str, groups: Indices | None) -> Array:
+    column = given.sheet.find(name, "test")
+    names, codes = read_names(compress(column, given.features.is_data), given.features.decimal)
+    is_test = np.isin(
+        codes, [n for n, own in enumerate(names) if own.lower() in ("1", "true", "test")]
+    )
+    if is_test.all() or not (is_test & given.is_labelled).any():
+        raise InputError(
+            f"test: {name} must be 1, true or test in some rows that have a class, and not in all; "
+            f"it holds {listed(names, 5)}"
+        )
+    if groups is not None and len(
+        both := np.flatnonzero(is_test & np.isin(groups, groups[~is_test]))
+    ):
+        raise InputError(
+            f"test: {given.sheet.place(given.rows[both[0]])} is a test row, "
+            "but its group is in the pool too"
+        )
+    return is_test
+
+
 def _with_features(sheet: NamedColumns, options: ReadOptions) -> tuple[Dataset, str | None]:
     """And why it has none. Given clusters need none, and a DataFrame's text may be enough."""
     notes = {heading: list(items) for heading, items in sheet.notes.items()}
@@ -153,11 +190,14 @@ def read_truth(sheet: NamedColumns, options: ReadOptions) -> LoadedTable:
     if (gaps := np.isnan(x)).any():
         fill_with_medians(x, gaps)
     frame, frame_axes = _frame(given, options, x)
-    data = TableData(
-        x, _classes(given), memberships, frame, frame_axes, gaps if gaps.any() else None, fault
-    )
+    groups = None if options.groups is None else _groups(given, options.groups)
+    is_test = None if options.test is None else _test_rows(given, options.test, groups)
+    classes, filled = _classes(given), gaps if gaps.any() else None
+    data = TableData(x, classes, memberships, frame, frame_axes, filled, fault, groups, is_test)
     notes = tuple(given.oddities())
-    return LoadedTable(data, data.digest, None, notes, feature_notes, sheet.idle_options)
+    return LoadedTable(
+        data, data.digest, given.rows, None, notes, feature_notes, sheet.idle_options
+    )
 
 
 def read_file(path: Path, options: ReadOptions) -> LoadedTable:

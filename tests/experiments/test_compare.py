@@ -166,7 +166,7 @@ def test_a_mixture_takes_the_place_of_a_table():
 def test_budgets_and_clusters_follow_each_tables_K():
     data = ["sklearn:iris", "sklearn:breast_cancer"]
     config = SMALL | {"data": data, "l": None, "l_per_K": [2], "clusters_per_K": 3}
-    assert [(case.ls, case.wanted_clusters) for case in load(config).cases] == [
+    assert [(case.ls, case.scenario.M) for case in load(config).cases] == [
         ((6,), 9),
         ((4,), 6),
     ]
@@ -200,7 +200,6 @@ def test_arff_gives_what_csv_does(tmp_path):
         ({"methods": [LinearRegression()]}, "LinearRegression is a regressor"),
         ({"methods": [SVC]}, r"SVC\(\)"),
         ({"methods": [SVC(), SVC(C=9)]}, "SVC"),
-        ({"data": make_blobs(20_000, random_state=0)}, "label_spreading serves.*cut it with u"),
         ({"methods": "em", "reference": "pcssl"}, "not among the methods"),
         ({"l_per_K": 2}, "one or the other"),
         ({"test": 0.001}, "no row at all"),

@@ -21,7 +21,7 @@ from sslmc_cli.replication import (
     stage_two,
     wrong_model,
 )
-from sslmc_cli.rules import centroid
+from sslmc_cli.rules import centroid, pcssl, voting
 from sslmc_cli.rules.pcssl import PCSSL
 from sslmc_cli.solvers.base import Weights
 from sslmc_cli.stage1 import finite_u

@@ -64,7 +64,7 @@ def test_a_style_wins_fonts_included(plot):
 def test_a_styles_size_and_colours_reach_all_text_and_curves(stored):
     result = stored[1]
     sheet = {**read_styles(["dark_background"]), "font.size": 14, "font.family": ["No Such"]}
-    styled = Result(result._config, result.table, sheet)
+    styled = Result(result._config, result.table, sheet=sheet)
     assert styled.figure_notes == ["the font No Such is not installed, so another stands in"]
     figure = styled._drawn
     axis = figure.axes[0]

@@ -1,44 +1,28 @@
 """`sslmc summary`, and the figures of a comparison."""
 
+import shutil
+import subprocess
 from io import StringIO
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import t
+from scipy.stats import friedmanchisquare, t, wilcoxon
+from sklearn.datasets import make_blobs
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from support import DATA, ROOT
 
 import sslmc_cli
-from sslmc_cli.results.summary import formatted
+from sslmc_cli.results.markup import BEYOND_PDFLATEX, MARKUPS, Cell
+from sslmc_cli.simulation.split_scores import critical_difference, mean_ranks, paired_gap
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 BUNDLED = ROOT / "figures/compare.csv"
 TABLES = ["sklearn:iris", "sklearn:breast_cancer"]
 SMALL = {"experiment": "compare", "data": TABLES, "fits": 2, "nRep": 4, "l_per_K": [1, 5]}
-
-
-def test_the_summary_is_what_pandas_finds_in_the_table(cli):
-    table = pd.read_csv(BUNDLED).eval("l_per_K = l // K")
-    table["rank"] = table.groupby(["data", "l"])["error"].rank()
-    margin = t.ppf(0.975, 19) * table["gap_stderr"]
-    table["better"], table["worse"] = table["gap"] < -margin, table["gap"] > margin
-    table["level"] = ~table["better"] & ~table["worse"]
-    ways = {"error": "mean", "rank": "mean", "better": "sum", "level": "sum", "worse": "sum"}
-    expected = table.groupby(["method", "l_per_K"]).agg(ways)
-    found = pd.read_csv(StringIO(cli("summary", BUNDLED, "--format", "csv").out))
-    pd.testing.assert_frame_equal(found.set_index(["method", "l_per_K"]).sort_index(), expected)
-
-
-def test_names_stay_text_in_every_format():
-    methods = ["em", sslmc_cli.Classifier(SVC(), "=a_b 5% & c|d")]
-    summary = sslmc_cli.run(SMALL | {"methods": methods}, jobs=1).summary
-    latex = formatted(summary, "tex")
-    assert r"=a\_b 5\% \& c\textbar{}d & 1 & " in latex
-    assert [latex.count(rule) for rule in (r"\toprule", r"\midrule", r"\bottomrule")] == [1, 2, 1]
-    assert r"| =a_b 5% \& c\|d | 1 |" in formatted(summary, "md")
-    assert "\n=a" not in formatted(summary, "csv")
 
 
 def test_another_experiment_has_no_summary(cli):
@@ -100,15 +84,15 @@ def test_tables_that_share_their_K_keep_it_when_drawn_again(cli, experiment):
     ("config", "note"),
     [
         ({"fits": 1}, "one split gives no interval"),
-        ({"sampling": ["random", "per_class"]}, "the sweep changes the reference too"),
+        ({"sampling": ["random", "per_class"]}, "better than em (sampling = random),"),
         ({"cases": [{"data": TABLES[0]}, {"data": TABLES[1], "l_per_K": 1}]}, "different tables"),
-        ({"methods": ["em", sslmc_cli.Classifier(SVC(), "C ≤ 3")]}, "pdfLaTeX may lack ≤"),
+        ({"methods": ["em", sslmc_cli.Classifier(SVC(), "C 名 3")]}, "pdfLaTeX lacks 名"),
     ],
 )
 def test_a_summary_names_its_reference_and_says_where_it_could_mislead(cli, config, note):
     sslmc_cli.run(SMALL | {"methods": ["em", "logistic"]} | config, out=".", jobs=1)
     said = cli("summary", "result.csv", "--format", "tex").err
-    assert "better than em," in said
+    assert "better than em" in said
     assert note in said
 
 
@@ -116,3 +100,169 @@ def test_two_sets_of_features_are_never_averaged():
     table = {"data": str(DATA / "clustered.csv"), "target": "kind", "methods": "em", "l_per_K": 2}
     summary = sslmc_cli.run(SMALL | table | {"features": [["p1"], ["p1", "p2"]]}, jobs=1).summary
     assert list(summary["features"]) == ["p1", "p1, p2"]
+
+
+def summary(cli, *arguments):
+    done = cli("summary", *arguments, "--format", "csv")
+    assert done.status == 0, done.err
+    return pd.read_csv(StringIO(done.out))
+
+
+def test_the_summary_is_what_pandas_and_scipy_find_in_the_splits(cli):
+    splits = pd.read_csv(BUNDLED.with_suffix(".splits.csv")).eval("l_per_K = l // K")
+    overlap = pd.read_csv(BUNDLED).groupby("data")["overlap"].first()
+    assert overlap["sklearn:iris"] == pytest.approx(45 / 105)
+    found = summary(cli, BUNDLED, "--reference", "logistic").set_index(["l_per_K", "method"])
+    long = (
+        summary(cli, BUNDLED, "--reference", "logistic", "--by", "table")
+        .set_index(["l_per_K", "data", "method"])
+        .sort_index()
+    )
+    for budget, rows in splits.groupby("l_per_K"):
+        scores, own = (
+            rows.pivot(index=["data", "split"], columns="method")["error"],
+            found.loc[budget],
+        )
+        errors, gaps = (
+            scores.groupby("data").mean(),
+            scores.sub(scores["logistic"], axis=0).groupby("data"),
+        )
+        margin = t.ppf(0.975, 19) * gaps.std().mul(np.sqrt(1 / 20 + overlap), axis=0)
+        others = own.index.drop("logistic")
+        assert list(own["better"][others]) == list((gaps.mean() < -margin).sum()[others])
+        assert list(own["worse"][others]) == list((gaps.mean() > margin).sum()[others])
+        assert own.loc["logistic", ["better", "level", "worse", "p"]].isna().all()
+        np.testing.assert_allclose(own["error"], errors.mean()[own.index])
+        np.testing.assert_allclose(own["rank"], errors.rank(axis=1).mean()[own.index])
+        np.testing.assert_allclose(
+            own["friedman_p"], friedmanchisquare(*errors.to_numpy().T).pvalue
+        )
+        p = pd.Series(
+            {name: wilcoxon(errors[name], errors["logistic"]).pvalue for name in others}
+        ).sort_values()
+        np.testing.assert_allclose(
+            own["p"][p.index], (p * np.arange(len(p), 0, -1)).cummax().clip(upper=1)
+        )
+        np.testing.assert_allclose(
+            long.loc[budget, "sd"], scores.groupby("data").std().to_numpy().ravel()
+        )
+    area = summary(cli, BUNDLED, "--area").set_index("method")
+    assert set(area["l_per_K"]) == {"all"}
+    np.testing.assert_allclose(area["error"], splits.groupby("method")["error"].mean()[area.index])
+
+
+def test_the_corrected_interval_covers_where_splits_share_rows():
+    """Two fixed rules that are equally good, on tables of 100 rows drawn afresh."""
+    rng, tables = np.random.default_rng(0), 1000
+    losses = rng.random((2, tables, 100)) < 0.3
+    tested = rng.permuted(np.tile(np.arange(100) < 30, (tables, 20, 1)), axis=-1)
+    scores = np.einsum("mtr,tsr->mts", losses / 30, tested)
+    covered = {}
+    for overlap in (30 / 70, 0):
+        gap = paired_gap(*scores, overlap)
+        covered[overlap] = np.mean((gap["gap_low"] <= 0) & (gap["gap_high"] >= 0))
+    assert covered[30 / 70] > 0.95 - 4.5 * np.sqrt(0.05 * 0.95 / tables) > covered[0]
+
+
+def test_a_gap_of_rounding_size_is_level():
+    config = {
+        "data": make_blobs(200, 5, cluster_std=6, random_state=0),
+        "fits": 10,
+        "nRep": 20,
+        "l_per_K": [1, 2, 5],
+    }
+    found = sslmc_cli.run(
+        SMALL | config | {"methods": ["nearest_neighbour", KNeighborsClassifier(1)]}
+    ).summary
+    assert (set(found["rank"]), list(found["level"][1::2])) == ({1.5}, [1, 1, 1])
+
+
+def test_ranks_are_among_the_methods_on_every_table():
+    errors = np.array([[0.3, 0.2], [0.4, 0.1], [0.1, np.nan], [0.2, np.nan]])
+    np.testing.assert_array_equal(mean_ranks(errors), [1.5, 1.5, np.nan, np.nan])
+
+
+def test_the_critical_difference_is_demsars(cli):
+    assert critical_difference(4, 14) == pytest.approx(2.569 * np.sqrt(4 * 5 / (6 * 14)), abs=1e-3)
+    config = SMALL | {"methods": ["voting", "em", "supervised"], "plot": "critical_difference"}
+    result = sslmc_cli.run(config, jobs=1)
+    assert [axis.get_title() for axis in result.figure.axes][1] == "$l$ = 5$K$, 2 tables, CD = 2.34"
+    assert f"Voting ({result.summary['rank'][0]:.2f})" in [
+        own.get_text() for own in result.figure.axes[0].texts
+    ]
+
+
+def test_several_results_are_one_if_their_splits_are_the_same(cli, quick_figures):
+    runs = {"all": ["voting", "em", "supervised"], "a": ["voting", "em"], "b": ["supervised", "em"]}
+    for name, methods in runs.items():
+        sslmc_cli.run(SMALL | {"methods": methods}, out=name, jobs=1)
+    for options in ([], ["--by", "table"], ["--area", "--reference", "supervised"]):
+        assert summary(cli, "a/result.csv", "b/result.csv", *options).equals(
+            summary(cli, "all/result.csv", *options)
+        )
+    sslmc_cli.run(SMALL | {"methods": "em", "seed": 1}, out="b", jobs=1)
+    assert "seed is 1 and not 0" in cli("summary", "a/result.csv", "b/result.csv").err
+    sslmc_cli.run(SMALL | {"methods": [sslmc_cli.Classifier(SVC(), "em")]}, out="b", jobs=1)
+    assert "its em has other scores" in cli("summary", "a/result.csv", "b/result.csv").err
+
+
+def test_any_curve_of_a_sweep_can_be_the_reference(cli, quick_figures):
+    sslmc_cli.run(SMALL | {"methods": "em", "sampling": ["random", "per_class"]}, out=".", jobs=1)
+    found = summary(cli, "result.csv", "--reference", "em (sampling = per_class)")
+    assert list(found["level"].isna()) == [False, True] * 2
+    assert (
+        "did you mean em (sampling"
+        in cli("summary", "result.csv", "--reference", "em (sampling)").err
+    )
+
+
+@pytest.mark.parametrize("file", ["result.csv", "result.splits.csv"])
+def test_a_duplicate_row_is_refused(cli, quick_figures, file):
+    sslmc_cli.run(SMALL | {"methods": "em"}, out=".", jobs=1)
+    Path(file).write_text((text := Path(file).read_text()) + text.splitlines()[1])
+    assert (
+        f"{file}: line {text.count(chr(10)) + 1}: a second row" in cli("summary", "result.csv").err
+    )
+
+
+def test_an_older_comparison_opens_and_says_what_needs_a_new_run(cli):
+    older = DATA / "format_4/compared.csv"
+    assert summary(cli, older)[["level", "p", "friedman_p"]][1:3].notna().all(axis=None)
+    done = cli("summary", older, "--area")
+    assert (done.status, "--area needs each split's score" in done.err) == (2, True)
+
+
+AWKWARD = ["=a_b 5% & c|d", "[x] #1 ~^\\ {$}", "α ≤ Δ ± Β", 'Wałęsa "ðþ" --', "*<b>"]
+
+
+def test_names_stay_text_in_markdown():
+    assert MARKUPS["md"]([[[Cell(AWKWARD[0])]], [[Cell(AWKWARD[4], True, "+")]]])[::2] == [
+        r"| =a_b 5% \& c\|d |",
+        r"| **\*\<b\>** + |",
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_awkward_names_compile(tmp_path):
+    names = [
+        *AWKWARD,
+        *(own for own in map(chr, range(0xA1, 0x180)) if not BEYOND_PDFLATEX.match(own)),
+    ]
+    table = "\n".join(
+        MARKUPS["tex"](
+            [
+                [[Cell("method")]],
+                [[Cell(name, bold, "−")] for name in names for bold in (False, True)],
+            ]
+        )
+    )
+    (tmp_path / "t.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{table}\end{{document}}"
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "t"],
+        cwd=tmp_path,
+        capture_output=True,
+        stdin=subprocess.DEVNULL,
+    )
+    assert done.returncode == 0, done.stdout[-500:]

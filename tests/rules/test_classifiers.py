@@ -1,5 +1,8 @@
 """Each built-in classifier beside a plain one on the same labels, and users' own."""
 
+import json
+import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -8,18 +11,22 @@ import pytest
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_blobs
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
+from sklearn.tree import ExtraTreeClassifier
 
 import sslmc_cli
+from sslmc_cli.estimators import UserEstimator
 from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.rules import classifier
+from sslmc_cli.rules import label_spreading, nearest_neighbour
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -97,15 +104,9 @@ def test_a_built_in_classifier_predicts_as_its_plain_twin(name):
 
 def test_a_large_table_takes_another_path_to_the_same_errors(monkeypatch):
     tabulated = compared("nearest_neighbour", "label_spreading")
-    monkeypatch.setattr(classifier, "TABULATED_PAIRS", 0)
-    assert np.allclose(compared("nearest_neighbour", "label_spreading"), tabulated)
-
-
-def test_classes_tie_in_a_piece_of_the_graph_without_a_label():
-    pieces = make_blobs(300, centers=[[0, 0], [0, 99], [99, 0]], random_state=0)
-    assert compared("label_spreading", data=pieces, l=2, sampling="per_class").loc[2].item() == (
-        pytest.approx(1 / 3)
-    )
+    monkeypatch.setattr(nearest_neighbour, "TABULATED_PAIRS", 5000)
+    monkeypatch.setattr(label_spreading, "MOST_INVERTED", 0)
+    assert np.allclose(compared("nearest_neighbour", "label_spreading"), tabulated, atol=1e-3)
 
 
 @pytest.mark.parametrize("x", [np.ones((40, 2)), 1e9 + np.arange(40.0), 1e-30 * np.arange(40)])
@@ -157,3 +158,120 @@ def test_a_variable_of_a_rules_file_is_a_method_and_its_failure_is_its_own(cli):
     failed = cli(*run, "methods=broken", "--jobs=1")
     assert failed.status
     assert all(part in failed.err for part in ("broken", "l = 9", "mine.py", "ZeroDivisionError"))
+
+
+def test_a_graph_in_pieces_is_no_worse_than_scikit_learns(monkeypatch):
+    X, piece = make_blobs(400, 4, centers=12, cluster_std=0.6, random_state=0)
+    errors = compared("label_spreading", LabelSpreading(), data=(X, piece % 3), l=[3, 6, 15])
+    assert np.abs(errors["label_spreading"] - errors["LabelSpreading"]).max() < 0.005
+    monkeypatch.setattr(label_spreading, "MOST_INVERTED", 0)  # then the nearest label decides
+    X, piece = make_blobs(
+        300, centers=[[0, 0, 0], [0, 0, 20], [99, 99, 0], [99, 99, 20]], random_state=0
+    )
+    assert (
+        compared("label_spreading", data=(X, piece // 2), l=2, sampling="per_class").loc[2].item()
+        == 0
+    )
+
+
+def test_tied_rows_share_the_nearest_neighbours_decision():
+    y = np.arange(2000) % 2
+    errors = compared("nearest_neighbour", data=(y ^ (np.arange(2000) % 20 < 2), y), l=200, fits=10)
+    assert errors.loc[200].item() == pytest.approx(2 * 0.1 * 0.9, abs=0.02)
+
+
+def test_logistic_balances_its_classes_under_a_balanced_metric():
+    data = make_blobs([200, 40, 20], 5, cluster_std=6, random_state=0)
+    twin = LogisticRegression(C=100, tol=1e-8, max_iter=5000, class_weight="balanced")
+    plain = sslmc_cli.Classifier(TWINS["logistic"], "plain")
+    errors = compared("logistic", twin, plain, data=data, metric="balanced_error", l=[8, 60])
+    assert np.abs(errors["logistic"] - errors["LogisticRegression"]).max() < 0.003
+    assert np.abs(errors["logistic"] - errors["plain"]).max() > 0.003
+
+
+class Strict(ClassifierMixin, BaseEstimator):
+    """As XGBoost, it wants classes without gaps; as CatBoost, it predicts a column."""
+
+    def __init__(self, steps=3):
+        self.steps = steps
+
+    def fit(self, X, y):
+        assert set(y) == set(range(y.max() + 1))
+        warnings.warn(f"only {len(y)} rows", FutureWarning, stacklevel=1)
+        self.inner_ = KNeighborsClassifier(1).fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.inner_.predict(X)[:, None]
+
+
+def test_a_strict_estimator_runs_and_warns_once():
+    with pytest.warns(UserWarning, match="Strict warns: FutureWarning: only") as said:
+        errors = compared("nearest_neighbour", Strict(), l=[1, 3, 30], seed=[0], data=BLOBS)
+    assert np.allclose(errors["Strict"], errors["nearest_neighbour"])
+    assert sum("warns" in str(own.message) for own in said) == 1
+
+
+class Eliminating(ClassifierMixin, BaseEstimator):
+    def __init__(self, classes=None):
+        self.classes = classes
+
+    def fit(self, X, y):
+        (self.other_,) = set(self.classes) - set(y)
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.other_)
+
+
+def test_an_estimator_with_classes_is_told_them_all_and_is_always_fitted():
+    data, mine = (
+        make_blobs([180, 20], random_state=0),
+        make_pipeline(StandardScaler(), Eliminating()),
+    )
+    before = pickle.dumps(mine)
+    errors = compared(mine, "supervised", data=data, l=1)
+    assert errors["Eliminating"][1] == pytest.approx(1 - errors["supervised"][1])
+    assert pickle.dumps(mine) == before
+
+
+def test_each_part_gets_a_seed_of_its_own_and_so_does_a_splitter():
+    trees = VotingClassifier([(f"t{n}", ExtraTreeClassifier()) for n in range(15)])
+    search = GridSearchCV(trees, {}, cv=KFold(2, shuffle=True))
+    copy = UserEstimator.of("classifier", "search", search).seeded(0)
+    assert (
+        len(
+            {copy.cv.random_state, *(own.random_state for _, own in copy.estimator.estimators)}
+            - {None}
+        )
+        == 16
+    )
+    assert search.cv.random_state is None
+
+
+def test_a_semi_supervised_part_gets_the_pool_and_the_manifest_has_the_parameters(tmp_path):
+    search = GridSearchCV(LabelSpreading(gamma=7), {}, cv=2)
+    with pytest.warns(UserWarning, match="get the unlabelled pool too: GridSearchCV$"):
+        sslmc_cli.run(SMALL | {"methods": [search, SVC()], "l": 30, "nRep": 2}, out=tmp_path)
+    stored = json.loads((tmp_path / "result.json").read_text())["estimators"]
+    assert stored["GridSearchCV"]["parameters"]["estimator__gamma"] == 7
+
+
+def test_a_frozen_classifier_keeps_its_units_and_its_classes():
+    frozen = FrozenEstimator(KNeighborsClassifier(1).fit(*BLOBS))
+    assert not compared(frozen).to_numpy().any()
+
+
+def test_a_failure_costs_only_its_own_cells(cli):
+    Path("mine.py").write_text("from sklearn.neighbors import *\nfive = KNeighborsClassifier(5)")
+    Path("x.yaml").write_text(
+        "experiment: compare\ndata: sklearn:iris\nmethods: [em, five]\nl: [3, 9]\nfits: 2\nnRep: 20"
+    )
+    done = cli("run", "x.yaml", "--rules", "mine.py")
+    assert (done.status, "five has no result on sklearn:iris at l = 3" in done.err) == (1, True)
+    assert list(pd.read_csv("figures/x.csv")["error"].isna()) == [False, False, True, False]
+    assert pd.read_csv("figures/x.splits.csv")["error"].isna().sum() == 2
+    assert Path("figures/x.png").exists()
+    assert cli("summary", "figures/x.csv", "--by", "table").status == 0
+    with pytest.raises(RuntimeError, match="at l = 4"):
+        compared(KNeighborsClassifier(5), l=4)

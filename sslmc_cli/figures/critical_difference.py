@@ -1,0 +1,58 @@
+"""Demšar's diagram (2006): mean ranks on a line, and a bar over those that do not differ."""
+
+from math import ceil
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from sslmc_cli.figures import style
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.simulation.split_scores import critical_difference
+
+ROW_INCHES, BAR_ROWS = 0.19, 0.4
+
+
+def _groups(ranks: Array, difference: float) -> list[tuple[float, float]]:
+    """From the least rank to the greatest of each longest run within that difference."""
+    first_by_last: dict[int, int] = {}
+    for first, rank in enumerate(ranks):
+        if (last := int(np.searchsorted(ranks, rank + difference)) - 1) > first:
+            first_by_last.setdefault(last, first)
+    return [(ranks[first], ranks[last]) for last, first in first_by_last.items()]
+
+
+def inches_for(methods: int) -> float:
+    return 1.1 + ROW_INCHES * (0.5 + BAR_ROWS / 2) * methods
+
+
+def draw_diagram(axis: Axes, ranks: dict[str, float], tables: int) -> None:
+    """ranks holds two methods or more, by their labels. y counts rows of text, downwards."""
+    labels = sorted(ranks, key=ranks.__getitem__)
+    count, ordered, ink = len(labels), np.sort(list(ranks.values())), style.ink()
+    difference, half = critical_difference(count, tables), ceil(count / 2)
+    groups, overhang = _groups(ordered, difference), 0.008 * count
+    for row, (low, high) in enumerate(groups, 1):
+        ends = [low - overhang, high + overhang]
+        axis.plot(
+            ends,
+            [BAR_ROWS * row] * 2,
+            color=ink,
+            linewidth=2.5,
+            solid_capstyle="butt",
+            clip_on=False,
+        )
+    top = BAR_ROWS * len(groups) + 0.8
+    for place, (label, rank) in enumerate(zip(labels, ordered, strict=True)):
+        is_left = place < half
+        y, edge = top + (place if is_left else count - 1 - place), 1 if is_left else count
+        axis.plot([rank, rank, edge], [0, y, y], color=ink, linewidth=0.7, clip_on=False)
+        offset, side = ((-4, 0), "right") if is_left else ((4, 0), "left")
+        text = f"{label} ({rank:.2f})"
+        axis.annotate(text, (edge, y), offset, textcoords="offset points", ha=side, va="center")
+    axis.set_title(f"{axis.get_title()}, CD = {difference:.2f}")
+    axis.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[])
+    axis.set_xticks(range(1, count + 1, ceil(count / 12)))
+    axis.xaxis.tick_top()
+    axis.grid(False)
+    for name, spine in axis.spines.items():
+        spine.set_visible(name == "top")

@@ -1,0 +1,69 @@
+"""The values of `metric`: from the test rows' classes and predictions to an error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sslmc_cli.models.arrays import Array, Indices
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str  # in figures
+    # From the true classes [row] and the predicted ones [trial, row], to [trial].
+    of_predictions: Callable[[Indices, Indices], Array] = field(repr=False)
+    # Where it is a weighted share of wrong rows, those weights. Ties can then be averaged.
+    row_weights: Callable[[Indices], Array] | None = field(default=None, repr=False)
+    is_balanced: bool = False  # whether each class counts the same, however small
+    function: Any = None  # a user's own
+
+    setting = "metric"
+
+    @property
+    def is_users(self) -> bool:
+        return self.function is not None
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def _equal_rows(true: Indices) -> Array:
+    return np.full(len(true), 1 / len(true))
+
+
+def _equal_classes(true: Indices) -> Array:
+    weights = 1 / np.bincount(true)[true]
+    return weights / weights.sum()
+
+
+def error(true: Indices, predicted: Indices) -> Array:
+    return (predicted != true) @ _equal_rows(true)
+
+
+def balanced_error(true: Indices, predicted: Indices) -> Array:
+    return (predicted != true) @ _equal_classes(true)
+
+
+def f1_error(true: Indices, predicted: Indices) -> Array:
+    """1 − macro-F1. As in scikit-learn, a class counts if it is true or predicted somewhere."""
+    K, errors = max(true.max(), predicted.max()) + 1, []
+    for own in predicted:
+        right = np.bincount(true, own == true, K)
+        both = np.bincount(true, minlength=K) + np.bincount(own, minlength=K)
+        errors.append(1 - np.mean(2 * right[both > 0] / both[both > 0]))
+    return np.array(errors)
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("error", "error", error, _equal_rows),
+        Metric(
+            "balanced_error", "balanced error", balanced_error, _equal_classes, is_balanced=True
+        ),
+        Metric("f1_error", "1 − macro-F1", f1_error, is_balanced=True),
+    )
+}

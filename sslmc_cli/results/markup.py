@@ -1,0 +1,103 @@
+"""A table of cells as text, Markdown or LaTeX. Users' names stay text in each."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sslmc_cli.errors import printable
+from sslmc_cli.result_table import aligned
+
+
+class Cell(NamedTuple):
+    text: str
+    is_bold: bool = False
+    mark: str = ""  # + or −
+
+
+Blocks = list[list[list[Cell]]]  # rows that belong together; the first block is the header
+
+GREEK = re.compile(r"GREEK \w+ LETTER (?!FINAL|OMICRON)(\w+)")
+LIKE_LATIN = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
+TEXT_SIGNS = {
+    "\\": "backslash",
+    "~": "asciitilde",
+    "^": "asciicircum",
+    "<": "less",
+    ">": "greater",
+    "|": "bar",
+}
+MATH_SIGNS = {
+    "≤": r"\leq",
+    "≥": r"\geq",
+    "≠": r"\neq",
+    "≈": r"\approx",
+    "±": r"\pm",
+    "×": r"\times",
+}
+MATH_SIGNS |= {"−": "-", "→": r"\to", "∞": r"\infty", "√": r"\surd", "∈": r"\in", "ℓ": r"\ell"}
+ONLY_IN_T1 = '"«»‹›„‚ÐðÞþĄąĐđĘęĮįŊŋŲų'  # which LaTeX's default encoding lacks
+BEYOND_PDFLATEX = re.compile(r"[^\0-\u017f–—‘’“”‹›„‚…€]|[ĦħĸĿŀŉŦŧſ]")
+
+
+def _in_latex(letter: str) -> str:
+    if letter in TEXT_SIGNS:
+        return f"\\text{TEXT_SIGNS[letter]}{{}}"
+    if letter in MATH_SIGNS:
+        return f"${MATH_SIGNS[letter]}$"
+    letter = LIKE_LATIN.get(letter, letter)
+    if greek := GREEK.fullmatch(unicodedata.name(letter, "")):  # which pdfLaTeX lacks as text
+        name = greek[1].lower().replace("lamda", "lambda")
+        return f"$\\{name if letter.islower() else name.title()}$"
+    if letter in ONLY_IN_T1:
+        return f"{{\\fontencoding{{T1}}\\selectfont{{}}{letter}}}"
+    if letter in "_%&#${}":
+        return f"\\{letter}"
+    return f"{{{letter}}}" if letter in "[*" else letter  # either would continue a \\ before it
+
+
+def _latex(blocks: Blocks) -> list[str]:
+    """A tabular for booktabs. Marks hang to the right, so that the numbers stay aligned."""
+
+    def shown(cell: Cell) -> str:
+        text = "".join(map(_in_latex, unicodedata.normalize("NFC", printable(cell.text))))
+        text = re.sub("(?<=-)-", "{}-", text)  # or two would become a dash
+        text = f"\\textbf{{{text}}}" if cell.is_bold else text
+        return text + (f"\\rlap{{$^{{{cell.mark.replace('−', '-')}}}$}}" if cell.mark else "")
+
+    lines = [f"\\begin{{tabular}}{{{''.join(_sides(blocks, 'l', 'r'))}}}"]
+    for place, rows in enumerate(blocks):
+        lines.append("\\midrule" if place else "\\toprule")
+        lines += (" & ".join(map(shown, row)) + " \\\\" for row in rows)
+    return [*lines, "\\bottomrule", "\\end{tabular}"]
+
+
+def _sides(blocks: Blocks, left: str, right: str) -> list[str]:
+    return [left if n == 0 or cell.text == "data" else right for n, cell in enumerate(blocks[0][0])]
+
+
+def _markdown(blocks: Blocks) -> list[str]:
+    special = re.compile(r"[\\|*`<>\[\]$~&]|(?<![^\W_])_|_(?![^\W_])")  # but not _ within a word
+
+    def shown(cell: Cell) -> str:
+        text = special.sub(r"\\\g<0>", " ".join(printable(cell.text).split()))
+        return f"{f'**{text}**' if cell.is_bold else text} {cell.mark}".rstrip()
+
+    header, *rows = (map(shown, row) for block in blocks for row in block)
+    return [f"| {' | '.join(row)} |" for row in (header, _sides(blocks, "---", "--:"), *rows)]
+
+
+def as_text(blocks: Blocks) -> list[list[str]]:
+    """Stars stand for bold."""
+    rows = (row for block in blocks for row in block)
+    return [
+        [f"{own.text}{'*' if own.is_bold else ''} {own.mark}".rstrip() for own in row]
+        for row in rows
+    ]
+
+
+MARKUPS: dict[str, Callable[[Blocks], list[str]]] = {
+    "text": lambda blocks: aligned(as_text(blocks)),
+    "md": _markdown,
+    "tex": _latex,
+}
