@@ -46,7 +46,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/figures.py
 
 bench-labelling: $(VENV)/.bench
-	$(BIN)/python benchmarks/compare.py held_out
+	$(BIN)/python benchmarks/compare.py held_out settings
 	$(BIN)/python benchmarks/labelling.py
 	$(BIN)/python benchmarks/suggesting.py
 

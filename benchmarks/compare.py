@@ -1,6 +1,6 @@
 """`experiment: compare`: its speed beside a loop, at real sizes, and on held-out tables.
 
-`compare.py speed`, `sizes` or `held_out` runs one of the three.
+`compare.py speed`, `sizes`, `held_out` or `settings` runs one part.
 """
 
 import os
@@ -113,42 +113,47 @@ def sizes():
 
 
 def held_out():
-    """And then other settings beside the built-in classifiers, to check those that they have."""
+    """With labels on random rows, and with the same number in each class. It writes results/."""
+    names = [*GROUPS["held out"], *GROUPS["ten more"]]
+    config = {
+        "experiment": "compare",
+        "cases": [{"data": load(name), "name": name} for name in names],
+        "methods": ["pcssl", "voting", *CLASSIFIERS, "cluster_kernel"],
+    }
+    for sampling in ("random", "per_class"):
+        result = sslmc_cli.run(config | {"sampling": sampling}, out=f"results/{sampling}")
+        print(f"\n{sampling}:")
+        print_by_budget(pd.DataFrame(result.summary))
+        at_K = pd.DataFrame(result.table).query("l == K")
+        errors = at_K.pivot(index="name", columns="method", values="error")
+        lead = errors[CLASSIFIERS].min(axis=1) - errors["pcssl"]
+        print("PC_SSL's lead on each table's best baseline, at K labels:", lead.round(2).to_dict())
+
+
+def settings():
+    """Other settings beside the built-in classifiers, to check those that they have."""
     others = {
         "logistic, C = 1": LogisticRegression(),
         "logistic, C = 10": LogisticRegression(C=10),
         "scikit-learn's LabelSpreading, 10 neighbours": SPREADING,
         "scikit-learn's LabelSpreading": LabelSpreading(),
     }
-    names = [*GROUPS["held out"], *GROUPS["ten more"]]
     config = {
         "experiment": "compare",
-        "data": [load(name) for name in names],
+        "data": [load(name) for name in (*GROUPS["held out"], *GROUPS["ten more"])],
+        "methods": [*CLASSIFIERS, *(sslmc_cli.Classifier(own, n) for n, own in others.items())],
+        "nRep": 20,
     }
-    result = sslmc_cli.run(config | {"methods": ["pcssl", "voting", *CLASSIFIERS]})
-    summary = pd.DataFrame(result.summary)
-    cells = summary.apply("{0[error]:.3f} ({0[better]}–{0[worse]})".format, axis=1)
-    print_by_budget(summary.assign(cell=cells))
-    errors = (
-        pd.DataFrame(result.table).query("l == K").pivot(index="data", columns="method")["error"]
-    )
-    errors.index = [names[int(own.partition(" ")[2] or 1) - 1] for own in errors.index]
-    lead = errors[CLASSIFIERS].min(axis=1) - errors["pcssl"]
-    print("\nPC_SSL's lead on each table's best classifier, at K labels:", lead.round(2).to_dict())
-    methods = [sslmc_cli.Classifier(own, name) for name, own in others.items()]
-    summary = pd.DataFrame(
-        sslmc_cli.run(config | {"methods": [*CLASSIFIERS, *methods], "nRep": 20}).summary
-    )
-    print_by_budget(summary.assign(cell=summary["error"].map("{:.3f}".format)))
+    print_by_budget(pd.DataFrame(sslmc_cli.run(config).summary))
 
 
 def print_by_budget(summary):
     header("method", *(f"{own}K" for own in summary["l_per_K"].unique()))
     for method, rows in summary.groupby("method", sort=False):
-        row(f"`{method}`", *rows["cell"])
+        row(f"`{method}`", *rows["error"].map("{:.3f}".format))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ("speed", "sizes", "held_out"):
-        {"speed": speed, "sizes": sizes, "held_out": held_out}[part]()
+    for part in sys.argv[1:] or ("speed", "sizes", "held_out", "settings"):
+        {"speed": speed, "sizes": sizes, "held_out": held_out, "settings": settings}[part]()

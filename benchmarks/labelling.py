@@ -1,4 +1,4 @@
-"""PCSSLClassifier beside its peers, and whether its interval and its verdict hold.
+"""PCSSLClassifier beside its peers, and whether its probabilities, interval and verdict hold.
 
 Usage: python benchmarks/labelling.py [--draws N] [GROUP...]
 By default it runs the tables that were held out. `tables.py` lists the other groups.
@@ -74,6 +74,9 @@ class Claim(NamedTuple):
     low: float
     high: float
     accuracy: float
+    probability: float  # the mean of those stated
+    sure: int  # the rows stated at 0.9 or more
+    sure_and_right: int
 
 
 def fit(X, truth, rows, seed, at_random=None, **options):
@@ -83,8 +86,19 @@ def fit(X, truth, rows, seed, at_random=None, **options):
 
 
 def claim_of(model, y, truth):
-    accuracy = np.mean((model.transduction_ == truth)[y < 0])
-    return Claim(model.verdict_, *model.accuracy_interval_, accuracy)
+    right, stated = (
+        (model.transduction_ == truth)[y < 0],
+        model.label_distributions_[y < 0].max(axis=1),
+    )
+    sure = right[stated >= 0.9]
+    return Claim(
+        model.verdict_,
+        *model.accuracy_interval_,
+        right.mean(),
+        stated.mean(),
+        len(sure),
+        sure.sum(),
+    )
 
 
 def random_labels(table, draw, budget):
@@ -118,18 +132,42 @@ def report_claims(title, claims):
     print(f"  consistent in all: {sum(claim.verdict == CONSISTENT for claim in claims)}")
 
 
+def report_probabilities(by_budget, tables):
+    """Each budget has its claims, table after table."""
+    header("random labels", *(f"{budget}K" for budget in by_budget))
+    frames = [pd.DataFrame(claims) for claims in by_budget.values()]
+    gaps = [(own["probability"] - own["accuracy"]).to_numpy().reshape(tables, -1) for own in frames]
+    for title, shares in {
+        "accuracy": [own["accuracy"].mean() for own in frames],
+        "mean stated probability": [own["probability"].mean() for own in frames],
+        "one table's distance between them": [np.abs(own.mean(axis=1)).mean() for own in gaps],
+        "right, of rows stated at 0.9 or more": [
+            own["sure_and_right"].sum() / own["sure"].sum() for own in frames
+        ],
+        "runs whose accuracy is unknown": [
+            np.mean(own["high"] - own["low"] == 1) for own in frames
+        ],
+    }.items():
+        row(title, *(f"{100 * share:.1f}" for share in shares))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*")
     parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     tables = [name for group in arguments.groups for name in GROUPS[group]] or HELD_OUT
     warnings.simplefilter("ignore")
-    compare(tables, arguments.draws)
+    if not arguments.no_peers:
+        compare(tables, arguments.draws)
     runs = [(table, draw) for table in tables for draw in range(arguments.draws)]
+    by_budget = {
+        own: Parallel(-1)(delayed(random_labels)(*run, own) for run in runs) for own in BUDGETS
+    }
+    report_probabilities(by_budget, len(tables))
     for budget in BUDGETS[1:]:
-        claims = Parallel(-1)(delayed(random_labels)(*run, budget) for run in runs)
-        report_claims(f"{budget}K random labels", claims)
+        report_claims(f"{budget}K random labels", by_budget[budget])
     report_claims("a mixed loop", Parallel(-1)(delayed(mixed_loop)(*run) for run in runs[::2]))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import (
     check_array,
     check_consistent_length,
@@ -16,14 +17,21 @@ from sklearn.utils import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sslmc_cli.learn.accuracy import accuracy_interval, judge, misfit
-from sslmc_cli.learn.chunks import Matrix, StepCount, chunks, rows_of
-from sslmc_cli.learn.ensemble import Ensemble
+from sslmc_cli.learn.accuracy import (
+    NOT_RANDOM,
+    UNVERIFIED,
+    accuracy_interval,
+    judge,
+    look_random,
+    misfit,
+)
+from sslmc_cli.learn.kernel_model import KernelModel
 from sslmc_cli.learn.outliers import outlying_groups
 from sslmc_cli.learn.single import Single, fitted_mixture
 from sslmc_cli.learn.targets import Target, labelled, read_target
-from sslmc_cli.learn.views import MAX_DIMENSIONS, are_embeddings, scalings
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.stage1.chunks import Matrix, StepCount, chunks, rows_of
+from sslmc_cli.stage1.views import MAX_DIMENSIONS, are_embeddings, scalings
 
 RULES = ("robust", "pcssl", "voting", "centroid")
 NUMBERS = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -43,9 +51,9 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     random_state : int or RandomState, optional
         Seeds the clusterings, a `mixture` that has no seed, and the breaking of ties.
     rule : {"robust", "pcssl", "voting", "centroid"}
-        "robust" pools many clusterings, tolerates wrong labels, and hands over to other models
-        where no clustering fits. The others are the paper's: eq. 8 or eq. 7 on one Gaussian
-        mixture, and Section 9.3's nearest centroids.
+        "robust" is the rule `cluster_kernel`, which follows clusters only as far as the labels
+        bear them out. The others are the paper's: eq. 8 or eq. 7 on one Gaussian mixture, and
+        Section 9.3's nearest centroids.
     mixture : estimator, optional
         Stage 1 of your own: any clusterer, or an estimator with `predict_proba`. A clone with
         one component for each class is fitted to X as it is. It may be the last step of a
@@ -62,7 +70,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     clusters_ : the component of each training row, in the clustering with the most weight.
     match_ : the component of each class in `classes_`, in that clustering.
     accuracy_interval_ : (low, high), 95%, for the share of the unlabelled rows that are right. It
-        comes from held-out labels, and holds if their rows were picked at random.
+        comes from held-out labels, and is (0, 1) if their rows do not look picked at random.
     verdict_ : "unverified", "consistent" or, where held-out labels speak against the predictions,
         "these clusters do not fit your classes".
     verdict_reason_ : the evidence for it, in words.
@@ -94,8 +102,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, at_random: ArrayLike | None = None) -> Self:
         """Unlabelled rows have −1, None or NaN in y. An empty feature takes its column's median.
 
-        at_random is True for each row that was picked at random; by default all were. All labels
-        teach, but only those count toward the accuracy.
+        at_random is True for each row that was picked at random; only their labels check the
+        accuracy. Without it all do, if they pass a test of randomness.
         """
         return self._fit(X, y, at_random)
 
@@ -123,7 +131,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
             # A poor fit just gets little weight, or a poor verdict.
             warnings.simplefilter("ignore", ConvergenceWarning)
             if mixture is None and self.rule == "robust":
-                self._model: Ensemble | Single = Ensemble(X, embeddings, target, rng, steps)
+                self._model: KernelModel | Single = KernelModel(X, embeddings, target, rng, steps)
             else:
                 scaling = next(scalings(numbers, embeddings))
                 self._model = Single(X, scaling, target, self.rule, mixture, rng)
@@ -133,6 +141,9 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         self.label_distributions_[target.rows] = np.eye(target.K)[target.classes]
         self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
         self._judge(numbers, target)
+        if at_random is None and not self._look_random(numbers, target, rng):
+            self.accuracy_interval_, self.verdict_ = (0.0, 1.0), UNVERIFIED
+            self.verdict_reason_ = f"{NOT_RANDOM}; label some random rows too"
         return self
 
     def _refuse_bad_settings(self) -> None:
@@ -148,7 +159,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     def _chunks(self, X: Any) -> list[slice]:
         return chunks(
             _row_count(X),
-            min(getattr(self, "n_features_in_", 1), MAX_DIMENSIONS) + 5 * len(self.classes_),
+            getattr(self, "n_features_in_", 1) // 10 + MAX_DIMENSIONS * 5 + 5 * len(self.classes_),
         )
 
     def _predict(self, X: Any, steps: StepCount) -> tuple[Array, Indices]:
@@ -169,13 +180,20 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         far, unlabelled = len(self._far_rows), len(suspects) - len(target.rows)
         self.accuracy_interval_ = accuracy_interval(model.check, unlabelled, far)
 
-        inside = model.match[target.classes] == self.clusters_[target.rows]
-        evidence = misfit(target.classes, target.at_random, names, inside, model.held_out)
+        labels, rows = target.classes[model.used], target.rows[model.used]
+        inside = model.match[labels] == self.clusters_[rows]
+        evidence = misfit(labels, target.at_random[model.used], names, inside, model.held_out)
         count, low = int(target.at_random.sum()), self.accuracy_interval_[0]
         self.verdict_, self.verdict_reason_ = judge(model.check, names, count, low, far, evidence)
 
+    def _look_random(self, X: Matrix, target: Target, rng: np.random.Generator) -> bool:
+        def distances(rows: Indices, to: Indices) -> Array:
+            return euclidean_distances(*(self._model.scaling(X, own) for own in (rows, to)))
+
+        return look_random(target.rows, X.shape[0], distances, rng)
+
     def predict_proba(self, X: Any) -> Array:
-        """The model's belief, which is no accuracy: it can be far too high, or too low."""
+        """By default, about how often each class is right; with another rule, a model's belief."""
         check_is_fitted(self)
         return self._predict(self._features(X, reset=False), StepCount())[0]
 

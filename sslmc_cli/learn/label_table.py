@@ -69,7 +69,7 @@ def _account(given: LabelledSheet) -> Iterator[str]:
     yield from given.account()
     if given.clusters:
         return
-    from sslmc_cli.learn.views import are_embeddings
+    from sslmc_cli.stage1.views import are_embeddings
 
     if not given.features.shares_scale and are_embeddings(given.features.X):
         yield "every row has length 1, so the columns are taken as embeddings on one scale"

@@ -12,14 +12,7 @@ from sslmc_cli.solvers.posterior import MAX_CLASSES, relative_weights
 
 NOISE = 0.1  # the chance that a label has nothing to do with its row's component
 TEMPER = 0.5  # every model here is wrong, so evidence counts as its square root
-SAMPLED_MATCHES = 64
-
-
-def with_noise(probability: Array, K: int) -> Array:
-    """So that no one label can outweigh all the others."""
-    return with_label_noise(
-        probability, NOISE * (K - 1) / K, K
-    )  # a label at random is right once in K
+SAMPLED_MATCHES = 16
 
 
 @dataclass(frozen=True)
@@ -30,19 +23,18 @@ class Naming:
     held_out: Array  # [label]: its probability given the other labels
 
 
-def name_components(
-    responsibility: Array, labels: Indices, rng: np.random.Generator, samples: int = SAMPLED_MATCHES
-) -> Naming:
+def name_components(responsibility: Array, labels: Indices, rng: np.random.Generator) -> Naming:
     """From responsibility[label, component]."""
     K = responsibility.shape[1]
-    likelihood = with_noise(responsibility, K)
+    # So that no one label can outweigh all the others. A label at random is right once in K.
+    likelihood = with_label_noise(responsibility.astype(float), NOISE * (K - 1) / K, K)
     scores = class_scores(np.log(likelihood), labels, K)
     best = best_assignment(scores, rng)
     if K <= MAX_CLASSES:
         pairs = relative_weights(scores[..., None])[..., 0]
         log_evidence = np.log(pairs[0].sum())
     else:  # too many assignments to sum: take the best ones under Gumbel noise
-        noisy = (scores + rng.gumbel(size=(K, K)) / 2 for _ in range(samples))
+        noisy = (scores + rng.gumbel(size=(K, K)) / 2 for _ in range(SAMPLED_MATCHES))
         pairs, log_evidence = np.zeros((K, K)), 0.0
         for own in noisy:
             pairs[np.arange(K), best_assignment(own, rng)] += 1

@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from sslmc_cli.learn.chunks import Matrix, chunks, sample
-from sslmc_cli.learn.views import Scaling
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.stage1.chunks import Matrix, chunks, sample
+from sslmc_cli.stage1.views import Scaling
 
 MOST_COMPARED = 2000  # labels, and far rows
 TIMES_THE_MEDIAN = 5  # of the rows' distances to a label

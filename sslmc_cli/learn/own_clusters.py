@@ -6,7 +6,7 @@ import numpy as np
 
 from sslmc_cli.choosers.least_sure import least_sure_region
 from sslmc_cli.errors import InputError, quoted
-from sslmc_cli.learn.accuracy import Validation, accuracy_interval, judge, misfit
+from sslmc_cli.learn.accuracy import Validation, accuracy_interval, judge, look_random, misfit
 from sslmc_cli.learn.labelled_sheet import LabelledSheet
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.plurality import leading_classes
@@ -60,6 +60,14 @@ class OwnClusters:
         judged = replace(check, alone=(alone | ~inside)[at_random])
         count = int(at_random.sum())
         return check, interval, judge(judged, self.classes, count, interval[0], 0, evidence)
+
+    def look_random(self) -> bool:
+        """Two rows are apart if they are in different clusters."""
+
+        def distances(rows: Indices, to: Indices) -> Array:
+            return self.of_row[rows, None] != self.of_row[to]
+
+        return look_random(np.flatnonzero(self.is_labelled), len(self.of_row), distances, self.rng)
 
     def least_sure_rows(self, count: int) -> Indices:
         """Up to count unlabelled rows. Each is taken to vote for its cluster's leading class."""

@@ -9,17 +9,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sslmc_cli.errors import listed
-from sslmc_cli.learn.accuracy import MISFIT, Validation, labels_for_a_check
+from sslmc_cli.learn.accuracy import MISFIT, NOT_RANDOM, UNVERIFIED, Validation, labels_for_a_check
 from sslmc_cli.learn.labelled_sheet import LabelledSheet
 from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.rules.cluster_kernel import MOST_LABELS
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.classifier import PCSSLClassifier
 
 CLASS_HEADER = ["class", "labels", "cluster", "rows in it", "rows predicted"]
 CLUSTER_HEADER = ["cluster", "rows", "labels", "class", "its labels"]
-MANY_CLASSES = 6
+UNKNOWN = (
+    f"accuracy: unknown, since {NOT_RANDOM}. To measure it, fill in the file of "
+    "`sslmc suggest --random -n 30 --out FILE`, and add --labels FILE"
+)
 MOST_ALONE = 0.2  # of the labels
 MOST_CLUSTERS_SHOWN, ROWS_TO_CHECK = 50, 10
 
@@ -71,8 +75,6 @@ def _accuracy(
             yield f"random rows left blank: {blank:,}; if they are harder, the accuracy is too high"
     if checks < labels_for_a_check(len(given.classes)):
         yield "the labels are too few, so the interval is wide; `sslmc suggest --random` draws more"
-    elif given.at_random is None:
-        yield "that holds for labels on random rows, such as `sslmc suggest --random` draws"
 
 
 def of_model(given: LabelledSheet, model: "PCSSLClassifier") -> Iterator[str]:
@@ -80,24 +82,24 @@ def of_model(given: LabelledSheet, model: "PCSSLClassifier") -> Iterator[str]:
     if unseen := [name for name in classes if name not in seen]:
         guess = "; which of them is which is a guess" if len(unseen) > 1 else ""
         yield f"named only by elimination: {listed(unseen)}{guess}"
-    if model._model.cluster_weight < 0.5:
+    if not model._model.follows_clusters:
         yield "the predictions follow near labels or a linear rule, more than the clusters"
     if len(far := model._far_rows):
         yield (
             f"{len(far):,} rows lie far from every label, so a class may be missing; whatever "
             f"their probability, label some of them: {given.sheet.places(given.lines[far], 5)}"
         )
-    yield from _accuracy(given, model._model.check, model.accuracy_interval_)
+    if model.rule == "robust" and given.is_labelled.sum() > MOST_LABELS:
+        yield f"the model learns from {MOST_LABELS:,} of the labels, drawn at random"
+    if model.verdict_reason_.startswith(NOT_RANDOM):
+        yield UNKNOWN
+    else:
+        yield from _accuracy(given, model._model.check, model.accuracy_interval_)
     yield f"verdict: {model.verdict_} ({model.verdict_reason_})"
     if model.verdict_ == MISFIT and Path(given.read_options.embeddings or "").is_file():
         yield f"check that {given.read_options.embeddings} has the table's order"
-    if len(classes) < MANY_CLASSES:
-        yield "probability is the model's belief, not an accuracy"
-    else:
-        yield (
-            "probability is the model's belief, not an accuracy: with many classes it can be far "
-            "too low as well as too high, so --abstain may blank rows that are right"
-        )
+    if model.rule != "robust":
+        yield f"with --rule {model.rule}, probability is the model's belief, and not an accuracy"
 
 
 def of_clusters(given: LabelledSheet, clusters: OwnClusters) -> Iterator[str]:
@@ -116,7 +118,11 @@ def of_clusters(given: LabelledSheet, clusters: OwnClusters) -> Iterator[str]:
         yield f"clusters whose vote is tied, and settled by lot: {listed(names[tied].tolist())}"
     at_random = given.is_labelled if given.at_random is None else given.at_random
     check, interval, (verdict, reason) = clusters.validate(at_random[given.is_labelled])
-    yield from _accuracy(given, check, interval)
+    if given.at_random is None and not clusters.look_random():
+        verdict, reason = UNVERIFIED, NOT_RANDOM
+        yield UNKNOWN
+    else:
+        yield from _accuracy(given, check, interval)
     yield f"verdict: {verdict} ({reason})"
     yield "probability is the class's share of its cluster's labels, with one more shared by all"
 
@@ -126,6 +132,4 @@ def rows_to_check(given: LabelledSheet, probability: Array, groups: Indices) -> 
     rows = np.flatnonzero(~given.is_labelled & ~np.isnan(probability))
     rows = rows[np.unique(groups[rows], return_index=True)[1]]
     if len(rows := rows[np.argsort(probability[rows], kind="stable")[:ROWS_TO_CHECK]]):
-        if not given.clusters:
-            yield "`sslmc suggest --doubtful --out FILE` writes rows in doubt to a file, to label"
         yield f"least sure, so check these first: {given.sheet.places(given.lines[rows])}"

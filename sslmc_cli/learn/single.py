@@ -14,13 +14,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sslmc_cli import estimators
 from sslmc_cli.errors import about
 from sslmc_cli.learn.accuracy import cross_validate
-from sslmc_cli.learn.chunks import Matrix, rows_of, sample
-from sslmc_cli.learn.ensemble import gaussian_mixture
 from sslmc_cli.learn.naming import name_components
 from sslmc_cli.learn.targets import Target
-from sslmc_cli.learn.views import Scaling
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.matching import match_components
+from sslmc_cli.stage1.chunks import Matrix, rows_of, sample
+from sslmc_cli.stage1.kernels import gaussian_mixture
+from sslmc_cli.stage1.views import Scaling
 
 MAX_FITTED_ROWS = 50_000  # of the built-in mixtures
 
@@ -28,7 +28,8 @@ MAX_FITTED_ROWS = 50_000  # of the built-in mixtures
 class Single:
     """Stage 1 is one scikit-learn estimator: a mixture, or else one with centres, as KMeans."""
 
-    cluster_weight = 1.0
+    follows_clusters = True
+    used = slice(None)  # of the labels
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 from sslmc_cli.rules import (
     centroid,
+    cluster_kernel,
     em,
     label_spreading,
     logistic,
@@ -33,6 +34,12 @@ RULES: dict[str, Rule] = {
 # These need the test rows of `experiment: compare`.
 CLASSIFIERS: dict[str, Rule] = {
     rule.name: rule
-    for rule in (nearest_neighbour.RULE, logistic.RULE, label_spreading.RULE, em.RULE)
+    for rule in (
+        nearest_neighbour.RULE,
+        logistic.RULE,
+        label_spreading.RULE,
+        em.RULE,
+        cluster_kernel.RULE,
+    )
 }
 REFERENCE = pcssl.RULE  # every rule's gap is measured from it, but in a comparison

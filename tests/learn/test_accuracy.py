@@ -8,16 +8,14 @@ from sklearn.datasets import make_blobs
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.accuracy import (
     MISFIT,
+    NOT_RANDOM,
     Validation,
     accuracy_interval,
     cross_validate,
     judge,
     lowest_share,
 )
-from sslmc_cli.learn.naming import with_noise
 from sslmc_cli.learn.suggest import suggest_rows
-
-pytestmark = pytest.mark.usefixtures("few_clusterings")
 
 
 def fit(X, truth, count, **options):
@@ -77,7 +75,8 @@ def test_typical_rows_teach_the_same_but_cannot_vouch():
     y, at_random = np.full(100, -1), np.zeros(100, bool)
     rows = suggest_rows(X, y >= 0, 25)[0]
     y[rows] = truth[rows]
-    trusting = PCSSLClassifier(random_state=0).fit(X, y)
+    trusting = PCSSLClassifier(random_state=0).fit(X, y, y >= 0)
+    assert NOT_RANDOM in PCSSLClassifier(random_state=0).fit(X, y).verdict_reason_
     told = PCSSLClassifier(random_state=0).fit(X, y, at_random)
     assert (trusting.verdict_, told.verdict_) == ("consistent", "unverified")
     assert told.verdict_reason_.endswith("labels on random rows, not 0")
@@ -102,7 +101,7 @@ def test_at_random_is_a_mask_of_the_rows(at_random):
 
 def test_the_interval_covers_the_truth_in_a_loop_that_mixes_rows():
     """Typical rows, then random ones, then those of which the model is least sure."""
-    runs, covered, covered_if_not_told = 20, 0, 0
+    runs, covered, covered_if_not_told, covered_if_misled = 20, 0, 0, 0
     for seed in range(runs):
         X, truth = make_blobs(400, centers=[(0, 0), (3.5, 0)], random_state=seed)
         rng, model = np.random.default_rng(seed), PCSSLClassifier([0, 1], seed, rule="centroid")
@@ -119,8 +118,11 @@ def test_the_interval_covers_the_truth_in_a_loop_that_mixes_rows():
         covered += low <= accuracy <= high
         low, high = model.fit(X, y).accuracy_interval_
         covered_if_not_told += low <= accuracy <= high
+        low, high = model.fit(X, y, known).accuracy_interval_
+        covered_if_misled += low <= accuracy <= high
     assert binomtest(int(covered), runs, 0.95, "less").pvalue > 0.01
-    assert binomtest(int(covered_if_not_told), runs, 0.95, "less").pvalue < 0.01
+    assert binomtest(int(covered_if_not_told), runs, 0.95, "less").pvalue > 0.01
+    assert binomtest(int(covered_if_misled), runs, 0.95, "less").pvalue < 0.01
 
 
 def test_it_is_the_predictions_that_are_judged_and_not_the_clusters():
@@ -188,8 +190,3 @@ def test_a_group_far_from_every_label_is_found(far):
     assert model._far_rows.tolist() == list(range(91, 91 + far))
     assert (model.verdict_ == "consistent") == (far == 0)
     assert model.accuracy_interval_[0] <= 61 / (61 + far)
-
-
-def test_each_label_is_doubted_as_the_docs_say():
-    responsibility = np.linspace(0, 1, 5)
-    np.testing.assert_allclose(with_noise(responsibility, 4), 0.9 * responsibility + 0.1 / 4)

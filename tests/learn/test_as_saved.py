@@ -13,7 +13,7 @@ from support import DATA
 
 from sslmc_cli.learn import label_table, suggest_table
 
-pytestmark = pytest.mark.usefixtures("few_clusterings", "quick_figures")
+pytestmark = pytest.mark.usefixtures("quick_figures")
 BY_GROUP = ("accents.csv", "--target", "kind", "--clusters", "group")
 
 

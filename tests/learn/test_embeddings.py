@@ -8,9 +8,7 @@ from sklearn.preprocessing import normalize
 
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.suggest import suggest_rows
-from sslmc_cli.learn.views import are_embeddings, scalings
-
-pytestmark = pytest.mark.usefixtures("few_clusterings")
+from sslmc_cli.stage1.views import are_embeddings, scalings
 
 TRUTH = np.arange(150) % 3
 NOISE = np.random.default_rng(0).normal(size=(150, 40))
@@ -47,14 +45,6 @@ def test_they_are_recognised_by_rows_of_length_one():
     assert not are_embeddings(TEXTS, declared=False)
     for others in (NOISE, normalize(NOISE[:, :3]), load_digits().data, TEXTS * np.nan):
         assert not are_embeddings(others)
-
-
-def test_no_few_labels_hand_all_the_weight_to_one_model(monkeypatch):
-    model = fit(TEXTS, 6)
-    assert model._model.cluster_weight < 0.55
-    assert model.score(TEXTS, TRUTH) > 0.95
-    monkeypatch.setattr("sslmc_cli.learn.ensemble.EVEN_SHARE", 0)  # the control
-    assert fit(TEXTS, 6)._model.cluster_weight > 0.8
 
 
 def test_a_class_is_still_named_by_elimination():

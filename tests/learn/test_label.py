@@ -277,7 +277,7 @@ def test_every_step_is_named_and_the_fit_counts_down(label, cli, monkeypatch):
     assert all(reports[step][0][1] > 0 for step in steps[1::2])
     done, left = np.transpose(reports["labelling"])
     assert np.all(np.diff(done) >= 0)
-    assert len(done) > 16
+    assert len(done) > 2  # each view, and each chunk of rows
     assert left[-1] == pytest.approx(0)
 
 

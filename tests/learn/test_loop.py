@@ -88,7 +88,7 @@ def test_three_rounds_give_what_the_labels_give_in_the_table(run):
     from_files = predictions()
     assert np.mean([name for name, _ in from_files] == np.array(TOPICS)[TRUTH]) > 0.95
     write("in.csv", [HEADER, *([*row[:-1], typed.get(n, "")] for n, row in enumerate(ROWS))])
-    assert "of 18 labels are predicted" in run("label").out
+    assert "do not lie as random rows do" in run("label").out  # 12 of the 18 are typical
     assert predictions() == from_files
 
 
@@ -407,7 +407,6 @@ def test_the_interval_covers_in_a_loop_that_mixes_chosen_and_random_rows():
 ROUND = ("suggest", "-n", 6, "--labels", "rounds")
 
 
-@pytest.mark.usefixtures("few_clusterings")
 def test_one_command_repeated_fills_a_folder_and_label_marks_its_rows(run):
     typed = {}
     for number, way in enumerate([[], ["--random"], ["--doubtful"]], 1):

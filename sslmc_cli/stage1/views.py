@@ -7,8 +7,8 @@ from scipy.sparse import issparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
-from sslmc_cli.learn.chunks import Matrix, chunks, dense, sample
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.stage1.chunks import Matrix, chunks, dense, sample
 
 MAX_DIMENSIONS = 100
 LEADING_COMPONENTS = (MAX_DIMENSIONS, 30, 10)  # of embeddings, in each view
@@ -84,6 +84,11 @@ class Scaling:
                 chunk if self.pca is None else (chunk - self.pca.mean_) @ self.pca.components_.T
             )
         return Z
+
+    def overshoot(self, X: Matrix) -> Array:
+        """[row]: the distance by which its values were reined in."""
+        X = dense(X)
+        return np.linalg.norm(np.nan_to_num(X - self.columns.clean(X)) * self.factor, axis=1)
 
 
 class Directions(Scaling):

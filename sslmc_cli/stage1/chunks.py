@@ -15,7 +15,7 @@ CHUNK_CELLS = 500_000
 
 @dataclass
 class StepCount:
-    """Progress. A step is one clustering fitted, or one chunk of the table predicted."""
+    """Progress. A step is one view fitted, or one chunk of the table predicted."""
 
     report: Callable[[int, int], None] | None = None  # is told the steps done, and those left
     left: int = 0

@@ -1,0 +1,50 @@
+"""The default model of `label`: the rule `cluster_kernel`, on one labelled set."""
+
+import numpy as np
+
+from sslmc_cli.learn.accuracy import cross_validate
+from sslmc_cli.learn.naming import name_components, pool
+from sslmc_cli.learn.targets import Target
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.rules.cluster_kernel import Regression, teaching
+from sslmc_cli.stage1.chunks import Matrix, StepCount
+from sslmc_cli.stage1.kernels import CLUSTERINGS, Kernels
+
+
+class KernelModel:
+    def __init__(
+        self,
+        X: Matrix,
+        embeddings: bool,
+        target: Target,
+        rng: np.random.Generator,
+        steps: StepCount,
+    ) -> None:
+        self.kernels = kernels = Kernels(X, target.K, embeddings, rng, steps)
+        self.scaling, self.used = kernels.scaling, teaching(target.classes, rng)
+        features, labels = kernels.features(X[target.rows[self.used]])[0], target.classes[self.used]
+
+        def fitted(kept: Indices | slice) -> Regression:
+            return Regression(features[None, kept], kernels.widths, labels[None, kept], target.K)
+
+        self.regression = fitted(slice(None))
+        self.follows_clusters = self.regression.kernel_weights[0, :CLUSTERINGS].sum() > 1 / 3
+        self.check = cross_validate(
+            labels,
+            target.at_random[self.used],
+            lambda kept, held: fitted(kept).means(features[held])[0].T,
+            rng,
+        )
+        # What the clusters alone say, for the printed match and the verdict.
+        namings = [name_components(own, labels, rng) for own in kernels.memberships(features)]
+        weights, self.held_out = pool(namings)
+        self.leader = int(weights.argmax())
+        self.match = namings[self.leader].best
+
+    def predict(self, X: Matrix) -> tuple[Array, Indices]:
+        """[row, class] probabilities, and each row's component in the leading clustering."""
+        (features, nearness), kernels = self.kernels.features(X), self.kernels
+        belief = self.regression.probabilities(features, are_embeddings=kernels.are_embeddings)[0].T
+        # Far from the data nothing is known, but the likeliest class stays the first.
+        belief = 1 / kernels.K + nearness.clip(min=1e-6)[:, None] * (belief - 1 / kernels.K)
+        return belief, kernels.memberships(features)[self.leader].argmax(axis=1)

@@ -1,0 +1,104 @@
+"""The rule `cluster_kernel`: in `compare`, and as the default model of `label`."""
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
+from sklearn.datasets import load_breast_cancer, load_iris, make_blobs, make_circles
+
+import sslmc_cli
+from sslmc_cli.learn import PCSSLClassifier
+from sslmc_cli.learn.accuracy import NOT_RANDOM, look_random
+from sslmc_cli.rules.cluster_kernel import LOG_PRIOR, MODELS, Regression, teaching
+from sslmc_cli.stage1.chunks import StepCount
+from sslmc_cli.stage1.kernels import Kernels
+
+IRIS, SPECIES = load_iris(return_X_y=True)
+
+
+def features_of(X, K):
+    kernels = Kernels(X, K, False, np.random.default_rng(0), StepCount())
+    return kernels.features(X)[0], kernels.widths
+
+
+def random_rows(count, l, trials):
+    return np.array([np.random.default_rng(n).permutation(count)[:l] for n in range(trials)])
+
+
+def fit(X, truth, rows, K):
+    y = np.where(np.isin(np.arange(len(truth)), rows), truth, -1)
+    return PCSSLClassifier(range(K), random_state=0).fit(X, y)
+
+
+def test_trials_at_once_equal_a_gaussian_process_written_out():
+    features, widths = features_of(IRIS, 3)
+    grams = [own @ own.T for own in np.split(features.astype(float), widths.cumsum()[:-1], axis=1)]
+    terms = np.array([*grams, np.ones((150, 150))])
+    labelled = random_rows(150, 7, trials=3)
+    means = Regression(features[labelled], widths, SPECIES[labelled], 3).means(features)
+    for rows, ours in zip(labelled, means, strict=True):
+        targets, among = np.sqrt(3) * (np.eye(3)[SPECIES[rows]] - 1 / 3), np.ix_(rows, rows)
+        free = targets @ np.linalg.svd(np.ones((1, 3)))[2][1:].T  # their K − 1 free directions
+
+        def covariance(model, among=among):
+            return np.tensordot(model[:-1], terms, 1)[among] + model[-1] * np.eye(7)
+
+        likelihoods = [multivariate_normal(cov=covariance(m)).logpdf(free.T).sum() for m in MODELS]
+        model = softmax(np.array(likelihoods) / np.sqrt(2) + LOG_PRIOR) @ MODELS
+        shared = np.tensordot(model[:-1], terms, 1)[:, rows]
+        theirs = shared @ np.linalg.solve(covariance(model), targets)
+        np.testing.assert_allclose(ours.T, theirs, atol=1e-3)
+
+
+def test_it_names_clusters_by_elimination_and_follows_classes_that_are_none():
+    def errors(X, y, l):
+        config = {"experiment": "compare", "data": (X, y), "l": [l], "fits": 2, "nRep": 40}
+        table = sslmc_cli.run(config | {"methods": ["pcssl", "cluster_kernel"]}).table
+        return dict(zip(table["method"], table["error"], strict=True))
+
+    blobs = errors(*make_blobs(300, centers=[(0, 0), (0, 9), (9, 0)], random_state=0), l=3)
+    assert blobs["cluster_kernel"] < blobs["pcssl"] + 0.03
+    rings = errors(*make_circles(300, noise=0.05, factor=0.4, random_state=0), l=10)
+    assert rings["cluster_kernel"] < 0.05 < 0.35 < rings["pcssl"]
+
+
+@pytest.mark.parametrize(("sharpness", "is_true"), [(1, True), (4, False)])
+def test_the_stated_probability_is_the_accuracy(sharpness, is_true):
+    X, truth = load_breast_cancer(return_X_y=True)
+    features, widths = features_of(X, 2)
+    rows = random_rows(len(X), 10, trials=100)
+    belief = Regression(features[rows], widths, truth[rows], 2).probabilities(features)
+    belief = softmax(sharpness * np.log(belief), axis=1)  # the control is too sure
+    gaps = (belief.max(axis=1) - (belief.argmax(axis=1) == truth)).mean(axis=1)
+    assert (abs(gaps.mean()) < 0.03 + 2 * gaps.std() / np.sqrt(len(gaps))) == is_true
+
+
+def test_a_row_far_from_all_the_data_gets_one_in_K():
+    model = fit(IRIS, SPECIES, range(0, 150, 5), 3)
+    far = model.predict_proba([[100, 100, 100, 100], [5, 3, 40, 0.2], [-30, 3, 4, 1]])
+    np.testing.assert_allclose(far, 1 / 3, atol=0.02)
+    assert model.predict_proba(IRIS[:1]).max() > 0.9
+
+
+def test_past_the_limit_on_labels_a_rare_class_keeps_one(monkeypatch):
+    monkeypatch.setattr("sslmc_cli.rules.cluster_kernel.MOST_LABELS", 10)
+    labels = np.array([0] * 500 + [1, 2])
+    used = teaching(labels, np.random.default_rng(0))
+    assert (len(set(used)), set(labels[used])) == (10, {0, 1, 2})
+
+
+def test_labels_that_miss_a_class_give_no_accuracy():
+    model = fit(IRIS, SPECIES, np.random.default_rng(0).permutation(100)[:30], 3)
+    assert (model.verdict_, model.accuracy_interval_) == ("unverified", (0, 1))
+    assert NOT_RANDOM in model.verdict_reason_
+    assert fit(IRIS, SPECIES, random_rows(150, 30, trials=1)[0], 3).accuracy_interval_[0] > 0.7
+
+
+@pytest.mark.parametrize(("among", "is_random"), [(150, True), (100, False)])
+def test_few_random_samples_fail_the_test_of_randomness(among, is_random):
+    distances, rng = np.linalg.norm(IRIS[:, None] - IRIS, axis=2), np.random.default_rng(0)
+    failed = [
+        not look_random(rows, 150, lambda a, b: distances[np.ix_(a, b)], rng)
+        for rows in random_rows(among, 30, trials=300)
+    ]
+    assert (np.mean(failed) < 0.04 + 2 * np.sqrt(0.04 * 0.96 / 300)) == is_random
