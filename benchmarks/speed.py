@@ -4,7 +4,8 @@ The peer draws with vectorised NumPy, and solves every trial at every l with lap
 sslmc runs with its default settings, and for K = 6 to 8 also with `ties: random`. The methods take
 turns, in rounds, and each is given the CPU time of its best round.
 
-With no arguments it runs every case, and draws docs/performance.png. `speed.py 4 8` runs those K.
+With no arguments it runs every case, and draws docs/findings/performance.png.
+`speed.py 4 8` runs those K.
 """
 
 import sys
@@ -22,7 +23,7 @@ CASES += [(K, L_MAX, "random") for K in (6, 7, 8)]
 MOST_Z = 4.5  # over 600 comparisons of skewed errors
 RECHECK = 10  # times the trials, on fresh seeds, for a case that passes MOST_Z
 PEERS_BIAS = np.array([[0.0015], [0]])  # shuffling breaks Voting's ties unevenly
-FIGURE = Path(__file__).parent.parent / "docs/performance.png"
+FIGURE = Path(__file__).parent.parent / "docs/findings/performance.png"
 
 
 def peer(K, l_max, trials, seed):

@@ -2,16 +2,19 @@
 
 import re
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from support import ROOT, assert_close
 
 import sslmc_cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 
 
@@ -23,22 +26,27 @@ def follow(page, cli):
     """Do what the page's blocks say. Returns Python's variables, and the output that it quotes."""
     names, quoted = {}, []
     for language, block in BLOCK.findall(text_of(page)):
-        if file := re.match(r"# (\w+\.\w+)\n", block):
+        if file := re.match(r"[#%] (\w+\.\w+)\n", block):
             Path(file[1]).write_text(block, encoding="utf-8")
         elif language == "python":
             exec(block, own := {})  # each by itself
             names |= own
         elif language == "sh":
-            program, *arguments = shlex.split(block)
-            done = cli(*arguments)
-            assert (program, done.status) == ("sslmc", 0), done.err
+            command, _, redirected = block.strip().partition(" > ")
+            program, *arguments = shlex.split(command)
+            if program == "sslmc":
+                done = cli(*arguments)
+                assert done.status == 0, done.err
+                Path(redirected or "printed.txt").write_text(done.out, encoding="utf-8")
+            elif shutil.which(program):
+                subprocess.run([program, *arguments], stdin=subprocess.DEVNULL, check=True)
         else:
             quoted.append(pd.DataFrame(map(str.split, block.splitlines())))
     return names, quoted
 
 
 def test_the_tutorial_runs_and_its_claims_hold(cli):
-    names, (shown,) = follow("docs/tutorial.md", cli)
+    names, (shown,) = follow("docs/guides/tutorial.md", cli)
 
     last = pd.read_csv("figures/first.csv").query("l == 30")
     assert set(shown.iloc[0]) < set(last)
@@ -61,13 +69,25 @@ def test_the_tutorial_runs_and_its_claims_hold(cli):
     assert (digits["excess"] < 0.02).all()
     assert round(names["wine"].table["floor"][0], 3) == 0.073
 
-    main = pd.read_csv("figures/main.csv")
-    assert (main.query("l == 3 and method != 'pcssl'")["gap"] > 0).all()
-    assert (main.query("l == 30")["error"] < 0.1).all()
+
+def test_the_guide_leads_from_keel_files_to_a_table_and_a_diagram(cli):
+    Path("keel").mkdir()
+    for name, load in {"iris": load_iris, "wine_3": load_wine, "wdbc": load_breast_cancer}.items():
+        X, y = (own[::3] for own in load(return_X_y=True))
+        header = [f"@relation {name}", *(f"@attribute x{n} real [0, 9]" for n in range(X.shape[1]))]
+        header += [f"@attribute Class {{{', '.join(map(str, set(y.tolist())))}}}", "@outputs Class"]
+        rows = [", ".join(map(str, [*x, own])) for x, own in zip(X, y, strict=True)]
+        Path(f"keel/{name}.dat").write_text("\n".join([*header, "@data", *rows]))
+    follow("docs/guides/main-table.md", cli)
+    table = Path("table.tex").read_text(encoding="utf-8")
+    assert all(own in table for own in (r"my\_svm", r"wine\_3", r"\textbf", "mean rank"))
+    assert "label_spreading" in Path("printed.txt").read_text(encoding="utf-8")
+    assert Path("figures/main.pdf").exists()
+    assert Path("paper.pdf").exists() == bool(shutil.which("pdflatex"))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("page", ["rules", "mixtures", "compare"])
+@pytest.mark.parametrize("page", ["guides/own-methods", "guides/mixtures"])
 def test_each_python_block_runs_alone(page):
     blocks = [code for kind, code in BLOCK.findall(text_of(f"docs/{page}.md")) if kind == "python"]
     assert blocks
@@ -90,9 +110,11 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
-def test_the_readme_lists_every_page_and_the_python_page_every_name():
-    assert all(f"(docs/{page.name})" in text_of("README.md") for page in PAGES[1:])
-    assert all(f"`sslmc_cli.{name}" in text_of("docs/python.md") for name in sslmc_cli.__all__)
+def test_the_index_lists_every_page_and_the_python_page_every_name():
+    index = text_of("docs/README.md")
+    assert all(f"{page.name})" in index for page in PAGES if page.name != "README.md")
+    names = set(re.findall(r"`sslmc_cli\.(\w+)", text_of("docs/reference/python.md")))
+    assert names == {*sslmc_cli.__all__, "learn"}
 
 
 def test_the_citation_names_this_version():

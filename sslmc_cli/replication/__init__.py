@@ -1,4 +1,4 @@
-"""The papers' numbers and claims, recomputed. docs/replication.md discusses each."""
+"""The papers' numbers and claims, recomputed. docs/findings/replication.md discusses each."""
 
 from sslmc_cli.replication import (
     castelli_cover,

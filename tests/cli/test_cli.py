@@ -221,7 +221,9 @@ def test_verify_passes_and_tells_confirmed_from_corrected(cli):
     result = cli("verify")
     assert result.status == 0
     assert "corrected  e_B for K = 3, δ = 0.25  0.6004     0.600349" in result.out
-    assert result.out.splitlines()[-1] in (ROOT / "docs/replication.md").read_text(encoding="utf-8")
+    assert result.out.splitlines()[-1] in (ROOT / "docs/findings/replication.md").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_verify_fails_on_an_unexplained_mismatch(cli, monkeypatch):

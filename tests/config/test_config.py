@@ -278,7 +278,7 @@ def test_the_shipped_schema_is_current_and_strict():
 
 
 def test_every_key_is_documented():
-    reference = (ROOT / "docs/configs.md").read_text(encoding="utf-8")
+    reference = (ROOT / "docs/reference/configs.md").read_text(encoding="utf-8")
     models = [model for kind in EXPERIMENTS.values() for model in (kind.case, kind.figure_settings)]
     assert not {
         key for model in models for key in model.model_fields if f"`{key}`" not in reference

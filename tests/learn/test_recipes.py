@@ -1,4 +1,4 @@
-"""The recipes of docs/labelling.md, run as they are printed."""
+"""The recipes of docs/guides/labelling.md, run as they are printed."""
 
 import re
 
@@ -15,7 +15,7 @@ SIX_LABELS = SPECIES.where(SPECIES.index.isin([0, 1, 60, 61, 120, 122]), None)
 
 
 def run(heading):
-    docs = (ROOT / "docs/labelling.md").read_text(encoding="utf-8")
+    docs = (ROOT / "docs/guides/labelling.md").read_text(encoding="utf-8")
     names = {"PCSSLClassifier": PCSSLClassifier, "X": IRIS.data, "y": SIX_LABELS}
     exec(re.search(rf"(?s)### {heading}\n.*?```python\n(.*?)```", docs)[1], names)
     return names

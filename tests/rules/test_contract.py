@@ -93,7 +93,7 @@ def test_a_new_part_is_refused_by_importance_sampling_until_it_is_supported():
 
 
 def test_the_manuals_table_of_what_goes_together_is_true():
-    text = (ROOT / "docs/configs.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/reference/configs.md").read_text(encoding="utf-8")
     section = text.partition("## Which settings go together")[2].partition("\n## ")[0]
     lines = [line.replace("`", "") for line in section.splitlines() if line.startswith("| ")]
     (_, *columns), *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in lines)
