@@ -28,31 +28,25 @@ def is_frozen(estimator: Any) -> bool:
 
 def parts(estimator: Any) -> list[Any]:
     """Itself and all its parameters, however deep. A frozen one stays whole."""
-    return [estimator, *([] if is_frozen(estimator) else _parameters(estimator).values())]
+    return [estimator, *_parameters(estimator).values()]
 
 
 def _parameters(estimator: Any) -> dict[str, Any]:
-    parameters = estimator.get_params()
+    parameters = {} if is_frozen(estimator) else estimator.get_params()
     frozen = tuple(f"{key}__" for key, own in parameters.items() if is_frozen(own))
-    return (
-        {}
-        if is_frozen(estimator)
-        else {k: v for k, v in parameters.items() if not k.startswith(frozen)}
-    )
+    return {key: own for key, own in parameters.items() if not key.startswith(frozen)}
 
 
 def _named(estimator: Any, name: str) -> dict[str, Any]:
     """The parameters of that name, its own and those of the estimators inside it."""
-    return {
-        key: own for key, own in _parameters(estimator).items() if key.rpartition("__")[2] == name
-    }
+    parameters = _parameters(estimator).items()
+    return {key: own for key, own in parameters if key.rpartition("__")[2] == name}
 
 
 def _described(value: Any) -> Any:
     """For a manifest, which holds no address in memory."""
-    if isinstance(value, bool | int | str | None) or (
-        isinstance(value, float) and np.isfinite(value)
-    ):
+    is_finite = isinstance(value, float) and np.isfinite(value)
+    if is_finite or isinstance(value, bool | int | str | None):
         return value
     text = type(value).__name__ if hasattr(value, "get_params") else " ".join(repr(value).split())
     return re.sub(" at 0x[0-9a-f]+", "", text)[:500]
@@ -120,11 +114,8 @@ def can_be_sized(estimator: Any) -> bool:
 def _shuffling_splitters(estimator: Any) -> list[Any]:
     """Such as KFold(shuffle=True), whose seed get_params does not show."""
     splitters = (own for own in parts(estimator) if hasattr(own, "get_n_splits"))
-    return [
-        own
-        for own in splitters
-        if getattr(own, "shuffle", True) and getattr(own, "random_state", 0) is None
-    ]
+    shuffling = (own for own in splitters if getattr(own, "shuffle", True))
+    return [own for own in shuffling if getattr(own, "random_state", 0) is None]
 
 
 def fresh_copy(
@@ -218,21 +209,16 @@ class UserEstimator:
 
     def class_keys(self, K: int) -> list[str]:
         """The parameters that await the classes, or that name all K in the user's own words."""
-        return [
-            key
-            for key, own in self._found["classes"].items()
-            if own is None or np.shape(own) == (K,)
-        ]
+        found = self._found["classes"].items()
+        return [key for key, own in found if own is None or np.shape(own) == (K,)]
 
     def seeded(self, seed: int) -> Any:
         """A clone, with a seed of its own for each part that draws."""
         from sklearn.base import clone
 
         # It is a clone already, and copying that is far faster. But a frozen step may be large.
-        copy, keys = (
-            (clone if self.has_frozen_part else deepcopy)(self.estimator),
-            self._found["random_state"],
-        )
+        copy = (clone if self.has_frozen_part else deepcopy)(self.estimator)
+        keys = self._found["random_state"]
         seeds = [seed]
         if (count := len(keys) + self._splitters) > 1:
             seeds = np.random.default_rng(seed).integers(2**31, size=count).tolist()

@@ -105,20 +105,15 @@ def _with_table(name: str, config: ExperimentConfig, rows: TaskResult) -> Config
         table = join(with_settings(config.cases, rows.value))
         parts = [own["splits"] for own in rows.value if "splits" in own]
         result = Result(config, table, join(with_settings(config.cases, parts)) if parts else None)
-        notes = [
-            *notes_after(config.cases, rows.value),
-            *(result._summary.notes() if result._summary else ()),
-        ]
-        failures = [
-            text
-            for case, own in zip(config.cases, rows.value, strict=True)
-            for text in case.failures(own)
-        ]
+        notes = list(notes_after(config.cases, rows.value))
+        if result._summary:
+            notes += result._summary.notes()
+        by_case = zip(config.cases, rows.value, strict=True)
+        failures = [text for case, own in by_case for text in case.failures(own)]
         # The first has its traceback.
         failures[1:] = (text.partition(": the classifier ")[0] for text in failures[1:])
-        return ConfigOutcome(
-            name, result, notes, error=RuleError("\n".join(failures)) if failures else None
-        )
+        failure = RuleError("\n".join(failures)) if failures else None
+        return ConfigOutcome(name, result, notes, error=failure)
     except Exception as error:
         stop_if_interrupted()
         return ConfigOutcome(name, error=error)

@@ -141,9 +141,8 @@ class AmongCandidates(Chooser):
 class CandidatesState(ChooserState, ABC):
     def __init__(self, block: BlockContext, rng: np.random.Generator, candidates: int) -> None:
         super().__init__(block, rng)
-        self.candidates = (
-            min(candidates, len(block.stage1.split.pool.x)) if block.stage1.split else candidates
-        )
+        split = block.stage1.split
+        self.candidates = min(candidates, len(split.pool.x)) if split else candidates
 
     @abstractmethod
     def groups(self, trials: Indices) -> list[Indices]:

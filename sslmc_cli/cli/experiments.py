@@ -212,9 +212,8 @@ def summary(
     if form == "csv":
         text = to_csv(found.by_table() if is_by_table else found.over_tables()).removesuffix("\n")
     else:
-        text = "\n".join(
-            MARKUPS[form](found.blocks_by_table() if is_by_table else found.blocks_over_tables())
-        )
+        blocks = found.blocks_by_table() if is_by_table else found.blocks_over_tables()
+        text = "\n".join(MARKUPS[form](blocks))
     say(text)
     complain(found.caption(is_by_table=is_by_table))
     notes = list(found.notes())

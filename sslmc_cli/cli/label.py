@@ -1,6 +1,7 @@
 """sslmc label and suggest."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -62,7 +63,6 @@ def _names(typed: Names) -> list[str]:
 
 
 def _read_options(
-    *,
     target: str | None,
     classes: Names,
     labels: list[Path] | None,
@@ -73,13 +73,8 @@ def _read_options(
     encoding: str,
     decimal: str | None,
     missing: Names,
-    adds_target: bool = False,
 ) -> "ReadOptions":
-    ways = {
-        "--clusters": clusters is not None,
-        "--embeddings": embeddings,
-        "--features": _names(only),
-    }
+    ways = {"--clusters": clusters is not None, "--embeddings": embeddings, "--features": only}
     if len(given := [option for option, value in ways.items() if value]) > 1:
         raise InputError(f"{given[0]} takes the place of {given[1]}; give only one of them")
     if labels and target is None:
@@ -97,7 +92,7 @@ def _read_options(
         missing=_names(missing),
         embeddings=embeddings,
         labels=labels or (),
-        target_may_be_new=bool(labels) or adds_target,
+        target_may_be_new=bool(labels),
     )
 
 
@@ -134,16 +129,7 @@ def label(
         option = "--plot" if plot else "--rule"
         raise InputError(f"{option} needs features, and --clusters uses none")
     read_options = _read_options(
-        target=target,
-        classes=classes,
-        labels=labels,
-        clusters=clusters,
-        embeddings=embeddings,
-        only=only,
-        ignore=ignore,
-        encoding=encoding,
-        decimal=decimal,
-        missing=missing,
+        target, classes, labels, clusters, embeddings, only, ignore, encoding, decimal, missing
     )
     from sslmc_cli.learn.label_table import label_table
 
@@ -180,7 +166,7 @@ def suggest(
         bool, typer.Option("--random", help="Draw random rows, which a check of accuracy needs.")
     ] = False,
     doubtful: Annotated[
-        bool, typer.Option("--doubtful", help="Ask for rows that the labels so far leave in doubt.")
+        bool, typer.Option("--doubtful", help="Ask for rows in doubt. It does not raise accuracy.")
     ] = False,
     show: Annotated[
         Names, typer.Option(metavar="COLUMNS", help="Show these, and write them first.")
@@ -202,18 +188,10 @@ def suggest(
     if doubtful and clusters is not None:
         raise InputError("with --clusters, suggest asks where it is least sure; drop --doubtful")
     read_options = _read_options(
-        target=target,
-        classes=classes,
-        labels=labels,
-        clusters=clusters,
-        embeddings=embeddings,
-        only=only,
-        ignore=ignore,
-        encoding=encoding,
-        decimal=decimal,
-        missing=missing,
-        adds_target=bool(out),
+        target, classes, labels, clusters, embeddings, only, ignore, encoding, decimal, missing
     )
+    if out:
+        read_options = replace(read_options, target_may_be_new=True)
     from sslmc_cli.learn.suggest_table import suggest_table
 
     printout = suggest_table(

@@ -14,17 +14,8 @@ from sslmc_cli.pipeline import load, read_config
 from sslmc_cli.results.result import ExperimentConfig
 
 # Of a config of error, these say how its curves are measured and drawn.
-CURVE_KEYS = (
-    "l",
-    "l_max",
-    "nRep",
-    "estimator",
-    "target_stderr",
-    "mismatch",
-    "plot",
-    "x",
-    "regions",
-)
+MEASURING_KEYS = ("l", "l_max", "nRep", "estimator", "target_stderr", "mismatch")
+CURVE_KEYS = (*MEASURING_KEYS, "plot", "x", "regions")
 
 
 def _by_spelling(typed: Mapping[str, Any]) -> dict[str, Any]:

@@ -50,9 +50,9 @@ def functions_in(files: Iterable[Path]) -> dict[str, Any]:
         for name, value in vars(module).items():
             home = getattr(value, "__module__", None) or ""
             # As by `from numpy.random import random`, which is not meant as a chooser.
-            is_borrowed = (
-                callable(value) and name in BUILT_IN_NAMES and not is_local(sys.modules.get(home))
-            )
-            if (callable(value) or is_classifier_like(value)) and not is_borrowed:
+            is_borrowed = callable(value) and not is_local(sys.modules.get(home))
+            if is_borrowed and name in BUILT_IN_NAMES:
+                continue
+            if callable(value) or is_classifier_like(value):
                 functions[name] = value
     return functions

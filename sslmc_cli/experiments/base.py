@@ -20,20 +20,8 @@ class Note:
 
 class Case(CaseSettings):
     lists: ClassVar = frozenset(
-        {
-            "l",
-            "l_per_K",
-            "methods",
-            "priors",
-            "components",
-            "learnt",
-            "learnt_priors",
-            "features",
-            "memberships",
-            "missing",
-            "ignore",
-            "classes",
-        }
+        {"l", "l_per_K", "methods", "priors", "components", "learnt", "learnt_priors"}
+        | {"features", "memberships", "missing", "ignore", "classes"}  # of a table
     )
     texts: ClassVar = frozenset({"data", "target", "encoding", "decimal", "groups"})
     rivals: ClassVar = {

@@ -60,12 +60,8 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
         if len(set(self.spec.priors)) == 1:
             logs["log10_upper"] = bounds.log_upper_bound(model.region_mass(model), l)
             if separation:
-                logs["log10_lower"] = bounds.log_lower_bound(
-                    self.K, separation, least, l, page=False
-                )
-                logs["log10_lower_printed"] = bounds.log_lower_bound(
-                    self.K, separation, least, l, page=True
-                )
+                for key, page in {"log10_lower": False, "log10_lower_printed": True}.items():
+                    logs[key] = bounds.log_lower_bound(self.K, separation, least, l, page=page)
                 logs["log10_lemma2"] = bounds.log_least_probability(self.K, separation, l)
         curves = [rows["method"] == rule.name for rule in self.methods]
         slopes = {

@@ -24,6 +24,7 @@ from sslmc_cli.models.spec import MixtureSpec
 from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import CLASSIFIERS, RULES
 from sslmc_cli.rules.base import Rule
+from sslmc_cli.rules.cluster_kernel import MOST_LABELS
 from sslmc_cli.rules.own_classifier import FAILURE, WARNING, OwnClassifier
 from sslmc_cli.simulation.moments import Estimates, Moments, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import Plain
@@ -41,9 +42,9 @@ MOST_WARNINGS = 3  # of one estimator
 
 
 def _pool(value: Any) -> int | str:
-    return (
-        "all" if spelling(str(value)) == "all" else in_range(value, count(value), 1, MAX_CANDIDATES)
-    )
+    if spelling(str(value)) == "all":
+        return "all"
+    return in_range(value, count(value), 1, MAX_CANDIDATES)
 
 
 def _test(value: Any) -> float | str:
@@ -114,9 +115,7 @@ class CompareCase(WithScenario):
 
     @property
     def _learner(self) -> HeldOut:
-        inner = self._table_learner and replace(
-            self._table_learner, fits=0
-        )  # more splits top it up
+        inner = self._table_learner and replace(self._table_learner, fits=0)  # so fits can top up
         return HeldOut(inner, self.test, self.u, str(self.scale), self.metric, fits=self.fits)
 
     @property
@@ -129,9 +128,8 @@ class CompareCase(WithScenario):
 
     def _split_rngs(self, count: int) -> Iterator[np.random.Generator]:
         """Those that the first splits of a run get."""
-        return (
-            stream(block_stream(self.seed, self._truth.stream_key, n), "fit") for n in range(count)
-        )
+        key = self._truth.stream_key
+        return (stream(block_stream(self.seed, key, n), "fit") for n in range(count))
 
     def split_rows(self) -> list[tuple[Indices, Indices]]:
         assert self._table
@@ -161,26 +159,23 @@ class CompareCase(WithScenario):
                 f"{self.sampling} takes {ceil(l / self.K):,} labels of a class, "
                 f"and {pool} has only {pooled.min():,} rows of its smallest",
             )
+        if l > MOST_LABELS and CLASSIFIERS["cluster_kernel"] in self.methods:
+            raise SettingError(key, f"cluster_kernel takes at most {MOST_LABELS:,} labels")
         if self.ls[0] == 0 and not self._learner.has_additive_error:
             raise SettingError(key, f"{self.metric} needs one label or more")
 
     def watched(self) -> dict[Name, TrialBounds]:
         """A user's metric has no known bounds, so only its standard error counts."""
         watched = {name: own for name, own in super().watched().items() if name[0] == "error"}
-        return (
-            dict.fromkeys(watched, TrialBounds(inf, 0, least=-inf))
-            if self.metric.is_users
-            else watched
-        )
+        unbounded = TrialBounds(inf, 0, least=-inf)
+        return dict.fromkeys(watched, unbounded) if self.metric.is_users else watched
 
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
         assert self.reference
         scores = {rule: np.array(estimates["error", rule.name].values) for rule in self.methods}
         for own in scores.values():
-            own[np.isnan(own).any(axis=1)] = (
-                np.nan
-            )  # a mean of the splits that worked would flatter
+            own[np.isnan(own).any(axis=1)] = np.nan  # a mean of the splits that worked flatters
         learning = {"overlap": np.nan} | learner_columns(self.scenario, estimates)
         parts, splits, count = [], [], len(self.ls)
         for rule, own in scores.items():
@@ -191,27 +186,18 @@ class CompareCase(WithScenario):
             curve = {"method": np.full(count, rule.name, object), "l": np.array(self.ls)}
             parts.append(
                 curve
-                | {"nRep": self.monte_carlo.trials_behind(estimates)}
-                | {
-                    "error": error.mean,
-                    "stderr": error.stderr,
-                    "error_low": low,
-                    "error_high": high,
-                }
+                | {"nRep": self.monte_carlo.trials_behind(estimates), "error": error.mean}
+                | {"stderr": error.stderr, "error_low": low, "error_high": high}
                 | paired_gap(own, scores[self.reference], np.nan_to_num(learning["overlap"]))
                 | {"floor": np.full(count, learning["floor"] if rule.uses_clusters else np.nan)}
                 | {key: learning[key] for key in ("pool_rows", "overlap")}
             )
             by_split = {key: values.repeat(error.trials) for key, values in curve.items()}
-            splits.append(
-                by_split | {"split": np.tile(np.arange(error.trials), count), "error": own.ravel()}
-            )
+            by_split |= {"split": np.tile(np.arange(error.trials), count), "error": own.ravel()}
+            splits.append(by_split)
         settings = {"data": self.data, "K": self.K, "metric": self.metric}
-        return (
-            settings
-            | stacked(parts)
-            | {"for_notes": estimates, "splits": settings | stacked(splits)}
-        )
+        beside = {"for_notes": estimates, "splits": settings | stacked(splits)}
+        return settings | stacked(parts) | beside
 
     def failures(self, rows: Rows) -> list[str]:
         """For each estimator that raised: where, and its first message."""
@@ -220,17 +206,13 @@ class CompareCase(WithScenario):
             if failed := rows["for_notes"].messages_of(rule.name, FAILURE):
                 ls = listed(sorted(map(int, failed)))
                 table = self.data or "the mixture"
-                found.append(
-                    f"{rule} has no result on {table} at l = {ls}: {next(iter(failed.values()))}"
-                )
+                first = next(iter(failed.values()))
+                found.append(f"{rule} has no result on {table} at l = {ls}: {first}")
         return found
 
     def idle_settings(self) -> dict[str, str]:
-        idle = {
-            key: why
-            for key, why in super().idle_settings().items()
-            if key not in ("fits", "clusters")
-        }
+        idle = super().idle_settings()
+        idle = {key: why for key, why in idle.items() if key not in ("fits", "clusters")}
         if not self._table_learner:
             keys = ("learner", "memberships", "clusters", "clusters_per_K")
             idle |= dict.fromkeys(keys, "where no method or chooser goes by clusters")
@@ -244,20 +226,16 @@ class CompareCase(WithScenario):
         notes = super().notes_before()
         if untested := np.sum(self._sizes()[:, 1, 1:].max(axis=0) == 0):
             notes.append(f"{self.data or 'the mixture'}: classes without a test row: {untested}")
-        if with_pool := [
-            own for own in self.methods if isinstance(own, OwnClassifier) and own.unlabelled
-        ]:
-            notes.append(
-                f"of your estimators, these get the unlabelled pool too: {listed(with_pool)}"
-            )
+        estimators = (own for own in self.methods if isinstance(own, OwnClassifier))
+        if with_pool := listed([own for own in estimators if own.unlabelled]):
+            notes.append(f"of your estimators, these get the unlabelled pool too: {with_pool}")
         return notes
 
     def notes_after(self, rows: Rows) -> list[Note]:
         estimates, notes = rows["for_notes"], self.precision_notes(rows)
         if self._table_learner:
-            learning = {"K": self.K, "bayes_error": np.nan} | learner_columns(
-                self.scenario, estimates
-            )
+            learning = learner_columns(self.scenario, estimates)
+            learning |= {"K": self.K, "bayes_error": np.nan}
             if not self._learner.has_additive_error:
                 del learning["floor"]
             notes += model_notes(self.scenario, learning, is_balanced=self.metric.is_balanced)
@@ -266,9 +244,8 @@ class CompareCase(WithScenario):
                 text = f"{rule} did not converge in {share:.2%} of its fits, which count"
                 notes.append(Note("unconverged classifier", text))
             for place, text in [*estimates.messages_of(rule.name, WARNING).items()][:MOST_WARNINGS]:
-                notes.append(
-                    Note(f"{rule} {place}", f"{rule} warns: {text.strip()[:300]}", is_general=True)
-                )
+                warning = f"{rule} warns: {text.strip()[:300]}"
+                notes.append(Note(f"{rule} {place}", warning, is_general=True))
         return notes + tie_notes(self.scenario, self.methods, rows["nRep"])
 
 

@@ -129,11 +129,8 @@ def _naming_notes(scenario: Scenario) -> Iterator[str]:
 
 def scenario_notes(scenario: Scenario) -> Iterator[str]:
     is_fixed = isinstance(scenario.learner, GivenClusters | WrongModel)
-    if (
-        is_fixed
-        and scenario.M == scenario.K
-        and (scenario.is_real or scenario.measurements.mismatch)
-    ):
+    names_matter = scenario.is_real or scenario.measurements.mismatch
+    if is_fixed and scenario.M == scenario.K and names_matter:
         yield from _naming_notes(scenario)
     if isinstance(scenario.chooser, Informative) and not scenario.believes_the_truth:
         yield (

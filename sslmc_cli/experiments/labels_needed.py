@@ -63,9 +63,8 @@ class LabelsNeededCase(ErrorCase):
 
     def idle_settings(self) -> dict[str, str]:
         why = "on the search for the labels needed"
-        return super().idle_settings() | dict.fromkeys(
-            ("l", "l_max", "target_stderr", "mismatch"), why
-        )
+        keys = ("l", "l_max", "target_stderr", "mismatch")
+        return super().idle_settings() | dict.fromkeys(keys, why)
 
     def job(self) -> Job:
         scenario = self.model_copy(update={"mismatch": False}).scenario
@@ -105,9 +104,8 @@ class LabelsNeededCase(ErrorCase):
         )
 
     def notes_after(self, rows: Rows) -> list[Note]:
-        notes = model_notes(self.scenario, rows) + sample_notes(
-            self.scenario, np.nan_to_num(rows["labels_low"]).max()
-        )
+        notes = model_notes(self.scenario, rows)
+        notes += sample_notes(self.scenario, np.nan_to_num(rows["labels_low"]).max())
         for rule, trials in zip(self.methods, rows["trials"], strict=True):
             notes += tie_notes(self.scenario, [rule], trials)
         if np.isnan(rows["labels_high"][rows["basis"] == "simulated"]).any():

@@ -14,9 +14,7 @@ from sslmc_cli.experiments.base import Note
 from sslmc_cli.experiments.curve_rows import scenario_notes
 from sslmc_cli.experiments.data import WithData
 from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS, SAMPLING
-from sslmc_cli.experiments.settings import (
-    WithTrials,
-)
+from sslmc_cli.experiments.settings import WithTrials
 from sslmc_cli.models.real_table import TableData
 from sslmc_cli.models.spec import MixtureSpec
 from sslmc_cli.result_table import Rows
@@ -89,12 +87,12 @@ class WithScenario(WithTrials, WithData):
     @property
     def scenario(self) -> Scenario:
         chooser, pool = self.sampling, EVERY_ROW if self.pool == "all" else int(self.pool)
+        if isinstance(chooser, AmongCandidates):
+            chooser = replace(chooser, candidates=pool)
         scenario = Scenario(
             learner=self._learner,
             truth=self._truth,
-            chooser=replace(chooser, candidates=pool)
-            if isinstance(chooser, AmongCandidates)
-            else chooser,
+            chooser=chooser,
             annotator=Annotator(self.label_noise),
             rules=self.rules,
             solver=SOLVERS[self.ties or "average"],
@@ -141,9 +139,8 @@ class WithScenario(WithTrials, WithData):
         return idle
 
     def notes_before(self) -> list[str]:
-        notes = super().notes_before() + self.table_notes(
-            needs_features=self.scenario.needs_features
-        )
+        notes = super().notes_before()
+        notes += self.table_notes(needs_features=self.scenario.needs_features)
         notes += scenario_notes(self.scenario)
         if self.target_stderr and (least := self.scenario.integration_stderr) > self.target_stderr:
             notes.append(f"target_stderr cannot be met: integrating the regions leaves {least:.2g}")

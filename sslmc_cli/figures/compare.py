@@ -64,31 +64,22 @@ def _title(contest: Contest, *more: str) -> str:
         len(contest.tables),
         panels.caption_of(contest.tables[0], contest.conditions),
     )
-    return ", ".join(
-        filter(None, [conditions, *more, "1 table" if count == 1 else f"{count} tables"])
-    )
+    tables = "1 table" if count == 1 else f"{count} tables"
+    return ", ".join(filter(None, [conditions, *more, tables]))
 
 
 def _budget_title(budget: object, curves: Curves) -> str:
-    return (
-        f"$l$ = {budget}"
-        if budget_of(curves) == "l"
-        else f"$l$ = {'' if budget == 1 else budget}$K$"
-    )
+    if budget_of(curves) == "l":
+        return f"$l$ = {budget}"
+    return f"$l$ = {'' if budget == 1 else budget}$K$"
 
 
 def _rank_notes(
     found: list[Contest], panels_shown: int, wanted: int, settings: CompareFigureSettings
 ) -> Iterator[str]:
-    unranked = (
-        name
-        for own in found
-        for name, rank in zip(own.contenders, own.ranks, strict=True)
-        if np.isnan(rank)
-    )
-    yield from (
-        f"{name} is not on every table, so it has no mean rank" for name in dict.fromkeys(unranked)
-    )
+    ranks = (pair for own in found for pair in zip(own.contenders, own.ranks, strict=True))
+    for name in dict.fromkeys(name for name, rank in ranks if np.isnan(rank)):
+        yield f"{name} is not on every table, so it has no mean rank"
     if wanted > panels_shown:
         yield f"the figure shows the first {panels_shown} of {wanted} panels"
     if settings.bands == "interval":
@@ -130,9 +121,8 @@ def _draw_critical_differences(curves: Curves, settings: CompareFigureSettings) 
         axis = figure.add_panel(len(shown), 1, place)
         axis.set_title(_title(contest, _budget_title(contest.budget, curves)))
         labels = (lines[name]["label"] for name in contest.contenders)
-        ranks = {
-            label: rank for label, rank in zip(labels, contest.ranks, strict=True) if rank == rank
-        }
+        pairs = zip(labels, contest.ranks, strict=True)
+        ranks = {label: rank for label, rank in pairs if not np.isnan(rank)}
         critical_difference.draw_diagram(axis, ranks, len(contest.tables))
     figure.notes += _rank_notes(found, len(shown), len(found), settings)
     return figure
@@ -151,9 +141,8 @@ def _draw_over_labels(
     curves: Curves, settings: CompareFigureSettings, column: str, bands: str
 ) -> StyledFigure:
     tables = on_each_table(curves)
-    figure, axes = panels.lay_out(
-        [table for table, _ in tables], settings, WITHIN_A_TABLE, always=["data"]
-    )
+    first_cases = [table for table, _ in tables]
+    figure, axes = panels.lay_out(first_cases, settings, WITHIN_A_TABLE, always=["data"])
     lines = _lines(curves, [own for _, contenders in tables for own in contenders], settings)
     for axis, (_, contenders) in zip(axes, tables, strict=False):
         for own in contenders:
@@ -166,11 +155,8 @@ def _draw_over_setting(
     curves: Curves, settings: CompareFigureSettings, column: str, bands: str
 ) -> StyledFigure:
     """A panel for each table and budget."""
-    key, cases, tables = (
-        settings.x,
-        [case for case, _ in curves],
-        on_each_table(curves, [settings.x]),
-    )
+    key, cases = settings.x, [case for case, _ in curves]
+    tables = on_each_table(curves, [key])
     telling = {"data", *differing(cases)} - {key, *WITHIN_A_TABLE}
     points: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     for table, contenders in tables:
@@ -188,9 +174,8 @@ def _draw_over_setting(
             band(axis, *np.transpose(sorted(curve)), **lines[name])
     if len(points) > len(axes):
         figure.notes.append(f"the figure shows the first {len(axes)} of {len(points)} panels")
-    panels.label(
-        axes, settings, LABELS[key], _ylabel(curves, settings), xscale=scale_of(key, cases)
-    )
+    ylabel = _ylabel(curves, settings)
+    panels.label(axes, settings, LABELS[key], ylabel, xscale=scale_of(key, cases))
     return figure
 
 
@@ -201,9 +186,8 @@ def draw(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
         return _draw_critical_differences(curves, settings)
     column, bands = ("gap", "interval") if settings.plot == "difference" else ("error", "stderr")
     bands = settings.bands or bands
-    figure = (_draw_over_labels if settings.x == "l" else _draw_over_setting)(
-        curves, settings, column, bands
-    )
+    draw_curves = _draw_over_labels if settings.x == "l" else _draw_over_setting
+    figure = draw_curves(curves, settings, column, bands)
     explain_bands(figure.axes[-1], bands)
     for axis in figure.axes if column == "error" else ():
         if axis.dataLim.y0 >= 0 or not any(case.metric.is_users for case, _ in curves):

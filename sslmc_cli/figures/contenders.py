@@ -57,9 +57,8 @@ def _with_interval(case: Case, rows: Table) -> Table:
     if "gap_low" in rows:
         return rows
     splits, overlap = rows["nRep"] / ceil(case.nRep / case.fits), case.test / (1 - case.test)
-    low, high = corrected_interval(
-        rows["gap"], rows["gap_stderr"], splits, overlap if case.data else 0
-    )
+    overlap = overlap if case.data else 0
+    low, high = corrected_interval(rows["gap"], rows["gap_stderr"], splits, overlap)
     return rows | {"gap_low": low, "gap_high": high}
 
 
@@ -114,9 +113,8 @@ class Contest:
     @cached_property
     def errors(self) -> Array:
         """[method, table]; NaN where it did not run."""
-        cells = (
-            (self.cells.get((name, n)) for n in range(len(self.tables))) for name in self.contenders
-        )
+        tables = range(len(self.tables))
+        cells = ((self.cells.get((name, n)) for n in tables) for name in self.contenders)
         return np.array([[own["error"] if own else np.nan for own in row] for row in cells])
 
     @cached_property
@@ -149,9 +147,8 @@ class Contest:
         for names in (short, typed) if is_short else (typed,):
             if len(set(names)) == len(names):
                 return names
-        return [
-            f"{name}, {caption(case, keys)}" for name, case in zip(typed, self.tables, strict=True)
-        ]
+        pairs = zip(typed, self.tables, strict=True)
+        return [f"{name}, {caption(case, keys)}" for name, case in pairs]
 
 
 def _cells(
@@ -163,11 +160,8 @@ def _cells(
         yield from ((int(row["l"]) // unit, row) for row in rows)
         return
     scores = np.mean([row["scores"] for row in rows], axis=0)
-    yield (
-        "all",
-        rows[0]
-        | {"scores": scores, "error": scores.mean() if len(rows) == len(budgets) else np.nan},
-    )
+    error = scores.mean() if len(rows) == len(budgets) else np.nan
+    yield "all", rows[0] | {"scores": scores, "error": error}
 
 
 def contests(curves: Curves, *, is_area: bool = False) -> list[Contest]:
@@ -175,11 +169,8 @@ def contests(curves: Curves, *, is_area: bool = False) -> list[Contest]:
     by_table = group(curves, (*WITHIN_A_TABLE, *CONDITIONS))
     varied = {key for table in by_table for key in differing([case for case, _ in table])}
     varied |= {"metric"} & {*differing([case for case, _ in curves])}
-    keys, found, is_per_K = (
-        [key for key in CONDITIONS if key in varied],
-        [],
-        budget_of(curves) == "l_per_K",
-    )
+    keys, found = [key for key in CONDITIONS if key in varied], []
+    is_per_K = budget_of(curves) == "l_per_K"
     for own in group(curves, set(vars(curves[0][0])) - set(keys)):
         conditions, by_budget = {key: vars(own[0][0])[key] for key in keys}, dict[Any, Contest]()
         for table, contenders in on_each_table(own):

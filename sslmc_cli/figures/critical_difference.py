@@ -33,14 +33,8 @@ def draw_diagram(axis: Axes, ranks: dict[str, float], tables: int) -> None:
     groups, overhang = _groups(ordered, difference), 0.008 * count
     for row, (low, high) in enumerate(groups, 1):
         ends = [low - overhang, high + overhang]
-        axis.plot(
-            ends,
-            [BAR_ROWS * row] * 2,
-            color=ink,
-            linewidth=2.5,
-            solid_capstyle="butt",
-            clip_on=False,
-        )
+        heights = [BAR_ROWS * row] * 2
+        axis.plot(ends, heights, color=ink, linewidth=2.5, solid_capstyle="butt", clip_on=False)
     top = BAR_ROWS * len(groups) + 0.8
     for place, (label, rank) in enumerate(zip(labels, ordered, strict=True)):
         is_left = place < half

@@ -27,11 +27,8 @@ FEWEST_LABELS = 20  # fewer cannot lift the interval that high, even if all are 
 RANDOM_SETS, MOST_TESTED, MEASURED_ROWS, DRAWN_ROWS = 200, 200, 1000, 4000
 FEWEST_WORSE = 4  # of the random sets; so 2% of random labels cover the table too poorly
 NOT_RANDOM = "the labelled rows do not lie as random rows do"
-UNVERIFIED, CONSISTENT, MISFIT = (
-    "unverified",
-    "consistent",
-    "these clusters do not fit your classes",
-)
+UNVERIFIED, CONSISTENT = "unverified", "consistent"
+MISFIT = "these clusters do not fit your classes"
 
 
 @dataclass(frozen=True)

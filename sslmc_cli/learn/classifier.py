@@ -157,10 +157,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("embeddings=True has no effect on your mixture, which gets X as it is")
 
     def _chunks(self, X: Any) -> list[slice]:
-        return chunks(
-            _row_count(X),
-            getattr(self, "n_features_in_", 1) // 10 + MAX_DIMENSIONS * 5 + 5 * len(self.classes_),
-        )
+        columns = getattr(self, "n_features_in_", 1)
+        return chunks(_row_count(X), columns // 10 + 5 * (MAX_DIMENSIONS + len(self.classes_)))
 
     def _predict(self, X: Any, steps: StepCount) -> tuple[Array, Indices]:
         rows = _row_count(X)

@@ -29,12 +29,11 @@ class KernelModel:
 
         self.regression = fitted(slice(None))
         self.follows_clusters = self.regression.kernel_weights[0, :CLUSTERINGS].sum() > 1 / 3
-        self.check = cross_validate(
-            labels,
-            target.at_random[self.used],
-            lambda kept, held: fitted(kept).means(features[held])[0].T,
-            rng,
-        )
+
+        def predict(kept: Indices, held: Indices) -> Array:
+            return fitted(kept).means(features[held])[0].T
+
+        self.check = cross_validate(labels, target.at_random[self.used], predict, rng)
         # What the clusters alone say, for the printed match and the verdict.
         namings = [name_components(own, labels, rng) for own in kernels.memberships(features)]
         weights, self.held_out = pool(namings)

@@ -208,9 +208,8 @@ def _may_hold_labels(path: Path, table: Sheet) -> bool:
         return False
     if re.search(rb'(?i)predicted"?[,;|\t ]"?probability', start):  # a result of label
         return False
-    if path.suffix.lower() in WORKBOOKS or (
-        path.stem.isdecimal() and path.suffix.lower() == ".csv"
-    ):
+    suffix = path.suffix.lower()
+    if suffix in WORKBOOKS or (path.stem.isdecimal() and suffix == ".csv"):
         return True
     return bool(re.search(rb'(?im)(^|[,;|\t"]) *(source )*(line|picked) *[,;|\t"\r\n]', start))
 

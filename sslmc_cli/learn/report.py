@@ -43,15 +43,9 @@ def cluster_table(clusters: OwnClusters, named: Array) -> list[list[str]]:
     """The largest first."""
     largest = np.argsort(-clusters.sizes, kind="stable")[:MOST_CLUSTERS_SHOWN]
     labels, most = clusters.votes.sum(axis=0), clusters.votes.max(axis=0)
+    names, sizes = clusters.names, clusters.sizes
     return [
-        [
-            clusters.names[n][:60],
-            f"{clusters.sizes[n]}",
-            f"{labels[n]}",
-            named[n][:60],
-            f"{most[n]}",
-        ]
-        for n in largest
+        [names[n][:60], f"{sizes[n]}", f"{labels[n]}", named[n][:60], f"{most[n]}"] for n in largest
     ]
 
 

@@ -57,13 +57,9 @@ def f1_error(true: Indices, predicted: Indices) -> Array:
     return np.array(errors)
 
 
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric("error", "error", error, _equal_rows),
-        Metric(
-            "balanced_error", "balanced error", balanced_error, _equal_classes, is_balanced=True
-        ),
-        Metric("f1_error", "1 − macro-F1", f1_error, is_balanced=True),
-    )
-}
+_BUILT_IN = (
+    Metric("error", "error", error, _equal_rows),
+    Metric("balanced_error", "balanced error", balanced_error, _equal_classes, is_balanced=True),
+    Metric("f1_error", "1 − macro-F1", f1_error, is_balanced=True),
+)
+METRICS = {metric.name: metric for metric in _BUILT_IN}

@@ -61,9 +61,7 @@ class TableData:
     frame: Any = field(default=None, repr=False, compare=False)
     frame_axes: tuple[int, ...] = ()  # the column of the frame for each of the first axes of x
     gaps: Array | None = field(default=None, repr=False, compare=False)  # where x holds a median
-    fault_in_features: str | None = field(
-        default=None, repr=False, compare=False
-    )  # why x has no axis
+    fault_in_features: str | None = field(default=None, repr=False, compare=False)  # why x is empty
     groups: Indices | None = field(default=None, repr=False, compare=False)  # [row]
     is_test: Array | None = field(default=None, repr=False, compare=False)  # [row]
     digest: str = field(init=False)

@@ -61,10 +61,8 @@ class Split:
         A metric that needs whole predictions gets one by lot, which is the same for all methods.
         """
         if self.weights is None:
-            lots, ends = (
-                np.random.default_rng(self.seed).random(len(self.test_x)),
-                shares.cumsum(axis=1),
-            )
+            lots = np.random.default_rng(self.seed).random(len(self.test_x))
+            ends = shares.cumsum(axis=1)
             return self.error_of((ends <= lots * ends[:, -1:]).sum(axis=1))
         right = shares[:, self.test.classes, np.arange(len(self.weights))]
         return (1 - right / shares.sum(axis=1, dtype=np.float32).astype(float)) @ self.weights

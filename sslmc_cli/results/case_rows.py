@@ -112,9 +112,8 @@ def with_scores(curves: Curves[C], splits: Table, cases: Sequence[C]) -> Curves[
             if not of_row or not len(numbers) or numbers[-1] != len(numbers) - 1:
                 raise InputError(f"its file of splits lacks some of {method} at l = {l}")
             scores[row] = of_row["error"][first].astype(float)
-        found.append(
-            (case, rows | {"scores": scores, "error": np.array([own.mean() for own in scores])})
-        )
+        errors = np.array([own.mean() for own in scores])
+        found.append((case, rows | {"scores": scores, "error": errors}))
     return found
 
 
@@ -169,10 +168,8 @@ def last_rows(table: Table, cases: Sequence[Case], columns: Sequence[str]) -> li
         for row in {method: row for row, method in enumerate(methods)}.values():
             values = (rows[key][row] for key in header)
             texts = (f"{value:.6g}" if isinstance(value, float) else str(value) for value in values)
-            cells = {
-                key: "" if text == "nan" else text[:40]
-                for key, text in zip(header, texts, strict=True)
-            }
+            shown = ("" if text == "nan" else text[:40] for text in texts)
+            cells = dict(zip(header, shown, strict=True))
             if "capped" in rows and rows["capped"][row] > 0:
                 cells |= {"labels": f"≥ {cells['labels']}", "labels_stderr": ""}
             lines.append(list(cells.values()))

@@ -122,18 +122,16 @@ def _estimators(config: ExperimentConfig) -> dict[str, Any]:
     """The class and the parameters of each of a user's classifiers and learners."""
     found = {name: part.own for name, part in _own_methods(config).items() if hasattr(part, "own")}
     for case in config.cases:
-        if own := getattr(
-            getattr(getattr(case, "_table_learner", None), "clusterer", None), "own", None
-        ):
+        clusterer = getattr(getattr(case, "_table_learner", None), "clusterer", None)
+        if own := getattr(clusterer, "own", None):
             found[own.sent.name] = own
     return {name: own.described for name, own in found.items()}
 
 
 def changed_tables(config: ExperimentConfig, stored: StoredConfig) -> list[str]:
     now = {name: table.sha256 for case in config.cases for name, table in case.tables.items()}
-    return [
-        name for name in now if stored.tables.get(name, {}).get("sha256") not in (None, now[name])
-    ]
+    before = {name: own.get("sha256") for name, own in stored.tables.items()}
+    return [name for name in now if before.get(name) not in (None, now[name])]
 
 
 def _path_from(folder: Path, file: Path) -> str:

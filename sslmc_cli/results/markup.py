@@ -19,14 +19,8 @@ Blocks = list[list[list[Cell]]]  # rows that belong together; the first block is
 
 GREEK = re.compile(r"GREEK \w+ LETTER (?!FINAL|OMICRON)(\w+)")
 LIKE_LATIN = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
-TEXT_SIGNS = {
-    "\\": "backslash",
-    "~": "asciitilde",
-    "^": "asciicircum",
-    "<": "less",
-    ">": "greater",
-    "|": "bar",
-}
+TEXT_SIGNS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum"}
+TEXT_SIGNS |= {"<": "less", ">": "greater", "|": "bar"}
 MATH_SIGNS = {
     "≤": r"\leq",
     "≥": r"\geq",

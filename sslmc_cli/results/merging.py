@@ -45,9 +45,8 @@ def _refuse_namesakes(earlier: Curves, case: Any, rows: Any) -> None:
     ignored = {"methods", "reference", "name", "l", "l_per_K"}
     for other, other_rows in earlier:
         settings = {key for key, value in vars(case).items() if vars(other)[key] != value} - ignored
-        if all(
-            key in OF_METHODS and None in (vars(case)[key], vars(other)[key]) for key in settings
-        ):
+        unset = {key for key in OF_METHODS if None in (vars(case)[key], vars(other)[key])}
+        if settings <= unset:
             for method, l, error in zip(rows["method"], rows["l"], rows["error"], strict=True):
                 if np.any(np.abs(where(other_rows, method=method, l=l)["error"] - error) > 1e-9):
                     raise InputError(
@@ -60,18 +59,15 @@ def stored_summary(
 ) -> Summary:
     given = {"--reference": reference, "--area": is_area, "--by table": is_by_table}
     # A pattern such as figures/*.csv also lists each result's splits.
-    tables = [
-        own
-        for own in dict.fromkeys(tables)
-        if Path(str(own).replace(".splits.", ".")) not in set(tables) - {own}
-    ]
+    splits = {own.with_suffix(".splits.csv") for own in tables if own.name}
+    tables = [own for own in dict.fromkeys(tables) if own not in splits]
     needing_splits = [option for option, value in given.items() if value]
+    if len(tables) > 1 and not needing_splits:
+        needing_splits = ["a summary of several results"]
     merged: Curves = []
     by_digest: dict[str, Any] = {}
     for table in tables:
-        curves, digests = _read(
-            table, needing_splits or ["a summary of several results"] * (len(tables) > 1)
-        )
+        curves, digests = _read(table, needing_splits)
         earlier = list(merged)
         try:
             _refuse_other_splits(earlier or curves, curves)

@@ -165,15 +165,13 @@ def stored_result(
     if "splits.csv" in stored.written and (path := table.with_suffix(".splits.csv")).exists():
         with about(path), with_lines(path):
             splits = _with_our_header(read_result(path, names=names), config)
-            if absent := {"method", "l", "split", "error", *setting_columns(config.cases)} - set(
-                splits
-            ):
+            needed = {"method", "l", "split", "error", *setting_columns(config.cases)}
+            if absent := needed - set(splits):
                 raise InputError(f"the header has no column {min(absent)}")
             split(splits, config.cases)
     with about(table), with_lines(table):
-        result = Result(
-            config, _with_our_header(read_result(table, names=names), config), splits, sheet
-        )
+        columns = _with_our_header(read_result(table, names=names), config)
+        result = Result(config, columns, splits, sheet)
         try:
             yield result, stored
         except KeyError as error:

@@ -27,9 +27,8 @@ class Summary:
         if reference is None:
             first = (name for name, own in everyone.items() if own.rule == own.case.reference)
             reference = next(first, next(iter(everyone)))
-        self.reference = {name.replace(" ", ""): name for name in everyone}.get(
-            reference.replace(" ", ""), ""
-        )
+        unspaced = {name.replace(" ", ""): name for name in everyone}
+        self.reference = unspaced.get(reference.replace(" ", ""), "")
         if not self.reference:
             mend = suggest(reference, everyone)
             raise InputError(f"--reference: no curve is named {quoted(reference)}; {mend}")
@@ -41,9 +40,8 @@ class Summary:
         return conditions | {self.budget: contest.budget}
 
     def _verdicts(self, contest: Contest, name: str) -> list[str]:
-        return [
-            contest.verdict(name, table, self.reference) for table in range(len(contest.tables))
-        ]
+        tables = range(len(contest.tables))
+        return [contest.verdict(name, table, self.reference) for table in tables]
 
     def over_tables(self) -> Table:
         """A row for each budget and method, and for each condition that is swept."""
@@ -94,9 +92,8 @@ class Summary:
         for contest in self.contests:
             start, rows = [Cell(plain(own)) for own in self._heading(contest).values()], []
             for table, data in enumerate(contest.table_names(is_short=True)):
-                rows.append(
-                    [*start, Cell(data), *(self._cell(contest, name, table) for name in names)]
-                )
+                cells = (self._cell(contest, name, table) for name in names)
+                rows.append([*start, Cell(data), *cells])
             ranks = dict(zip(contest.contenders, contest.ranks, strict=True))
             last = (Cell(_rounded("rank", ranks.get(name))) for name in names)
             blocks += [rows, [[*start, Cell("mean rank"), *last]]]

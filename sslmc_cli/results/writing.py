@@ -122,9 +122,8 @@ class Destination:
             # A manifest that is replayed may be renewed.
             if config.file and not is_manifest(contents(config.file, MAX_MANIFEST_BYTES)):
                 inputs.add(config.file)
-            inputs |= {
-                own.path for case in config.cases for own in case.tables.values() if own.path
-            }
+            tables = (own for case in config.cases for own in case.tables.values())
+            inputs |= {own.path for own in tables if own.path}
         for name, config in configs.items():
             files = self._files(name, "csv", "json", SPLITS, *FORMATS)
             for file in files:

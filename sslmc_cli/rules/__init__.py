@@ -18,28 +18,9 @@ from sslmc_cli.rules import (
 from sslmc_cli.rules.base import Rule
 
 # A rule's place here picks its colour and dash.
-RULES: dict[str, Rule] = {
-    rule.name: rule
-    for rule in (
-        pcssl.RULE,
-        voting.RULE,
-        predictive.RULE,
-        noise_aware.RULE,
-        centroid.RULE,
-        supervised.RULE,
-        plurality.RULE,
-        soft_plurality.RULE,
-    )
-}
+_RULES = (pcssl, voting, predictive, noise_aware, centroid, supervised, plurality, soft_plurality)
+RULES: dict[str, Rule] = {module.RULE.name: module.RULE for module in _RULES}
 # These need the test rows of `experiment: compare`.
-CLASSIFIERS: dict[str, Rule] = {
-    rule.name: rule
-    for rule in (
-        nearest_neighbour.RULE,
-        logistic.RULE,
-        label_spreading.RULE,
-        em.RULE,
-        cluster_kernel.RULE,
-    )
-}
+_CLASSIFIERS = (nearest_neighbour, logistic, label_spreading, em, cluster_kernel)
+CLASSIFIERS: dict[str, Rule] = {module.RULE.name: module.RULE for module in _CLASSIFIERS}
 REFERENCE = pcssl.RULE  # every rule's gap is measured from it, but in a comparison

@@ -180,11 +180,10 @@ def naming_tracker(
 
     def track(batch: Batch) -> Outcome:
         own, errors = evidence(batch), []
-        added = (
-            np.eye(stage1.M)[own.component]
-            if isinstance(own, Votes)
-            else np.moveaxis(own.values, 0, -1)
-        )
+        if isinstance(own, Votes):
+            added = np.eye(stage1.M)[own.component]
+        else:
+            added = np.moveaxis(own.values, 0, -1)
         for classes, rows, is_wanted in zip(batch.classes, added, batch.wanted, strict=True):
             scores[each, classes] += rows
             if is_wanted:

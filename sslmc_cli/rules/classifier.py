@@ -38,12 +38,8 @@ class Refitted(Rule):
             errors = np.array([own.excess for own in outcomes])
             unconverged = np.array([own.unconverged for own in outcomes])
             messages = {key: text for own in outcomes[::-1] for key, text in own.messages.items()}
-            return Outcome(
-                errors,
-                None,
-                unconverged if self.reports_convergence else None,
-                dict(sorted(messages.items())),
-            )
+            reported = unconverged if self.reports_convergence else None
+            return Outcome(errors, None, reported, dict(sorted(messages.items())))
 
         return track
 

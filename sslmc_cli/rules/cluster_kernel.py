@@ -67,9 +67,7 @@ class Regression:
         precision = np.diagonal(self._precision, axis1=1, axis2=2)[..., None]
         held_out = (self.targets - self._dual / precision) * np.sqrt(precision)
         counted = self.given * (self.given.sum(axis=1, keepdims=True) > 1)  # not a class's only one
-        fits = [
-            (log_softmax(own * held_out, axis=2) * counted).sum(axis=(1, 2)) for own in SHARPNESSES
-        ]
+        fits = [(log_softmax(b * held_out, axis=2) * counted).sum(axis=(1, 2)) for b in SHARPNESSES]
         log_prior = -((np.log(SHARPNESSES / usual) / SHARPNESS_SPREAD) ** 2) / 2
         return softmax(np.array(fits) + log_prior[:, None], axis=0)
 
@@ -110,7 +108,7 @@ class ClusterKernel(Refitted):
 
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
         pool, test, widths = split.prepared(_stage1)
-        rows, labels, errors = rows[:, :MOST_LABELS], labels[:, :MOST_LABELS], []
+        errors = []
         values = rows.shape[1] * (len(MODELS) * rows.shape[1] + widths.sum()) + split.K * len(test)
         for part in some_trials(len(rows), values, VALUES_AT_ONCE):
             means = Regression(pool[rows[part]], widths, labels[part], split.K).means(test)

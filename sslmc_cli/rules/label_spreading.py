@@ -32,7 +32,8 @@ def _graph(split: Split) -> tuple[Any, Any]:
 
     # Rounded, so that a change of units does not choose other rows among those equally near.
     pool, test = (x.astype(np.float32).astype(float) for x in split.prepared(centred))
-    index = NearestNeighbors(n_neighbors=max(min(NEIGHBOURS, len(pool) - 1), 1)).fit(pool)
+    # In a tiny pool ten neighbours would link every class with every other.
+    index = NearestNeighbors(n_neighbors=max(min(NEIGHBOURS, len(pool) // 10), 1)).fit(pool)
     links = csr_array(index.kneighbors_graph())
     links = links + links.T
     root = links.sum(axis=1) ** -0.5
@@ -50,10 +51,8 @@ def _inverted(split: Split) -> tuple[Array, Array | None]:
     if connected_components(onward)[0] == 1:
         influence = to_test @ inv(np.eye(len(pool)) - onward.toarray())
         return np.ascontiguousarray(influence.T, np.float32), None
-    links, distances = (
-        np.exp(-GAMMA * squared_distances(pool, pool).astype(float)),
-        squared_distances(pool, test),
-    )
+    links = np.exp(-GAMMA * squared_distances(pool, pool).astype(float))
+    distances = squared_distances(pool, test)
     np.fill_diagonal(links, 0)
     root = links.sum(axis=1).clip(min=1e-300) ** -0.5
     influence = inv(np.eye(len(pool)) - GAUSSIAN_ALPHA * links * root * root[:, None]).clip(min=0)

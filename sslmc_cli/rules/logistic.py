@@ -95,9 +95,8 @@ class Logistic(Refitted):
         errors, unconverged = np.empty((2, len(rows)))
         for part in some_trials(len(rows), each, VALUES_AT_ONCE):
             given = np.eye(split.K)[labels[part]].mT
-            slopes, intercepts, unconverged[part] = _fitted(
-                split.pool_x[rows[part]], given, split.metric.is_balanced
-            )
+            x = split.pool_x[rows[part]]
+            slopes, intercepts, unconverged[part] = _fitted(x, given, split.metric.is_balanced)
             scores = slopes @ split.test_x.T + intercepts
             errors[part] = split.error_of_scores(scores, given.sum(axis=2) > 0)
         return Outcome(errors, unconverged=unconverged)

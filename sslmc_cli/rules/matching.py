@@ -70,11 +70,8 @@ def _checked(
 ) -> tuple[Array, Indices]:
     log_joint, labels = np.asarray(log_joint, dtype=float), np.asarray(labels)
     axes = (2, 3) if allow_trials else (2,)
-    if (
-        log_joint.ndim not in axes
-        or not log_joint.shape[-1]
-        or labels.shape != log_joint.shape[:-1]
-    ):
+    has_components = log_joint.ndim in axes and log_joint.shape[-1] > 0
+    if not has_components or labels.shape != log_joint.shape[:-1]:
         raise ValueError(
             "log_joint must have shape (n, K), and labels shape (n,)"
             + (", or both a leading axis of trials" if allow_trials else "")

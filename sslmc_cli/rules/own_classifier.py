@@ -72,9 +72,9 @@ class OwnClassifier(Refitted):
         if given.unlabelled not in (None, True, False):
             raise InputError(f"unlabelled must be True or False, not {quoted(given.unlabelled)}")
         own = UserEstimator.of("classifier", name, estimator)
-        is_given_pool = (
-            _is_semi_supervised(estimator) if given.unlabelled is None else given.unlabelled
-        )
+        is_given_pool = given.unlabelled
+        if is_given_pool is None:
+            is_given_pool = _is_semi_supervised(estimator)
         return cls(name, name, own, bool(is_given_pool))
 
     def _predicted(self, split: Split, rows: Indices, labels: Indices, seed: int) -> Indices:
@@ -116,8 +116,7 @@ class OwnClassifier(Refitted):
                         unconverged[trial] = 1
                     else:  # the first from each line of code stands for all
                         place = f"{warning.category.__name__} {warning.lineno}"
-                        messages.setdefault(
-                            (WARNING, place), f"{warning.category.__name__}: {warning.message}"
-                        )
+                        text = f"{warning.category.__name__}: {warning.message}"
+                        messages.setdefault((WARNING, place), text)
                 caught.clear()
         return Outcome(errors, unconverged=unconverged, messages=messages)

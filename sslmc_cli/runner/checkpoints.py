@@ -6,7 +6,6 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -51,12 +50,10 @@ def _decode(identity: str, data: bytes) -> State:
         if f"{name}_trials" not in arrays:
             return None
         trials, names = int(arrays[f"{name}_trials"]), map(tuple, arrays["names"].tolist())
-        moments = {
-            own: replace(
-                Moments(trials, *arrays[f"{name}_{n}"]), values=arrays.get(f"{name}_{n}_values")
-            )
-            for n, own in enumerate(names)
-        }
+        moments = {}
+        for n, own in enumerate(names):
+            mean, squares = arrays[f"{name}_{n}"]
+            moments[own] = Moments(trials, mean, squares, arrays.get(f"{name}_{n}_values"))
         messages = json.loads(str(arrays[f"{name}_messages"]))
         return Estimates(moments, {tuple(key): text for key, text in messages})
 

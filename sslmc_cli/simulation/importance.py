@@ -157,12 +157,8 @@ class Importance(MonteCarlo):
             return part.components is None
         if isinstance(part, Measurements):
             return part == Measurements(part.ls)
-        return isinstance(part, ClassicRule) or part in (
-            TrueModel(),
-            RANDOM,
-            Annotator(),
-            AVERAGED_TIES,
-        )
+        in_the_paper = (TrueModel(), RANDOM, Annotator(), AVERAGED_TIES)
+        return isinstance(part, ClassicRule) or part in in_the_paper
 
     def block_size(self, scenario: Scenario) -> int:
         return 1000

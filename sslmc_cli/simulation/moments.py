@@ -152,6 +152,5 @@ def interval(moments: Moments, limits: TrialBounds) -> tuple[Array, Array]:
 def uncertainty(mean_interval: tuple[Array, Array], stderr: Array) -> float:
     """The largest standard error, or what the widest interval makes of it. For target_stderr."""
     low, high = mean_interval
-    return float(
-        np.nan_to_num(np.fmax(stderr, (high - low) / WIDTH_IN_STDERRS), posinf=np.inf).max()
-    )
+    uncertainty = np.fmax(stderr, (high - low) / WIDTH_IN_STDERRS)
+    return float(np.nan_to_num(uncertainty, posinf=np.inf).max())

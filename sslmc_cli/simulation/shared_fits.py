@@ -76,10 +76,8 @@ class SharedFits(MonteCarlo):
         pooled = from_the_floor(scenario, stage1, sum(blocks, next(blocks)))
         means = {name: moments.mean[..., None] for name, moments in pooled.moments.items()}
         means |= {(key, LEARNER): own for key, own in stage1.reports.items()}
-        kept = {
-            name: own for name, own in means.items() if self.keeps_scores and name[0] == "error"
-        }
-        moments = {
-            name: replace(Moments.of(own), values=kept.get(name)) for name, own in means.items()
-        }
+        moments = {name: Moments.of(own) for name, own in means.items()}
+        for name, own in means.items():
+            if self.keeps_scores and name[0] == "error":
+                moments[name] = replace(moments[name], values=own)
         return Estimates(moments, pooled.messages)

@@ -130,13 +130,8 @@ class AveragedTies:
             return Outcome(flat.excess.reshape(shape), mismatch)
         from sslmc_cli.solvers.counted_optima import follow_labels
 
+        rows, regret = scores.rows(evidence), problem.regret
         scores.total, outcome = follow_labels(
-            scores.total,
-            classes,
-            scores.rows(evidence),
-            wanted,
-            problem.regret,
-            tolerance,
-            problem.mismatch,
+            scores.total, classes, rows, wanted, regret, tolerance, problem.mismatch
         )
         return outcome

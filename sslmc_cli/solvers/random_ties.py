@@ -234,9 +234,8 @@ def _choose_among_ties(matches: Assignments, chain: Chain, t: int) -> None:
     K, columns = matches.K, matches.columns
     scores = matches.scores[t * (K + 1) * columns :][: (K + 1) * columns].reshape(K + 1, columns)
     row = slice(t * columns, (t + 1) * columns)
-    if reshuffle(
-        chain, scores, matches.prices[row], matches.holder[row], matches.column_of[row][:K]
-    ):
+    prices, holder = matches.prices[row], matches.holder[row]
+    if reshuffle(chain, scores, prices, holder, matches.column_of[row][:K]):
         _sum_regret(matches, t)
 
 
@@ -276,9 +275,8 @@ def _add_label(
         store(search.came_from, (room + j,), repeated(home, width))
         nearest = minimum(nearest, tagged(price - own, numbers, search.tag_mask))
     end = search.end[at(i)] = least_tag(nearest, search.tag_mask)
-    return int(
-        search.distance[at(room + end)] + matches.least_gain < search.distance[at(room + home)]
-    )
+    to_end, to_home = search.distance[at(room + end)], search.distance[at(room + home)]
+    return int(to_end + matches.least_gain < to_home)
 
 
 @part_of_kernel
@@ -318,17 +316,12 @@ def _must_go_on(matches: Assignments, search: Search, t: int, i: int, end: int) 
 @part_of_kernel
 def _search_on(matches: Assignments, search: Search, t: int, i: int) -> Any:
     """One step of Dijkstra's: close the nearest column, and return the next nearest."""
-    columns, width, K = (
-        _columns(matches),
-        lanes(matches.prices, matches.short_row),
-        np.uint32(matches.K),
-    )
+    columns, K = _columns(matches), np.uint32(matches.K)
+    width = lanes(matches.prices, matches.short_row)
     row, room, end = t * columns, i * columns, search.end[at(i)]
     klass: Any = min(matches.holder[at(row + end)], K)
-    scored, length = (
-        (t * (matches.K + 1) + klass) * columns,
-        repeated(search.distance[at(room + end)], width),
-    )
+    scored = (t * (matches.K + 1) + klass) * columns
+    length = repeated(search.distance[at(room + end)], width)
     base = length + (matches.scores[at(scored + end)] - matches.prices[at(row + end)])
     nearest = far = repeated(matches.far, width)
     for j in range(0, columns, width):
@@ -343,9 +336,8 @@ def _search_on(matches: Assignments, search: Search, t: int, i: int) -> Any:
         store(search.open_price, (room + j,), price)
         store(search.distance, (room + j,), known)
         numbers = load(search.numbers, (j,), width)
-        nearest = minimum(
-            nearest, tagged(where(price == far, far, known), numbers, search.tag_mask)
-        )
+        unsettled = where(price == far, far, known)
+        nearest = minimum(nearest, tagged(unsettled, numbers, search.tag_mask))
     return least_tag(nearest, search.tag_mask)
 
 

@@ -66,9 +66,8 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 def lanes(_: Any, array: Any, short_row: Any) -> Any:
     """A constant for `load`: so many of its values fill a cache line, or else the short row."""
     count = min(512 // array.dtype.bitwidth, len(short_row) or 512)
-    return types.literal(count)(array, short_row), lambda context, *_: context.get_constant(
-        types.intp, count
-    )
+    signature = types.literal(count)(array, short_row)
+    return signature, lambda context, *_: context.get_constant(types.intp, count)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:

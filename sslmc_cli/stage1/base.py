@@ -83,9 +83,8 @@ class Stage1:
         """[trial]: the metric on the test rows, if cluster j gets the class named[trial, j]."""
         assert self.split
         rows, clusters = np.arange(len(self.split.test_x))[None], self.classifying
-        return self.split.error_of(
-            named[:, clusters.region(rows, lambda: clusters.log_joint(rows), rng)[0]]
-        )
+        regions = clusters.region(rows, lambda: clusters.log_joint(rows), rng)[0]
+        return self.split.error_of(named[:, regions])
 
     def for_trials(self, trials: slice | Indices) -> "Stage1":
         """Those trials, where each has a clustering of its own."""

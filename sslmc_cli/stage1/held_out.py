@@ -39,9 +39,8 @@ def _apportioned(total: int, rows: Indices) -> Indices:
 
 def _place_in_class(classes: Indices) -> Indices:
     """[row]: how many rows of its class come before it."""
-    return np.argsort(np.argsort(classes, kind="stable")) - np.searchsorted(
-        np.sort(classes), classes
-    )
+    first_of_class = np.searchsorted(np.sort(classes), classes)
+    return np.argsort(np.argsort(classes, kind="stable")) - first_of_class
 
 
 def _tested_groups(
@@ -58,9 +57,8 @@ def _tested_groups(
         has_class = counts.indices[part] > 0
         own, more = counts.indices[part][has_class], counts.data[part][has_class]
         short = share * rows[own] - tested[own]
-        if np.abs(short - more).sum() < np.abs(short).sum() and np.all(
-            tested[own] + more < rows[own]
-        ):
+        is_closer = np.abs(short - more).sum() < np.abs(short).sum()
+        if is_closer and np.all(tested[own] + more < rows[own]):
             tested[own] += more
             is_tested[group] = True
     return is_tested[groups]
@@ -113,15 +111,12 @@ class HeldOut(Learner):
             is_tested = _place_in_class(classes) < tested[classes]
         left = classes[~is_tested]
         pooled = _apportioned(int(min(self.u, len(left))), np.bincount(left))
-        return order[~is_tested][_place_in_class(left) < pooled[left]], order[
-            is_tested & (classes > 0)
-        ]
+        pool = order[~is_tested][_place_in_class(left) < pooled[left]]
+        return pool, order[is_tested & (classes > 0)]
 
     def check(self, truth: Any) -> None:
         if len(truth.priors) > self.u:
-            raise SettingError(
-                "u", f"the pool needs a row of each of the {len(truth.priors)} classes"
-            )
+            raise SettingError("u", f"the pool needs a row of each of {len(truth.priors)} classes")
         if isinstance(truth, MixtureSpec):
             if self.u * prod(build(truth).point_shape) > MOST_FITTED_VALUES:
                 raise SettingError("u", f"u × axes is past the limit of {MOST_FITTED_VALUES:.0e}")
@@ -171,7 +166,6 @@ class HeldOut(Learner):
         stage1 = stage1_of_table(true, clusters.take(test), reports, scaling)
         stage1 = replace(stage1, matching=clusters.take(pool), split=split)
         if self.inner and not self.has_additive_error:  # each cluster gets its commonest class
-            stage1.reports["floor"] = stage1.error_of_naming(
-                stage1.regret.argmin(axis=0).T, stream(rng, "regions")
-            )
+            best = stage1.regret.argmin(axis=0).T
+            stage1.reports["floor"] = stage1.error_of_naming(best, stream(rng, "regions"))
         return stage1

@@ -36,9 +36,8 @@ class _View:
     def __init__(self, scaling: Scaling, X: Matrix, K: int, rng: np.random.Generator) -> None:
         rows = rng.permutation(sample(X.shape[0], max(FITTED_ROWS, 100 * K), rng))
         self.scaling, fitted = scaling, scaling(X, rows)
-        self.mixtures = [
-            gaussian_mixture(min(K, len(rows)), own, rng).fit(fitted) for own in COVARIANCES
-        ]
+        K_at_most = min(K, len(rows))
+        self.mixtures = [gaussian_mixture(K_at_most, own, rng).fit(fitted) for own in COVARIANCES]
         self._fit_graph(nodes := fitted[: max(NODES, 2 * K)], K, rng)
         self.landmarks = fitted[:LANDMARKS].astype(float)
         distances = euclidean_distances(self.landmarks)
@@ -90,9 +89,7 @@ class _View:
         features.append(np.eye(K)[self.spectral.predict(normalize(on_graph[:, -K:]))])
         features += [on_graph * self.smoothness, self._matern(Z) @ self.whitening, Z]
         parts = zip(features, self.origins, self.sizes, strict=True)
-        scaled = [
-            ((own - origin) / size).astype(np.float32, copy=False) for own, origin, size in parts
-        ]
+        scaled = [((own - origin) / size).astype(np.float32) for own, origin, size in parts]
         return scaled, np.hypot(distances, self.scaling.overshoot(X))
 
 

@@ -85,9 +85,8 @@ def _codes_at_the_start(values: Array, counts: Array) -> Array:
     is_repeated = len(values) > FEW_VALUES + 2 and counts[0] >= 3 and value % 1 == 0
     if value < 0 <= values[1]:  # the only negative one
         is_apart = distance > FAR_SPREADS * np.median(np.diff(values))
-        is_suspect = (is_apart and _is_code(value)) or (
-            is_repeated and (is_far or (is_apart and value == -1))
-        )
+        is_odd = is_far or (is_apart and value == -1)
+        is_suspect = (is_apart and _is_code(value)) or (is_repeated and is_odd)
         return values[:1] if is_suspect else values[:0]
     return values[:1] if is_far and _is_code(value) else values[:0]
 

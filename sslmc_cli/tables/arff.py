@@ -125,13 +125,11 @@ class Arff(NamedColumns):
         if self._roles and KEELS_NO_CLASS in meant:
             meant[KEELS_NO_CLASS] = ""
         if own.declared and (strays := set(meant.values()) - {"", *own.declared}):
-            line, value = next(
-                pair for pair in zip(lines, values, strict=True) if meant[pair[1]] in strays
-            )
+            pairs = zip(lines, values, strict=True)
+            line, value = next(pair for pair in pairs if meant[pair[1]] in strays)
             if value != KEELS_NO_CLASS or len(strays) > 1:
-                raise InputError(
-                    f"line {line}: {quoted(meant[value])} is not declared for {own.name}"
-                )
+                stray = quoted(meant[value])
+                raise InputError(f"line {line}: {stray} is not declared for {own.name}")
             meant[value] = ""
         return [meant[value] for value in values]
 
@@ -141,17 +139,14 @@ class Arff(NamedColumns):
             try:
                 numbers[row] = float(cell or "nan")
             except ValueError:
-                raise InputError(
-                    f"line {lines[row]}: {quoted(cell)} in {own.name} is no number"
-                ) from None
+                place = f"line {lines[row]}: {quoted(cell)} in {own.name}"
+                raise InputError(f"{place} is no number") from None
         return numbers
 
     def _read_rows(self, lines: Iterator[tuple[int, str]]) -> tuple[list[Column], Array]:
         attributes, all_lines = self._attributes, list[int]()
         columns = [Column(own.name, own.declared, is_text=True) for own in attributes]
-        numbers: dict[int, list[Array]] = {
-            n: [] for n, own in enumerate(attributes) if own.is_number
-        }
+        numbers = {n: list[Array]() for n, own in enumerate(attributes) if own.is_number}
         while block := list(islice(lines, max(BLOCK_CELLS // len(attributes), 32))):
             all_lines += (own_lines := [number for number, _ in block])
             if len(all_lines) * len(attributes) > MAX_VALUES:

@@ -26,9 +26,9 @@ def _cells(values: Array) -> list[str]:
         if value is None or str(value) in ("nan", "<NA>", "NaT"):
             return ""
         text = value.decode(errors="replace") if isinstance(value, bytes) else value
-        return (
-            as_cell(float(text)) if isinstance(text, float) else str(text).replace(SEPARATOR, " ")
-        )
+        if isinstance(text, float):
+            return as_cell(float(text))
+        return str(text).replace(SEPARATOR, " ")
 
     return [cell(value) for value in values.tolist()]
 
@@ -76,9 +76,7 @@ class Arrays(NamedColumns):
             columns = [_column(str(n if names is None else names[n]), own) for n, own in axes]
         y, rows = np.asarray(y, object), len(X)
         if y.shape not in ((rows,), (rows, 1)):
-            raise InputError(
-                f"X has {rows:,} rows, and y the shape {y.shape}; give a class for each"
-            )
+            raise InputError(f"X has {rows:,} rows, and y the shape {y.shape}; give each a class")
         super().__init__(columns, np.arange(rows))
         self._y = _classes(y.ravel(), classes)
 

@@ -60,10 +60,8 @@ class Dataset:
     def unused(self) -> set[object]:
         """The names of the columns that nothing may learn from."""
         notes = (self.sheet.notes.get(f"{LEFT_OUT} ({reason})", ()) for reason in EXCLUDED)
-        return {
-            *chain.from_iterable(notes),
-            *(own.name for own in self.sheet.columns if own in self._skipped),
-        }
+        skipped = (own.name for own in self.sheet.columns if own in self._skipped)
+        return {*chain.from_iterable(notes), *skipped}
 
     def _decimal(self) -> str:
         return decimal_marks(self.sheet.columns, self.sheet.delimiter, self.read_options.decimal)[1]
@@ -77,9 +75,8 @@ class Dataset:
             refuse_further_headers(sheet, known, np.flatnonzero(is_data))
             is_filled = np.any([np.fromiter(map(bool, column), bool) for column in known], axis=0)
             is_data = sheet.pass_over(np.flatnonzero(~is_filled), "with no cluster")
-        return Features(
-            np.empty((is_data.sum(), 0)), [], is_data, self._decimal(), shares_scale=False
-        )
+        nothing = np.empty((is_data.sum(), 0))
+        return Features(nothing, [], is_data, self._decimal(), shares_scale=False)
 
     def _where(self, place: int) -> str:
         return f"on {self.sheet.place(self.rows[place])}"
@@ -111,9 +108,8 @@ class Dataset:
             return bool(is_outlier) or name in self.read_options.missing
 
         cells = compress(self.clusters[0], self.features.is_data)
-        names, codes = read_names(
-            cells, self.features.decimal, is_no_cluster, self.clusters[0].declared
-        )
+        declared = self.clusters[0].declared
+        names, codes = read_names(cells, self.features.decimal, is_no_cluster, declared)
         refuse_twins(names, codes, self._where)
         return names, codes
 

@@ -98,9 +98,8 @@ def _kept(
     kept = []
     for numbers in numeric:
         name = numbers.column.name
-        reason = reason_to_leave_out(
-            numbers, rows, sheet.names, chosen=is_chosen or not sheet.has_names
-        )
+        is_kept = is_chosen or not sheet.has_names
+        reason = reason_to_leave_out(numbers, rows, sheet.names, chosen=is_kept)
         if not reason:
             kept.append(numbers)
         elif is_chosen:
@@ -179,11 +178,8 @@ def read_features(
     refuse_gap_codes(X, names, read_options)
     is_required = bool(chosen) and not sheet.keeps_text
     with about(option):
-        axes = [
-            axis
-            for own in categories
-            for axis in read_category(sheet, own, is_data, is_required=is_required)
-        ]
+        read = (read_category(sheet, own, is_data, is_required=is_required) for own in categories)
+        axes = [axis for own in read for axis in own]
     if not kept and not axes:
         raise NoFeaturesError(
             f"no column of numbers is left to use as a feature; {option} takes text columns as "

@@ -136,9 +136,8 @@ def _refuse_typos(
         if close := next((other for other in others if _is_typo(label, other)), None):
             raise InputError(
                 f"is {quoted(label)} {first_seen[label]} a slip for {quoted(close)} "
-                f"{first_seen[close]}, or a class "
-                f"with one label? Mend it, or list all the classes in "
-                f"{read_options.option('classes')}"
+                f"{first_seen[close]}, or a class with one label? "
+                f"Mend it, or list all the classes in {read_options.option('classes')}"
             )
 
 
@@ -233,13 +232,8 @@ def read_names(
     typed = list(map(spelling, distinct))
     if decimal and not declared:
         typed = list(map(meanings(typed, [], decimal).__getitem__, typed))
-    names = sorted(
-        {
-            own
-            for own in typed
-            if not is_left_out(own) and not (own == "" if declared else is_gap(own))
-        }
-    )
+    kept = (own for own in typed if not is_left_out(own))
+    names = sorted({own for own in kept if not (own == "" if declared else is_gap(own))})
     places = {name: place for place, name in enumerate(names)}
     return names, np.array([places.get(name, -1) for name in typed], np.int32)[codes]
 

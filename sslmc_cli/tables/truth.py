@@ -133,19 +133,16 @@ def _groups(given: Dataset, name: str) -> Indices:
 def _test_rows(given: Dataset, name: str, groups: Indices | None) -> Array:
     column = given.sheet.find(name, "test")
     names, codes = read_names(compress(column, given.features.is_data), given.features.decimal)
-    is_test = np.isin(
-        codes, [n for n, own in enumerate(names) if own.lower() in ("1", "true", "test")]
-    )
+    marks = [n for n, own in enumerate(names) if own.lower() in ("1", "true", "test")]
+    is_test = np.isin(codes, marks)
     if is_test.all() or not (is_test & given.is_labelled).any():
         raise InputError(
             f"test: {name} must be 1, true or test in some rows that have a class, and not in all; "
             f"it holds {listed(names, 5)}"
         )
-    if groups is not None and len(
-        both := np.flatnonzero(is_test & np.isin(groups, groups[~is_test]))
-    ):
+    if groups is not None and (both := is_test & np.isin(groups, groups[~is_test])).any():
         raise InputError(
-            f"test: {given.sheet.place(given.rows[both[0]])} is a test row, "
+            f"test: {given.sheet.place(given.rows[both.argmax()])} is a test row, "
             "but its group is in the pool too"
         )
     return is_test
@@ -195,26 +192,22 @@ def read_truth(sheet: NamedColumns, options: ReadOptions) -> LoadedTable:
     classes, filled = _classes(given), gaps if gaps.any() else None
     data = TableData(x, classes, memberships, frame, frame_axes, filled, fault, groups, is_test)
     notes = tuple(given.oddities())
-    return LoadedTable(
-        data, data.digest, given.rows, None, notes, feature_notes, sheet.idle_options
-    )
+    idle = sheet.idle_options
+    return LoadedTable(data, data.digest, given.rows, None, notes, feature_notes, idle)
 
 
 def read_file(path: Path, options: ReadOptions) -> LoadedTable:
     with about(path):
-        is_npz = format_of(path) == ".npz"
-        content = file_bytes(path, is_binary=is_npz)
+        suffix = format_of(path)
+        content = file_bytes(path, is_binary=suffix == ".npz")
         sheet: NamedColumns | None = None
-        if is_npz:
+        if suffix == ".npz":
             sheet = from_npz(content, options.classes)
-        elif (text := Text(content, options.encoding, "encoding")).is_arff or format_of(
-            path
-        ) == ".arff":
+        elif (text := Text(content, options.encoding, "encoding")).is_arff or suffix == ".arff":
             sheet = Arff(text)
         elif options.target is not None:
             sheet = Sheet(text, options.target)
         if sheet:
-            return replace(
-                read_truth(sheet, options), sha256=sha256(content).hexdigest(), path=path
-            )
+            truth = read_truth(sheet, options)
+            return replace(truth, sha256=sha256(content).hexdigest(), path=path)
     raise SettingError("target", "this key is required with a CSV file: its column of classes")

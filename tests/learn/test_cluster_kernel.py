@@ -102,3 +102,9 @@ def test_few_random_samples_fail_the_test_of_randomness(among, is_random):
         for rows in random_rows(among, 30, trials=300)
     ]
     assert (np.mean(failed) < 0.04 + 2 * np.sqrt(0.04 * 0.96 / 300)) == is_random
+
+
+def test_a_comparison_refuses_more_labels_than_the_rule_takes():
+    config = {"experiment": "compare", "K": 2, "delta": 1, "u": 3000, "l": 2501}
+    with pytest.raises(ValueError, match="at most 2,500 labels"):
+        sslmc_cli.run(config | {"methods": "cluster_kernel"})

@@ -275,3 +275,9 @@ def test_a_failure_costs_only_its_own_cells(cli):
     assert cli("summary", "figures/x.csv", "--by", "table").status == 0
     with pytest.raises(RuntimeError, match="at l = 4"):
         compared(KNeighborsClassifier(5), l=4)
+
+
+def test_spreading_on_a_tiny_pool_keeps_up_with_the_nearest_label():
+    config = SMALL | {"data": "sklearn:iris", "u": 15, "l": 9, "fits": 10, "nRep": 100}
+    table = sslmc_cli.run(config | {"methods": ["nearest_neighbour", "label_spreading"]}).table
+    assert table["gap"][1] < 0.02 + 3 * table["gap_stderr"][1]
