@@ -19,7 +19,7 @@ from timing import header, row
 
 import sslmc_cli
 from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.learn.accuracy import CONSISTENT, MISFIT
+from sslmc_cli.learn.accuracy import CONSISTENT, MISFIT, NOT_RANDOM
 from sslmc_cli.learn.suggest import most_doubtful, suggest_rows
 
 HELD_OUT = (*GROUPS["held out"], *GROUPS["ten more"])
@@ -71,6 +71,7 @@ class Claim(NamedTuple):
     """What one fit of the default said of itself, and the truth."""
 
     verdict: str
+    is_not_random: bool
     low: float
     high: float
     accuracy: float
@@ -93,6 +94,7 @@ def claim_of(model, y, truth):
     sure = right[stated >= 0.9]
     return Claim(
         model.verdict_,
+        model.verdict_reason_.startswith(NOT_RANDOM),
         *model.accuracy_interval_,
         right.mean(),
         stated.mean(),
@@ -144,9 +146,7 @@ def report_probabilities(by_budget, tables):
         "right, of rows stated at 0.9 or more": [
             own["sure_and_right"].sum() / own["sure"].sum() for own in frames
         ],
-        "runs whose accuracy is unknown": [
-            np.mean(own["high"] - own["low"] == 1) for own in frames
-        ],
+        "runs that fail the test of randomness": [own["is_not_random"].mean() for own in frames],
     }.items():
         row(title, *(f"{100 * share:.1f}" for share in shares))
 

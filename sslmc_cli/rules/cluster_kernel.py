@@ -20,7 +20,7 @@ NOISES = (0.05, 0.5)
 INTERCEPTS = {0.0: 0.0, 0.5: -2.0}  # a variance, and its log prior; it lets one class be commoner
 MOST_WEIGHING, MOST_LABELS = 300, 2500  # labels that weigh the models, and that are regressed
 SHARPNESSES = np.geomspace(0.2, 8, 9)  # β
-USUAL_SHARPNESS, EMBEDDINGS_SHARPNESS, SHARPNESS_SPREAD = 1.2, 1.7, 0.5  # a log-normal prior
+USUAL_SHARPNESS, EMBEDDINGS_SHARPNESS, SHARPNESS_SPREAD = 1.0, 1.7, 0.5  # a log-normal prior
 VALUES_AT_ONCE = 1 << 21
 
 # [model, (each kernel's weight, the intercept, the noise)], and each model's log prior.
