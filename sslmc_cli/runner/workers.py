@@ -85,6 +85,7 @@ class _Processes:
             self._exits = exits.pop_all()
         self._arrays = SharedArrays(partial(self._written, Path(folder)))
         self.unfinished: set[Future] = set()
+        self._other_threads = set(threading.enumerate())
 
     @staticmethod
     def _written(folder: Path, array: np.ndarray) -> Path:
@@ -103,6 +104,10 @@ class _Processes:
             time.sleep(0.001)
         with self._exits:
             self._executor.shutdown(kill_workers=True)
+        # This thread frees a semaphore as it ends. If Python exits first, joblib warns of a leak.
+        for thread in set(threading.enumerate()) - self._other_threads:
+            if thread.name == "QueueFeederThread":
+                thread.join(timeout=1)
 
 
 class Workers:

@@ -1,7 +1,7 @@
 """A table as the truth of a simulation, from any format: its features, classes and clusters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import compress
 from pathlib import Path
@@ -31,7 +31,7 @@ LEAST_SLACK, MOST_SLACK = 0.02, 0.1  # of their sum
 class LoadedTable:
     data: TableData
     sha256: str  # of the file's bytes, or else of the arrays
-    rows: Indices  # each one's number in the file, or in X
+    rows: Indices = field(compare=False)  # each one's number in the file, or in X
     path: Path | None = None
     notes: tuple[str, ...] = ()  # on what was unusual in the file
     feature_notes: tuple[str, ...] = ()  # on which columns are features, where any are needed

@@ -36,7 +36,7 @@ def written(tmp_path_factory):
 
 
 def fresh(result, sheet=None):
-    return Result(result._config, result.table, sheet)
+    return Result(result._config, result.table, sheet=sheet)
 
 
 def pixels(png):
