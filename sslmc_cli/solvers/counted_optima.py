@@ -4,10 +4,11 @@ An assignment is a path through the subsets of components, as in posterior.py. O
 best scores, and two more count, in integers, the best paths through each step.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 from math import factorial
-from typing import Any, NamedTuple, Self
+from threading import get_ident
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,12 +49,14 @@ class Tile(NamedTuple):
     onward: Array  # [subset, lane]: in how many ways the others then finish an optimum
     is_best: Indices  # [step]: a bit for each lane in which it is a best step into its subset
 
-    @classmethod
-    def of(cls, K: int, score: np.dtype) -> Self:
-        count = np.promote_types(np.min_scalar_type(factorial(K - 1)), np.uint16)
-        by_pair = (aligned_zeros((K * K, WIDTH), dtype) for dtype in (score, count))
-        by_subset = (aligned_zeros((2**K, WIDTH), dtype) for dtype in (score, count, count))
-        return cls._make([*by_pair, *by_subset, np.zeros(steps(K), np.uint64)])
+
+@lru_cache(maxsize=8)
+def _tile(K: int, score: np.dtype, thread: int) -> Tile:
+    """The kernel leaves it ready for its next call, so each thread keeps one."""
+    count = np.promote_types(np.min_scalar_type(factorial(K - 1)), np.uint16)
+    by_pair = (aligned_zeros((K * K, WIDTH), dtype) for dtype in (score, count))
+    by_subset = (aligned_zeros((2**K, WIDTH), dtype) for dtype in (score, count, count))
+    return Tile._make([*by_pair, *by_subset, np.zeros(steps(K), np.uint64)])
 
 
 def follow_labels(
@@ -67,7 +70,8 @@ def follow_labels(
 ) -> tuple[Array, Outcome]:
     """The new scores, and the mean outcome of the best assignments after each wanted label."""
     (K, _, trials), score = evidence.shape, evidence.dtype
-    before = np.broadcast_to(before, (K, K, trials))
+    if before.shape[-1] < trials:
+        before = before.repeat(trials, axis=-1)
     if trials < WIDTH:  # the last trial fills the tile
         lanes = np.arange(WIDTH).clip(max=trials - 1)
         before, classes, evidence = (own[..., lanes] for own in (before, classes, evidence))
@@ -75,8 +79,8 @@ def follow_labels(
     after, excess = np.empty(before.shape, score), np.empty((wanted.sum(), before.shape[-1]))
     mismatch = np.empty_like(excess if wants_mismatch else excess[:0])
     labels = argument(classes, np.uint8), argument(evidence, score), argument(wanted, bool)
-    before, regret, tile = argument(before, score), argument(regret, float), Tile.of(K, score)
-    margin = score.type(tolerance)
+    before, regret = argument(before, score), argument(regret, float)
+    margin, tile = score.type(tolerance), _tile(K, score, get_ident())
     _follow(before, *labels, regret, margin, _steps(K), tile, after, excess, mismatch)
     wrong = mismatch[:, :trials] if wants_mismatch else None
     return after[..., :trials], Outcome(excess[:, :trials], wrong)

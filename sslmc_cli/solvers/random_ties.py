@@ -38,7 +38,7 @@ from sslmc_cli.solvers.simd import (
     tagged,
     where,
 )
-from sslmc_cli.solvers.tied_optima import UNLABELLED, Chain, reshuffle
+from sslmc_cli.solvers.tied_optima import UNLABELLED, Chain, list_movers, reshuffle
 
 TILE = 60  # trials
 SHORT_ROW = 32  # columns
@@ -142,7 +142,7 @@ class RandomTies:
         if self.state is None:  # the evidence decides the type of the scores
             matches, chain = _without_labels(problem, evidence, self.rng), None
             if isinstance(evidence, Weights) and evidence.can_tie:
-                chain = Chain.of(matches.K, TOLERANCE[evidence.values.itemsize], self.rng)
+                chain = Chain.of(matches, TOLERANCE[evidence.values.itemsize], self.rng)
             self.state = matches, _room_for_search(matches), chain
         score = self.state[0].scores.dtype
         votes = classes = argument(classes, np.uint16)
@@ -197,7 +197,10 @@ def _follow(
                 continue
             if chain is not None:
                 for t in range(first, first + size):
-                    _choose_among_ties(matches, chain, t)
+                    movers = list_movers(chain, t)
+                    if movers:
+                        reshuffle(chain, t, movers)
+                        _sum_regret(matches, t)
             for t in range(first, first + size):
                 excess[at(reported), at(t)] = matches.excess[at(t)]
             for t in range(first, first + size if len(mismatch) else 0):
@@ -227,16 +230,6 @@ def _is_wrong(matches: Assignments, t: int) -> bool:
     for klass in range(matches.K):
         wrong |= matches.column_of[at(t * matches.columns + klass)] != klass
     return wrong
-
-
-@part_of_kernel
-def _choose_among_ties(matches: Assignments, chain: Chain, t: int) -> None:
-    K, columns = matches.K, matches.columns
-    scores = matches.scores[t * (K + 1) * columns :][: (K + 1) * columns].reshape(K + 1, columns)
-    row = slice(t * columns, (t + 1) * columns)
-    prices, holder = matches.prices[row], matches.holder[row]
-    if reshuffle(chain, scores, prices, holder, matches.column_of[row][:K]):
-        _sum_regret(matches, t)
 
 
 @part_of_kernel

@@ -8,7 +8,7 @@ column, at a class without a label, or after a random number of steps. If the la
 first column, all move on. A move is as likely as its reverse, so the chain's limit is uniform.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,8 +22,12 @@ UNLABELLED = 1 << 20  # marks a class without a label, among the holders of the 
 
 
 class Chain(NamedTuple):
-    """Its settings, and room for its work."""
+    """The solver's own arrays, with their axes; the chain's settings; and room for its work."""
 
+    scores: Array  # [trial, row, column]; the classes without a label share the last row
+    prices: Array  # [trial, column]
+    holder: Indices  # [trial, column]
+    column_of: Indices  # [trial, class]
     tolerance: float
     moves_per_option: int
     state: Indices  # of the random numbers
@@ -35,64 +39,69 @@ class Chain(NamedTuple):
     is_on_path: Array  # [column]
 
     @classmethod
-    def of(cls, K: int, tolerance: float, rng: np.random.Generator) -> Self:
-        rows = K + 1  # the classes without a label share the last
+    def of(cls, matches: Any, tolerance: float, rng: np.random.Generator) -> Self:
+        K, columns = matches.K, matches.columns
         return cls(
+            matches.scores.reshape(-1, K + 1, columns),
+            matches.prices.reshape(-1, columns),
+            matches.holder.reshape(-1, columns),
+            matches.column_of.reshape(-1, columns),
             tolerance,
             MOVES_PER_OPTION,
             state=rng.integers(2**64, size=1, dtype=np.uint64),
-            options=np.empty((rows, K), np.uint16),
-            choices=np.empty(rows, np.int64),
-            enough=np.empty(rows),
-            movers=np.empty(rows, np.int64),
+            options=np.empty((K + 1, K), np.uint16),
+            choices=np.empty(K + 1, np.int64),
+            enough=np.empty(K + 1),
+            movers=np.empty(K + 1, np.int64),
             path=np.empty((K, 2), np.int64),
             is_on_path=np.zeros(K, bool),
         )
 
 
 @part_of_kernel
-def reshuffle(
-    chain: Chain, score: Array, price: Array, holder: Indices, column_of: Indices
-) -> bool:
-    """Choose anew among the best assignments. False if only classes without a label can move."""
-    spare, size, spare_column = len(column_of), 1.0, -1
-    for row, held in enumerate(column_of):
-        if holder[held] < UNLABELLED:
-            size += abs(score[row, held]) + price[held]
+def list_movers(chain: Chain, t: int) -> int:
+    """How many classes with a label have another column in another best assignment of trial t."""
+    spare, size, spare_column = len(chain.is_on_path), 1.0, -1
+    for row in range(spare):
+        held = chain.column_of[t, row]
+        if chain.holder[t, held] < UNLABELLED:
+            size += abs(chain.scores[t, row, held]) + chain.prices[t, held]
     movers, slack = 0, chain.tolerance * size
-    for row, held in enumerate(column_of):
-        if holder[held] < UNLABELLED:
+    for row in range(spare):
+        held = chain.column_of[t, row]
+        if chain.holder[t, held] < UNLABELLED:
             chain.movers[movers] = row
-            movers += _list_options(chain, score, price, holder, row, held, slack) > 0
+            movers += _list_options(chain, t, row, held, slack) > 0
         else:
             spare_column = held
     if movers and spare_column >= 0:
-        _list_options(chain, score, price, holder, spare, spare_column, slack)
+        _list_options(chain, t, spare, spare_column, slack)
         chain.movers[movers] = spare
         movers += 1
-    movers = _drop_dead_ends(chain, holder, movers)
-    if movers and chain.movers[movers - 1] == spare:
-        movers -= 1
-
-    options = 0
-    for row in chain.movers[:movers]:
-        options += chain.choices[row] + 1
-    for _ in range(chain.moves_per_option * options):
-        start = int(_uniform(chain.state) * (movers + 1))
-        if start < movers:
-            _move(chain, score, price, holder, column_of, chain.movers[start])
-    return movers > 0
+    movers = _drop_dead_ends(chain, t, movers)
+    return movers - 1 if movers and chain.movers[movers - 1] == spare else movers
 
 
 @part_of_kernel
-def _list_options(
-    chain: Chain, score: Array, price: Array, holder: Indices, row: int, held: int, slack: float
-) -> int:
-    count, enough = 0, score[row, held] - price[held] - slack
-    for j in range(0, len(price), WIDTH):
-        liked = packed(load(score, (row, j), WIDTH) - load(price, (j,), WIDTH) >= enough)
-        rows = minimum(load(holder, (j,), WIDTH), repeated(np.uint32(len(score) - 1), WIDTH))
-        liked &= ~packed(rows == row)
+def reshuffle(chain: Chain, t: int, movers: int) -> None:
+    """Choose anew among the best assignments, once their movers are listed."""
+    options = 0
+    for place in range(movers):
+        options += chain.choices[chain.movers[place]] + 1
+    for _ in range(chain.moves_per_option * options):
+        start = int(_uniform(chain.state) * (movers + 1))
+        if start < movers:
+            _move(chain, t, chain.movers[start])
+
+
+@part_of_kernel
+def _list_options(chain: Chain, t: int, row: int, held: int, slack: float) -> int:
+    count, enough = 0, chain.scores[t, row, held] - chain.prices[t, held] - slack
+    spare = repeated(np.uint32(len(chain.is_on_path)), WIDTH)
+    for j in range(0, chain.prices.shape[1], WIDTH):
+        net = load(chain.scores, (t, row, j), WIDTH) - load(chain.prices, (t, j), WIDTH)
+        is_own = minimum(load(chain.holder, (t, j), WIDTH), spare) == row
+        liked = packed(net >= enough) & ~packed(is_own)
         while liked:
             chain.options[row, count] = j + lowest_bit(liked)
             count, liked = count + 1, liked & (liked - np.uint64(1))
@@ -101,42 +110,41 @@ def _list_options(
 
 
 @part_of_kernel
-def _drop_dead_ends(chain: Chain, holder: Indices, movers: int) -> int:
+def _drop_dead_ends(chain: Chain, t: int, movers: int) -> int:
     """A column is no option if its holder has none. How many rows keep some?"""
     before, spare = movers + 1, len(chain.is_on_path)
     while movers < before:
         before, movers = movers, 0
-        for row in chain.movers[:before]:
-            kept = 0
+        for place in range(before):
+            row, kept = chain.movers[place], 0
             for n in range(chain.choices[row]):
                 column = chain.options[row, kept] = chain.options[row, n]
-                kept += chain.choices[min(holder[column], spare)] > 0
+                kept += chain.choices[min(chain.holder[t, column], spare)] > 0
             chain.choices[row], chain.movers[movers] = kept, row
             movers += kept > 0
     return movers
 
 
 @part_of_kernel
-def _move(
-    chain: Chain, score: Array, price: Array, holder: Indices, column_of: Indices, row: int
-) -> None:
-    spare, path, longest = len(score) - 1, chain.path, 1 / (1 - _uniform(chain.state))
-    first = column = column_of[row]
+def _move(chain: Chain, t: int, row: int) -> None:
+    spare, path, longest = len(chain.is_on_path), chain.path, 1 / (1 - _uniform(chain.state))
+    first = column = chain.column_of[t, row]
     length = 0
     while not chain.is_on_path[column]:
-        row = min(holder[column], spare)
-        path[length, 0], path[length, 1], chain.is_on_path[column] = holder[column], column, True
-        length += 1
+        holder = chain.holder[t, column]
+        path[length, 0], path[length, 1], chain.is_on_path[column] = holder, column, True
+        row, length = min(holder, spare), length + 1
         if row == spare or length > longest:
             column = first
         else:
             column = chain.options[row, int(_uniform(chain.state) * chain.choices[row])]
-    closes = column == first and score[row, first] - price[first] >= chain.enough[row]
+    likes_first = chain.scores[t, row, first] - chain.prices[t, first] >= chain.enough[row]
+    closes = likes_first & (column == first)
     for step in range(length - 1, -1, -1):
         row, left = path[step, 0], path[step, 1]
         chain.is_on_path[left] = False
         if closes:
-            holder[column], column_of[row & (UNLABELLED - 1)] = row, column
+            chain.holder[t, column], chain.column_of[t, row & (UNLABELLED - 1)] = row, column
             if row < UNLABELLED:
                 for n in range(chain.choices[row]):
                     if chain.options[row, n] == column:
