@@ -16,6 +16,7 @@ from sklearn.utils import (
     indexable,
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
 
 from sslmc_cli.learn.accuracy import (
     NOT_RANDOM,
@@ -30,6 +31,7 @@ from sslmc_cli.learn.outliers import outlying_groups
 from sslmc_cli.learn.single import Single, fitted_mixture
 from sslmc_cli.learn.targets import Target, labelled, read_target
 from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.runner.tasks import one_thread
 from sslmc_cli.stage1.chunks import Matrix, StepCount, chunks, rows_of
 from sslmc_cli.stage1.views import MAX_DIMENSIONS, are_embeddings, scalings
 
@@ -127,9 +129,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
             numbers = check_array(clustered, **NUMBERS)
         embeddings = are_embeddings(numbers, self.embeddings)
         steps = StepCount(report, left=len(self._chunks(X)))
-        with warnings.catch_warnings():
-            # A poor fit just gets little weight, or a poor verdict.
-            warnings.simplefilter("ignore", ConvergenceWarning)
+        # A poor fit just gets little weight, or a poor verdict.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), one_thread():
             if mixture is None and self.rule == "robust":
                 self._model: KernelModel | Single = KernelModel(X, embeddings, target, rng, steps)
             else:
@@ -158,14 +159,15 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
 
     def _chunks(self, X: Any) -> list[slice]:
         columns = getattr(self, "n_features_in_", 1)
-        return chunks(_row_count(X), columns // 10 + 5 * (MAX_DIMENSIONS + len(self.classes_)))
+        return chunks(_row_count(X), columns // 10 + 2 * (MAX_DIMENSIONS + len(self.classes_)))
 
     def _predict(self, X: Any, steps: StepCount) -> tuple[Array, Indices]:
         rows = _row_count(X)
         probability, clusters = np.empty((rows, len(self.classes_))), np.empty(rows, int)
-        for span in self._chunks(X):
-            probability[span], clusters[span] = self._model.predict(rows_of(X, span))
-            steps.advance()
+        with threadpool_limits(1, "blas"):  # its threads and OpenMP's would wait for each other
+            for span in self._chunks(X):
+                probability[span], clusters[span] = self._model.predict(rows_of(X, span))
+                steps.advance()
         return probability, clusters
 
     def _judge(self, X: Matrix, target: Target) -> None:

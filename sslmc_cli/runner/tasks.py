@@ -41,12 +41,12 @@ def _threaded_libraries(modules: int) -> list[LibController]:
 
 
 _lock = threading.Lock()
-_callers: set[object] = set()  # those inside _one_thread
+_callers: set[object] = set()  # those inside one_thread
 _blas_threads: dict[str, tuple[LibController, int]] = {}  # as they were, by the library's path
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """The workers fill the cores, and a threaded sum may round differently.
 
     OpenMP has a limit for each calling thread. BLAS has one for all, which the last restores.
@@ -74,7 +74,7 @@ def _one_thread() -> Iterator[None]:
 def attempt(call: Callable[[], Any]) -> TaskResult:
     start, modules = time.monotonic(), len(sys.modules)
     try:
-        with _one_thread():
+        with one_thread():
             value = call()
     except Exception as error:
         stop_if_interrupted()  # which is then the cause

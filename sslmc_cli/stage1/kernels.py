@@ -71,11 +71,10 @@ class _View:
 
     def _on_graph(self, Z: Array) -> tuple[Array, Array]:
         """The eigenvectors' mean over each row's nearest nodes, and the last node's distance."""
-        distances, nearest = self.index.kneighbors(Z)
-        total = np.zeros((len(Z), self.vectors.shape[1]), np.float32)
-        for nodes in nearest.T:
-            total += self.vectors[nodes]
-        return total / nearest.shape[1], distances[:, -1]
+        links = self.index.kneighbors_graph(Z, mode="distance")
+        distances = links.data.reshape(len(Z), -1)
+        links.data = np.full(links.nnz, 1 / distances.shape[1], np.float32)
+        return links @ self.vectors, distances.max(axis=1)
 
     def _matern(self, Z: Array) -> Array:
         scaled = euclidean_distances(Z, self.landmarks) * (3**0.5 / self.length)
