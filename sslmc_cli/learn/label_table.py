@@ -1,8 +1,11 @@
 """Give every row of a table a class."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 # The end of a header that `label` wrote, with any delimiter and quoting.
 OUR_HEADER = re.compile(r'"?[,;|\t ]"?'.join(NEW_COLUMNS).encode() + rb'"?[\r\n]')
 LONGEST_HEADER = 2**22  # bytes
+# The digest of what was last written to each path, for which a CSV file itself has no room.
+RECORDS = Path(os.path.expanduser("~/.cache/sslmc"))
 
 
 def _by_cluster(given: LabelledSheet, clusters: OwnClusters) -> tuple[Array, Array, Array]:
@@ -57,10 +62,17 @@ def _plot(given: LabelledSheet, model: "PCSSLClassifier", predicted: Array, path
     return style.render(figure, [suffix])[suffix]
 
 
+def _record_of(out: Path) -> Path:
+    return RECORDS / sha256(os.fsencode(os.path.realpath(out))).hexdigest()
+
+
 def _refuse_other_files(out: Path, plot: Path | None) -> None:
     start = contents(out, LONGEST_HEADER)
     if start and not OUR_HEADER.search(start.replace(b"\0", b"")):  # UTF-16 has those zeros
         raise refusal_to_replace(out, "is not a table that label wrote")
+    with suppress(OSError):  # without a record, the header decides
+        if start and _record_of(out).read_bytes() != sha256(contents(out)).digest():
+            raise refusal_to_replace(out, "was edited since label wrote it")
     if plot and (figure := contents(plot)) and not is_our_figure(figure):
         raise refusal_to_replace(plot, "is not a figure as sslmc drew it")
 
@@ -131,6 +143,9 @@ def label_table(
     if not force:
         _refuse_other_files(out, plot)  # one may have been saved meanwhile
     replace_files(files)
+    with suppress(OSError):  # the home folder may be read-only
+        _record_of(out).parent.mkdir(parents=True, exist_ok=True)
+        _record_of(out).write_bytes(sha256(files[out]).digest())
 
     if given.is_labelled.all():
         commonest, _ = Counter(given.labels).most_common(1)[0]

@@ -126,6 +126,13 @@ def test_label_keeps_any_file_but_its_own(cli, file):
     assert_needs_force(cli, f"{file} is not a", "label", DATA / "as_saved/dose.csv", *options)
 
 
+def test_label_keeps_its_own_table_once_a_prediction_is_corrected(cli):
+    arguments = ["label", DATA / "as_saved/dose.csv", "--target", "kind", "--out", "o.csv"]
+    assert cli(*arguments, "--rule", "centroid").status == 0
+    Path("o.csv").write_text(Path("o.csv").read_text().replace(",model", ",checked", 1))
+    assert_needs_force(cli, "o.csv was edited", *arguments, "--rule", "centroid")
+
+
 def test_a_finished_run_of_a_users_code_is_not_reused(cli, quick_figures):
     Path("mine.py").write_text("def mine(sets):\n    return sets.labels[:, :3]\n")
     Path("x.yaml").write_text("K: 3\ndelta: 1\nl: 3\nmethods: mine\nnRep: 10000")
