@@ -98,8 +98,10 @@ def _stage1(split: Split) -> tuple[Array, Array, Indices]:
     from sslmc_cli.stage1.kernels import Kernels  # it loads scikit-learn
     from sslmc_cli.stage1.views import are_embeddings
 
-    X = split.pool.x  # its views scale the columns in their own ways
-    kernels = Kernels(X, split.K, are_embeddings(X), np.random.default_rng(split.seed), StepCount())
+    # Its views scale the columns in both ways. Under `scale: none` they keep their one unit.
+    X, rng = split.pool.x, np.random.default_rng(split.seed)
+    shares_scale = split.scaling.unit is None or are_embeddings(X)
+    kernels = Kernels(X, split.K, shares_scale, rng, StepCount())
     return kernels.features(X)[0], kernels.features(split.test.x)[0], kernels.widths
 
 

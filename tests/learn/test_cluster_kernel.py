@@ -104,6 +104,16 @@ def test_few_random_samples_fail_the_test_of_randomness(among, is_random):
     assert (np.mean(failed) < 0.04 + 2 * np.sqrt(0.04 * 0.96 / 300)) == is_random
 
 
+def test_scale_none_keeps_the_columns_units():
+    """The classes lie far apart on one axis. Scaled, the eight faint others drown it."""
+    rng, classes = np.random.default_rng(0), np.arange(120) % 2
+    other = rng.integers(2, size=(120, 1)) + rng.normal(0, 0.05, (120, 8))
+    X = np.column_stack([6 * classes + rng.normal(size=120), 1e-3 * other])
+    config = {"experiment": "compare", "data": (X, classes), "methods": "cluster_kernel", "l": 2}
+    table = sslmc_cli.run(config | {"scale": ["none", "range"], "fits": 2, "nRep": 40}).table
+    assert table["error"][0] < 0.05 < 0.25 < table["error"][1]
+
+
 def test_a_comparison_refuses_more_labels_than_the_rule_takes():
     config = {"experiment": "compare", "K": 2, "delta": 1, "u": 3000, "l": 2501}
     with pytest.raises(ValueError, match="at most 2,500 labels"):
