@@ -60,10 +60,8 @@ def _label(axes: list[Axes], settings: CompareFigureSettings, x: str, y: str) ->
 
 
 def _title(contest: Contest, *more: str) -> str:
-    count, conditions = (
-        len(contest.tables),
-        panels.caption_of(contest.tables[0], contest.conditions),
-    )
+    count = len(contest.tables)
+    conditions = panels.caption_of(contest.tables[0], contest.conditions)
     tables = "1 table" if count == 1 else f"{count} tables"
     return ", ".join(filter(None, [conditions, *more, tables]))
 

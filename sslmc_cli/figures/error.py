@@ -264,10 +264,8 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
     if settings.x_setting:
         within = along(curves, [settings.x_setting, *([] if shaded else within)])
     groups = group(curves, within)
-    before, always = (
-        ["Regions"] if settings.regions else [],
-        ["l"] if settings.x_setting and not shaded else [],
-    )
+    before = ["Regions"] if settings.regions else []
+    always = ["l"] if settings.x_setting and not shaded else []
     figure, axes = panels.lay_out(groups, settings, within, before=before, always=always)
     if settings.regions:
         regions.draw_regions(axes.pop(0), cases[0])

@@ -134,10 +134,8 @@ class LineStyles:
         """Each in the order of x."""
         table = joined(panel, x, "sampling", *([self.shades.key] if self.shades else []))
         for sampling, method in dict.fromkeys(zip(table["sampling"], table["method"], strict=True)):
-            line, rows = (
-                self._line(method, sampling),
-                where(table, sampling=sampling, method=method),
-            )
+            line = self._line(method, sampling)
+            rows = where(table, sampling=sampling, method=method)
             rows = select(rows, np.argsort(rows[x], kind="stable"))
             if not self.shades:
                 yield rows, line

@@ -25,10 +25,8 @@ def _grid(mixture: Any) -> Array:
         return mixture.values[np.exp(mixture.log_density(mixture.values)).max(axis=0) > 1e-4]
     ends = np.array([d.ppf([0.0005, 0.25, 0.75, 0.9995]) for d in mixture.distributions])
     spread = 4 * (ends[:, 2] - ends[:, 1])  # keeps heavy tails from filling the picture
-    low, high = (
-        np.maximum(ends[:, 0], ends[:, 1] - spread),
-        np.minimum(ends[:, 3], ends[:, 2] + spread),
-    )
+    low = np.maximum(ends[:, 0], ends[:, 1] - spread)
+    high = np.minimum(ends[:, 3], ends[:, 2] + spread)
     return np.linspace(low.min(), high.max(), POINTS)
 
 

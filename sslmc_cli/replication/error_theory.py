@@ -111,10 +111,8 @@ def decay() -> Iterator[Check]:
     exponential = agrees(uniforms, "excess", (1 - shared) * shared**ls / 2)
     text = f"{shared:.3f} for each label"
     yield confirmed("7.2: the decay for uniforms", "exponential, no faster", text, exponential)
-    exponent, gaussian = (
-        -np.log(shared),
-        RULES["pcssl"].exponent(build(MixtureSpec((0.5, 0.5), 1.0))),
-    )
+    exponent = -np.log(shared)
+    gaussian = RULES["pcssl"].exponent(build(MixtureSpec((0.5, 0.5), 1.0)))
     yield corrected(
         "7.2: their exponent, beside Gaussians of equal e_B",
         f"≤ {gaussian:.3f}",

@@ -20,9 +20,8 @@ def few_of_each_kind(notes: Iterable[tuple[str, Note]]) -> Iterator[str]:
     by_kind: dict[str, dict[str, None]] = defaultdict(dict)
     for case, note in notes:
         if not (note.is_general and by_kind[note.kind]):
-            by_kind[note.kind][
-                f"{case}: {note.text}" if case and not note.is_general else note.text
-            ] = None
+            text = f"{case}: {note.text}" if case and not note.is_general else note.text
+            by_kind[note.kind][text] = None
     for texts in by_kind.values():
         yield from list(texts)[:MOST_OF_A_KIND]
         if len(texts) > MOST_OF_A_KIND:

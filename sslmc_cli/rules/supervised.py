@@ -45,10 +45,8 @@ def _tested_excess(x: Array, loss: Array, means: Array) -> Array:
 def _split_error(split: Split, means: Array) -> Array:
     """On every test row."""
     has_label, origin = np.isfinite(means[..., 0].T), split.pool_x.mean(axis=0)
-    means, x = (
-        np.where(has_label[..., None], means.swapaxes(0, 1) - origin, 0),
-        split.test_x - origin,
-    )
+    means = np.where(has_label[..., None], means.swapaxes(0, 1) - origin, 0)
+    x = split.test_x - origin
     scores = (2 * means.reshape(-1, x.shape[1]) @ x.T).reshape(*has_label.shape, -1)
     scores -= np.where(has_label, np.vecdot(means, means), np.inf)[..., None]
     scores -= np.vecdot(x, x)  # for the tolerance, which is relative

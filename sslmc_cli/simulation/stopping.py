@@ -24,10 +24,8 @@ class Stopping(Plain):
         self, scenario: Scenario, stage1: Stage1, rng: np.random.Generator, trials: int
     ) -> Estimates:
         block = scenario.block_context(stage1, trials)
-        labelling, belief = (
-            Labelling(scenario.chooser, scenario.annotator, block, rng),
-            MatchPosterior(block),
-        )
+        labelling = Labelling(scenario.chooser, scenario.annotator, block, rng)
+        belief = MatchPosterior(block)
         labels, going = np.zeros(trials), np.arange(trials)
         for l in range(block.l_max + 1):
             going = going[belief.of(going).best < self.confidence]

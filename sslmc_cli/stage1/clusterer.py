@@ -228,10 +228,8 @@ class FittedClusters(TableLearner):
         points = points.astype(float)
         true = TableTruth(points[0], classes[0], mixture.class_chances(points)[:, 0])
         x = np.vstack([unlabelled, true.x.reshape(SAMPLE_ROWS, -1)])
-        table, scaling = (
-            TableData(x, np.full(len(x), NO_CLASS)),
-            FeatureScaling.of(x[:u], self.scale),
-        )
+        table = TableData(x, np.full(len(x), NO_CLASS))
+        scaling = FeatureScaling.of(x[:u], self.scale)
         clusters, reports = self.cluster(table, slice(u), slice(u, None), scaling, seed)
         return stage1_of_table(true, clusters, reports, FeatureScaling())
 

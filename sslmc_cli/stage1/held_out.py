@@ -149,10 +149,8 @@ class HeldOut(Learner):
         (table, pooled), K = self.rows(truth, rng), len(truth.priors)
         pool, test, seed = slice(pooled), slice(pooled, None), int(rng.integers(2**32))
         scaling, classes = FeatureScaling.of(table.x[pool], self.scale), table.classes[test]
-        clusters, reports = (
-            RowClusters(1, hard=np.zeros(len(table.x), np.uint8)),
-            dict[str, float](),
-        )
+        clusters = RowClusters(1, hard=np.zeros(len(table.x), np.uint8))
+        reports = dict[str, float]()
         if self.inner:
             clusters, reports = self.inner.cluster(table, pool, slice(None), scaling, seed)
         split = Split(table.take(pool), table.take(test), scaling, K, self.metric, seed)
