@@ -149,6 +149,8 @@ def report_probabilities(by_budget, tables):
         "runs that fail the test of randomness": [own["is_not_random"].mean() for own in frames],
     }.items():
         row(title, *(f"{100 * share:.1f}" for share in shares))
+    sure = pd.concat(frames)[["sure_and_right", "sure"]].sum()
+    print(f"at all budgets, {sure.iloc[0] / sure.iloc[1]:.1%} of those stated at 0.9 are right")
 
 
 def main():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import bdtr
-from scipy.stats import beta, betabinom
+from scipy.stats import beta, betabinom, rankdata
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.stage1.chunks import sample
@@ -24,7 +24,7 @@ WARNING_LEVEL = 0.1  # the chance of a warning, if the accuracy is just that
 LABELS_PER_CLASS = 5  # fewer can be matched by almost any clustering
 FEWEST_LABELS = 20  # fewer cannot lift the interval that high, even if all are right
 
-RANDOM_SETS, MOST_TESTED, MEASURED_ROWS, DRAWN_ROWS = 200, 200, 1000, 4000
+RANDOM_SETS, MOST_TESTED, MEASURED_ROWS, DRAWN_ROWS = 200, 200, 600, 2000
 FEWEST_WORSE = 4  # of the random sets; so 2% of random labels cover the table too poorly
 NOT_RANDOM = "the labelled rows do not lie as random rows do"
 UNVERIFIED, CONSISTENT = "unverified", "consistent"
@@ -70,16 +70,21 @@ def look_random(
     distances: Callable[[Indices, Indices], Array],
     rng: np.random.Generator,
 ) -> bool:
-    """By the mean distance from a row to its nearest label, beside that for random sets of rows.
+    """By how near the rows are to a label, beside the same for random sets of rows.
 
     Labels that miss a part of the table cover it worse than those do, and typical rows better.
+    In many dimensions all distances are alike, so a label's rank as a neighbour counts too.
     """
     labelled = labelled[sample(len(labelled), MOST_TESTED, rng)]
-    measured, drawn = sample(rows, MEASURED_ROWS, rng), sample(rows, DRAWN_ROWS, rng)
-    own, from_drawn = distances(labelled, measured).min(axis=0).mean(), distances(drawn, measured)
-    sets = (rng.choice(len(drawn), len(labelled), replace=False) for _ in range(RANDOM_SETS))
-    others = np.array([from_drawn[one].min(axis=0).mean() for one in sets])
-    return bool(np.sum(others >= own - 1e-4) >= FEWEST_WORSE and others.min() <= own + 1e-4)
+    drawn = np.append(labelled, np.setdiff1d(sample(rows, DRAWN_ROWS, rng), labelled))
+    apart = distances(drawn, sample(rows, MEASURED_ROWS, rng)).round(4)
+    sets = [np.arange(len(labelled))]
+    sets += (rng.choice(len(drawn), len(labelled), replace=False) for _ in range(RANDOM_SETS))
+    remoteness = np.zeros(len(sets))
+    for measure in (apart, rankdata(apart, "min", axis=0)):
+        means = np.array([measure[one].min(axis=0).mean() for one in sets])
+        remoteness += (means - means[0]) / (means.std() + 1e-9)
+    return bool(np.sum(remoteness[1:] >= 0) >= FEWEST_WORSE and remoteness[1:].min() <= 0)
 
 
 def lowest_share(right: float, checks: float, rows: int) -> float:
@@ -95,11 +100,14 @@ def lowest_share(right: float, checks: float, rows: int) -> float:
     return float(np.searchsorted(chance.cumsum(), TAIL) / rows)
 
 
-def accuracy_interval(check: Validation, rows: int, far_rows: int) -> tuple[float, float]:
+def accuracy_interval(
+    check: Validation, rows: int, far_rows: int, blanks: int = 0
+) -> tuple[float, float]:
     """95%, for the share of the unlabelled rows that are right; of new rows, if there are none."""
     checks = len(check.right)
-    # No label speaks for the rows that lie far from them all.
-    low = lowest_share(int(check.right.sum()), checks, rows) * (1 - far_rows / max(rows, 1))
+    # Random rows that were left blank may be the hard ones, and no label speaks for far rows.
+    low = lowest_share(int(check.right.sum()), checks + blanks, rows)
+    low *= 1 - far_rows / max(rows, 1)
     # A miss on a class that lost its only label says nothing against the fit that has it.
     wrong = int(np.sum(~check.right & ~check.alone))
     return low, 1 - lowest_share(WORTH_OF_A_MISS * wrong, WORTH_OF_A_MISS * checks, rows)

@@ -115,6 +115,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         y: Any,
         at_random: ArrayLike | None = None,
         report: Callable[[int, int], None] | None = None,
+        blanks: int = 0,
     ) -> Self:
         self._refuse_bad_settings()
         numbers = X = self._features(X, reset=True)
@@ -141,7 +142,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         self.label_distributions_, self.clusters_ = self._predict(X, steps)
         self.label_distributions_[target.rows] = np.eye(target.K)[target.classes]
         self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
-        self._judge(numbers, target)
+        self._judge(numbers, target, blanks)
         if at_random is None and not self._look_random(numbers, target, rng):
             self.accuracy_interval_, self.verdict_ = (0.0, 1.0), UNVERIFIED
             self.verdict_reason_ = f"{NOT_RANDOM}; label some random rows too"
@@ -170,7 +171,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
                 steps.advance()
         return probability, clusters
 
-    def _judge(self, X: Matrix, target: Target) -> None:
+    def _judge(self, X: Matrix, target: Target, blanks: int) -> None:
         model, names = self._model, self.classes_
         # A class without a label is far from the labels as a matter of course.
         has_label = np.bincount(target.classes, minlength=target.K) > 0
@@ -178,7 +179,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         suspects[target.rows] = False
         self._far_rows = outlying_groups(X, model.scaling, target.rows, np.flatnonzero(suspects))
         far, unlabelled = len(self._far_rows), len(suspects) - len(target.rows)
-        self.accuracy_interval_ = accuracy_interval(model.check, unlabelled, far)
+        self.accuracy_interval_ = accuracy_interval(model.check, unlabelled, far, blanks)
 
         labels, rows = target.classes[model.used], target.rows[model.used]
         inside = model.match[labels] == self.clusters_[rows]
@@ -187,8 +188,14 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         self.verdict_, self.verdict_reason_ = judge(model.check, names, count, low, far, evidence)
 
     def _look_random(self, X: Matrix, target: Target, rng: np.random.Generator) -> bool:
+        def points(rows: Indices) -> Array:
+            """A cluster that has no label stands out more among the kernels' features."""
+            if isinstance(self._model, KernelModel):
+                return self._model.kernels.features(X[rows])[0]
+            return self._model.scaling(X, rows)
+
         def distances(rows: Indices, to: Indices) -> Array:
-            return euclidean_distances(*(self._model.scaling(X, own) for own in (rows, to)))
+            return euclidean_distances(points(rows), points(to))
 
         return look_random(target.rows, X.shape[0], distances, rng)
 

@@ -49,7 +49,7 @@ def fit_model(given: LabelledSheet, rule: str, seed: int, progress: Progress) ->
     model = PCSSLClassifier(classes, seed, rule=rule, embeddings=embeddings)
     try:
         report = progress("labelling")
-        return model._fit(given.features.X, given.labels, given.at_random, report)
+        return model._fit(given.features.X, given.labels, given.at_random, report, given.blanks)
     except ValueError as error:
         raise InputError(str(error)) from None
 

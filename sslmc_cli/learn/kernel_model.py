@@ -1,6 +1,7 @@
 """The default model of `label`: the rule `cluster_kernel`, on one labelled set."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sslmc_cli.learn.accuracy import cross_validate
 from sslmc_cli.learn.naming import name_components, pool
@@ -22,7 +23,8 @@ class KernelModel:
     ) -> None:
         self.kernels = kernels = Kernels(X, target.K, embeddings, rng, steps)
         self.scaling, self.used = kernels.scaling, teaching(target.classes, rng)
-        features, labels = kernels.features(X[target.rows[self.used]])[0], target.classes[self.used]
+        labelled, labels = X[target.rows[self.used]], target.classes[self.used]
+        features, self.labelled = kernels.features(labelled)[0], self._places(labelled)
 
         def fitted(kept: Indices | slice) -> Regression:
             return Regression(features[None, kept], kernels.widths, labels[None, kept], target.K)
@@ -40,9 +42,21 @@ class KernelModel:
         self.leader = int(weights.argmax())
         self.match = namings[self.leader].best
 
+    def _places(self, X: Matrix) -> Array:
+        return np.column_stack([self.scaling(X), self.scaling.overshoot(X).clip(max=1e100)])
+
+    def _nearness(self, X: Matrix, remoteness: Array) -> Array:
+        """[row]: 1 among the data or beside a label, and 0 far from both."""
+        reach = self.kernels.views[0].reach
+        if len(far := np.flatnonzero(remoteness > reach)):
+            to_label = cdist(self._places(X[far]), self.labelled).min(axis=1)
+            remoteness[far] = np.minimum(remoteness[far], to_label)
+        return np.exp(-((remoteness / reach - 1).clip(0, 10) ** 2) / 2)
+
     def predict(self, X: Matrix) -> tuple[Array, Indices]:
         """[row, class] probabilities, and each row's component in the leading clustering."""
-        (features, nearness), kernels = self.kernels.features(X), self.kernels
+        (features, remoteness), kernels = self.kernels.features(X), self.kernels
+        nearness = self._nearness(X, remoteness)
         belief = self.regression.probabilities(features, are_embeddings=kernels.are_embeddings)[0].T
         # Far from the data nothing is known, but the likeliest class stays the first.
         belief = 1 / kernels.K + nearness.clip(min=1e-6)[:, None] * (belief - 1 / kernels.K)

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 # The end of a header that `label` wrote, with any delimiter and quoting.
 OUR_HEADER = re.compile(r'"?[,;|\t ]"?'.join(NEW_COLUMNS).encode() + rb'"?[\r\n]')
 LONGEST_HEADER = 2**22  # bytes
-# The digest of what was last written to each path, for which a CSV file itself has no room.
+# The digests of what was written to each path, for which a CSV file itself has no room.
 RECORDS = Path(os.path.expanduser("~/.cache/sslmc"))
 
 
@@ -71,7 +71,7 @@ def _refuse_other_files(out: Path, plot: Path | None) -> None:
     if start and not OUR_HEADER.search(start.replace(b"\0", b"")):  # UTF-16 has those zeros
         raise refusal_to_replace(out, "is not a table that label wrote")
     with suppress(OSError):  # without a record, the header decides
-        if start and _record_of(out).read_bytes() != sha256(contents(out)).digest():
+        if start and sha256(contents(out)).digest() not in _record_of(out).read_bytes():
             raise refusal_to_replace(out, "was edited since label wrote it")
     if plot and (figure := contents(plot)) and not is_our_figure(figure):
         raise refusal_to_replace(plot, "is not a figure as sslmc drew it")
@@ -145,7 +145,8 @@ def label_table(
     replace_files(files)
     with suppress(OSError):  # the home folder may be read-only
         _record_of(out).parent.mkdir(parents=True, exist_ok=True)
-        _record_of(out).write_bytes(sha256(files[out]).digest())
+        with _record_of(out).open("ab") as record:
+            record.write(sha256(files[out]).digest())
 
     if given.is_labelled.all():
         commonest, _ = Counter(given.labels).most_common(1)[0]

@@ -18,6 +18,7 @@ from sslmc_cli.tables.sheet import Sheet
 class LabelledSheet(Dataset):
     sheet: Sheet
     at_random: Array | None = None  # a mask, if the files of labels say how rows were picked
+    blanks = 0  # random rows that were passed over, in files that are otherwise filled in
 
     def _find_target(self) -> Column | None:
         target = self.read_options.target or ""
@@ -37,7 +38,8 @@ class LabelledSheet(Dataset):
         """Those in the table and those in the files of labels, all by the same rules."""
         sheet, paths, target = self.sheet, self.read_options.labels, self.read_options.target or ""
         self.label_files = [own for path in paths for own in label_files(path, sheet, target)]
-        answers = [own for path in self.label_files for own in read_answers(path, sheet, target)]
+        by_file = [list(read_answers(path, sheet, target)) for path in self.label_files]
+        answers = [own for file in by_file for own in file]
         if any(answer.picked is not None for answer in answers):
             # A random row that was left blank, and labelled later as doubtful, is no check.
             late = {own.row for own in answers if own.picked == DOUBTFUL}
@@ -48,4 +50,8 @@ class LabelledSheet(Dataset):
         labels, classes = self._labels_with([(own.label, own.where) for own in typed])
         if paths:
             labels = with_answers(sheet, self.rows, labels[:count], typed, labels[count:])
+        if self.at_random is not None:
+            begun = [own.row for file in by_file if any(one.label for one in file) for own in file]
+            is_blank = np.isin(self.rows, begun) & ~labels.astype(bool)
+            self.blanks = int(np.sum(self.at_random & is_blank))
         return labels, classes

@@ -45,7 +45,9 @@ class OwnClusters:
     def tied(self) -> Array:
         return self.votes.any(axis=0) & (leading_classes(self.votes).sum(axis=0) > 1)
 
-    def validate(self, at_random: Array) -> tuple[Validation, tuple[float, float], tuple[str, str]]:
+    def validate(
+        self, at_random: Array, blanks: int = 0
+    ) -> tuple[Validation, tuple[float, float], tuple[str, str]]:
         """The check, the accuracy's interval and the verdict. at_random masks the labels."""
         labels, inside = self.labels, self.of_label >= 0
         others = self.votes[:, self.of_label]  # [class, label]
@@ -53,7 +55,7 @@ class OwnClusters:
         others[labels, np.arange(len(labels))] -= 1
         right, alone = inside & (self._winners(others) == labels), inside & ~others.any(axis=0)
         check = Validation(labels[at_random], right[at_random], alone[at_random])
-        interval = accuracy_interval(check, int(np.sum(~self.is_labelled)), 0)
+        interval = accuracy_interval(check, int(np.sum(~self.is_labelled)), 0, blanks)
         held_out = (right | alone)[inside]
         evidence = misfit(labels[inside], at_random[inside], self.classes, fits[inside], held_out)
         # A row in no cluster gets no prediction, so it speaks against none.
@@ -65,7 +67,7 @@ class OwnClusters:
         """Two rows are apart if they are in different clusters."""
 
         def distances(rows: Indices, to: Indices) -> Array:
-            return self.of_row[rows, None] != self.of_row[to]
+            return (self.of_row[rows, None] != self.of_row[to]).astype(float)
 
         return look_random(np.flatnonzero(self.is_labelled), len(self.of_row), distances, self.rng)
 

@@ -64,9 +64,11 @@ def _accuracy(
         f"({right:,} of {checks:,} labels are predicted when held out)"
     )
     if given.at_random is not None:
-        yield "all labels teach, but only those on rows picked as random check"
-        if blank := np.sum(given.at_random & ~given.is_labelled):
-            yield f"random rows left blank: {blank:,}; if they are harder, the accuracy is too high"
+        yield "it learns from all labels, but only those on rows picked as random measure that"
+        if given.blanks:
+            yield f"random rows left blank: {given.blanks:,}; the lower end counts them as wrong"
+    else:
+        yield "that holds for labels on random rows, and a test found no sign that these are not"
     if checks < labels_for_a_check(len(given.classes)):
         yield "the labels are too few, so the interval is wide; `sslmc suggest --random` draws more"
 
@@ -111,7 +113,9 @@ def of_clusters(given: LabelledSheet, clusters: OwnClusters) -> Iterator[str]:
     if (tied := clusters.tied()).any():
         yield f"clusters whose vote is tied, and settled by lot: {listed(names[tied].tolist())}"
     at_random = given.is_labelled if given.at_random is None else given.at_random
-    check, interval, (verdict, reason) = clusters.validate(at_random[given.is_labelled])
+    check, interval, (verdict, reason) = clusters.validate(
+        at_random[given.is_labelled], given.blanks
+    )
     if given.at_random is None and not clusters.look_random():
         verdict, reason = UNVERIFIED, NOT_RANDOM
         yield UNKNOWN

@@ -52,7 +52,9 @@ class _View:
         self.origins[CLUSTERINGS:] = (own.mean(axis=0) for own in features[CLUSTERINGS:])
         features[CLUSTERINGS:] = (own - own.mean(axis=0) for own in features[CLUSTERINGS:])
         self.sizes = [float(np.sqrt(np.vecdot(own, own).mean())) + 1e-6 for own in features]
-        self.reach = max(float(np.quantile(remoteness, 0.99)), self.length / 2)
+        # A few far rows must not stretch the reach to themselves.
+        usual, farthest = np.quantile(remoteness, [0.9, 0.99])
+        self.reach = max(float(min(farthest, 3 * usual)), self.length / 2)
 
     def _fit_graph(self, nodes: Array, K: int, rng: np.random.Generator) -> None:
         count = len(nodes)
@@ -109,12 +111,11 @@ class Kernels:
         self.widths = np.sum(widths, axis=0)  # [kernel]: its number of features
 
     def features(self, X: Matrix) -> tuple[Array, Array]:
-        """[row, feature], kernel after kernel; and [row], 1 among the data and 0 far from it."""
+        """[row, feature], kernel after kernel; and [row], its distance from the data."""
         by_view, remoteness = zip(*(view.features(X) for view in self.views), strict=True)
         features = np.hstack([own for kernel in zip(*by_view, strict=True) for own in kernel])
         features /= np.float32(np.sqrt(len(self.views)))
-        beyond = np.maximum(remoteness[0] / self.views[0].reach - 1, 0)
-        return features, np.exp(-(beyond**2) / 2)
+        return features, remoteness[0]
 
     def memberships(self, features: Array) -> list[Array]:
         """[row, cluster] for each clustering of each view."""

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
-from sklearn.datasets import load_breast_cancer, load_iris, make_blobs, make_circles
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, make_blobs, make_circles
 
 import sslmc_cli
 from sslmc_cli.learn import PCSSLClassifier
@@ -50,6 +51,7 @@ def test_trials_at_once_equal_a_gaussian_process_written_out():
         np.testing.assert_allclose(ours.T, theirs, atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*the interval is wide")
 def test_it_names_clusters_by_elimination_and_follows_classes_that_are_none():
     def errors(X, y, l):
         config = {"experiment": "compare", "data": (X, y), "l": [l], "fits": 2, "nRep": 40}
@@ -80,6 +82,16 @@ def test_a_row_far_from_all_the_data_gets_one_in_K():
     assert model.predict_proba(IRIS[:1]).max() > 0.9
 
 
+@pytest.mark.parametrize("is_labelled", [False, True])
+def test_a_few_far_rows_get_one_in_K_unless_one_has_a_label(is_labelled):
+    X, truth = make_blobs(
+        [70, 70, 3], centers=[[0, 0], [6, 0], [40, 40]], shuffle=False, random_state=0
+    )
+    model = fit(X, truth, [*range(0, 140, 7), *([140] if is_labelled else [])], 3)
+    stated = model.label_distributions_[141:, 2]
+    assert stated.min() > 0.6 if is_labelled else np.allclose(stated, 1 / 3, atol=0.02)
+
+
 def test_past_the_limit_on_labels_a_rare_class_keeps_one(monkeypatch):
     monkeypatch.setattr("sslmc_cli.rules.cluster_kernel.MOST_LABELS", 10)
     labels = np.array([0] * 500 + [1, 2])
@@ -104,6 +116,16 @@ def test_few_random_samples_fail_the_test_of_randomness(among, is_random):
     assert (np.mean(failed) < 0.04 + 2 * np.sqrt(0.04 * 0.96 / 300)) == is_random
 
 
+def test_labels_that_miss_two_digits_mostly_fail_the_test():
+    """In 64 dimensions the distances alone catch one such sample in six."""
+    X, digit = (own[:800] for own in load_digits(return_X_y=True))
+    distances, rng = cdist(X, X), np.random.default_rng(0)
+    samples = (rng.choice(np.flatnonzero(digit < 8), 80, replace=False) for _ in range(20))
+    passed = [look_random(own, 800, lambda a, b: distances[np.ix_(a, b)], rng) for own in samples]
+    assert np.mean(passed) < 0.5
+
+
+@pytest.mark.filterwarnings("ignore:.*the interval is wide")
 def test_scale_none_keeps_the_columns_units():
     """The classes lie far apart on one axis. Scaled, the eight faint others drown it."""
     rng, classes = np.random.default_rng(0), np.arange(120) % 2

@@ -92,6 +92,13 @@ def test_three_rounds_give_what_the_labels_give_in_the_table(run):
     assert predictions() == from_files
 
 
+@pytest.mark.parametrize(("blank", "verdict"), [(0, "consistent"), (12, "unverified")])
+def test_random_rows_left_blank_may_be_the_hard_ones(run, blank, verdict):
+    assert run("suggest", "--random", "-n", 50, out="1.csv").status == 0
+    fill_in("1.csv", blank=blank)
+    assert f"verdict: {verdict}" in run("label", "--labels", "1.csv").out
+
+
 def test_typical_rows_vouch_for_nothing(run):
     run("suggest", "-n", 40, out="one.csv")
     fill_in("one.csv")
