@@ -145,7 +145,9 @@ def _write(config: ConfigOutcome, result: Result, figure: TaskResult, out: Desti
         config.notes += notes
     except RunError as error:  # the table may fit on a disk where its figure does not
         config.files = out.write(result, config.name, {})
-        config.error = RunError(f"{config.files[0]} is saved, but its figure failed: {error}")
+        earlier = f"{config.error}\n" if config.error else ""
+        saved = f"{config.files[0]} is saved, but its figure failed: {error}"
+        config.error = RunError(earlier + saved)
     config.notes += stale
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.experiments.methods import BUILT_IN_NAMES
-from sslmc_cli.rules.own_classifier import is_classifier_like
+from sslmc_cli.rules.own_classifier import Classifier, is_classifier_like
 from sslmc_cli.runner.pickling import is_local
 
 
@@ -55,4 +55,6 @@ def functions_in(files: Iterable[Path]) -> dict[str, Any]:
                 continue
             if callable(value) or is_classifier_like(value):
                 functions[name] = value
+            if isinstance(value, Classifier) and value.name:  # a manifest has this name
+                functions[" ".join(str(value.name).split())] = value
     return functions

@@ -83,7 +83,9 @@ class MethodRegistry:
         if callable(value) or is_classifier_like(value):
             return self._adopt(role, _name_of(value), value)
         if (name := str(value).strip()) in self.functions:
-            return self._adopt(role, name, self.functions[name])
+            given = self.functions[name]
+            is_named = isinstance(given, Classifier) and given.name
+            return self._adopt(role, _name_of(given) if is_named else name, given)
         if (role, name) in self._own:
             return self._own[role, name][1]
         if found := next((own for own in built_in if spelling(own) == spelling(name)), None):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
 
 from sslmc_cli.config.fields import differing
 from sslmc_cli.errors import InputError
@@ -21,6 +22,7 @@ from sslmc_cli.figures.contenders import (
 from sslmc_cli.figures.lines import DASHES, band, explain_bands, rule_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, CompareFigureSettings
+from sslmc_cli.figures.text import wrapped
 from sslmc_cli.rules import CLASSIFIERS, RULES
 
 MARKERS = "os<>hD*p^vPXd"  # they tell curves apart where a page has no colour
@@ -113,14 +115,18 @@ def _draw_critical_differences(curves: Curves, settings: CompareFigureSettings) 
     if not shown:
         raise InputError("critical_difference needs two methods that ran on every table")
     lines = _lines(curves, [own for one in found for own in one.contenders.values()], settings)
-    height = critical_difference.inches_for(max(len(own.contenders) for own in shown)) * len(shown)
-    figure = StyledFigure((settings.width or 6.5, height), layout="constrained")
+    width = settings.width or 6.5
+    font, room = FontProperties(), critical_difference.LABEL_SHARE * width
+    labels = {name: wrapped(line["label"], room, font) for name, line in lines.items()}
+    text_lines = 1 + max(label.count("\n") for label in labels.values())
+    rows = text_lines * max(len(own.contenders) for own in shown)
+    height = critical_difference.inches_for(rows) * len(shown)
+    figure = StyledFigure((width, height), layout="constrained")
     for place, contest in enumerate(shown, 1):
         axis = figure.add_panel(len(shown), 1, place)
         axis.set_title(_title(contest, _budget_title(contest.budget, curves)))
-        labels = (lines[name]["label"] for name in contest.contenders)
-        pairs = zip(labels, contest.ranks, strict=True)
-        ranks = {label: rank for label, rank in pairs if not np.isnan(rank)}
+        pairs = zip(contest.contenders, contest.ranks, strict=True)
+        ranks = {labels[name]: rank for name, rank in pairs if not np.isnan(rank)}
         critical_difference.draw_diagram(axis, ranks, len(contest.tables))
     figure.notes += _rank_notes(found, len(shown), len(found), settings)
     return figure

@@ -159,9 +159,10 @@ def _cells(
     if not is_area:
         yield from ((int(row["l"]) // unit, row) for row in rows)
         return
+    if lacking := np.setdiff1d(budgets, own.rows["l"]).tolist():
+        raise InputError(f"--area needs the same budgets, and {own.name} lacks l = {lacking[0]}")
     scores = np.mean([row["scores"] for row in rows], axis=0)
-    error = scores.mean() if len(rows) == len(budgets) else np.nan
-    yield "all", rows[0] | {"scores": scores, "error": error}
+    yield "all", rows[0] | {"scores": scores, "error": scores.mean()}
 
 
 def contests(curves: Curves, *, is_area: bool = False) -> list[Contest]:

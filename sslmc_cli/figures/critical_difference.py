@@ -10,6 +10,7 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.simulation.split_scores import critical_difference
 
 ROW_INCHES, BAR_ROWS = 0.19, 0.4
+LABEL_SHARE = 0.22  # of the figure's width, on each side
 
 
 def _groups(ranks: Array, difference: float) -> list[tuple[float, float]]:

@@ -124,7 +124,14 @@ class Summary:
         if len({len(own.tables) for own in self.contests}) > 1:
             yield "the rows are means over different tables, so compare them only within a budget"
         if any(np.isnan(row["stderr"]) for own in self.contests for row in own.cells.values()):
-            yield "one split gives no interval, so every method counts as level; raise fits"
+            yield "one split gives no interval, and so no verdict; raise fits"
+        trials = {
+            ((place, table), row["nRep"])
+            for place, contest in enumerate(self.contests)
+            for (_, table), row in contest.cells.items()
+        }
+        if len(trials) > len(dict(trials)):
+            yield "nRep differs between methods, so they share their splits but not their labels"
 
 
 def _deviation(contest: Contest, name: str, table: int) -> float:

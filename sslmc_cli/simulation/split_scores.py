@@ -29,7 +29,9 @@ def paired_gap(scores: Array, reference: Array, overlap: Array | float) -> dict[
 
 
 def verdict(low: Array, high: Array) -> str:
-    """From the interval of a gap. One split has none, and is level."""
+    """From the interval of a gap. One split has none, and gives no verdict."""
+    if np.isnan(low):
+        return ""
     if np.round(high, DIGITS) < 0:
         return "better"
     return "worse" if np.round(low, DIGITS) > 0 else "level"

@@ -122,7 +122,8 @@ class HeldOut(Learner):
                 raise SettingError("u", f"u × axes is past the limit of {MOST_FITTED_VALUES:.0e}")
         elif not len(self.split_rows(truth, np.random.default_rng(0))[1]):
             unit = "row" if truth.groups is None else "whole group"
-            raise SettingError("test", f"{self.test} of each class is no {unit} at all; raise it")
+            mend = "raise it" if truth.groups is None else "raise it, or give smaller groups"
+            raise SettingError("test", f"{self.test} of each class is no {unit} at all; {mend}")
         if isinstance(self.inner, FittedClusters) and not self.inner.clusterer.scores_new_points:
             name = self.inner.clusterer.name
             raise SettingError("learner", f"{name} has no predict, to place the test rows with")

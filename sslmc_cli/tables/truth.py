@@ -145,6 +145,10 @@ def _test_rows(given: Dataset, name: str, groups: Indices | None) -> Array:
             f"test: {given.sheet.place(given.rows[both.argmax()])} is a test row, "
             "but its group is in the pool too"
         )
+    if len(names) > 2 or "2" in names:  # as folds, or 1 for training
+        given.sheet.note(
+            f"the test rows are the {is_test.sum():,} where {name} is {names[marks[0]]}"
+        )
     return is_test
 
 

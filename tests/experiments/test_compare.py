@@ -172,6 +172,14 @@ def test_budgets_and_clusters_follow_each_tables_K():
     ]
 
 
+def test_a_test_column_with_other_values_says_which_rows_it_took():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    X["part"] = 1 + (np.arange(150) % 3 == 0)
+    config = {"experiment": "compare", "data": (X, y), "test": "part", "methods": "supervised"}
+    with pytest.warns(UserWarning, match="the test rows are the 100 where part is 1"):
+        sslmc_cli.run(config | {"l": 3, "nRep": 20})
+
+
 def test_arff_gives_what_csv_does(tmp_path):
     frame = pd.DataFrame(X, columns=list("abcd")).assign(kind=np.array(["u", "v", "w"])[Y])
     frame.to_csv(tmp_path / "t.csv", index=False)

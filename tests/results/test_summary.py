@@ -206,6 +206,44 @@ def test_several_results_are_one_if_their_splits_are_the_same(cli, quick_figures
     assert "its em has other scores" in cli("summary", "a/result.csv", "b/result.csv").err
 
 
+def test_results_that_differ_in_trials_or_budgets_say_so(cli, quick_figures):
+    config = SMALL | {"methods": "supervised"}
+    sslmc_cli.run(config, out="a")
+    sslmc_cli.run(config | {"methods": "em", "nRep": 6, "l_per_K": [1, 2]}, out="b")
+    assert "nRep differs" in cli("summary", "a/result.csv", "b/result.csv").err
+    assert "nRep differs" not in cli("summary", "a/result.csv").err
+    refused = cli("summary", "a/result.csv", "b/result.csv", "--area")
+    assert (refused.status, "supervised lacks l = 6" in refused.err) == (2, True)
+
+
+def test_one_split_gives_no_verdict():
+    summary = sslmc_cli.run(SMALL | {"methods": ["supervised", "em"], "fits": 1}).summary
+    assert np.isnan(summary["level"]).all()
+
+
+def test_long_names_leave_room_for_the_ranks():
+    config = SMALL | {"methods": ["voting", "supervised"], "plot": "critical_difference"}
+    sweeps = {"learner": ["gaussian", "kmeans"], "sampling": ["random", "per_class"]}
+    figure = sslmc_cli.run(config | sweeps | {"l_per_K": 2}).figure
+    figure.draw_without_rendering()
+    assert figure.axes[0].get_position().width > 0.35
+
+
+def test_a_named_classifier_keeps_its_name_and_its_failure_is_told_beside_the_figures(cli):
+    Path("mine.py").write_text(
+        "import sslmc_cli\nfrom sklearn.neighbors import KNeighborsClassifier\n"
+        "knn = sslmc_cli.Classifier(KNeighborsClassifier(50), name='50-NN')\n"
+    )
+    Path("x.yaml").write_text(
+        "{experiment: compare, data: 'sklearn:iris', methods: [knn, supervised], l: 9, fits: 2,"
+        " nRep: 2, plot: critical_difference}"
+    )
+    for config in ("x.yaml", "figures/x.json"):
+        done = cli("run", config, "--rules", "mine.py")
+        assert "50-NN has no result on sklearn:iris at l = 9" in done.err
+        assert (done.status, "its figure failed" in done.err) == (1, True)
+
+
 def test_any_curve_of_a_sweep_can_be_the_reference(cli, quick_figures):
     sslmc_cli.run(SMALL | {"methods": "em", "sampling": ["random", "per_class"]}, out=".", jobs=1)
     found = summary(cli, "result.csv", "--reference", "em (sampling = per_class)")
