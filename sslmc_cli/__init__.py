@@ -43,9 +43,10 @@ def __getattr__(name: str) -> Any:
     if name == "learn":
         return import_module("sslmc_cli.learn")
     if name in _HOMES:
-        return getattr(import_module(f"sslmc_cli.{_HOMES[name]}"), name)
+        globals()[name] = getattr(import_module(f"sslmc_cli.{_HOMES[name]}"), name)
+        return globals()[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *__all__])
+    return sorted({*globals(), *__all__})
