@@ -166,7 +166,7 @@ def suggest(
         bool, typer.Option("--random", help="Draw random rows, which a check of accuracy needs.")
     ] = False,
     doubtful: Annotated[
-        bool, typer.Option("--doubtful", help="Ask for rows in doubt. It does not raise accuracy.")
+        bool, typer.Option("--doubtful", help="Ask for rows in doubt. It does not measurably help.")
     ] = False,
     show: Annotated[
         Names, typer.Option(metavar="COLUMNS", help="Show these, and write them first.")

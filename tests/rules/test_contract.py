@@ -103,6 +103,16 @@ def test_the_manuals_table_of_what_goes_together_is_true():
         "learnt": {"learnt": normals},
         "a rule of your own": {"methods": [majority]},
     }
+
+    def each_of(setting):
+        key, _, values = setting.partition(": ")
+        if key not in ("methods", "sampling"):
+            return [setting]
+        return [f"{key}: {name}" for name in yaml.safe_load(values)]
+
+    rows = [
+        [own, *rest] for cell, *rest in rows for one in cell.split("; ") for own in each_of(one)
+    ]
     assert {f"methods: {name}" for name in RULES} <= {row[0] for row in rows}
     for setting, *answers in rows:
         for column, answer in zip(columns, answers, strict=True):
