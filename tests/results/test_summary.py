@@ -119,14 +119,9 @@ def test_the_summary_is_what_pandas_and_scipy_find_in_the_splits(cli):
         .sort_index()
     )
     for budget, rows in splits.groupby("l_per_K"):
-        scores, own = (
-            rows.pivot(index=["data", "split"], columns="method")["error"],
-            found.loc[budget],
-        )
-        errors, gaps = (
-            scores.groupby("data").mean(),
-            scores.sub(scores["logistic"], axis=0).groupby("data"),
-        )
+        scores = rows.pivot(index=["data", "split"], columns="method")["error"]
+        own, gaps = found.loc[budget], scores.sub(scores["logistic"], axis=0).groupby("data")
+        errors = scores.groupby("data").mean().round(11)  # the file's twelve digits part a tie
         margin = t.ppf(0.975, 19) * gaps.std().mul(np.sqrt(1 / 20 + overlap), axis=0)
         others = own.index.drop("logistic")
         assert list(own["better"][others]) == list((gaps.mean() < -margin).sum()[others])
