@@ -71,7 +71,6 @@ def test_the_bounds_say_whose_they_are():
 
 
 def test_real_data_shows_each_error_above_its_floor():
-    pytest.importorskip("sklearn")
     clusters = {"data": "sklearn:iris", "learner": "kmeans", "clusters": [3, 6], "fits": 3}
     samplings = {"random": "Plurality, random", "least_sure": "Plurality, least sure"}
     labels = {"sampling": [*samplings], "methods": "plurality", "l": [3, 6, 12], "nRep": 90}

@@ -132,7 +132,6 @@ def test_a_control_character_in_a_class_name_is_spelt_out_in_an_svg():
 
 
 def test_redrawing_loads_no_pipeline_no_table_and_no_scikit_learn(tmp_path):
-    pytest.importorskip("sklearn")
     table = tmp_path / "rows.csv"
     rows = [f"{x + 5 * c},{c}" for x in np.random.default_rng(0).normal(size=20) for c in (0, 1)]
     table.write_text("\n".join(["x,kind", *rows]))
