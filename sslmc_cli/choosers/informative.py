@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sslmc_cli.choosers.base import AmongCandidates, CandidatesState, ChooserState
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices, slices
 from sslmc_cli.rules.base import Batch, BlockContext
 from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS, MatchPosterior
 from sslmc_cli.solvers.posterior import with_label_noise
@@ -33,9 +33,7 @@ def most_informative(pairs: Array, log_joint: Array, noise: float) -> Indices:
     """
     K, count, trials = log_joint.shape
     change, chosen = _change(pairs), np.empty(trials, np.intp)
-    size = max(1, TILE_VALUES // (K * count))
-    for start in range(0, trials, size):
-        part = slice(start, start + size)
+    for part in slices(trials, K * count, TILE_VALUES):
         chance, log_chance = _chances(log_joint[..., part].swapaxes(1, 2), noise)
         information = _information(change[part], chance, log_chance)
         most = information.max(axis=1)
@@ -95,8 +93,8 @@ class _InformativeState(CandidatesState):
 
     def groups(self, trials: Indices) -> list[Indices]:
         axes = max((self.stage1.K, *self.stage1.true.point_shape))
-        size = max(1, CANDIDATE_VALUES // (self.candidates * axes))
-        return [trials[start : start + size] for start in range(0, len(trials), size)]
+        parts = slices(len(trials), self.candidates * axes, CANDIDATE_VALUES)
+        return [trials[part] for part in parts]
 
     def pick(self, points: Array, trials: Indices) -> Indices:
         log_joint = self.stage1.matching.for_trials(trials).log_joint(points)

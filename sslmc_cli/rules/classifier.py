@@ -9,8 +9,6 @@ from sslmc_cli.models.split import Split
 from sslmc_cli.rules.base import Batch, BlockContext, Needs, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
 
-CACHED_VALUES = 1 << 17
-
 
 class Refitted(Rule):
     """It is fitted anew to the labels so far, wherever the table has a row."""
@@ -42,12 +40,6 @@ class Refitted(Rule):
             return Outcome(errors, None, reported, dict(sorted(messages.items())))
 
         return track
-
-
-def some_trials(count: int, values_each: int, most: int = CACHED_VALUES) -> list[slice]:
-    """So many at a time that their values stay in the cache, or in memory."""
-    size = max(1, most // values_each)
-    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def one_hot(labels: Indices, K: int) -> Array:

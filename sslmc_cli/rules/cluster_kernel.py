@@ -9,9 +9,9 @@ from itertools import pairwise, product
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices, slices
 from sslmc_cli.models.split import Split
-from sslmc_cli.rules.classifier import Refitted, one_hot, some_trials
+from sslmc_cli.rules.classifier import Refitted, one_hot
 from sslmc_cli.solvers.base import Outcome
 
 SHARES = np.array([1, 1, 1, 1, 1, 2, 2, 2]) / 11  # of five clusterings, and of three smooth kernels
@@ -112,7 +112,7 @@ class ClusterKernel(Refitted):
         pool, test, widths = split.prepared(_stage1)
         errors = []
         values = rows.shape[1] * (len(MODELS) * rows.shape[1] + widths.sum()) + split.K * len(test)
-        for part in some_trials(len(rows), values, VALUES_AT_ONCE):
+        for part in slices(len(rows), values, VALUES_AT_ONCE):
             means = Regression(pool[rows[part]], widths, labels[part], split.K).means(test)
             errors.append(split.error_of_shares(means >= means.max(axis=1, keepdims=True) - 1e-5))
         return Outcome(np.concatenate(errors))

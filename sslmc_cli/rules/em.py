@@ -6,9 +6,9 @@ once for each split, and a step then inverts only a K × K matrix (Woodbury's id
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices, slices
 from sslmc_cli.models.split import Split
-from sslmc_cli.rules.classifier import Refitted, some_trials
+from sslmc_cli.rules.classifier import Refitted
 from sslmc_cli.solvers.base import Outcome
 
 STEPS = 30
@@ -59,7 +59,7 @@ class SemiSupervisedEM(Refitted):
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
         pool, test, variances = split.prepared(_whitened)
         errors = []
-        for part in some_trials(len(rows), split.K * len(pool)):
+        for part in slices(len(rows), split.K * len(pool)):
             given = np.eye(split.K)[labels[part]]
             scores = _fitted(pool, variances, rows[part], given) @ test.T
             errors.append(split.error_of_scores(scores, given.sum(axis=1) > 0))

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices, slices
 from sslmc_cli.models.split import Split
-from sslmc_cli.rules.classifier import Refitted, centred, one_hot, some_trials
+from sslmc_cli.rules.classifier import Refitted, centred, one_hot
 from sslmc_cli.rules.nearest_neighbour import nearest_classes, squared_distances
 from sslmc_cli.solvers.base import Outcome
 
@@ -94,9 +94,9 @@ class LabelSpreading(Refitted):
     """A test row that no label reaches, as in a piece of a large graph, takes the nearest."""
 
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
-        parts, errors = some_trials(len(rows), rows.shape[1] * len(split.test_x)), []
+        parts, errors = slices(len(rows), rows.shape[1] * len(split.test_x)), []
         if len(split.pool_x) > MOST_INVERTED:
-            parts = some_trials(len(rows), split.K * len(split.pool_x), VALUES_AT_ONCE)
+            parts = slices(len(rows), split.K * len(split.pool_x), VALUES_AT_ONCE)
         for part in parts:
             scores = _scores(split, rows[part], labels[part])
             top = scores.max(axis=1, keepdims=True)

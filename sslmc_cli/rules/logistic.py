@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices, slices
 from sslmc_cli.models.split import Split
-from sslmc_cli.rules.classifier import Refitted, some_trials
+from sslmc_cli.rules.classifier import Refitted
 from sslmc_cli.solvers.base import Outcome
 
 C = 100
@@ -93,7 +93,7 @@ class Logistic(Refitted):
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
         each = rows.shape[1] * (split.K + split.pool_x.shape[1])
         errors, unconverged = np.empty((2, len(rows)))
-        for part in some_trials(len(rows), each, VALUES_AT_ONCE):
+        for part in slices(len(rows), each, VALUES_AT_ONCE):
             given = np.eye(split.K)[labels[part]].mT
             x = split.pool_x[rows[part]]
             slopes, intercepts, unconverged[part] = _fitted(x, given, split.metric.is_balanced)

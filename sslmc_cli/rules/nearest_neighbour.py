@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices, slices
 from sslmc_cli.models.split import Split
-from sslmc_cli.rules.classifier import Refitted, centred, one_hot, some_trials
+from sslmc_cli.rules.classifier import Refitted, centred, one_hot
 from sslmc_cli.solvers.base import Outcome
 
 TABULATED_PAIRS = 1 << 23  # of a pool row and a test row
@@ -28,7 +28,7 @@ def nearest_classes(split: Split, rows: Indices, labels: Indices) -> Array:
     """[trial, class, test row]: how many of the nearest labelled rows have each class."""
     (pool, test), table = split.prepared(centred), split.prepared(_distance_table)
     given, counts = one_hot(labels, split.K).mT, []
-    for part in some_trials(len(test), rows.size, TABULATED_PAIRS):
+    for part in slices(len(test), rows.size, TABULATED_PAIRS):
         distances = (
             squared_distances(pool[rows], test[part]) if table is None else table[rows, part]
         )
@@ -39,7 +39,7 @@ def nearest_classes(split: Split, rows: Indices, labels: Indices) -> Array:
 
 class NearestNeighbour(Refitted):
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
-        parts = some_trials(len(rows), max(rows.shape[1], split.K) * len(split.test_x))
+        parts = slices(len(rows), max(rows.shape[1], split.K) * len(split.test_x))
         shares = (nearest_classes(split, rows[part], labels[part]) for part in parts)
         return Outcome(np.concatenate([split.error_of_shares(own) for own in shares]))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.models.arrays import Array, Indices, slices
 
 Matrix = Any  # a NumPy array, or a sparse matrix in rows
 CHUNK_CELLS = 500_000
@@ -39,8 +39,7 @@ def rows_of(X: Any, rows: Indices | slice) -> Any:
 
 
 def chunks(count: int, cells_each: int) -> list[slice]:
-    size = max(CHUNK_CELLS // cells_each, 1)
-    return [slice(start, start + size) for start in range(0, count, size)]
+    return slices(count, cells_each, CHUNK_CELLS)
 
 
 def sample(rows: int, most: int, rng: np.random.Generator) -> Indices:
