@@ -210,7 +210,7 @@ def summary(
         is_by_table = by is not None and bool(chosen(by, ["table"]))
     found = stored_summary(tables, reference, is_area=area, is_by_table=is_by_table)
     if form == "csv":
-        text = to_csv(found.by_table() if is_by_table else found.over_tables()).removesuffix("\n")
+        text = to_csv(found.by_table() if is_by_table else found.over_tables).removesuffix("\n")
     else:
         blocks = found.blocks_by_table() if is_by_table else found.blocks_over_tables()
         text = "\n".join(MARKUPS[form](blocks))

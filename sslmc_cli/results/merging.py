@@ -26,7 +26,7 @@ def _read(table: Path, needing_splits: Sequence[str]) -> tuple[Curves, dict[str,
                 f"{' and '.join(needing_splits)} needs each split's score, and it has no "
                 f"{table.stem}.splits.csv of its own; run {table.with_suffix('.json')} again"
             )
-        _ = result.summary  # so that a fault in the file is told as its own
+        Summary(result._curves).by_table()  # so that a fault in the file is told as its own
         return result._curves, {name: own["sha256"] for name, own in stored.tables.items()}
 
 

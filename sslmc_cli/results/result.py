@@ -74,7 +74,7 @@ class Result:
     @cached_property
     def summary(self) -> Table | None:
         """Of a comparison: each method's mean error, rank and tests over the tables."""
-        return self._summary.over_tables() if self._summary else None
+        return dict(self._summary.over_tables) if self._summary else None
 
     @property
     def _overview(self) -> list[list[str]]:

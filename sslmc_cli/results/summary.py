@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ class Summary:
         tables = range(len(contest.tables))
         return [contest.verdict(name, table, self.reference) for table in tables]
 
+    @cached_property  # with ties among a few tables, an exact test takes seconds
     def over_tables(self) -> Table:
         """A row for each budget and method, and for each condition that is swept."""
         parts = []
@@ -77,7 +79,7 @@ class Summary:
 
     def blocks_over_tables(self) -> list[list[list[Cell]]]:
         """The header, and then the rows of each budget, rounded."""
-        table = self.over_tables()
+        table = self.over_tables
         columns = [
             [Cell(_rounded(key, own)) for own in values.tolist()] for key, values in table.items()
         ]
