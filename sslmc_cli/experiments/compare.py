@@ -7,6 +7,7 @@ from math import ceil, inf
 from typing import Annotated, Any
 
 import numpy as np
+from pydantic import PrivateAttr
 
 from sslmc_cli.config.fields import TEXT, in_range, kind, spelling, whole
 from sslmc_cli.config.typed_numbers import count, count_beside_K, number
@@ -72,6 +73,10 @@ class CompareCase(WithScenario):
     reference: Annotated[Rule | None, *METHOD] = None
     """The method from which each gap is measured; the first if not given."""
 
+    # For the notes, since dealing out the splits again can take seconds.
+    _largest_pool: int = PrivateAttr(0)
+    _untested_classes: int = PrivateAttr(0)
+
     def _complete(self) -> None:
         for key in ("l", "clusters"):
             if vars(self)[key] and vars(self)[f"{key}_per_K"]:
@@ -94,7 +99,10 @@ class CompareCase(WithScenario):
             own = f"the methods of this case, {listed([rule.name for rule in self.methods])}"
             raise SettingError("reference", f"{self.reference} is not among {own}")
         self.scenario.check()
-        self._check_budgets()
+        sizes = self._sizes()
+        self._check_budgets(sizes[:, 0, 1:])
+        self._largest_pool = int(sizes[:, 0].sum(axis=1).max())
+        self._untested_classes = int(np.sum(sizes[:, 1, 1:].max(axis=0) == 0))
 
     @property
     def read_options(self) -> ReadOptions:
@@ -146,8 +154,9 @@ class CompareCase(WithScenario):
             sizes.append([np.bincount(own, minlength=self.K + 1) for own in parts])
         return np.array(sizes)
 
-    def _check_budgets(self) -> None:
-        pooled, l = self._sizes()[:, 0, 1:], self.ls[-1]
+    def _check_budgets(self, pooled: Array) -> None:
+        """pooled[split, class] counts the rows of each pool."""
+        l = self.ls[-1]
         key, pool = "l" if self.l else "l_per_K", f"the pool of {self.data or 'the mixture'}"
         if l > (labelled := pooled.sum(axis=1).min()):
             raise SettingError(
@@ -218,13 +227,13 @@ class CompareCase(WithScenario):
             idle |= dict.fromkeys(keys, "where no method or chooser goes by clusters")
         if not self.data:
             idle["test"] = "on a mixture, whose test rows are drawn afresh"
-        elif self.u < inf and self._sizes()[:, 0].sum(axis=1).max() < self.u:
+        elif self._largest_pool < self.u < inf:
             idle["u"] = "where the pool has fewer rows"
         return idle
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before()
-        if untested := np.sum(self._sizes()[:, 1, 1:].max(axis=0) == 0):
+        if untested := self._untested_classes:
             notes.append(f"{self.data or 'the mixture'}: classes without a test row: {untested}")
         estimators = (own for own in self.methods if isinstance(own, OwnClassifier))
         if with_pool := listed([own for own in estimators if own.unlabelled]):
