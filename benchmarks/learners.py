@@ -40,6 +40,8 @@ LEARNERS = {
 def floor(name, learner):
     X, y = load(name)
     config = {"data": (X, y), "learner": learner, "clusters": int(y.max()) + 1, "fits": FITS}
+    if not isinstance(learner, str):
+        config["scale"] = "none"  # the peers bring their own scaler, or none
     with warnings.catch_warnings(action="ignore"):
         result = sslmc_cli.run(config | {"l": 0, "nRep": FITS, "methods": "plurality"})
     return 100 * result.table["floor"][0]
