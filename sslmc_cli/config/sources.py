@@ -22,6 +22,9 @@ MAX_BYTES = 2**20
 MAX_MANIFEST_BYTES = 2**26
 TOO_LARGE = "past the limit of 1 MB for a config, or 64 MB for a manifest"
 TEXT_KEYS = ("title", "xlabel", "ylabel", "name", "decimal")
+# These take names of files, columns or cells, or a list of such names.
+NAME_KEYS = {"data", "target", "groups", "test", "features", "ignore", "memberships"}
+NAME_KEYS |= {"classes", "missing"}
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 
@@ -122,6 +125,11 @@ class _Builder:
         self.count(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             empty = not event.style and event.value in EMPTY
+            if empty and event.anchor and not event.value:
+                name = f"&{event.anchor}"
+                raise self.refuse(
+                    event, f"{key}{name} has no value; if it is a name, write '{name}'"
+                )
             value = None if empty else TypedText.at(event.value, where)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self.sequence(depth, key)
@@ -229,8 +237,12 @@ def read_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 def read_value(key: str, value: str, where: str) -> Any:
     # The shell has already taken the quotes that would protect text.
-    if key.lower().replace("_", "") in TEXT_KEYS and not value.startswith(("'", '"')):
+    key, bare = key.lower().replace("_", ""), value.strip()
+    if key in TEXT_KEYS and not value.startswith(("'", '"')):
         return TypedText.at(value, where) or None
+    is_list_or_quoted = bare[:1] + bare[-1:] in ("[]", "''", '""')
+    if key in NAME_KEYS and not is_list_or_quoted and bare not in EMPTY:
+        return TypedText.at(bare, where)
     return parse_yaml(value, lambda line: where)
 
 

@@ -9,7 +9,10 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, about, quoted
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.tables.columns import MAX_COLUMNS, MAX_VALUES, Column, NamedColumns, NumberColumn
+from sslmc_cli.tables.columns import MAX_COLUMNS, Column, NamedColumns, NumberColumn, check_size
+from sslmc_cli.tables.features import chosen_columns, columns_to_skip, is_identifier
+from sslmc_cli.tables.labels import MAX_DECLARED, axis_count
+from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.text import Text
 
 BLOCK_CELLS = 200_000
@@ -75,15 +78,42 @@ def _lines(text: Text) -> Iterator[tuple[int, str]]:
 class Arff(NamedColumns):
     idle_options = ("decimal",)
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, options: ReadOptions) -> None:
         lines = _lines(text)
         self._attributes: list[_Attribute] = []
         self._roles: dict[str, list[str]] = {}  # KEEL's inputs and outputs
         self._read_header(lines)
-        super().__init__(*self._read_rows(lines))
-        if inputs := self._roles.get("input"):
-            unused = set(self.names) - {*inputs, *self._roles.get("output", self.names[-1:])}
-            self.unused = [column for column in self.columns if column.name in unused]
+        rows = text.count_rows(" \t", comments="%@")
+        check_size(rows, len(self._attributes))
+        columns = [
+            NumberColumn(attribute.name, np.empty(0))
+            if attribute.is_number
+            else Column(attribute.name, attribute.declared, is_text=True)
+            for attribute in self._attributes
+        ]
+        super().__init__(columns, np.empty(0, int))
+        if inputs := self._columns_of("input"):
+            outputs = self._columns_of("output") or {self.columns[-1]}
+            self.inputs, self.unused = inputs, list({*self.columns} - inputs - outputs)
+        self._read_rows(lines, rows, self._categories(options))
+
+    def _columns_of(self, role: str) -> set[Column]:
+        """Return the columns that KEEL's @inputs or @outputs names. Refuse an unknown name."""
+        by_name = {column.name: column for column in self.columns}  # find() is slow for thousands
+        names = filter(None, self._roles.get(role, ()))
+        return {by_name.get(name) or self.find(name, f"@{role}s") for name in names}
+
+    def _categories(self, options: ReadOptions) -> list[Column]:
+        """Return the nominal columns that will become an axis for each of their values."""
+        chosen = chosen_columns(self, options)
+        skip = {self.target(options.target, "target"), *columns_to_skip(self, options)}
+        return [
+            column
+            for column in chosen or self.columns
+            if column not in skip
+            and 0 < len(column.declared) <= MAX_DECLARED
+            and (chosen or not is_identifier(self, column))
+        ]
 
     def _read_header(self, lines: Iterator[tuple[int, str]]) -> None:
         for number, line in lines:
@@ -143,25 +173,32 @@ class Arff(NamedColumns):
                 raise InputError(f"{place} is no number") from None
         return numbers
 
-    def _read_rows(self, lines: Iterator[tuple[int, str]]) -> tuple[list[Column], Array]:
-        attributes, all_lines = self._attributes, list[int]()
-        columns = [Column(own.name, own.declared, is_text=True) for own in attributes]
-        numbers = {n: list[Array]() for n, own in enumerate(attributes) if own.is_number}
-        while block := list(islice(lines, max(BLOCK_CELLS // len(attributes), 32))):
-            all_lines += (own_lines := [number for number, _ in block])
-            if len(all_lines) * len(attributes) > MAX_VALUES:
-                raise InputError(f"past the limit of {MAX_VALUES:,} values")
-            rows = [self._values(*own) for own in block]
-            for place, values in enumerate(zip(*rows, strict=True)):
-                if place in numbers:
-                    numbers[place].append(self._numbers(attributes[place], values, own_lines))
+    def _read_rows(
+        self, lines: Iterator[tuple[int, str]], row_count: int, categories: list[Column]
+    ) -> None:
+        """Fill the columns. Stop as soon as the categories' values so far pass the limit."""
+        all_lines: list[int] = []
+        numbers = {column: list[Array]() for column in self.columns}
+        seen = {column: {""} for column in categories}
+        while block := list(islice(lines, max(BLOCK_CELLS // len(self.columns), 32))):
+            all_lines += (block_lines := [number for number, _ in block])
+            by_column = zip(*(self._values(number, line) for number, line in block), strict=True)
+            for attribute, column, values in zip(
+                self._attributes, self.columns, by_column, strict=True
+            ):
+                if attribute.is_number:
+                    numbers[column].append(self._numbers(attribute, values, block_lines))
                 else:
-                    columns[place].extend(self._cells(attributes[place], values, own_lines))
+                    column.extend(cells := self._cells(attribute, values, block_lines))
+                    if column in seen:
+                        seen[column].update(cells)
+            check_size(row_count, 0, sum(axis_count(len(found) - 1) for found in seen.values()))
         if not all_lines:
             raise InputError("there are no rows below @data")
-        for place, blocks in numbers.items():
-            columns[place] = NumberColumn(attributes[place].name, np.concatenate(blocks))
-        return columns, np.array(all_lines)
+        for column in self.columns:
+            if isinstance(column, NumberColumn):
+                column.values = np.concatenate(numbers.pop(column))
+        self.lines = np.array(all_lines)
 
     def target(self, name: str | None, option: str) -> Column:
         """By default KEEL's output, or else the last column."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from io import BytesIO
+from math import prod
 from typing import Any
 from zipfile import ZipFile
 
@@ -16,9 +17,11 @@ from sslmc_cli.tables.columns import (
     NamedColumns,
     NumberColumn,
     as_cell,
+    check_size,
 )
 
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
+MAX_ARRAY_BYTES = 8 * MAX_VALUES  # long texts can pass it with few cells
 
 
 def _cells(values: Array) -> list[str]:
@@ -55,6 +58,11 @@ def _classes(y: Array, listed_classes: Collection[str]) -> Column:
     return column
 
 
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if shape:
+        check_size(shape[0], prod(shape[1:]))
+
+
 class Arrays(NamedColumns):
     """The columns of a DataFrame have their names, and those of an array their numbers."""
 
@@ -62,6 +70,9 @@ class Arrays(NamedColumns):
     idle_options = ("target", "encoding", "decimal")
 
     def __init__(self, X: Any, y: Any, classes: Collection[str], names: Any = None) -> None:
+        if not hasattr(X, "shape"):
+            X = np.asarray(X)
+        _check_shape(X.shape)  # before a sparse or an int8 array becomes floats
         self.frame = X if hasattr(X, "iloc") and hasattr(X, "columns") else None
         self.has_names, self.keeps_text = hasattr(X, "columns"), self.frame is not None
         if self.has_names:
@@ -84,13 +95,27 @@ class Arrays(NamedColumns):
         return self._y
 
 
+def _check_stored(archive: ZipFile, name: str) -> None:
+    """Refuse an array past the limits by its header alone."""
+    member = archive.getinfo(name if name in archive.namelist() else f"{name}.npy")
+    with archive.open(member) as file:
+        if np.lib.format.read_magic(file) == (1, 0):
+            shape, _, _ = np.lib.format.read_array_header_1_0(file)
+        else:
+            shape, _, _ = np.lib.format.read_array_header_2_0(file)
+        _check_shape(shape)
+        if member.file_size - file.tell() > MAX_ARRAY_BYTES:
+            raise InputError(f"{name} unpacks to more than the limit of {MAX_ARRAY_BYTES >> 30} GB")
+
+
 def from_npz(content: bytes, classes: Collection[str]) -> Arrays:
     try:
-        if sum(own.file_size for own in ZipFile(BytesIO(content)).infolist()) > 8 * MAX_VALUES:
-            raise InputError(f"past the limit of {MAX_VALUES:,} numbers")
+        archive = ZipFile(BytesIO(content))
         stored = np.load(BytesIO(content), allow_pickle=False)
         if not {"X", "y"} <= set(stored.files):
             raise InputError(f"it needs the arrays X and y, and has {listed(stored.files)}")
+        for name in ("X", "y"):
+            _check_stored(archive, name)
         X, y = stored["X"], stored["y"]
     except InputError:
         raise

@@ -15,6 +15,23 @@ MAX_COLUMNS = 20_000
 MAX_VALUES = 2**28  # numbers, which take 2 GB
 
 
+def check_size(rows: int, columns: int, category_axes: int = 0) -> None:
+    """Refuse a table past the limits. Call it before the numbers are expanded in memory.
+
+    category_axes counts the axes that its categories become, beside its other columns.
+    """
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{columns:,} columns are past the limit of {MAX_COLUMNS:,}")
+    if rows * (columns + category_axes) > MAX_VALUES:
+        width = f"{columns:,} columns"
+        if category_axes:
+            width = f"{columns + category_axes:,} or more features (one for each category's value)"
+        raise InputError(
+            f"{rows:,} rows of {width} are past the limit of {MAX_VALUES:,} numbers; "
+            "use fewer rows or columns"
+        )
+
+
 class Column:
     """Blocks of cells, each joined into one string: a string for each cell would take 60 bytes."""
 
@@ -78,6 +95,7 @@ class NamedColumns:
     has_stray_rows = False  # whether totals, units and notes may stand among its rows
     has_names = True  # or else its columns only have numbers, and all are features
     unused: Sequence[Column] = ()  # those that the format itself marks as no features
+    inputs: Collection[Column] = ()  # those that it marks as features
     idle_options: tuple[str, ...] = ()  # those that the format has no use for
     keeps_text = False  # whether a user's estimator gets its text as it is
 

@@ -10,7 +10,7 @@ from sslmc_cli.errors import InputError, listed
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.cell_numbers import decimal_marks
 from sslmc_cli.tables.columns import Column, NamedColumns
-from sslmc_cli.tables.features import EXCLUDED, Features, read_features
+from sslmc_cli.tables.features import EXCLUDED, Features, columns_to_skip, read_features
 from sslmc_cli.tables.labels import is_unlabelled, read_labels, read_names, refuse_twins
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import refuse_further_headers
@@ -46,15 +46,11 @@ class Dataset:
         return self.sheet.target(self.read_options.target, self.read_options.option("target"))
 
     def _no_features(self) -> set[Column]:
-        sheet, options = self.sheet, self.read_options
-        ignored = (sheet.find(name, options.option("ignore")) for name in options.ignore)
-        skip = {*self.clusters, *filter(None, [self.target]), *ignored}
-        for key in ("groups", "test"):
-            if (name := getattr(options, key)) is not None:
-                skip.add(sheet.find(name, key))
-        if set(NEW_COLUMNS[:2]) <= set(sheet.names):  # an earlier result of `label`
+        sheet = self.sheet
+        skip = {*columns_to_skip(sheet, self.read_options), *filter(None, [self.target])}
+        if set(NEW_COLUMNS[:2]) <= set(sheet.names) and not sheet.inputs:  # a result of `label`
             skip |= {column for column in sheet.columns if column.name in NEW_COLUMNS}
-        return skip if options.features else skip | {*sheet.unused}
+        return skip
 
     @property
     def unused(self) -> set[object]:

@@ -11,7 +11,7 @@ import numpy as np
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.cell_numbers import LARGEST, Numbers
-from sslmc_cli.tables.columns import MAX_VALUES, Column
+from sslmc_cli.tables.columns import Column, check_size
 from sslmc_cli.tables.sheet import Sheet
 
 FEWEST_NAMED, FEWEST_UNNAMED = 16, 64  # columns
@@ -65,8 +65,7 @@ def read_embeddings(source: str, sheet: Sheet) -> Array:
             f"it has {len(stored):,} rows and the table {len(lines):,}, not counting empty ones; "
             "they must be the same rows, in the same order"
         )
-    if stored.size > MAX_VALUES:
-        raise InputError(f"past the limit of {MAX_VALUES:,} numbers")
+    check_size(*stored.shape)
     X = np.array(stored, float)
     if len(wrong := np.flatnonzero(~((X.max(axis=1) < LARGEST) & (X.min(axis=1) > -LARGEST)))):
         raise InputError(f"row {wrong[0]}, for line {lines[wrong[0]]}, holds NaN or infinity")

@@ -12,7 +12,7 @@ from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.ambiguity import check_cells, refuse_gap_codes
 from sslmc_cli.tables.cell_numbers import Numbers, decimal_marks, read_measurements
-from sslmc_cli.tables.columns import Column, NamedColumns
+from sslmc_cli.tables.columns import Column, NamedColumns, check_size
 from sslmc_cli.tables.embeddings import embedding_columns, holds_lists
 from sslmc_cli.tables.labels import read_category
 from sslmc_cli.tables.options import ReadOptions
@@ -66,9 +66,13 @@ def _identifies_rows(name: str, values: Array, names: Sequence[str]) -> bool:
 
 
 def reason_to_leave_out(
-    numbers: Numbers, rows: Array, names: Sequence[str], *, chosen: bool
+    numbers: Numbers, rows: Array, names: Sequence[str], *, chosen: bool, is_input: bool = False
 ) -> str | None:
-    """rows is a mask of those that may be data, and names are those of all the columns."""
+    """Return why a numeric column is no feature, or None if it is one.
+
+    rows is a mask of those that may be data, and names are those of all the columns. A column
+    that the file marks as an input is left out only if no two of its values differ.
+    """
     name, values = numbers.column.name, numbers.values[rows & ~np.isnan(numbers.values)]
     if not len(values):
         return "empty"
@@ -76,6 +80,8 @@ def reason_to_leave_out(
         return None
     if np.ptp(values) == 0:
         return "constant" if len(values) == rows.sum() else "mostly empty"
+    if is_input:
+        return None
     if len(values) + numbers.is_text().sum() < rows.sum() / 4:  # perhaps labels; little help
         return "mostly empty"
     if _identifies_rows(name, values, names):
@@ -99,7 +105,8 @@ def _kept(
     for numbers in numeric:
         name = numbers.column.name
         is_kept = is_chosen or not sheet.has_names
-        reason = reason_to_leave_out(numbers, rows, sheet.names, chosen=is_kept)
+        is_input = numbers.column in sheet.inputs
+        reason = reason_to_leave_out(numbers, rows, sheet.names, chosen=is_kept, is_input=is_input)
         if not reason:
             kept.append(numbers)
         elif is_chosen:
@@ -123,6 +130,27 @@ def _refuse_strays_beside_embedding(kept: list[Numbers], options: ReadOptions) -
         )
 
 
+def is_identifier(sheet: NamedColumns, column: Column) -> bool:
+    """Tell whether a text column is named as an identifier, and not marked as an input."""
+    return bool(_ID.fullmatch(column.name)) and column not in sheet.inputs
+
+
+def columns_to_skip(sheet: NamedColumns, options: ReadOptions) -> set[Column]:
+    """Return the columns that are ignored or have another use, apart from the target."""
+    skip = {sheet.find(name, options.option("clusters")) for name in options.clusters}
+    skip |= {sheet.find(name, options.option("ignore")) for name in options.ignore}
+    for key in ("groups", "test"):
+        if (name := getattr(options, key)) is not None:
+            skip.add(sheet.find(name, key))
+    return skip if options.features else skip | {*sheet.unused}
+
+
+def chosen_columns(sheet: NamedColumns, options: ReadOptions) -> dict[Column, None]:
+    """Return the columns that the user lists as features, as an ordered set."""
+    names = () if options.wants_all(sheet.names) else options.features or ()
+    return dict.fromkeys(sheet.find(name, options.option("features")) for name in names)
+
+
 def read_features(
     sheet: NamedColumns,
     read_options: ReadOptions,
@@ -132,8 +160,7 @@ def read_features(
     """Never from the columns in skip. A row with a cluster is data even without a feature."""
     option = read_options.option("features")
     wants_all = read_options.wants_all(sheet.names)
-    names = [] if wants_all else list(read_options.features or ())
-    chosen = dict.fromkeys(sheet.find(name, option) for name in names)
+    chosen = chosen_columns(sheet, read_options)
     columns = [column for column in chosen or sheet.columns if column not in skip]
     marks, decimal = decimal_marks(columns, sheet.delimiter, read_options.decimal)
     sheet.note("left out (ignored, or used otherwise)", [own.name for own in chosen if own in skip])
@@ -149,9 +176,9 @@ def read_features(
         elif holds_lists(column):
             hint = read_options.hint(f"; use them with --embeddings {shlex.quote(column.name)}")
             sheet.note(f"left out (lists of numbers{hint})", [column.name])
-        elif not chosen and _ID.fullmatch(column.name) and (wants_all or column.declared):
+        elif not chosen and is_identifier(sheet, column) and (wants_all or column.declared):
             sheet.note("left out (identifier)", [column.name])
-        elif chosen or wants_all or column.declared:
+        elif chosen or wants_all or column.declared or column in sheet.inputs:
             categories.append(column.without(read_options.missing))
         else:
             but = ", but for your own estimators" if sheet.keeps_text else ""
@@ -161,7 +188,7 @@ def read_features(
         summaries = Summaries(sheet, [own for own in sheet.columns if own not in skip], numeric)
         is_data = sheet.pass_over(summaries.find(), "that sum up other rows")
     kept = _kept(sheet, numeric, is_data, option, is_chosen=bool(chosen))
-    if not read_options.features:
+    if not read_options.features and not sheet.inputs:
         _refuse_strays_beside_embedding(kept, read_options)
     if sheet.has_stray_rows and (kept or categories):
         named = [*clusters, *([] if wants_all and kept else categories)]
@@ -178,8 +205,9 @@ def read_features(
     refuse_gap_codes(X, names, read_options)
     is_required = bool(chosen) and not sheet.keeps_text
     with about(option):
-        read = (read_category(sheet, own, is_data, is_required=is_required) for own in categories)
-        axes = [axis for own in read for axis in own]
+        read = [read_category(sheet, text, is_data, is_required=is_required) for text in categories]
+    check_size(len(X), len(kept), sum(len(category.values) for category in read if category))
+    axes = [axis for category in read if category for axis in category.axes()]
     if not kept and not axes:
         raise NoFeaturesError(
             f"no column of numbers is left to use as a feature; {option} takes text columns as "

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -269,10 +270,29 @@ def _refuse_near_twins(
             )
 
 
+def axis_count(values: int) -> int:
+    """Return the number of axes that a category becomes. Of two values, one axis says it all."""
+    return values if values > 2 else max(values - 1, 0)
+
+
+class Category(NamedTuple):
+    """A text column as a feature."""
+
+    name: str
+    values: list[str]  # those that get an axis
+    codes: Array  # [data row]: its value's place among all the column's values, or −1 for a gap
+
+    def axes(self) -> Iterator[tuple[str, Array]]:
+        """Yield each axis's name, and its rows' 1, 0 or NaN."""
+        for place, value in enumerate(self.values):
+            axis = np.where(self.codes < 0, np.nan, self.codes == place)
+            yield f"{self.name}={value}", axis.astype(np.float16)
+
+
 def read_category(
     sheet: NamedColumns, column: Column, is_data: Array, *, is_required: bool
-) -> Iterator[tuple[str, Array]]:
-    """The name and the values of an axis for each value; of two values, one axis says it all."""
+) -> Category | None:
+    """Read a text column as a category. Return None, with a note, if it cannot be one."""
     names, codes = read_names(compress(column, is_data), declared=column.declared)
     fault = None
     if len(names) < 2 or len(names) == len(codes):
@@ -283,12 +303,10 @@ def read_category(
         raise InputError(f"column {quoted(column.name)} is {fault}")
     if fault:
         sheet.note(f"left out ({fault})", [column.name])
-        return
+        return None
     sheet.note("used", [f"{column.name} ({len(names)} categories)"])
     if not column.declared:
         _refuse_near_twins(sheet, column, names, codes, np.flatnonzero(is_data))
         for word in sorted(filter(is_gap, set(column) - {""})):
             sheet.note(f"read with {word} as a gap, and not as a category", [column.name])
-    for place, name in enumerate(names[:1] if len(names) == 2 else names):
-        values = np.where(codes < 0, np.nan, codes == place)
-        yield f"{column.name}={name}", values.astype(np.float16)
+    return Category(column.name, names[: axis_count(len(names))], codes)

@@ -15,7 +15,7 @@ from sslmc_cli.errors import InputError, listed
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import guarded
 from sslmc_cli.tables.cell_numbers import number_in
-from sslmc_cli.tables.columns import Column, NamedColumns
+from sslmc_cli.tables.columns import Column, NamedColumns, check_size
 from sslmc_cli.tables.layout import find_layout
 from sslmc_cli.tables.text import Record, Text, long_cells, tidy
 
@@ -37,6 +37,8 @@ class Sheet(NamedColumns):
         self.text, self.notes = text, {}
         with long_cells():
             self.delimiter, self.header = find_layout(self.text, target, may_be_one_column)
+            rows = text.count_rows(self.delimiter + " \t", has_long_cells=True) - self.header.line
+            check_size(rows, len(self.header.cells))
             self._read_rows()
         self.names = list(self.header.cells)
         if self._has_row_names():
@@ -81,6 +83,7 @@ class Sheet(NamedColumns):
                 self._first_quoted &= text.startswith('"')
                 self._all_quoted = self._all_quoted and text.count(between_quotes) >= len(cells) - 1
                 cells[width:] = ["".join(cells[width:])]
+            check_size(len(lines), width - 1)  # a stray quotation mark hides rows from count_rows
             found = zip_longest(*(record.cells for record in records), fillvalue="")
             for column in self.columns:
                 column.extend(next(found, [""] * len(records)))

@@ -1,14 +1,18 @@
 """A file's bytes as lines or CSV records, which are read again whenever they are needed."""
 
+import codecs
 import csv
 import gzip
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from sslmc_cli.errors import InputError, quoted
 
@@ -16,6 +20,7 @@ BYTE_ORDER_MARK = "\ufeff"
 MAX_BYTES = 500 * 2**20
 ARFF = re.compile(r"(?i)\ufeff?(\s|%[^\r\n]*+)*+@relation\s")
 LONGEST_CELL = 2**31 - 1
+BLOCK_CHARACTERS = 2**18
 NOT_TEXT = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods) or another zip archive; save the table as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls); save the sheet as CSV",
@@ -79,8 +84,7 @@ class Text:
         """option is how the user names another encoding, if they can."""
         self.data, self.encoding = data, encoding
         try:
-            stream = self._open()
-            is_text = not any("\0" in block for block in iter(lambda: stream.read(2**20), ""))
+            is_text = not any("\0" in block for block in self._blocks())
         except LookupError:
             raise InputError(f"{option}: unknown encoding {quoted(encoding)}") from None
         except UnicodeError:
@@ -103,8 +107,46 @@ class Text:
         stream.read(len(self.mark))
         return stream
 
-    def _open(self) -> TextIOWrapper:
-        return TextIOWrapper(BytesIO(self.data), self.encoding, newline="")
+    def _open(self, newline: str | None = "") -> TextIOWrapper:
+        return TextIOWrapper(BytesIO(self.data), self.encoding, newline=newline)
+
+    def _blocks(self, newline: str | None = "") -> Iterator[str]:
+        stream = self._open(newline)
+        while block := stream.read(BLOCK_CHARACTERS):
+            yield block
+
+    def digests(self) -> tuple[str, ...]:
+        """Return the file's sha256 with LF line ends, with CRLF, and as it is, without repeats."""
+        digests = []
+        for line_end in ("\n", "\r\n"):
+            digest = sha256()
+            blocks = (block.replace("\n", line_end) for block in self._blocks(newline=None))
+            for data in codecs.iterencode(blocks, self.encoding, "backslashreplace"):
+                digest.update(data)
+            digests.append(digest.hexdigest())
+        return tuple(dict.fromkeys([*digests, sha256(self.data).hexdigest()]))
+
+    def count_rows(self, blanks: str, *, comments: str = "", has_long_cells: bool = False) -> int:
+        """Count the lines that hold more than blanks, far faster than they can be read.
+
+        A line that starts with a character of comments is not counted. With has_long_cells,
+        neither is one that starts between quotation marks.
+        """
+        rows, last, is_quoted = 0, b"\n", False
+        for block in self._blocks(newline=None):
+            data = last + block.encode(errors="replace").translate(None, blanks.encode())
+            characters = np.frombuffer(data, np.uint8)
+            is_end, after = characters == ord("\n"), characters[1:]
+            starts_row = is_end[:-1] & ~is_end[1:]
+            for comment in comments:
+                starts_row &= after != ord(comment)
+            if has_long_cells and (is_quoted or '"' in block):
+                is_mark = after == ord('"')
+                is_inside = np.logical_xor.accumulate(is_mark) ^ is_quoted
+                starts_row &= is_inside == is_mark  # an opening mark itself counts as inside
+                is_quoted = bool(is_inside[-1]) if len(after) else is_quoted
+            rows, last = rows + int(np.count_nonzero(starts_row)), data[-1:]
+        return rows
 
     def records(self, delimiter: str, most_characters: float = float("inf")) -> Iterator[Record]:
         """Use it within long_cells()."""

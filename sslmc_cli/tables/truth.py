@@ -30,12 +30,18 @@ LEAST_SLACK, MOST_SLACK = 0.02, 0.1  # of their sum
 @dataclass(frozen=True)
 class LoadedTable:
     data: TableData
-    sha256: str  # of the file's bytes, or else of the arrays
+    # Each sha256 by which a manifest may know it. A text has one for each kind of line end.
+    digests: tuple[str, ...]
     rows: Indices = field(compare=False)  # each one's number in the file, or in X
     path: Path | None = None
     notes: tuple[str, ...] = ()  # on what was unusual in the file
     feature_notes: tuple[str, ...] = ()  # on which columns are features, where any are needed
     idle: tuple[str, ...] = ()  # the keys that its format has no use for
+
+    @property
+    def sha256(self) -> str:
+        """Return the digest of its text with LF line ends, of its .npz file, or of its arrays."""
+        return self.digests[0]
 
 
 def _numbers(given: Dataset, columns: Sequence[Column]) -> Array:
@@ -197,21 +203,21 @@ def read_truth(sheet: NamedColumns, options: ReadOptions) -> LoadedTable:
     data = TableData(x, classes, memberships, frame, frame_axes, filled, fault, groups, is_test)
     notes = tuple(given.oddities())
     idle = sheet.idle_options
-    return LoadedTable(data, data.digest, given.rows, None, notes, feature_notes, idle)
+    return LoadedTable(data, (data.digest,), given.rows, None, notes, feature_notes, idle)
 
 
 def read_file(path: Path, options: ReadOptions) -> LoadedTable:
     with about(path):
         suffix = format_of(path)
         content = file_bytes(path, is_binary=suffix == ".npz")
-        sheet: NamedColumns | None = None
         if suffix == ".npz":
-            sheet = from_npz(content, options.classes)
-        elif (text := Text(content, options.encoding, "encoding")).is_arff or suffix == ".arff":
-            sheet = Arff(text)
+            truth = read_truth(from_npz(content, options.classes), options)
+            return replace(truth, digests=(sha256(content).hexdigest(),), path=path)
+        sheet: NamedColumns | None = None
+        if (text := Text(content, options.encoding, "encoding")).is_arff or suffix == ".arff":
+            sheet = Arff(text, options)
         elif options.target is not None:
             sheet = Sheet(text, options.target)
         if sheet:
-            truth = read_truth(sheet, options)
-            return replace(truth, sha256=sha256(content).hexdigest(), path=path)
+            return replace(read_truth(sheet, options), digests=text.digests(), path=path)
     raise SettingError("target", "this key is required with a CSV file: its column of classes")

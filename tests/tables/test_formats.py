@@ -210,3 +210,27 @@ def test_a_row_whose_cells_may_be_out_of_place_is_refused(tmp_path, row):
 def test_a_key_that_a_format_has_no_use_for_is_named():
     with pytest.warns(UserWarning, match="encoding has no effect"):
         sslmc_cli.run(COMPARE | {"data": "sklearn:iris", "encoding": "cp1252", "fits": 2})
+
+
+def keel_file(folder, inputs):
+    """Haberman's header, with columns that would elsewhere be taken for no features."""
+    header = "@relation haberman\n@attribute Age integer [30, 83]\n"
+    header += "@attribute Year integer [58, 69]\n@attribute Id integer\n@attribute ward_id {n, s}\n"
+    header += f"@attribute Survival {{positive, negative}}\n@inputs {inputs}\n@outputs Survival\n"
+    rows = (
+        f"{30 + row * 7 % 50}, {58 + row % 12}, {row}, {'ns'[row % 2]}, "
+        + ("positive" if row % 3 else "negative")
+        for row in range(60)
+    )
+    (folder / "t.dat").write_text(header + "@data\n" + "\n".join(rows))
+    return folder / "t.dat"
+
+
+@pytest.mark.parametrize("inputs", ["Age, Year", "Age, Year, Id, ward_id", "age,YEAR", "'Year'"])
+def test_a_column_that_keels_inputs_name_is_a_feature(tmp_path, inputs):
+    assert read(keel_file(tmp_path, inputs)).x.shape[1] == len(inputs.split(","))
+
+
+def test_an_unknown_name_in_keels_inputs_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"@inputs: no column 'Yaer'; did you mean Year\?"):
+        read(keel_file(tmp_path, "Age, Yaer"))
