@@ -7,7 +7,7 @@ NEEDED_VENV := $(shell $(BIN)/python -c 'import pip; $(IS_NEW_ENOUGH)' 2>/dev/nu
 
 FIGURES := $(foreach n,1 2 3 4 5 6 7 8 9 10 11 12,configs/fig$(n).yaml) configs/table2.yaml configs/l3.yaml
 EXTRAS := $(filter-out $(FIGURES),$(sort $(wildcard configs/*.yaml)))
-COMMAND_TESTS := cli/test_cli learn/test_label tables/test_files results/test_replay
+COMMAND_TESTS := cli/test_cli labelling/test_label tables/test_files results/test_replay
 COMMAND_TESTS += $(addprefix runner/test_,batch interrupts faults cluster)
 
 .PHONY: figures extras test lint verify bench bench-labelling schema

@@ -13,7 +13,7 @@ from sklearn.preprocessing import normalize
 from texts import GROUPS, load
 from timing import row
 
-from sslmc_cli.learn.suggest import suggest_rows
+from sslmc_cli.labelling.suggest import suggest_rows
 
 BUDGETS = (("suggested", 2), ("suggested", 5), ("random", 2), ("random", 5))  # labels a class
 SPREAD = "sslmc, its best seed less its worst"

@@ -18,9 +18,9 @@ from tables import GROUPS, load
 from timing import header, row
 
 import sslmc_cli
+from sslmc_cli.labelling.suggest import suggest_rows
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.accuracy import CONSISTENT, MISFIT, NOT_RANDOM
-from sslmc_cli.learn.suggest import most_doubtful, suggest_rows
 
 HELD_OUT = (*GROUPS["held out"], *GROUPS["ten more"])
 BUDGETS = (1, 2, 5, 10)  # labels for each class, on average
@@ -110,16 +110,14 @@ def random_labels(table, draw, budget):
 
 
 def mixed_loop(table, draw):
-    """The Claim after 2K typical rows, 5K random ones, and 3K doubtful ones."""
+    """The Claim after 2K typical rows, 5K random ones, and 3K more typical ones."""
     X, truth = load(table)
     K, rng = truth.max() + 1, np.random.default_rng(draw)
     known, at_random = np.zeros((2, len(X)), bool)
     known[suggest_rows(X, known, 2 * K, draw)[0]] = True
     at_random[rng.choice(np.flatnonzero(~known), 5 * K, replace=False)] = True
     known |= at_random
-    model, _ = fit(X, truth, np.flatnonzero(known), draw, at_random)
-    among = most_doubtful(model.label_distributions_, known, 3 * K)
-    known[suggest_rows(X, known, 3 * K, draw, among=among)[0]] = True
+    known[suggest_rows(X, known, 3 * K, draw)[0]] = True
     return claim_of(*fit(X, truth, np.flatnonzero(known), draw, at_random), truth)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from sslmc_cli.learn.commands import read_table
+from sslmc_cli.labelling.commands import read_table
 from sslmc_cli.replication.check import table
 
 __all__ = ["table"]

@@ -131,7 +131,7 @@ def label(
     read_options = _read_options(
         target, classes, labels, clusters, embeddings, only, ignore, encoding, decimal, missing
     )
-    from sslmc_cli.learn.label_table import label_table
+    from sslmc_cli.labelling.label_table import label_table
 
     printout = label_table(
         data,
@@ -165,9 +165,6 @@ def suggest(
     at_random: Annotated[
         bool, typer.Option("--random", help="Draw random rows, which a check of accuracy needs.")
     ] = False,
-    doubtful: Annotated[
-        bool, typer.Option("--doubtful", help="Ask for rows in doubt. It does not measurably help.")
-    ] = False,
     show: Annotated[
         Names, typer.Option(metavar="COLUMNS", help="Show these, and write them first.")
     ] = None,
@@ -183,22 +180,18 @@ def suggest(
     seed: Seed = 0,
 ) -> None:
     """List the rows most worth labelling next."""
-    if doubtful and at_random:
-        raise InputError("--doubtful and --random are two ways to pick rows; give one of them")
-    if doubtful and clusters is not None:
-        raise InputError("with --clusters, suggest asks where it is least sure; drop --doubtful")
     read_options = _read_options(
         target, classes, labels, clusters, embeddings, only, ignore, encoding, decimal, missing
     )
     if out:
         read_options = replace(read_options, target_may_be_new=True)
-    from sslmc_cli.learn.suggest_table import suggest_table
+    from sslmc_cli.labelling.suggest_table import suggest_table
 
     printout = suggest_table(
         data,
         read_options,
         count=count,
-        way="random" if at_random else "doubtful" if doubtful else "typical",
+        at_random=at_random,
         show=_names(show),
         out=out,
         seed=seed,

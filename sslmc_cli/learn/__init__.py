@@ -1,4 +1,4 @@
-"""Algorithm 2 on a user's table: `PCSSLClassifier`, and the commands `label` and `suggest`."""
+"""Algorithm 2 on a user's table: the estimator `PCSSLClassifier`."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -9,7 +9,7 @@ from sslmc_cli.learn.targets import Target
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.cluster_kernel import Regression, teaching
 from sslmc_cli.stage1.chunks import Matrix, StepCount
-from sslmc_cli.stage1.kernels import CLUSTERINGS, Kernels
+from sslmc_cli.stage1.kernels import Kernels
 
 
 class KernelModel:
@@ -30,7 +30,6 @@ class KernelModel:
             return Regression(features[None, kept], kernels.widths, labels[None, kept], target.K)
 
         self.regression = fitted(slice(None))
-        self.follows_clusters = self.regression.kernel_weights[0, :CLUSTERINGS].sum() > 1 / 3
 
         def predict(kept: Indices, held: Indices) -> Array:
             return fitted(kept).means(features[held])[0].T

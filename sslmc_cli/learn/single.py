@@ -28,7 +28,6 @@ MAX_FITTED_ROWS = 50_000  # of the built-in mixtures
 class Single:
     """Stage 1 is one scikit-learn estimator: a mixture, or else one with centres, as KMeans."""
 
-    follows_clusters = True
     used = slice(None)  # of the labels
 
     def __init__(

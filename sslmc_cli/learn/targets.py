@@ -23,6 +23,7 @@ class Target:
     classes: Indices
     at_random: Array
     K: int
+    is_assumed_random: bool  # nobody said how the rows were picked
 
 
 def labelled(y: Any, classes: list[Any]) -> tuple[Array, Array]:
@@ -33,7 +34,7 @@ def labelled(y: Any, classes: list[Any]) -> tuple[Array, Array]:
     missing, marked = pd.isna(y), pd.Series(y, dtype=object).isin(marks).to_numpy()
     if missing.any() and marked.any() and not classes:
         message = f"{y[marked][0]!r} counts as no label, like NaN; if it is a class, give classes"
-        warnings.warn(message, stacklevel=5)
+        warnings.warn(message, stacklevel=4)
     known = ~(missing | marked)
     if y.dtype != object:
         return known, y[known]
@@ -49,7 +50,7 @@ def read_target(y: Any, classes: Any, at_random: Any) -> tuple[Array, Target]:
     if not named and set(given.tolist()) == {1} and -1 in np.asarray(y).tolist():
         # scikit-learn requires this, and one class alone could not be fitted anyway.
         message = "y holds only -1 and 1, taken as two classes; give classes if -1 is no label"
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=3)
         known, given = labelled(y, [-1, 1])
     if not known.any():
         raise ValueError("y has no labelled row; at least one label is needed to name a class")
@@ -66,8 +67,9 @@ def read_target(y: Any, classes: Any, at_random: Any) -> tuple[Array, Target]:
         raise ValueError("there is only one class; list them all in classes")
     if min(len(known), MAX_CLASSES) < K:
         raise ValueError(f"{K} classes are more than the {len(known)} rows, or than {MAX_CLASSES}")
-    at_random = known if at_random is None else np.asarray(at_random)
+    is_assumed_random = at_random is None
+    at_random = known if is_assumed_random else np.asarray(at_random)
     if at_random.dtype != bool or at_random.shape != known.shape:
         raise ValueError(f"at_random must hold True or False for each of the {len(known)} rows")
     places = np.array([place[label] for label in given.tolist()])
-    return found, Target(np.flatnonzero(known), places, at_random[known], K)
+    return found, Target(np.flatnonzero(known), places, at_random[known], K, is_assumed_random)

@@ -1,19 +1,15 @@
 """A call that gives the same bytes wherever it runs, and whose failure stops no other."""
 
 import sys
-import threading
 import time
 import traceback
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
-
-from threadpoolctl import LibController, ThreadpoolController
 
 from sslmc_cli.errors import InputError, RunError
 from sslmc_cli.runner.interrupts import stop_if_interrupted
+from sslmc_cli.threads import one_thread
 
 LONGEST_IMPORT_SECONDS = 10.0
 
@@ -32,43 +28,6 @@ class TaskResult:
     error: Exception | None = None
     seconds: float = 0
     is_typical: bool = False  # whether its seconds tell of later tasks, and not of imports
-
-
-@lru_cache(maxsize=1)
-def _threaded_libraries(modules: int) -> list[LibController]:
-    """The search is slow, so it is repeated only when the number of modules has changed."""
-    return ThreadpoolController().lib_controllers
-
-
-_lock = threading.Lock()
-_callers: set[object] = set()  # those inside one_thread
-_blas_threads: dict[str, tuple[LibController, int]] = {}  # as they were, by the library's path
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The workers fill the cores, and a threaded sum may round differently.
-
-    OpenMP has a limit for each calling thread. BLAS has one for all, which the last restores.
-    """
-    caller, restore = object(), []
-    try:
-        with _lock:
-            _callers.add(caller)
-            for library in _threaded_libraries(len(sys.modules)):
-                if library.user_api == "openmp":
-                    restore.append((library, library.num_threads))
-                else:
-                    _blas_threads.setdefault(library.filepath, (library, library.num_threads))
-                library.set_num_threads(1)
-        yield
-    finally:
-        with _lock:
-            _callers.discard(caller)
-            while _blas_threads and not _callers:
-                restore.append(_blas_threads.popitem()[1])
-            for library, threads in restore:
-                library.set_num_threads(threads)
 
 
 def attempt(call: Callable[[], Any]) -> TaskResult:

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import binom, binomtest
 from sklearn.datasets import make_blobs
 
+from sslmc_cli.labelling.suggest import suggest_rows
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.accuracy import (
     MISFIT,
@@ -15,7 +16,6 @@ from sslmc_cli.learn.accuracy import (
     judge,
     lowest_share,
 )
-from sslmc_cli.learn.suggest import suggest_rows
 
 
 def fit(X, truth, count, **options):
@@ -137,7 +137,7 @@ def test_labels_that_mean_nothing_are_not_learnt_by_heart():
     rng = np.random.default_rng(0)
     model, accuracy = fit(rng.normal(size=(150, 30)), rng.integers(2, size=150), 40)
     assert model.accuracy_interval_[0] < accuracy < model.accuracy_interval_[1]
-    assert model._model.check.right.mean() < 0.8  # 0.5, with a deviation of 0.11
+    assert model._fitted.model.check.right.mean() < 0.8  # 0.5, with a deviation of 0.11
 
 
 def test_few_labels_give_a_wide_interval_and_cannot_vouch():
@@ -187,6 +187,6 @@ def test_a_group_far_from_every_label_is_found(far):
     X, truth = make_blobs(90, centers=[(0, 0), (8, 0)], random_state=0)
     X = np.vstack([X, [[-40, 30]], np.random.default_rng(0).normal(60, 1, (far, 2))])
     model, _ = fit(X, np.resize(truth, len(X)), 30, rule="centroid" if far < 100 else "robust")
-    assert model._far_rows.tolist() == list(range(91, 91 + far))
+    assert model._fitted.far_rows.tolist() == list(range(91, 91 + far))
     assert (model.verdict_ == "consistent") == (far == 0)
     assert model.accuracy_interval_[0] <= 61 / (61 + far)

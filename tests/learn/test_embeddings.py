@@ -6,8 +6,8 @@ from scipy.stats import ortho_group
 from sklearn.datasets import load_digits
 from sklearn.preprocessing import normalize
 
+from sslmc_cli.labelling.suggest import suggest_rows
 from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.learn.suggest import suggest_rows
 from sslmc_cli.stage1.views import are_embeddings, scalings
 
 TRUTH = np.arange(150) % 3

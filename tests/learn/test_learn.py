@@ -15,9 +15,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from sslmc_cli import match_components
+from sslmc_cli.labelling.suggest import suggest_rows
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.naming import name_components
-from sslmc_cli.learn.suggest import suggest_rows
+from sslmc_cli.learn.targets import read_target
+from sslmc_cli.learn.transduction import Transduction
 from sslmc_cli.stage1.views import scalings
 
 IRIS, SPECIES = load_iris(return_X_y=True)
@@ -138,7 +140,9 @@ def test_the_size_of_the_chunks_changes_nothing(monkeypatch):
 
 def test_progress_counts_every_step_down_to_none():
     told = []
-    PCSSLClassifier()._fit(IRIS, only(SPECIES, [0, 60]), report=lambda *steps: told.append(steps))
+    classes, target = read_target(only(SPECIES, [0, 60]), None, None)
+    settings = {"rule": "robust", "random_state": 0, "embeddings": None}
+    Transduction(IRIS, classes, target, **settings, report=lambda *steps: told.append(steps))
     assert len(told) > 1
     assert told == [(done, len(told) - done) for done in range(1, len(told) + 1)]
 

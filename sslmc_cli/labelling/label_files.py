@@ -22,7 +22,8 @@ from sslmc_cli.tables.labels import folded, spelling
 from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.text import BYTE_ORDER_MARK, Text
 
-RANDOM, DOUBTFUL = "random", "doubtful"
+RANDOM = "random"
+DOUBTFUL = "doubtful"  # in files that sslmc 0.4 wrote
 PICKED = (RANDOM, DOUBTFUL, "typical", "least_sure")
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _CHANGED = "give the table as it was when suggest wrote this file, or undo the edit"

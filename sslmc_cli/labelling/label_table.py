@@ -16,16 +16,16 @@ from sslmc_cli.figures import style
 from sslmc_cli.figures.scatter import draw_rows, rows_to_draw
 from sslmc_cli.figures.signature import is_our_figure
 from sslmc_cli.files import contents, refusal_to_replace, refuse_inputs, replace_files
-from sslmc_cli.learn import report
-from sslmc_cli.learn.commands import Printout, Progress, check_outputs, fit_model, read_table
-from sslmc_cli.learn.labelled_sheet import LabelledSheet
-from sslmc_cli.learn.own_clusters import OwnClusters
+from sslmc_cli.labelling import report
+from sslmc_cli.labelling.commands import Printout, Progress, check_outputs, read_table
+from sslmc_cli.labelling.labelled_sheet import LabelledSheet
+from sslmc_cli.labelling.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.dataset import NEW_COLUMNS
 from sslmc_cli.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from sslmc_cli.learn.classifier import PCSSLClassifier
+    from sslmc_cli.learn.transduction import Transduction
 
 
 # The end of a header that `label` wrote, with any delimiter and quoting.
@@ -33,6 +33,33 @@ OUR_HEADER = re.compile(r'"?[,;|\t ]"?'.join(NEW_COLUMNS).encode() + rb'"?[\r\n]
 LONGEST_HEADER = 2**22  # bytes
 # The digests of what was written to each path, for which a CSV file itself has no room.
 RECORDS = Path(os.path.expanduser("~/.cache/sslmc"))
+
+
+def _fit(given: LabelledSheet, rule: str, seed: int, progress: Progress) -> "Transduction":
+    # Imported here, since naming the user's own clusters needs no scikit-learn.
+    from sslmc_cli.learn.targets import read_target
+    from sslmc_cli.learn.transduction import RULES, Transduction
+
+    if rule not in RULES:
+        raise InputError(f"--rule must be one of {listed(RULES)}, not {quoted(rule)}")
+    if len(given.classes) < 2:
+        raise InputError("there is only one class; list them all, as --classes a,b,c")
+    try:
+        classes, target = read_target(
+            given.labels, np.array(given.classes, object), given.at_random
+        )
+        return Transduction(
+            given.features.X,
+            classes,
+            target,
+            rule=rule,
+            random_state=seed,
+            embeddings=given.features.shares_scale or None,
+            blanks=given.blanks,
+            report=progress("labelling"),
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def _by_cluster(given: LabelledSheet, clusters: OwnClusters) -> tuple[Array, Array, Array]:
@@ -55,10 +82,10 @@ def _copy_with_predictions(given: LabelledSheet, predicted: Array, probability: 
     return given.sheet.with_columns(NEW_COLUMNS, additions)
 
 
-def _plot(given: LabelledSheet, model: "PCSSLClassifier", predicted: Array, path: Path) -> bytes:
+def _plot(given: LabelledSheet, fitted: "Transduction", predicted: Array, path: Path) -> bytes:
     rows, suffix = rows_to_draw(given.is_labelled), path.suffix[1:].lower()
-    Z = model._model.scaling(given.features.X, rows)
-    figure = draw_rows(Z, predicted[rows], given.is_labelled[rows], model.classes_.tolist())
+    Z = fitted.model.scaling(given.features.X, rows)
+    figure = draw_rows(Z, predicted[rows], given.is_labelled[rows], fitted.classes.tolist())
     return style.render(figure, [suffix])[suffix]
 
 
@@ -111,7 +138,7 @@ def label_table(
     check_outputs(data, read_options, {"--out": out, "--plot": plot})
     if not force:
         _refuse_other_files(out, plot)
-    given, model = read_table(data, read_options, progress), None
+    given, fitted = read_table(data, read_options, progress), None
     with about("--out"):
         refuse_inputs([out], given.label_files)
     with about(data):
@@ -129,17 +156,17 @@ def label_table(
             header, table = report.CLUSTER_HEADER, report.cluster_table(clusters, named)
             below, groups = list(report.of_clusters(given, clusters)), clusters.of_row
         else:
-            model = fit_model(given, rule, seed, progress)
-            predicted, probability = model.transduction_, model.label_distributions_.max(axis=1)
-            below, groups = list(report.of_model(given, model)), given.rows
+            fitted = _fit(given, rule, seed, progress)
+            predicted, probability = fitted.predicted, fitted.probabilities.max(axis=1)
+            below, groups = list(report.of_model(given, fitted)), given.rows
     rounded = probability.round(3)
     predicted = np.where(rounded < abstain, "", predicted)
-    if model:
-        header, table = report.CLASS_HEADER, report.class_table(given, model, predicted)
+    if fitted:
+        header, table = report.class_table(given, fitted, predicted)
     progress(f"writing {out.name}")
     files = {out: _copy_with_predictions(given, predicted, rounded)}
-    if model and plot:
-        files[plot] = _plot(given, model, predicted, plot)
+    if fitted and plot:
+        files[plot] = _plot(given, fitted, predicted, plot)
     if not force:
         _refuse_other_files(out, plot)  # one may have been saved meanwhile
     replace_files(files)

@@ -1,4 +1,4 @@
-"""The rows most worth labelling: typical of parts that have no label yet, or else in doubt."""
+"""The rows most worth labelling: those that are typical of parts that have no label yet."""
 
 import warnings
 from collections.abc import Callable
@@ -13,14 +13,6 @@ from sslmc_cli.stage1.views import are_embeddings, scalings
 
 MAX_PARTS = 1000
 MAX_FITTED_ROWS = 20_000
-CANDIDATES = 5  # for each doubtful row that is asked for, so that they can be unlike each other
-
-
-def most_doubtful(probability: Array, labelled: Array, count: int) -> Indices:
-    """The candidates for so many rows: those whose two likeliest classes are closest."""
-    second, first = np.partition(probability, -2, axis=1)[:, -2:].T
-    free = np.flatnonzero(~labelled)
-    return free[np.argsort((first - second)[free], kind="stable")[: CANDIDATES * count]]
 
 
 def suggest_rows(
@@ -30,16 +22,14 @@ def suggest_rows(
     seed: int = 0,
     embeddings: bool | None = None,
     report: Callable[[int, int], None] | None = None,
-    among: Indices | None = None,
 ) -> tuple[Indices, Indices]:
-    """Rows, and how many rows each stands for. labelled is a mask; count rows must be left.
+    """Return typical rows, and how many rows each stands for.
 
-    The data, or those rows that are `among`, is cut into a part for each label, old or new. The
-    parts with the most rows for each label that they hold give up their most central free row.
+    labelled is a mask, which must leave count rows free. The data is cut into a part for each
+    label, old or new. The parts with the most rows for each label that they hold give up their most
+    central free row.
     """
     views = list(scalings(X, are_embeddings(X, embeddings)))
-    if among is not None:
-        X, labelled = X[among], labelled[among]
     rows = len(X)
     parts = min(count + int(labelled.sum()), MAX_PARTS, rows)
     chosen = np.random.default_rng(seed).permutation(rows)[:MAX_FITTED_ROWS]
@@ -64,4 +54,4 @@ def suggest_rows(
     rank = np.arange(len(free)) - np.searchsorted(part[free], part[free])
     labels_before = held[part[free]] + rank
     chosen = free[np.argsort((labels_before + 1e-9) / size[part[free]], kind="stable")[:count]]
-    return chosen if among is None else among[chosen], size[part[chosen]]
+    return chosen, size[part[chosen]]

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sslmc_cli.errors import listed
+from sslmc_cli.labelling.labelled_sheet import LabelledSheet
+from sslmc_cli.labelling.own_clusters import OwnClusters
 from sslmc_cli.learn.accuracy import MISFIT, NOT_RANDOM, UNVERIFIED, Validation, labels_for_a_check
-from sslmc_cli.learn.labelled_sheet import LabelledSheet
-from sslmc_cli.learn.own_clusters import OwnClusters
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.cluster_kernel import MOST_LABELS
 
 if TYPE_CHECKING:
-    from sslmc_cli.learn.classifier import PCSSLClassifier
+    from sslmc_cli.learn.transduction import Transduction
 
-CLASS_HEADER = ["class", "labels", "cluster", "rows in it", "rows predicted"]
 CLUSTER_HEADER = ["cluster", "rows", "labels", "class", "its labels"]
 UNKNOWN = (
     f"accuracy: unknown, since {NOT_RANDOM}. To measure it, fill in the file of "
@@ -29,14 +28,24 @@ MOST_CLUSTERS_SHOWN, ROWS_TO_CHECK = 50, 10
 
 
 def class_table(
-    given: LabelledSheet, model: "PCSSLClassifier", predicted: Array
-) -> list[list[str]]:
-    labels, predictions = Counter(given.labels), Counter(predicted)
-    sizes = np.bincount(model.clusters_, minlength=len(model.classes_))
-    return [
-        [name[:60], f"{labels[name]}", f"{own + 1}", f"{sizes[own]}", f"{predictions[name]}"]
-        for name, own in zip(model.classes_.tolist(), model.match_, strict=True)
-    ]
+    given: LabelledSheet, fitted: "Transduction", predicted: Array
+) -> tuple[list[str], list[list[str]]]:
+    """Return the header, and a row for each class. Only the paper's rules give it a cluster."""
+    classes, labels, predictions = (
+        fitted.classes.tolist(),
+        Counter(given.labels),
+        Counter(predicted),
+    )
+    columns = {
+        "class": [name[:60] for name in classes],
+        "labels": [labels[name] for name in classes],
+    }
+    if fitted.rule != "robust":
+        sizes = np.bincount(fitted.clusters, minlength=len(classes))
+        columns["cluster"] = list(fitted.model.match + 1)
+        columns["rows in it"] = list(sizes[fitted.model.match])
+    columns["rows predicted"] = [predictions[name] for name in classes]
+    return list(columns), [list(map(str, row)) for row in zip(*columns.values(), strict=True)]
 
 
 def cluster_table(clusters: OwnClusters, named: Array) -> list[list[str]]:
@@ -73,29 +82,27 @@ def _accuracy(
         yield "the labels are too few, so the interval is wide; `sslmc suggest --random` draws more"
 
 
-def of_model(given: LabelledSheet, model: "PCSSLClassifier") -> Iterator[str]:
-    classes, seen = model.classes_.tolist(), set(given.labels)
+def of_model(given: LabelledSheet, fitted: "Transduction") -> Iterator[str]:
+    classes, seen = fitted.classes.tolist(), set(given.labels)
     if unseen := [name for name in classes if name not in seen]:
         guess = "; which of them is which is a guess" if len(unseen) > 1 else ""
         yield f"named only by elimination: {listed(unseen)}{guess}"
-    if not model._model.follows_clusters:
-        yield "the predictions follow near labels or a linear rule, more than the clusters"
-    if len(far := model._far_rows):
+    if len(far := fitted.far_rows):
         yield (
             f"{len(far):,} rows lie far from every label, so a class may be missing; whatever "
             f"their probability, label some of them: {given.sheet.places(given.lines[far], 5)}"
         )
-    if model.rule == "robust" and given.is_labelled.sum() > MOST_LABELS:
+    if fitted.rule == "robust" and given.is_labelled.sum() > MOST_LABELS:
         yield f"the model learns from {MOST_LABELS:,} of the labels, drawn at random"
-    if model.verdict_reason_.startswith(NOT_RANDOM):
+    if fitted.reason.startswith(NOT_RANDOM):
         yield UNKNOWN
     else:
-        yield from _accuracy(given, model._model.check, model.accuracy_interval_)
-    yield f"verdict: {model.verdict_} ({model.verdict_reason_})"
-    if model.verdict_ == MISFIT and Path(given.read_options.embeddings or "").is_file():
+        yield from _accuracy(given, fitted.model.check, fitted.interval)
+    yield f"verdict: {fitted.verdict} ({fitted.reason})"
+    if fitted.verdict == MISFIT and Path(given.read_options.embeddings or "").is_file():
         yield f"check that {given.read_options.embeddings} has the table's order"
-    if model.rule != "robust":
-        yield f"with --rule {model.rule}, probability is the model's belief, and not an accuracy"
+    if fitted.rule != "robust":
+        yield f"with --rule {fitted.rule}, probability is the model's belief, and not an accuracy"
 
 
 def of_clusters(given: LabelledSheet, clusters: OwnClusters) -> Iterator[str]:

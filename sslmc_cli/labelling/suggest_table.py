@@ -8,9 +8,9 @@ import numpy as np
 
 from sslmc_cli.errors import InputError, about
 from sslmc_cli.files import prepare_file, replace_files
-from sslmc_cli.learn.commands import Printout, Progress, check_outputs, fit_model, read_table
-from sslmc_cli.learn.label_files import DOUBTFUL, RANDOM, is_untouched, write_suggestions
-from sslmc_cli.learn.labelled_sheet import LabelledSheet
+from sslmc_cli.labelling.commands import Printout, Progress, check_outputs, read_table
+from sslmc_cli.labelling.label_files import RANDOM, is_untouched, write_suggestions
+from sslmc_cli.labelling.labelled_sheet import LabelledSheet
 from sslmc_cli.models.arrays import Indices
 from sslmc_cli.tables.cell_numbers import is_missing, number_in
 from sslmc_cli.tables.columns import Column
@@ -37,34 +37,28 @@ def _short(text: str) -> str:
 
 
 def _choose(
-    given: LabelledSheet, count: int, way: str, seed: int, progress: Progress
+    given: LabelledSheet, count: int, at_random: bool, seed: int, progress: Progress
 ) -> tuple[str, Indices, Indices | None]:
-    """How the rows are picked, the rows, and how many each stands for."""
+    """Return how the rows are picked, the rows, and how many rows each stands for."""
     if not len(free := np.flatnonzero(~given.is_labelled)):
         raise InputError("every row has a label already")
     count = min(count, len(free))
-    if way == RANDOM:
+    if at_random:
         # One order serves all rounds: the same places in free would be the last rows' neighbours.
         order = np.random.default_rng(seed).permutation(len(given.rows))
         return RANDOM, order[~given.is_labelled[order]][:count], None
     if given.clusters:
-        from sslmc_cli.learn.own_clusters import OwnClusters
+        from sslmc_cli.labelling.own_clusters import OwnClusters
 
         clusters = OwnClusters(given, seed)
         if not len(rows := clusters.least_sure_rows(count)):
             raise InputError("every row in a cluster has a label already")
         return "least_sure", rows, clusters.sizes[clusters.of_row[rows]]
-    from sslmc_cli.learn.suggest import most_doubtful, suggest_rows
+    from sslmc_cli.labelling.suggest import suggest_rows
 
-    X, embeddings, among = given.features.X, given.features.shares_scale or None, None
-    if way == DOUBTFUL:
-        if len(set(given.labels[given.is_labelled])) < 2:
-            raise InputError("--doubtful needs labels of two classes or more; start without it")
-        model = fit_model(given, "robust", seed, progress)
-        among = most_doubtful(model.label_distributions_, given.is_labelled, count)
+    X, embeddings = given.features.X, given.features.shares_scale or None
     report = progress("choosing rows")
-    rows, sizes = suggest_rows(X, given.is_labelled, count, seed, embeddings, report, among)
-    return way, rows, sizes if among is None else None
+    return "typical", *suggest_rows(X, given.is_labelled, count, seed, embeddings, report)
 
 
 def _next_file(folder: Path) -> Path:
@@ -84,7 +78,7 @@ def suggest_table(
     read_options: ReadOptions,
     *,
     count: int,
-    way: str,
+    at_random: bool,
     show: Sequence[str],
     out: Path | None,
     seed: int,
@@ -100,7 +94,7 @@ def suggest_table(
     _keep_labels(out, given)
     with about(data):
         first = [sheet.find(name, "--show") for name in show]
-        picked, chosen, sizes = _choose(given, count, way, seed, progress)
+        picked, chosen, sizes = _choose(given, count, at_random, seed, progress)
     first = first or _texts(
         own for own in sheet.columns if own is not given.target and not holds_lists(own)
     )

@@ -11,7 +11,7 @@ import pytest
 from sklearn.cluster import KMeans
 from support import DATA
 
-from sslmc_cli.learn import label_table, suggest_table
+from sslmc_cli.labelling import label_table, suggest_table
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 BY_GROUP = ("accents.csv", "--target", "kind", "--clusters", "group")

@@ -92,6 +92,17 @@ def test_label_names_every_row_and_says_how(label):
     assert Path("rows.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(
+    ("rule", "header"),
+    [
+        ("robust", "class labels rows predicted"),
+        ("centroid", "class labels cluster rows in it rows predicted"),
+    ],
+)
+def test_only_a_rule_that_names_clusters_prints_them(label, rule, header):
+    assert header.split() in [line.split() for line in label(CLEAN, rule=rule).out.splitlines()]
+
+
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_each_dialect_reads_the_same_and_is_kept(variant, tmp_path):
     def read(text):
@@ -182,6 +193,7 @@ def test_a_word_that_could_be_a_class_or_a_blank_is_asked_about(label):
         ("", [], "empty"),
         (CLEAN, ["--out", "in.csv"], "never overwritten"),
         (CLEAN, ["--features", "note"], "'note' is text"),
+        (CLEAN, ["--rule", "best"], "--rule must be one of robust,"),
         (CLEAN, ["--encoding", "klingon"], "unknown encoding"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",

@@ -11,8 +11,7 @@ import pandas as pd
 import pytest
 from support import labelled_sheet
 
-from sslmc_cli.learn.own_clusters import OwnClusters
-from sslmc_cli.learn.suggest import most_doubtful, suggest_rows
+from sslmc_cli.labelling.own_clusters import OwnClusters
 from sslmc_cli.tables.options import ReadOptions
 
 TOPICS = ["sport", "food", "music"]
@@ -416,12 +415,12 @@ ROUND = ("suggest", "-n", 6, "--labels", "rounds")
 
 def test_one_command_repeated_fills_a_folder_and_label_marks_its_rows(run):
     typed = {}
-    for number, way in enumerate([[], ["--random"], ["--doubtful"]], 1):
+    for number, way in enumerate([[], ["--random"], []], 1):
         assert run(*ROUND, *way, out="rounds").status == 0
         rows = read(f"rounds/{number}.csv")
         assert set(rows[0]) == {*HEADER, "line", "picked"}  # and no guess of the model's
         typed |= fill_in(f"rounds/{number}.csv")
-    assert {row["picked"] for row in rows} == {"doubtful"}
+    assert {row["picked"] for row in rows} == {"typical"}
     assert len(typed) == 18
     for _ in range(2):  # the second time, its own result lies in the folder
         done = run("label", "--labels", "rounds", "--abstain", 0.5, out="rounds/all.csv")
@@ -452,6 +451,7 @@ def test_a_folder_passes_over_other_tables_files_but_not_a_changed_table(run, cl
 
 
 def test_a_blank_random_row_that_is_labelled_as_doubtful_is_no_check(run):
+    """Files that sslmc 0.4 wrote may hold such rows."""
     run("suggest", "--random", out="one.csv")
     Path("two.csv").write_text(Path("one.csv").read_text().replace(",random", ",doubtful"))
     fill_in("two.csv")
@@ -460,24 +460,6 @@ def test_a_blank_random_row_that_is_labelled_as_doubtful_is_no_check(run):
         Path("in.csv"), ReadOptions("topic", labels=[Path("one.csv"), Path("two.csv")])
     )
     assert (given.is_labelled.sum(), given.at_random.sum()) == (10, 6)
-
-
-def test_doubtful_rows_lie_along_the_whole_border():
-    X = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
-    probability, labelled = (1 + np.outer(X[:, 0], [1, -1])) / 2, np.arange(2000) < 500
-    rows, _ = suggest_rows(X, labelled, 8, among=most_doubtful(probability, labelled, 8))
-    assert not labelled[rows].any()
-    assert np.abs(X[rows, 0]).max() < 0.05
-    assert np.diff(np.sort(X[rows, 1])).min() > 0.1
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [([], "two classes"), (["--random"], "one of them"), (["--clusters", "day"], "least sure")],
-)
-def test_doubtful_is_refused_where_it_means_nothing(run, options, message):
-    done = run("suggest", "--doubtful", *options)
-    assert (done.status, message in done.err) == (2, True)
 
 
 @pytest.mark.parametrize("fault", ["workbook", "no line", "no target", "sorted apart", "bare"])

@@ -1,22 +1,16 @@
-"""What the two commands share: the table that they read, its model, and the files they write."""
+"""What the two commands share: the table that they read, and the files that they write."""
 
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from sslmc_cli.errors import InputError, about
 from sslmc_cli.files import prepare_file, refuse_inputs
-from sslmc_cli.learn.labelled_sheet import LabelledSheet
+from sslmc_cli.labelling.labelled_sheet import LabelledSheet
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.text import Text
-
-if TYPE_CHECKING:
-    from sslmc_cli.learn.classifier import PCSSLClassifier
 
 # Given a step's name, it returns report(done, left).
 Progress = Callable[[str], Callable[[float, float], None]]
@@ -38,20 +32,6 @@ def read_table(data: Path, read_options: ReadOptions, progress: Progress) -> Lab
         text = Text.of(data, read_options.encoding, "--encoding")
         sheet = Sheet(text, read_options.target, may_be_one_column=bool(read_options.embeddings))
         return LabelledSheet(sheet, read_options)
-
-
-def fit_model(given: LabelledSheet, rule: str, seed: int, progress: Progress) -> "PCSSLClassifier":
-    from sslmc_cli.learn.classifier import PCSSLClassifier
-
-    if len(given.classes) < 2:
-        raise InputError("there is only one class; list them all, as --classes a,b,c")
-    classes, embeddings = np.array(given.classes, object), given.features.shares_scale or None
-    model = PCSSLClassifier(classes, seed, rule=rule, embeddings=embeddings)
-    try:
-        report = progress("labelling")
-        return model._fit(given.features.X, given.labels, given.at_random, report, given.blanks)
-    except ValueError as error:
-        raise InputError(str(error)) from None
 
 
 def check_outputs(

@@ -6,7 +6,13 @@ from difflib import get_close_matches
 import numpy as np
 
 from sslmc_cli.errors import about
-from sslmc_cli.learn.label_files import DOUBTFUL, RANDOM, label_files, read_answers, with_answers
+from sslmc_cli.labelling.label_files import (
+    DOUBTFUL,
+    RANDOM,
+    label_files,
+    read_answers,
+    with_answers,
+)
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.columns import Column
 from sslmc_cli.tables.dataset import Dataset

@@ -1,0 +1,1 @@
+"""The commands `label` and `suggest`, and the files that they read and write."""
