@@ -1,8 +1,14 @@
 """Gaussians with one shared covariance, fitted by EM to labelled and unlabelled rows together.
 
-That covariance is the pool's own, T, less that of the class means. So the rows are whitened by T
-once for each split, and a step then inverts only a K × K matrix (Woodbury's identity).
+The covariance within classes is W = T − B: the pool's covariance less that of the class means. It
+is shrunk toward its own mean variance. Shrinking toward T's would blur the classes, and the more
+so the more unlabelled rows there are.
+
+The rows are turned to T's axes once for each split. The shrunk W is then a diagonal matrix less
+one of rank K, so a step inverts only a K × K matrix (Woodbury's identity).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,56 +18,91 @@ from sslmc_cli.rules.classifier import Refitted
 from sslmc_cli.solvers.base import Outcome
 
 STEPS = 30
-RIDGE = 0.1  # of the columns' mean variance, added to the diagonal
+SHRINKAGE = 0.1
+LEAST_RIDGE = 1e-5  # as a share of T's largest variance; T − B has only single precision
 
 
-def _whitened(split: Split) -> tuple[Array, Array, Array]:
-    """The pool and the test rows, with a last column of ones; and T's eigenvalues."""
+class _Rotated(NamedTuple):
+    """A split's rows on the axes of T, in units of the largest deviation."""
+
+    pool: Array  # [row, axis], with a last column of ones
+    test: Array
+    variances: Array  # [axis]: the diagonal of T
+    columns: int  # of the table; a small pool has fewer axes
+
+
+def _rotate(split: Split) -> _Rotated:
     origin = split.pool_x.mean(axis=0)
     _, lengths, axes = np.linalg.svd(split.pool_x - origin, full_matrices=False)
-    variances = lengths**2 / len(split.pool_x)
-    variances += RIDGE * variances.sum() / len(origin) or 1
-    whitening = axes.T / np.sqrt(variances)
+    deviations = lengths / np.sqrt(len(split.pool_x))
+    unit = deviations.max() or 1
     pool, test = (
-        np.column_stack([(x - origin) @ whitening, np.ones(len(x))]).astype(np.float32)
+        np.column_stack([(x - origin) @ axes.T / unit, np.ones(len(x))]).astype(np.float32)
         for x in (split.pool_x, split.test_x)
     )
-    return pool, test, variances
+    return _Rotated(pool, test, (deviations / unit) ** 2, len(origin))
 
 
-def _lines(means: Array, slopes: Array, weights: Array) -> Array:
-    """[trial, class, axis]: a row times these is its log joint density, up to a constant."""
+def _discriminants(means: Array, slopes: Array, weights: Array) -> Array:
+    """Return [trial, class, axis]. A row times it is its log joint density, up to a constant."""
     intercepts = np.log(weights.clip(min=1e-300)) - np.vecdot(means, slopes) / 2
     intercepts[weights == 0] = -1e30  # a class without a label
     return np.concatenate([slopes, intercepts[..., None]], axis=-1).astype(np.float32)
 
 
-def _fitted(pool: Array, variances: Array, rows: Indices, given: Array) -> Array:
-    """The lines of some trials. given[trial, label, class] is 1 for the class of each of rows."""
-    sums, each = given.mT @ pool[rows], np.arange(len(rows))[:, None]
+def _slopes(rotated: _Rotated, means: Array, weights: Array) -> Array:
+    """Multiply means[trial, class, axis] by the inverse of the shrunk covariance within classes."""
+    within = rotated.variances.sum() - np.vecdot(weights, np.vecdot(means, means))  # W's trace
+    ridge = np.maximum(SHRINKAGE * within / rotated.columns, LEAST_RIDGE)
+    diagonal = (1 - SHRINKAGE) * rotated.variances + ridge[:, None]
+    scaled_means = means / diagonal[:, None]
+    between = (1 - SHRINKAGE) * scaled_means @ means.mT * weights[:, None]
+    return np.linalg.solve(np.eye(weights.shape[1]) - between, scaled_means)
+
+
+def _first_slopes(rotated: _Rotated, means: Array, residuals: Array, freedom: Array) -> Array:
+    """Multiply the labels' class means by the inverse of a first guess at the covariance.
+
+    The guess pools the scatter of residuals[trial, label, axis], which has freedom[trial] degrees
+    of freedom, with a sphere of T's mean variance. The sphere counts as one row for each parameter
+    of a covariance. Alone it would start EM so far off that a large pool drowns the labels.
+    """
+    sphere_rows = rotated.columns * (rotated.columns + 1) / 2
+    sphere_scatter = sphere_rows * rotated.variances.sum() / rotated.columns or 1
+    _, lengths, axes = np.linalg.svd(residuals, full_matrices=False)
+    labels_share = lengths**2 / (lengths**2 + sphere_scatter)
+    shortened = means - (means @ axes.mT * labels_share[:, None]) @ axes
+    return shortened * (freedom + sphere_rows)[:, None, None] / sphere_scatter
+
+
+def _fit(rotated: _Rotated, rows: Indices, given: Array) -> Array:
+    """Fit each trial's discriminants. given[trial, label, class] is 1 for each label's class."""
+    pool, trials = rotated.pool, np.arange(len(rows))[:, None]
+    sums = given.mT @ pool[rows]
     means, weights = sums[..., :-1] / sums[..., -1:].clip(min=1), sums[..., -1].clip(max=1)
-    # The first step goes by plain distances: T itself would shrink the axes that part the classes.
-    lines = _lines(means, means * variances / variances.mean(), weights)
+    has_label = weights > 0
+    residuals, freedom = pool[rows, :-1] - given @ means, rows.shape[1] - has_label.sum(axis=1)
+    slopes = _first_slopes(rotated, means, residuals, freedom)
+    discriminants = _discriminants(means, slopes, weights)
     for _ in range(STEPS):
-        shares = (lines.reshape(-1, pool.shape[1]) @ pool.T).reshape(*weights.shape, -1)
+        shares = (discriminants.reshape(-1, pool.shape[1]) @ pool.T).reshape(*weights.shape, -1)
         shares -= shares.max(axis=1, keepdims=True)
         np.exp(np.maximum(shares, -50, out=shares), out=shares)
         shares /= shares.sum(axis=1, keepdims=True)
-        shares[each, :, rows] = given
-        sums = (shares.reshape(-1, len(pool)) @ pool).reshape(lines.shape).astype(float)
-        means, weights = sums[..., :-1] / sums[..., -1:], (weights > 0) * sums[..., -1] / len(pool)
-        between = means @ means.mT * weights[:, None]
-        lines = _lines(means, np.linalg.solve(np.eye(len(between[0])) - between, means), weights)
-    return lines
+        shares[trials, :, rows] = given
+        sums = (shares.reshape(-1, len(pool)) @ pool).reshape(discriminants.shape).astype(float)
+        means, weights = sums[..., :-1] / sums[..., -1:], has_label * sums[..., -1] / len(pool)
+        discriminants = _discriminants(means, _slopes(rotated, means, weights), weights)
+    return discriminants
 
 
 class SemiSupervisedEM(Refitted):
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
-        pool, test, variances = split.prepared(_whitened)
+        rotated = split.prepared(_rotate)
         errors = []
-        for part in slices(len(rows), split.K * len(pool)):
+        for part in slices(len(rows), split.K * len(rotated.pool)):
             given = np.eye(split.K)[labels[part]]
-            scores = _fitted(pool, variances, rows[part], given) @ test.T
+            scores = _fit(rotated, rows[part], given) @ rotated.test.T
             errors.append(split.error_of_scores(scores, given.sum(axis=1) > 0))
         return Outcome(np.concatenate(errors))
 

@@ -69,7 +69,9 @@ class EM(Plain):
     def scores(self, X):
         pool, given, is_labelled = self.X_, self.given_, self.given_.any(axis=1)
         means, variance = given.T @ pool / given.sum(axis=0)[:, None], pool.var(axis=0).mean()
-        weights, covariance = 1, 1.1 * variance * np.eye(pool.shape[1])
+        residuals, d = (pool - given @ means)[is_labelled], pool.shape[1]
+        scatter = residuals.T @ residuals + d * (d + 1) / 2 * variance * np.eye(d)
+        weights, covariance = 1, scatter / (len(residuals) - len(means) + d * (d + 1) / 2)
 
         def log_joint(x):
             offsets = x[:, None] - means
@@ -80,7 +82,8 @@ class EM(Plain):
             weights, means = shares.mean(axis=0), shares.T @ pool / shares.sum(axis=0)[:, None]
             offsets = pool[:, None] - means
             covariance = np.einsum("nc,nci,ncj->ij", shares, offsets, offsets) / len(pool)
-            covariance += 0.1 * variance * np.eye(len(covariance))
+            ridge = covariance.diagonal().mean() * np.eye(len(covariance))
+            covariance = 0.9 * covariance + 0.1 * ridge
         return log_joint(X)
 
 
