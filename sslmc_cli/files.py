@@ -2,15 +2,19 @@
 
 import os
 import platform
+import shutil
 import stat
-from collections.abc import Collection, Iterable, Mapping
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from hashlib import sha256
 from pathlib import Path
 from secrets import token_hex
 from zlib import crc32
 
 from sslmc_cli.errors import InputError, RunError
 
+EARLIER = ".earlier"  # the folder that keeps what another result has displaced
 DRAFT = f".sslmc-{crc32(platform.node().encode()):x}-"  # then the process's number
 
 
@@ -38,6 +42,7 @@ def prepare_folder(folder: Path) -> None:
         from psutil import pid_exists
 
         if not pid_exists(int(draft.name.split("-")[2])):
+            shutil.rmtree(draft, ignore_errors=True)  # a draft of keep_earlier is a folder
             _remove(draft)
 
 
@@ -78,6 +83,43 @@ def contents(path: Path, most_bytes: int = -1) -> bytes:
             return file.read(most_bytes)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def content_digest(data: bytes) -> str:
+    """Hash a file's content. Git may change its line ends, which is no edit."""
+    return sha256(data.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def prepare_ignored_folder(folder: Path) -> None:
+    """Make a folder for sslmc's own records, which git then leaves out."""
+    prepare_folder(folder)
+    if not (folder / ".gitignore").exists():
+        replace_files({folder / ".gitignore": b"*\n"})
+
+
+def keep_earlier(files: Sequence[Path]) -> Path:
+    """Copy files that are about to be replaced to a folder in .earlier/, and return that folder.
+
+    The folder is named for the first file, its date and its content, and appears whole or not at
+    all. So a command that was killed, and is given again, keeps no second copy.
+    """
+    first = files[0]
+    prepare_ignored_folder(earlier := first.parent / EARLIER)
+    draft = _draft_in(earlier)
+    try:
+        written = time.strftime("%Y-%m-%d-%H%M%S", time.localtime(first.stat().st_mtime))
+        digest = content_digest(b"".join(map(contents, files)))
+        kept = earlier / f"{first.stem}-{written}-{digest[:6]}"
+        if not kept.exists():
+            draft.mkdir()
+            for file in files:
+                _write_draft(draft / file.name, contents(file), file.stat())
+            draft.rename(kept)
+    except OSError as error:
+        raise RunError(f"cannot keep {first} in {earlier}: {error.strerror}") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return kept
 
 
 def refusal_to_replace(path: Path, reason: str) -> InputError:

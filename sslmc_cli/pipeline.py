@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from sslmc_cli.config.resolve import resolve
+from sslmc_cli.config.roles import Role
 from sslmc_cli.config.sources import config_bytes, parse_config
 from sslmc_cli.errors import InputError, RuleError, RunError, warn_caller
 from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.base import CaseResult, Failure
 from sslmc_cli.experiments.compare import CompareCase
 from sslmc_cli.experiments.data import ConfigContext
 from sslmc_cli.experiments.methods import MethodRegistry
 from sslmc_cli.models.arrays import Indices
-from sslmc_cli.result_table import Rows, join
-from sslmc_cli.results.case_rows import with_settings
+from sslmc_cli.results.case_rows import table_of
 from sslmc_cli.results.manifest import StoredConfig, is_manifest, read_manifest
 from sslmc_cli.results.notes import notes_after, opening_notes
 from sslmc_cli.results.replay import replayed
@@ -64,7 +65,7 @@ def load(
         return replayed(typed, path, overrides, registry)
     context = ConfigContext(registry, path.parent)
     loaded = resolve(typed, overrides, EXPERIMENTS, str(config), context)
-    return replace(loaded, file=path, source=path if path.is_file() else None)
+    return replace(loaded, file=path)
 
 
 def run_all(
@@ -93,27 +94,34 @@ def run_all(
 
 def _row_calls(
     config: ExperimentConfig, estimates: Sequence[Estimates | None]
-) -> list[Callable[[], Rows]]:
+) -> list[Callable[[], CaseResult]]:
     """One for each case, since a closed form can take as long as trials."""
-    return [partial(case.rows, own) for case, own in zip(config.cases, estimates, strict=True)]
+    return [
+        partial(case.result, found) for case, found in zip(config.cases, estimates, strict=True)
+    ]
 
 
-def _with_table(name: str, config: ExperimentConfig, rows: TaskResult) -> ConfigOutcome:
-    if rows.error:
-        return ConfigOutcome(name, error=rows.error)
+def _rule_error(failures: Sequence[Failure]) -> RuleError | None:
+    """Report the first failure with its traceback, and of the others only what they cost."""
+    if not failures:
+        return None
+    first, *others = failures
+    return RuleError("\n".join([f"{first.cells}: {first.cause}", *(f.cells for f in others)]))
+
+
+def _with_table(name: str, config: ExperimentConfig, done: TaskResult) -> ConfigOutcome:
+    if done.error:
+        return ConfigOutcome(name, error=done.error)
     try:
-        table = join(with_settings(config.cases, rows.value))
-        parts = [own["splits"] for own in rows.value if "splits" in own]
-        result = Result(config, table, join(with_settings(config.cases, parts)) if parts else None)
-        notes = list(notes_after(config.cases, rows.value))
+        parts: list[CaseResult] = done.value
+        table = table_of(config.cases, [part.rows for part in parts])
+        splits = [part.splits for part in parts if part.splits]
+        result = Result(config, table, table_of(config.cases, splits) if splits else None)
+        notes = list(notes_after(config.cases, parts))
         if result._summary:
             notes += result._summary.notes()
-        by_case = zip(config.cases, rows.value, strict=True)
-        failures = [text for case, own in by_case for text in case.failures(own)]
-        # The first has its traceback.
-        failures[1:] = (text.partition(": the classifier ")[0] for text in failures[1:])
-        failure = RuleError("\n".join(failures)) if failures else None
-        return ConfigOutcome(name, result, notes, error=failure)
+        failures = [failure for part in parts for failure in part.failures]
+        return ConfigOutcome(name, result, notes, error=_rule_error(failures))
     except Exception as error:
         stop_if_interrupted()
         return ConfigOutcome(name, error=error)
@@ -136,19 +144,18 @@ def _drawing_calls(tables: Mapping[str, ConfigOutcome]) -> dict[str, list[Callab
 
 
 def _write(config: ConfigOutcome, result: Result, figure: TaskResult, out: Destination) -> None:
-    stale = out.stale_notes(result, config.name)
     try:
         if figure.error:
             raise RunError(figure.error)
         ((figures, notes),) = figure.value
-        config.files = out.write(result, config.name, figures)
+        config.files, file_notes = out.write(result, config.name, figures)
         config.notes += notes
     except RunError as error:  # the table may fit on a disk where its figure does not
-        config.files = out.write(result, config.name, {})
+        config.files, file_notes = out.write(result, config.name, {})
         earlier = f"{config.error}\n" if config.error else ""
         saved = f"{config.files[0]} is saved, but its figure failed: {error}"
         config.error = RunError(earlier + saved)
-    config.notes += stale
+    config.notes += file_notes
 
 
 def _with_files(config: ConfigOutcome, figure: TaskResult, out: Destination) -> ConfigOutcome:
@@ -185,7 +192,8 @@ def run(
     """Run a config, given as a path or a dict, and return its table and figure.
 
     With out, also write the files and checkpoints that `sslmc run` would; a dict's files are named
-    "result". force replaces files there that are not this config's. Bad input raises ValueError.
+    "result". force replaces files there that were edited, or are not sslmc's.
+    Bad input raises ValueError.
     Notes, as on too few failures, arrive as warnings.
     """
     if jobs is not None and (jobs < -1 or jobs == 0):
@@ -211,9 +219,11 @@ def run(
 def split_rows(config: str | PathLike[str] | Mapping[str, Any]) -> list[tuple[Indices, Indices]]:
     """Each split's (pool, test) in a comparison on one table, as row numbers from 0."""
     # None of these bears on the splits, and some may name a user's code.
-    idle = dict.fromkeys(("reference", "sampling", "metric", "plot", "x", "l_per_K"))
-    cases = load(config, idle | {"experiment": "compare", "methods": "supervised", "l": 1}).cases
-    keys = ("data", "target", "seed", "test", "u", "groups", "fits")
+    unused = CompareCase.keys_with(Role.REFERENCE, Role.LABEL_COUNTS)
+    overrides = dict.fromkeys([*unused, "sampling", "metric", "plot", "x"])
+    overrides |= {"experiment": "compare", "methods": "supervised", "l": 1}
+    cases = load(config, overrides).cases
+    keys = ("data", "target", *CompareCase.keys_with(Role.SPLITS))
     if not cases[0].tables or len({tuple(vars(case)[key] for key in keys) for case in cases}) > 1:
         raise InputError(
             f"split_rows needs a config of one table, with one value each of {', '.join(keys)}"

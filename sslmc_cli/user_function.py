@@ -33,7 +33,7 @@ class UserFunction:
     function: Any  # or an object, such as an estimator; None where only its name is needed
 
     @cached_property
-    def _digest(self) -> str:
+    def digest(self) -> str:
         code, settings = getattr(self.function, "__code__", None), b""
         if code is None:  # an object has settings, and may have a method that is called
             code = getattr(type(self.function).__call__, "__code__", None)
@@ -42,7 +42,7 @@ class UserFunction:
         return sha256(repr(_content(code)).encode() + settings).hexdigest()
 
     def __repr__(self) -> str:
-        return f"UserFunction({self.name!r}, {self._digest})"
+        return f"UserFunction({self.name!r}, {self.digest})"
 
     def __str__(self) -> str:
         return f"the {self.role} {self.name}"

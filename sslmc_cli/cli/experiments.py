@@ -29,7 +29,7 @@ Rules = Annotated[
 
 
 Force = Annotated[
-    bool, typer.Option("--force", help="Also replace files that sslmc did not write for this job.")
+    bool, typer.Option("--force", help="Also replace files that were edited, or are not sslmc's.")
 ]
 
 
@@ -208,7 +208,7 @@ def summary(
         form = chosen(form, [*MARKUPS, "csv"])
     with about("--by"):
         is_by_table = by is not None and bool(chosen(by, ["table"]))
-    found = stored_summary(tables, reference, is_area=area, is_by_table=is_by_table)
+    found, file_notes = stored_summary(tables, reference, is_area=area, is_by_table=is_by_table)
     if form == "csv":
         text = to_csv(found.by_table() if is_by_table else found.over_tables).removesuffix("\n")
     else:
@@ -216,7 +216,7 @@ def summary(
         text = "\n".join(MARKUPS[form](blocks))
     say(text)
     complain(found.caption(is_by_table=is_by_table))
-    notes = list(found.notes())
+    notes = [*file_notes, *found.notes()]
     if form == "tex" and (odd := sorted(set(BEYOND_PDFLATEX.findall(text)))):
         notes.append(f"pdfLaTeX lacks {' '.join(odd)}; use LuaLaTeX with a font that has them")
     for note in notes:

@@ -58,10 +58,10 @@ def _cells(row: dict[str, Any]) -> list[str]:
 
 def _say_answers(config: "ExperimentConfig", table: "Table") -> None:
     from sslmc_cli.config.fields import caption, differing
-    from sslmc_cli.results.case_rows import split
+    from sslmc_cli.results.case_rows import curves_of
 
     swept = set(differing(config.cases)) - {"name", "methods"}
-    for case, rows in split(table, config.cases):
+    for case, rows in curves_of(config.cases, table):
         fields = type(case).model_fields
         wrong = {
             key

@@ -7,15 +7,20 @@ from typing import Any
 
 from sslmc_cli.config.fields import spelling
 from sslmc_cli.config.resolve import ALIASES
+from sslmc_cli.config.roles import Role
 from sslmc_cli.errors import InputError
+from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.experiments.labels_needed import LabelsNeededCase
 from sslmc_cli.experiments.methods import MethodRegistry
+from sslmc_cli.figures.settings import ErrorFigureSettings, FigureSettings
 from sslmc_cli.pipeline import load, read_config
 from sslmc_cli.results.result import ExperimentConfig
 
 # Of a config of error, these say how its curves are measured and drawn.
-MEASURING_KEYS = ("l", "l_max", "nRep", "estimator", "target_stderr", "mismatch")
-CURVE_KEYS = (*MEASURING_KEYS, "plot", "x", "regions")
+CURVE_KEYS = (
+    *ErrorCase.keys_with(Role.LABEL_COUNTS, Role.EXTENT, Role.PRECISION, Role.EXTRA_COLUMNS),
+    *(key for key in ErrorFigureSettings.model_fields if key not in FigureSettings.model_fields),
+)
 
 
 def _by_spelling(typed: Mapping[str, Any]) -> dict[str, Any]:

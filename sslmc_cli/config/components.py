@@ -4,6 +4,7 @@ from math import inf
 from typing import Any
 
 from sslmc_cli.config.fields import kind, list_of, spelling
+from sslmc_cli.config.roles import Form
 from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.config.typed_numbers import as_sequence, is_infinite, items, number
 from sslmc_cli.errors import InputError, suggest
@@ -86,15 +87,12 @@ def _components(value: Any) -> tuple[Component, ...]:
 
 
 PRIORS = list_of(_priors, {"type": ["number", "string"]})
-COMPONENTS = kind(
-    _components,
-    {
-        "type": "array",
-        "minItems": 2,
-        "items": {
-            "type": "object",
-            "required": ["family"],
-            "properties": {"family": {"type": "string"}},
-        },
-    },
+_COMPONENT_SCHEMA = {
+    "type": "object",
+    "required": ["family"],
+    "properties": {"family": {"type": "string"}},
+}
+COMPONENTS = (
+    *kind(_components, {"type": "array", "minItems": 2, "items": _COMPONENT_SCHEMA}),
+    Form.LIST,
 )

@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from math import inf
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema
 
+from sslmc_cli.config.roles import Form, Replaces, Role
 from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.config.typed_numbers import count, is_infinite, items, number
 from sslmc_cli.errors import InputError, quoted, suggest
@@ -23,14 +25,36 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
 
-    lists: ClassVar[frozenset[str]] = frozenset()  # keys whose one value is a list
-    texts: ClassVar[frozenset[str]] = frozenset()  # keys whose text is never a list or a range
-    rivals: ClassVar[dict[str, tuple[str, ...]]] = {}  # overriding a key drops its rivals
+    @classmethod
+    def keys_with(cls, *marks: Role | Form) -> list[str]:
+        """List the keys that declare any of these roles or forms."""
+        return [key for mark in marks for key, declared in _marks(cls).items() if mark in declared]
+
+    @classmethod
+    def rivals(cls) -> dict[str, tuple[str, ...]]:
+        """Map each key to the keys that are dropped when it is overridden."""
+        return {
+            key: mark.keys
+            for key, declared in _marks(cls).items()
+            for mark in declared
+            if isinstance(mark, Replaces)
+        }
 
     @classmethod
     def expanded(cls, key: str, text: Any, context: Any) -> list[Any]:
         """The values that one of the texts stands for."""
         return [text]
+
+
+@cache
+def _marks(model: type[Settings]) -> dict[str, list[object]]:
+    """Collect each key's roles and forms. A field that is declared again keeps its parents'."""
+    marks: dict[str, list[object]] = {key: [] for key in model.model_fields}
+    for parent in model.__mro__:
+        if issubclass(parent, Settings):
+            for key, field in parent.model_fields.items():
+                marks[key] += (m for m in field.metadata if isinstance(m, Role | Form | Replaces))
+    return marks
 
 
 class CaseSettings(Settings):
@@ -84,13 +108,14 @@ def real(least: float, most: float) -> tuple[Any, Any]:
     return kind(lambda value: in_range(value, number(value), least, most), schema)
 
 
-def list_of(read: Callable[[Any], Any], item_schema: dict[str, Any]) -> tuple[Any, Any]:
+def list_of(read: Callable[[Any], Any], item_schema: dict[str, Any]) -> tuple[Any, ...]:
     def read_all(value: Any) -> Any:
         if not (found := items(value)):
             raise InputError("the list is empty")
         return read(found)
 
-    return kind(read_all, {"anyOf": [item_schema, {"type": "array", "items": item_schema}]})
+    schema = {"anyOf": [item_schema, {"type": "array", "items": item_schema}]}
+    return *kind(read_all, schema), Form.LIST
 
 
 def chosen(value: Any, options: Iterable[str]) -> str:
@@ -121,7 +146,7 @@ def _text(value: Any) -> str:
 
 
 FLAG = kind(_flag, {"type": "boolean"})
-TEXT = kind(_text, {"type": ["string", "number"]})
+TEXT = *kind(_text, {"type": ["string", "number"]}), Form.VERBATIM
 
 
 def differing(cases: Sequence[object]) -> list[str]:

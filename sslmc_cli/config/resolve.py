@@ -11,6 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import ValidationError
 
 from sslmc_cli.config.fields import BaseFigureSettings, CaseSettings, Settings, chosen, spelling
+from sslmc_cli.config.roles import Form, Role
 from sslmc_cli.config.sources import duplicate
 from sslmc_cli.config.typed_numbers import as_sequence, items
 from sslmc_cli.errors import InputError, SettingError, quoted, suggest
@@ -94,7 +95,6 @@ class Config(Generic[C, L]):
     cases: Sequence[C]
     notes: tuple[str, ...] = field(default=(), compare=False)  # on what differs from a manifest
     file: Path | None = field(default=None, compare=False)  # the config or manifest that was read
-    source: Path | None = field(default=None, compare=False)  # the config that was first typed
 
 
 def _placed(error: Exception, key: str, layer: Layer, source: str) -> InputError:
@@ -122,14 +122,14 @@ def _sweep(
     key: str, layer: Layer, model: type[Settings], source: str, context: object
 ) -> Sequence[Any]:
     value = layer[key].value
-    if key == "name":
+    if key in model.keys_with(Role.NAME):
         return [value]
-    if key in model.lists:
+    if key in model.keys_with(Form.LIST):
         listed = as_sequence(value)
         nested = listed and all(as_sequence(item) is not None for item in listed[:MAX_CASES])
         return listed if listed and nested else [value]
     try:
-        if key in model.texts:
+        if key in model.keys_with(Form.VERBATIM):
             texts = value if isinstance(value, list) and value else [value]
             return [own for text in texts for own in model.expanded(key, text, context)]
         if not (values := items(value)):
@@ -223,7 +223,7 @@ def resolve(
             }
             _refuse_foreign(whole_run, [], "belongs outside cases; a case's own title is its name")
             _refuse_foreign(own, case_keys, unsupported)
-            merged = overlay([top, own, forced], case_model.rivals)
+            merged = overlay([top, own, forced], case_model.rivals())
             yield {key: entry for key, entry in merged.items() if key in case_keys}
 
     figure_settings = _validated(

@@ -1,9 +1,11 @@
 """What every experiment has: cases, which give rows and notes, and the settings of a figure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, TypeVar
+from typing import Annotated, TypeVar
 
 from sslmc_cli.config.fields import TEXT, CaseSettings
+from sslmc_cli.config.roles import Role
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.result_table import Rows, Table
 from sslmc_cli.runner.blocks import Job
@@ -18,37 +20,43 @@ class Note:
     is_general: bool = False  # if so, it is said once for all cases, and not for each
 
 
-class Case(CaseSettings):
-    lists: ClassVar = frozenset(
-        {"l", "l_per_K", "methods", "priors", "components", "learnt", "learnt_priors"}
-        | {"features", "memberships", "missing", "ignore", "classes"}  # of a table
-    )
-    texts: ClassVar = frozenset({"data", "target", "encoding", "decimal", "groups"})
-    rivals: ClassVar = {
-        "l": ("l_max", "l_per_K"),
-        "l_per_K": ("l",),
-        "clusters": ("clusters_per_K",),
-        "clusters_per_K": ("clusters",),
-        "l_max": ("l",),
-        "components": ("K", "delta", "sigma"),
-        "data": ("K", "delta", "sigma", "components", "priors"),
-        "memberships": ("learner", "clusters", "clusters_per_K"),
-        "learner": ("memberships",),
-    }
+@dataclass(frozen=True)
+class Failure:
+    """A user's classifier raised, which leaves some cells of the table empty."""
 
-    name: Annotated[str | None, *TEXT] = None
+    cells: str  # says which method lacks which cells
+    cause: str  # with the traceback
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """All that one case adds to a result."""
+
+    rows: Rows
+    notes: Sequence[Note] = ()
+    splits: Rows | None = None  # of a comparison: each method's error on each split
+    failures: Sequence[Failure] = ()
+
+
+class Case(CaseSettings):
+    name: Annotated[str | None, *TEXT, Role.NAME] = None
     """A name for the case, which titles its panel."""
+
+    @property
+    def ls(self) -> Sequence[int]:
+        """The numbers of labels that it reports."""
+        return ()
 
     def job(self) -> Job | None:
         return None
 
-    def rows(self, estimates: Estimates | None) -> Rows:
-        """Its part of the table. "for_notes" and "splits" are no columns of that table."""
-        raise NotImplementedError
+    def result(self, estimates: Estimates | None) -> CaseResult:
+        """Turn the estimates of this case's job into its rows and notes."""
+        rows = self.rows(estimates)
+        return CaseResult(rows, self.notes_after(rows))
 
-    def failures(self, rows: Rows) -> list[str]:
-        """Those of a user's code that cost only some cells."""
-        return []
+    def rows(self, estimates: Estimates | None) -> Rows:
+        raise NotImplementedError
 
     def idle_settings(self) -> dict[str, str]:
         """The keys that can have no effect on this case, each with the reason."""
@@ -80,3 +88,4 @@ class Experiment:
     case: type[Case]  # the settings of a case
     figure_settings: type[FigureSettings]  # those of the figure
     summary: tuple[str, ...]  # the columns shown when a run ends
+    main_column: str  # the manifest records its mean, by which a foreign table is noticed

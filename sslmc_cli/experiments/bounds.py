@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import PrivateAttr, model_validator
 
 from sslmc_cli.config.fields import choice
+from sslmc_cli.config.roles import Role
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS
@@ -24,9 +25,9 @@ BOUNDS = ("log10_upper", "log10_lower", "log10_lower_printed", "log10_lemma2")
 
 
 class BoundsCase(WithTrials, WithLabels, WithModel):
-    methods: Annotated[tuple[Rule, ...], *METHODS] = PAPERS_METHODS
+    methods: Annotated[tuple[Rule, ...], *METHODS, Role.METHODS] = PAPERS_METHODS
     """The rules to compare."""
-    estimator: Annotated[str | None, *choice(*MONTE_CARLO_KINDS)] = None
+    estimator: Annotated[str | None, *choice(*MONTE_CARLO_KINDS), Role.PRECISION] = None
     """Importance sampling, wherever it applies."""
 
     _curve: ErrorCase = PrivateAttr()
@@ -97,5 +98,18 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
 
 
 EXPERIMENT = Experiment(
-    BoundsCase, FigureSettings, ("method", "l", "excess", "stderr", "exponent", "fitted_exponent")
+    BoundsCase,
+    FigureSettings,
+    (
+        "method",
+        "l",
+        "excess",
+        "stderr",
+        "log10_lower",
+        "log10_lower_printed",
+        "log10_upper",
+        "exponent",
+        "fitted_exponent",
+    ),
+    "excess",
 )

@@ -78,5 +78,8 @@ class CastelliCoverCase(WithTrials, WithLabels):
 
 
 EXPERIMENT = Experiment(
-    CastelliCoverCase, FigureSettings, ("l", "u", "excess", "stderr", "predicted", "label_worth")
+    CastelliCoverCase,
+    FigureSettings,
+    ("l", "u", "excess", "stderr", "predicted", "label_worth"),
+    "excess",
 )

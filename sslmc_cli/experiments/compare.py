@@ -10,9 +10,10 @@ import numpy as np
 from pydantic import PrivateAttr
 
 from sslmc_cli.config.fields import TEXT, in_range, kind, spelling, whole
+from sslmc_cli.config.roles import Replaces, Role
 from sslmc_cli.config.typed_numbers import count, count_beside_K, number
 from sslmc_cli.errors import SettingError, listed
-from sslmc_cli.experiments.base import Experiment, Note
+from sslmc_cli.experiments.base import CaseResult, Experiment, Failure, Note
 from sslmc_cli.experiments.curve_rows import learner_columns, model_notes, stacked, tie_notes
 from sslmc_cli.experiments.methods import METHOD, METRIC
 from sslmc_cli.experiments.scenario_case import MAX_CANDIDATES, WithScenario
@@ -58,19 +59,21 @@ class CompareCase(WithScenario):
     """The number of trials, which the splits share."""
     pool: Annotated[int | str, *kind(_pool, {"type": ["integer", "string"]})] = 100
     """The rows from which a chooser picks each one; all for every row without a label."""
-    l: Annotated[tuple[int, ...] | None, *LABEL_COUNTS] = None
+    l: Annotated[tuple[int, ...] | None, *LABEL_COUNTS, Replaces("l_per_K")] = None
     """The numbers of labels."""
-    l_per_K: Annotated[tuple[int, ...] | None, *LABEL_COUNTS] = None
+    l_per_K: Annotated[tuple[int, ...] | None, *LABEL_COUNTS, Replaces("l")] = None
     """Instead of l: the numbers of labels as multiples of K; 1, 2, 5 and 10 if not given."""
-    clusters_per_K: Annotated[int | None, *whole(1, MAX_K, count_beside_K)] = None
+    clusters_per_K: Annotated[
+        int | None, *whole(1, MAX_K, count_beside_K), Role.CLUSTERING, Replaces("clusters")
+    ] = None
     """Instead of clusters: their number as a multiple of K."""
-    test: Annotated[float | str, *kind(_test, {"type": ["number", "string"]})] = 0.3
+    test: Annotated[float | str, *kind(_test, {"type": ["number", "string"]}), Role.SPLITS] = 0.3
     """The share of each class that is held out; or the column that is 1, true or test there."""
-    groups: Annotated[str | None, *TEXT] = None
+    groups: Annotated[str | None, *TEXT, Role.SPLITS] = None
     """Rows that share their value in this column stay on one side of every split."""
-    metric: Annotated[Metric, *METRIC] = METRICS["error"]
+    metric: Annotated[Metric, *METRIC, Role.CONDITION] = METRICS["error"]
     """What is measured on the test rows; lower is better."""
-    reference: Annotated[Rule | None, *METHOD] = None
+    reference: Annotated[Rule | None, *METHOD, Role.REFERENCE] = None
     """The method from which each gap is measured; the first if not given."""
 
     # For the notes, since dealing out the splits again can take seconds.
@@ -179,7 +182,7 @@ class CompareCase(WithScenario):
         unbounded = TrialBounds(inf, 0, least=-inf)
         return dict.fromkeys(watched, unbounded) if self.metric.is_users else watched
 
-    def rows(self, estimates: Estimates | None) -> Rows:
+    def result(self, estimates: Estimates | None) -> CaseResult:
         assert estimates
         assert self.reference
         scores = {rule: np.array(estimates["error", rule.name].values) for rule in self.methods}
@@ -205,19 +208,19 @@ class CompareCase(WithScenario):
             by_split |= {"split": np.tile(np.arange(error.trials), count), "error": own.ravel()}
             splits.append(by_split)
         settings = {"data": self.data, "K": self.K, "metric": self.metric}
-        beside = {"for_notes": estimates, "splits": settings | stacked(splits)}
-        return settings | stacked(parts) | beside
+        rows = settings | stacked(parts)
+        notes, failures = self._notes(rows, estimates), self._failures(estimates)
+        return CaseResult(rows, notes, settings | stacked(splits), failures)
 
-    def failures(self, rows: Rows) -> list[str]:
-        """For each estimator that raised: where, and its first message."""
-        found = []
+    def _failures(self, estimates: Estimates) -> list[Failure]:
+        """Return a failure for each user's classifier that raised, with its first message."""
+        failures = []
         for rule in self.methods:
-            if failed := rows["for_notes"].messages_of(rule.name, FAILURE):
-                ls = listed(sorted(map(int, failed)))
-                table = self.data or "the mixture"
-                first = next(iter(failed.values()))
-                found.append(f"{rule} has no result on {table} at l = {ls}: {first}")
-        return found
+            if messages := estimates.messages_of(rule.name, FAILURE):
+                ls = listed(sorted(map(int, messages)))
+                cells = f"{rule} has no result on {self.data or 'the mixture'} at l = {ls}"
+                failures.append(Failure(cells, next(iter(messages.values()))))
+        return failures
 
     def idle_settings(self) -> dict[str, str]:
         idle = super().idle_settings()
@@ -240,8 +243,8 @@ class CompareCase(WithScenario):
             notes.append(f"of your estimators, these get the unlabelled pool too: {with_pool}")
         return notes
 
-    def notes_after(self, rows: Rows) -> list[Note]:
-        estimates, notes = rows["for_notes"], self.precision_notes(rows)
+    def _notes(self, rows: Rows, estimates: Estimates) -> list[Note]:
+        notes = self.precision_notes(rows)
         if self._table_learner:
             learning = learner_columns(self.scenario, estimates)
             learning |= {"K": self.K, "bayes_error": np.nan}
@@ -258,4 +261,4 @@ class CompareCase(WithScenario):
         return notes + tie_notes(self.scenario, self.methods, rows["nRep"])
 
 
-EXPERIMENT = Experiment(CompareCase, CompareFigureSettings, ())
+EXPERIMENT = Experiment(CompareCase, CompareFigureSettings, (), "error")

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Self
 from pydantic import PlainValidator, PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
 
 from sslmc_cli.config.fields import TEXT, choice, chosen, kind, whole, whole_or_infinite
+from sslmc_cli.config.roles import Form, Replaces, Role
 from sslmc_cli.config.sources import TypedText
 from sslmc_cli.config.typed_numbers import as_sequence, count_beside_K
 from sslmc_cli.errors import InputError, SettingError
@@ -148,20 +149,22 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(str(name).strip() for name in names)
 
 
-DATA = PlainValidator(_source), WithJsonSchema({"type": "string"})
+DATA = PlainValidator(_source), WithJsonSchema({"type": "string"}), Form.VERBATIM
 LEARNER = PlainValidator(_learner), WithJsonSchema({"enum": list(BUILT_IN)})
-NAMES = kind(_names, {"type": ["string", "number", "array"]})
+NAMES = *kind(_names, {"type": ["string", "number", "array"]}), Form.LIST
 READING_KEYS = ("target", "features", "ignore", "classes", "missing", "encoding", "decimal")
 
 
 class WithData(WithModel):
-    data: Annotated[NamedObject | None, *DATA] = None
+    data: Annotated[
+        NamedObject | None, *DATA, Replaces("K", "delta", "sigma", "components", "priors")
+    ] = None
     """The truth is this table: a path, a pattern, or sklearn: and a name, such as iris."""
     target: Annotated[str | None, *TEXT] = None
     """Its column of classes."""
-    features: Annotated[tuple[str, ...] | None, *NAMES] = None
+    features: Annotated[tuple[str, ...] | None, *NAMES, Role.CONDITION] = None
     """Its columns of features, or all; by default those that `sslmc label` would use."""
-    ignore: Annotated[tuple[str, ...] | None, *NAMES] = None
+    ignore: Annotated[tuple[str, ...] | None, *NAMES, Role.CONDITION] = None
     """Columns that are no features."""
     classes: Annotated[tuple[str, ...] | None, *NAMES] = None
     """All its classes, where one could be taken for a gap or a slip."""
@@ -169,19 +172,28 @@ class WithData(WithModel):
     """What marks a gap, such as -999 or lost; not 999 says that 999 is a number."""
     encoding: Annotated[str | None, *TEXT] = None
     """Of the file, if it is not UTF-8."""
-    decimal: Annotated[str | None, *choice(".", ",")] = None
+    decimal: Annotated[str | None, *choice(".", ","), Form.VERBATIM] = None
     """The decimal mark, where the file does not show it."""
-    memberships: Annotated[tuple[str, ...] | None, *NAMES] = None
+    memberships: Annotated[
+        tuple[str, ...] | None,
+        *NAMES,
+        Role.CLUSTERING,
+        Replaces("learner", "clusters", "clusters_per_K"),
+    ] = None
     """Stage 1 is given: a column of probabilities for each cluster, or one of cluster names."""
-    learner: Annotated[NamedObject | None, *LEARNER] = None
+    learner: Annotated[NamedObject | None, *LEARNER, Role.CLUSTERING, Replaces("memberships")] = (
+        None
+    )
     """Stage 1 is fitted by scikit-learn; with data, gaussian if not given."""
-    clusters: Annotated[int | None, *whole(2, MAX_K, count_beside_K)] = None
+    clusters: Annotated[
+        int | None, *whole(2, MAX_K, count_beside_K), Role.CLUSTERING, Replaces("clusters_per_K")
+    ] = None
     """The number of clusters that the learner fits; K if not given."""
-    fits: Annotated[int, *whole(1, MAX_FITS)] = 20
+    fits: Annotated[int, *whole(1, MAX_FITS), Role.SPLITS] = 20
     """How often the learner is fitted. The trials are shared among the fits."""
-    u: Annotated[float, *whole_or_infinite(1, MAX_COUNT)] = inf
+    u: Annotated[float, *whole_or_infinite(1, MAX_COUNT), Role.SPLITS] = inf
     """The number of unlabelled points for Stage 1; of a table, all rows if not given."""
-    scale: Annotated[str | None, *choice("range", "standard", "none")] = None
+    scale: Annotated[str | None, *choice("range", "standard", "none"), Role.METHOD_INPUT] = None
     """Of a table's columns, for the learner and the methods alike; range if not given."""
 
     _table: LoadedTable | None = PrivateAttr(None)

@@ -22,4 +22,4 @@ class DisjointCase(WithLabels):
         return {"K": self.K, "l": l, "error": disjoint_error(self.K, l[-1])[l]}
 
 
-EXPERIMENT = Experiment(DisjointCase, FigureSettings, ("l", "error"))
+EXPERIMENT = Experiment(DisjointCase, FigureSettings, ("l", "error"), "error")

@@ -6,6 +6,7 @@ from typing import Annotated
 from sslmc_cli.choosers.base import RANDOM
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import FLAG, choice, real
+from sslmc_cli.config.roles import Role
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import curve_notes, curve_rows, tie_notes
@@ -46,10 +47,10 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
     """The components of a wrong learnt model."""
     learnt_priors: Annotated[tuple[float, ...] | None, *PRIORS] = None
     """The weights of a wrong learnt model."""
-    estimator: Annotated[str, *choice(*MONTE_CARLO_KINDS)] = "plain"
+    estimator: Annotated[str, *choice(*MONTE_CARLO_KINDS), Role.PRECISION] = "plain"
     """Importance sampling sees an excess risk far below 1/nRep."""
 
-    mismatch: Annotated[bool, *FLAG] = False
+    mismatch: Annotated[bool, *FLAG, Role.EXTRA_COLUMNS] = False
     """Also report how often the whole match is not the true one."""
 
     def _complete(self) -> None:
@@ -169,5 +170,19 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
 EXPERIMENT = Experiment(
     ErrorCase,
     ErrorFigureSettings,
-    ("method", "l", "nRep", "error", "stderr", "floor", "excess", "excess_low", "excess_high"),
+    (
+        "method",
+        "l",
+        "nRep",
+        "error",
+        "stderr",
+        "floor",
+        "excess",
+        "excess_low",
+        "excess_high",
+        "mismatch",
+        "mismatch_low",
+        "mismatch_high",
+    ),
+    "excess",
 )

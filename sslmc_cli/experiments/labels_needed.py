@@ -127,4 +127,5 @@ EXPERIMENT = Experiment(
     LabelsNeededCase,
     LabelsNeededFigureSettings,
     ("method", "target_excess", "labels", "labels_low", "labels_high", "basis"),
+    "labels_low",
 )

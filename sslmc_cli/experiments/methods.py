@@ -10,6 +10,7 @@ from sslmc_cli.choosers import CHOOSERS
 from sslmc_cli.choosers.base import Chooser
 from sslmc_cli.choosers.own import OwnChooser
 from sslmc_cli.config.fields import spelling
+from sslmc_cli.config.roles import Form
 from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.config.typed_numbers import items
 from sslmc_cli.errors import InputError, quoted, suggest
@@ -137,6 +138,7 @@ METHODS = (
     WithJsonSchema(
         {"anyOf": [_any_name(ALL_METHODS), {"type": "array", "items": _any_name(ALL_METHODS)}]}
     ),
+    Form.LIST,
 )
 METHOD = (
     PlainValidator(lambda value, info: _registry(info).rule(value)),

@@ -1,13 +1,14 @@
 """l_K, the labels needed to name K clusters: Figure 2, Table 2 and the plot of l_3."""
 
 from functools import partial
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from sslmc_cli.config.components import PRIORS
 from sslmc_cli.config.fields import real, whole
+from sslmc_cli.config.roles import Replaces, Role
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.settings import (
@@ -30,17 +31,15 @@ MAX_SAMPLED_WEIGHTS = 10**8
 
 
 class MinLabelsCase(WithTrials):
-    rivals: ClassVar = {"K": ("K_max",), "K_max": ("K",)}
-
-    K: Annotated[int | None, *whole(2, MAX_CLASSES)] = None
+    K: Annotated[int | None, *whole(2, MAX_CLASSES), Replaces("K_max")] = None
     """The number of classes."""
-    K_max: Annotated[int | None, *whole(2, 10**6)] = None
+    K_max: Annotated[int | None, *whole(2, 10**6), Role.EXTENT, Replaces("K")] = None
     """Instead of K: every number of equally likely classes from 2 to this."""
     priors: Annotated[tuple[float, ...] | None, *PRIORS] = None
     """The class weights; equal if not given."""
     eta: Annotated[float | None, *real(1e-9, 1 - 1e-9)] = None
     """Instead of priors: the first class's weight. The others share the rest."""
-    samples: Annotated[int | None, *whole(1, 10**7)] = None
+    samples: Annotated[int | None, *whole(1, 10**7), Role.EXTENT] = None
     """Instead of priors: draw this many from a flat Dirichlet distribution."""
     bins: Annotated[int, *whole(0, 10**4)] = 40
     """Summarise the samples in this many bins of Var(η); 0 lists them all."""
@@ -145,5 +144,5 @@ class MinLabelsCase(WithTrials):
 
 
 EXPERIMENT = Experiment(
-    MinLabelsCase, FigureSettings, ("K", "variance", "l_K", "estimate", "stderr")
+    MinLabelsCase, FigureSettings, ("K", "variance", "l_K", "estimate", "stderr"), "l_K"
 )

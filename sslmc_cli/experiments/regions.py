@@ -31,4 +31,4 @@ class RegionsCase(WithModel):
         }
 
 
-EXPERIMENT = Experiment(RegionsCase, RegionsFigureSettings, ())
+EXPERIMENT = Experiment(RegionsCase, RegionsFigureSettings, (), "density")

@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from sslmc_cli.choosers.base import RANDOM, AmongCandidates, Chooser
 from sslmc_cli.config.fields import choice, real, whole
+from sslmc_cli.config.roles import Role
 from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Note
 from sslmc_cli.experiments.curve_rows import scenario_notes
@@ -35,15 +36,17 @@ EVERY_ROW = sys.maxsize
 
 
 class WithScenario(WithTrials, WithData):
-    methods: Annotated[tuple[Rule, ...], *METHODS] = PAPERS_METHODS
+    methods: Annotated[tuple[Rule, ...], *METHODS, Role.METHODS] = PAPERS_METHODS
     """The rules to compare; if not given, those of the paper that serve, or else plurality."""
-    ties: Annotated[str | None, *choice("average", "random")] = None
+    ties: Annotated[str | None, *choice("average", "random"), Role.TIES] = None
     """Average over tied assignments (the default up to K = 8), or take one at random."""
-    label_noise: Annotated[float, *real(0, 1)] = 0.0
+    label_noise: Annotated[float, *real(0, 1), Role.CONDITION] = 0.0
     """The chance that a label is replaced by one of the other classes."""
-    sampling: Annotated[Chooser, *SAMPLING] = RANDOM
+    sampling: Annotated[Chooser, *SAMPLING, Role.METHOD_INPUT] = RANDOM
     """Which points get labels: random ones, rounds by class or region, or each chosen in turn."""
-    pool: Annotated[int | str, *whole(1, MAX_CANDIDATES)] = AmongCandidates.candidates
+    pool: Annotated[int | str, *whole(1, MAX_CANDIDATES), Role.METHOD_INPUT] = (
+        AmongCandidates.candidates
+    )
     """The fresh points from which informative, or a chooser of your own, picks each one."""
 
     @model_validator(mode="after")

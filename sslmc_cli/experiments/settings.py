@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import in_range, kind, list_of, real, whole
+from sslmc_cli.config.roles import Replaces, Role
 from sslmc_cli.config.sources import PlacedError
 from sslmc_cli.config.typed_numbers import count_beside_K, number
 from sslmc_cli.errors import SettingError
@@ -37,7 +38,7 @@ def _label_counts(values: list[Any]) -> tuple[int, ...]:
     return tuple(sorted({in_range(value, count_beside_K(value), 0, MAX_L) for value in values}))
 
 
-LABEL_COUNTS = list_of(_label_counts, {"type": ["integer", "string"]})
+LABEL_COUNTS = *list_of(_label_counts, {"type": ["integer", "string"]}), Role.LABEL_COUNTS
 DISTANCE = kind(_distance, {"type": ["number", "string"], "exclusiveMinimum": 0})
 
 
@@ -78,7 +79,9 @@ class WithModel(Case):
     """Their standard deviation; 1 if not given."""
     priors: Annotated[tuple[float, ...] | None, *PRIORS] = None
     """The class weights; equal if not given."""
-    components: Annotated[tuple[Component, ...] | None, *COMPONENTS] = None
+    components: Annotated[
+        tuple[Component, ...] | None, *COMPONENTS, Replaces("K", "delta", "sigma")
+    ] = None
     """Instead of K and delta: distributions, with the names of scipy.stats."""
 
     @model_validator(mode="after")
@@ -117,9 +120,11 @@ class WithModel(Case):
 
 
 class WithLabels(Case):
-    l_max: Annotated[int | None, *whole(0, MAX_L, count_beside_K)] = None
+    l_max: Annotated[int | None, *whole(0, MAX_L, count_beside_K), Role.EXTENT, Replaces("l")] = (
+        None
+    )
     """Report every number of labels from 0 to this."""
-    l: Annotated[tuple[int, ...] | None, *LABEL_COUNTS] = None
+    l: Annotated[tuple[int, ...] | None, *LABEL_COUNTS, Replaces("l_max")] = None
     """Instead of l_max: report these numbers of labels only."""
 
     @model_validator(mode="after")
@@ -148,11 +153,11 @@ def worst_stderr(
 
 
 class WithTrials(Case):
-    nRep: Annotated[int, *whole(1, MAX_COUNT)] = 10_000
+    nRep: Annotated[int, *whole(1, MAX_COUNT), Role.PRECISION] = 10_000
     """The number of trials; with target_stderr, the most."""
-    seed: Annotated[int, *whole(0, 2**128)] = 0
+    seed: Annotated[int, *whole(0, 2**128), Role.SPLITS] = 0
     """The root of all random streams."""
-    target_stderr: Annotated[float | None, *real(SMALL, 1)] = None
+    target_stderr: Annotated[float | None, *real(SMALL, 1), Role.PRECISION] = None
     """Stop once every point has a standard error of at most this."""
 
     def job_of(

@@ -111,4 +111,5 @@ EXPERIMENT = Experiment(
     StoppingCase,
     FigureSettings,
     ("sampling", "confidence", "labels", "labels_stderr", "mismatch", "mismatch_high", "capped"),
+    "labels",
 )

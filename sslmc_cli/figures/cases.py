@@ -7,10 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from sslmc_cli.config.fields import differing
+from sslmc_cli.config.roles import Role
 from sslmc_cli.result_table import Table
 
-# These say how a curve is measured, and not which curve it is.
-MEASURING = ("l", "l_max", "nRep", "target_stderr", "ties", "estimator")
 WIDE = 100  # a sweep over this factor or more gets a log axis
 
 
@@ -23,6 +22,11 @@ class Case(Protocol):
 
 
 Curves = list[tuple[Case, Table]]  # each case with its rows
+
+
+def measuring_keys(case: Case) -> list[str]:
+    """List the keys that say how a curve is measured, and not which curve it is."""
+    return case.keys_with(Role.LABEL_COUNTS, Role.EXTENT, Role.PRECISION, Role.TIES)
 
 
 def has_data(case: Case) -> bool:
@@ -82,7 +86,8 @@ def along(curves: Curves, keys: Sequence[str]) -> list[str]:
     for case, _ in curves:
         values_named.setdefault(case.name, set()).add(getattr(case, keys[0]))
     names_are_points = all(len(values) == 1 for name, values in values_named.items() if name)
-    for key in (*MEASURING, "name") if names_are_points else MEASURING:
+    measuring = measuring_keys(curves[0][0])
+    for key in (*measuring, "name") if names_are_points else measuring:
         if all(map(is_single, group(curves, [*within, key]))):
             within.append(key)
     return within

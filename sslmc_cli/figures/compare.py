@@ -12,11 +12,11 @@ from sslmc_cli.errors import InputError
 from sslmc_cli.figures import critical_difference, panels, scales, style
 from sslmc_cli.figures.cases import Curves, scale_of
 from sslmc_cli.figures.contenders import (
-    WITHIN_A_TABLE,
     Contender,
     Contest,
     budget_of,
     contests,
+    keys_within_a_table,
     on_each_table,
 )
 from sslmc_cli.figures.lines import DASHES, band, explain_bands, rule_lines, with_interval
@@ -146,7 +146,9 @@ def _draw_over_labels(
 ) -> StyledFigure:
     tables = on_each_table(curves)
     first_cases = [table for table, _ in tables]
-    figure, axes = panels.lay_out(first_cases, settings, WITHIN_A_TABLE, always=["data"])
+    figure, axes = panels.lay_out(
+        first_cases, settings, keys_within_a_table(curves[0][0]), always=["data"]
+    )
     lines = _lines(curves, [own for _, contenders in tables for own in contenders], settings)
     for axis, (_, contenders) in zip(axes, tables, strict=False):
         for own in contenders:
@@ -161,7 +163,7 @@ def _draw_over_setting(
     """A panel for each table and budget."""
     key, cases = settings.x, [case for case, _ in curves]
     tables = on_each_table(curves, [key])
-    telling = {"data", *differing(cases)} - {key, *WITHIN_A_TABLE}
+    telling = {"data", *differing(cases)} - {key, *keys_within_a_table(cases[0])}
     points: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     for table, contenders in tables:
         for own in contenders:

@@ -12,6 +12,7 @@ import numpy as np
 
 from sslmc_cli.choosers.base import AmongCandidates
 from sslmc_cli.config.fields import caption, differing
+from sslmc_cli.config.roles import Role
 from sslmc_cli.errors import InputError
 from sslmc_cli.figures.cases import Case, Curves, group
 from sslmc_cli.models.arrays import Array
@@ -19,13 +20,16 @@ from sslmc_cli.result_table import Table, plain, select, where
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.split_scores import corrected_interval, mean_ranks, paired_gap, verdict
 
-OF_CLUSTERS = ("learner", "memberships", "clusters", "clusters_per_K")
-# A sweep over one of these makes several contenders of each method that it touches.
-OF_METHODS = (*OF_CLUSTERS, "ties", "sampling", "pool", "scale")
-WITHIN_A_TABLE = (*OF_METHODS, "name", "methods", "reference", "l", "l_per_K")
-# One over these is another contest, whose errors are never averaged with the first's.
-OF_SPLITS = ("groups", "test", "u", "seed", "fits")
-CONDITIONS = ("metric", "features", "ignore", *OF_SPLITS, "label_noise", "nRep", "target_stderr")
+# A sweep over a key of these roles makes several contenders of each method that it touches.
+METHOD_VARIANTS = (Role.CLUSTERING, Role.TIES, Role.METHOD_INPUT)
+# A sweep over one of these makes another contest, whose errors are never averaged with the first's.
+CONDITIONS = (Role.CONDITION, Role.SPLITS, Role.PRECISION)
+
+
+def keys_within_a_table(case: Case) -> set[str]:
+    """List the keys in which cases may differ and still be one table's."""
+    roles = (Role.NAME, Role.METHODS, Role.REFERENCE, Role.LABEL_COUNTS, *METHOD_VARIANTS)
+    return set(case.keys_with(*roles))
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,10 @@ def _touching(case: Case, rows: Table) -> Iterator[str]:
     """The settings of this case that bear on the method with these rows."""
     names_clusters = np.isfinite(rows["floor"]).any()
     touches = {"pool": isinstance(case.sampling, AmongCandidates), "ties": names_clusters}
-    touches |= dict.fromkeys(OF_CLUSTERS, names_clusters or case.sampling.uses_clusters)
-    return (key for key in OF_METHODS if touches.get(key, True))
+    touches |= dict.fromkeys(
+        case.keys_with(Role.CLUSTERING), names_clusters or case.sampling.uses_clusters
+    )
+    return (key for key in case.keys_with(*METHOD_VARIANTS) if touches.get(key, True))
 
 
 def _with_interval(case: Case, rows: Table) -> Table:
@@ -74,7 +80,7 @@ def on_each_table(
     curves: Curves, along: Collection[str] = ()
 ) -> list[tuple[Curves, list[Contender]]]:
     """A method that no swept setting touches stands once. The settings `along` name none."""
-    tables, found, swept = group(curves, {*WITHIN_A_TABLE} - {*along}), [], set()
+    tables, found, swept = group(curves, keys_within_a_table(curves[0][0]) - {*along}), [], set()
     for table in tables:
         contenders, values = [], defaultdict(set)
         for case, rows in table:
@@ -136,7 +142,7 @@ class Contest:
 
     def table_names(self, *, is_short: bool) -> list[str]:
         """As the column `data` has them, or else without folders and suffixes."""
-        keys = {*differing(self.tables)} - {*WITHIN_A_TABLE, "data"}
+        keys = {*differing(self.tables)} - keys_within_a_table(self.tables[0]) - {"data"}
         typed = [str(case.data or caption(case, keys | {"K", "delta"})) for case in self.tables]
         short = [
             case.name or PurePath(name.removeprefix("sklearn:").removesuffix(".gz")).stem
@@ -167,10 +173,11 @@ def _cells(
 
 def contests(curves: Curves, *, is_area: bool = False) -> list[Contest]:
     """One for each budget, under each value of the conditions that are swept on some table."""
-    by_table = group(curves, (*WITHIN_A_TABLE, *CONDITIONS))
+    condition_keys = curves[0][0].keys_with(*CONDITIONS)
+    by_table = group(curves, (*keys_within_a_table(curves[0][0]), *condition_keys))
     varied = {key for table in by_table for key in differing([case for case, _ in table])}
     varied |= {"metric"} & {*differing([case for case, _ in curves])}
-    keys, found = [key for key in CONDITIONS if key in varied], []
+    keys, found = [key for key in condition_keys if key in varied], []
     is_per_K = budget_of(curves) == "l_per_K"
     for own in group(curves, set(vars(curves[0][0])) - set(keys)):
         conditions, by_budget = {key: vars(own[0][0])[key] for key in keys}, dict[Any, Contest]()

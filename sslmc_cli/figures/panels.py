@@ -24,7 +24,7 @@ from PIL import Image
 
 from sslmc_cli.config.fields import caption, differing
 from sslmc_cli.figures import scales, style
-from sslmc_cli.figures.cases import MEASURING, Case, Curves, has_data, shared_name
+from sslmc_cli.figures.cases import Case, Curves, has_data, measuring_keys, shared_name
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.figures.text import literal
 from sslmc_cli.stage1 import BUILT_IN
@@ -177,7 +177,7 @@ def _titles(
 ) -> list[str]:
     shown = [curves[0][0] for curves in groups]
     varied = set(differing(shown)) - {"name", *within}
-    telling = varied - set(MEASURING)
+    telling = varied - set(measuring_keys(shown[0]))
     if len({caption(case, telling) for case in shown}) < len(shown):
         telling = varied
     titles = []

@@ -31,5 +31,6 @@ def signed(data: bytes) -> bytes:
 
 def is_our_figure(data: bytes, *, may_be_unsigned: bool = False) -> bool:
     if found := _SIGNATURE.search(data):
-        return found[2] == _signature(data)
+        # Git may change the line ends of an SVG or EPS file, which is no edit.
+        return found[2] in (_signature(data), _signature(data.replace(b"\r\n", b"\n")))
     return may_be_unsigned and bool(_UNDATED.match(data))

@@ -1,90 +1,157 @@
 """`sslmc summary`: one stored comparison, or several on the same splits, as one."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sslmc_cli.errors import InputError
-from sslmc_cli.figures.cases import Curves
-from sslmc_cli.figures.contenders import OF_METHODS, OF_SPLITS
-from sslmc_cli.result_table import plain, where
-from sslmc_cli.results.redrawing import stored_result
+from sslmc_cli.config.roles import Role
+from sslmc_cli.errors import InputError, about
+from sslmc_cli.figures.cases import Case, Curves
+from sslmc_cli.figures.contenders import METHOD_VARIANTS
+from sslmc_cli.result_table import Table, plain, select
+from sslmc_cli.results.loading import StoredResult, blaming, load_result
+from sslmc_cli.results.manifest import StoredConfig
 from sslmc_cli.results.summary import Summary
 
+SAME_SCORE = 1e-9
 
-def _read(table: Path, needing_splits: Sequence[str]) -> tuple[Curves, dict[str, str]]:
-    """Its curves, and the digest of each of its tables."""
-    with stored_result(table, {}) as (result, stored):
-        if result._config.experiment != "compare":
-            raise InputError(
-                f"a summary is of experiment: compare, not {result._config.experiment}"
-            )
-        if result.splits is None and needing_splits:
+
+def _load_comparison(path: Path, needing_splits: Sequence[str]) -> StoredResult:
+    stored = load_result(path)
+    with blaming(path):
+        if (experiment := stored.result._config.experiment) != "compare":
+            raise InputError(f"a summary is of experiment: compare, not {experiment}")
+        if stored.result.splits is None and needing_splits:
             raise InputError(
                 f"{' and '.join(needing_splits)} needs each split's score, and it has no "
-                f"{table.stem}.splits.csv of its own; run {table.with_suffix('.json')} again"
+                f"{path.stem}.splits.csv of its own; run {path.with_suffix('.json')} again"
             )
-        Summary(result._curves).by_table()  # so that a fault in the file is told as its own
-        return result._curves, {name: own["sha256"] for name, own in stored.tables.items()}
+        Summary(stored.result._curves).by_table()  # so that a fault is reported as this file's
+    return stored
 
 
 def _refuse_other_splits(first: Curves, other: Curves) -> None:
-    for key in OF_SPLITS:
-        ours, theirs = ({plain(vars(case)[key]) for case, _ in own} for own in (first, other))
-        if ours != theirs:
-            values = (", ".join(sorted(own)) or "not given" for own in (theirs, ours))
+    for key in first[0][0].keys_with(Role.SPLITS):
+        expected = {plain(vars(case)[key]) for case, _ in first}
+        found = {plain(vars(case)[key]) for case, _ in other}
+        if found != expected:
+            values = (", ".join(sorted(texts)) or "not given" for texts in (found, expected))
             raise InputError(
                 f"its splits are not the first result's: {key} is {' and not '.join(values)}"
             )
 
 
-def _refuse_namesakes(earlier: Curves, case: Any, rows: Any) -> None:
-    """The same method on the same trials has the same scores, unless it is another by that name."""
-    ignored = {"methods", "reference", "name", "l", "l_per_K"}
-    for other, other_rows in earlier:
-        settings = {key for key, value in vars(case).items() if vars(other)[key] != value} - ignored
-        unset = {key for key in OF_METHODS if None in (vars(case)[key], vars(other)[key])}
-        if settings <= unset:
-            for method, l, error in zip(rows["method"], rows["l"], rows["error"], strict=True):
-                if np.any(np.abs(where(other_rows, method=method, l=l)["error"] - error) > 1e-9):
-                    raise InputError(
-                        f"its {method} has other scores than an earlier result's; rename one"
-                    )
+def _names_used(curves: Curves) -> set[str]:
+    """Collect the names of a result's methods, choosers, learners and metrics."""
+    names = {name for _, rows in curves for name in rows["method"]}
+    for case, _ in curves:
+        names |= {str(part) for part in (case.sampling, case.metric, case.learner) if part}
+    return names
+
+
+def _refuse_namesakes(stored: StoredResult, earlier: StoredResult) -> None:
+    """Refuse two results whose manifests give one name to different things."""
+    shared = _names_used(stored.result._curves) & _names_used(earlier.result._curves)
+    for name in sorted(shared):
+        ours, theirs = stored.manifest, earlier.manifest
+        codes = {manifest.code[name] for manifest in (ours, theirs) if name in manifest.code}
+        if (
+            (name in ours.functions) != (name in theirs.functions)
+            or ours.estimators.get(name) != theirs.estimators.get(name)
+            or len(codes) > 1
+        ):
+            raise InputError(
+                f"its {name} is not the {name} of {earlier.path}: their code or parameters differ; "
+                "rename one, or run both with the same one"
+            )
+
+
+def _shares_cells(case: Case, other: Case) -> bool:
+    """Tell whether a method's row at one l is the same cell of the summary in both cases."""
+    ignored = {"nRep", *case.keys_with(Role.NAME, Role.METHODS, Role.REFERENCE, Role.LABEL_COUNTS)}
+    variants = case.keys_with(*METHOD_VARIANTS)
+    ignored |= {key for key in variants if None in (vars(case)[key], vars(other)[key])}
+    return all(vars(other)[key] == value for key, value in vars(case).items() if key not in ignored)
+
+
+def _settle_shared_cells(
+    rows: Table, earlier_rows: Table, manifest: StoredConfig
+) -> tuple[Table, Table]:
+    """Keep, of a cell that both tables have, the row with more trials."""
+    keep, keep_earlier = np.ones(len(rows["l"]), bool), np.ones(len(earlier_rows["l"]), bool)
+    for row, (method, l) in enumerate(zip(rows["method"], rows["l"], strict=True)):
+        for twin in np.flatnonzero((earlier_rows["method"] == method) & (earlier_rows["l"] == l)):
+            trials, earlier_trials = rows["nRep"][row], earlier_rows["nRep"][twin]
+            differs = abs(rows["error"][row] - earlier_rows["error"][twin]) > SAME_SCORE
+            # A user's function can depend on values that no manifest records.
+            is_function = method in manifest.functions and method not in manifest.estimators
+            if differs and (trials == earlier_trials or is_function):
+                raise InputError(
+                    f"its {method} has other scores than an earlier result's; rename one, "
+                    "or leave it out of one result"
+                )
+            keep[row] &= trials >= earlier_trials
+            keep_earlier[twin] &= trials <= earlier_trials
+    return select(rows, keep), select(earlier_rows, keep_earlier)
+
+
+@dataclass
+class _Merger:
+    """Gathers the curves of several comparisons."""
+
+    results: list[StoredResult] = field(default_factory=list)
+    curves: Curves = field(default_factory=list)
+    _names: dict[str, Any] = field(default_factory=dict)  # of each table of data, by its digest
+
+    def _with_shared_name(self, case: Case, manifest: StoredConfig) -> Case:
+        """Name a case's data as the first result with that data does."""
+        record = manifest.tables.get(str(case.data), {})
+        digests = [record[key] for key in record if key.startswith("sha256")] or [""]
+        names = [self._names[digest] for digest in digests if digest in self._names]
+        if self.results and not names and case.data in self._names.values():
+            raise InputError(f"its {case.data} is not the table of that name in an earlier result")
+        name = names[0] if names else case.data
+        self._names |= dict.fromkeys(digests, name)
+        return case.model_copy(update={"data": name}) if self.results else case
+
+    def add(self, stored: StoredResult) -> None:
+        curves, earlier_count = stored.result._curves, len(self.curves)
+        for earlier in self.results:
+            _refuse_other_splits(earlier.result._curves, curves)
+            _refuse_namesakes(stored, earlier)
+        # A slow method may have had fewer trials. But a sweep over nRep keeps its cases apart.
+        budgets = [{case.nRep for case, _ in some} for some in (self.curves, curves)]
+        joins_budget = len(budgets[0]) == len(budgets[1]) == 1
+        for case, rows in curves:
+            case = self._with_shared_name(case, stored.manifest)
+            if joins_budget:
+                case = case.model_copy(update={"nRep": min(budgets[0])})
+            for place, (other, other_rows) in enumerate(self.curves[:earlier_count]):
+                if case.nRep == other.nRep and _shares_cells(case, other):
+                    rows, other_rows = _settle_shared_cells(rows, other_rows, stored.manifest)
+                    self.curves[place] = other, other_rows
+            self.curves.append((case, rows))
+        self.results.append(stored)
 
 
 def stored_summary(
     tables: Sequence[Path], reference: str | None, *, is_area: bool, is_by_table: bool
-) -> Summary:
+) -> tuple[Summary, list[str]]:
+    """Summarise stored comparisons. Return the summary, and the notes on their files."""
     given = {"--reference": reference, "--area": is_area, "--by table": is_by_table}
     # A pattern such as figures/*.csv also lists each result's splits.
-    splits = {own.with_suffix(".splits.csv") for own in tables if own.name}
-    tables = [own for own in dict.fromkeys(tables) if own not in splits]
+    splits = {path.with_suffix(".splits.csv") for path in tables if path.name}
+    tables = [path for path in dict.fromkeys(tables) if path not in splits]
     needing_splits = [option for option, value in given.items() if value]
     if len(tables) > 1 and not needing_splits:
         needing_splits = ["a summary of several results"]
-    merged: Curves = []
-    by_digest: dict[str, Any] = {}
-    for table in tables:
-        curves, digests = _read(table, needing_splits)
-        earlier = list(merged)
-        try:
-            _refuse_other_splits(earlier or curves, curves)
-            for case, rows in curves:
-                if not earlier:
-                    by_digest.setdefault(digests.get(str(case.data), ""), case.data)
-                    merged.append((case, rows))
-                    continue
-                digest = digests.get(str(case.data), "")
-                if digest not in by_digest and case.data in by_digest.values():
-                    raise InputError(
-                        f"its {case.data} is not the table of that name in an earlier result"
-                    )
-                case = case.model_copy(update={"data": by_digest.setdefault(digest, case.data)})
-                _refuse_namesakes(earlier, case, rows)
-                # A slow method may have had fewer trials on each split.
-                merged.append((case.model_copy(update={"nRep": earlier[0][0].nRep}), rows))
-        except InputError as error:
-            raise InputError(f"{table}: {error}") from None
-    return Summary(merged, reference, is_area=is_area)
+    merger = _Merger()
+    for path in tables:
+        stored = _load_comparison(path, needing_splits)
+        with about(path):
+            merger.add(stored)
+    notes = [note for stored in merger.results for note in stored.notes]
+    return Summary(merger.curves, reference, is_area=is_area), notes

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sslmc_cli.config.fields import caption
 from sslmc_cli.errors import listed
-from sslmc_cli.experiments.base import Case, Note
+from sslmc_cli.experiments.base import Case, CaseResult, Note
 from sslmc_cli.experiments.curve_rows import FEW_FAILURES
-from sslmc_cli.result_table import Rows
 from sslmc_cli.results.case_rows import setting_columns
 from sslmc_cli.results.result import ExperimentConfig
 
@@ -49,12 +48,12 @@ def notes_before(cases: Sequence[Case]) -> list[str]:
     return list(dict.fromkeys([*_idle_notes(cases), *_rule_notes(cases), *own]))
 
 
-def notes_after(cases: Sequence[Case], parts: Sequence[Rows]) -> Iterator[str]:
+def notes_after(cases: Sequence[Case], parts: Sequence[CaseResult]) -> Iterator[str]:
     keys = set(setting_columns(cases)) - {"name", "l_max", "components"}
     return few_of_each_kind(
         (caption(case, keys), note)
-        for case, rows in zip(cases, parts, strict=True)
-        for note in case.notes_after(rows)
+        for case, part in zip(cases, parts, strict=True)
+        for note in part.notes
     )
 
 

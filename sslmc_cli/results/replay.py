@@ -9,6 +9,7 @@ from sslmc_cli.config.resolve import resolve
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.data import ConfigContext
 from sslmc_cli.experiments.methods import MethodRegistry
+from sslmc_cli.files import EARLIER
 from sslmc_cli.results.manifest import StoredConfig, changed_tables, versions_of
 from sslmc_cli.results.result import ExperimentConfig
 
@@ -32,7 +33,10 @@ def replayed(
     functions = dict.fromkeys(stored.functions) if registry.only_names else registry.functions
     registry = MethodRegistry(functions, only_names=registry.only_names, stored=stored.functions)
     paths = {name: own["path"] for name, own in stored.tables.items() if "path" in own}
-    context = ConfigContext(registry, manifest.parent, paths)
+    folder = manifest.parent
+    if folder.resolve().parent.name == EARLIER:  # its paths start from where it was written
+        folder = folder.resolve().parent.parent
+    context = ConfigContext(registry, folder, paths)
     config = resolve(stored, overrides, EXPERIMENTS, str(manifest), context)
     notes = () if registry.only_names else tuple(_difference_notes(config, stored))
-    return replace(config, notes=notes, file=manifest, source=stored.source_from(manifest.parent))
+    return replace(config, notes=notes, file=manifest)

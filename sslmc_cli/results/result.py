@@ -12,8 +12,9 @@ from sslmc_cli.experiments.base import Case
 from sslmc_cli.figures import style
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.result_table import Table, aligned, to_csv, to_html
-from sslmc_cli.results.case_rows import last_rows, split, with_scores
+from sslmc_cli.results.case_rows import curves_of
 from sslmc_cli.results.markup import as_text
+from sslmc_cli.results.overview import is_short, overview
 from sslmc_cli.results.summary import Summary
 
 if TYPE_CHECKING:
@@ -64,8 +65,7 @@ class Result:
 
     @cached_property
     def _curves(self) -> Any:
-        curves = split(self.table, self._config.cases)
-        return with_scores(curves, self.splits, self._config.cases) if self.splits else curves
+        return curves_of(self._config.cases, self.table, self.splits)
 
     @cached_property
     def _summary(self) -> Summary | None:
@@ -82,7 +82,10 @@ class Result:
         if self._summary:
             return as_text(self._summary.blocks_over_tables())
         config = self._config
-        return last_rows(self.table, config.cases, EXPERIMENTS[config.experiment].summary)
+        columns = [*EXPERIMENTS[config.experiment].summary]
+        if getattr(config.figure_settings, "plot", None) == "difference":
+            columns += ["gap", "gap_stderr"]
+        return overview(self.table, config.cases, columns)
 
     @property
     def _size(self) -> str:
@@ -100,7 +103,8 @@ class Result:
         """How a notebook shows it."""
         png, size = self._repr_png_()
         source = f"data:image/png;base64,{b64encode(png).decode()}"
-        shown = "The summary" if self.summary else "The last row of each curve,"
+        rows = "The main columns" if is_short(self.table) else "The last row of each curve,"
+        shown = "The summary" if self.summary else rows
         table = to_html(self._overview, f"{shown} of {self._size}")
         return f'<img src="{source}" width="{size["width"]}" alt="The figure">{table}'
 

@@ -1,35 +1,48 @@
-"""Write a result's files. A file is replaced only if sslmc wrote it, for the same job."""
+"""Write a result's files, so that no other file and no other result is lost.
+
+What happens to a file depends on its content, and on the records beside it:
+
+- One that sslmc did not write, or that was edited since, is refused.
+- A result of the same settings, apart from nRep and the figure's keys, is replaced.
+- Any other result is moved to .earlier/.
+"""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from sslmc_cli.config.sources import MAX_MANIFEST_BYTES
-from sslmc_cli.errors import InputError
+from sslmc_cli.errors import InputError, RunError
 from sslmc_cli.figures import style
 from sslmc_cli.figures.signature import is_our_figure
 from sslmc_cli.files import (
+    content_digest,
     contents,
+    keep_earlier,
     prepare_file,
     prepare_folder,
+    prepare_ignored_folder,
     refusal_to_replace,
     refuse_inputs,
     replace_files,
 )
 from sslmc_cli.result_table import to_csv
 from sslmc_cli.results.manifest import (
+    SPLITS,
     StoredConfig,
-    changed_tables,
+    has_same_settings,
     is_manifest,
     manifest_bytes,
     read_manifest,
-    table_digest,
 )
 from sslmc_cli.results.result import ExperimentConfig, Result
 from sslmc_cli.runner.interrupts import uninterrupted
 
-FORMATS, SPLITS = ("png", "pdf"), "splits.csv"
+FORMATS = ("png", "pdf")
 # Up to format 4 a manifest holds no digest of its table, which has one of these sets of columns.
 OUR_COLUMNS = (
     {"l", "nRep", "excess", "bayes_error"},
@@ -43,15 +56,19 @@ OUR_COLUMNS = (
 
 
 def _manifest_at(path: Path) -> StoredConfig | None:
-    if not (data := contents(path, MAX_MANIFEST_BYTES)):
-        return None
+    """Read the manifest at a path, if sslmc wrote one there."""
     try:
-        stored = read_manifest(data, str(path))
+        stored = read_manifest(contents(path, MAX_MANIFEST_BYTES), str(path))
     except InputError:
-        stored = None
-    if stored is None or "sslmc" not in stored.versions:
+        return None
+    return stored if "sslmc" in stored.versions else None
+
+
+def _refuse_other_manifest(path: Path, stored: StoredConfig | None) -> None:
+    if stored is None and contents(path, 1):
         raise refusal_to_replace(path, "is no manifest that this sslmc can read")
-    return stored
+    if stored is not None and stored.is_edited:
+        raise refusal_to_replace(path, "has been edited since sslmc wrote it")
 
 
 def _refuse_other_table(table: Path, stored: StoredConfig | None) -> None:
@@ -60,7 +77,7 @@ def _refuse_other_table(table: Path, stored: StoredConfig | None) -> None:
     if stored is None:
         raise refusal_to_replace(table, "has no manifest of sslmc beside it")
     if stored.written:
-        if table_digest(data) not in stored.written.values():
+        if content_digest(data) not in stored.written.values():
             raise refusal_to_replace(table, "has been edited since sslmc wrote it")
         return
     columns = set(re.findall(r"\w+", data.partition(b"\n")[0].decode(errors="replace")))
@@ -68,25 +85,76 @@ def _refuse_other_table(table: Path, stored: StoredConfig | None) -> None:
         raise refusal_to_replace(table, "is not a table that sslmc wrote")
 
 
-def _refuse_other_job(manifest: Path, stored: StoredConfig, config: ExperimentConfig) -> None:
-    if config.file and config.file.exists() and config.file.samefile(manifest):
-        if changed := changed_tables(config, stored):
-            reason = f"is the record of a run on {changed[0]}, which has changed since"
-            raise refusal_to_replace(manifest, reason)
-        return
-    earlier = stored.source_from(manifest.parent)
-    if not (earlier and earlier.exists()):
-        return
-    if not (config.source and config.source.exists() and earlier.samefile(config.source)):
-        reason = f"holds the results of another config, {earlier}"
-        raise refusal_to_replace(manifest.with_suffix(".csv"), reason)
+def _is_unedited_figure(figure: Path, stored: StoredConfig | None) -> bool:
+    may_be_unsigned = stored is not None and not stored.written  # up to format 4
+    return is_our_figure(contents(figure), may_be_unsigned=may_be_unsigned)
 
 
 def refuse_other_figures(figures: Iterable[Path], stored: StoredConfig | None) -> None:
-    may_be_unsigned = stored is not None and not stored.written
     for figure in figures:
-        if (data := contents(figure)) and not is_our_figure(data, may_be_unsigned=may_be_unsigned):
+        if contents(figure, 1) and not _is_unedited_figure(figure, stored):
             raise refusal_to_replace(figure, "is not a figure as sslmc drew it")
+
+
+class _Place:
+    """The files of one name in a folder, as they are at this moment.
+
+    Files are renamed one by one, the manifest first. Meanwhile a journal lists the digests of the
+    files that may be replaced. If a kill leaves some beside the new manifest, it vouches for them.
+    """
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self._folder, self._name = folder, name
+        self.journal = folder / f".{name}.replacing"
+        self._replaceable = contents(self.journal).decode(errors="replace").split()
+        self.stored = _manifest_at(self.file("json"))
+
+    def file(self, suffix: str) -> Path:
+        return self._folder / f"{self._name}.{suffix}"
+
+    def _is_left_over(self, file: Path) -> bool:
+        return bool(self._replaceable) and content_digest(contents(file)) in self._replaceable
+
+    @property
+    def has_splits(self) -> bool:
+        is_recorded = self.stored is not None and SPLITS in self.stored.written
+        return is_recorded or self._is_left_over(self.file(SPLITS))
+
+    def refuse_others(self, config: ExperimentConfig) -> None:
+        """Refuse to go on if this config would replace a file that is not as sslmc wrote it."""
+        if not self._is_left_over(manifest := self.file("json")):
+            _refuse_other_manifest(manifest, self.stored)
+        tables = ["csv", SPLITS] if config.experiment == "compare" or self.has_splits else ["csv"]
+        for table in map(self.file, tables):
+            if not self._is_left_over(table):
+                _refuse_other_table(table, self.stored)
+        figures = (file for file in map(self.file, FORMATS) if not self._is_left_over(file))
+        refuse_other_figures(figures, self.stored)
+
+    def files_of_run(self) -> list[Path]:
+        """List the files here that `run` wrote, the table first."""
+        suffixes = ["csv", "json", *FORMATS, *([SPLITS] if self.has_splits else [])]
+        return [file for file in map(self.file, suffixes) if file.is_file()]
+
+    def files_of_plot(self) -> list[Path]:
+        """List the figures here in the formats that only `plot` writes."""
+        files = (self.file(suffix) for suffix in style.FORMATS if suffix not in FORMATS)
+        return [file for file in files if file.is_file()]
+
+    def replace(self, new: Mapping[Path, bytes], old: Collection[Path]) -> None:
+        """Write the new files in their order, and remove the old ones that are not among them."""
+        overwritten = {*old, *(file for file in new if file.is_file())}
+        digests = "".join(f"{content_digest(contents(file))}\n" for file in sorted(overwritten))
+        journal = {self.journal: digests.encode()} if overwritten else {}
+        with uninterrupted():
+            replace_files({**journal, **new, **{file: None for file in old if file not in new}})
+            replace_files({self.journal: None})
+
+
+def _stale_note(figure: Path) -> str:
+    """Tell the user to redraw a figure of `plot`, since nothing records the style that it had."""
+    command = f"sslmc plot {figure.with_suffix('.csv')} --format {figure.suffix[1:]}"
+    return f"{figure} still shows an earlier result; redraw it with: {command}"
 
 
 @dataclass(frozen=True)
@@ -94,25 +162,24 @@ class Destination:
     """The folder for results."""
 
     folder: Path
-    force: bool = False  # whether to replace files that are not this job's
+    force: bool = False  # whether to replace files that are not as sslmc wrote them
 
     @property
     def checkpoints(self) -> Path:
         return self.folder / ".checkpoints"
 
-    def _files(self, name: str, *suffixes: str) -> list[Path]:
-        return [self.folder / f"{name}.{suffix}" for suffix in suffixes]
-
-    def _refuse_others(self, name: str, config: ExperimentConfig) -> None:
-        if self.force:
-            return
-        table, manifest = self._files(name, "csv", "json")
-        if (stored := _manifest_at(manifest)) is not None:
-            _refuse_other_job(manifest, stored, config)
-        _refuse_other_table(table, stored)
-        if config.experiment == "compare" or (stored and SPLITS in stored.written):
-            _refuse_other_table(self.folder / f"{name}.{SPLITS}", stored)
-        refuse_other_figures(self._files(name, *FORMATS), stored)
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Keep other runs from writing here, between looking at the files and replacing them."""
+        lock = FileLock(self.checkpoints / "writing.lock")
+        try:
+            lock.acquire()
+        except OSError as error:
+            raise RunError(f"cannot write {lock.lock_file}: {error.strerror}") from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     def prepare(self, configs: Mapping[str, ExperimentConfig], rules: Iterable[Path] = ()) -> None:
         """Check, before any work, that the results can be written."""
@@ -122,43 +189,42 @@ class Destination:
             # A manifest that is replayed may be renewed.
             if config.file and not is_manifest(contents(config.file, MAX_MANIFEST_BYTES)):
                 inputs.add(config.file)
-            tables = (own for case in config.cases for own in case.tables.values())
-            inputs |= {own.path for own in tables if own.path}
-        for name, config in configs.items():
-            files = self._files(name, "csv", "json", SPLITS, *FORMATS)
-            for file in files:
-                prepare_file(file)
-            refuse_inputs(files, inputs)
-            self._refuse_others(name, config)
-        prepare_folder(self.checkpoints)
+            tables = (table for case in config.cases for table in case.tables.values())
+            inputs |= {table.path for table in tables if table.path}
+        # Without that folder no other run is writing here, and a refusal leaves nothing behind.
+        with self._locked() if self.checkpoints.is_dir() else nullcontext():
+            for name, config in configs.items():
+                files = [self.folder / f"{name}.{end}" for end in ("csv", "json", SPLITS, *FORMATS)]
+                for file in files:
+                    prepare_file(file)
+                refuse_inputs(files, inputs)
+                if not self.force:
+                    _Place(self.folder, name).refuse_others(config)
+        prepare_ignored_folder(self.checkpoints)
 
-    def _stored(self, result: Result, name: str) -> dict[str, bytes]:
+    def write(
+        self, result: Result, name: str, figures: Mapping[str, bytes]
+    ) -> tuple[list[Path], list[str]]:
+        """Write a result with these figures. Return its files, and notes on those that were there.
+
+        An older figure that is not among the figures is removed: it no longer shows the table.
+        """
         tables = {"csv": result._csv.encode()}
         if result.splits:
             tables[SPLITS] = to_csv(result.splits).encode()
-        stored = tables | {"json": manifest_bytes(result._config, self.folder, tables)}
-        return {f"{name}.{suffix}": data for suffix, data in stored.items()}
-
-    def stale_notes(self, result: Result, name: str) -> list[str]:
-        """Figures from `plot` are not redrawn, since nothing records the style that they had."""
-        others = self._files(name, *(own for own in style.FORMATS if own not in FORMATS))
-        others = [file for file in others if file.exists()]
-        stored = self._stored(result, name) if others else {}
-        if all(contents(self.folder / file) == data for file, data in stored.items()):
-            return []
-        return [
-            f"{file} still shows an earlier result; "
-            f"redraw it with: sslmc plot {file.with_suffix('.csv')} --format {file.suffix[1:]}"
-            for file in others
-        ]
-
-    def write(self, result: Result, name: str, figures: Mapping[str, bytes]) -> list[Path]:
-        """An older figure that is not among these is removed: it no longer shows the table."""
-        self._refuse_others(name, result._config)  # a file may have come during a long run
-        files = {**self._stored(result, name), **figures}
-        had_splits = f'"{SPLITS}"'.encode() in contents(self.folder / f"{name}.json")
-        ours = [f"{name}.{suffix}" for suffix in ((*FORMATS, SPLITS) if had_splits else FORMATS)]
-        stale = [file for file in ours if file not in files]
-        with uninterrupted():
-            replace_files({self.folder / file: files.get(file) for file in (*files, *stale)})
-        return [self.folder / file for file in files]
+        manifest = {"json": manifest_bytes(result, self.folder, tables)}
+        with self._locked():
+            place, notes = _Place(self.folder, name), []
+            if not self.force:
+                place.refuse_others(result._config)  # a file may have come during a long run
+            old, stale = place.files_of_run(), place.files_of_plot()
+            if place.stored is not None and not has_same_settings(result, place.stored, tables):
+                old += [file for file in stale if _is_unedited_figure(file, place.stored)]
+                kept = keep_earlier(old)
+                notes.append(f"moved the earlier {name}, of other settings, to {kept}")
+            if content_digest(contents(place.file("json"))) != content_digest(manifest["json"]):
+                notes += (_stale_note(file) for file in stale if file not in old)
+            new = {place.file(suffix): data for suffix, data in (manifest | tables).items()}
+            place.replace(new | {self.folder / file: data for file, data in figures.items()}, old)
+        written = [*map(place.file, tables | manifest), *(self.folder / file for file in figures)]
+        return written, notes

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sslmc_cli.files import replace_files
+from sslmc_cli.errors import InputError
+from sslmc_cli.files import prepare_ignored_folder, replace_files
 from sslmc_cli.runner import blocks
 from sslmc_cli.runner.blocks import State, Tally
 from sslmc_cli.simulation.moments import Estimates, Moments
@@ -115,8 +116,9 @@ class Checkpoints:
         names = {
             tally: f"{_stem(tally)}{_code()}_{tally.state.trials}.moments" for tally in tallies
         }
-        with suppress(OSError):  # if it was deleted meanwhile; a real failure shows in the write
-            self.folder.mkdir(exist_ok=True)
+        if not self.folder.exists():  # it was deleted meanwhile
+            with suppress(InputError):  # a real failure shows in the write
+                prepare_ignored_folder(self.folder)
         contents = {
             self.folder / name: _encode(tally.job.identity + _code(), tally.state)
             for tally, name in names.items()

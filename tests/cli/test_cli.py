@@ -61,7 +61,7 @@ def drawn_without_files(monkeypatch):
 def test_run_writes_four_files_and_a_summary(small, tmp_path):
     assert small.status == 0
     assert set(files()) == {"x.csv", "x.json", "x.png", "x.pdf"}
-    assert list(pd.read_csv("figures/x.csv")) == COLUMNS.split()
+    assert list(pd.read_csv("figures/x.csv")) == [*COLUMNS.split(), "case"]
     assert "pcssl" in small.out
     assert "figures/x.csv" in small.out
     assert str(tmp_path.parent) not in (manifest := Path("figures/x.json").read_text())

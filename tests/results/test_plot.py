@@ -14,8 +14,10 @@ import sslmc_cli
 from sslmc_cli.figures.lines import with_interval
 from sslmc_cli.figures.style import read_styles
 from sslmc_cli.pipeline import load
-from sslmc_cli.results.case_rows import RowError, split
-from sslmc_cli.results.redrawing import read_result
+from sslmc_cli.results.case_matching import case_numbers
+from sslmc_cli.results.checks import RowError
+from sslmc_cli.results.loading import load_result
+from sslmc_cli.results.reading import read_result
 from sslmc_cli.results.result import Result
 
 CONFIG = {"K": 3, "delta": ["1/3", 1.25], "l": [0, 2, 5], "nRep": 300}
@@ -105,16 +107,16 @@ def test_bad_options_are_refused_and_write_nothing(plot, options, message):
     ],
     ids=["semicolons", "nine digits", "three decimals", "as R writes"],
 )
-def test_a_table_that_was_saved_again_gives_each_case_its_rows(stored, tmp_path, options):
+@pytest.mark.parametrize("dropped", [[], ["case"]], ids=["format 6", "without case"])
+def test_a_table_that_was_saved_again_gives_each_case_its_rows(stored, tmp_path, options, dropped):
     result = stored[1]
-    pd.DataFrame(result.table).iloc[::-1].to_csv(tmp_path / "again.csv", **options)
-    cases = result._config.cases
-    again = split(read_result(tmp_path / "again.csv"), cases)
-    for (case, rows), (same, own) in zip(again, split(result.table, cases), strict=True):
-        assert case is same
-        for table in (rows, own):
-            table["sorted"] = table["error"][np.lexsort([table["l"], table["method"]])]
-        np.testing.assert_allclose(rows["sorted"], own["sorted"], atol=5e-4)
+    frame = pd.DataFrame(result.table).drop(columns=dropped)
+    frame.iloc[::-1].to_csv(tmp_path / "again.csv", **options)
+    shutil.copy(stored[0] / "result.json", tmp_path / "again.json")
+    again = load_result(tmp_path / "again.csv").result._curves
+    for (case, rows), (same, original) in zip(again, result._curves, strict=True):
+        assert case.delta == same.delta
+        np.testing.assert_allclose(rows["error"], original["error"], atol=5e-4)
 
 
 def test_a_retitled_header_keeps_the_stored_intervals(plot):
@@ -146,7 +148,7 @@ def test_blanks_that_R_wrote_as_NA_draw_the_same_figure(cli):
 def test_rows_that_could_be_another_cases_are_refused(deltas, saved, message):
     cases = load({"K": 3, "delta": deltas, "l": 1, "methods": "pcssl"}).cases
     with pytest.raises(ValueError, match=message):
-        split({"delta": np.array(saved), "l": np.ones(2)}, cases)
+        case_numbers({"delta": np.array(saved), "l": np.ones(2)}, cases)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +156,11 @@ def test_rows_that_could_be_another_cases_are_refused(deltas, saved, message):
     [
         ("method", "", "'' in method is not in the manifest, which has voting, pcssl"),
         ("method", "mean", "'mean' in method is not in the manifest"),
-        ("delta", "7", "'7' in delta is not in the manifest, which has 0.333333333333, 1.25"),
+        (
+            "delta",
+            "7",
+            "'7' in delta is not in the manifest, whose case has delta = 0.333333333333",
+        ),
         ("l", "", "'' in l is no number"),
         ("excess", "#REF!", "'#REF!' in excess is no number"),
     ],
@@ -172,7 +178,7 @@ def test_a_refused_edit_is_named_by_its_line_and_cell(plot, column, typed, messa
 def test_a_row_of_no_case_is_named_by_its_settings():
     cases = load({"l": 1, "cases": [{"K": 2, "delta": 1}, {"K": 3, "delta": 2}]}).cases
     with pytest.raises(RowError, match="no case in the manifest has K = 3, delta = 1") as refusal:
-        split({"K": np.array([2, 3]), "delta": np.array([1, 1])}, cases)
+        case_numbers({"K": np.array([2, 3]), "delta": np.array([1, 1])}, cases)
     assert refusal.value.row == 1
 
 

@@ -9,7 +9,7 @@ import pytest
 from support import ROOT
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.results.redrawing import read_result
+from sslmc_cli.results.reading import read_result
 
 WRITTEN = """\
 K,delta,method,nRep,error,u,gap,name,priors,seed

@@ -198,7 +198,9 @@ def test_several_results_are_one_if_their_splits_are_the_same(cli, quick_figures
     sslmc_cli.run(SMALL | {"methods": "em", "seed": 1}, out="b", jobs=1)
     assert "seed is 1 and not 0" in cli("summary", "a/result.csv", "b/result.csv").err
     sslmc_cli.run(SMALL | {"methods": [sslmc_cli.Classifier(SVC(), "em")]}, out="b", jobs=1)
-    assert "its em has other scores" in cli("summary", "a/result.csv", "b/result.csv").err
+    assert (
+        "its em is not the em of a/result.csv" in cli("summary", "a/result.csv", "b/result.csv").err
+    )
 
 
 def test_results_that_differ_in_trials_or_budgets_say_so(cli, quick_figures):

@@ -1,0 +1,159 @@
+"""Check a stored table, its splits and its manifest against each other.
+
+A table may have been sorted, filtered or rounded. Any other difference is refused by name.
+"""
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+
+from sslmc_cli.errors import InputError, quoted
+from sslmc_cli.experiments.base import Case
+from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.result_table import Table, cell, plain
+from sslmc_cli.results.case_rows import CASE, places_by_case, scores_by_cell
+from sslmc_cli.results.rounding import Rounding, is_shown_as
+
+ROW_KEYS = ("method", "l", "split")  # a case has one row for each of their combinations
+NAMED_LIKE_SETTINGS = ("l", "nRep", "mismatch")  # columns that hold something else than that key
+CaseTotal = tuple[int, float]  # a case's number of rows, and the mean of their main column
+
+
+class RowError(InputError):
+    """One row of a table is at fault. The loader adds its line in the file."""
+
+    def __init__(self, row: int | np.integer, problem: str) -> None:
+        super().__init__(problem)
+        self.row = int(row)
+
+
+def most_trials(case: Case) -> int:
+    """Return the trials that a case may run: its nRep, rounded up to share it among its fits."""
+    trials, fits = vars(case).get("nRep", 0), vars(case).get("fits", 1)
+    has_fits = vars(case).get("learner") or "test" in vars(case)
+    return ceil(trials / fits) * fits if has_fits else trials
+
+
+def check_places(table: Table) -> None:
+    """Refuse a blank in a column that places a row on its curve."""
+    for key in ("K", "l", "x", "component", "split", CASE):
+        if key in table and (blank := ~np.isfinite(table[key])).any():
+            row = blank.argmax()
+            raise RowError(row, f"{quoted(plain(table[key][row].item()))} in {key} is no number")
+
+
+def _first_rows(column: Array, rows: Indices) -> list[int]:
+    """Find, among some rows, the first that holds each value of a column."""
+    values = column[rows].astype(str) if column.dtype == object else column[rows]
+    return sorted(rows[np.unique(values, return_index=True)[1]].tolist())
+
+
+def _check_settings(table: Table, rows: Indices, case: Case, rounding: Rounding) -> None:
+    for key, setting in vars(case).items():
+        spans_many_K = key == "K" and setting is None
+        if key not in table or key in NAMED_LIKE_SETTINGS or spans_many_K:
+            continue
+        for row in _first_rows(table[key], rows):
+            shown = cell(table[key][row : row + 1].tolist()[0])
+            if shown != cell(setting) and not is_shown_as(setting, shown, rounding):
+                stated = f"has {key} = {plain(setting)[:60]}" if plain(setting) else f"has no {key}"
+                problem = f"{quoted(shown)} in {key} is not in the manifest, whose case {stated}"
+                raise RowError(row, problem)
+
+
+def _check_listed(table: Table, rows: Indices, case: Case, rounding: Rounding) -> None:
+    """Refuse a method, an l or a number of trials that the case has not asked for."""
+    unlisted = {}
+    if "method" in table:
+        names = [rule.name for rule in vars(case)["methods"]]
+        unlisted["method"] = ~np.isin(table["method"][rows], names)
+    if "l" in table:
+        unlisted["l"] = ~np.isin(table["l"][rows], case.ls)
+    if "nRep" in table:
+        trials = table["nRep"][rows]
+        unlisted["nRep"] = trials - rounding.most_error(trials) > most_trials(case)
+    for key, is_unlisted in unlisted.items():
+        if is_unlisted.any():
+            row = rows[is_unlisted.argmax()]
+            shown = plain(table[key][row : row + 1].tolist()[0])
+            raise RowError(row, f"{quoted(shown)} in {key} is not in the manifest, for this case")
+
+
+def _check_duplicates(table: Table, rows: Indices) -> None:
+    keys, seen = [key for key in ROW_KEYS if key in table], set()
+    places = zip(*(table[key][rows].tolist() for key in keys), strict=True)
+    for row, place in zip(rows.tolist(), places, strict=False):
+        if place in seen:
+            given = ", ".join(f"{key} = {value}" for key, value in zip(keys, place, strict=True))
+            raise RowError(row, f"a second row has {given} and the same settings; delete one")
+        seen.add(place)
+
+
+def check_rows(table: Table, cases: Sequence[Case]) -> None:
+    """Refuse a row of a table, or of its splits, that its case cannot have given."""
+    if (unknown := ~np.isin(table[CASE], np.arange(len(cases)) + 1)).any():
+        row = unknown.argmax()
+        problem = f"case {table[CASE][row]:g} is not in the manifest, which has {len(cases)}"
+        raise RowError(row, problem)
+    rounding = Rounding.of(table.values())
+    for index, rows in places_by_case(table).items():
+        _check_settings(table, rows, cases[index], rounding)
+        _check_listed(table, rows, cases[index], rounding)
+        _check_duplicates(table, rows)
+
+
+def _known_mean(values: Array) -> float:
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if known.size else 0.0
+
+
+def case_totals(table: Table, column: str) -> list[CaseTotal]:
+    """Sum up each case's rows, for the manifest."""
+    by_case = places_by_case(table).values()
+    return [(len(rows), float(plain(_known_mean(table[column][rows])))) for rows in by_case]
+
+
+def check_totals(table: Table, column: str, totals: Sequence[CaseTotal]) -> None:
+    """Refuse the rows of another run, whose seed or priors may differ though no column says so."""
+    if not totals or column not in table:
+        return
+    rounding = Rounding.of([table[column]])
+    for index, rows in places_by_case(table).items():
+        (count, recorded), values = totals[index], table[column][rows]
+        if len(rows) > count:
+            problem = f"case {index + 1} has {len(rows)} rows, and the manifest records {count}"
+            raise RowError(rows[-1], problem)
+        mean, allowed = _known_mean(values), _known_mean(rounding.most_error(values))
+        if len(rows) == count and abs(mean - recorded) > allowed:
+            raise InputError(
+                f"the mean {column} of case {index + 1} is {mean:.6g}, and the manifest records "
+                f"{recorded:.6g}; its numbers were edited, or are those of another run"
+            )
+
+
+def check_splits(table: Table, splits: Table, cases: Sequence[Case]) -> None:
+    """Refuse splits that lack a score of one of the table's rows, or give another mean."""
+    places = scores_by_cell(splits)
+    table_rounding, split_rounding = Rounding.of([table["error"]]), Rounding.of([splits["error"]])
+    trials_rounding = Rounding.of(table.values())
+    for row, key in enumerate(zip(table[CASE], table["method"], table["l"], strict=True)):
+        case, trials = cases[int(key[0]) - 1], table["nRep"][row]
+        trials_per_split = ceil(vars(case)["nRep"] / vars(case)["fits"])
+        rows = places.get(key, np.zeros(0, int))
+        where = f"{key[1]} at l = {key[2]} in case {key[0]}"
+        is_counted = abs(len(rows) * trials_per_split - trials) <= trials_rounding.most_error(
+            trials
+        )
+        if not is_counted or not np.array_equal(splits["split"][rows], np.arange(len(rows))):
+            raise InputError(
+                f"it has {len(rows)} of the {trials / trials_per_split:.0f} splits of {where}; "
+                "it was cut, or is that of another run"
+            )
+        scores, error = splits["error"][rows], table["error"][row]
+        allowed = table_rounding.most_error(error) + split_rounding.most_error(scores).mean()
+        if abs(scores.mean() - error) > allowed or np.isnan(scores.mean()) != np.isnan(error):
+            raise InputError(
+                f"its scores of {where} have the mean {scores.mean():.6g}, and the table has "
+                f"{error:.6g}; one of the two was edited, or is that of another run"
+            )

@@ -1,0 +1,53 @@
+"""The few rows of a result that a run prints, and that a notebook shows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sslmc_cli.config.roles import Role
+from sslmc_cli.experiments.base import Case
+from sslmc_cli.result_table import Table
+from sslmc_cli.results.case_rows import CASE, setting_columns
+
+MOST_ROWS = 24  # a table of up to this many rows is shown whole
+LONGEST_SETTING = 40  # characters
+
+
+def _last_rows(table: Table) -> list[int]:
+    """Find the last row of each method in each case."""
+    methods = table.get("method", np.zeros(len(table[CASE])))
+    curves = zip(table[CASE].tolist(), methods.tolist(), strict=True)
+    return list({curve: row for row, curve in enumerate(curves)}.values())
+
+
+def _text(key: str, value: object) -> str:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:.6g}"
+    text = str(value)
+    return text if key == "name" or len(text) <= LONGEST_SETTING else text[:LONGEST_SETTING] + "…"
+
+
+def _cells(table: Table, row: int, header: Sequence[str]) -> list[str]:
+    cells = {key: _text(key, table[key][row]) for key in header}
+    if "capped" in table and table["capped"][row] > 0:
+        cells |= {"labels": f"≥ {cells['labels']}", "labels_stderr": ""}
+    return list(cells.values())
+
+
+def is_short(table: Table) -> bool:
+    return len(table[CASE]) <= MOST_ROWS
+
+
+def overview(table: Table, cases: Sequence[Case], columns: Sequence[str]) -> list[list[str]]:
+    """Return a header and some columns of a short table, or else of each curve's last row."""
+    if not (results := [key for key in columns if key in table]):
+        return []
+    extents = cases[0].keys_with(Role.EXTENT)  # the last row shows how far a curve goes
+    settings = [key for key in setting_columns(cases) if key not in extents]
+    header = list(dict.fromkeys(settings + results))
+    rows = list(range(len(table[CASE]))) if is_short(table) else _last_rows(table)
+    if len(rows) <= MOST_ROWS:
+        return [header, *(_cells(table, row, header) for row in rows)]
+    first = (_cells(table, row, header) for row in rows[: MOST_ROWS // 2])
+    last = (_cells(table, row, header) for row in rows[-MOST_ROWS // 2 :])
+    return [header, *first, ["…"] * len(header), *last]
