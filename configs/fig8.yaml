@@ -5,6 +5,6 @@ l_max: 50
 nRep: 10000
 plot: excess
 cases:
-  - {delta: 0.25, name: Complex problem (δ = 0.25)}
-  - {delta: 1, name: Medium problem (δ = 1)}
-  - {delta: 5, name: Easy problem (δ = 5)}
+  - {delta: 0.25, name: Complex problem}
+  - {delta: 1, name: Medium problem}
+  - {delta: 5, name: Easy problem}

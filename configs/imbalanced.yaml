@@ -4,6 +4,6 @@ delta: 2
 l: [0..10 by 2, 15..60 by 5]
 estimator: importance
 cases:
-  - {K: 3, name: Equal priors}
-  - {priors: [0.6, 0.3, 0.1], name: 'Priors 0.6, 0.3, 0.1'}
-  - {priors: [0.9, 0.05, 0.05], name: 'Priors 0.9, 0.05, 0.05'}
+  - {K: 3}
+  - {priors: [0.6, 0.3, 0.1]}
+  - {priors: [0.9, 0.05, 0.05]}

@@ -4,7 +4,7 @@ sampling: [random, least_sure, informative]
 methods: pcssl
 l_max: 30
 cases:
-  - {name: "The true model: K = 4, δ = 1", K: 4, delta: 1}
+  - {name: The true model, K: 4, delta: 1}
   - name: "A wrong model: heavy tails, learnt as Gaussian"
     components:
       - {family: norm, scale: 0.5}

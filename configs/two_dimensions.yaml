@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schema.json
 # Three Gaussians in the plane, with their regions.
-name: Three Gaussians in the plane
+name: Gaussians in the plane
 priors: [0.45, 0.35, 0.2]
 components:
   - {family: multivariate_normal, mean: [0, 0], cov: [[1, 0.6], [0.6, 1]]}

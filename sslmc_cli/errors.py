@@ -8,6 +8,8 @@ from difflib import get_close_matches
 from inspect import currentframe
 from warnings import warn
 
+CLOSE = 0.75  # the share of letters that a suggestion has in common with what was typed
+
 
 class InputError(ValueError):
     """The input must be mended. Exit status 2."""
@@ -82,6 +84,6 @@ def listed(names: Sequence[object], most: int = 40) -> str:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The likely mend for a misspelt word, or else the choices."""
     by_lower = {name.lower(): name for name in known}
-    if close := get_close_matches(word[:100].lower(), by_lower, n=1):
+    if close := get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=CLOSE):
         return f"did you mean {by_lower[close[0]]}?"
     return f"choose from {listed(list(by_lower.values()))}"

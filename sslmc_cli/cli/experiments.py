@@ -34,10 +34,9 @@ Force = Annotated[
 
 
 def method_registry(files: list[Path] | None) -> "MethodRegistry":
-    from sslmc_cli.cli.rule_files import functions_in
-    from sslmc_cli.experiments.methods import MethodRegistry
+    from sslmc_cli.cli.rule_files import registry_of
 
-    return MethodRegistry(functions_in(files or []))
+    return registry_of(files or [])
 
 
 def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None) -> None:

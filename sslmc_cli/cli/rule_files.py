@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.experiments.methods import BUILT_IN_NAMES
+from sslmc_cli.experiments.methods import BUILT_IN_NAMES, MethodRegistry
 from sslmc_cli.rules.own_classifier import Classifier, is_classifier_like
 from sslmc_cli.runner.pickling import is_local
 
@@ -42,9 +42,10 @@ def _load(file: Path) -> ModuleType:
     return module
 
 
-def functions_in(files: Iterable[Path]) -> dict[str, Any]:
-    """And the classifiers, by the names that they have in the files. A later file wins."""
+def registry_of(files: Iterable[Path]) -> MethodRegistry:
+    """Collect the files' functions and classifiers by their names. A later file wins."""
     functions: dict[str, Any] = {}
+    imported: set[str] = set()
     for file in files:
         module = _load(file)
         for name, value in vars(module).items():
@@ -55,6 +56,9 @@ def functions_in(files: Iterable[Path]) -> dict[str, Any]:
                 continue
             if callable(value) or is_classifier_like(value):
                 functions[name] = value
+                is_estimator = is_classifier_like(value) and not isinstance(value, type)
+                if home != module.__name__ and not is_estimator:
+                    imported.add(name)
             if isinstance(value, Classifier) and value.name:  # a manifest has this name
                 functions[" ".join(str(value.name).split())] = value
-    return functions
+    return MethodRegistry(functions, imported=imported)

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from sslmc_cli.config.fields import BaseFigureSettings, CaseSettings, Settings, chosen, spelling
 from sslmc_cli.config.roles import Form, Role
 from sslmc_cli.config.sources import duplicate
+from sslmc_cli.config.stated_values import restated
 from sslmc_cli.config.typed_numbers import as_sequence, items
 from sslmc_cli.errors import InputError, SettingError, quoted, suggest
 
@@ -183,6 +184,14 @@ def _expand(model: type[C], layers: Iterator[Layer], source: str, context: objec
     return list(cases.values())
 
 
+def _restate_titles(figure: Settings, cases: Sequence[Settings], forced: Layer) -> None:
+    """Correct the values that the title and the cases' names state, where they are overridden."""
+    texts = [(figure, "title", cases), *((case, "name", [case]) for case in cases)]
+    for settings, key, described in texts:
+        if key not in forced and (text := vars(settings).get(key)):
+            setattr(settings, key, restated(text, forced, described))
+
+
 def resolve(
     typed: Any,
     overrides: Mapping[str, Any],
@@ -230,6 +239,7 @@ def resolve(
         figure_model, {k: both[k].value for k in figure_keys if k in both}, both, source
     )
     cases = _expand(case_model, layers(), source, context)
+    _restate_titles(figure_settings, cases, forced)
     try:
         figure_settings.check(cases)
     except SettingError as error:

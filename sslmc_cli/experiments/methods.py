@@ -62,6 +62,7 @@ class MethodRegistry:
     functions: Mapping[str, Any] = field(default_factory=dict)
     only_names: bool = False
     stored: Collection[str] = ()  # the names that were a user's own in a manifest
+    imported: Collection[str] = ()  # functions that can be named, but are never suggested
     _own: dict[tuple[str, str], tuple[Any, Any]] = field(default_factory=dict)  # as given, and made
     _built_in: set[tuple[str, str]] = field(default_factory=set)
 
@@ -99,8 +100,9 @@ class MethodRegistry:
             return built_in[found]
         if self.only_names:
             return self._adopt(role, name, None)
+        offered = [*built_in, *(key for key in self.functions if key not in self.imported)]
         raise PlacedError(
-            f"no {role} is named {quoted(value)}; {suggest(name, [*built_in, *self.functions])} "
+            f"no {role} is named {quoted(value)}; {suggest(name, offered)} "
             f"(a {role} of your own needs --rules FILE.py, or from Python the function itself)",
             value,
         )

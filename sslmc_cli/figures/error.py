@@ -38,7 +38,8 @@ ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of t
 CROWDED = 12  # panels
 COMPARABLE = {"sampling", "methods", "clusters", "learner"}  # such panels share their y axis
 
-CORRECT = {"bias": 0, "u": inf}  # at these values the model is the correct one, and drawn in ink
+IDEAL = {"bias": 0, "u": inf}  # the curve at these values is drawn in ink, and named
+STAGE_1_KEYS = ("bias", "u", "clusters")  # these change only the clusters
 LEAST_ERRORS: dict[str, style.Line] = {
     "bayes_error": style.LEAST_ERROR | {"label": "$e_B$"},
     "floor": style.LEAST_ERROR | {"label": "floor: the best naming", "linestyle": "-."},
@@ -70,17 +71,40 @@ def _view(
             yield rows, line | {"linestyle": "-"} if is_solid else line
 
 
+def _ideal_name(case: Case, key: str) -> str:
+    if key == "u":
+        return endless(case)
+    return "$v$ = 0" if case.learnt or case.learnt_priors else "correct model"
+
+
+def _is_untouched(case: Case, method: str, column: str, swept: str) -> bool:
+    """Tell whether a method's curve is the same for every value of the swept key."""
+    rule = next(rule for rule in case.methods if rule.name == method)
+    is_from_clusters = column == "gap" or (column == "excess" and has_data(case))
+    uses_clusters = rule.uses_clusters or case.sampling.uses_clusters or is_from_clusters
+    return swept in STAGE_1_KEYS and not uses_clusters
+
+
 def against_labels(axis: Axes, panel: Curves, x: str, column: str, line_styles: LineStyles) -> None:
     shaded = line_styles.shades.key if line_styles.shades else ""
-    is_correct = [shaded in CORRECT and vars(case)[shaded] == CORRECT[shaded] for case, _ in panel]
-    for (case, own), correct in zip(panel, is_correct, strict=True):
+    is_ideal = [shaded in IDEAL and vars(case)[shaded] == IDEAL[shaded] for case, _ in panel]
+    drawn_once = set()
+    for (case, case_rows), ideal in zip(panel, is_ideal, strict=True):
         unit = l_K_of(case) if x == "l/l_K" else 1
-        for rows, line in _view([(case, own)], "l", column, line_styles):
-            if correct:
-                what = endless(case) if has_data(case) else "correct model"
-                line = line | {"zorder": 3, "label": f"{line['label']}, {what}"}
+        for rows, line in _view([(case, case_rows)], "l", column, line_styles):
+            method = rows["method"][0]
+            if method in drawn_once:
+                continue
+            if _is_untouched(case, method, column, shaded):
+                drawn_once.add(method)
+                line = line_styles.rules[method]
+            elif ideal:
+                line = line | {
+                    "zorder": 3,
+                    "label": f"{line['label']}, {_ideal_name(case, shaded)}",
+                }
             elif shaded:
-                line = line | {"label": None} if any(is_correct) else line_styles.named(axis, line)
+                line = line | {"label": None} if any(is_ideal) else line_styles.named(axis, line)
                 line = line | {"linewidth": style.thin()}
             band(axis, rows["l"] / unit, *with_interval(rows, column, line_styles.bands), **line)
     if column == "error" and shaded not in ("delta", "K"):
@@ -176,7 +200,7 @@ def _shaded(curves: Curves, settings: ErrorFigureSettings) -> str | None:
     """What becomes a colour bar: l beside a swept setting, or a setting with many values."""
     if settings.x_setting:
         return "l" if len({l for _, rows in curves for l in rows["l"]}) > 1 else None
-    keys = ["bias", "u", "clusters"]
+    keys = [*STAGE_1_KEYS]
     if len(group(curves, compared_sampling(curves))) > CROWDED:
         keys += ["label_noise", "delta", "K"]
     for key in keys:
@@ -189,7 +213,7 @@ def _shaded(curves: Curves, settings: ErrorFigureSettings) -> str | None:
 
 def _shades(curves: Curves, shaded: str) -> Shades:
     values = joined(curves, shaded)[shaded]
-    return Shades(shaded, values[values != CORRECT.get(shaded, inf)])
+    return Shades(shaded, values[values != IDEAL.get(shaded, inf)])
 
 
 def _rules_apart(curves: Curves, column: str) -> Curves:

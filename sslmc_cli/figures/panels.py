@@ -23,6 +23,7 @@ from matplotlib.ticker import ScalarFormatter
 from PIL import Image
 
 from sslmc_cli.config.fields import caption, differing
+from sslmc_cli.config.stated_values import statement_of
 from sslmc_cli.figures import scales, style
 from sslmc_cli.figures.cases import Case, Curves, has_data, measuring_keys, shared_name
 from sslmc_cli.figures.settings import FigureSettings
@@ -184,10 +185,9 @@ def _titles(
     for case, curves in zip(shown, groups, strict=True):
         if name := shared_name(curves):
             namesakes = [other for other in shown if other.name == name]
-            parts = [
-                settings.text(name),
-                caption_of(case, (telling - {"methods"}) & {*differing(namesakes)}),
-            ]
+            keys = (telling - {"methods"}) & {"K", "delta", *differing(namesakes)}
+            unstated = [key for key in keys if not statement_of(key).search(name)]
+            parts = [settings.text(name), caption_of(case, unstated)]
         else:
             parts = [caption_of(case, (telling - {"methods"}) | always)]
         if "methods" in telling:
@@ -206,7 +206,8 @@ def lay_out(
 ) -> tuple[StyledFigure, list[Axes]]:
     """A panel for each group that fits, after those with the titles in before.
 
-    A title is the cases' name, or else their model, the keys in always, and what tells them apart.
+    A title is the cases' name, or else their model and the keys in always. What tells the panels
+    apart follows it.
     Where all cases have one table for their truth, what they share stands once, over the panels.
     """
     fitting = groups[: MAX_PANELS - len(before)]

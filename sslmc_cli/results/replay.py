@@ -31,7 +31,7 @@ def replayed(
 ) -> ExperimentConfig:
     """Its cases. With a registry of only names they can be drawn, and not run."""
     functions = dict.fromkeys(stored.functions) if registry.only_names else registry.functions
-    registry = MethodRegistry(functions, only_names=registry.only_names, stored=stored.functions)
+    registry = MethodRegistry(functions, registry.only_names, stored.functions, registry.imported)
     paths = {name: own["path"] for name, own in stored.tables.items() if "path" in own}
     folder = manifest.parent
     if folder.resolve().parent.name == EARLIER:  # its paths start from where it was written

@@ -17,6 +17,7 @@ from sslmc_cli.config.fields import caption
 from sslmc_cli.errors import InputError
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.pipeline import compute, load
+from sslmc_cli.result_table import plain
 from sslmc_cli.results.loading import load_result
 from sslmc_cli.results.writing import Destination
 from sslmc_cli.runner.trials import Execution
@@ -64,14 +65,11 @@ def results(tmp_path_factory):
 def answer(table):
     """Return all that a figure or a summary reads: each case's settings, and its rows."""
     stored = load_result(table)
-    curves = [
-        (
-            caption(case, vars(case)),
-            pd.DataFrame(rows).map(lambda cell: repr(np.asarray(cell).tolist())),
-        )
+    lines = [
+        (caption(case, vars(case)), *(plain(np.asarray(cell).tolist()) for cell in row))
         for case, rows in stored.result._curves
+        for row in zip(*rows.values(), strict=True)
     ]
-    lines = [(case, line) for case, rows in curves for line in rows.to_csv(index=False).split("\n")]
     return lines, stored.notes
 
 
