@@ -4,7 +4,7 @@ scikit-learn is slow to import, so that happens only when it is needed.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -32,7 +32,9 @@ def parts(estimator: Any) -> list[Any]:
 
 
 def _parameters(estimator: Any) -> dict[str, Any]:
-    parameters = {} if is_frozen(estimator) else estimator.get_params()
+    if is_frozen(estimator) or not hasattr(estimator, "get_params"):
+        return {}
+    parameters = estimator.get_params()
     frozen = tuple(f"{key}__" for key, own in parameters.items() if is_frozen(own))
     return {key: own for key, own in parameters.items() if not key.startswith(frozen)}
 
@@ -41,6 +43,33 @@ def _named(estimator: Any, name: str) -> dict[str, Any]:
     """The parameters of that name, its own and those of the estimators inside it."""
     parameters = _parameters(estimator).items()
     return {key: own for key, own in parameters if key.rpartition("__")[2] == name}
+
+
+def _items(value: Any) -> Iterator[Any]:
+    """Yield the value, or else all that its dicts, lists and arrays of objects hold."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    elif isinstance(value, np.ndarray) and value.dtype == object:
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _items(item)
+    else:
+        yield value
+
+
+def _candidates(estimator: Any) -> list[Any]:
+    """Return the estimators and splitters that get_params does not enter, as in a search's grid."""
+    shown, found = parts(estimator), []
+    shown_ids = set(map(id, shown))
+    for item in _items(shown):
+        if id(item) in shown_ids or isinstance(item, type):
+            continue
+        if hasattr(item, "get_params"):
+            found += [item, *_candidates(item)]
+        elif hasattr(item, "get_n_splits"):
+            found.append(item)
+    return found
 
 
 def _described(value: Any) -> Any:
@@ -118,6 +147,13 @@ def _shuffling_splitters(estimator: Any) -> list[Any]:
     return [own for own in shuffling if getattr(own, "random_state", 0) is None]
 
 
+def _set_seeds(estimator: Any, seed: Callable[[], int], *, keeps_own_seeds: bool = False) -> None:
+    """Give each random_state that get_params shows a seed()."""
+    for key, given in _named(estimator, "random_state").items():
+        if given is None or not keeps_own_seeds:
+            estimator.set_params(**{key: seed()})
+
+
 def fresh_copy(
     estimator: Any,
     seed: Callable[[], int],
@@ -131,10 +167,18 @@ def fresh_copy(
     copy = clone(estimator)
     if clusters is not None and can_be_sized(copy):
         last_step(copy).set_params(**{str(count_parameter(copy)): clusters})
-    for key, own in _named(copy, "random_state").items():
-        if own is None or not keeps_own_seeds:
-            copy.set_params(**{key: seed()})
+    for part in (copy, *_candidates(copy)):
+        _set_seeds(part, seed, keeps_own_seeds=keeps_own_seeds)
     return copy
+
+
+def _seed_candidates(estimator: Any, seed: int) -> None:
+    """Seed the parts in a search's grid, from a stream that its other parts do not use."""
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1,)))
+    for candidate in _candidates(estimator):
+        _set_seeds(candidate, lambda: int(rng.integers(2**31)))
+        for splitter in _shuffling_splitters(candidate):
+            splitter.random_state = int(rng.integers(2**31))
 
 
 def cluster_of(fitted: Any, X: Any) -> Indices:
@@ -204,6 +248,10 @@ class UserEstimator:
     def _splitters(self) -> int:
         return len(_shuffling_splitters(self.estimator))
 
+    @cached_property
+    def _has_candidates(self) -> bool:
+        return bool(_candidates(self.estimator))
+
     def parameter(self, name: str, default: Any) -> Any:
         return next(iter(self._found[name].values()), default)
 
@@ -224,6 +272,8 @@ class UserEstimator:
             seeds = np.random.default_rng(seed).integers(2**31, size=count).tolist()
         for splitter in _shuffling_splitters(copy) if self._splitters else ():
             splitter.random_state = seeds.pop()
+        if self._has_candidates:
+            _seed_candidates(copy, seed)
         return copy.set_params(**{key: seeds.pop() for key in keys}) if keys else copy
 
     def configured(self) -> AbstractContextManager[None]:
