@@ -1,9 +1,12 @@
 """How numba compiles a kernel and keeps it, and the arrays that a kernel takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
+from functools import cache, partial
+from hashlib import sha256
 from math import prod
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 from zlib import crc32
 
@@ -14,6 +17,8 @@ from sslmc_cli.errors import RunError
 from sslmc_cli.models.arrays import Array
 
 try:
+    import numba
+    from llvmlite import binding as llvm
     from numba import config, njit
 except Exception as error:  # ImportError for a NumPy that is too new, OSError for a broken LLVM
     raise RunError(
@@ -28,10 +33,53 @@ CACHE_LINE = 64  # bytes
 CHECKSUM = crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
 
 
+def _target() -> tuple[object, ...]:
+    """Return what decides a kernel's machine code, beside its source and its arguments' types."""
+    features = ""
+    with suppress(RuntimeError):  # LLVM cannot list them on every platform
+        features = llvm.get_host_cpu_features().flatten()
+    asked_for = config.CPU_NAME, config.CPU_FEATURES, bool(config.ENABLE_AVX)
+    return (
+        numba.__version__,
+        llvm.get_process_triple(),
+        llvm.get_host_cpu_name(),
+        features,
+        asked_for,
+    )
+
+
+def _layout(value: Any) -> Hashable:
+    """Return a key that differs wherever numba's type does. numba.typeof takes up to 1 ms."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, tuple):
+        return type(value), *map(_layout, value)
+    return type(value)
+
+
 def kernel(function: Function) -> Function:
-    """Python calls it. It is compiled at its first call, and kept if there is a folder for it."""
-    # numba's cache would miss an edit to what it calls in another file, but not a new name.
-    function.__qualname__ += f"_{CHECKSUM:x}"
+    """Compile a function that Python calls, at its first call with each kind of arguments."""
+    by_layout: dict[Hashable, Callable[..., Any]] = {}
+    for_types = cache(partial(_compiled, function))
+
+    def call(*arguments: Any) -> Any:
+        if (layout := _layout(arguments)) not in by_layout:
+            by_layout[layout] = for_types(str(numba.typeof(arguments)))
+        return by_layout[layout](*arguments)
+
+    return cast(Function, call)
+
+
+def _compiled(source: Callable[..., Any], types: str) -> Callable[..., Any]:
+    """Return the kernel for arguments of these types. It is kept if there is a folder for it.
+
+    numba numbers the variants of one name without a lock, so two processes can claim one file for
+    different code. Each variant therefore gets its own name. That name also changes with an edit
+    to what the kernel calls in another file, which numba would miss.
+    """
+    function = FunctionType(source.__code__, source.__globals__, closure=source.__closure__)
+    variant = sha256(repr((CHECKSUM, types, _target())).encode()).hexdigest()[:16]
+    function.__qualname__ = f"{source.__qualname__}_{variant}"
     compiled = uncached = njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled = njit(nogil=True, error_model="numpy", cache=True)(function)
@@ -46,7 +94,7 @@ def kernel(function: Function) -> Function:
             compiled = uncached
         return compiled(*arguments)
 
-    return cast(Function, call)
+    return call
 
 
 def part_of_kernel(function: Function) -> Function:

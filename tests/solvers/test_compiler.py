@@ -3,12 +3,16 @@
 import errno
 import os
 import sys
+from collections import namedtuple
 from importlib import import_module
 
 import numba
+import numpy as np
 import pytest
 from numba.core import event
 from support import sslmc
+
+from sslmc_cli.solvers import compiler
 
 
 @pytest.fixture
@@ -20,10 +24,10 @@ def new_run(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
 
-    def run():
+    def run(x=21):
         sys.modules.pop("doubling", None)
         with event.install_recorder("numba:compile") as compiles:
-            assert import_module("doubling").double(21) == 42
+            assert import_module("doubling").double(x) == 2 * x
         return bool(compiles.buffer)
 
     return run
@@ -60,3 +64,31 @@ def test_a_full_disk_costs_a_compile(new_run, monkeypatch):
 
     monkeypatch.setattr(os, "replace", full_disk)
     assert [new_run(), new_run()] == [True, True]
+
+
+def test_processes_that_race_for_the_cache_keep_their_own_kernels(new_run, tmp_path):
+    """Both find no index, and the one whose code is written first has its index written last."""
+    new_run(21)
+    indexes = {file: file.read_bytes() for file in tmp_path.rglob("*.nbi")}
+    for file in indexes:
+        file.unlink()
+    new_run(0.25)
+    for file, content in indexes.items():
+        file.write_bytes(content)
+    assert [new_run(21), new_run(0.25)] == [False, False]
+
+
+def test_another_processor_gets_another_file_in_a_shared_cache(new_run, tmp_path, monkeypatch):
+    new_run()
+    monkeypatch.setattr(compiler.llvm, "get_host_cpu_name", lambda: "another")
+    new_run()
+    assert len(list(tmp_path.rglob("*.nbi"))) == 2
+
+
+def test_arguments_of_one_layout_have_one_type():
+    square, pair = np.zeros((2, 2)), namedtuple("pair", "a b")
+    values = [1, 1.0, True, None, np.float32(1), square, square.T, square[0], square[:, 0]]
+    values += [square.astype(np.float32), np.broadcast_to(square, (2, 2)), np.ones((3, 3))]
+    values += [(1, value) for value in values] + [pair(1, value) for value in values]
+    pairs = {(compiler._layout(value), str(numba.typeof(value))) for value in values}
+    assert len(pairs) == len(dict(pairs))
