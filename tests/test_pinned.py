@@ -65,8 +65,10 @@ def numpys_streams_are_as_pinned():
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_seeded_table_keeps_its_numbers(name):
-    if not numpys_streams_are_as_pinned():
-        pytest.skip(f"NumPy {np.__version__} draws other random numbers: pin the tables again")
+    assert numpys_streams_are_as_pinned(), (
+        f"NumPy {np.__version__} draws other random numbers, so stored manifests no longer repeat "
+        "digit for digit: say so in the changelog, and pin the tables and the sum above again"
+    )
     pinned = pd.read_csv(DATA / f"pinned/{name}.csv")
     ours = pd.DataFrame(table(**CONFIGS[name]))[list(pinned)]
     pd.testing.assert_frame_equal(ours, pinned, check_dtype=False, rtol=1e-8, atol=1e-12)

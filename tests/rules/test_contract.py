@@ -18,18 +18,29 @@ from sslmc_cli.theory.bounds import disjoint_error
 
 every_rule = pytest.mark.parametrize("rule", [*RULES, majority], ids=[*RULES, "majority"])
 
+# The refusals that are expected. Any other fails a test, and so does the lack of one of these.
+MOST_CLASSES = {"predictive": 12}
+UNSUPPORTED = {
+    "importance": {
+        "predictive",
+        "noise_aware",
+        "centroid",
+        "supervised",
+        "plurality",
+        "soft_plurality",
+        "majority",
+    }
+}
+
 
 def name_of(rule):
     return getattr(rule, "__name__", rule)
 
 
-def table_unless_refused(rule, **config):
-    try:
-        return table(methods=[rule], **config)
-    except InputError as error:
-        refusal = str(error)
-    assert name_of(rule) in refusal
-    return None
+def assert_refused(rule, reason, **config):
+    with pytest.raises(InputError, match=reason) as refusal:
+        table(methods=[rule], **config)
+    assert name_of(rule) in str(refusal.value)
 
 
 @every_rule
@@ -37,9 +48,11 @@ def table_unless_refused(rule, **config):
 def test_far_apart_components_give_a_known_error(rule, K):
     """A class with a label is right. The others get the spare regions, or none at all."""
     l = np.array([0, 1, K, 3 * K])
-    rows = table_unless_refused(rule, K=K, delta=80, l=l, nRep=20 if K > 100 else 200)
-    if rows is None:
+    config = {"K": K, "delta": 80, "l": l, "nRep": 20 if K > 100 else 200}
+    if MOST_CLASSES.get(rule, K) < K:
+        assert_refused(rule, f"needs K ≤ {MOST_CLASSES[rule]}", **config)
         return
+    rows = table(methods=[rule], **config)
     unseen = (1 - 1 / K) ** l
     with_elimination, without = disjoint_error(K, l[-1])[l], np.minimum(unseen, 1 - 1 / K)
     expected = without if name_of(rule) in ("supervised", "majority") else with_elimination
@@ -54,7 +67,10 @@ def test_far_apart_components_give_a_known_error(rule, K):
 @pytest.mark.parametrize("estimator", MONTE_CARLO_KINDS)
 def test_each_estimator_agrees_with_plain_trials(rule, estimator):
     config = {"priors": [0.5, 0.3, 0.2], "delta": 1.5, "l": [0, 2, 7], "nRep": 5000}
-    if rows := table_unless_refused(rule, **config, estimator=estimator, seed=1):
+    if name_of(rule) in UNSUPPORTED.get(estimator, ()):
+        assert_refused(rule, f"{estimator} does not support", **config, estimator=estimator)
+    else:
+        rows = table(**config, methods=[rule], estimator=estimator, seed=1)
         assert_same_curves(rows, table(**config, methods=[rule]))
 
 
