@@ -1,6 +1,5 @@
 """Any scikit-learn classifier as a method of a comparison: one fit for each labelled set."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ from sslmc_cli.models.split import Split
 from sslmc_cli.rules.base import Needs
 from sslmc_cli.rules.classifier import Refitted
 from sslmc_cli.solvers.base import Outcome
+from sslmc_cli.warning_turns import recorded_warnings
 
 SEMI_SUPERVISED = ("sklearn.semi_supervised.", "sslmc_cli.learn.", "skactiveml.classifier.")
 FAILURE, WARNING = "failure", "warning"  # the kinds of message
@@ -102,8 +102,7 @@ class OwnClassifier(Refitted):
         from sklearn.exceptions import ConvergenceWarning
 
         (errors, unconverged), messages = np.zeros((2, len(rows))), {}
-        with self.own.configured(), warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        with self.own.configured(), recorded_warnings() as caught:
             for trial, seed in enumerate(seeds.tolist()):
                 try:
                     predicted = self._predicted(split, rows[trial], labels[trial], seed)

@@ -1,14 +1,16 @@
 """Run a stream of tasks in order, on a Dask cluster (the [cluster] extra)."""
 
 import logging
+import re
 import socket
 import ssl
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from itertools import count, islice
@@ -18,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.errors import InputError, RunError
+from sslmc_cli.errors import InputError, RunError, quoted
 from sslmc_cli.runner import on_worker
 from sslmc_cli.runner.blocks import BUNDLE_SECONDS, code_fingerprint, versions
 from sslmc_cli.runner.pickling import SharedArrays
@@ -35,6 +37,9 @@ WATCH_SECONDS = 0.5
 # An adaptive cluster asks for one thread for every 5 s of queued work, so this lets it treble.
 QUEUED_SECONDS = 15
 MOST_QUEUED = 5000
+SETTLE_SECONDS = 1.0  # for the scheduler to notice the rest of a dying node
+MOST_LOSSES = 3  # a task that is given up so often is taken to kill its workers
+KILLED_WORKERS = "one block killed several Dask workers, perhaps for lack of memory"
 # Every task checks its worker, since workers can join at any time. eval is the one function that
 # every Python can unpickle, and that gives a result.
 CHECK_AND_RUN = "exec(source, names) or names['run_checked'](wanted, task, arrays)"
@@ -44,6 +49,37 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__cause__ or error.__context__
+
+
+def _check_address(address: str) -> None:
+    """Refuse an address that cannot be a scheduler's. Dask would try it for up to 45 s."""
+    from distributed.comm import get_address_host_port, parse_address
+    from distributed.comm.registry import get_backend
+
+    def refusal(problem: str) -> InputError:
+        example = "write tcp://HOST:PORT, as `dask scheduler` prints it; the usual port is 8786"
+        return InputError(f"--scheduler {address}: {problem}; {example}")
+
+    scheme, _ = parse_address(address)
+    try:
+        get_backend(scheme)
+    except (ValueError, ImportError):
+        raise refusal(f"Dask has no protocol {quoted(scheme)}") from None
+    if scheme not in ("tcp", "tls", "ws", "wss"):  # such as inproc, which has no port
+        return
+    try:
+        host, port = get_address_host_port(address)
+    except ValueError:
+        raise refusal("it is not a host and a port") from None
+    if not 0 < port < 2**16:
+        raise refusal("the port must be from 1 to 65535")
+    if not re.fullmatch(r"[\w.:%-]+", host):
+        raise refusal(f"{quoted(host)} is no host's name")
+    try:
+        socket.getaddrinfo(host, port)
+    except (socket.gaierror, UnicodeError) as error:
+        if getattr(error, "errno", None) != socket.EAI_AGAIN:  # which may pass
+            raise refusal(f"no host {quoted(host)} is known") from None
 
 
 def _security(address: str) -> Any:
@@ -100,6 +136,7 @@ def connect(address: str) -> Any:
     # They log, with tracebacks, what is reported here. Dask gives its client a level of its own.
     for logger in ("distributed", "distributed.client", "tornado"):
         logging.getLogger(logger).setLevel(logging.CRITICAL)
+    _check_address(address)
     security = _security(address)
     try:
         with warnings.catch_warnings():
@@ -111,6 +148,14 @@ def connect(address: str) -> Any:
         raise InputError(f"--scheduler {address}: {error}; write tcp://HOST:PORT") from None
 
 
+@dataclass
+class _SentTask:
+    task: Task
+    order: int
+    future: Any
+    losses: int = 0  # how often Dask gave it up while it was the first in line
+
+
 class Cluster:
     def __init__(self, address: str, wait: float, note: Callable[[str], None]) -> None:
         self.address, self.wait, self._note = address, wait, note
@@ -119,7 +164,8 @@ class Cluster:
         self._wanted = {"Python": on_worker.python_version(), "code": code_fingerprint()}
         self._wanted |= versions()
         self._threads: int | None = None
-        self._watched_at, self._had_worker_at = -WATCH_SECONDS, time.monotonic()
+        self._watched_at = -WATCH_SECONDS
+        self._no_worker_since: float | None = None
         self._task_seconds, self._order = BUNDLE_SECONDS, count()
         self._arrays = SharedArrays(self._sent)
 
@@ -128,30 +174,60 @@ class Cluster:
         return self._threads or 1
 
     def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, TaskResult]]:
-        """Raises RunError if the scheduler is lost, or is without workers for too long."""
-        sent: deque[tuple[Task, Any]] = deque()
+        """Yield each task with its result, in order.
+
+        Raises RunError if the scheduler is lost, or if work waits too long for a worker.
+        """
+        from distributed import KilledWorker
+
+        sent: deque[_SentTask] = deque()
+        deadly: set[Hashable] = set()  # the owners of tasks that kill their workers
+        self._no_worker_since = None  # an adaptive cluster shrinks to nothing between streams
         try:
             while True:
-                self._watch()
                 queued = min(int(QUEUED_SECONDS * self.count / self._task_seconds), MOST_QUEUED)
-                room = max(3 * self.count, queued) - sum(not own.done() for _, own in sent)
-                sent += ((task, self._submit(task)) for task in islice(tasks, max(room, 0)))
+                room = max(3 * self.count, queued) - sum(not item.future.done() for item in sent)
+                sent += (
+                    self._submit(task, next(self._order)) for task in islice(tasks, max(room, 0))
+                )
                 if not sent:
                     return
-                task, future = sent[0]
+                if (first := sent[0]).task.owner in deadly:
+                    first.future.cancel()
+                    yield sent.popleft().task, TaskResult(error=RunError(KILLED_WORKERS))
+                    continue
+                self._watch()
                 try:
-                    future.exception(WATCH_SECONDS)  # waits for its end, good or bad
-                    done = self._done(future)
+                    done = self._result(first.future)
                 except TimeoutError:  # also if its worker has died; Dask then runs it again
                     continue
-                sent.popleft()
-                yield task, done
+                except KilledWorker:
+                    first.losses += 1
+                    if first.losses == MOST_LOSSES:
+                        deadly.add(first.task.owner)
+                    else:
+                        self._send_again(sent, deadly)
+                    continue
+                yield sent.popleft().task, done
         except Exception as error:
             if isinstance(error, OSError | CancelledError) or self._client.status != "running":
                 raise RunError(f"lost the Dask scheduler at {self.address}") from None
             raise
 
+    def _send_again(self, sent: Iterable[_SentTask], deadly: Collection[Hashable]) -> None:
+        """Submit anew the tasks that Dask has given up.
+
+        Dask blames every task that was assigned to a dead worker, and gives it up at the fourth
+        death. So a dying node takes healthy tasks with it.
+        """
+        time.sleep(SETTLE_SECONDS)
+        self._arrays = SharedArrays(self._sent)  # their tasks may have been given up too
+        for item in sent:
+            if item.future.status == "error" and item.task.owner not in deadly:
+                item.future = self._submit(item.task, item.order).future
+
     def _watch(self) -> None:
+        """Count the workers' threads. Call it only while work is submitted."""
         if self._client.status != "running":
             raise ConnectionError
         if time.monotonic() - self._watched_at < WATCH_SECONDS:
@@ -159,14 +235,15 @@ class Cluster:
         threads = sum(self._client.nthreads().values())
         now = self._watched_at = time.monotonic()
         if threads:
-            self._had_worker_at = now
-        elif now - self._had_worker_at >= self.wait:
+            self._no_worker_since = None
+        elif self._no_worker_since is None:
+            self._no_worker_since = now
+            self._note(f"the Dask scheduler has no worker; waiting up to {self.wait:g} s for one")
+        elif now - self._no_worker_since >= self.wait:
             raise RunError(
                 f"the Dask scheduler has had no worker for {self.wait:g} s; "
                 "if they wait in a queue, raise --wait"
             )
-        elif self._threads != 0:
-            self._note(f"the Dask scheduler has no worker; waiting up to {self.wait:g} s for one")
         self._threads = threads
 
     def _sent(self, array: np.ndarray) -> Any:
@@ -175,21 +252,20 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(bytes, array.tobytes(), key=f"array-{token_hex(16)}")
 
-    def _submit(self, task: Task) -> Any:
+    def _submit(self, task: Task, order: int) -> _SentTask:
         call, arrays = self._arrays.pickled(partial(attempt_on_worker, task.call))
         names = {"source": self._source, "names": {}, "wanted": self._wanted | task.libraries}
         names |= {"task": call, "arrays": arrays}
-        key, priority = f"sslmc-{token_hex(16)}", -next(self._order)  # blocks are merged in order
-        return self._client.submit(eval, CHECK_AND_RUN, names, key=key, priority=priority)
+        key, priority = f"sslmc-{token_hex(16)}", -order  # blocks are merged in order
+        future = self._client.submit(eval, CHECK_AND_RUN, names, key=key, priority=priority)
+        return _SentTask(task, order, future)
 
-    def _done(self, future: Any) -> TaskResult:
+    def _result(self, future: Any) -> TaskResult:
+        """Wait briefly for a task's result. Raises TimeoutError, or Dask's KilledWorker."""
         from distributed import KilledWorker
 
-        if future.status == "error":
-            if isinstance(error := future.exception(), KilledWorker):
-                error = RunError(
-                    "one block killed several Dask workers, perhaps for lack of memory"
-                )
+        error = future.exception(WATCH_SECONDS)
+        if error and not isinstance(error, KilledWorker):
             return TaskResult(error=error)
         done = future.result(timeout=WATCH_SECONDS if future.status == "lost" else FETCH_SECONDS)
         if isinstance(done, str):

@@ -36,7 +36,10 @@ def run_checked(wanted: "dict[str, str]", task: bytes, arrays: "list[bytes]") ->
     try:
         if difference := _difference(wanted):
             return difference
-        done = pickle.loads(task, buffers=arrays)()
+        from sslmc_cli.warning_turns import sharing_warnings
+
+        with sharing_warnings():
+            done = pickle.loads(task, buffers=arrays)()
         if isinstance(done.error, ImportError):
             raise done.error
         return done

@@ -2,18 +2,24 @@
 
 import pickle
 import shutil
+import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
+import numpy as np
 import pytest
 from distributed import LocalCluster, Security
 
 from sslmc_cli.pipeline import compute, load
 from sslmc_cli.runner import blocks, cluster, on_worker
-from sslmc_cli.runner.tasks import attempt
+from sslmc_cli.runner.tasks import Task, attempt
 from sslmc_cli.runner.trials import Execution
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
@@ -24,13 +30,12 @@ SMALL = "K: 3\ndelta: 1\nl_max: 2\nnRep: 300\n"
 def local_cluster(workers, **options):
     return LocalCluster(
         n_workers=workers,
-        threads_per_worker=1,
         processes=False,
         host="127.0.0.1",
         scheduler_port=0,
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        **{"protocol": "tcp://"} | options,
+        **{"protocol": "tcp://", "threads_per_worker": 1} | options,
     )
 
 
@@ -195,3 +200,122 @@ def test_a_users_estimator_gives_on_a_cluster_what_it_gives_here(run):
     with local_cluster(1) as workers:
         assert run(*options, "--scheduler", workers.scheduler_address).status == 0
     assert Path("figures/x.csv").read_bytes() == Path("here/x.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("address", "problem"),
+    [
+        ("127.0.0.1", "it is not a host and a port"),
+        ("tcp://127.0.0.1", "it is not a host and a port"),
+        ("tls://127.0.0.1:", "it is not a host and a port"),
+        ("tcp://127.0.0.1:PORT", "it is not a host and a port"),
+        ("127.0.0.1:87860", "the port must be from 1 to 65535"),
+        ("http://127.0.0.1:8787", "Dask has no protocol 'http'"),
+        ("tcp://:8786", "'' is no host's name"),
+        ("tcp:/127.0.0.1:8786", "it is not a host and a port"),
+        ("tcp://HOST:8786", "no host 'HOST' is known"),
+    ],
+)
+def test_a_bad_address_is_refused_without_connecting(run, monkeypatch, address, problem):
+    def know_no_name(*arguments):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", know_no_name)
+    monkeypatch.setattr("distributed.Client", lambda *_, **__: pytest.fail("it connected"))
+    result = run("--scheduler", address)
+    assert result.status == 2
+    assert f"--scheduler {address}: {problem}; write tcp://HOST:PORT" in result.err
+
+
+def sum_when_open(gate, numbers):
+    while not gate.exists():
+        time.sleep(0.01)
+    return numbers.sum()
+
+
+def kill_workers_of(workers, prefix, count):
+    """So many times, drop the worker that is given the first task whose key has this prefix."""
+    scheduler = workers.scheduler
+
+    async def kill_one():
+        tasks = [task for key, task in scheduler.tasks.items() if key.startswith(prefix)]
+        waiting = [task for task in tasks if task.state not in ("erred", "memory")]
+        first = min(waiting, key=lambda task: task.priority, default=None)
+        if not (first and first.processing_on):
+            return 0
+        await scheduler.remove_worker(first.processing_on.address, stimulus_id="test", close=False)
+        return 1
+
+    deadline = time.monotonic() + 30
+    while count and time.monotonic() < deadline:
+        count -= workers.sync(kill_one)
+        time.sleep(0.01)
+    assert not count
+
+
+@pytest.mark.parametrize(("deaths", "survives"), [(8, True), (12, False)])
+def test_a_node_may_die_but_a_block_may_not_kill_for_ever(tmp_path, monkeypatch, deaths, survives):
+    """The worst case: each worker that is handed the first block is the next to die."""
+    monkeypatch.setattr(cluster, "SETTLE_SECONDS", 0)
+    call = partial(sum_when_open, tmp_path / "open", np.ones(2**18))  # an array that is shared
+    tasks = [Task(call, owner) for owner in ("first", "first", "second")]
+    with (
+        local_cluster(deaths + 1) as workers,
+        closing(cluster.Cluster(workers.scheduler_address, 30, print)) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        results = pool.submit(list, client.stream(iter(tasks)))
+        try:
+            kill_workers_of(workers, "sslmc", deaths)
+        finally:
+            (tmp_path / "open").touch()
+        outcomes = [done.value or str(done.error) for _, done in results.result()]
+    assert outcomes == [2**18 if survives else cluster.KILLED_WORKERS] * 2 + [2**18]
+
+
+def test_the_wait_for_a_worker_starts_when_work_is_submitted(monkeypatch):
+    """An adaptive cluster has no worker between two batches, however long that pause is."""
+    pause = [0]
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + pause[0])
+    monkeypatch.setattr(cluster, "time", clock)
+    with local_cluster(0) as workers:
+        client = cluster.Cluster(workers.scheduler_address, 30, lambda note: workers.scale(1))
+        with closing(client):
+            for batch in (1, 2):
+                assert list(client.stream(iter([]))) == []
+                ((_, done),) = client.stream(iter([Task(partial(int, batch), "case")]))
+                assert done.value == batch
+                workers.scale(0)
+                while workers.scheduler.workers or workers.workers:
+                    time.sleep(0.01)
+                pause[0] += 3600
+
+
+ESTIMATORS = """
+import time, warnings
+from sklearn import dummy, exceptions
+
+class Slow(dummy.DummyClassifier):
+    def fit(self, X, y):
+        time.sleep(0.002)  # so that the threads overlap
+        if self.strategy == "uniform":
+            warnings.warn("stopped", exceptions.ConvergenceWarning)
+        return super().fit(X, y)
+
+stuck, settled = Slow(strategy="uniform"), Slow()
+"""
+
+
+def test_convergence_is_reported_rightly_by_a_worker_with_several_threads(run, monkeypatch):
+    monkeypatch.setattr(blocks, "BUNDLE_BLOCKS", 1)
+    Path("mine.py").write_text(ESTIMATORS)
+    Path("x.yaml").write_text(
+        "experiment: compare\ndata: sklearn:iris\nlearner: kmeans\nl: 30\nfits: 12\nnRep: 36\n"
+        "methods: [stuck, settled, label_spreading]"
+    )
+    with local_cluster(1, threads_per_worker=4) as workers:
+        done = run("--rules", "mine.py", "--scheduler", workers.scheduler_address)
+    (note,) = (line for line in done.err.splitlines() if "converge" in line)
+    assert "stuck" in note
+    assert "in 100.00% of its fits" in note
+    assert "settled" not in note

@@ -1,0 +1,52 @@
+"""Record warnings in a process that runs several tasks at once, as a Dask worker does.
+
+Python keeps one set of warning filters for all threads, and libraries swap it as they work. So
+tasks run side by side, but a thread that records warnings runs alone.
+"""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_turn = threading.RLock()  # held while a thread records, or waits to; no task starts meanwhile
+_changed = threading.Condition()
+_working: set[int] = set()  # the threads that are inside a task, and do not wait for a turn
+
+
+def _set_working(is_working: bool) -> bool:
+    """Mark this thread as working or not, and return what it was."""
+    thread = threading.get_ident()
+    with _changed:
+        was_working = thread in _working
+        if is_working:
+            _working.add(thread)
+        else:
+            _working.discard(thread)
+        _changed.notify_all()
+    return was_working
+
+
+@contextmanager
+def sharing_warnings() -> Iterator[None]:
+    """Run a task that may change the warning filters, while no other thread records."""
+    with _turn:
+        was_working = _set_working(True)
+    try:
+        yield
+    finally:
+        _set_working(was_working)
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[warnings.WarningMessage]]:
+    """Record every warning, once all other tasks have ended or wait for their own turn."""
+    was_working = _set_working(False)
+    with _turn:
+        try:
+            with _changed:
+                _changed.wait_for(lambda: not _working)
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                yield caught
+        finally:
+            _set_working(was_working)
