@@ -1,9 +1,13 @@
-"""Find where one rule's curve crosses a target: coarsely on log-spaced l, and then closely."""
+"""Find where one rule's curve crosses a target: coarsely on log-spaced l, and then closely.
+
+A curve's interval narrows with more trials, and not with more labels. So the search takes more
+labels only while the curve is surely above the target, and from there on it takes more trials.
+"""
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
-from math import ceil, nan
+from math import ceil, isnan, nan
 
 import numpy as np
 
@@ -23,12 +27,18 @@ from sslmc_cli.streams import stream
 COARSE_WORK, MEASURING_WORK, MOST_COARSE_WORK = 2.5e8, 1e9, 4e9
 STEP_WORK = 1e4  # of one label of a block, however few its trials
 FIT_WORK = 1e5  # of EM in one trial, for each of K × K
+EFFORTS = (1, 2, 5)  # the work of each close measurement in turn, in units of MEASURING_WORK
 FEWEST_TRIALS, MOST_COARSE_TRIALS, MOST_TRIALS = 8, 2000, 200_000
+
 NEAR = 4  # an excess within this factor of the target may be at it, in a coarse search
+STRIDE = 4  # the factor by which the search extends l
+NARROW_GAP = 1.15  # a curve is interpolated only between two l within this factor
 FAR_LABELS = 100  # of the rarest class, by which a curve has mostly settled
 
 
 class Basis(IntEnum):
+    """What an answer rests on."""
+
     SIMULATED = auto()
     EXTRAPOLATED = auto()
     LOWER_BOUND = auto()
@@ -48,13 +58,42 @@ class Crossing:
     basis: Basis = Basis.UNREACHABLE
     trials: float = nan
     limit: float = nan  # the excess risk with unlimited labels
-    last_l: float = nan  # the largest that was simulated
-    last_excess: float = nan  # there
-    last_high: float = nan  # the high end of its interval
+    last_l: float = nan  # the largest l that was simulated
+    last_excess: float = nan  # the excess at last_l
+    last_high: float = nan  # the high end of that excess's interval
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The first l from which some values stay within a target. It is NaN if they end above it."""
+
+    earliest: float
+    estimate: float
+    latest: float
+    is_sharp: bool = True  # False if it falls in a gap too wide to interpolate
+
+
+def read_crossing(l: Array, values: Array, target: float) -> Reading:
+    """Find where values, measured at these l, cross the target for the last time."""
+    last_above = np.flatnonzero(values > target).max(initial=-1)
+    if last_above == -1:
+        return Reading(l[0], l[0], l[0])
+    if last_above == len(l) - 1:
+        return Reading(l[-1] + 1, nan, nan)
+    before, after = l[last_above : last_above + 2]
+    log_before, log_after = np.log(np.maximum(values[last_above : last_above + 2], 1e-300))
+    share_of_gap = (log_before - np.log(target)) / (log_before - log_after)
+    estimate = np.clip(ceil(before + share_of_gap * (after - before)), before + 1, after)
+    if after > NARROW_GAP * before + 1:  # the curve may drop anywhere in the gap
+        return Reading(before + 1, estimate, after, is_sharp=False)
+    # Between its points a curve can have steps, as Voting's has at every other label.
+    return Reading(max(estimate - 1, before + 1), estimate, min(estimate + 1, after))
 
 
 @dataclass(frozen=True)
 class _Curve:
+    """One rule's excess at some l, with its 95% interval."""
+
     l: Array
     excess: Array
     low: Array
@@ -62,60 +101,71 @@ class _Curve:
     trials: int
     resolution: float  # the high end where no trial fails
 
-
-def _crosses_at(l: Array, excess: Array, target: float) -> float:
-    """The first l from which the curve stays at or under the target; between points, by its log."""
-    last = np.flatnonzero(excess > target).max(initial=-1)
-    if last in (-1, len(l) - 1):
-        return float(l[0]) if last == -1 else nan
-    above, below = np.log(np.maximum(excess[last : last + 2], 1e-300))
-    return ceil(l[last] + (l[last + 1] - l[last]) * (above - np.log(target)) / (above - below))
+    def last_surely_above(self, target: float) -> int:
+        """Return the last l whose whole interval lies above the target, or else the first l."""
+        return int(self.l[np.flatnonzero(self.low > target).max(initial=0)])
 
 
-def _work(scenario: Scenario, monte_carlo: MonteCarlo) -> float:
-    """About how many numbers one trial handles. The factors are rough, and only set the trials."""
+def _trial_work(scenario: Scenario, monte_carlo: MonteCarlo) -> float:
+    """Estimate how many numbers one trial handles. The rough factors only set the trials."""
     K, labels, reports = scenario.K, scenario.measurements.ls[-1], len(scenario.measurements.ls)
     M, truth = scenario.M or K, scenario.truth
     is_averaged = scenario.uses_solver and scenario.solver == AVERAGED_TIES
-    match = 4 * posterior.steps(K) if is_averaged else 10 * K * M
+    match_work = 4 * posterior.steps(K) if is_averaged else 10 * K * M
     if monte_carlo.sees_rare_failures:  # it jumps from one reported l to the next
-        return reports * (100 * K * K + match)
+        return reports * (100 * K * K + match_work)
     has_densities = isinstance(truth, MixtureSpec) and truth.components is not None
-    label = 100 * M if has_densities else 4 * M * min(K, 8)
+    label_work = 100 * M if has_densities else 4 * M * min(K, 8)
     if isinstance(scenario.chooser, AmongCandidates):
-        label = label * scenario.chooser.candidates + match
+        label_work = label_work * scenario.chooser.candidates + match_work
     if scenario.has_user_code:  # it reads all the labels again at each call
-        label += 5 * M * (labels if scenario.chooser.is_adaptive else reports)
-    fit = FIT_WORK * K * K if scenario.learner.varies_by_trial else 0
-    return fit + labels * label + reports * match
+        label_work += 5 * M * (labels if scenario.chooser.is_adaptive else reports)
+    fit_work = FIT_WORK * K * K if scenario.learner.varies_by_trial else 0
+    return fit_work + labels * label_work + reports * match_work
+
+
+def _half_octaves(last_l: int) -> Array:
+    """Return 0, and the l from 1 to last_l in steps of about √2."""
+    return np.append(0, np.geomspace(1, last_l, 1 + int(2 * np.log2(last_l))))
+
+
+def _spread_between(first_l: int, last_l: int, points: int) -> Array:
+    """Return every l from first_l on, until equal ratios take longer steps towards last_l."""
+    equal_ratios = np.geomspace(first_l + 1, last_l + 1, points) - 1
+    return np.maximum(first_l + np.arange(points), equal_ratios).clip(max=last_l)
 
 
 def may_rise_again(scenario: Scenario) -> bool:
-    """More labels can hurt, even on the way to a low limit: one rare point can mislead a rule."""
+    """Return whether more labels can hurt, as when one rare point misleads a rule."""
     (rule,) = scenario.rules
     return not (scenario.is_ideal and rule.confusions(scenario.mixture))
 
 
-def fit_rngs(block: np.random.Generator, scenario: Scenario) -> list[np.random.Generator]:
-    """Every measurement of a search, and its limit, sees the same fits."""
-    return [stream(block, f"fit {number}") for number in range(scenario.learner.fits)]
+def fit_rngs(block_rng: np.random.Generator, scenario: Scenario) -> list[np.random.Generator]:
+    """Return a generator for each fit, so that a search and its limit see the same fits."""
+    return [stream(block_rng, f"fit {number}") for number in range(scenario.learner.fits)]
 
 
 @dataclass(frozen=True)
 class Search:
+    """The search for the labels that one rule needs."""
+
     scenario: Scenario  # with one rule
     monte_carlo: MonteCarlo
     target: float
-    trials: int  # of the close measurement; 0 for what the budget allows
-    block: np.random.Generator  # names the fits' streams
+    trials: int  # of a close measurement; 0 for what the budget allows
+    block_rng: np.random.Generator  # names the fits' streams
     rng: np.random.Generator
 
     def run(self) -> Crossing:
-        coarse = longest = self._search_coarsely(8 * self.scenario.K)
-        if may_rise_again(self.scenario):
-            coarse, longest = self._check_far_out(coarse)
-        is_in_sight = coarse.low[-1] <= self.target and coarse.excess[-1] <= NEAR * self.target
-        curve = self._around_the_crossing(coarse) if is_in_sight else coarse
+        """Find the first l from which the excess stays within the target, and its interval."""
+        curve = longest = self._extend(self._measure_coarsely(8 * self.scenario.K))
+        if may_rise_again(self.scenario) and (far_l := self._far_l()) > curve.l[-1]:
+            longest = self._measure_coarsely(far_l)
+            if (longest.excess[longest.l > curve.l[-1]] > self.target).any():
+                curve = longest = self._extend(longest)
+        if curve.low[-1] <= self.target and curve.excess[-1] <= NEAR * self.target:
+            curve = self._close_in(curve)
         crossing = self._read_off(curve)
         # The last point says how far a crossing was seen to hold, or where the search gave up.
         has_held = crossing.basis is Basis.SIMULATED and longest.l[-1] >= curve.l[-1]
@@ -124,52 +174,124 @@ class Search:
             crossing, last_l=last.l[-1], last_excess=last.excess[-1], last_high=last.high[-1]
         )
 
-    def _check_far_out(self, coarse: _Curve) -> tuple[_Curve, _Curve]:
-        """The curve to go on from, and the longest. If it rises again, the search starts there."""
-        top = int(coarse.l[-1])
-        far, truth = ceil(FAR_LABELS / min(self.scenario.truth.priors)), self.scenario.truth
-        far = min(max(far, len(truth.classes) if isinstance(truth, TableData) else 0), MAX_L)
-        while far > top and self._is_too_long(4 * far):
-            far //= 2
-        if far <= top:
-            return coarse, coarse
-        longest = self._measure_coarsely(far)
-        if (longest.excess[longest.l > top] > self.target).any():
-            coarse = longest = self._search_coarsely(far)
-        return coarse, longest
+    def _extend(self, curve: _Curve) -> _Curve:
+        """Measure coarsely to ever larger l, while the curve is above the target near its end."""
+        stride = 100 if self.monte_carlo.sees_rare_failures else STRIDE
+        while True:
+            last_l = int(curve.l[-1])
+            is_past = curve.high[-1] <= self.target or curve.excess[-1] <= self.target / NEAR
+            needs_more_trials = STRIDE * curve.last_surely_above(self.target) < last_l
+            next_l = min(stride * last_l, MAX_L)
+            if is_past or needs_more_trials or last_l == MAX_L or self._is_too_long(next_l):
+                return curve
+            curve = self._measure_coarsely(next_l)
+
+    def _far_l(self) -> int:
+        """Return an affordable l by which a curve that rises again has mostly done so."""
+        truth = self.scenario.truth
+        table_rows = len(truth.classes) if isinstance(truth, TableData) else 0
+        far_l = min(max(ceil(FAR_LABELS / min(truth.priors)), table_rows), MAX_L)
+        while far_l > 1 and self._is_too_long(STRIDE * far_l):
+            far_l //= 2
+        return far_l
+
+    def _close_in(self, curve: _Curve) -> _Curve:
+        """Measure around the crossing, with fresh trials and more work until it is clear."""
+        for effort in EFFORTS:
+            curve = self._measure_closely(*self._bracket(curve), effort)
+            if self._is_final(curve):
+                break
+        return curve
+
+    def _bracket(self, curve: _Curve) -> tuple[int, int]:
+        """Return the last l that is surely above the target, and an l well past the crossing."""
+        first_l, last_l = curve.last_surely_above(self.target), int(curve.l[-1])
+        crossing = read_crossing(curve.l, curve.excess, self.target).latest
+        if isnan(crossing):
+            return first_l, last_l if self._is_too_long(2 * last_l) else 2 * last_l
+        clearly_within = np.minimum(curve.high, NEAR * curve.excess)
+        clear_l = read_crossing(curve.l, clearly_within, self.target).estimate
+        # On a plateau just under the target, no number of labels brings the high end under it.
+        past_l = np.fmin(clear_l, STRIDE * crossing)
+        slack = 1.1 if self.monte_carlo.sees_rare_failures else 1.5
+        wanted_l = ceil(slack * past_l) + 1
+        return first_l, min(wanted_l, last_l) if self._is_too_long(wanted_l) else wanted_l
+
+    def _is_final(self, curve: _Curve) -> bool:
+        """Return whether another measurement would be unlikely to give a better answer."""
+        low, excess, high = (
+            read_crossing(curve.l, values, self.target)
+            for values in (curve.low, curve.excess, curve.high)
+        )
+        if not (low.is_sharp and excess.is_sharp):
+            return False
+        if not isnan(high.estimate):
+            return high.is_sharp
+        if self.scenario.learner.fits:  # more trials on the same fits leave the high end as it is
+            return not isnan(excess.estimate)
+        more_trials = 1 if self.trials else EFFORTS[-1]
+        return self.target < 2 * curve.resolution / more_trials
 
     def _read_off(self, curve: _Curve) -> Crossing:
-        """The labels are where the excess crosses, and their interval where its two ends do."""
-        low, labels, high = (
-            _crosses_at(curve.l, own, self.target) for own in (curve.low, curve.excess, curve.high)
-        )
-        if np.isnan(low):  # even the low end is still above the target
-            low = curve.l[-1] + 1
-        if np.diff(curve.l).max(initial=1) > 1:
-            # Between its points a curve can have steps, as Voting's has at every other label.
-            low, high = max(low - 1, 0), high + 1
-        is_seen = not np.isnan(high)
-        if self.scenario.learner.fits:  # with few, the high end never crosses, whatever the trials
-            is_seen = not np.isnan(labels)
-        if is_seen:
+        """Read the labels where the excess crosses, and their interval where its two ends do."""
+        low = read_crossing(curve.l, curve.low, self.target).earliest
+        labels = read_crossing(curve.l, curve.excess, self.target).estimate
+        high = read_crossing(curve.l, curve.high, self.target).latest
+        # With few fits the high end never crosses, whatever the trials.
+        if not isnan(labels if self.scenario.learner.fits else high):
             return Crossing(labels, low, high, Basis.SIMULATED, curve.trials)
-        if np.isnan(predicted := self._extrapolated(curve)):
+        if isnan(extrapolated := self._extrapolate(curve)):
             return Crossing(nan, low, nan, Basis.LOWER_BOUND, curve.trials)
-        return Crossing(max(predicted, low), low, nan, Basis.EXTRAPOLATED, curve.trials)
+        return Crossing(max(extrapolated, low), low, nan, Basis.EXTRAPOLATED, curve.trials)
 
-    def _at(self, ls: Array) -> Scenario:
-        counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
-        return replace(self.scenario, measurements=Measurements(tuple(counts.tolist())))
+    def _extrapolate(self, curve: _Curve) -> float:
+        """Follow each confusion down by its cost and exponent. Return NaN where none is known."""
+        (rule,), scenario = self.scenario.rules, self.scenario
+        confusions = rule.confusions(scenario.mixture) if scenario.is_ideal else None
+        if not confusions or not len(confusions.cost):
+            return nan
+        log_target = np.log(self.target)
+        if (clear := np.flatnonzero((curve.l > 0) & (curve.high < 1.3 * curve.low))).size:
+            # The sum is right only to a small factor, which the last clear point measures.
+            miss = np.log(curve.excess[clear[-1]]) - confusions.log_excess(curve.l[clear[-1]])
+            log_target -= np.clip(miss, -np.log(3), np.log(3))
+        counts = range(10**15)
+        labels = bisect_left(counts, True, key=lambda l: confusions.log_excess(l) <= log_target)
+        return labels if labels < len(counts) else nan
 
-    def _affordable(self, scenario: Scenario, work: float, most: int) -> int:
-        return int(np.clip(work / _work(scenario, self.monte_carlo), FEWEST_TRIALS, most))
+    def _measure_coarsely(self, last_l: int) -> _Curve:
+        scenario = self._scenario_at(_half_octaves(last_l))
+        trials = self._affordable_trials(scenario, COARSE_WORK, MOST_COARSE_TRIALS)
+        return self._measure(scenario, trials)
 
-    def _dearest_trial(self, scenario: Scenario) -> float:
-        return float(np.ravel(self.monte_carlo.farthest(scenario, scenario.rules[0]))[-1])
+    def _measure_closely(self, first_l: int, last_l: int, effort: int) -> _Curve:
+        """Measure between two l, on as many points as do not cost most of the trials."""
+        # Plain trials pass the earlier l anyway, and so the answer rests on this curve alone.
+        is_stepping = not self.monte_carlo.sees_rare_failures
+        earlier = _half_octaves(first_l) if is_stepping and first_l else []
+        dense, sparse = (
+            self._scenario_at(np.append(earlier, _spread_between(first_l, last_l, points)))
+            for points in (60, 16)
+        )
+        dense_work, sparse_work = (_trial_work(each, self.monte_carlo) for each in (dense, sparse))
+        scenario = dense if dense_work < 2 * sparse_work else sparse
+        trials = self._affordable_trials(scenario, effort * MEASURING_WORK, effort * MOST_TRIALS)
+        return self._measure(scenario, self.trials or trials)
 
-    def _estimate(self, scenario: Scenario, trials: int) -> tuple[MonteCarlo, Estimates]:
+    def _measure(self, scenario: Scenario, trials: int) -> _Curve:
+        (rule,), (monte_carlo, estimates) = scenario.rules, self._simulate(scenario, trials)
+        excess, bounds = estimates["excess", rule.name], monte_carlo.limits(scenario, rule)
+        low, high = monte_carlo.interval(excess, bounds)
+        trials = monte_carlo.trials_behind(estimates)
+        costliest_trial = np.ravel(monte_carlo.farthest(scenario, rule))[-1]
+        resolution = UNSEEN * costliest_trial / trials + Z * bounds.integration
+        ls = np.array(scenario.measurements.ls)
+        return _Curve(ls, excess.mean, low, high, trials, resolution)
+
+    def _simulate(self, scenario: Scenario, trials: int) -> tuple[MonteCarlo, Estimates]:
+        """Run fresh trials. Return the MonteCarlo that ran them, and its estimates."""
         monte_carlo = self.monte_carlo
-        if rngs := fit_rngs(self.block, scenario):
+        if rngs := fit_rngs(self.block_rng, scenario):
             monte_carlo = shared_fits = SharedFits(Plain(), ceil(trials / len(rngs)))
             blocks = (shared_fits.one_fit(scenario, rng, self.rng.spawn(1)[0]) for rng in rngs)
         else:
@@ -180,79 +302,17 @@ class Search:
             )
         return monte_carlo, sum(blocks, next(blocks))
 
-    def _measure(self, scenario: Scenario, trials: int) -> _Curve:
-        (rule,), (monte_carlo, estimates) = scenario.rules, self._estimate(scenario, trials)
-        excess, limits = estimates["excess", rule.name], monte_carlo.limits(scenario, rule)
-        low, high = monte_carlo.interval(excess, limits)
-        trials = monte_carlo.trials_behind(estimates)
-        resolution = UNSEEN * self._dearest_trial(scenario) / trials + Z * limits.integration
-        return _Curve(
-            np.array(scenario.measurements.ls), excess.mean, low, high, trials, resolution
-        )
+    def _scenario_at(self, ls: Array) -> Scenario:
+        counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
+        return replace(self.scenario, measurements=Measurements(tuple(counts.tolist())))
 
-    def _log_spaced(self, top: int) -> Scenario:
-        return self._at(np.append(0, np.geomspace(1, top, 1 + int(2 * np.log2(top)))))
+    def _affordable_trials(self, scenario: Scenario, work: float, most: int) -> int:
+        return int(np.clip(work / _trial_work(scenario, self.monte_carlo), FEWEST_TRIALS, most))
 
-    def _is_too_long(self, top: int) -> bool:
-        stepping = (
-            0
-            if self.monte_carlo.sees_rare_failures
-            else top * STEP_WORK * max(self.scenario.learner.fits, 1)
-        )
-        work = stepping + FEWEST_TRIALS * _work(self._log_spaced(top), self.monte_carlo)
+    def _is_too_long(self, last_l: int) -> bool:
+        """Return whether even the fewest trials to this l are past the budget."""
+        scenario = self._scenario_at(_half_octaves(last_l))
+        work = FEWEST_TRIALS * _trial_work(scenario, self.monte_carlo)
+        if not self.monte_carlo.sees_rare_failures:
+            work += last_l * STEP_WORK * max(self.scenario.learner.fits, 1)
         return work > MOST_COARSE_WORK
-
-    def _measure_coarsely(self, top: int) -> _Curve:
-        log_spaced = self._log_spaced(top)
-        return self._measure(
-            log_spaced, self._affordable(log_spaced, COARSE_WORK, MOST_COARSE_TRIALS)
-        )
-
-    def _search_coarsely(self, top: int) -> _Curve:
-        """From this top on, to an l that seems to be past the crossing, or as far as it can."""
-        while True:
-            curve = self._measure_coarsely(top)
-            higher = min(top * (100 if self.monte_carlo.sees_rare_failures else 4), MAX_L)
-            is_past = curve.high[-1] <= self.target or curve.excess[-1] <= self.target / NEAR
-            if is_past or top == MAX_L or self._is_too_long(higher):
-                return curve
-            top = higher
-
-    def _close_in(self, first: float, last: float) -> _Curve:
-        """On as many points as do not cost most of the trials."""
-        many, few = (self._at(np.linspace(first, last, points)) for points in (60, 16))
-        scenario = many if _work(many, self.monte_carlo) < 2 * _work(few, self.monte_carlo) else few
-        trials = self._affordable(scenario, MEASURING_WORK, MOST_TRIALS)
-        # A few times the budget is worth it, if that brings the target into sight.
-        enough = ceil(4 * UNSEEN * self._dearest_trial(scenario) / self.target)
-        if trials < enough <= 5 * trials:
-            trials = enough
-        return self._measure(scenario, self.trials or trials)
-
-    def _extrapolated(self, curve: _Curve) -> float:
-        """Follow all the confusions down, each by its own cost and exponent."""
-        (rule,), scenario = self.scenario.rules, self.scenario
-        wrong = rule.confusions(scenario.mixture) if scenario.is_ideal else None
-        if not wrong or not len(wrong.cost):
-            return nan
-        log_target = np.log(self.target)
-        if (seen := np.flatnonzero((curve.l > 0) & (curve.high < 1.3 * curve.low))).size:
-            # The sum is right only to a small factor, which the last clear point measures.
-            miss = np.log(curve.excess[seen[-1]]) - wrong.log_excess(curve.l[seen[-1]])
-            log_target -= np.clip(miss, -np.log(3), np.log(3))
-        counts = range(10**15)
-        found = bisect_left(counts, True, key=lambda l: wrong.log_excess(l) <= log_target)
-        return found if found < len(counts) else nan
-
-    def _around_the_crossing(self, coarse: _Curve) -> _Curve:
-        """Measure closely, from the last l that is surely above the target to a little past it."""
-        target = self.target
-        first = coarse.l[np.flatnonzero(coarse.low > target).max(initial=0)]
-        guess = _crosses_at(coarse.l, np.minimum(coarse.high, NEAR * coarse.excess), target)
-        slack = 1.1 if self.monte_carlo.sees_rare_failures else 1.5
-        last = slack * (coarse.l[-1] if np.isnan(guess) else guess) + 1
-        curve = self._close_in(first, last)
-        has_crossed, could_see_it = curve.high[-1] <= target, target > 2 * curve.resolution
-        if could_see_it and not has_crossed:
-            return self._close_in(first, 2 * last)
-        return curve

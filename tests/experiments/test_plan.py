@@ -60,6 +60,55 @@ def test_its_interval_allows_for_the_steps_in_votings_curve():
     assert np.sum((rows["labels_low"] <= exact) & (exact <= rows["labels_high"])) >= 10
 
 
+@pytest.mark.parametrize(
+    ("config", "fewest", "most"),
+    [
+        ({"delta": 3, "u": 300, "target_excess": 0.01, "methods": "pcssl"}, 6, 7),
+        ({"delta": 2, "u": 1000, "target_excess": 0.025, "methods": "voting"}, 17, 23),
+    ],
+)
+def test_a_plateau_just_under_the_target_does_not_hide_the_crossing(config, fewest, most):
+    """Runs of 20,000 trials cross at l = 6 and 20, and level off at 0.0036 and 0.018."""
+    (need,) = needed(K=3, **config, nRep=2000).itertuples()
+    assert fewest <= need.labels <= most
+    assert need.labels_low <= need.labels <= need.labels_high <= 2 * most
+    assert need.last_l <= 1000
+
+
+def test_an_interval_is_not_interpolated_across_a_wide_gap():
+    l, excess = np.array([2, 2500, 2600]), np.array([0.1, 0.004, 0.001])
+    wide, narrow = (search.read_crossing(l, excess, target) for target in (0.01, 0.0021))
+    assert (wide.earliest, wide.latest, wide.is_sharp) == (3, 2500, False)
+    assert (narrow.earliest, narrow.estimate, narrow.latest) == (2546, 2547, 2548)
+
+
+# The quick form of benchmarks/check_plan.py: a model of each kind, and two targets for it.
+TABLE = {"data": str(DATA / "clustered.csv"), "target": "kind"}
+QUICK_GRID = [
+    ({"K": 2, "delta": 3, "u": 100, "methods": "voting"}, [0.04, 0.02]),
+    ({"data": "sklearn:iris", "learner": "kmeans", "fits": 4, "methods": "plurality"}, [0.1, 0.05]),
+    (TABLE | {"memberships": ["p1", "p2", "p3", "p4"], "methods": "voting"}, [0.1, 0.03]),
+    ({"K": 3, "delta": 2.5, "bias": 0.5, "methods": "pcssl"}, [0.07, 0.05]),
+    ({"K": 3, "delta": 3, "label_noise": 0.2, "methods": "voting"}, [0.06, 0.02]),
+    ({"K": 3, "delta": 1.5, "sampling": "per_region", "methods": "voting"}, [0.05, 0.02]),
+]
+
+
+def test_its_intervals_cover_the_crossings_of_a_longer_run():
+    answers, crossings = [], []
+    for model, targets in QUICK_GRID:
+        trials = 4000 if "u" in model else 20_000
+        excess = table(**model, l_max=40, nRep=trials, seed=1)["excess"]
+        crossings += [np.flatnonzero(excess > target).max() + 1 for target in targets]
+        answers.append(needed(**model, target_excess=targets, nRep=1000))
+    answers, crossings = pd.concat(answers), np.array(crossings)
+    low, high = answers["labels_low"], answers["labels_high"].fillna(np.inf)
+    assert list(np.isfinite(high)) == [True] * 2 + [False] * 2 + [True] * 8  # four fits give none
+    assert np.sum((low <= crossings) & (crossings <= high)) >= 11
+    for wrong in (np.floor(crossings / 1.5), np.ceil(crossings * 1.5)):  # the negative control
+        assert np.sum((low <= wrong) & (wrong <= high)) <= 4
+
+
 def test_it_extrapolates_what_plain_trials_cannot_see():
     (need,) = needed(components=[norm(0), norm(1)], target_excess=1e-12).itertuples()
     assert need.basis == "extrapolated"
@@ -202,7 +251,7 @@ def test_plan_passes_on_the_notes_of_a_run(cli, monkeypatch):
 def test_plan_takes_its_own_advice(cli):
     command = ["plan", "--K", 2, "--delta", 4, "--excess", 1e-5, "--set", "label_noise=0.01"]
     command += ["--set", "methods=voting"]
-    first = cli(*command).out.splitlines()[-1].split()
+    first = cli(*command, "--set", "nRep=20000").out.splitlines()[-1].split()
     assert first[1:3] == ["at", "least"]
     assert "trials" in cli(*command, *first[-2:]).out
 
