@@ -11,6 +11,7 @@ COMMAND_TESTS := cli/test_cli labelling/test_label tables/test_files results/tes
 COMMAND_TESTS += $(addprefix runner/test_,batch interrupts faults cluster)
 
 .PHONY: figures extras test lint verify bench bench-labelling schema
+.PHONY: check-plan
 .PHONY: test-lowest lowest new-venv
 
 figures: $(VENV)/.base  # the paper's figures, always recomputed
@@ -49,6 +50,9 @@ bench-labelling: $(VENV)/.bench
 	$(BIN)/python benchmarks/compare.py held_out settings
 	$(BIN)/python benchmarks/labelling.py
 	$(BIN)/python benchmarks/suggesting.py
+
+check-plan: $(VENV)/.base  # the labels needed, against the curves of long runs
+	$(BIN)/python benchmarks/check_plan.py
 
 schema: $(VENV)/.base
 	$(BIN)/python -c 'import json; from sslmc_cli.config.schema import json_schema; \
