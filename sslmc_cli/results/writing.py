@@ -13,8 +13,6 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from sslmc_cli.config.sources import MAX_MANIFEST_BYTES
 from sslmc_cli.errors import InputError, RunError
 from sslmc_cli.figures import style
@@ -171,6 +169,8 @@ class Destination:
     @contextmanager
     def _locked(self) -> Iterator[None]:
         """Keep other runs from writing here, between looking at the files and replacing them."""
+        from filelock import FileLock  # not on import, since workers never write
+
         lock = FileLock(self.checkpoints / "writing.lock")
         try:
             lock.acquire()

@@ -4,6 +4,7 @@ The workers are this run's own. Those behind joblib.Parallel serve the whole pro
 may be using them.
 """
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -45,7 +46,7 @@ ONE_THREAD = {"VECLIB_MAXIMUM_THREADS": "1"} | {
 warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
 
 
-def _follow_parent(parent: Connection, folder: str) -> None:
+def _follow_parent(parent: Connection, folder: str, gc_threshold: int) -> None:
     """In a worker: leave interrupts to the parent, and end with it, even after SIGKILL."""
 
     def watch() -> None:
@@ -54,6 +55,7 @@ def _follow_parent(parent: Connection, folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
+    gc.set_threshold(gc_threshold)
     for number in SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
@@ -80,7 +82,10 @@ class _Processes:
             folder = exits.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
             theirs, _ = map(exits.enter_context, multiprocessing.Pipe(duplex=False))
             self._executor = ProcessPoolExecutor(
-                size, initializer=_follow_parent, initargs=(theirs, folder), env=ONE_THREAD
+                size,
+                initializer=_follow_parent,
+                initargs=(theirs, folder, gc.get_threshold()[0]),
+                env=ONE_THREAD,
             )
             self._exits = exits.pop_all()
         self._arrays = SharedArrays(partial(self._written, Path(folder)))
