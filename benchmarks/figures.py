@@ -1,29 +1,51 @@
-"""`make figures`, on all cores and on one. Their files must have the same bytes."""
+"""`make figures`, on all cores and on one, in alternation with an earlier release's.
+
+Its files must have the same bytes with any number of workers. The peer is taken from git.
+"""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 from timing import SSLMC, cost_of, header, row
 
-CONFIGS = Path(__file__).resolve().parent.parent / "configs"
+ROOT = Path(__file__).resolve().parent.parent
 NAMES = [*(f"fig{number}" for number in range(1, 13)), "table2", "l3"]
-ROUNDS = 2
+PEER = "9219dfb"  # 0.2.0, the fastest earlier release
+ROUNDS = 5
+
+
+def cost_in(checkout, out, *options):
+    configs = [f"configs/{name}.yaml" for name in NAMES]
+    command = [*SSLMC, "run", "--fresh", *configs, "--out", out, *options]
+    return cost_of(command, cwd=checkout, env=os.environ | {"PYTHONPATH": str(checkout)})
 
 
 def main(folder):
-    run = [*SSLMC, "run", "--fresh", *(CONFIGS / f"{name}.yaml" for name in NAMES), "--out"]
-    commands = {
-        f"default, on {os.cpu_count()} cores": [*run, folder / "all"],
-        "`--jobs 1`": [*run, folder / "one", "--jobs", "1"],
+    (peer := folder / "peer").mkdir()
+    archive = subprocess.run(["git", "archive", PEER], cwd=ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x"], cwd=peer, input=archive.stdout, check=True)
+    cores = f"{os.cpu_count()} cores"
+    runs = {
+        f"{PEER}, on {cores}": (peer, folder / "earlier"),
+        f"today, on {cores}": (ROOT, folder / "all"),
+        "today, with `--jobs 1`": (ROOT, folder / "one", "--jobs", "1"),
     }
-    rounds = [{name: cost_of(own) for name, own in commands.items()} for _ in range(ROUNDS)]
-    header("workers", "seconds", "MB")
-    for name in commands:
-        seconds, _, megabytes = zip(*(own[name] for own in rounds), strict=True)
-        row(name, f"{median(seconds):.1f}", f"{max(megabytes):.0f}")
+    # The first round compiles, and is left out.
+    _, *rounds = ([cost_in(*run) for run in runs.values()] for _ in range(1 + ROUNDS))
+    header("run", "seconds", f"times {PEER}'s", "CPU seconds", "MB")
+    for place, name in enumerate(runs):
+        seconds, cpu_seconds, megabytes = zip(*(costs[place] for costs in rounds), strict=True)
+        ratios = [costs[place].seconds / costs[0].seconds for costs in rounds]
+        row(
+            name,
+            f"{min(seconds):.1f} to {max(seconds):.1f}",
+            f"{min(ratios):.2f} to {max(ratios):.2f}",
+            f"{min(cpu_seconds):.1f} to {max(cpu_seconds):.1f}",
+            f"{max(megabytes):.0f}",
+        )
     for file in (folder / "one").glob("*.*"):
         if file.is_file() and file.read_bytes() != (folder / "all" / file.name).read_bytes():
             sys.exit(f"{file.name} depends on the number of workers")
