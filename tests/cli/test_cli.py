@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
@@ -108,12 +109,13 @@ def test_results_in_format_1_still_open(cli):
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.stem
 )
-def test_each_committed_table_belongs_to_its_config_and_draws(cli, path, monkeypatch):
-    monkeypatch.setattr(style, "render", lambda figure, formats: dict.fromkeys(formats, b""))
+def test_each_committed_table_belongs_to_its_config_and_draws(cli, path):
     for suffix in (".csv", ".json"):
         shutil.copy(ROOT / "figures" / path.with_suffix(suffix).name, ".")
     assert load(f"{path.stem}.json") == load(path)
     assert cli("plot", f"{path.stem}.csv", "--format", "svg").status == 0
+    drawn = {group.get("id", "") for group in ElementTree.parse(f"{path.stem}.svg").iter()}
+    assert {"axes_1", "line2d_1", "text_1"} <= drawn
 
 
 @pytest.mark.parametrize(
