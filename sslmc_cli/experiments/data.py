@@ -7,6 +7,7 @@ from glob import glob
 from importlib.metadata import version
 from math import inf
 from os import PathLike, fspath
+from os.path import expanduser, lexists
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -72,8 +73,15 @@ class ConfigContext:
                 break
         return found
 
+    def _with_home(self, typed: str) -> Path:
+        """Expand ~/ and ~user/, as a shell does. A name such as ~data.csv stays a name."""
+        path = Path(typed)
+        if len(path.parts) < 2 or lexists(self._folder / path.parts[0]):
+            return path
+        return Path(expanduser(path))
+
     def path(self, typed: str) -> Path:
-        path = Path(typed).expanduser()
+        path = self._with_home(typed)
         if getattr(typed, "where", "").startswith("--set") and path.exists():
             return path  # as the shell completed it
         if typed in self._moved and (moved := self._folder / self._moved[typed]).exists():
@@ -85,7 +93,7 @@ class ConfigContext:
         name = fspath(typed) if isinstance(typed, str | PathLike) else ""
         if not re.search(r"[*?\[]", name) or self.registry.only_names or self.path(name).exists():
             return [typed]
-        where, pattern = getattr(typed, "where", "config"), str(Path(name).expanduser())
+        where, pattern = getattr(typed, "where", "config"), str(self._with_home(name))
         found = glob(pattern, recursive=True) if where.startswith("--set") else []
         if not (found := found or glob(pattern, root_dir=self._folder, recursive=True)):
             raise InputError(f"no file matches {self._folder / pattern}")

@@ -201,6 +201,11 @@ def _path_from(folder: Path, file: Path) -> str:
     return file.resolve().as_posix()
 
 
+def _is_absolute(name: str, file: Path) -> bool:
+    """Tell whether a file was named from the root or from a home folder."""
+    return file.is_absolute() and file == Path(os.path.expanduser(name))
+
+
 def manifest_bytes(result: Result, out: Path, written: Mapping[str, bytes]) -> bytes:
     """Make the manifest of a result whose tables, by their suffixes, are written to this folder."""
     config, tables = result._config, {}
@@ -208,7 +213,7 @@ def manifest_bytes(result: Result, out: Path, written: Mapping[str, bytes]) -> b
     for name, table in (item for case in config.cases for item in case.tables.items()):
         # Up to format 5 a text's one digest was of its own line ends, which may be either.
         tables[name] = dict(zip(("sha256", "sha256_with_crlf"), table.digests, strict=False))
-        if table.path and not Path(name).expanduser().is_absolute():
+        if table.path and not _is_absolute(name, table.path):
             tables[name]["path"] = _path_from(out, table.path)
     functions = sorted(_own_methods(config))
     manifest = {

@@ -10,6 +10,7 @@ from typing import Any
 from sslmc_cli.errors import InputError, RunError
 from sslmc_cli.runner.interrupts import stop_if_interrupted
 from sslmc_cli.threads import one_thread
+from sslmc_cli.warning_turns import sharing_warnings
 
 LONGEST_IMPORT_SECONDS = 10.0
 
@@ -33,7 +34,7 @@ class TaskResult:
 def attempt(call: Callable[[], Any]) -> TaskResult:
     start, modules = time.monotonic(), len(sys.modules)
     try:
-        with one_thread():
+        with sharing_warnings(), one_thread():
             value = call()
     except Exception as error:
         stop_if_interrupted()  # which is then the cause
