@@ -25,7 +25,6 @@ def cli(monkeypatch, capsys, tmp_path, own_imports):
     """Run the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(progress, "FIRST_LINE_SECONDS", 3600)  # so a slow machine says the same
-    monkeypatch.setattr("sslmc_cli.labelling.label_table.RECORDS", tmp_path.parent / "records")
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["sslmc", *map(str, arguments)])

@@ -178,8 +178,11 @@ def suggest(
     decimal: Decimal = None,
     missing: Missing = None,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """List the rows most worth labelling next."""
+    if force and not out:
+        raise InputError("--force has no effect without --out")
     read_options = _read_options(
         target, classes, labels, clusters, embeddings, only, ignore, encoding, decimal, missing
     )
@@ -195,6 +198,7 @@ def suggest(
         show=_names(show),
         out=out,
         seed=seed,
+        force=force,
         progress=begin_step,
     )
     complain("\n".join(printout.above))

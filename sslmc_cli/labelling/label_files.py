@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sslmc_cli.errors import InputError, about, quoted
-from sslmc_cli.files import contents
+from sslmc_cli.files import content_digest, contents
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.result_table import guarded
 from sslmc_cli.tables.cell_numbers import LARGEST, OTHER_MARK, is_missing, read_cell
@@ -198,7 +198,6 @@ def with_answers(
                 f"{answer.where}; keep one"
             )
         labels[place], sources[place] = label, answer.where
-    table.note(f"rows with a label from --labels: {len(sources):,}")
     return labels
 
 
@@ -245,17 +244,18 @@ def label_files(path: Path, table: Sheet, target: str) -> list[Path]:
     if chosen:
         table.note(f"files of labels in {path}", [own.name for own in chosen])
     if others := [own.name for own in files if own not in chosen]:
-        table.note(f"not read in {path}, as no CSV of suggest for this table", others)
+        table.note(f"skipped in {path}, since suggest did not write them for this table", others)
     return chosen
 
 
 def is_untouched(path: Path, table: Sheet) -> bool:
-    """Whether the file is just as suggest wrote it for this table."""
+    """Tell whether the file is as suggest wrote it for this table, apart from its line ends."""
     try:
         saved = Sheet(Text.of(path, table.text.encoding), _added("line", table))
         rows = [row for row in _rows_in_table(saved, table) if row is not None]
         names, picked = [name.lstrip("'") for name in saved.names[:-2]], saved.columns[-1][0]
         written = write_suggestions(table, names, rows, picked)
-        return picked in PICKED and saved.text.data in (written, written.removeprefix(BOM_UTF8))
+        digests = map(content_digest, (written, written.removeprefix(BOM_UTF8)))
+        return picked in PICKED and content_digest(saved.text.data) in digests
     except InputError:
         return False

@@ -1,11 +1,7 @@
 """Give every row of a table a class."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,25 +10,18 @@ import numpy as np
 from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.figures import style
 from sslmc_cli.figures.scatter import draw_rows, rows_to_draw
-from sslmc_cli.figures.signature import is_our_figure
-from sslmc_cli.files import contents, refusal_to_replace, refuse_inputs, replace_files
+from sslmc_cli.files import refuse_inputs
 from sslmc_cli.labelling import report
 from sslmc_cli.labelling.commands import Printout, Progress, check_outputs, read_table
 from sslmc_cli.labelling.labelled_sheet import LabelledSheet
 from sslmc_cli.labelling.own_clusters import OwnClusters
+from sslmc_cli.labelling.replacing import check_replaceable, write_outputs
 from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.dataset import NEW_COLUMNS
 from sslmc_cli.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.transduction import Transduction
-
-
-# The end of a header that `label` wrote, with any delimiter and quoting.
-OUR_HEADER = re.compile(r'"?[,;|\t ]"?'.join(NEW_COLUMNS).encode() + rb'"?[\r\n]')
-LONGEST_HEADER = 2**22  # bytes
-# The digests of what was written to each path, for which a CSV file itself has no room.
-RECORDS = Path(os.path.expanduser("~/.cache/sslmc"))
 
 
 def _fit(given: LabelledSheet, rule: str, seed: int, progress: Progress) -> "Transduction":
@@ -55,6 +44,7 @@ def _fit(given: LabelledSheet, rule: str, seed: int, progress: Progress) -> "Tra
             rule=rule,
             random_state=seed,
             embeddings=given.features.shares_scale or None,
+            column_of_axis=given.features.column_of_axis,
             blanks=given.blanks,
             report=progress("labelling"),
         )
@@ -89,21 +79,6 @@ def _plot(given: LabelledSheet, fitted: "Transduction", predicted: Array, path: 
     return style.render(figure, [suffix])[suffix]
 
 
-def _record_of(out: Path) -> Path:
-    return RECORDS / sha256(os.fsencode(os.path.realpath(out))).hexdigest()
-
-
-def _refuse_other_files(out: Path, plot: Path | None) -> None:
-    start = contents(out, LONGEST_HEADER)
-    if start and not OUR_HEADER.search(start.replace(b"\0", b"")):  # UTF-16 has those zeros
-        raise refusal_to_replace(out, "is not a table that label wrote")
-    with suppress(OSError):  # without a record, the header decides
-        if start and sha256(contents(out)).digest() not in _record_of(out).read_bytes():
-            raise refusal_to_replace(out, "was edited since label wrote it")
-    if plot and (figure := contents(plot)) and not is_our_figure(figure):
-        raise refusal_to_replace(plot, "is not a figure as sslmc drew it")
-
-
 def _account(given: LabelledSheet) -> Iterator[str]:
     yield from given.account()
     if given.clusters:
@@ -112,13 +87,8 @@ def _account(given: LabelledSheet) -> Iterator[str]:
 
     if not given.features.shares_scale and are_embeddings(given.features.X):
         yield "every row has length 1, so the columns are taken as embeddings on one scale"
-    if given.read_options.classes:
-        yield "a class that is missing from --classes is absorbed by the others, with confidence"
-    else:
-        yield (
-            "the classes are those with a label; any other is absorbed with confidence, "
-            "so list all in --classes"
-        )
+    if not given.read_options.classes:
+        yield "only classes with a label are predicted; if there are more, list all in --classes"
 
 
 def label_table(
@@ -136,8 +106,7 @@ def label_table(
     if plot and plot.suffix[1:].lower() not in style.FORMATS:
         raise InputError(f"--plot must end in one of {listed([f'.{n}' for n in style.FORMATS])}")
     check_outputs(data, read_options, {"--out": out, "--plot": plot})
-    if not force:
-        _refuse_other_files(out, plot)
+    check_replaceable(out, plot, force=force)
     given, fitted = read_table(data, read_options, progress), None
     with about("--out"):
         refuse_inputs([out], given.label_files)
@@ -164,16 +133,9 @@ def label_table(
     if fitted:
         header, table = report.class_table(given, fitted, predicted)
     progress(f"writing {out.name}")
-    files = {out: _copy_with_predictions(given, predicted, rounded)}
-    if fitted and plot:
-        files[plot] = _plot(given, fitted, predicted, plot)
-    if not force:
-        _refuse_other_files(out, plot)  # one may have been saved meanwhile
-    replace_files(files)
-    with suppress(OSError):  # the home folder may be read-only
-        _record_of(out).parent.mkdir(parents=True, exist_ok=True)
-        with _record_of(out).open("ab") as record:
-            record.write(sha256(files[out]).digest())
+    copy = _copy_with_predictions(given, predicted, rounded)
+    figure = _plot(given, fitted, predicted, plot) if fitted and plot else b""
+    kept = write_outputs(out, copy, plot, figure, force=force)
 
     if given.is_labelled.all():
         commonest, _ = Counter(given.labels).most_common(1)[0]
@@ -186,6 +148,8 @@ def label_table(
             f"rows left without a prediction, as below {abstain:g}: {np.sum(rounded < abstain):,}; "
             "the accuracy above is that without --abstain"
         )
+    if kept:
+        below.append(f"moved the earlier {out.name} to {kept}")
     below.append(f"wrote {out}, {plot}" if plot else f"wrote {out}")
     below += report.rows_to_check(given, probability, groups)
     return Printout(list(_account(given)), header, table, below)

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sslmc_cli.errors import listed
+from sslmc_cli.errors import listed, quoted
 from sslmc_cli.labelling.labelled_sheet import LabelledSheet
 from sslmc_cli.labelling.own_clusters import OwnClusters
 from sslmc_cli.learn.accuracy import MISFIT, NOT_RANDOM, UNVERIFIED, Validation, labels_for_a_check
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.rules.cluster_kernel import MOST_LABELS
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.transduction import Transduction
@@ -72,14 +71,35 @@ def _accuracy(
         f"accuracy: {estimate}, 95% interval {floor(100 * low)}% to {ceil(100 * high)}% "
         f"({right:,} of {checks:,} labels are predicted when held out)"
     )
+    if checks:
+        counts = np.bincount(check.labels)
+        name, share = quoted(sorted(given.classes)[counts.argmax()]), counts.max() / checks
+        yield f"always predicting the commonest class, {name}, gets {share:.0%} of them right"
     if given.at_random is not None:
-        yield "it learns from all labels, but only those on rows picked as random measure that"
+        yield "only the labels on rows picked as random measure the accuracy"
         if given.blanks:
             yield f"random rows left blank: {given.blanks:,}; the lower end counts them as wrong"
     else:
-        yield "that holds for labels on random rows, and a test found no sign that these are not"
+        yield "the accuracy assumes random labelled rows, and a test found no sign against that"
     if checks < labels_for_a_check(len(given.classes)):
         yield "the labels are too few, so the interval is wide; `sslmc suggest --random` draws more"
+
+
+def _training_labels(fitted: "Transduction") -> Iterator[str]:
+    """Say which labels the model learnt from, unless it took them all."""
+    target, used = fitted.target, fitted.model.used
+    labels, learnt = target.classes, target.classes[used]
+    if len(learnt) == len(labels):
+        return
+    counts = np.bincount(labels, minlength=target.K)
+    is_whole = (counts > 0) & (np.bincount(learnt, minlength=target.K) == counts)
+    parts = []
+    if is_whole.any():
+        parts.append(f"all labels of {listed(fitted.classes[is_whole].tolist(), 10)}")
+    if not target.is_assumed_random and (drawn := target.at_random.sum()):
+        parts.append(f"{target.at_random[used].sum():,} of the {drawn:,} on random rows")
+    parts.append("a random sample of the others" if parts else "a random sample of each class")
+    yield f"the model learns from {len(learnt):,} of the {len(labels):,} labels: {'; '.join(parts)}"
 
 
 def of_model(given: LabelledSheet, fitted: "Transduction") -> Iterator[str]:
@@ -92,8 +112,7 @@ def of_model(given: LabelledSheet, fitted: "Transduction") -> Iterator[str]:
             f"{len(far):,} rows lie far from every label, so a class may be missing; whatever "
             f"their probability, label some of them: {given.sheet.places(given.lines[far], 5)}"
         )
-    if fitted.rule == "robust" and given.is_labelled.sum() > MOST_LABELS:
-        yield f"the model learns from {MOST_LABELS:,} of the labels, drawn at random"
+    yield from _training_labels(fitted)
     if fitted.reason.startswith(NOT_RANDOM):
         yield UNKNOWN
     else:

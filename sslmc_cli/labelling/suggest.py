@@ -22,6 +22,7 @@ def suggest_rows(
     seed: int = 0,
     embeddings: bool | None = None,
     report: Callable[[int, int], None] | None = None,
+    column_of_axis: Indices | None = None,
 ) -> tuple[Indices, Indices]:
     """Return typical rows, and how many rows each stands for.
 
@@ -29,7 +30,7 @@ def suggest_rows(
     label, old or new. The parts with the most rows for each label that they hold give up their most
     central free row.
     """
-    views = list(scalings(X, are_embeddings(X, embeddings)))
+    views = list(scalings(X, are_embeddings(X, embeddings), column_of_axis))
     rows = len(X)
     parts = min(count + int(labelled.sum()), MAX_PARTS, rows)
     chosen = np.random.default_rng(seed).permutation(rows)[:MAX_FITTED_ROWS]

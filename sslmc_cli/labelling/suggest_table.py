@@ -7,7 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from sslmc_cli.errors import InputError, about
-from sslmc_cli.files import prepare_file, replace_files
+from sslmc_cli.files import (
+    contents,
+    keep_earlier,
+    prepare_file,
+    refusal_to_replace,
+    refuse_inputs,
+    replace_files,
+)
 from sslmc_cli.labelling.commands import Printout, Progress, check_outputs, read_table
 from sslmc_cli.labelling.label_files import RANDOM, is_untouched, write_suggestions
 from sslmc_cli.labelling.labelled_sheet import LabelledSheet
@@ -57,8 +64,11 @@ def _choose(
     from sslmc_cli.labelling.suggest import suggest_rows
 
     X, embeddings = given.features.X, given.features.shares_scale or None
-    report = progress("choosing rows")
-    return "typical", *suggest_rows(X, given.is_labelled, count, seed, embeddings, report)
+    report, column_of_axis = progress("choosing rows"), given.features.column_of_axis
+    rows, sizes = suggest_rows(
+        X, given.is_labelled, count, seed, embeddings, report, column_of_axis
+    )
+    return "typical", rows, sizes
 
 
 def _next_file(folder: Path) -> Path:
@@ -66,11 +76,15 @@ def _next_file(folder: Path) -> Path:
     return folder / f"{max(numbers, default=0) + 1}.csv"
 
 
-def _keep_labels(out: Path | None, given: LabelledSheet) -> None:
-    if out and out.exists() and out.stat().st_size and not is_untouched(out, given.sheet):
-        raise InputError(
-            f"--out: {out} exists already, and may hold your labels; delete it, or name another"
-        )
+def _check_replaceable(out: Path, given: LabelledSheet, *, force: bool) -> bool:
+    """Tell whether the file may hold labels. Such a file is refused, unless forced."""
+    if not contents(out, 1) or is_untouched(out, given.sheet):
+        return False
+    with about("--out"):
+        refuse_inputs([out], given.label_files)
+        if not force:
+            raise refusal_to_replace(out, "exists already, and may hold your labels")
+    return True
 
 
 def suggest_table(
@@ -82,6 +96,7 @@ def suggest_table(
     show: Sequence[str],
     out: Path | None,
     seed: int,
+    force: bool,
     progress: Progress,
 ) -> Printout:
     if out and out in read_options.labels and not (out.suffix or out.exists()):  # a first round
@@ -91,7 +106,8 @@ def suggest_table(
     check_outputs(data, read_options, {"--out": out})
     given = read_table(data, read_options, progress)
     sheet = given.sheet
-    _keep_labels(out, given)
+    if out:
+        _check_replaceable(out, given, force=force)
     with about(data):
         first = [sheet.find(name, "--show") for name in show]
         picked, chosen, sizes = _choose(given, count, at_random, seed, progress)
@@ -103,12 +119,11 @@ def suggest_table(
     target = given.target.name if given.target else read_options.target
     if target is None:
         above.append("name the column of labels with --target, even if it has none yet")
-    elif not given.target:
-        above.append(f"the table has no column {target}, so its labels are in other files only")
     if out:
         names = [column.name for column in first] + ([target] if target else [])
         text = write_suggestions(sheet, names, rows, picked)
-        _keep_labels(out, given)  # they may have been saved meanwhile
+        if _check_replaceable(out, given, force=force):  # labels may have been saved meanwhile
+            below.append(f"moved the earlier {out.name} to {keep_earlier([out])}")
         replace_files({out: text})
         where = f"its column {target}" if target else "a column that --target then names"
         then = "save it there" if out.parent in read_options.labels else f"add --labels {out}"

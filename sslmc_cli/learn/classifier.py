@@ -70,7 +70,8 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     def _features(self, X: Any, *, reset: bool) -> Any:
         if self.mixture is not None:  # which judges X itself, and may need its names or its text
             return indexable(validate_data(self, X, reset=reset, skip_check_array=True))[0]
-        return validate_data(self, X, reset=reset, **NUMBERS)
+        with np.errstate(invalid="ignore"):  # its test for infinity sums X, which may overflow
+            return validate_data(self, X, reset=reset, **NUMBERS)
 
     def fit(self, X: Any, y: Any, at_random: ArrayLike | None = None) -> Self:
         """Unlabelled rows have −1, None or NaN in y. An empty feature takes its column's median.

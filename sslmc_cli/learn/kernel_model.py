@@ -6,9 +6,10 @@ from scipy.spatial.distance import cdist
 from sslmc_cli.learn.accuracy import cross_validate
 from sslmc_cli.learn.naming import name_components, pool
 from sslmc_cli.learn.targets import Target
+from sslmc_cli.learn.training_labels import training_labels
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.rules.cluster_kernel import Regression, teaching
-from sslmc_cli.stage1.chunks import Matrix, StepCount
+from sslmc_cli.rules.cluster_kernel import Regression
+from sslmc_cli.stage1.chunks import Matrix, StepCount, chunks
 from sslmc_cli.stage1.kernels import Kernels
 
 
@@ -20,9 +21,10 @@ class KernelModel:
         target: Target,
         rng: np.random.Generator,
         steps: StepCount,
+        column_of_axis: Indices | None = None,
     ) -> None:
-        self.kernels = kernels = Kernels(X, target.K, embeddings, rng, steps)
-        self.scaling, self.used = kernels.scaling, teaching(target.classes, rng)
+        self.kernels = kernels = Kernels(X, target.K, embeddings, rng, steps, column_of_axis)
+        self.scaling, self.used = kernels.scaling, training_labels(target, rng)
         labelled, labels = X[target.rows[self.used]], target.classes[self.used]
         features, self.labelled = kernels.features(labelled)[0], self._places(labelled)
 
@@ -31,10 +33,19 @@ class KernelModel:
 
         self.regression = fitted(slice(None))
 
-        def predict(kept: Indices, held: Indices) -> Array:
-            return fitted(kept).means(features[held])[0].T
+        # Any label on a random row can check the accuracy, even if the model cannot learn from it.
+        unused = np.setdiff1d(np.flatnonzero(target.at_random), self.used)
+        places = np.append(self.used, unused)
 
-        self.check = cross_validate(labels, target.at_random[self.used], predict, rng)
+        def predict(kept: Indices, held: Indices) -> Array:
+            regression = fitted(kept[kept < len(labels)])
+            means = [regression.means(features[held[held < len(labels)]])[0].T]
+            rows = target.rows[places[held[held >= len(labels)]]]
+            for span in chunks(len(rows), features.shape[1]):
+                means.append(regression.means(kernels.features(X[rows[span]])[0])[0].T)
+            return np.vstack(means)
+
+        self.check = cross_validate(target.classes[places], target.at_random[places], predict, rng)
         # What the clusters alone say, for the printed match and the verdict.
         namings = [name_components(own, labels, rng) for own in kernels.memberships(features)]
         weights, self.held_out = pool(namings)
@@ -42,7 +53,7 @@ class KernelModel:
         self.match = namings[self.leader].best
 
     def _places(self, X: Matrix) -> Array:
-        return np.column_stack([self.scaling(X), self.scaling.overshoot(X).clip(max=1e100)])
+        return np.column_stack([self.scaling(X), self.scaling.overshoot(X)])
 
     def _nearness(self, X: Matrix, remoteness: Array) -> Array:
         """[row]: 1 among the data or beside a label, and 0 far from both."""

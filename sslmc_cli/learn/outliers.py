@@ -7,7 +7,7 @@ from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.stage1.chunks import Matrix, chunks, sample
 from sslmc_cli.stage1.views import Scaling
 
-MOST_COMPARED = 2000  # labels, and far rows
+MOST_COMPARED = 2500  # far rows; no fewer than the labels that a model learns from
 TIMES_THE_MEDIAN = 5  # of the rows' distances to a label
 TIMES_THE_LABELS_GAPS = 2  # of nearly the largest distance from a label to the next
 FEWEST_GAPS = 8
@@ -40,7 +40,6 @@ def outlying_groups(X: Matrix, scaling: Scaling, labelled: Indices, rows: Indice
     """Those of rows that are much nearer to each other than to any label. Lone outliers are not."""
     if len(rows) <= COMPANY:
         return rows[:0]
-    labelled = labelled[sample(len(labelled), MOST_COMPARED, np.random.default_rng(0))]
     to_label = _distances(X, scaling, rows, labelled, 1)
     is_far = to_label > _far_distance(X, scaling, labelled, to_label)
     if len(far := rows[is_far]) <= COMPANY:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn.cluster import KMeans
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -85,7 +85,8 @@ class Single:
     def predict(self, X: Matrix) -> tuple[Array, Indices]:
         """[row, class] probabilities, and each row's component."""
         log_joint = self._log_joint(X)
-        return np.exp(log_joint) @ self.posterior.T, log_joint.argmax(axis=1)
+        # Far from all components, rounding leaves a mixture's probabilities short of their sum.
+        return softmax(log_joint, axis=1) @ self.posterior.T, log_joint.argmax(axis=1)
 
 
 def dense_copy(X: Any) -> Any:

@@ -22,6 +22,7 @@ from sslmc_cli.learn.kernel_model import KernelModel
 from sslmc_cli.learn.outliers import outlying_groups
 from sslmc_cli.learn.single import Single, fitted_mixture
 from sslmc_cli.learn.targets import Target
+from sslmc_cli.learn.training_labels import training_labels
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.stage1.chunks import Matrix, StepCount, chunks, rows_of
 from sslmc_cli.stage1.views import MAX_DIMENSIONS, are_embeddings, scalings
@@ -48,18 +49,19 @@ class Transduction:
         random_state: Any,
         embeddings: bool | None,
         mixture: Any = None,
+        column_of_axis: Indices | None = None,
         blanks: int = 0,
         report: Callable[[int, int], None] | None = None,
     ) -> None:
         """Fit the model, and predict every row of X.
 
-        blanks counts the random rows that the user left without a label. report is told the steps
-        that are done, and those that are left.
+        column_of_axis says which axes of X encode one text column. blanks counts the random rows
+        that the user left without a label. report is told the steps done, and those left.
         """
         self.classes, self.target, self.rule = classes, target, rule
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
         if mixture is None:
-            numbers = X = check_array(X, **NUMBERS)
+            numbers = X = X.astype(float, copy=False)
         else:
             mixture, clustered = fitted_mixture(mixture, X, target.K, rng)
             numbers = check_array(clustered, **NUMBERS)
@@ -68,9 +70,11 @@ class Transduction:
         # A poor fit just gets little weight, or a poor verdict.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), one_thread():
             if mixture is None and rule == "robust":
-                self.model: KernelModel | Single = KernelModel(X, embeddings, target, rng, steps)
+                self.model: KernelModel | Single = KernelModel(
+                    X, embeddings, target, rng, steps, column_of_axis
+                )
             else:
-                scaling = next(scalings(numbers, embeddings))
+                scaling = next(scalings(numbers, embeddings, column_of_axis))
                 self.model = Single(X, scaling, target, rule, mixture, rng)
 
         self.probabilities, self.clusters = self.predict(X, steps)
@@ -103,7 +107,8 @@ class Transduction:
         has_label = np.bincount(target.classes, minlength=target.K) > 0
         suspects = has_label[self.probabilities.argmax(axis=1)]
         suspects[target.rows] = False
-        self.far_rows = outlying_groups(X, model.scaling, target.rows, np.flatnonzero(suspects))
+        compared = target.rows[np.sort(training_labels(target, np.random.default_rng(0)))]
+        self.far_rows = outlying_groups(X, model.scaling, compared, np.flatnonzero(suspects))
         far, unlabelled = len(self.far_rows), len(suspects) - len(target.rows)
         self.interval = accuracy_interval(model.check, unlabelled, far, blanks)
 

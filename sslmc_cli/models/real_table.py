@@ -13,6 +13,7 @@ from sslmc_cli.models.base import Cells, Clustering, Scored, Truth
 from sslmc_cli.models.general import IMPOSSIBLE, random_region, winners
 
 NO_CLASS = -1
+FARTHEST = 1e100  # of a scaled value, so that its square is finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,10 @@ class FeatureScaling:
         if self.unit is None:
             return x
         scaled = x - self.origin
-        scaled *= np.divide(1, self.unit, out=np.zeros_like(self.unit), where=self.unit > 0)
-        return scaled
+        unit = self.unit.clip(min=np.finfo(float).tiny)  # or its inverse would be infinite
+        with np.errstate(over="ignore"):
+            scaled *= np.where(self.unit > 0, 1 / unit, 0)
+        return scaled.clip(-FARTHEST, FARTHEST, out=scaled)
 
     def undone(self, scaled: Array) -> Array:
         return scaled if self.unit is None else self.origin + scaled * self.unit

@@ -85,35 +85,33 @@ class Regression:
         return total
 
 
-def teaching(labels: Indices, rng: np.random.Generator) -> Indices:
-    """Places among labels[label], in a random order. Past the limit, one of each class stays."""
-    order = rng.permutation(len(labels))
-    is_first = np.isin(np.arange(len(labels)), np.unique(labels[order], return_index=True)[1])
-    return order[np.sort(np.argsort(~is_first, kind="stable")[:MOST_LABELS])]
+def _stage1(split: Split) -> tuple[Array, Array, Indices, Array]:
+    """Return the features of the pool and of the test rows, and how many each kernel has.
 
-
-def _stage1(split: Split) -> tuple[Array, Array, Indices]:
-    """The features of the pool and of the test rows, and how many each kernel has."""
+    Last comes a mask of the test rows that lie too far away for any class to be preferred.
+    """
     from sslmc_cli.stage1.chunks import StepCount
     from sslmc_cli.stage1.kernels import Kernels  # it loads scikit-learn
-    from sslmc_cli.stage1.views import are_embeddings
+    from sslmc_cli.stage1.views import OUT_OF_RANGE, are_embeddings
 
     # Its views scale the columns in both ways. Under `scale: none` they keep their one unit.
     X, rng = split.pool.x, np.random.default_rng(split.seed)
     shares_scale = split.scaling.unit is None or are_embeddings(X)
     kernels = Kernels(X, split.K, shares_scale, rng, StepCount())
-    return kernels.features(X)[0], kernels.features(split.test.x)[0], kernels.widths
+    test, remoteness = kernels.features(split.test.x)
+    return kernels.features(X)[0], test, kernels.widths, remoteness >= OUT_OF_RANGE
 
 
 class ClusterKernel(Refitted):
     """As the paper's rules do, it can name a class that has no label."""
 
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
-        pool, test, widths = split.prepared(_stage1)
+        pool, test, widths, is_out_of_range = split.prepared(_stage1)
         errors = []
         values = rows.shape[1] * (len(MODELS) * rows.shape[1] + widths.sum()) + split.K * len(test)
         for part in slices(len(rows), values, VALUES_AT_ONCE):
             means = Regression(pool[rows[part]], widths, labels[part], split.K).means(test)
+            means[..., is_out_of_range] = 0
             errors.append(split.error_of_shares(means >= means.max(axis=1, keepdims=True) - 1e-5))
         return Outcome(np.concatenate(errors))
 

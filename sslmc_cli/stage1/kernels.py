@@ -14,7 +14,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.stage1.chunks import Matrix, StepCount, sample
 from sslmc_cli.stage1.views import Scaling, scalings
 
@@ -98,9 +98,15 @@ class Kernels:
     """Eight kernels, each the mean of its own over the views."""
 
     def __init__(
-        self, X: Matrix, K: int, embeddings: bool, rng: np.random.Generator, steps: StepCount
+        self,
+        X: Matrix,
+        K: int,
+        embeddings: bool,
+        rng: np.random.Generator,
+        steps: StepCount,
+        column_of_axis: Indices | None = None,
     ) -> None:
-        found, self.views = list(scalings(X, embeddings)), []
+        found, self.views = list(scalings(X, embeddings, column_of_axis)), []
         steps.left += len(found)
         for scaling in found:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

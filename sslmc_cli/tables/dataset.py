@@ -123,8 +123,8 @@ class Dataset:
         yield from self._notes(lambda heading: heading.startswith(USED))
         if left_out := list(self._notes(lambda heading: heading.startswith(LEFT_OUT))):
             yield from left_out
-            option = self.read_options.option("features")
-            yield f"{option} chooses other columns, and takes text as a category"
+            if self.read_options.in_config:
+                yield "features chooses other columns, and takes text as a category"
 
     def gaps(self) -> Iterator[str]:
         if empty := np.isnan(self.features.X).sum():

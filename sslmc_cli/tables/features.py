@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sslmc_cli.errors import InputError, about, listed, quoted
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.ambiguity import check_cells, refuse_gap_codes
-from sslmc_cli.tables.cell_numbers import Numbers, decimal_marks, read_measurements
+from sslmc_cli.tables.cell_numbers import Numbers, any_number, decimal_marks, read_measurements
 from sslmc_cli.tables.columns import Column, NamedColumns, check_size
 from sslmc_cli.tables.embeddings import embedding_columns, holds_lists
-from sslmc_cli.tables.labels import read_category
+from sslmc_cli.tables.labels import is_gap, read_category
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import Summaries, refuse_further_headers, rows_with_features
+from sslmc_cli.tables.text_features import MOST_VALUES, with_few_values
 
 _DATES = {"year", "month", "day", "date", "timestamp"}
 _ID = re.compile(
@@ -95,6 +96,7 @@ class Features(NamedTuple):
     is_data: Array  # [row of the sheet]
     decimal: str
     shares_scale: bool  # as the axes of embeddings do
+    column_of_axis: Indices | None = None  # [axis]: equal for the axes of one text column
 
 
 def _kept(
@@ -135,6 +137,40 @@ def is_identifier(sheet: NamedColumns, column: Column) -> bool:
     return bool(_ID.fullmatch(column.name)) and column not in sheet.inputs
 
 
+def _is_embedding(kept: list[Numbers], rows: Array) -> bool:
+    """Tell whether the numeric columns are an embedding, by their names or their rows' length."""
+    from sslmc_cli.stage1.views import are_embeddings  # it loads scikit-learn
+
+    first_rows = np.flatnonzero(rows)[:100]
+    values = np.column_stack([numbers.values[first_rows] for numbers in kept])
+    return bool(embedding_columns(kept)) or are_embeddings(values)
+
+
+def _default_categories(
+    sheet: NamedColumns, texts: list[Column], kept: list[Numbers], rows: Array
+) -> list[Column]:
+    """Return the text columns that serve as features unasked. The others are named in a note."""
+    if kept and texts:
+        rows = rows & any_number(kept, len(rows))
+    categories = []
+    for column in texts:
+        if is_identifier(sheet, column):
+            reason = "identifier"
+        elif column.name.lower() in _DATES:
+            reason = "date"
+        elif (category := with_few_values(column, rows)) is None:
+            reason = f"text with over {MOST_VALUES} values"
+        elif sum(not is_gap(cell) for cell in compress(category, rows)) < rows.sum() / 4:
+            reason = "mostly empty"
+        elif kept and _is_embedding(kept, rows):  # it would lose its one scale
+            reason = "text beside embeddings"
+        else:
+            categories.append(category)
+            continue
+        sheet.note(f"left out ({reason})", [column.name])
+    return categories
+
+
 def columns_to_skip(sheet: NamedColumns, options: ReadOptions) -> set[Column]:
     """Return the columns that are ignored or have another use, apart from the target."""
     skip = {sheet.find(name, options.option("clusters")) for name in options.clusters}
@@ -168,7 +204,7 @@ def read_features(
     # The numbers are read into one table, which then shrinks to X, so that they are held once.
     table = np.empty((len(sheet.lines), len(columns)), order="F")
     numeric: list[Numbers] = []
-    categories = []
+    categories, texts = [], []
     for column, mark in zip(columns, marks, strict=True):
         numbers = read_measurements(column, mark, table[:, len(numeric)], read_options.missing)
         if not (column.is_text or is_text(numbers)):
@@ -180,6 +216,8 @@ def read_features(
             sheet.note("left out (identifier)", [column.name])
         elif chosen or wants_all or column.declared or column in sheet.inputs:
             categories.append(column.without(read_options.missing))
+        elif not read_options.in_config:
+            texts.append(column.without(read_options.missing))
         else:
             but = ", but for your own estimators" if sheet.keeps_text else ""
             sheet.note(f"left out (text{but})", [column.name])
@@ -190,6 +228,7 @@ def read_features(
     kept = _kept(sheet, numeric, is_data, option, is_chosen=bool(chosen))
     if not read_options.features and not sheet.inputs:
         _refuse_strays_beside_embedding(kept, read_options)
+    categories += _default_categories(sheet, texts, kept, is_data)
     if sheet.has_stray_rows and (kept or categories):
         named = [*clusters, *([] if wants_all and kept else categories)]
         has_features = rows_with_features(sheet, numeric, kept, named)
@@ -216,4 +255,7 @@ def read_features(
         )
     if axes:
         X = np.column_stack([X, *(values for _, values in axes)])
-    return Features(X, names + [name for name, _ in axes], is_data, decimal, shares_scale)
+    widths = [1] * len(kept) + [len(category.values) for category in read if category]
+    column_of_axis = np.repeat(np.arange(len(widths)), widths)
+    names = names + [name for name, _ in axes]
+    return Features(X, names, is_data, decimal, shares_scale, column_of_axis)

@@ -106,7 +106,12 @@ def _refuse_strays(first_seen: dict[str, str], decimal: str, read_options: ReadO
             mend = suggest(label, named)
             if "," in label and not read_options.in_config:
                 mend = f"a comma ends a name, unless it is quoted, as in --classes '\"{label}\"'"
-            raise InputError(f"the label {quoted(label)} {where} is not in {option}; {mend}")
+            ending = "" if mend.endswith("?") else "."
+            raise InputError(
+                f"the label {quoted(label)} {where} is not in {option}; {mend}{ending} "
+                "If it stands for no label, leave the cell blank, or give "
+                + read_options.written("missing", label)
+            )
 
 
 def _shared_start(one: str, other: str) -> int:
@@ -255,14 +260,19 @@ def refuse_twins(names: Sequence[str], codes: Array, where: Callable[[int], str]
             )
 
 
+def category_key(name: str) -> str:
+    """Return a text that is equal for all spellings of one value of a category."""
+    # One or two letters, as in the genotypes Aa and aa, differ in case on purpose.
+    return key if len(key := folded(name)) > 2 else spelling(name)
+
+
 def _refuse_near_twins(
     sheet: NamedColumns, column: Column, names: list[str], codes: Array, rows: Array
 ) -> None:
     first_rows = {name: rows[np.argmax(codes == n)] for n, name in enumerate(names)}
     by_folded: dict[str, str] = {}
     for name in sorted(names, key=first_rows.__getitem__):
-        # One or two letters, as in the genotypes Aa and aa, differ in case on purpose.
-        if (other := by_folded.setdefault(folded(name), name)) != name and len(folded(name)) > 2:
+        if (other := by_folded.setdefault(category_key(name), name)) != name:
             raise InputError(
                 f"{sheet.place(first_rows[name])}: {quoted(name)} in {column.name} is nearly "
                 f"{quoted(other)} on {sheet.place(first_rows[other])}; make them the same, or more "

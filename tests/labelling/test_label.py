@@ -81,12 +81,11 @@ def test_label_names_every_row_and_says_how(label):
     for line in (
         "used: width, height, mass",
         "(identifier): id",
-        "(text): note",
+        "(text with over 10 values): note",
         "elimination: c",
         "verdict: unverified",
         "accuracy: unknown, 95% interval",
         "too few, so the interval is wide",
-        "missing from --classes is absorbed",
     ):
         assert line in result.out
     assert Path("rows.png").read_bytes().startswith(b"\x89PNG")
@@ -263,13 +262,19 @@ def test_a_category_can_carry_the_class(label):
 
 
 def test_counters_do_not_drown_the_measurements(label):
-    label((ROOT / "tests/data/as_saved/object-numbers.csv").read_text(), classes="", rule="robust")
+    label(
+        (ROOT / "tests/data/as_saved/object-numbers.csv").read_text(),
+        "--ignore=truth",
+        classes="",
+        rule="robust",
+    )
     assert sum(row["predicted"] == row["truth"] for row in output()) >= 112  # with them, 60 of 120
 
 
 def test_far_rows_are_named(label):
     far = "".join(f"{61 + n},{90 + n / 9:.2f},90,1500,new,\n" for n in range(6))
     result = label(CLEAN.replace("seen 30,", f"seen 30,{'abc'[BLOB[30]]}") + far, classes="")
+    assert "if there are more, list all in --classes" in result.out
     assert "6 rows lie far from every label, so a class may be missing" in result.out
     assert "lines 62, 63," in result.out
 

@@ -425,7 +425,7 @@ def test_one_command_repeated_fills_a_folder_and_label_marks_its_rows(run):
     for _ in range(2):  # the second time, its own result lies in the folder
         done = run("label", "--labels", "rounds", "--abstain", 0.5, out="rounds/all.csv")
         assert " of 6 labels are predicted when held out" in done.out
-    assert "not read in rounds, as no CSV of suggest for this table: all.csv" in done.out
+    assert "skipped in rounds, since suggest did not write them for this table: all.csv" in done.out
     sources = [row["predicted_from"] for row in read("rounds/all.csv")]
     assert sources == ["label" if n in typed else "model" for n in range(90)]
 

@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_iris, make_bl
 import sslmc_cli
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.accuracy import NOT_RANDOM, look_random
-from sslmc_cli.rules.cluster_kernel import LOG_PRIOR, MODELS, Regression, teaching
+from sslmc_cli.rules.cluster_kernel import LOG_PRIOR, MODELS, Regression
 from sslmc_cli.stage1.chunks import StepCount
 from sslmc_cli.stage1.kernels import Kernels
 
@@ -90,13 +90,6 @@ def test_a_few_far_rows_get_one_in_K_unless_one_has_a_label(is_labelled):
     model = fit(X, truth, [*range(0, 140, 7), *([140] if is_labelled else [])], 3)
     stated = model.label_distributions_[141:, 2]
     assert stated.min() > 0.6 if is_labelled else np.allclose(stated, 1 / 3, atol=0.02)
-
-
-def test_past_the_limit_on_labels_a_rare_class_keeps_one(monkeypatch):
-    monkeypatch.setattr("sslmc_cli.rules.cluster_kernel.MOST_LABELS", 10)
-    labels = np.array([0] * 500 + [1, 2])
-    used = teaching(labels, np.random.default_rng(0))
-    assert (len(set(used)), set(labels[used])) == (10, {0, 1, 2})
 
 
 def test_labels_that_miss_a_class_give_no_accuracy():

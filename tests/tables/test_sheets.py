@@ -99,7 +99,7 @@ SAME_ROWS = {
     "some money without its sign": (table(width=with_cell(X[:, 1], 0, f"${X[0, 1]}")), "unit $"),
     "a counter that starts again": (table(cell=[*range(1, 9)] * 3), "(identifier): cell"),
     "a counter of groups": (table(PlateNo=np.arange(24) // 8), "(identifier): PlateNo"),
-    "bands are text": (table(age=["<18", "18-65", ">65"] * 8), "(text): age"),
+    "bands are text": (table(age=["<18", "18-65", ">65"] * 8), "age (3 categories)"),
     "spaces": (table(" ", kind=[label or "NA" for label in LABELS]), "used: length, width"),
 }
 
@@ -109,8 +109,8 @@ SAME_ROWS = {
 def test_what_is_passed_over_or_read_unusually_is_told(read, kind, target):
     text, said = SAME_ROWS[kind]
     given = read(text, target, ["ash", "elm", "oak"])
-    np.testing.assert_allclose(given.features.X, X)
-    assert given.features.names == ["length", "width"]
+    np.testing.assert_allclose(given.features.X[:, :2], X)
+    assert [name for name in given.features.names if "=" not in name] == ["length", "width"]
     assert said in given.said
 
 
@@ -226,7 +226,7 @@ def test_text_in_features_is_a_category(read):
         given.features.X[:3], np.column_stack([X[:3, 0], [1, 0, np.nan], np.eye(3)])
     )
     assert read(text, features=["deck"]).features.X.shape == (24, 3)
-    assert "(text): sex, deck" in read(text).said
+    assert "used: length, width, sex (2 categories), deck (3 categories)" in read(text).said
     with pytest.raises(InputError, match="line 4: 'Male' in sex is nearly 'male' on line 2"):
         read(table(sex=["male", "female", "Male"] * 8), features=["sex"])
 
@@ -249,7 +249,7 @@ def saved(name):
 def test_files_as_other_programs_save_them(read, name, said, target):
     given = read(saved(name), target)
     assert said in given.said
-    assert given.features.X.shape[1] == 2
+    assert sum("=" not in name for name in given.features.names) == 2
     assert sorted(given.classes) == (["ash", "elm", "oak"] if target else [])
 
 

@@ -1,0 +1,35 @@
+"""The text columns that `label` and `suggest` use unasked: those with few values, as categories."""
+
+from collections.abc import Iterable
+from itertools import compress
+
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.tables.columns import SEPARATOR, Column
+from sslmc_cli.tables.labels import category_key, is_gap
+
+MOST_VALUES = 10
+
+
+def _first_spellings(cells: Iterable[str]) -> dict[str, str] | None:
+    """Map each cell to its value as first spelt, or return None if the values are too many."""
+    by_key: dict[str, str] = {}
+    spellings: dict[str, str] = {}
+    for cell in cells:
+        if cell not in spellings:
+            spellings[cell] = cell if is_gap(cell) else by_key.setdefault(category_key(cell), cell)
+            if len(by_key) > MOST_VALUES:
+                return None
+    return spellings
+
+
+def with_few_values(column: Column, rows: Array) -> Column | None:
+    """Return the column with one spelling for each value, or None if it has too many values.
+
+    Only the rows of the mask count. Any other word, as in a footnote, is emptied.
+    """
+    if (spellings := _first_spellings(compress(column, rows))) is None:
+        return None
+    category = Column(column.name, is_text=True)
+    for block in column.blocks:
+        category.extend(spellings.get(cell, "") for cell in block.split(SEPARATOR))
+    return category

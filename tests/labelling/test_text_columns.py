@@ -1,0 +1,94 @@
+"""Text columns with few values are features of label and suggest, and each weighs as one."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.preprocessing import normalize
+from support import DATA, labelled_sheet
+
+from sslmc_cli.stage1.views import scalings
+from sslmc_cli.tables.options import ReadOptions
+
+SAVED = DATA / "as_saved"
+ROWS = 60
+NUMBERS = np.random.default_rng(0).normal(size=(ROWS, 16))
+
+
+def values(count):
+    return [f"value {'abcdefghijklmnopqrstuvwxyz'[row % count]}" for row in range(ROWS)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(columns, footer="", **options):
+        frame = pd.DataFrame(columns | {"x": columns.get("x", NUMBERS[:, 0])})
+        (tmp_path / "in.csv").write_text(frame.to_csv(index=False) + footer)
+        return labelled_sheet(tmp_path / "in.csv", ReadOptions(**options))
+
+    return run
+
+
+def test_classes_that_lie_in_the_text_are_found(cli):
+    given = (SAVED / "categories.csv", "--target", "kind")
+    said = cli("label", *given, "--out", "out.csv").out
+    truth = (SAVED / "categories-truth.txt").read_text().split()
+    assert np.mean(pd.read_csv("out.csv")["predicted"] == truth) > 0.9
+    preamble = [
+        "150 rows, 18 with a label",
+        "used: height, bark (3 categories), leaf (3 categories)",
+        "left out (text with over 10 values): plot",
+    ]
+    assert said.splitlines()[:3] == preamble
+    assert cli("suggest", *given).err.splitlines() == preamble
+    assert "the commonest class, 'oak', gets 39%" in said  # 7 of the 18 labels
+
+
+def test_a_config_still_leaves_text_out(cli, quick_figures):
+    keys = f"data: {SAVED / 'categories.csv'}\ntarget: kind\nlearner: kmeans\nl: 3\nfits: 1"
+    Path("x.yaml").write_text(keys)
+    assert "left out (text): bark, leaf, plot" in cli("run", "x.yaml").err
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "said"),
+    [
+        ("text", values(10), "text (10 categories)"),
+        ("text", values(11), "left out (text with over 10 values): text"),
+        ("text", [*values(10)[:-1], "Value  A"], "text (10 categories)"),
+        ("text", [*values(10)[:-1], "NA"], "text (10 categories)"),
+        ("text", values(1), "left out (constant): text"),
+        ("remark", values(2)[:9] + [""] * 51, "left out (mostly empty): remark"),
+        ("site_id", values(3), "left out (identifier): site_id"),
+        ("Month", values(3), "left out (date): Month"),
+    ],
+)
+def test_which_text_is_a_feature(read, name, cells, said):
+    assert said in "\n".join(read({name: cells}).account())
+
+
+def test_a_row_with_only_a_category_is_data_and_a_footnote_is_not(read):
+    given = read({"text": values(10), "x": [np.nan, *NUMBERS[1:, 0]]}, footer="Source: us,\n")
+    assert given.features.X.shape == (ROWS, 11)
+
+
+@pytest.mark.parametrize(("stem", "numbers"), [("e", NUMBERS), ("q", normalize(NUMBERS))])
+def test_text_does_not_spoil_the_one_scale_of_embeddings(read, stem, numbers):
+    columns = pd.DataFrame(numbers).add_prefix(stem).to_dict("list")
+    assert read(columns | {"text": values(2)}, ignore=["x"]).features.X.shape == (ROWS, 16)
+
+
+@pytest.mark.parametrize("count", [2, 5, 20])
+def test_a_text_column_has_the_variance_of_one_column(read, count):
+    features = read({"text": values(count)}, features=["x", "text"]).features
+    by_deviation, _, without_codes = scalings(features.X, False, features.column_of_axis)
+    variances = by_deviation(features.X).var(axis=0)
+    assert variances[1:].sum() == pytest.approx(variances[0])
+    assert not without_codes(features.X)[:, 1:].any()
+
+
+def test_a_word_for_no_label_is_refused_with_both_remedies(cli):
+    given = ("label", SAVED / "unsure.csv", "--target=kind", "--classes=oak,elm,ash", "--out=o.csv")
+    assert "leave the cell blank, or give --missing=unsure" in cli(*given).err
+    assert cli(*given, "--missing=unsure", "--rule=centroid").status == 0
