@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection, Sequence
+from functools import cache
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,10 +12,16 @@ import numpy as np
 from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.ambiguity import check_cells, refuse_gap_codes
-from sslmc_cli.tables.cell_numbers import Numbers, any_number, decimal_marks, read_measurements
-from sslmc_cli.tables.columns import Column, NamedColumns, check_size
+from sslmc_cli.tables.cell_numbers import (
+    Numbers,
+    any_number,
+    decimal_marks,
+    number_in,
+    read_measurements,
+)
+from sslmc_cli.tables.columns import MAX_VALUES, Column, NamedColumns, check_size
 from sslmc_cli.tables.embeddings import embedding_columns, holds_lists
-from sslmc_cli.tables.labels import is_gap, read_category
+from sslmc_cli.tables.labels import MAX_CATEGORIES, axis_count, is_gap, read_category, read_names
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import Summaries, refuse_further_headers, rows_with_features
 from sslmc_cli.tables.text_features import MOST_VALUES, with_few_values
@@ -187,6 +194,20 @@ def chosen_columns(sheet: NamedColumns, options: ReadOptions) -> dict[Column, No
     return dict.fromkeys(sheet.find(name, options.option("features")) for name in names)
 
 
+def _check_size_of_words(sheet: NamedColumns, columns: list[Column], options: ReadOptions) -> None:
+    """Refuse, before any cell is parsed, if the columns of words alone give too many axes."""
+    if len(sheet.lines) * len(columns) * MAX_CATEGORIES <= MAX_VALUES:
+        return
+    axes, is_word = 0, cache(lambda cell: number_in(cell) is None)
+    for column in columns:
+        if not is_word(column[0]) or is_identifier(sheet, column) or holds_lists(column):
+            continue
+        cells = set(column).difference(options.missing)
+        if len(cells) <= MAX_CATEGORIES and all(map(is_word, cells)):
+            axes += axis_count(len(read_names(cells)[0]))
+            check_size(len(sheet.lines), 0, axes)
+
+
 def read_features(
     sheet: NamedColumns,
     read_options: ReadOptions,
@@ -198,6 +219,8 @@ def read_features(
     wants_all = read_options.wants_all(sheet.names)
     chosen = chosen_columns(sheet, read_options)
     columns = [column for column in chosen or sheet.columns if column not in skip]
+    if read_options.features:
+        _check_size_of_words(sheet, columns, read_options)
     marks, decimal = decimal_marks(columns, sheet.delimiter, read_options.decimal)
     sheet.note("left out (ignored, or used otherwise)", [own.name for own in chosen if own in skip])
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from sslmc_cli.errors import InputError
-from sslmc_cli.tables import columns, text
+from sslmc_cli.tables import columns, features, text
 from sslmc_cli.tables.arrays import Arrays
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.text import Text
@@ -109,6 +109,18 @@ def test_the_categories_of_a_csv_or_a_dataframe_count_by_their_axes(tmp_path, mo
         monkeypatch.setattr(columns, "MAX_VALUES", 239)
         with pytest.raises(InputError, match="40 rows of 6 or more features"):
             read()
+
+
+def test_columns_of_words_are_refused_before_any_cell_is_parsed(monkeypatch):
+    words = np.resize([f"word {value}" for value in range(100)], 2000)
+    frame = pd.DataFrame({"a": words, "b": words, "c": words, "row id": words})
+    for module in (columns, features):
+        monkeypatch.setattr(module, "MAX_VALUES", 2000 * 300)
+    options = ReadOptions(features=["all"])
+    assert read_truth(Arrays(frame, [0, 1] * 1000, ()), options).data.x.shape == (2000, 300)
+    monkeypatch.setattr(features, "read_measurements", None)
+    with pytest.raises(InputError, match="2,000 rows of 400 or more features"):
+        read_truth(Arrays(frame.assign(d=words), [0, 1] * 1000, ()), options)
 
 
 CELLS = st.sampled_from(["", " ", "1", "é", '"a"', '"a\nb"', '"a\r\n\r\n""b"""', '"a,\n"'])
