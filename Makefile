@@ -11,7 +11,7 @@ COMMAND_TESTS := cli/test_cli labelling/test_label tables/test_files results/tes
 COMMAND_TESTS += $(addprefix runner/test_,batch interrupts faults cluster)
 
 .PHONY: figures extras test lint verify bench bench-labelling schema
-.PHONY: check-plan
+.PHONY: check-degenerate check-plan
 .PHONY: test-lowest lowest new-venv
 
 figures: $(VENV)/.base  # the paper's figures, always recomputed
@@ -50,6 +50,10 @@ bench-labelling: $(VENV)/.bench
 	$(BIN)/python benchmarks/compare.py held_out settings
 	$(BIN)/python benchmarks/labelling.py
 	$(BIN)/python benchmarks/suggesting.py
+	$(BIN)/python benchmarks/text_columns.py
+
+check-degenerate: $(VENV)/.dev  # no table gives NaN or a library's warning
+	$(BIN)/python benchmarks/degenerate_tables.py
 
 check-plan: $(VENV)/.base  # the labels needed, against the curves of long runs
 	$(BIN)/python benchmarks/check_plan.py

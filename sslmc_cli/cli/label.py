@@ -39,7 +39,9 @@ Embeddings = Annotated[
 Only = Annotated[
     Names,
     typer.Option(
-        "--features", metavar="COLUMNS", help="Use these columns, or all; text is a category."
+        "--features",
+        metavar="COLUMNS",
+        help="Use these columns, or all. By default: numbers, and text of up to 10 values.",
     ),
 ]
 Ignore = Annotated[Names, typer.Option(metavar="COLUMNS", help="Do not use these columns.")]

@@ -7,8 +7,6 @@ import pandas as pd
 from sklearn.datasets import load_iris
 from support import ROOT
 
-from sslmc_cli.learn import PCSSLClassifier
-
 IRIS = load_iris(as_frame=True)
 SPECIES = pd.Series(IRIS.target_names[IRIS.target], dtype=object)
 SIX_LABELS = SPECIES.where(SPECIES.index.isin([0, 1, 60, 61, 120, 122]), None)
@@ -16,7 +14,7 @@ SIX_LABELS = SPECIES.where(SPECIES.index.isin([0, 1, 60, 61, 120, 122]), None)
 
 def run(heading):
     docs = (ROOT / "docs/guides/labelling.md").read_text(encoding="utf-8")
-    names = {"PCSSLClassifier": PCSSLClassifier, "X": IRIS.data, "y": SIX_LABELS}
+    names = {"X": IRIS.data, "y": SIX_LABELS}
     exec(re.search(rf"(?s)### {heading}\n.*?```python\n(.*?)```", docs)[1], names)
     return names
 
