@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import PrivateAttr
 
+from sslmc_cli.comparison.intervals import NO_VERDICT_FROM_A_COLUMN, Scores, SharedRows, paired_gap
 from sslmc_cli.config.fields import TEXT, in_range, kind, spelling, whole
 from sslmc_cli.config.roles import Replaces, Role
 from sslmc_cli.config.typed_numbers import count, count_beside_K, number
@@ -29,10 +30,9 @@ from sslmc_cli.rules.base import Rule
 from sslmc_cli.rules.cluster_kernel import MOST_LABELS
 from sslmc_cli.rules.own_classifier import FAILURE, WARNING, OwnClassifier
 from sslmc_cli.simulation.moments import Estimates, Moments, Name, TrialBounds
-from sslmc_cli.simulation.monte_carlo import Plain
+from sslmc_cli.simulation.monte_carlo import HALF_DIFFERENCE, Plain
 from sslmc_cli.simulation.scenario import Measurements
 from sslmc_cli.simulation.shared_fits import SharedFits
-from sslmc_cli.simulation.split_scores import corrected_interval, paired_gap
 from sslmc_cli.stage1.held_out import HeldOut
 from sslmc_cli.streams import block_stream, stream
 from sslmc_cli.tables.options import ReadOptions
@@ -131,7 +131,7 @@ class CompareCase(WithScenario):
 
     @property
     def measurements(self) -> Measurements:
-        return Measurements(self.ls, reference=None)
+        return Measurements(self.ls, reference=None, halves=True)
 
     @property
     def monte_carlo(self) -> SharedFits:
@@ -182,31 +182,63 @@ class CompareCase(WithScenario):
         unbounded = TrialBounds(inf, 0, least=-inf)
         return dict.fromkeys(watched, unbounded) if self.metric.is_users else watched
 
+    def _effective_groups(self) -> float:
+        """Count the groups as Kish does: fewer, the more their sizes differ. NaN without groups."""
+        if not isinstance(table := self._truth, TableData) or table.groups is None:
+            return np.nan
+        sizes = np.bincount(table.groups[table.classes != NO_CLASS])
+        return sizes.sum() ** 2 / np.square(sizes).sum()
+
+    def _label_overlap(self) -> Array:
+        """Return, for each l, how often the trials of one split label a row of the table.
+
+        It is NaN on a mixture, and for a chooser that may go back to the same few rows.
+        """
+        table = self._truth
+        if isinstance(table, TableData):
+            class_sizes = np.bincount(table.classes[table.classes != NO_CLASS])
+            weights = self.sampling.class_weights(class_sizes / class_sizes.sum())
+            if weights is not None:
+                labels = self.monte_carlo.trials_per_fit * np.array(self.ls)
+                return labels * weights.max() / (weights @ class_sizes)
+        return np.full(len(self.ls), np.nan)
+
     def result(self, estimates: Estimates | None) -> CaseResult:
         assert estimates
         assert self.reference
-        scores = {rule: np.array(estimates["error", rule.name].values) for rule in self.methods}
-        for own in scores.values():
-            own[np.isnan(own).any(axis=1)] = np.nan  # a mean of the splits that worked flatters
         learning = {"overlap": np.nan} | learner_columns(self.scenario, estimates)
+        label_overlap, groups = self._label_overlap(), self._effective_groups()
+        shared = SharedRows(learning["overlap"] if self.data else 0, groups)
+        scores, halves = {}, {}
+        for rule in self.methods:
+            errors = np.array(estimates["error", rule.name].values)
+            halves[rule] = np.array(estimates[HALF_DIFFERENCE, rule.name].values).round(14)
+            has_failed = np.isnan(errors).any(axis=1)  # a mean of the splits that worked flatters
+            errors[has_failed] = halves[rule][has_failed] = np.nan
+            scores[rule] = Scores(errors, shared.fresh_noise(halves[rule], label_overlap))
         parts, splits, count = [], [], len(self.ls)
-        for rule, own in scores.items():
-            error, limits = Moments.of(own), self.monte_carlo.limits(self.scenario, rule, "error")
+        for rule in self.methods:
+            error = Moments.of(scores[rule].errors)
+            limits = self.monte_carlo.limits(self.scenario, rule, "error")
             low, high = self.monte_carlo.interval(error, limits)
             if self.metric.is_users:
-                low, high = corrected_interval(error.mean, error.stderr, error.trials, 0)
+                margin = SharedRows().margin(error.stderr, error.trials)
+                low, high = error.mean - margin, error.mean + margin
             curve = {"method": np.full(count, rule.name, object), "l": np.array(self.ls)}
             parts.append(
                 curve
                 | {"nRep": self.monte_carlo.trials_behind(estimates), "error": error.mean}
                 | {"stderr": error.stderr, "error_low": low, "error_high": high}
-                | paired_gap(own, scores[self.reference], np.nan_to_num(learning["overlap"]))
+                | paired_gap(scores[rule], scores[self.reference], shared)
                 | {"floor": np.full(count, learning["floor"] if rule.uses_clusters else np.nan)}
                 | {key: learning[key] for key in ("pool_rows", "overlap")}
+                | {"label_overlap": label_overlap, "effective_groups": groups}
             )
-            by_split = {key: values.repeat(error.trials) for key, values in curve.items()}
-            by_split |= {"split": np.tile(np.arange(error.trials), count), "error": own.ravel()}
-            splits.append(by_split)
+            splits.append(
+                {key: values.repeat(error.trials) for key, values in curve.items()}
+                | {"split": np.tile(np.arange(error.trials), count)}
+                | {"error": scores[rule].errors.ravel(), HALF_DIFFERENCE: halves[rule].ravel()}
+            )
         settings = {"data": self.data, "K": self.K, "metric": self.metric}
         rows = settings | stacked(parts)
         notes, failures = self._notes(rows, estimates), self._failures(estimates)
@@ -236,6 +268,8 @@ class CompareCase(WithScenario):
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before()
+        if isinstance(self.test, str) and len(self.methods) > 1:
+            notes.append(NO_VERDICT_FROM_A_COLUMN)
         if untested := self._untested_classes:
             notes.append(f"{self.data or 'the mixture'}: classes without a test row: {untested}")
         estimators = (own for own in self.methods if isinstance(own, OwnClassifier))

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
-from sslmc_cli.figures.cases import Curves, group
 from sslmc_cli.figures.lines import band, rule_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks

@@ -1,27 +1,17 @@
 """What a figure is drawn from: cases with their rows, and the settings that they sweep."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from math import inf
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
+from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.config.fields import differing
 from sslmc_cli.config.roles import Role
 from sslmc_cli.result_table import Table
 
 WIDE = 100  # a sweep over this factor or more gets a log axis
-
-
-class Case(Protocol):
-    """The settings of a case, as attributes. A figure reads no data and fits nothing."""
-
-    name: str | None
-
-    def __getattr__(self, setting: str) -> Any: ...
-
-
-Curves = list[tuple[Case, Table]]  # each case with its rows
 
 
 def measuring_keys(case: Case) -> list[str]:
@@ -56,15 +46,6 @@ def scale_of(key: str, cases: Sequence[Case]) -> str:
 
 def is_whole(key: str, cases: Sequence[Case]) -> bool:
     return all(isinstance(vars(case)[key], int) for case in cases)
-
-
-def group(curves: Curves, within: Collection[str]) -> list[Curves]:
-    """Cases go together if they differ only in the settings within."""
-    groups: dict[tuple[Any, ...], Curves] = {}
-    for case, rows in curves:
-        key = tuple(value for name, value in vars(case).items() if name not in within)
-        groups.setdefault(key, []).append((case, rows))
-    return list(groups.values())
 
 
 def compared_sampling(curves: Curves) -> list[str]:

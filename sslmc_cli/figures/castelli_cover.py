@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
-from sslmc_cli.figures.cases import Curves, group, joined
+from sslmc_cli.figures.cases import joined
 from sslmc_cli.figures.lines import Shades, error_bars, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks

@@ -7,11 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 
-from sslmc_cli.config.fields import differing
-from sslmc_cli.errors import InputError
-from sslmc_cli.figures import critical_difference, panels, scales, style
-from sslmc_cli.figures.cases import Curves, scale_of
-from sslmc_cli.figures.contenders import (
+from sslmc_cli.comparison.contenders import (
     Contender,
     Contest,
     budget_of,
@@ -19,10 +15,19 @@ from sslmc_cli.figures.contenders import (
     keys_within_a_table,
     on_each_table,
 )
+from sslmc_cli.comparison.intervals import NO_VERDICT_FROM_A_COLUMN
+from sslmc_cli.comparison.rank_tests import any_difference_p
+from sslmc_cli.config.curves import Curves
+from sslmc_cli.config.fields import differing
+from sslmc_cli.errors import InputError
+from sslmc_cli.figures import critical_difference, panels, scales, style
+from sslmc_cli.figures.cases import scale_of
 from sslmc_cli.figures.lines import DASHES, band, explain_bands, rule_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, CompareFigureSettings
 from sslmc_cli.figures.text import wrapped
+from sslmc_cli.models.arrays import Array
+from sslmc_cli.result_table import Table
 from sslmc_cli.rules import CLASSIFIERS, RULES
 
 MARKERS = "os<>hD*p^vPXd"  # they tell curves apart where a page has no colour
@@ -127,7 +132,9 @@ def _draw_critical_differences(curves: Curves, settings: CompareFigureSettings) 
         axis.set_title(_title(contest, _budget_title(contest.budget, curves)))
         pairs = zip(contest.contenders, contest.ranks, strict=True)
         ranks = {labels[name]: rank for name, rank in pairs if not np.isnan(rank)}
-        critical_difference.draw_diagram(axis, ranks, len(contest.tables))
+        critical_difference.draw_diagram(
+            axis, ranks, len(contest.tables), any_difference_p(contest.errors)
+        )
     figure.notes += _rank_notes(found, len(shown), len(found), settings)
     return figure
 
@@ -141,6 +148,15 @@ def _ylabel(curves: Curves, settings: CompareFigureSettings) -> str:
     return f"{metric} minus {names.pop() if len(names) == 1 else 'the reference'}'s"
 
 
+def _with_band(rows: Table, column: str, bands: str) -> tuple[Array, Array, Array]:
+    """Return the values and their band's ends. An interval has the verdicts' correction."""
+    if bands != "interval":
+        return with_interval(rows, column, bands)
+    if column == "gap":
+        return rows["gap"], rows["gap_low"], rows["gap_high"]
+    return rows["error"], rows["error"] - rows["margin"], rows["error"] + rows["margin"]
+
+
 def _draw_over_labels(
     curves: Curves, settings: CompareFigureSettings, column: str, bands: str
 ) -> StyledFigure:
@@ -152,7 +168,7 @@ def _draw_over_labels(
     lines = _lines(curves, [own for _, contenders in tables for own in contenders], settings)
     for axis, (_, contenders) in zip(axes, tables, strict=False):
         for own in contenders:
-            band(axis, own.rows["l"], *with_interval(own.rows, column, bands), **lines[own.name])
+            band(axis, own.rows["l"], *_with_band(own.rows, column, bands), **lines[own.name])
     _label(axes, settings, LABELS["l"], _ylabel(curves, settings))
     return figure
 
@@ -170,7 +186,7 @@ def _draw_over_setting(
             case, rows = table[0][0], own.rows
             x = np.minimum(case.u, rows.get("pool_rows", np.inf)) if key == "u" else vars(case)[key]
             budgets = rows["l"] // (case.K if budget_of(curves) == "l_per_K" else 1)
-            for budget, *point in np.broadcast(budgets, x, *with_interval(rows, column, bands)):
+            for budget, *point in np.broadcast(budgets, x, *_with_band(rows, column, bands)):
                 title = [panels.caption_of(case, telling), _budget_title(budget, curves)]
                 points[", ".join(filter(None, title))][own.name].append(point)
     figure, axes = panels.titled(list(points)[: panels.MAX_PANELS], settings.width)
@@ -190,11 +206,17 @@ def draw(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
         return _draw_ranks(curves, settings)
     if settings.plot == "critical_difference":
         return _draw_critical_differences(curves, settings)
-    column, bands = ("gap", "interval") if settings.plot == "difference" else ("error", "stderr")
-    bands = settings.bands or bands
+    column, bands = (
+        "gap" if settings.plot == "difference" else "error",
+        settings.bands or "interval",
+    )
     draw_curves = _draw_over_labels if settings.x == "l" else _draw_over_setting
     figure = draw_curves(curves, settings, column, bands)
-    explain_bands(figure.axes[-1], bands)
+    has_interval = [not isinstance(case.test, str) for case, _ in curves]
+    if bands != "interval" or any(has_interval):
+        explain_bands(figure.axes[-1], bands)
+    if settings.bands == "interval" and not all(has_interval):
+        figure.notes.append(NO_VERDICT_FROM_A_COLUMN)
     for axis in figure.axes if column == "error" else ():
         if axis.dataLim.y0 >= 0 or not any(case.metric.is_users for case, _ in curves):
             scales.from_zero(axis)

@@ -5,16 +5,17 @@ from math import ceil
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.comparison.intervals import LEVEL
+from sslmc_cli.comparison.rank_tests import critical_difference
 from sslmc_cli.figures import style
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.simulation.split_scores import critical_difference
 
 ROW_INCHES, BAR_ROWS = 0.19, 0.4
 LABEL_SHARE = 0.22  # of the figure's width, on each side
 
 
 def _groups(ranks: Array, difference: float) -> list[tuple[float, float]]:
-    """From the least rank to the greatest of each longest run within that difference."""
+    """Return the two ends of each longest run of sorted ranks that lie within the difference."""
     first_by_last: dict[int, int] = {}
     for first, rank in enumerate(ranks):
         if (last := int(np.searchsorted(ranks, rank + difference)) - 1) > first:
@@ -26,12 +27,21 @@ def inches_for(methods: int) -> float:
     return 1.1 + ROW_INCHES * (0.5 + BAR_ROWS / 2) * methods
 
 
-def draw_diagram(axis: Axes, ranks: dict[str, float], tables: int) -> None:
-    """ranks holds two methods or more, by their labels. y counts rows of text, downwards."""
+def draw_diagram(axis: Axes, ranks: dict[str, float], tables: int, friedman_p: float) -> None:
+    """Draw the mean ranks of two methods or more, by their labels. y counts rows, downwards.
+
+    Nemenyi's test only follows up Friedman's. Unless that finds a difference, one bar joins all.
+    """
     labels = sorted(ranks, key=ranks.__getitem__)
     count, ordered, ink = len(labels), np.sort(list(ranks.values())), style.ink()
     difference, half = critical_difference(count, tables), ceil(count / 2)
-    groups, overhang = _groups(ordered, difference), 0.008 * count
+    groups, overhang = [(ordered[0], ordered[-1])], 0.008 * count
+    title = [axis.get_title()]
+    if not np.isnan(friedman_p):
+        title.append(f"Friedman's $p$ = {friedman_p:#.2g}")
+    if friedman_p <= LEVEL:
+        groups = _groups(ordered, difference)
+        title.append(f"CD = {difference:.2f}")
     for row, (low, high) in enumerate(groups, 1):
         ends = [low - overhang, high + overhang]
         heights = [BAR_ROWS * row] * 2
@@ -44,7 +54,7 @@ def draw_diagram(axis: Axes, ranks: dict[str, float], tables: int) -> None:
         offset, side = ((-4, 0), "right") if is_left else ((4, 0), "left")
         text = f"{label} ({rank:.2f})"
         axis.annotate(text, (edge, y), offset, textcoords="offset points", ha=side, va="center")
-    axis.set_title(f"{axis.get_title()}, CD = {difference:.2f}")
+    axis.set_title(", ".join(title))
     axis.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[])
     axis.set_xticks(range(1, count + 1, ceil(count / 12)))
     axis.xaxis.tick_top()

@@ -1,7 +1,8 @@
 """The error when the components do not overlap: Figure 3."""
 
+from sslmc_cli.config.curves import Curves
 from sslmc_cli.figures import panels
-from sslmc_cli.figures.cases import Curves, shared_name
+from sslmc_cli.figures.cases import shared_name
 from sslmc_cli.figures.lines import Shades
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks

@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.config.fields import differing
 from sslmc_cli.errors import InputError
 from sslmc_cli.figures import panels, regions, scales, style
 from sslmc_cli.figures.cases import (
-    Case,
-    Curves,
     along,
     compared_sampling,
     endless,
-    group,
     has_data,
     is_whole,
     joined,

@@ -3,13 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.cases import (
-    Curves,
     along,
     compared_sampling,
     endless,
-    group,
     is_whole,
     scale_of,
     swept_numbers,

@@ -12,8 +12,9 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba
 from numpy.typing import ArrayLike
 
 from sslmc_cli.choosers import CHOOSERS
+from sslmc_cli.config.curves import Curves
 from sslmc_cli.figures import style
-from sslmc_cli.figures.cases import Curves, joined
+from sslmc_cli.figures.cases import joined
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.figures.style import Line
 from sslmc_cli.models.arrays import Array

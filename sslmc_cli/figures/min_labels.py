@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.config.curves import Case, Curves
 from sslmc_cli.figures import panels, scales, style
-from sslmc_cli.figures.cases import Case, Curves, shared_name
+from sslmc_cli.figures.cases import shared_name
 from sslmc_cli.figures.lines import Shades, error_bars, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, FigureSettings

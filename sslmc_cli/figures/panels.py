@@ -22,10 +22,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import ScalarFormatter
 from PIL import Image
 
+from sslmc_cli.config.curves import Case, Curves
 from sslmc_cli.config.fields import caption, differing
 from sslmc_cli.config.stated_values import statement_of
 from sslmc_cli.figures import scales, style
-from sslmc_cli.figures.cases import Case, Curves, has_data, measuring_keys, shared_name
+from sslmc_cli.figures.cases import has_data, measuring_keys, shared_name
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.figures.text import literal
 from sslmc_cli.stage1 import BUILT_IN

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.figures import panels, style
-from sslmc_cli.figures.cases import Case, Curves, group
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import RegionsFigureSettings
 from sslmc_cli.figures.style import COLOURS

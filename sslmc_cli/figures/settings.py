@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import Annotated, Any
 
+from sslmc_cli.config.curves import Case
 from sslmc_cli.config.fields import (
     FLAG,
     TEXT,
@@ -16,7 +17,7 @@ from sslmc_cli.config.fields import (
 )
 from sslmc_cli.config.resolve import ALIASES
 from sslmc_cli.errors import InputError, SettingError, listed
-from sslmc_cli.figures.cases import Case, has_data, swept_numbers
+from sslmc_cli.figures.cases import has_data, swept_numbers
 from sslmc_cli.figures.text import check_formulas, literal
 from sslmc_cli.models.grid import dimension
 from sslmc_cli.rules import REFERENCE
@@ -154,7 +155,7 @@ class CompareFigureSettings(FigureSettings):
     x: Annotated[str, *_x_choice("l", *NUMBERS, "clusters_per_K", "test")] = "l"
     """What the x axis shows: the number of labels, or any number that is swept."""
     bands: Annotated[str | None, *BANDS] = None
-    """Around each curve: its 95% interval (for a difference), two standard errors, or none."""
+    """Around each curve: its 95% interval, corrected as a verdict is; two stderr; or none."""
 
     def check(self, cases: Sequence[Case]) -> None:
         super().check(cases)

@@ -5,8 +5,9 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, scales, style
-from sslmc_cli.figures.cases import Curves, along, group, joined
+from sslmc_cli.figures.cases import along, joined
 from sslmc_cli.figures.lines import error_bars, sampling_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, FigureSettings

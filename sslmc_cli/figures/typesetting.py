@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
 
+from sslmc_cli.config.curves import Curves
 from sslmc_cli.errors import listed
 from sslmc_cli.figures import style
-from sslmc_cli.figures.cases import Curves
 from sslmc_cli.figures.panels import FOOT, StyledFigure
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.figures.text import FORMULA, wrapped

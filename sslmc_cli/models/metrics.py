@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.errors import RuleError, SettingError
 from sslmc_cli.models.arrays import Array, Indices
 
 
@@ -25,6 +26,24 @@ class Metric:
     @property
     def is_users(self) -> bool:
         return self.function is not None
+
+    def check_direction(self, true: Indices) -> None:
+        """Refuse a user's metric that scores these true classes above a shuffle of them."""
+        if not self.is_users or self.function.function is None:  # a stored result has only its name
+            return
+        shuffled = np.random.default_rng(0).permutation(true)
+        guess = np.roll(true, 1) if np.array_equal(shuffled, true) else shuffled
+        try:
+            right_score, guess_score = self.of_predictions(true, np.array([true, guess]))
+        except RuleError:  # it may be undefined without any mistake; the run reports a real fault
+            return
+        if right_score > guess_score:
+            raise SettingError(
+                "metric",
+                f"{self.name} scores right answers above wrong ones ({right_score:.3g} against "
+                f"{guess_score:.3g}), but lower must be better. Turn it round: "
+                f"def loss(true, predicted): return 1 - {self.name}(true, predicted)",
+            )
 
     def __str__(self) -> str:
         return self.name

@@ -51,11 +51,15 @@ def scores_by_cell(splits: Table) -> dict[tuple[int, str, int], Indices]:
 
 
 def _with_scores(table: Table, splits: Table) -> Table:
-    """Give each row its splits' "scores", and their mean as its error."""
-    places, scores = scores_by_cell(splits), np.empty(len(table[CASE]), object)
+    """Give each row its splits' "scores" and "half_differences", and their mean as its error."""
+    places = scores_by_cell(splits)
+    halves = splits.get("half_difference", np.full(len(splits["error"]), np.nan))  # from format 6
+    scores, half_differences = np.empty((2, len(table[CASE])), object)
     for row, cell in enumerate(zip(table[CASE], table["method"], table["l"], strict=True)):
         scores[row] = splits["error"][places[cell]].astype(float)
-    return table | {"scores": scores, "error": np.array([errors.mean() for errors in scores])}
+        half_differences[row] = halves[places[cell]].astype(float)
+    means = np.array([errors.mean() for errors in scores])
+    return table | {"scores": scores, "half_differences": half_differences, "error": means}
 
 
 def _with_all_methods(cases: Sequence[C]) -> C:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.comparison.contenders import METHOD_VARIANTS
+from sslmc_cli.config.curves import Case, Curves
 from sslmc_cli.config.roles import Role
 from sslmc_cli.errors import InputError, about
-from sslmc_cli.figures.cases import Case, Curves
-from sslmc_cli.figures.contenders import METHOD_VARIANTS
 from sslmc_cli.result_table import Table, plain, select
 from sslmc_cli.results.loading import StoredResult, blaming, load_result
 from sslmc_cli.results.manifest import StoredConfig

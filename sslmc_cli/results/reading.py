@@ -22,7 +22,7 @@ _RESPELT = {"NA": "", "#N/A": "", "TRUE": "True", "FALSE": "False"}
 _ALWAYS_NUMBERS = re.compile(
     r"K(_max)?|l|nRep|x|component|count|density|variance|estimate|predicted|exponent|capped|split"
     r"|(l_K|error|bayes_error|floor|stderr|excess|gap|mismatch|labels)(_low|_high)?"
-    r"|log10_.*|.*_stderr|overlap|pool_rows|case"
+    r"|log10_.*|.*_stderr|(label_)?overlap|effective_groups|half_difference|pool_rows|case"
 )
 
 

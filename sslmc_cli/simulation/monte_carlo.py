@@ -31,6 +31,7 @@ from sslmc_cli.solvers.base import Outcome
 from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.streams import stream
 
+HALF_DIFFERENCE = "half_difference"
 LEARNER = "(learner)"  # in place of a rule's name, for how the learning went
 
 MISNAMED_AT_ONCE = 4
@@ -112,6 +113,20 @@ def moments_of(outcomes: Mapping[Rule, Outcome], reference: Rule | None = REFERE
     return replace(Estimates.of(values), messages=messages)
 
 
+def _half_differences(outcomes: Mapping[Rule, Outcome], trials: int) -> Estimates:
+    """Measure half the difference between the mean losses of the even and of the odd trials.
+
+    It has a mean of 0 and the variance of the mean loss. Unlike a standard error it can be
+    subtracted between any two rules, and averaged over l. A single trial gives 0.
+    """
+    paired = trials - trials % 2
+    signs = np.zeros(trials)
+    signs[:paired] = np.resize([1, -1], paired) * np.sqrt(trials / max(paired, 1))
+    return Estimates.of(
+        {(HALF_DIFFERENCE, rule.name): signs * outcome.excess for rule, outcome in outcomes.items()}
+    )
+
+
 def trials_at_once(K: int, M: int) -> int:
     sizes = (5000, 2500, 1000, 500, 250, 100, 50, 25, 10, 5, 2)
     most = np.clip(10_000 * M, 200_000, 2_000_000)  # scores in a block
@@ -176,13 +191,18 @@ class Plain(MonteCarlo):
         block, rules = scenario.block_context(stage1, trials), scenario.computed_rules
         trackers = {rule: rule.start(block, stream(rng, rule.name)) for rule in rules}
         ls, reference = np.asarray(scenario.measurements.ls), scenario.measurements.reference
+
+        def measure(outcomes: Mapping[Rule, Outcome]) -> Estimates:
+            estimates = moments_of(outcomes, reference)
+            if scenario.measurements.halves:
+                estimates |= _half_differences(outcomes, trials)
+            return estimates
+
         parts = []
         if ls[0] == 0:
-            parts.append(
-                moments_of({rule: _without_labels(rule, block) for rule in rules}, reference)
-            )
+            parts.append(measure({rule: _without_labels(rule, block) for rule in rules}))
         for batch in Labelling(scenario.chooser, scenario.annotator, block, rng).batches(ls):
             outcomes = {rule: track(batch) for rule, track in trackers.items()}
             if batch.wanted.any():
-                parts.append(moments_of(outcomes, reference))
+                parts.append(measure(outcomes))
         return Estimates.side_by_side(parts)

@@ -38,6 +38,7 @@ class Measurements:
     ls: Sequence[int]  # increasing
     mismatch: bool = False
     reference: Rule | None = REFERENCE  # from which each gap is
+    halves: bool = False  # whether to measure how two halves of the trials differ
 
     @property
     def setting(self) -> str:

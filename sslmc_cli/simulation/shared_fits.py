@@ -9,6 +9,7 @@ import numpy as np
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.moments import Estimates, Moments, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import (
+    HALF_DIFFERENCE,
     LEARNER,
     MonteCarlo,
     Plain,
@@ -78,6 +79,6 @@ class SharedFits(MonteCarlo):
         means |= {(key, LEARNER): own for key, own in stage1.reports.items()}
         moments = {name: Moments.of(own) for name, own in means.items()}
         for name, own in means.items():
-            if self.keeps_scores and name[0] == "error":
+            if self.keeps_scores and name[0] in ("error", HALF_DIFFERENCE):
                 moments[name] = replace(moments[name], values=own)
         return Estimates(moments, pooled.messages)

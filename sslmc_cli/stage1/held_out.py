@@ -127,9 +127,11 @@ class HeldOut(Learner):
         if isinstance(self.inner, FittedClusters) and not self.inner.clusterer.scores_new_points:
             name = self.inner.clusterer.name
             raise SettingError("learner", f"{name} has no predict, to place the test rows with")
-        if self.inner:
+        if self.inner or self.metric.is_users:
             table, pooled = self.rows(truth, np.random.default_rng(0))
-            self.inner.check(table.take(slice(pooled)))
+            if self.inner:
+                self.inner.check(table.take(slice(pooled)))
+            self.metric.check_direction(table.classes[pooled:])
 
     def rows(
         self, truth: TableData | MixtureSpec, rng: np.random.Generator
@@ -159,7 +161,10 @@ class HeldOut(Learner):
         if split.weights is not None and self.metric.is_balanced:
             chances = np.eye(K)[classes].T * split.weights * len(classes)
         if isinstance(truth, TableData) and not isinstance(self.test, str):
-            reports["overlap"] = len(classes) / pooled
+            # Rows that u leaves out of this pool are test rows in other splits. Rows without a
+            # class never are.
+            untested = np.sum(truth.classes != NO_CLASS) - len(classes)
+            reports["overlap"] = len(classes) / untested
         reports["pool_rows"] = pooled
         true = TableTruth(table.x[test], classes, chances, K)
         stage1 = stage1_of_table(true, clusters.take(test), reports, scaling)

@@ -15,12 +15,12 @@ from sklearn.svm import SVC
 from support import DATA, ROOT
 
 import sslmc_cli
+from sslmc_cli.comparison.intervals import Scores, SharedRows, paired_gap
+from sslmc_cli.comparison.rank_tests import critical_difference, mean_ranks
 from sslmc_cli.results.markup import BEYOND_PDFLATEX, MARKUPS, Cell
-from sslmc_cli.simulation.split_scores import critical_difference, mean_ranks, paired_gap
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-BUNDLED = ROOT / "figures/compare.csv"
 TABLES = ["sklearn:iris", "sklearn:breast_cancer"]
 SMALL = {"experiment": "compare", "data": TABLES, "fits": 2, "nRep": 4, "l_per_K": [1, 5]}
 
@@ -108,13 +108,17 @@ def summary(cli, *arguments):
     return pd.read_csv(StringIO(done.out))
 
 
-def test_the_summary_is_what_pandas_and_scipy_find_in_the_splits(cli):
-    splits = pd.read_csv(BUNDLED.with_suffix(".splits.csv")).eval("l_per_K = l // K")
-    overlap = pd.read_csv(BUNDLED).groupby("data")["overlap"].first()
+def test_the_summary_is_what_pandas_and_scipy_find_in_the_splits(cli, quick_figures):
+    config = {"data": [*TABLES, "sklearn:wine"], "fits": 20, "nRep": 80, "l_per_K": [1, 2]}
+    methods = ["supervised", "nearest_neighbour", "logistic", "em"]
+    sslmc_cli.run(SMALL | config | {"methods": methods}, out=".", jobs=1)
+    splits = pd.read_csv("result.splits.csv").eval("l_per_K = l // K")
+    table = pd.read_csv("result.csv").eval("l_per_K = l // K")
+    overlap = table.groupby("data")["overlap"].first()
     assert overlap["sklearn:iris"] == pytest.approx(45 / 105)
-    found = summary(cli, BUNDLED, "--reference", "logistic").set_index(["l_per_K", "method"])
+    found = summary(cli, "result.csv", "--reference", "logistic").set_index(["l_per_K", "method"])
     long = (
-        summary(cli, BUNDLED, "--reference", "logistic", "--by", "table")
+        summary(cli, "result.csv", "--reference", "logistic", "--by", "table")
         .set_index(["l_per_K", "data", "method"])
         .sort_index()
     )
@@ -122,7 +126,12 @@ def test_the_summary_is_what_pandas_and_scipy_find_in_the_splits(cli):
         scores = rows.pivot(index=["data", "split"], columns="method")["error"]
         own, gaps = found.loc[budget], scores.sub(scores["logistic"], axis=0).groupby("data")
         errors = scores.groupby("data").mean().round(11)  # the file's twelve digits part a tie
-        margin = t.ppf(0.975, 19) * gaps.std().mul(np.sqrt(1 / 20 + overlap), axis=0)
+        halves = rows.pivot(index=["data", "split"], columns="method")["half_difference"]
+        noise = halves.sub(halves["logistic"], axis=0).pow(2).groupby("data").mean()
+        label_overlap = table[table["l_per_K"] == budget].groupby("data")["label_overlap"].first()
+        fresh = noise.mul((1 - label_overlap / overlap).clip(lower=0), axis=0)
+        shared = np.maximum(gaps.var() - fresh, gaps.var() / np.sqrt(20))
+        margin = t.ppf(0.975, 19) * np.sqrt(gaps.var() / 20 + shared.mul(overlap, axis=0))
         others = own.index.drop("logistic")
         assert list(own["better"][others]) == list((gaps.mean() < -margin).sum()[others])
         assert list(own["worse"][others]) == list((gaps.mean() > margin).sum()[others])
@@ -141,7 +150,7 @@ def test_the_summary_is_what_pandas_and_scipy_find_in_the_splits(cli):
         np.testing.assert_allclose(
             long.loc[budget, "sd"], scores.groupby("data").std().to_numpy().ravel()
         )
-    area = summary(cli, BUNDLED, "--area").set_index("method")
+    area = summary(cli, "result.csv", "--area").set_index("method")
     assert set(area["l_per_K"]) == {"all"}
     np.testing.assert_allclose(area["error"], splits.groupby("method")["error"].mean()[area.index])
 
@@ -154,7 +163,7 @@ def test_the_corrected_interval_covers_where_splits_share_rows():
     scores = np.einsum("mtr,tsr->mts", losses / 30, tested)
     covered = {}
     for overlap in (30 / 70, 0):
-        gap = paired_gap(*scores, overlap)
+        gap = paired_gap(*(Scores(errors, 0 * errors) for errors in scores), SharedRows(overlap))
         covered[overlap] = np.mean((gap["gap_low"] <= 0) & (gap["gap_high"] >= 0))
     assert covered[30 / 70] > 0.95 - 4.5 * np.sqrt(0.05 * 0.95 / tables) > covered[0]
 
@@ -181,7 +190,8 @@ def test_the_critical_difference_is_demsars(cli):
     assert critical_difference(4, 14) == pytest.approx(2.569 * np.sqrt(4 * 5 / (6 * 14)), abs=1e-3)
     config = SMALL | {"methods": ["voting", "em", "supervised"], "plot": "critical_difference"}
     result = sslmc_cli.run(config, jobs=1)
-    assert [axis.get_title() for axis in result.figure.axes][1] == "$l$ = 5$K$, 2 tables, CD = 2.34"
+    p = result.summary["friedman_p"][-1]
+    assert result.figure.axes[1].get_title() == f"$l$ = 5$K$, 2 tables, Friedman's $p$ = {p:#.2g}"
     assert f"Voting ({result.summary['rank'][0]:.2f})" in [
         own.get_text() for own in result.figure.axes[0].texts
     ]
@@ -246,7 +256,7 @@ def test_any_curve_of_a_sweep_can_be_the_reference(cli, quick_figures):
     found = summary(cli, "result.csv", "--reference", "em (sampling = per_class)")
     assert list(found["level"].isna()) == [False, True] * 2
     assert (
-        "did you mean em (sampling"
+        "choose from em (sampling = random)"
         in cli("summary", "result.csv", "--reference", "em (sampling)").err
     )
 

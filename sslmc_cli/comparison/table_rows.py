@@ -1,0 +1,53 @@
+"""Read what the intervals need from a comparison's rows, in any format that was stored."""
+
+from collections.abc import Mapping
+from math import ceil, inf
+from typing import Any
+
+import numpy as np
+
+from sslmc_cli.comparison.intervals import Scores, SharedRows
+from sslmc_cli.config.curves import Case
+from sslmc_cli.result_table import Table
+
+
+def shared_rows_of(row: Mapping[str, Any]) -> SharedRows:
+    return SharedRows(row["overlap"], row["effective_groups"])
+
+
+def scores_of(row: Mapping[str, Any]) -> Scores:
+    noise = shared_rows_of(row).fresh_noise(row["half_differences"], row["label_overlap"])
+    return Scores(row["scores"], noise)
+
+
+def _overlap(case: Case, rows: Table, *, is_current: bool) -> float:
+    if not case.data:
+        return 0.0  # each split of a mixture is drawn afresh
+    if isinstance(case.test, str):
+        return np.nan
+    stored, nominal = (
+        rows["overlap"][0] if "overlap" in rows else np.nan,
+        case.test / (1 - case.test),
+    )
+    if is_current:
+        return stored
+    # Format 5 divided by the pool, which u makes too small and rows without a class too large.
+    return nominal if case.u < inf else np.fmax(stored, nominal)
+
+
+def with_intervals(case: Case, rows: Table) -> Table:
+    """Give one method's rows the intervals of its gaps, and the "margin" of its errors.
+
+    Two margins together are never less than that of the gap between the two methods. So errors
+    whose intervals are clear of each other always get a verdict.
+    """
+    count = len(rows["l"])
+    is_current = {"overlap", "label_overlap", "effective_groups", "gap_low", "gap_high"} <= {*rows}
+    unknown = dict.fromkeys(["label_overlap", "effective_groups"], np.full(count, np.nan))
+    rows = unknown | rows | {"overlap": np.full(count, _overlap(case, rows, is_current=is_current))}
+    shared = shared_rows_of({key: values[0] for key, values in rows.items()})
+    splits = rows["nRep"] / ceil(case.nRep / case.fits)
+    if not is_current:  # formats up to 4 store no interval, and 5 one with its overlap
+        margin = shared.margin(rows["gap_stderr"], splits)
+        rows |= {"gap_low": rows["gap"] - margin, "gap_high": rows["gap"] + margin}
+    return rows | {"margin": shared.margin(rows["stderr"], splits)}
