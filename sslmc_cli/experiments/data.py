@@ -171,7 +171,7 @@ class WithData(WithModel):
     target: Annotated[str | None, *TEXT] = None
     """Its column of classes."""
     features: Annotated[tuple[str, ...] | None, *NAMES, Role.CONDITION] = None
-    """Its columns of features, or all; by default those that `sslmc label` would use."""
+    """Its columns of features, or all; by default its numeric columns, and ARFF's nominal ones."""
     ignore: Annotated[tuple[str, ...] | None, *NAMES, Role.CONDITION] = None
     """Columns that are no features."""
     classes: Annotated[tuple[str, ...] | None, *NAMES] = None

@@ -20,7 +20,7 @@ from sslmc_cli.tables.cell_numbers import (
     read_measurements,
 )
 from sslmc_cli.tables.columns import MAX_VALUES, Column, NamedColumns, check_size
-from sslmc_cli.tables.embeddings import embedding_columns, holds_lists
+from sslmc_cli.tables.embeddings import FEWEST_NAMED, embedding_columns, holds_lists
 from sslmc_cli.tables.labels import MAX_CATEGORIES, axis_count, is_gap, read_category, read_names
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import Summaries, refuse_further_headers, rows_with_features
@@ -146,6 +146,8 @@ def is_identifier(sheet: NamedColumns, column: Column) -> bool:
 
 def _is_embedding(kept: list[Numbers], rows: Array) -> bool:
     """Tell whether the numeric columns are an embedding, by their names or their rows' length."""
+    if len(kept) < FEWEST_NAMED:
+        return False
     from sslmc_cli.stage1.views import are_embeddings  # it loads scikit-learn
 
     first_rows = np.flatnonzero(rows)[:100]
@@ -169,7 +171,9 @@ def _default_categories(
             reason = f"text with over {MOST_VALUES} values"
         elif sum(not is_gap(cell) for cell in compress(category, rows)) < rows.sum() / 4:
             reason = "mostly empty"
-        elif kept and _is_embedding(kept, rows):  # it would lose its one scale
+        elif sum(not is_gap(value) for value in set(category)) < 2:
+            reason = "constant"
+        elif _is_embedding(kept, rows):  # it would lose its one scale
             reason = "text beside embeddings"
         else:
             categories.append(category)
@@ -251,10 +255,13 @@ def read_features(
     kept = _kept(sheet, numeric, is_data, option, is_chosen=bool(chosen))
     if not read_options.features and not sheet.inputs:
         _refuse_strays_beside_embedding(kept, read_options)
-    categories += _default_categories(sheet, texts, kept, is_data)
+    unasked = _default_categories(sheet, texts, kept, is_data)
+    categories += unasked
     if sheet.has_stray_rows and (kept or categories):
         named = [*clusters, *([] if wants_all and kept else categories)]
         has_features = rows_with_features(sheet, numeric, kept, named)
+        for column in unasked:  # a value that other rows of data have is no unit and no note
+            has_features |= ~np.fromiter(map(is_gap, column), bool)
         is_data &= sheet.pass_over(np.flatnonzero(is_data & ~has_features), "with no features")
         if not kept:
             refuse_further_headers(sheet, [*categories, *skip], np.flatnonzero(is_data))

@@ -1,5 +1,6 @@
 """The text columns that `label` and `suggest` use unasked: those with few values, as categories."""
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import compress
 
@@ -10,16 +11,20 @@ from sslmc_cli.tables.labels import category_key, is_gap
 MOST_VALUES = 10
 
 
-def _first_spellings(cells: Iterable[str]) -> dict[str, str] | None:
-    """Map each cell to its value as first spelt, or return None if the values are too many."""
-    by_key: dict[str, str] = {}
-    spellings: dict[str, str] = {}
+def _usual_spellings(cells: Iterable[str]) -> dict[str, str] | None:
+    """Map each cell to its value's commonest spelling. Return None if the values are too many."""
+    counts, keys = Counter[str](), set()
     for cell in cells:
-        if cell not in spellings:
-            spellings[cell] = cell if is_gap(cell) else by_key.setdefault(category_key(cell), cell)
-            if len(by_key) > MOST_VALUES:
+        if cell not in counts and not is_gap(cell):
+            keys.add(category_key(cell))
+            if len(keys) > MOST_VALUES:
                 return None
-    return spellings
+        counts[cell] += 1
+    usual: dict[str, str] = {}
+    return {
+        cell: cell if is_gap(cell) else usual.setdefault(category_key(cell), cell)
+        for cell, _ in counts.most_common()
+    }
 
 
 def with_few_values(column: Column, rows: Array) -> Column | None:
@@ -27,7 +32,7 @@ def with_few_values(column: Column, rows: Array) -> Column | None:
 
     Only the rows of the mask count. Any other word, as in a footnote, is emptied.
     """
-    if (spellings := _first_spellings(compress(column, rows))) is None:
+    if (spellings := _usual_spellings(compress(column, rows))) is None:
         return None
     category = Column(column.name, is_text=True)
     for block in column.blocks:

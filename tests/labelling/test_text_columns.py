@@ -73,6 +73,19 @@ def test_a_row_with_only_a_category_is_data_and_a_footnote_is_not(read):
     assert given.features.X.shape == (ROWS, 11)
 
 
+def test_a_slip_in_the_only_number_of_a_row_with_a_category_is_refused(read):
+    with pytest.raises(ValueError, match="line 2: 'about 3' in x is no number"):
+        read({"text": values(3), "x": ["about 3", *NUMBERS[1:, 0]]})
+
+
+def test_a_value_in_another_letter_case_gives_the_same_features(read):
+    clean, slipped = (
+        read({"text": values(3)}),
+        read({"text": [*values(3)[:2], "VALUE C", *values(3)[3:]]}),
+    )
+    np.testing.assert_array_equal(slipped.features.X, clean.features.X)
+
+
 @pytest.mark.parametrize(("stem", "numbers"), [("e", NUMBERS), ("q", normalize(NUMBERS))])
 def test_text_does_not_spoil_the_one_scale_of_embeddings(read, stem, numbers):
     columns = pd.DataFrame(numbers).add_prefix(stem).to_dict("list")
