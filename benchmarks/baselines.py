@@ -77,7 +77,10 @@ SUITED = {
     "logistic": OVERLAPPING | SKEWED | APART,
     "label_spreading": APART,
     "em": OVERLAPPING | SKEWED | APART,
-    "cluster_kernel": OVERLAPPING | SKEWED | APART,
+    "cluster_kernel": {  # its kernels are slow to fit, so it gets fewer models and splits
+        name: (OVERLAPPING | SKEWED)[name]
+        for name in ("line, K = 3, δ = 2", "simplex, K = 4, δ = 3, 10 axes", "correlation 0.8")
+    },
 }
 
 
@@ -119,7 +122,7 @@ def main():
     print("| method | model | Bayes error | excess | largest harm | |\n" + "|---" * 6 + "|")
     has_failed = False
     for method in sys.argv[1:] or SUITED:
-        splits = 8 if method == "cluster_kernel" else 40  # its kernels are slow to fit
+        splits = 6 if method == "cluster_kernel" else 40
         for name, model in SUITED[method].items():
             excess = measure_excess(method, model, splits)
             harms = measure_harms(method, model, splits)

@@ -12,7 +12,7 @@ import numpy as np
 from sslmc_cli.choosers.base import AmongCandidates
 from sslmc_cli.comparison.intervals import Scores, paired_gap, verdict
 from sslmc_cli.comparison.rank_tests import mean_ranks
-from sslmc_cli.comparison.table_rows import scores_of, shared_rows_of, with_intervals
+from sslmc_cli.comparison.table_rows import shared_rows_of, with_intervals
 from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.config.fields import caption, differing
 from sslmc_cli.config.roles import Role
@@ -153,11 +153,9 @@ class Contest:
 def _cells(
     contender: Contender, budgets: Array, unit: int, *, is_area: bool
 ) -> Iterator[tuple[int | str, dict[str, Any]]]:
-    """Yield each budget with the contender's row. With the splits, a row has "paired" Scores."""
+    """Yield each budget with the contender's row. For the area, that is one mean row."""
     columns = contender.rows
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    if "scores" in columns:
-        rows = [row | {"paired": scores_of(row)} for row in rows]
     if not is_area:
         yield from ((int(row["l"]) // unit, row) for row in rows)
         return
@@ -165,9 +163,8 @@ def _cells(
         raise InputError(
             f"--area needs the same budgets, and {contender.name} lacks l = {lacking[0]}"
         )
-    errors = np.mean([row["scores"] for row in rows], axis=0)
-    area = Scores(errors, np.mean([row["paired"].fresh_noise for row in rows], axis=0))
-    yield "all", rows[0] | {"scores": errors, "paired": area, "error": errors.mean()}
+    area = Scores.mean([row["paired"] for row in rows])
+    yield "all", rows[0] | {"scores": area.errors, "paired": area, "error": area.errors.mean()}
 
 
 def contests(curves: Curves, *, is_area: bool = False) -> list[Contest]:

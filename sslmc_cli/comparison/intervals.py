@@ -4,6 +4,7 @@ They ask what another table from the same source would show. Splits of one table
 their spread alone says too little. docs/internals/method.md derives the correction.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +15,60 @@ from sslmc_cli.simulation.moments import Moments
 
 DIGITS = 10  # scores that agree so far differ by rounding alone
 LEVEL = 0.05
+LEAST_FROM_ROWS = 0.1  # of the variance between splits; the labels' part of it is only estimated
+LABELS_PART_WITH_GROUPS = 0.5  # of their noise; the rest may come from the pool's few groups
 NO_VERDICT_FROM_A_COLUMN = (
     "a column of test rows is one split, so a gap has no interval and no verdict; "
     "for those, give test a share such as 0.3"
 )
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A method's result on each split, or the difference between two methods' results.
+
+    The noise is NaN where a stored result lacks it. The correction is then Nadeau and Bengio's.
+    """
+
+    errors: Array  # [..., split]
+    noise: Array  # [..., split]: a draw of what the luck of the labels adds to an error
+    table_noise: Array  # [..., budget, split]: the same, scaled to what the whole table's rows add
+
+    @classmethod
+    def of(cls, errors: Array, half_differences: Array, label_overlap: Array | float) -> "Scores":
+        """Make them from the columns of these names; label_overlap lacks the axis of splits."""
+        table_noise = half_differences * np.sqrt(label_overlap)[..., None]
+        return cls(errors, half_differences, table_noise[..., None, :])
+
+    @classmethod
+    def mean(cls, budgets: Sequence["Scores"]) -> "Scores":
+        """Average one method's scores over its budgets."""
+        return cls(
+            np.mean([scores.errors for scores in budgets], axis=0),
+            np.mean([scores.noise for scores in budgets], axis=0),
+            np.concatenate([scores.table_noise for scores in budgets], axis=-2),
+        )
+
+    def __sub__(self, other: "Scores") -> "Scores":
+        """Pair the splits that both have, since target_stderr can stop one sooner."""
+        both = slice(min(self.errors.shape[-1], other.errors.shape[-1]))
+        return Scores(
+            (self.errors[..., both] - other.errors[..., both]).round(DIGITS + 4),
+            self.noise[..., both] - other.noise[..., both],
+            self.table_noise[..., both] - other.table_noise[..., both],
+        )
+
+    @property
+    def noise_variance(self) -> Array:
+        return np.nan_to_num(np.mean(self.noise**2, axis=-1))
+
+    @property
+    def label_deviation(self) -> Array:
+        """Bound the deviation between tables that their rows cause as labels.
+
+        A row that is a good label at one budget is one at all, so the budgets' deviations add.
+        """
+        return np.nan_to_num(np.sqrt(np.mean(self.table_noise**2, axis=-1)).mean(axis=-1))
 
 
 @dataclass(frozen=True)
@@ -28,44 +79,31 @@ class SharedRows:
     overlap: float = 0.0
     groups: float = np.nan  # the effective number of groups, if whole groups are held out
 
-    def margin(self, stderr: Array, splits: Array | int, fresh_variance: Array | int = 0) -> Array:
-        """Return half the width of a mean's 95% interval, by Nadeau and Bengio's correction (2003).
+    def margin(
+        self,
+        stderr: Array,
+        splits: Array | int,
+        noise_variance: Array | float = 0.0,
+        label_deviation: Array | float = 0.0,
+    ) -> Array:
+        """Return half the width of the 95% interval of a mean over the splits.
 
-        fresh_variance is the part of a score's variance that no two splits share, and so needs no
-        correction. It is only estimated, so a share of 1/√splits is corrected in any case.
+        Without the last two, which Scores gives, it is Nadeau and Bengio's corrected t (2003).
         """
         variance = splits * stderr**2
-        shared_variance = np.maximum(variance - fresh_variance, variance / np.sqrt(splits))
+        labels_part = noise_variance * (1 if np.isnan(self.groups) else LABELS_PART_WITH_GROUPS)
+        rows_part = np.maximum(variance - labels_part, LEAST_FROM_ROWS * variance)
+        # A row that is easy to test tends to be a good label too, so the two deviations add.
+        between_tables = np.sqrt(self.overlap * rows_part) + label_deviation
         freedom = np.fmin(splits, np.maximum(self.groups, 2)) - 1
-        return stdtrit(freedom, 1 - LEVEL / 2) * np.sqrt(stderr**2 + self.overlap * shared_variance)
-
-    def fresh_noise(self, half_differences: Array, label_overlap: Array) -> Array:
-        """Scale half_differences[..., split] to the part of their noise that no two splits share.
-
-        label_overlap[...] says how often one split labels each row. The more often, the more of
-        the labels' luck belongs to the table.
-        """
-        if not self.overlap > 0:
-            return np.zeros_like(half_differences)
-        fresh_share = np.maximum(1 - label_overlap / self.overlap, 0)
-        return half_differences * np.sqrt(fresh_share)[..., None]
-
-
-@dataclass(frozen=True)
-class Scores:
-    """One method's result on each split. Both arrays are [..., split]."""
-
-    errors: Array
-    fresh_noise: Array  # a draw of the noise in each error that no other split shares, or NaN
+        return stdtrit(freedom, 1 - LEVEL / 2) * np.hypot(stderr, between_tables)
 
 
 def paired_gap(scores: Scores, reference: Scores, shared: SharedRows) -> dict[str, Array]:
-    """Return the columns of the gap between two methods, on the splits that both ran."""
-    splits = min(scores.errors.shape[-1], reference.errors.shape[-1])  # target_stderr stops each
-    gaps = scores.errors[..., :splits] - reference.errors[..., :splits]
-    noise = scores.fresh_noise[..., :splits] - reference.fresh_noise[..., :splits]
-    gap = Moments.of(gaps.round(DIGITS + 4))
-    margin = shared.margin(gap.stderr, splits, np.nan_to_num(np.mean(noise**2, axis=-1)))
+    """Return the columns of the gap between two methods."""
+    gaps = scores - reference
+    gap = Moments.of(gaps.errors)
+    margin = shared.margin(gap.stderr, gap.trials, gaps.noise_variance, gaps.label_deviation)
     interval = {"gap_low": gap.mean - margin, "gap_high": gap.mean + margin}
     return {"gap": gap.mean, "gap_stderr": gap.stderr} | interval
 

@@ -15,11 +15,6 @@ def shared_rows_of(row: Mapping[str, Any]) -> SharedRows:
     return SharedRows(row["overlap"], row["effective_groups"])
 
 
-def scores_of(row: Mapping[str, Any]) -> Scores:
-    noise = shared_rows_of(row).fresh_noise(row["half_differences"], row["label_overlap"])
-    return Scores(row["scores"], noise)
-
-
 def _overlap(case: Case, rows: Table, *, is_current: bool) -> float:
     if not case.data:
         return 0.0  # each split of a mixture is drawn afresh
@@ -38,8 +33,10 @@ def _overlap(case: Case, rows: Table, *, is_current: bool) -> float:
 def with_intervals(case: Case, rows: Table) -> Table:
     """Give one method's rows the intervals of its gaps, and the "margin" of its errors.
 
-    Two margins together are never less than that of the gap between the two methods. So errors
-    whose intervals are clear of each other always get a verdict.
+    If the splits were kept, each row also gets its Scores, as "paired".
+
+    A margin takes out none of the labels' noise. Two methods' margins then add up to at least that
+    of their gap, so errors whose intervals are clear of each other always get a verdict.
     """
     count = len(rows["l"])
     is_current = {"overlap", "label_overlap", "effective_groups", "gap_low", "gap_high"} <= {*rows}
@@ -50,4 +47,9 @@ def with_intervals(case: Case, rows: Table) -> Table:
     if not is_current:  # formats up to 4 store no interval, and 5 one with its overlap
         margin = shared.margin(rows["gap_stderr"], splits)
         rows |= {"gap_low": rows["gap"] - margin, "gap_high": rows["gap"] + margin}
-    return rows | {"margin": shared.margin(rows["stderr"], splits)}
+    label_deviation = np.zeros(count)
+    if "scores" in rows:
+        columns = zip(rows["scores"], rows["half_differences"], rows["label_overlap"], strict=True)
+        rows["paired"] = np.array([Scores.of(*row) for row in columns])
+        label_deviation = np.array([scores.label_deviation for scores in rows["paired"]])
+    return rows | {"margin": shared.margin(rows["stderr"], splits, 0, label_deviation)}

@@ -190,18 +190,14 @@ class CompareCase(WithScenario):
         return sizes.sum() ** 2 / np.square(sizes).sum()
 
     def _label_overlap(self) -> Array:
-        """Return, for each l, how often the trials of one split label a row of the table.
-
-        It is NaN on a mixture, and for a chooser that may go back to the same few rows.
-        """
-        table = self._truth
-        if isinstance(table, TableData):
-            class_sizes = np.bincount(table.classes[table.classes != NO_CLASS])
-            weights = self.sampling.class_weights(class_sizes / class_sizes.sum())
-            if weights is not None:
-                labels = self.monte_carlo.trials_per_fit * np.array(self.ls)
-                return labels * weights.max() / (weights @ class_sizes)
-        return np.full(len(self.ls), np.nan)
+        """Return, for each l, how often the trials of one split label a row. NaN on a mixture."""
+        if not isinstance(table := self._truth, TableData):
+            return np.full(len(self.ls), np.nan)
+        class_sizes = np.bincount(table.classes[table.classes != NO_CLASS])
+        weights = self.sampling.class_weights(class_sizes / class_sizes.sum())
+        most_favoured = 1 if weights is None else weights.max()  # the class that is labelled most
+        labels = self.monte_carlo.trials_per_fit * np.array(self.ls)
+        return labels * most_favoured / class_sizes.sum()
 
     def result(self, estimates: Estimates | None) -> CaseResult:
         assert estimates
@@ -215,7 +211,7 @@ class CompareCase(WithScenario):
             halves[rule] = np.array(estimates[HALF_DIFFERENCE, rule.name].values).round(14)
             has_failed = np.isnan(errors).any(axis=1)  # a mean of the splits that worked flatters
             errors[has_failed] = halves[rule][has_failed] = np.nan
-            scores[rule] = Scores(errors, shared.fresh_noise(halves[rule], label_overlap))
+            scores[rule] = Scores.of(errors, halves[rule], label_overlap)
         parts, splits, count = [], [], len(self.ls)
         for rule in self.methods:
             error = Moments.of(scores[rule].errors)

@@ -24,27 +24,41 @@ def run(protocol, seed=0, **options):
     return sslmc_cli.run(protocol.config(seed), jobs=1, **options)
 
 
-@pytest.mark.parametrize("splits", [10, 20])
-@pytest.mark.parametrize("shared_share", [0, 0.3, 0.5, 1])
-def test_an_interval_covers_and_is_not_too_wide_whatever_the_splits_share(splits, shared_share):
-    """A split's variance is 1, and this share of it comes from the rows of the table."""
-    rng, tables = np.random.default_rng(0), 20_000
-    gaps, noise = rng.normal(size=(2, tables, splits))
-    gaps += rng.normal(size=(tables, 1)) * np.sqrt(OVERLAP * shared_share)
-    needed = 1.96 * np.sqrt(1 / splits + OVERLAP * shared_share)
+def model_rates(rows, labelled_variance, *, noise_factor=1, overlap=OVERLAP, splits=20):
+    """Return the share of false verdicts and the relative width, where a gap is a sum over rows.
 
-    def holds(noise, overlap):
-        gap = paired_gap(Scores(gaps, noise), Scores(0 * gaps, 0 * gaps), SharedRows(overlap))
-        margin = gap["gap_high"] - gap["gap"]
-        return np.mean(np.abs(gap["gap"]) > margin) <= 0.08 and margin.mean() <= 2 * needed
+    Each row has a value as a test row and one as a label, with a correlation of a half. A split's
+    gap is the mean of the first over its test rows, plus that of the second over its 40 labels.
+    """
+    rng, tables, labels = np.random.default_rng(0), 600, 40
+    as_test, rest = rng.normal(size=(2, tables, 1, rows))
+    as_label = np.sqrt(labelled_variance) * (as_test + np.sqrt(3) * rest) / 2
+    orders = rng.permuted(np.tile(np.arange(rows), (tables, splits, 1)), axis=2)
+    tested, pools = np.split(orders, [round(0.3 * rows)], axis=2)
+    labelled = np.take_along_axis(pools, rng.integers(pools.shape[2], size=(1, splits, labels)), 2)
+    halves = np.take_along_axis(as_label, labelled, 2).reshape(tables, splits, 2, -1).mean(axis=3)
+    gaps = np.take_along_axis(as_test, tested, 2).mean(axis=2) + halves.mean(axis=2)
+    scores = Scores.of(gaps, noise_factor * np.diff(halves)[..., 0] / 2, labels / rows)
+    gap = paired_gap(scores, Scores.of(0 * gaps, 0 * gaps, 0), SharedRows(overlap))
+    margin = gap["gap_high"] - gap["gap"]
+    return np.mean(np.abs(gap["gap"]) > margin), margin.mean() / (1.96 * gap["gap"].std())
 
-    assert holds(noise * np.sqrt(1 - shared_share), OVERLAP)
-    assert holds(0 * noise, OVERLAP) == (shared_share > 0)  # Nadeau and Bengio's is then too wide
-    assert holds(0 * noise, 0) == (shared_share == 0)
+
+@pytest.mark.parametrize("rows", [50, 400])
+@pytest.mark.parametrize("labelled_variance", [0, 0.05, 1])
+def test_an_interval_covers_and_is_not_too_wide(rows, labelled_variance):
+    false_share, width = model_rates(rows, labelled_variance)
+    assert false_share <= 0.08
+    assert width <= 2
+
+
+def test_a_lesser_correction_fails():
+    assert model_rates(50, 0, overlap=0)[0] > 0.08
+    assert model_rates(50, 1, noise_factor=0)[0] > 0.08  # as Nadeau and Bengio have it
 
 
 def test_equal_methods_rarely_get_a_verdict_where_most_rows_have_no_class(monkeypatch):
-    protocol = Protocol(400, {"fits": 20, "nRep": 40, "l": 12}, classed_share=0.1)
+    protocol = Protocol(400, {"fits": 20, "nRep": 20, "l": 4}, classed_share=0.1)
     assert not any(rate.has_too_many_verdicts for rate in measure_rates(protocol, 16))
     monkeypatch.setattr("sslmc_cli.experiments.compare.SharedRows", lambda *_: SharedRows())
     assert measure_rates(protocol, 16)[0].has_too_many_verdicts

@@ -129,9 +129,9 @@ def test_the_summary_is_what_pandas_and_scipy_find_in_the_splits(cli, quick_figu
         halves = rows.pivot(index=["data", "split"], columns="method")["half_difference"]
         noise = halves.sub(halves["logistic"], axis=0).pow(2).groupby("data").mean()
         label_overlap = table[table["l_per_K"] == budget].groupby("data")["label_overlap"].first()
-        fresh = noise.mul((1 - label_overlap / overlap).clip(lower=0), axis=0)
-        shared = np.maximum(gaps.var() - fresh, gaps.var() / np.sqrt(20))
-        margin = t.ppf(0.975, 19) * np.sqrt(gaps.var() / 20 + shared.mul(overlap, axis=0))
+        of_rows = np.maximum(gaps.var() - noise, 0.1 * gaps.var()).mul(overlap, axis=0)
+        between_tables = np.sqrt(of_rows) + np.sqrt(noise.mul(label_overlap, axis=0))
+        margin = t.ppf(0.975, 19) * np.sqrt(gaps.var() / 20 + between_tables**2)
         others = own.index.drop("logistic")
         assert list(own["better"][others]) == list((gaps.mean() < -margin).sum()[others])
         assert list(own["worse"][others]) == list((gaps.mean() > margin).sum()[others])
@@ -163,7 +163,9 @@ def test_the_corrected_interval_covers_where_splits_share_rows():
     scores = np.einsum("mtr,tsr->mts", losses / 30, tested)
     covered = {}
     for overlap in (30 / 70, 0):
-        gap = paired_gap(*(Scores(errors, 0 * errors) for errors in scores), SharedRows(overlap))
+        gap = paired_gap(
+            *(Scores.of(errors, 0 * errors, 0) for errors in scores), SharedRows(overlap)
+        )
         covered[overlap] = np.mean((gap["gap_low"] <= 0) & (gap["gap_high"] >= 0))
     assert covered[30 / 70] > 0.95 - 4.5 * np.sqrt(0.05 * 0.95 / tables) > covered[0]
 
