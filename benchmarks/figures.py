@@ -13,7 +13,7 @@ from timing import SSLMC, cost_of, header, row
 
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = [*(f"fig{number}" for number in range(1, 13)), "table2", "l3"]
-PEER = "9219dfb"  # 0.2.0, the fastest earlier release
+PEER = "9219dfb"  # the fastest earlier release
 ROUNDS = 5
 
 

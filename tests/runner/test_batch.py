@@ -125,11 +125,11 @@ def test_a_failed_figure_or_a_fault_of_our_own_costs_no_other_config(cli, monkey
     def figure_files(result, name, formats):
         return {f"{name}.png": b"x"} if name != "a" else 1 / 0
 
-    def join(parts, join=pipeline.join):
-        return join(parts) if parts[0]["K"] == 3 else [][0]
+    def table_of(cases, rows, table_of=pipeline.table_of):
+        return table_of(cases, rows) if cases[0].K == 3 else [][0]
 
     monkeypatch.setattr(pipeline, "figure_files", figure_files)
-    monkeypatch.setattr(pipeline, "join", join)
+    monkeypatch.setattr(pipeline, "table_of", table_of)
     result = cli("run", *written(a=SMALL, b=SMALL.replace("K: 3", "K: 2"), c=SMALL))
     assert result.status == 1
     assert "a.csv is saved, but its figure failed" in result.err

@@ -175,7 +175,7 @@ def test_a_full_disk_leaves_earlier_results_whole(checkpoints_fit, cli):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert full.status == 1
-    assert "cannot write" in full.err
+    assert ("cannot keep figures/x.csv" if checkpoints_fit else "cannot write") in full.err
     assert "Traceback" not in full.err
     assert before == {file: file.read_bytes() for file in before}
     assert not list(Path().rglob("*.tmp"))
