@@ -11,7 +11,7 @@ COMMAND_TESTS := cli/test_cli labelling/test_label tables/test_files results/tes
 COMMAND_TESTS += $(addprefix runner/test_,batch interrupts faults cluster)
 
 .PHONY: figures extras test lint verify bench bench-labelling schema
-.PHONY: check-degenerate check-plan
+.PHONY: check-baselines check-verdicts check-degenerate check-plan
 .PHONY: test-lowest lowest new-venv
 
 figures: $(VENV)/.base  # the paper's figures, always recomputed
@@ -54,6 +54,12 @@ bench-labelling: $(VENV)/.bench
 
 check-degenerate: $(VENV)/.dev  # no table gives NaN or a library's warning
 	$(BIN)/python benchmarks/degenerate_tables.py
+
+check-baselines: $(VENV)/.base  # each built-in classifier, against the Bayes error
+	$(BIN)/python benchmarks/baselines.py
+
+check-verdicts: $(VENV)/.dev  # how often equally good methods get a verdict
+	$(BIN)/python benchmarks/verdicts.py
 
 check-plan: $(VENV)/.base  # the labels needed, against the curves of long runs
 	$(BIN)/python benchmarks/check_plan.py
