@@ -1,7 +1,7 @@
 """One fit to a partly labelled table: each row's class, and how far that can be trusted."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ class Transduction:
             self.reason = f"{NOT_RANDOM}; label some random rows too"
 
     def _chunks(self, X: Any) -> list[slice]:
-        shape = getattr(X, "shape", ())  # a list of texts has none
+        shape: Sequence[int] = getattr(X, "shape", ())  # a list of texts has none
         columns = shape[1] if len(shape) > 1 else 1
         return chunks(_row_count(X), columns // 10 + 2 * (MAX_DIMENSIONS + self.target.K))
 
