@@ -1,6 +1,7 @@
 """Is naming clusters better than what people use instead (Section 9.3)? On held-out rows."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from math import ceil, inf
@@ -11,9 +12,9 @@ from pydantic import PrivateAttr
 
 from sslmc_cli.comparison.intervals import NO_VERDICT_FROM_A_COLUMN, Scores, SharedRows, paired_gap
 from sslmc_cli.config.fields import TEXT, in_range, kind, spelling, whole
-from sslmc_cli.config.roles import Replaces, Role
-from sslmc_cli.config.typed_numbers import count, count_beside_K, number
-from sslmc_cli.errors import SettingError, listed
+from sslmc_cli.config.roles import Form, Replaces, Role
+from sslmc_cli.config.typed_numbers import count, count_beside_K, items, number
+from sslmc_cli.errors import InputError, SettingError, listed
 from sslmc_cli.experiments.base import CaseResult, Experiment, Failure, Note
 from sslmc_cli.experiments.curve_rows import learner_columns, model_notes, stacked, tie_notes
 from sslmc_cli.experiments.methods import METHOD, METRIC
@@ -35,7 +36,7 @@ from sslmc_cli.simulation.scenario import Measurements
 from sslmc_cli.simulation.shared_fits import SharedFits
 from sslmc_cli.stage1.held_out import HeldOut
 from sslmc_cli.streams import block_stream, stream
-from sslmc_cli.tables.options import ReadOptions
+from sslmc_cli.tables.options import TEST_SHARE_HINT, ReadOptions
 
 L_PER_K = (1, 2, 5, 10)
 MIXTURES_POOL = 1000
@@ -49,9 +50,33 @@ def _pool(value: Any) -> int | str:
     return in_range(value, count(value), 1, MAX_CANDIDATES)
 
 
+def _is_share(value: Any) -> bool:
+    try:
+        return 0 < number(value) < 1
+    except InputError:
+        return False
+
+
 def _test(value: Any) -> float | str:
-    is_column = isinstance(value, str) and not value.lstrip("+-.")[:1].isdigit()
-    return str(value) if is_column else in_range(value, number(value), 1e-9, 1 - 1e-9)
+    """Read a share of the rows. Any other text names a column, whatever it starts with."""
+    if isinstance(value, str) and not _is_share(value):
+        return str(value)
+    return in_range(value, number(value), 1e-9, 1 - 1e-9)
+
+
+def _tests(value: Any) -> list[Any]:
+    """Expand a list or a range of shares, such as 0.2, 0.3. Other text is one column's name."""
+    if not isinstance(value, str):
+        if not (values := items(value)):
+            raise InputError("the list is empty")
+        return values
+    with suppress(InputError):
+        if all(map(_is_share, shares := items(value))):
+            return shares
+    return [value]
+
+
+TEST = *kind(_test, {"type": ["number", "string"]}), Form.VERBATIM
 
 
 class CompareCase(WithScenario):
@@ -67,7 +92,7 @@ class CompareCase(WithScenario):
         int | None, *whole(1, MAX_K, count_beside_K), Role.CLUSTERING, Replaces("clusters")
     ] = None
     """Instead of clusters: their number as a multiple of K."""
-    test: Annotated[float | str, *kind(_test, {"type": ["number", "string"]}), Role.SPLITS] = 0.3
+    test: Annotated[float | str, *TEST, Role.SPLITS] = 0.3
     """The share of each class that is held out; or the column that is 1, true or test there."""
     groups: Annotated[str | None, *TEXT, Role.SPLITS] = None
     """Rows that share their value in this column stay on one side of every split."""
@@ -80,6 +105,10 @@ class CompareCase(WithScenario):
     _largest_pool: int = PrivateAttr(0)
     _untested_classes: int = PrivateAttr(0)
 
+    @classmethod
+    def expanded(cls, key: str, text: Any, context: Any) -> list[Any]:
+        return _tests(text) if key == "test" else super().expanded(key, text, context)
+
     def _complete(self) -> None:
         for key in ("l", "clusters"):
             if vars(self)[key] and vars(self)[f"{key}_per_K"]:
@@ -87,7 +116,9 @@ class CompareCase(WithScenario):
         if not self.l:
             self.l_per_K = self.l_per_K or L_PER_K
         if not self.data:
-            self.refuse("needs data, a table", "groups", *["test"] * isinstance(self.test, str))
+            self.refuse("needs data, a table", "groups")
+            if isinstance(self.test, str):
+                self.refuse(f"a column needs data, a table; {TEST_SHARE_HINT}", "test")
             if self.u == inf and "u" in self.model_fields_set:
                 raise SettingError("u", "a mixture's pool needs a finite number of points")
             self.u = MIXTURES_POOL if self.u == inf else self.u

@@ -1,6 +1,6 @@
 """How numba compiles a kernel and keeps it, and the arrays that a kernel takes."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from hashlib import sha256
@@ -48,7 +48,7 @@ def _target() -> tuple[object, ...]:
     )
 
 
-def _layout(value: Any) -> Hashable:
+def _layout(value: Any) -> object:
     """Return a key that differs wherever numba's type does. numba.typeof takes up to 1 ms."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
@@ -59,7 +59,7 @@ def _layout(value: Any) -> Hashable:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, at its first call with each kind of arguments."""
-    by_layout: dict[Hashable, Callable[..., Any]] = {}
+    by_layout: dict[object, Callable[..., Any]] = {}
     for_types = cache(partial(_compiled, function))
 
     def call(*arguments: Any) -> Any:

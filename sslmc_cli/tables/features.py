@@ -22,7 +22,7 @@ from sslmc_cli.tables.cell_numbers import (
 from sslmc_cli.tables.columns import MAX_VALUES, Column, NamedColumns, check_size
 from sslmc_cli.tables.embeddings import FEWEST_NAMED, embedding_columns, holds_lists
 from sslmc_cli.tables.labels import MAX_CATEGORIES, axis_count, is_gap, read_category, read_names
-from sslmc_cli.tables.options import ReadOptions
+from sslmc_cli.tables.options import TEST_SHARE_HINT, ReadOptions
 from sslmc_cli.tables.rows import Summaries, refuse_further_headers, rows_with_features
 from sslmc_cli.tables.text_features import MOST_VALUES, with_few_values
 
@@ -186,9 +186,13 @@ def columns_to_skip(sheet: NamedColumns, options: ReadOptions) -> set[Column]:
     """Return the columns that are ignored or have another use, apart from the target."""
     skip = {sheet.find(name, options.option("clusters")) for name in options.clusters}
     skip |= {sheet.find(name, options.option("ignore")) for name in options.ignore}
-    for key in ("groups", "test"):
-        if (name := getattr(options, key)) is not None:
-            skip.add(sheet.find(name, key))
+    if options.groups is not None:
+        skip.add(sheet.find(options.groups, "groups"))
+    if options.test is not None:
+        try:
+            skip.add(sheet.find(options.test, "test"))
+        except InputError as error:
+            raise InputError(f"{error} ({TEST_SHARE_HINT})") from None
     return skip if options.features else skip | {*sheet.unused}
 
 

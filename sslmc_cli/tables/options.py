@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+TEST_SHARE_HINT = "a share of the rows is between 0 and 1, written as 0.3 or 30%"
+
 
 @dataclass(frozen=True)
 class ReadOptions:

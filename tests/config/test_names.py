@@ -39,6 +39,31 @@ def test_any_name_names_a_column(config, name):
     for key, features in [("groups", 2), ("ignore", 2), ("features", 1)]:
         assert only_case(f"{key}={name}")[1].x.shape[1] == features
     assert only_case(f"target={name}")[0].K == 2
+    assert only_case(f"test={name}")[1].is_test.sum() == 36
+
+
+@pytest.mark.parametrize("name", ["2020_test", "2020", "010", "-1st"])
+def test_a_result_keeps_the_name_of_its_test_column(cli, config, name):
+    TABLE.assign(**{name: [0, 0, 1, 0, 1] * 18}).to_csv("t.csv", index=False)
+    Path(config).write_text(json.dumps(CONFIG).replace("{", f"{{test: [{name}, 0.3], ", 1))
+    assert cli("run", config).status == 0
+    assert [case.test for case in load("figures/x.json").cases] == [name, 0.3]
+    assert cli("summary", "figures/x.csv").status == 0
+
+
+@pytest.mark.parametrize(
+    "typed", ["0.2, 0.4", "20%, 2/5", "0.2..0.4 by 0.2", "[.2..0.4 by .2]", "[0.2, 4e-1]"]
+)
+def test_shares_of_test_rows_are_swept(config, typed):
+    cases = load(config, read_overrides([f"test={typed}"])).cases
+    assert [case.test for case in cases] == [0.2, 0.4]
+
+
+@pytest.mark.parametrize("typed", ["30", "0,3", "1", "-0.3"])
+def test_a_mistyped_share_is_told_how_to_write_one(config, typed):
+    for more in ([], ["data=", "target=", "K=3", "delta=1"]):
+        with pytest.raises(InputError, match=r"test: .*written as 0\.3 or 30%"):
+            only_case(f"test={typed}", *more)
 
 
 @pytest.mark.parametrize("name", ["~data.csv", "~root", "~root/t.csv", "2020", "1..3", "[a] b.csv"])
