@@ -44,6 +44,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/learners.py speed
 	$(BIN)/python benchmarks/compare.py speed sizes
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/limits.py
 	$(BIN)/python benchmarks/figures.py
 
 bench-labelling: $(VENV)/.bench
