@@ -13,7 +13,7 @@ def _ranks(values: Array) -> Array:
 
 
 def _is_on_every_table(errors: Array) -> Array:
-    return np.isfinite(errors).all(axis=1)
+    return np.asarray(np.isfinite(errors).all(axis=1))
 
 
 def mean_ranks(errors: Array) -> Array:

@@ -31,12 +31,12 @@ def _overlap(case: Case, rows: Table, *, is_current: bool) -> float:
 
 
 def with_intervals(case: Case, rows: Table) -> Table:
-    """Give one method's rows the intervals of its gaps, and the "margin" of its errors.
+    """Give one method's rows the intervals of its gaps, and the band around its errors.
 
     If the splits were kept, each row also gets its Scores, as "paired".
 
-    A margin takes out none of the labels' noise. Two methods' margins then add up to at least that
-    of their gap, so errors whose intervals are clear of each other always get a verdict.
+    A band takes out none of the labels' noise. Two methods' bands are then together at least as
+    wide as the interval of their gap, so bands that are clear of each other always mean a verdict.
     """
     count = len(rows["l"])
     is_current = {"overlap", "label_overlap", "effective_groups", "gap_low", "gap_high"} <= {*rows}
@@ -52,4 +52,7 @@ def with_intervals(case: Case, rows: Table) -> Table:
         columns = zip(rows["scores"], rows["half_differences"], rows["label_overlap"], strict=True)
         rows["paired"] = np.array([Scores.of(*row) for row in columns])
         label_deviation = np.array([scores.label_deviation for scores in rows["paired"]])
-    return rows | {"margin": shared.margin(rows["stderr"], splits, 0, label_deviation)}
+    margin = shared.margin(rows["stderr"], splits, 0, label_deviation)
+    least, most = (-inf, inf) if case.metric.is_users else (0, 1)
+    low, high = np.clip([rows["error"] - margin, rows["error"] + margin], least, most)
+    return rows | {"band_low": low, "band_high": high}

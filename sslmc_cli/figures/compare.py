@@ -154,7 +154,7 @@ def _with_band(rows: Table, column: str, bands: str) -> tuple[Array, Array, Arra
         return with_interval(rows, column, bands)
     if column == "gap":
         return rows["gap"], rows["gap_low"], rows["gap_high"]
-    return rows["error"], rows["error"] - rows["margin"], rows["error"] + rows["margin"]
+    return rows["error"], rows["band_low"], rows["band_high"]
 
 
 def _draw_over_labels(
