@@ -205,7 +205,7 @@ def main():
     promised = (uncrossed["labels_high"] <= uncrossed["run_l"]).sum()
     print(
         f"In {len(uncrossed)} more cases run's curve ends above the target. plan promises it by "
-        f"then in {promised}, and takes at most {uncrossed['seconds'].max():.1f} s."
+        f"then in {promised}, and takes at most {max(uncrossed['seconds'], default=0):.1f} s."
     )
     misses = len(crossed) - summary["all"]["covered"] + promised
     return int(misses > (1 - LEAST_COVERAGE) * len(cases))

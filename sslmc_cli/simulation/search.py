@@ -268,7 +268,7 @@ class Search:
         """Measure between two l, on as many points as do not cost most of the trials."""
         # Plain trials pass the earlier l anyway, and so the answer rests on this curve alone.
         is_stepping = not self.monte_carlo.sees_rare_failures
-        earlier = _half_octaves(first_l) if is_stepping and first_l else []
+        earlier = _half_octaves(first_l) if is_stepping and first_l else np.empty(0)
         dense, sparse = (
             self._scenario_at(np.append(earlier, _spread_between(first_l, last_l, points)))
             for points in (60, 16)
