@@ -63,7 +63,8 @@ def _rule_rows(
         "excess_low": low,
         "excess_high": high,
     }
-    if scenario.is_real:  # the floor varies between fits too, so the error has its own spread
+    if scenario.measured_on_rows:
+        # The floor varies between fits too, so the error has its own spread.
         error = estimates["error", rule.name]
         low, high = monte_carlo.interval(error, monte_carlo.limits(scenario, rule, "error"))
         rows |= {"error": error.mean, "stderr": error.stderr, "error_low": low, "error_high": high}
@@ -118,7 +119,11 @@ def _naming_notes(scenario: Scenario) -> Iterator[str]:
     stage1 = scenario.typical_stage1
     regret = stage1.regret[..., 0]
     extra = regret[np.arange(stage1.K), stage1.true_match].sum() - regret.min(axis=0).sum()
-    if scenario.is_real and extra > ROUNDING and any(r.needs.one_to_one for r in scenario.rules):
+    if (
+        scenario.measured_on_rows
+        and extra > ROUNDING
+        and any(r.needs.one_to_one for r in scenario.rules)
+    ):
         yield (
             f"some class is the commonest in no cluster, so one-to-one rules stay {extra:.2g} or "
             "more above the floor, and labels chosen by region can mislead them; plurality serves"
@@ -129,7 +134,7 @@ def _naming_notes(scenario: Scenario) -> Iterator[str]:
 
 def scenario_notes(scenario: Scenario) -> Iterator[str]:
     is_fixed = isinstance(scenario.learner, GivenClusters | WrongModel)
-    names_matter = scenario.is_real or scenario.measurements.mismatch
+    names_matter = scenario.measured_on_rows or scenario.measurements.mismatch
     if is_fixed and scenario.M == scenario.K and names_matter:
         yield from _naming_notes(scenario)
     if isinstance(scenario.chooser, Informative) and not scenario.believes_the_truth:
@@ -162,7 +167,7 @@ def model_notes(scenario: Scenario, rows: Rows, *, is_balanced: bool = False) ->
 
 def sample_notes(scenario: Scenario, labels: float) -> list[Note]:
     """A learner's trials draw their labels from a large sample of the mixture."""
-    if scenario.is_real or not scenario.learner.fits:
+    if scenario.measured_on_rows or not scenario.learner.fits:
         return []
     most = SAMPLE_ROWS / ROWS_FOR_A_LABEL
     if scenario.chooser == PER_CLASS:

@@ -94,7 +94,7 @@ class LabelsNeededCase(ErrorCase):
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
         scenario = self.scenario
-        priors = scenario.truth.priors if scenario.is_real else self.priors
+        priors = scenario.truth.priors if scenario.measured_on_rows else self.priors
         return (
             self.model_columns()
             | stacked([self._rule_rows(estimates, rule) for rule in self.methods])

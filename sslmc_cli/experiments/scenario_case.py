@@ -112,7 +112,7 @@ class WithScenario(WithTrials, WithData):
     def watched(self) -> dict[Name, TrialBounds]:
         """What target_stderr applies to."""
         scenario = self.scenario
-        quantities = ("excess", "error") if scenario.is_real else ("excess",)
+        quantities = ("excess", "error") if scenario.measured_on_rows else ("excess",)
         return {
             (quantity, rule.name): self.monte_carlo.limits(scenario, rule, quantity)
             for rule in self.rules

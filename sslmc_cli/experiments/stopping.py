@@ -70,7 +70,7 @@ class StoppingCase(ErrorCase):
         assert estimates
         scenario, name = self.scenario, LIKELIEST.name
         labels, capped = estimates["labels", name], estimates["capped", name].mean
-        error = estimates["error" if scenario.is_real else "excess", name]
+        error = estimates["error" if scenario.measured_on_rows else "excess", name]
         results = {
             "confidence": self.confidence,
             "l_max": self.l_max,

@@ -33,7 +33,7 @@ class Refitted(Rule):
             new = slice(given, given := given + len(batch.wanted))
             rows[:, new], labels[:, new] = batch.points.T, batch.classes.T
             outcomes = [self.outcome(split, rows[:, :l], labels[:, :l], seeds + l) for l in ls]
-            errors = np.array([own.excess for own in outcomes])
+            errors = np.array([own.loss for own in outcomes])
             unconverged = np.array([own.unconverged for own in outcomes])
             messages = {key: text for own in outcomes[::-1] for key, text in own.messages.items()}
             reported = unconverged if self.reports_convergence else None

@@ -142,7 +142,7 @@ def _weighted_excess(
         if l == 0:
             yield np.full(trials, cost.sum() / len(cost))
         else:
-            yield mean_outcome(scores, cost).excess * proposal.weight(scores, l, normaliser)
+            yield mean_outcome(scores, cost).loss * proposal.weight(scores, l, normaliser)
 
 
 class Importance(MonteCarlo):

@@ -68,7 +68,8 @@ class MonteCarlo(ABC):
         if quantity == "mismatch":
             return TrialBounds(1, is_random * 1.0)
         farthest = is_random * self.farthest(scenario, rule)
-        if scenario.is_real:  # a rule that does not go by the clusters can beat their floor
+        if scenario.measured_on_rows:
+            # A rule that does not go by the clusters can beat their floor.
             return TrialBounds(
                 1, farthest, least=0 if rule.makes_match or quantity == "error" else -1
             )
@@ -102,9 +103,9 @@ def moments_of(outcomes: Mapping[Rule, Outcome], reference: Rule | None = REFERE
     values, messages = {}, dict[tuple[str, ...], str]()
     for rule, outcome in outcomes.items():
         name = rule.name
-        values["excess", name] = outcome.excess
+        values["excess", name] = outcome.loss
         if reference and rule != reference and reference in outcomes:
-            values["gap", name] = outcome.excess - outcomes[reference].excess
+            values["gap", name] = outcome.loss - outcomes[reference].loss
         if outcome.mismatch is not None:
             values["mismatch", name] = outcome.mismatch
         if outcome.unconverged is not None:
@@ -123,7 +124,7 @@ def _half_differences(outcomes: Mapping[Rule, Outcome], trials: int) -> Estimate
     signs = np.zeros(trials)
     signs[:paired] = np.resize([1, -1], paired) * np.sqrt(trials / max(paired, 1))
     return Estimates.of(
-        {(HALF_DIFFERENCE, rule.name): signs * outcome.excess for rule, outcome in outcomes.items()}
+        {(HALF_DIFFERENCE, rule.name): signs * outcome.loss for rule, outcome in outcomes.items()}
     )
 
 
@@ -144,12 +145,12 @@ def _without_labels(rule: Rule, block: BlockContext) -> Outcome:
 
 def floor_of(scenario: Scenario, stage1: Stage1) -> float:
     """Where no Bayes error is known, the excess is measured from the best naming's error."""
-    return stage1.reports["floor"].item() if scenario.is_real else 0.0
+    return stage1.reports["floor"].item() if scenario.measured_on_rows else 0.0
 
 
 def from_the_floor(scenario: Scenario, stage1: Stage1, estimates: Estimates) -> Estimates:
     """On a real table the regrets sum to the error itself."""
-    if not scenario.is_real:
+    if not scenario.measured_on_rows:
         return estimates
     moments = dict(estimates.moments)
     for (quantity, whose), own in estimates.moments.items():

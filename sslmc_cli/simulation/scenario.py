@@ -94,7 +94,7 @@ class Scenario:
         return is_fitted or self.has_user_code or any(rule.needs.features for rule in self.rules)
 
     @property
-    def is_real(self) -> bool:
+    def measured_on_rows(self) -> bool:
         """Whether the error is that on the rows of a table."""
         return isinstance(self.truth, TableData) or self.learner.holds_out
 
@@ -121,12 +121,12 @@ class Scenario:
 
     @property
     def bayes_error(self) -> float:
-        return np.nan if self.is_real else self.mixture.least_error
+        return np.nan if self.measured_on_rows else self.mixture.least_error
 
     @property
     def integration_stderr(self) -> float:
         """What weighing the regions adds to the standard error of any rule."""
-        if self.is_real:
+        if self.measured_on_rows:
             return 0.0
         if self.learner.fits:  # each fit measures its own regions, which adds to their spread
             return self.mixture.region_mass_stderr(self.mixture)

@@ -51,7 +51,7 @@ class SharedFits(MonteCarlo):
         Nothing is known of it, but that it is hardly worse than a guess.
         """
         limits = super().limits(scenario, rule, quantity)
-        is_from_floor = scenario.is_real and quantity == "excess"
+        is_from_floor = scenario.measured_on_rows and quantity == "excess"
         if quantity == "mismatch" and scenario.depends_on_fit(rule):
             return limits
         if is_from_floor or scenario.depends_on_fit(rule):

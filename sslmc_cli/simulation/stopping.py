@@ -39,7 +39,7 @@ class Stopping(Plain):
         outcome = mean_outcome(scores, regret, tolerance=TIE_TOLERANCE, mismatch=True)
         assert outcome.mismatch is not None
         values = {
-            "excess": outcome.excess,
+            "excess": outcome.loss,
             "mismatch": outcome.mismatch,
             "labels": labels,
             "capped": np.isin(np.arange(trials), going).astype(float),

@@ -81,7 +81,7 @@ def mean_outcome(
     _, own = follow_labels(
         scores, nothing[0], nothing, np.ones(1, bool), regret, tolerance, mismatch
     )
-    return Outcome(own.excess[0], None if own.mismatch is None else own.mismatch[0])
+    return Outcome(own.loss[0], None if own.mismatch is None else own.mismatch[0])
 
 
 def _is_listed(regret: Array) -> bool:
@@ -127,7 +127,7 @@ class AveragedTies:
             totals = scores.add(classes, evidence, wanted)
             flat = _by_enumeration(totals, problem.regret[..., 0], tolerance, problem.mismatch)
             mismatch = None if flat.mismatch is None else flat.mismatch.reshape(shape)
-            return Outcome(flat.excess.reshape(shape), mismatch)
+            return Outcome(flat.loss.reshape(shape), mismatch)
         from sslmc_cli.solvers.counted_optima import follow_labels
 
         rows, regret = scores.rows(evidence), problem.regret

@@ -59,7 +59,7 @@ class Problem:
 class Outcome:
     """How a rule fared, as [wanted label, trial]."""
 
-    excess: Array
+    loss: Array  # the excess risk, or the error itself where it is measured on rows
     mismatch: Array | None = None  # the chance that its match is not the true one
     unconverged: Array | None = None  # 1 where a classifier's fit did not converge
     messages: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by kind and place

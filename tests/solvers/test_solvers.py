@@ -26,7 +26,7 @@ def averaged(problem, rng):
 
 
 def mean_regret(scores, regret, **options):
-    return mean_outcome(scores, regret[..., None], **options).excess
+    return mean_outcome(scores, regret[..., None], **options).loss
 
 
 @given(st.integers(2, 7), st.sampled_from([1, 2, 4, 1000]), SEEDS)
@@ -69,7 +69,7 @@ def assert_reaches_the_optimum(solver, trial, votes, wanted, tolerance, rng=None
     for part in (slice(0, cut), slice(cut, None)):
         reported = follower.follow(classes[part], kind(evidence[..., part, :]), wanted[part])
     best = scores[linear_sum_assignment(scores, maximize=True)].sum()
-    assert abs(reported.excess[-1, 0] - best) <= tolerance * np.abs(scores).max()
+    assert abs(reported.loss[-1, 0] - best) <= tolerance * np.abs(scores).max()
 
 
 @given(st.integers(2, 60), SEPARATIONS, st.integers(1, 400), st.booleans(), st.floats(0, 1), SEEDS)
@@ -115,7 +115,7 @@ def follow(solver, problem, classes, values, wanted):
     kind = Votes if values.ndim == 2 else partial(Weights, can_tie=len(np.unique(values)) < 10)
     for part in (slice(0, 1), slice(1, 6), slice(6, None)):
         parts.append(follower.follow(classes[part], kind(values[..., part, :]), wanted[part]))
-    return np.vstack([own.excess for own in parts]), np.vstack([own.mismatch for own in parts])
+    return np.vstack([own.loss for own in parts]), np.vstack([own.mismatch for own in parts])
 
 
 def listed(problem, classes, values, wanted):
