@@ -1,4 +1,4 @@
-"""The simulated excess risk, beside its bounds and its predicted slope."""
+"""Draw the simulated excess risk, beside its bounds and its predicted slope."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,10 +9,16 @@ from sslmc_cli.figures.lines import band, rule_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings
+from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, where
 from sslmc_cli.rules import REFERENCE
 
-# All are PC_SSL's, whichever rules are drawn: they say so, and have its colour, or grey.
+MOST_MARKS = 15  # along a predicted slope
+MAX_EXPONENT = 700  # exp overflows a little above this
+MIN_LOG10 = -300  # a power of ten underflows a little below this
+DEEPEST_EXCESS = 1e-17  # a log axis ends here, unless all estimates are near it or below
+
+# These bounds are PC_SSL's, whichever rules are drawn. They have its colour, or grey without it.
 BOUND_LINES: dict[str, style.Line] = {
     "log10_upper": {"label": "upper bound (Theorem 7)", "linestyle": "-.", "linewidth": 0.9},
     "log10_lower": {"label": "lower bound (Theorem 8, exact Φ)", "linewidth": 4, "alpha": 0.25},
@@ -24,38 +30,59 @@ BOUND_LINES: dict[str, style.Line] = {
 }
 
 
-def _predicted(axis: Axes, rows: Table, line: style.Line) -> None:
-    """Theory gives the slope and not the height, so the marks end at the last estimate."""
+def _draw_predicted_slope(axis: Axes, rows: Table, line: style.Line) -> None:
+    """Mark the predicted decay exp(-Z l) / √l of one rule's excess risk.
+
+    Theory gives the slope and not the height, so the marks pass through the last estimate.
+    """
     l, excess, exponent = rows["l"], rows["excess"], rows["exponent"][0]
-    if not (seen := np.flatnonzero((l > 0) & (excess > 0))).size or not exponent < np.inf:
+    positive_rows = np.flatnonzero((l > 0) & (excess > 0))
+    if not positive_rows.size or not exponent < np.inf:
         return
-    last, at = seen[-1], l[seen][len(seen) // 4 :]
-    at = at[:: -(1 + len(at) // 15)]
-    shape = np.exp(np.minimum(exponent * (l[last] - at), 700)) * np.sqrt(l[last] / at)
+    last = positive_rows[-1]
+    marked_l = l[positive_rows][len(positive_rows) // 4 :]  # the prediction is for large l
+    step = 1 + len(marked_l) // MOST_MARKS
+    marked_l = marked_l[::-step]
+    growth = np.exp(np.minimum(exponent * (l[last] - marked_l), MAX_EXPONENT))
+    ratio_to_last = growth * np.sqrt(l[last] / marked_l)
     label = f"{line['label']}, predicted $e^{{-Zl}}/\\sqrt{{l}}$"
     marks: style.Line = {"markersize": 4.5, "markerfacecolor": "none", "color": line["color"]}
-    axis.plot(at, excess[last] * shape, "o", label=label, **marks)
+    axis.plot(marked_l, excess[last] * ratio_to_last, "o", label=label, **marks)
+
+
+def _draw_bounds(axis: Axes, rows: Table, colour: str) -> None:
+    """Draw each bound on PC_SSL's excess risk that the rows have values for."""
+    marker = "s" if len(rows["l"]) == 1 else ""
+    for column, line in BOUND_LINES.items():
+        if np.isfinite(rows[column]).any():
+            stroke: style.Line = line | {"color": colour, "zorder": 1}
+            stroke["label"] = f"{REFERENCE.title}'s {line['label']}"
+            axis.plot(rows["l"], 10.0 ** rows[column].clip(min=MIN_LOG10), marker=marker, **stroke)
+
+
+def _limit_log_y(axis: Axes, excess: Array) -> None:
+    """Fit a log y axis to the simulated excess risks, since a bound may lie far from them."""
+    positive = excess[excess > 0]
+    below_smallest = positive.min(initial=1) / 10
+    below_largest = positive.max(initial=0) / 10
+    axis.set_ylim(max(below_smallest, min(DEEPEST_EXCESS, below_largest)), 10)
 
 
 def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
+    """Draw a panel for each case, with its rules' excess risks, their slopes and the bounds."""
     figure, axes = panels.lay_out(group(curves, ()), settings)
     lines = rule_lines(curves, settings)
-    colour = lines.get(REFERENCE.name, {"color": style.GREY})["color"]
+    bound_colour = lines.get(REFERENCE.name, {"color": style.GREY})["color"]
     for axis, (_, rows) in zip(axes, curves, strict=False):
-        of_rule = {method: where(rows, method=method) for method in dict.fromkeys(rows["method"])}
-        for method, own in of_rule.items():
-            band(axis, own["l"], *with_interval(own, "excess"), **lines[method])
-        for method, own in of_rule.items():
-            _predicted(axis, own, lines[method])
-        for column, line in BOUND_LINES.items():
-            if np.isfinite(own[column]).any():
-                stroke: style.Line = line | {"color": colour, "zorder": 1}
-                stroke["label"] = f"{REFERENCE.title}'s {line['label']}"
-                marker = "s" if len(own["l"]) == 1 else ""
-                axis.plot(own["l"], 10.0 ** own[column].clip(min=-300), marker=marker, **stroke)
+        methods = list(dict.fromkeys(rows["method"]))
+        rows_by_method = {method: where(rows, method=method) for method in methods}
+        for method, method_rows in rows_by_method.items():
+            band(axis, method_rows["l"], *with_interval(method_rows, "excess"), **lines[method])
+        for method, method_rows in rows_by_method.items():
+            _draw_predicted_slope(axis, method_rows, lines[method])
+        _draw_bounds(axis, rows_by_method[methods[-1]], bound_colour)  # all rules' rows hold them
         if (settings.yscale or "log") == "log":
-            shown = rows["excess"][rows["excess"] > 0]
-            axis.set_ylim(max(shown.min(initial=1) / 10, min(1e-17, shown.max(initial=0) / 10)), 10)
+            _limit_log_y(axis, rows["excess"])
     panels.label(axes, settings, LABELS["l"], LABELS["excess"], yscale="log")
     for axis in axes:
         whole_ticks(axis)

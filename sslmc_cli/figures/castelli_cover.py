@@ -1,4 +1,4 @@
-"""Castelli and Cover's excess risk, simulated and predicted."""
+"""Draw Castelli and Cover's excess risk, simulated and predicted."""
 
 import numpy as np
 
@@ -11,22 +11,23 @@ from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.result_table import select
 
-MOST_IN_LEGEND = 8
+MOST_IN_LEGEND = 8  # more colours than this get a colour bar
 
 
 def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
-    """Against whichever of l and u has more values, with a colour for each value of the other."""
+    """Draw the excess risk against l or u, whichever has more values. Colour shows the other."""
     groups = group(curves, ["u"])
     figure, axes = panels.lay_out(groups, settings, ["u"])
     values = {key: np.unique(np.hstack([rows[key] for _, rows in curves])) for key in ("l", "u")}
-    x, other = sorted(values, key=lambda key: -len(values[key]))
-    shades, is_crowded = Shades(other, values[other]), len(values[other]) > MOST_IN_LEGEND
-    for axis, own in zip(axes, groups, strict=False):
-        table = joined(own)
+    x, shaded = sorted(values, key=lambda key: -len(values[key]))
+    shades = Shades(shaded, values[shaded])
+    is_crowded = len(values[shaded]) > MOST_IN_LEGEND
+    for axis, panel in zip(axes, groups, strict=False):
+        table = joined(panel)
         table = select(table, np.argsort(table[x], kind="stable"))
-        for value in np.unique(table[other]):
-            rows, colour = select(table, table[other] == value), shades(value)
-            label = None if is_crowded else f"${other}$ = {value:,}"
+        for value in np.unique(table[shaded]):
+            rows, colour = select(table, table[shaded] == value), shades(value)
+            label = None if is_crowded else f"${shaded}$ = {value:,}"
             axis.plot(rows[x], rows["excess"], "o", color=colour, label=label)
             error_bars(axis, rows[x], *with_interval(rows, "excess"), color=colour)
             line: style.Line = {
@@ -37,9 +38,8 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
         axis.plot([], [], color=style.GREY, label="predicted", **line)
     if is_crowded:
         shades.bar(axes)
-    panels.label(
-        axes, settings, LABELS[x], "excess risk, $R - R^*$", "log" if x == "u" else "linear", "log"
-    )
+    xscale = "log" if x == "u" else "linear"
+    panels.label(axes, settings, LABELS[x], "excess risk, $R - R^*$", xscale, "log")
     for axis in axes:
         whole_ticks(axis)
     return figure

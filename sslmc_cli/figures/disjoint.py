@@ -1,4 +1,4 @@
-"""The error when the components do not overlap: Figure 3."""
+"""Draw the error when the components do not overlap: Figure 3."""
 
 from sslmc_cli.config.curves import Curves
 from sslmc_cli.figures import panels
@@ -8,14 +8,19 @@ from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 
+MOST_MARKERS = 60  # a longer curve is drawn without markers
+
 
 def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
-    """Colour stands for K. One name titles the panel, and several go into the legend."""
+    """Draw the error against the number of labels, with a colour for each K.
+
+    A name that all cases share titles the panel. Different names go into the legend.
+    """
     shades, title = Shades("K", [case.K for case, _ in curves]), shared_name(curves)
     figure, (axis,) = panels.titled([settings.text(title or "")], settings.width)
     for case, rows in curves:
         name = None if title or not case.name else f"{settings.label(case.name)} ($K$ = {case.K})"
-        marker = "o" if len(rows["l"]) <= 60 else ""
+        marker = "o" if len(rows["l"]) <= MOST_MARKERS else ""
         axis.plot(rows["l"], rows["error"], color=shades(case.K), marker=marker, label=name)
     shades.bar([axis])
     panels.label([axis], settings, LABELS["l"], LABELS["error"])

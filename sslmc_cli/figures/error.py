@@ -1,4 +1,4 @@
-"""Errors against the number of labels, or against a swept setting."""
+"""Draw errors against the number of labels, or against a swept setting."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,12 +13,12 @@ from sslmc_cli.config.fields import differing
 from sslmc_cli.errors import InputError
 from sslmc_cli.figures import panels, regions, scales, style
 from sslmc_cli.figures.cases import (
-    along,
     compared_sampling,
-    endless,
     has_data,
+    infinite_u_label,
     is_whole,
     joined,
+    keys_along_curve,
     scale_of,
     shared_name,
     swept_numbers,
@@ -31,10 +31,11 @@ from sslmc_cli.result_table import Table, where
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.theory.min_labels import min_labels
 
-ENOUGH = 1.1  # more unlabelled data has stopped helping within this factor of the limit
+NEAR_LIMIT = 1.1  # more unlabelled data has stopped helping within this factor of the limit
 
-CROWDED = 12  # panels
-COMPARABLE = {"sampling", "methods", "clusters", "learner"}  # such panels share their y axis
+MOST_PLAIN_PANELS = 12  # with more panels, further settings may become a colour bar
+MOST_UNSHADED_VALUES = 3  # a setting with more values than this may become a colour bar
+SAME_Y_AXIS_KEYS = {"sampling", "methods", "clusters", "learner"}  # panels may differ in these
 
 IDEAL = {"bias": 0, "u": inf}  # the curve at these values is drawn in ink, and named
 STAGE_1_KEYS = ("bias", "u", "clusters")  # these change only the clusters
@@ -45,6 +46,7 @@ LEAST_ERRORS: dict[str, style.Line] = {
 
 
 def l_K_of(case: Case) -> float:
+    """Return l_K: how many random labels it takes, on average, to see all classes but one."""
     return min_labels(case.priors or case.K)
 
 
@@ -53,14 +55,15 @@ def l_K_label(l_K: float) -> str:
 
 
 def shown_methods(rows: Table, column: str) -> list[str]:
-    """The rules that have something to show. PC_SSL's gap to itself is nothing."""
+    """List the methods that have values in a column, except PC_SSL for the gap to itself."""
     methods = dict.fromkeys(rows["method"][np.isfinite(rows[column])])
     return [name for name in methods if column != "gap" or name != REFERENCE.name]
 
 
-def _view(
+def _shown_curves(
     panel: Curves, x: str, column: str, line_styles: LineStyles
 ) -> Iterator[tuple[Table, style.Line]]:
+    """Yield the rows and the line of each curve that a panel shows. A lone method is solid."""
     methods = shown_methods(joined(panel), column)
     is_alone = len(methods) == 1 and (column == "gap" or len(line_styles.rules) == 1)
     is_solid = is_alone and not line_styles.samplings and not style.has_dashes()
@@ -70,12 +73,13 @@ def _view(
 
 
 def _ideal_name(case: Case, key: str) -> str:
+    """Return the legend's text for the curve whose `u` or `bias` (the key) is ideal."""
     if key == "u":
-        return endless(case)
+        return infinite_u_label(case)
     return "$v$ = 0" if case.learnt or case.learnt_priors else "correct model"
 
 
-def _is_untouched(case: Case, method: str, column: str, swept: str) -> bool:
+def _is_unaffected(case: Case, method: str, column: str, swept: str) -> bool:
     """Tell whether a method's curve is the same for every value of the swept key."""
     rule = next(rule for rule in case.methods if rule.name == method)
     is_from_clusters = column == "gap" or (column == "excess" and has_data(case))
@@ -83,50 +87,58 @@ def _is_untouched(case: Case, method: str, column: str, swept: str) -> bool:
     return swept in STAGE_1_KEYS and not uses_clusters
 
 
-def against_labels(axis: Axes, panel: Curves, x: str, column: str, line_styles: LineStyles) -> None:
+def _draw_against_labels(
+    axis: Axes, panel: Curves, x: str, column: str, line_styles: LineStyles
+) -> None:
+    """Draw a panel's curves of one column against the number of labels, or against l / l_K."""
     shaded = line_styles.shades.key if line_styles.shades else ""
-    is_ideal = [shaded in IDEAL and vars(case)[shaded] == IDEAL[shaded] for case, _ in panel]
+    ideal_flags = [shaded in IDEAL and vars(case)[shaded] == IDEAL[shaded] for case, _ in panel]
     drawn_once = set()
-    for (case, case_rows), ideal in zip(panel, is_ideal, strict=True):
+    for (case, case_rows), is_ideal in zip(panel, ideal_flags, strict=True):
         unit = l_K_of(case) if x == "l/l_K" else 1
-        for rows, line in _view([(case, case_rows)], "l", column, line_styles):
+        for rows, line in _shown_curves([(case, case_rows)], "l", column, line_styles):
             method = rows["method"][0]
             if method in drawn_once:
                 continue
-            if _is_untouched(case, method, column, shaded):
+            if _is_unaffected(case, method, column, shaded):
                 drawn_once.add(method)
                 line = line_styles.rules[method]
-            elif ideal:
+            elif is_ideal:
                 line = line | {
                     "zorder": 3,
                     "label": f"{line['label']}, {_ideal_name(case, shaded)}",
                 }
             elif shaded:
-                line = line | {"label": None} if any(is_ideal) else line_styles.named(axis, line)
+                has_entry = any(ideal_flags)  # the ideal curve names the method in the legend
+                line = line | {"label": None} if has_entry else line_styles.named(axis, line)
                 line = line | {"linewidth": style.thin()}
             band(axis, rows["l"] / unit, *with_interval(rows, column, line_styles.bands), **line)
     if column == "error" and shaded not in ("delta", "K"):
-        _least_errors(axis, panel, line_styles)
+        _draw_least_errors(axis, panel, line_styles)
 
 
-def _least_errors(axis: Axes, panel: Curves, line_styles: LineStyles) -> None:
-    """A line at each least error. Where that changes with the shade, it has the shade."""
+def _draw_least_errors(axis: Axes, panel: Curves, line_styles: LineStyles) -> None:
+    """Draw a horizontal line at the Bayes error, and one at the best naming's error.
+
+    Where such an error changes with the shaded setting, each value is drawn in its case's shade.
+    """
     for column, line in LEAST_ERRORS.items():
-        cases = {rows[column][0]: case for case, rows in panel if column in rows}
-        for least, case in cases.items():
-            if np.isnan(least):
+        case_by_error = {rows[column][0]: case for case, rows in panel if column in rows}
+        for least_error, case in case_by_error.items():
+            if np.isnan(least_error):
                 continue
-            if line_styles.shades and len(cases) > 1:
+            if line_styles.shades and len(case_by_error) > 1:
                 shade = line_styles.shades(vars(case)[line_styles.shades.key])
-                axis.axhline(least, **line_styles.named(axis, line) | {"color": shade})
+                axis.axhline(least_error, **line_styles.named(axis, line) | {"color": shade})
             else:
-                axis.axhline(least, **line)
+                axis.axhline(least_error, **line)
 
 
-def against_setting(
+def _draw_against_setting(
     axis: Axes, panel: Curves, x: str, column: str, line_styles: LineStyles
 ) -> None:
-    for rows, line in _view(panel, x, column, line_styles):
+    """Draw a panel's curves of one column against the swept setting x."""
+    for rows, line in _shown_curves(panel, x, column, line_styles):
         finite = rows[x] < inf
         y, low, high = (values[finite] for values in with_interval(rows, column, line_styles.bands))
         band(axis, rows[x][finite], y, low, high, **line_styles.named(axis, line))
@@ -134,88 +146,109 @@ def against_setting(
             _mark_limit(axis, rows[x], rows[column], line["color"])
     if column == "error":
         table = joined(panel, x)
-        values, first = np.unique(table[x], return_index=True)
-        for least, line in LEAST_ERRORS.items():
-            if least in table and np.isfinite(table[least]).any():
-                axis.plot(values[values < inf], table[least][first[values < inf]], **line)
+        values, first_rows = np.unique(table[x], return_index=True)
+        for least_column, line in LEAST_ERRORS.items():
+            if least_column in table and np.isfinite(table[least_column]).any():
+                axis.plot(
+                    values[values < inf], table[least_column][first_rows[values < inf]], **line
+                )
 
 
 def _diamond(colour: Any) -> style.Line:
+    """Return the style of the marker at which more unlabelled data stops helping."""
     outline = {"linestyle": "", "marker": "D", "markersize": 6, "markeredgecolor": style.ink()}
     return outline | {"color": colour}
 
 
 def _mark_limit(axis: Axes, u: Array, values: Array, colour: Any) -> None:
-    """The last value is that for infinite u."""
+    """Draw a curve's value at infinite u, and mark the u from which it stays within 10% of that.
+
+    u is sorted, and its last entry is infinite.
+    """
     if len(u) > 1 and values[-1] > 0:
         axis.axhline(values[-1], **style.GUIDE | {"color": colour})
-        enough = np.flatnonzero(values > ENOUGH * values[-1]).max(initial=-1) + 1
-        if enough < len(u) - 1:
-            axis.plot(u[enough], values[enough], **_diamond(colour))
+        first_near = np.flatnonzero(values > NEAR_LIMIT * values[-1]).max(initial=-1) + 1
+        if first_near < len(u) - 1:
+            axis.plot(u[first_near], values[first_near], **_diamond(colour))
 
 
 def explain_limits(axis: Axes, case: Case) -> None:
-    axis.plot([], [], **style.GUIDE, label=endless(case))
+    """Add the legend's entries for the line at infinite u, and for the marker near that limit."""
+    axis.plot([], [], **style.GUIDE, label=infinite_u_label(case))
     axis.plot([], [], **_diamond("none"), label="within 10% of it")
 
 
 def _has_l_K(case: Case) -> bool:
-    """It needs known priors, and one cluster for each class."""
+    """Tell whether l_K is defined for a case: it needs known priors and one cluster a class."""
     return not has_data(case) and vars(case).get("clusters") in (None, case.K)
 
 
 def mark_l_K(axes: list[Axes], groups: list[Curves], *, per_l_K: bool) -> None:
-    """Its value stands in the legend, or in each panel if they differ. It is for random labels."""
-    marked = {
-        axis: l_K
-        for axis, own in zip(axes, groups, strict=False)
-        if any(str(case.sampling) == "random" for case, _ in own)
-        and _has_l_K(own[0][0])
-        and np.ptp(own[0][1]["l"]) > 0
-        and (l_K := l_K_of(own[0][0])) <= max(rows["l"].max() for _, rows in own)
-    }
-    is_shared = len({l_K_label(l_K_of(own[0][0])) for own in groups if _has_l_K(own[0][0])}) == 1
-    for axis, l_K in marked.items():
-        x = 1 if per_l_K else l_K
-        axis.axvline(x, **style.GUIDE, label=l_K_label(l_K) if is_shared else "$l_K$")
-        if not is_shared:
-            is_low = axis.get_yscale() == "log"  # where the curves leave room
-            is_left = x > np.mean(axis.get_xlim())
-            axis.annotate(
-                l_K_label(l_K),
-                (x, 0.01 if is_low else 1),
-                (-3 if is_left else 3, 0),
-                xycoords=("data", "axes fraction"),
-                textcoords="offset points",
-                ha="right" if is_left else "left",
-                va="bottom" if is_low else "top",
-                color=style.GREY,
-                in_layout=False,
-            )
+    """Draw a vertical line at l_K in each panel of random labels whose curves reach that far.
+
+    The value stands in the legend if all panels share it, and otherwise beside each line.
+    per_l_K says that the x axis shows l / l_K.
+    """
+    first_cases = [panel[0][0] for panel in groups]
+    is_shared = len({l_K_label(l_K_of(case)) for case in first_cases if _has_l_K(case)}) == 1
+    for axis, panel in zip(axes, groups, strict=False):
+        first_case, first_rows = panel[0]
+        has_random_labels = any(str(case.sampling) == "random" for case, _ in panel)
+        if not (has_random_labels and _has_l_K(first_case) and np.ptp(first_rows["l"]) > 0):
+            continue
+        l_K = l_K_of(first_case)
+        if l_K <= max(rows["l"].max() for _, rows in panel):
+            x = 1 if per_l_K else l_K
+            axis.axvline(x, **style.GUIDE, label=l_K_label(l_K) if is_shared else "$l_K$")
+            if not is_shared:
+                _write_beside_line(axis, x, l_K_label(l_K))
 
 
-def _shaded(curves: Curves, settings: ErrorFigureSettings) -> str | None:
-    """What becomes a colour bar: l beside a swept setting, or a setting with many values."""
+def _write_beside_line(axis: Axes, x: float, text: str) -> None:
+    """Write a text beside the vertical line at x, where falling curves leave room."""
+    is_low = axis.get_yscale() == "log"
+    is_left = x > np.mean(axis.get_xlim())
+    axis.annotate(
+        text,
+        (x, 0.01 if is_low else 1),
+        (-3 if is_left else 3, 0),
+        xycoords=("data", "axes fraction"),
+        textcoords="offset points",
+        ha="right" if is_left else "left",
+        va="bottom" if is_low else "top",
+        color=style.GREY,
+        in_layout=False,
+    )
+
+
+def _shaded_key(curves: Curves, settings: ErrorFigureSettings) -> str | None:
+    """Choose the key that a colour bar shows, if any.
+
+    That is l if a setting is on the x axis, and otherwise the first setting with many values.
+    """
     if settings.x_setting:
         return "l" if len({l for _, rows in curves for l in rows["l"]}) > 1 else None
     keys = [*STAGE_1_KEYS]
-    if len(group(curves, compared_sampling(curves))) > CROWDED:
+    if len(group(curves, compared_sampling(curves))) > MOST_PLAIN_PANELS:
         keys += ["label_noise", "delta", "K"]
     for key in keys:
         values = {(case.data, getattr(case, key)) for case, _ in curves}
-        most = max(Counter(table for table, _ in values).values())  # each table has its own K
-        if most > 3 and all(value is not None for _, value in values):
+        value_count = max(
+            Counter(table for table, _ in values).values()
+        )  # each table has its own K
+        if value_count > MOST_UNSHADED_VALUES and all(value is not None for _, value in values):
             return key
     return None
 
 
 def _shades(curves: Curves, shaded: str) -> Shades:
+    """Make the colours for the values of the shaded key. Its ideal value gets none."""
     values = joined(curves, shaded)[shaded]
     return Shades(shaded, values[values != IDEAL.get(shaded, inf)])
 
 
-def _rules_apart(curves: Curves, column: str) -> Curves:
-    """A case for each rule, and so a panel."""
+def _split_by_rule(curves: Curves, column: str) -> Curves:
+    """Split each case into one case for each of its rules, so that each rule gets a panel."""
     return [
         (case.model_copy(update={"methods": (rule,)}), where(rows, method=rule.name))
         for case, rows in curves
@@ -225,6 +258,7 @@ def _rules_apart(curves: Curves, column: str) -> Curves:
 
 
 def _ylabel(curves: Curves, plot: str, line_styles: LineStyles) -> str:
+    """Return the default label of the y axis for this value of `plot`."""
     if plot == "difference" and len(drawn := shown_methods(joined(curves), "gap")) == 1:
         return f"{line_styles.rules[drawn[0]]['label'].lstrip()}'s {LABELS[plot]}"
     with_data = [has_data(case) for case, _ in curves]
@@ -233,10 +267,13 @@ def _ylabel(curves: Curves, plot: str, line_styles: LineStyles) -> str:
     return LABELS[plot]
 
 
-def _scale(axes: list[Axes], cases: list[Case], settings: ErrorFigureSettings, ylabel: str) -> None:
-    deep = settings.x == "u" or any(case.estimator == "importance" for case in cases)
+def _label_and_scale(
+    axes: list[Axes], cases: list[Case], settings: ErrorFigureSettings, ylabel: str
+) -> None:
+    """Label the axes, and choose their scales and ticks."""
+    has_tiny_values = settings.x == "u" or any(case.estimator == "importance" for case in cases)
     xscale = scale_of(settings.x_setting, cases) if settings.x_setting else "linear"
-    yscale = "log" if deep and settings.plot == "excess" else "linear"
+    yscale = "log" if has_tiny_values and settings.plot == "excess" else "linear"
     panels.label(axes, settings, LABELS[settings.x], ylabel, xscale, yscale)
     for axis in axes:
         if settings.x == "l" or (settings.x_setting and is_whole(settings.x_setting, cases)):
@@ -244,29 +281,40 @@ def _scale(axes: list[Axes], cases: list[Case], settings: ErrorFigureSettings, y
         scales.from_zero(axis)
 
 
-def _explain(figure: StyledFigure, groups: list[Curves], settings: ErrorFigureSettings) -> None:
-    """Say what the panels' titles leave out, and how a figure of single points can be better."""
-    cases = [case for own in groups for case, _ in own]
-    counts = {l for own in groups for _, rows in own for l in rows["l"]}
+def _add_heading_and_hint(
+    figure: StyledFigure, groups: list[Curves], settings: ErrorFigureSettings
+) -> None:
+    """Put what the panels' titles leave out into the figure's heading.
+
+    If many panels have a single point each, also note which `x` would join them into curves.
+    """
+    cases = [case for panel in groups for case, _ in panel]
+    label_counts = {l for panel in groups for _, rows in panel for l in rows["l"]}
     if all(map(shared_name, groups)):
-        said = [figure.heading] if figure.heading else []
-        if not said and len(groups) > 1 and "K" not in differing(cases):
-            said.append(f"$K$ = {cases[0].K} classes")
+        parts = [figure.heading] if figure.heading else []
+        if not parts and len(groups) > 1 and "K" not in differing(cases):
+            parts.append(f"$K$ = {cases[0].K} classes")
             if cases[0].delta and "delta" not in differing(cases):
-                said.append(f"$\\delta$ = {cases[0].delta:g}")
-        if settings.x_setting and len(counts) == 1:
-            said.append(f"$l$ = {min(counts)}")
-        figure.heading = ", ".join(said)
+                parts.append(f"$\\delta$ = {cases[0].delta:g}")
+        if settings.x_setting and len(label_counts) == 1:
+            parts.append(f"$l$ = {min(label_counts)}")
+        figure.heading = ", ".join(parts)
     swept = swept_numbers(cases)
-    if not settings.x_setting and len(counts) == 1 and len(groups) > 3 and swept:
-        figure.notes.append(f"each panel has one l; x: {swept[0]} would draw curves")
+    if not settings.x_setting and len(label_counts) == 1 and len(groups) > 3 and swept:
+        figure.notes.append(
+            f"each panel shows a single number of labels; set x: {swept[0]} to draw curves"
+        )
 
 
-def _left_out(curves: Curves, column: str) -> list[str]:
-    """A note for each rule whose column is empty."""
-    lack = "makes no match" if column == "mismatch" else f"has no {column} in the table"
+def _left_out_notes(curves: Curves, column: str) -> list[str]:
+    """Return a note for each method that the figure leaves out, as its column is empty."""
+    reason = (
+        "does not match classes to clusters"
+        if column == "mismatch"
+        else f"has no {column} in the table"
+    )
     return [
-        f"{method} {lack}, so the figure leaves it out"
+        f"{method} {reason}, so the figure leaves it out"
         for _, rows in curves
         for method in dict.fromkeys(rows["method"])
         if not np.isfinite(rows[column][rows["method"] == method]).any()
@@ -274,21 +322,27 @@ def _left_out(curves: Curves, column: str) -> list[str]:
 
 
 def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
+    """Draw the figure of `experiment: error`: the quantity that `plot` names, against `x`."""
     plot = settings.plot or "excess"
     column = "gap" if plot == "difference" else plot
     if column == "gap" and np.isnan(joined(curves)["gap"]).all():
-        raise InputError("plot: difference is from PC_SSL, which does not serve these clusters")
-    shaded, left_out = _shaded(curves, settings), _left_out(curves, column)
+        raise InputError(
+            "plot: difference shows the gap to PC_SSL, which does not support these clusters; "
+            "use plot: error"
+        )
+    shaded, left_out_notes = _shaded_key(curves, settings), _left_out_notes(curves, column)
     # Under a colour bar only dashes are left to tell rules apart, and x: u adds its limits too.
-    if shaded and len(shown_methods(joined(curves), column)) > (1 if settings.x == "u" else 2):
-        curves = _rules_apart(curves, column)
-    cases, within = [case for case, _ in curves], [shaded] if shaded else compared_sampling(curves)
+    most_rules_in_panel = 1 if settings.x == "u" else 2
+    if shaded and len(shown_methods(joined(curves), column)) > most_rules_in_panel:
+        curves = _split_by_rule(curves, column)
+    cases = [case for case, _ in curves]
+    within = [shaded] if shaded else compared_sampling(curves)  # what varies within a panel
     if settings.x_setting:
-        within = along(curves, [settings.x_setting, *([] if shaded else within)])
+        within = keys_along_curve(curves, [settings.x_setting, *([] if shaded else within)])
     groups = group(curves, within)
-    before = ["Regions"] if settings.regions else []
-    always = ["l"] if settings.x_setting and not shaded else []
-    figure, axes = panels.lay_out(groups, settings, within, before=before, always=always)
+    extra_titles = ["Regions"] if settings.regions else []
+    title_keys = ["l"] if settings.x_setting and not shaded else []
+    figure, axes = panels.lay_out(groups, settings, within, before=extra_titles, always=title_keys)
     if settings.regions:
         regions.draw_regions(axes.pop(0), cases[0])
     shades = _shades(curves, shaded) if shaded else None
@@ -297,19 +351,19 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
     line_styles = LineStyles(curves, settings, shades, by_sampling="sampling" in within)
     for axis, panel in zip(axes, groups, strict=False):
         if settings.x_setting:
-            against_setting(axis, panel, settings.x, column, line_styles)
+            _draw_against_setting(axis, panel, settings.x, column, line_styles)
             panels.name_points(axis, panel, settings.x, settings)
         else:
-            against_labels(axis, panel, settings.x, column, line_styles)
+            _draw_against_labels(axis, panel, settings.x, column, line_styles)
     if settings.x == "u" and any(case.u == inf for case in cases):
         explain_limits(axes[-1], cases[0])
-    _scale(axes, cases, settings, _ylabel(curves, plot, line_styles))
+    _label_and_scale(axes, cases, settings, _ylabel(curves, plot, line_styles))
     if not settings.x_setting and shaded not in ("K", "clusters"):
         mark_l_K(axes, groups, per_l_K=settings.x == "l/l_K")
-    apart = set(differing([own[0][0] for own in groups])) - {"name"}
-    if apart and apart <= COMPARABLE:
+    panel_keys = set(differing([panel[0][0] for panel in groups])) - {"name"}
+    if panel_keys and panel_keys <= SAME_Y_AXIS_KEYS:
         scales.same_heights(axes)
     explain_bands(axes[-1], settings.bands)
-    figure.notes += left_out
-    _explain(figure, groups, settings)
+    figure.notes += left_out_notes
+    _add_heading_and_hint(figure, groups, settings)
     return figure

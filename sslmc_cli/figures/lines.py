@@ -1,4 +1,4 @@
-"""Curves with their intervals, and how each is told from the others."""
+"""Draw curves with their intervals, and give each a colour, dash and marker that set it apart."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
@@ -38,31 +38,44 @@ DASHES: tuple[Line, ...] = (
     {"linestyle": (0, (1, 2.5))},
 )
 MARKERS = "osDPvX*"
-FEW_POINTS = 12
+FEW_POINTS = 12  # a curve of up to this many points has a marker on each
+FAINTEST_SHADE = 0.88  # the rest of a colour map is too faint to see
+MOST_BAR_TICKS = 11
+Z_95 = 1.96  # half the width of a 95% interval, in standard errors
 
 
-def _places(names: list[str], usual: list[str], length: int) -> dict[str, int]:
-    """In a cycle of this length. A usual name keeps its place, unless the cycle is too short."""
-    kept = {name: place for place, name in enumerate(usual) if name in names}
+def _cycle_positions(names: list[str], usual: list[str], length: int) -> dict[str, int]:
+    """Give each name a position in a style cycle of this length.
+
+    A name in `usual` keeps its position there, so that a built-in method looks the same in every
+    figure. If the cycle is too short for that, the names are numbered in turn.
+    """
+    kept = {name: position for position, name in enumerate(usual) if name in names}
     others = [name for name in names if name not in kept]
-    free = sorted(set(range(length)) - set(kept.values()), key=lambda place: place < len(usual))
+    free = sorted(
+        set(range(length)) - set(kept.values()), key=lambda position: position < len(usual)
+    )
     if len(others) <= len(free) and max(kept.values(), default=0) < length:
         return kept | dict(zip(others, free, strict=False))
-    return {name: place for place, name in enumerate([*kept, *others])}
+    return {name: position for position, name in enumerate([*kept, *others])}
 
 
 def strokes(names: Iterable[str], usual: Iterable[str]) -> dict[str, Line]:
-    """A line for each name: its entry in the style's cycle, with our dash if that has none."""
+    """Give each name a line: its entry in the style's cycle, with a dash if that has none.
+
+    The names in `usual` get the same entry in every figure.
+    """
     cycle, lines = style.cycle(), {}
-    for name, place in _places([*dict.fromkeys(names)], [*usual], len(cycle)).items():
-        rounds, entry = divmod(place, len(cycle))
-        lines[name] = DASHES[place % len(DASHES)] | cycle[entry]
-        if rounds:  # the cycle has run out
-            lines[name].setdefault("marker", MARKERS[rounds % len(MARKERS)])
+    for name, position in _cycle_positions([*dict.fromkeys(names)], [*usual], len(cycle)).items():
+        lap, entry = divmod(position, len(cycle))
+        lines[name] = DASHES[position % len(DASHES)] | cycle[entry]
+        if lap:  # the cycle has run out
+            lines[name].setdefault("marker", MARKERS[lap % len(MARKERS)])
     return lines
 
 
 def rule_lines(curves: Curves, settings: FigureSettings) -> dict[str, Line]:
+    """Map the name of each method in these cases to its line, with its label for the legend."""
     titles = {rule.name: settings.label(rule.title) for case, _ in curves for rule in case.methods}
     return {
         name: line | {"label": titles[name]}
@@ -71,6 +84,7 @@ def rule_lines(curves: Curves, settings: FigureSettings) -> dict[str, Line]:
 
 
 def sampling_lines(curves: Curves, settings: FigureSettings) -> dict[str, Line]:
+    """Map each value of `sampling` in these cases to its line, with its label for the legend."""
     lines = strokes((str(case.sampling) for case, _ in curves), CHOOSERS)
     for name, line in lines.items():
         line["label"] = name.replace("_", " ") if name in CHOOSERS else settings.label(name)
@@ -84,28 +98,29 @@ class Shades:
     """
 
     def __init__(self, key: str, values: ArrayLike) -> None:
-        scale = colormaps[style.rc("image.cmap")]
-        paper = np.array(to_rgba(style.rc("axes.facecolor")))
-        if np.abs(scale(0.0) - paper).sum() < np.abs(scale(1.0) - paper).sum():
-            scale = scale.reversed()
+        colour_map = colormaps[style.rc("image.cmap")]
+        background = np.array(to_rgba(style.rc("axes.facecolor")))
+        if np.abs(colour_map(0.0) - background).sum() < np.abs(colour_map(1.0) - background).sum():
+            colour_map = colour_map.reversed()
         self.key, self.values = key, np.unique(values)
-        self.colours = scale(np.linspace(0, 0.88, len(self.values)))  # the end is too faint
+        self.colours = colour_map(np.linspace(0, FAINTEST_SHADE, len(self.values)))
 
     def __call__(self, value: float) -> Any:
-        """A value that has no shade is drawn in ink."""
-        places = np.flatnonzero(self.values == value)
-        return self.colours[places[0]] if places.size else style.ink()
+        """Return the shade of a value, or the text's colour if the value has none."""
+        indices = np.flatnonzero(self.values == value)
+        return self.colours[indices[0]] if indices.size else style.ink()
 
     def bar(self, axes: Sequence[Axes]) -> None:
+        """Add the colour bar beside these panels."""
         count, label = len(self.values), LABELS[self.key]
         scale = ScalarMappable(Normalize(-0.5, count - 0.5), ListedColormap(self.colours))
         bar = axes[0].figure.colorbar(scale, ax=list(axes), label=label, aspect=28, pad=0.02)
-        ticks = list(range(count - 1, -1, -ceil(count / 11)))
+        ticks = list(range(count - 1, -1, -ceil(count / MOST_BAR_TICKS)))
         bar.set_ticks(ticks, labels=[f"{value:g}" for value in self.values[ticks]])
 
 
 class LineStyles:
-    """Cuts a panel's rows into a curve for each rule, sampling and shade, and gives it its line."""
+    """The lines of a figure's curves: one for each rule, sampling and shade."""
 
     def __init__(
         self, curves: Curves, settings: FigureSettings, shades: Shades | None, *, by_sampling: bool
@@ -115,25 +130,30 @@ class LineStyles:
         self.samplings = sampling_lines(curves, settings) if by_sampling else {}
 
     def _line(self, method: str, sampling: str) -> Line:
-        """Of rules and samplings, the more numerous get the colours, and the others the dashes."""
+        """Return the line for a method under a sampling.
+
+        Whichever are more numerous, methods or samplings, get the colours. The others get the
+        dashes.
+        """
         if not self.samplings:
             return self.rules[method]
-        of_rule, of_sampling = self.rules[method], self.samplings[sampling]
-        named = {"label": f"{of_rule['label']}, {of_sampling['label'].lstrip()}"}
+        rule_line, sampling_line = self.rules[method], self.samplings[sampling]
+        label = {"label": f"{rule_line['label']}, {sampling_line['label'].lstrip()}"}
         if len(self.rules) == 1:
-            return of_sampling | named
-        coloured, place = of_rule, list(self.samplings).index(sampling)
+            return sampling_line | label
+        coloured_line, index = rule_line, list(self.samplings).index(sampling)
         if len(self.samplings) > len(self.rules):
-            coloured, place = of_sampling, list(self.rules).index(method)
-        # The marker serves where a dash cannot: on a single point, or if the style has dashes too.
-        apart = {"marker": MARKERS[place % len(MARKERS)]}
+            coloured_line, index = sampling_line, list(self.rules).index(method)
+        # A marker helps where a dash cannot: on a single point, or if the style has dashes too.
+        pattern = {"marker": MARKERS[index % len(MARKERS)]}
         if not style.has_dashes():
-            apart |= DASHES[place % len(DASHES)]
-        return coloured | apart | named
+            pattern |= DASHES[index % len(DASHES)]
+        return coloured_line | pattern | label
 
     def curves(self, panel: Curves, x: str) -> Iterator[tuple[Table, Line]]:
-        """Each in the order of x."""
-        table = joined(panel, x, "sampling", *([self.shades.key] if self.shades else []))
+        """Split a panel's rows into curves. Yield each curve's rows, sorted by x, and its line."""
+        shaded_keys = [self.shades.key] if self.shades else []
+        table = joined(panel, x, "sampling", *shaded_keys)
         for sampling, method in dict.fromkeys(zip(table["sampling"], table["method"], strict=True)):
             line = self._line(method, sampling)
             rows = where(table, sampling=sampling, method=method)
@@ -145,7 +165,10 @@ class LineStyles:
                 yield where(rows, **{self.shades.key: value}), line | {"color": self.shades(value)}
 
     def named(self, axis: Axes, line: Line) -> Line:
-        """The line to draw. One in many shades is named by an entry in ink, in its place."""
+        """Return the line to draw for a curve, and see that the legend names it.
+
+        A shaded curve loses its label, and the legend gets an entry in the text's colour instead.
+        """
         if not self.shades:
             return line
         axis.plot([], [], **line | {"color": style.ink()})
@@ -153,12 +176,17 @@ class LineStyles:
 
 
 def with_interval(rows: Table, column: str, bands: str = "interval") -> tuple[Array, Array, Array]:
-    """The values, and their bands' ends. An interval is as stored, or at 1.96 standard errors."""
-    values, stderr = rows[column], rows.get(f"{column}_stderr", rows.get("stderr", np.nan))
+    """Return a column's values, and the lower and upper ends of their band.
+
+    bands is "interval" (the stored 95% interval, or else ± 1.96 standard errors), "stderr" (± 2
+    standard errors) or "none" (the ends are NaN).
+    """
+    values = rows[column]
+    stderr = rows.get(f"{column}_stderr", rows.get("stderr", np.nan))
     if bands != "interval":
         margin = 2 * stderr if bands == "stderr" else np.nan
         return values, values - margin, values + margin
-    margin = 1.96 * stderr
+    margin = Z_95 * stderr
     low, high = values - margin, values + margin
     if column == "error" and "excess_low" in rows:
         low, high = (rows["bayes_error"] + rows[end] for end in ("excess_low", "excess_high"))
@@ -172,25 +200,38 @@ def with_interval(rows: Table, column: str, bands: str = "interval") -> tuple[Ar
 
 
 def explain_bands(axis: Axes, bands: str) -> None:
+    """Add the legend's entry that says what the bands around the curves are."""
     if label := {"interval": "95% interval", "stderr": "± 2 standard errors"}.get(bands):
         axis.fill_between([], [], color=style.GREY, alpha=0.2, linewidth=0, label=label)
 
 
 def error_bars(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -> None:
+    """Draw a vertical bar from low to high at each point (x, y)."""
     lengths = np.maximum([y - low, high - y], 0)  # a rounded table can leave y just outside
     axis.errorbar(x, y, lengths, **{"fmt": "none", "elinewidth": style.thin(), **line})
 
 
 def band(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -> None:
-    """A curve in its interval. A few points get markers, and one without neighbours gets a bar."""
-    known = np.pad(np.isfinite(y), 1)
-    alone = known[1:-1] & ~known[:-2] & ~known[2:]
+    """Draw a curve, and shade the band from low to high around it.
+
+    A short curve gets markers. A point without neighbours gets an error bar.
+    """
+    is_finite = np.pad(np.isfinite(y), 1)
+    is_isolated = is_finite[1:-1] & ~is_finite[:-2] & ~is_finite[2:]
     marks: Line = {"marker": "o"}
-    if len(x) > FEW_POINTS and not alone.any():
-        marks = {"markevery": ceil(len(x) / FEW_POINTS)}  # for a line with a marker of its own
+    if len(x) > FEW_POINTS and not is_isolated.any():
+        marks = {"markevery": ceil(len(x) / FEW_POINTS)}  # in case the line has a marker
     (curve,) = axis.plot(x, y, **marks | line)
-    shade = curve.get_color()
+    colour = curve.get_color()
     if len(x) > 1:
-        axis.fill_between(x, low, high, color=shade, alpha=0.2, linewidth=0)
-    if alone.any():
-        error_bars(axis, x[alone], y[alone], low[alone], high[alone], color=shade, capsize=3)
+        axis.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+    if is_isolated.any():
+        error_bars(
+            axis,
+            x[is_isolated],
+            y[is_isolated],
+            low[is_isolated],
+            high[is_isolated],
+            color=colour,
+            capsize=3,
+        )

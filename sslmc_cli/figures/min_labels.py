@@ -1,5 +1,6 @@
-"""l_K against the number of classes, the first prior, or the priors' variance."""
+"""Draw l_K against the number of classes, the first prior, or the priors' variance."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,36 +17,40 @@ from sslmc_cli.theory.min_labels import min_labels
 
 SPARSE_BIN = 100  # the figure leaves out bins with fewer priors, unless all are sparse
 MOST_NAMES = 30
-NARROW = 3  # inches; below that the points are numbered, and their names go into the legend
+NARROW_INCHES = 3  # a narrower figure numbers its points, and names them in the legend
+MOST_MARKERS = 30  # about the longest curve that has markers
 POINTER: style.Line = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5}
 
+DrawPanel = Callable[[Axes, Curves, FigureSettings], tuple[str, str]]
 
-def _estimates(axis: Axes, x: Any, case: Case, rows: Table) -> None:
+
+def _draw_estimates(axis: Axes, x: Any, case: Case, rows: Table) -> None:
+    """Draw a case's Monte Carlo estimates of l_K with their intervals, if it ran trials."""
     if case.nRep:
         line: style.Line = {"fmt": "x", "markersize": 6, "color": style.colour(style.ORANGE)}
         label = "Monte Carlo, 95% interval"
         error_bars(axis, x, *with_interval(rows, "estimate"), label=label, **line)
 
 
-def _name(
+def _name_points(
     axis: Axes, points: list[tuple[float, float, str | None]], settings: FigureSettings
 ) -> None:
-    """Write the names beside their points, in turn below and above so that neighbours fit."""
+    """Write each name beside its point (x, y), in turn below and above so that neighbours fit."""
     named = sorted({name: (x, y, name) for x, y, name in points if name}.values())
     if len(named) > MOST_NAMES:
         scales.note(axis, f"the figure shows the first {MOST_NAMES} of {len(named)} names")
     middle = axis.dataLim.intervalx.mean()
-    for place, (x, y, name) in enumerate(named[:MOST_NAMES]):
-        if settings.width and settings.width < NARROW:
-            axis.annotate(str(place + 1), (x, y), (3, -3), textcoords="offset points")
-            axis.plot([], [], linestyle="", label=f"({place + 1}) {settings.text(name)}")
+    for index, (x, y, name) in enumerate(named[:MOST_NAMES]):
+        if settings.width and settings.width < NARROW_INCHES:
+            axis.annotate(str(index + 1), (x, y), (3, -3), textcoords="offset points")
+            axis.plot([], [], linestyle="", label=f"({index + 1}) {settings.text(name)}")
             continue
         is_right = x > middle  # the text then goes to the left, to stay in the panel
-        left = (-18, 52) if place % 2 else (14, -8)
+        left_half_offset = (-18, 52) if index % 2 else (14, -8)
         axis.annotate(
             settings.text(name),
             (x, y),
-            (-6, 8) if is_right else left,
+            (-6, 8) if is_right else left_half_offset,
             textcoords="offset points",
             ha="right" if is_right else "left",
             fontsize="small",
@@ -55,45 +60,53 @@ def _name(
         axis.margins(y=0.1)
 
 
-def _against_classes(axis: Axes, curves: Curves, settings: FigureSettings) -> tuple[str, str]:
+def _draw_against_classes(axis: Axes, curves: Curves, settings: FigureSettings) -> tuple[str, str]:
+    """Draw l_K against K for equal priors. Return the x axis's label and the y axis's scale."""
     K, l_K = (np.concatenate([rows[key] for _, rows in curves]) for key in ("K", "l_K"))
-    marker = "o" if len(K) <= 30 else ""
+    marker = "o" if len(K) <= MOST_MARKERS else ""
     axis.plot(np.sort(K), l_K[np.argsort(K)], color=style.ink(), marker=marker, markersize=4)
-    ends = []
+    end_points = []
     for case, rows in curves:
-        _estimates(axis, rows["K"], case, rows)
+        _draw_estimates(axis, rows["K"], case, rows)
         value = rows["l_K"].max()
         number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
         name = f"{case.name}: {number}" if case.name and case.K else case.name
-        ends.append((rows["K"].max(), value, name))
-    _name(axis, [] if shared_name(curves) else ends, settings)
+        end_points.append((rows["K"].max(), value, name))
+    _name_points(axis, [] if shared_name(curves) else end_points, settings)
     scales.whole_ticks(axis)
     return LABELS["K"], "linear"
 
 
-def _against_first_prior(axis: Axes, curves: Curves, settings: FigureSettings) -> tuple[str, str]:
-    classes = sorted({int(rows["K"][0]) for _, rows in curves})
-    for K in classes:
+def _draw_against_first_prior(
+    axis: Axes, curves: Curves, settings: FigureSettings
+) -> tuple[str, str]:
+    """Draw l_K against the first class's prior. Return the x label and the y axis's scale."""
+    class_counts = sorted({int(rows["K"][0]) for _, rows in curves})
+    for K in class_counts:
         points = sorted((case.eta or 0, rows["l_K"][0]) for case, rows in curves if case.K == K)
-        colour = Shades("K", classes)(K) if len(classes) > 1 else style.ink()
-        marker = "o" if len(points) < 30 else ""
+        colour = Shades("K", class_counts)(K) if len(class_counts) > 1 else style.ink()
+        marker = "o" if len(points) < MOST_MARKERS else ""
         axis.plot(*np.transpose(points), color=colour, marker=marker, label=f"$K$ = {K}")
         dot: style.Line = {"color": style.colour(style.ORANGE), "markersize": 6}
         axis.plot(1 / K, min_labels(K), "o", label="equal priors", **dot)
     for case, rows in curves:
-        _estimates(axis, [case.eta], case, rows)
+        _draw_estimates(axis, [case.eta], case, rows)
     if not shared_name(curves):
-        _name(axis, [(case.eta or 0, rows["l_K"][0], case.name) for case, rows in curves], settings)
+        _name_points(
+            axis, [(case.eta or 0, rows["l_K"][0], case.name) for case, rows in curves], settings
+        )
     return "weight of the first class, $\\eta_1$", "log"
 
 
-def _against_variance(axis: Axes, curves: Curves, settings: FigureSettings) -> tuple[str, str]:
-    shades, ends = Shades("K", [rows["K"][0] for _, rows in curves]), []
+def _draw_against_variance(axis: Axes, curves: Curves, settings: FigureSettings) -> tuple[str, str]:
+    """Draw l_K against the priors' variance. Return the x label and the y axis's scale."""
+    shades, end_points = Shades("K", [rows["K"][0] for _, rows in curves]), []
     for case, rows in curves:
         rows = select(rows, np.argsort(rows["variance"], kind="stable"))
         colour = shades(rows["K"][0])
         if case.samples and case.bins:
-            rows = select(rows, rows["count"] >= min(SPARSE_BIN, np.nanmax(rows["count"]) / 4))
+            least_count = min(SPARSE_BIN, np.nanmax(rows["count"]) / 4)
+            rows = select(rows, rows["count"] >= least_count)
             x, low, high = rows["variance"], rows["l_K_low"], rows["l_K_high"]
             axis.plot(x, rows["l_K"], color=colour, marker="o" if len(x) == 1 else "")
             axis.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
@@ -105,28 +118,37 @@ def _against_variance(axis: Axes, curves: Curves, settings: FigureSettings) -> t
             dots: style.Line = {"markersize": 1, "rasterized": True} if case.samples else {}
             dots = {"markersize": 8, "color": colour} | dots
             axis.plot(rows["variance"], rows["l_K"], ".", **dots)
-        _estimates(axis, rows["variance"], case, rows)
-        ends.append((rows["variance"][-1], rows["l_K"][-1], case.name))
-    _name(axis, [] if shared_name(curves) else ends, settings)
+        _draw_estimates(axis, rows["variance"], case, rows)
+        end_points.append((rows["variance"][-1], rows["l_K"][-1], case.name))
+    _name_points(axis, [] if shared_name(curves) else end_points, settings)
     shades.bar([axis])
-    wide = axis.dataLim.y1 > 10 * axis.dataLim.y0
-    return "variance of the priors, Var($\\eta$)", "log" if wide else "linear"
+    is_wide = axis.dataLim.y1 > 10 * axis.dataLim.y0
+    return "variance of the priors, Var($\\eta$)", "log" if is_wide else "linear"
+
+
+def _kind_of_priors(case: Case) -> tuple[str, DrawPanel]:
+    """Return the default title of a case's panel, and the function that draws that panel."""
+    if case.eta:
+        return "One class against equal others", _draw_against_first_prior
+    if case.samples or case.priors:
+        return "Unequal priors", _draw_against_variance
+    return "Equal priors", _draw_against_classes
 
 
 def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
-    """A panel for each kind of priors. One name titles it, and several stand by their points."""
-    views = {
-        "Equal priors": _against_classes,
-        "One class against equal others": _against_first_prior,
-        "Unequal priors": _against_variance,
-    }
-    groups: dict[str, Curves] = {}
+    """Draw l_K, the mean number of labels until all classes but one are seen.
+
+    Each kind of priors gets a panel. A name that its cases share is the panel's title, and
+    different names stand beside their points.
+    """
+    panels_by_kind: dict[tuple[str, DrawPanel], Curves] = {}
     for case, rows in curves:
-        view = 1 if case.eta else 2 if case.samples or case.priors else 0
-        groups.setdefault([*views][view], []).append((case, rows))
-    titles = [settings.text(shared_name(own) or title) for title, own in groups.items()]
+        panels_by_kind.setdefault(_kind_of_priors(case), []).append((case, rows))
+    titles = [
+        settings.text(shared_name(panel) or title) for (title, _), panel in panels_by_kind.items()
+    ]
     figure, axes = panels.titled(titles, settings.width)
-    for axis, (title, own) in zip(axes, groups.items(), strict=True):
-        xlabel, yscale = views[title](axis, own, settings)
+    for axis, ((_, draw_panel), panel) in zip(axes, panels_by_kind.items(), strict=True):
+        xlabel, yscale = draw_panel(axis, panel, settings)
         panels.label([axis], settings, xlabel, "labels needed, $l_K$", yscale=yscale)
     return figure

@@ -35,9 +35,9 @@ PRINT_DPI = 300  # the least that journals take
 SCREEN_DPI = 100  # a notebook shows an inch as this many points of its page
 
 MAX_PANELS = 24
-FOOT = 0.35  # inches for the legend, which panels of the default size have to spare
-LONGEST_CAPTION = 130
-LEARNERS = {name: own.title for name, own in BUILT_IN.items()}
+LEGEND_INCHES = 0.35  # added to the height if a width is set; the default sizes include it
+LONGEST_CAPTION = 130  # characters
+LEARNER_TITLES = {name: clusterer.title for name, clusterer in BUILT_IN.items()}
 
 
 class PlainTicks(ScalarFormatter):
@@ -47,16 +47,20 @@ class PlainTicks(ScalarFormatter):
     """
 
     def get_offset(self) -> str:
-        chosen = self.get_useMathText()
+        """Return the ticks' common factor, set as mathematics."""
+        used_math_text = self.get_useMathText()
         self.set_useMathText(True)
         offset = super().get_offset()
-        self.set_useMathText(chosen)
+        self.set_useMathText(used_math_text)
         return offset
 
 
 def _opaque(figure: Figure) -> Figure:
-    """A copy for PostScript, which has no transparency: a faint colour is mixed with the paper."""
-    copy, paper = deepcopy(figure), np.array(to_rgb(rcParams["axes.facecolor"]))
+    """Copy a figure for PostScript, which has no transparency.
+
+    Each translucent colour is mixed with the background.
+    """
+    copy, background = deepcopy(figure), np.array(to_rgb(rcParams["axes.facecolor"]))
     artists: list[Any] = copy.findobj()
     for artist in artists:
         if artist.get_rasterized():  # its image would hide what lies below
@@ -65,11 +69,11 @@ def _opaque(figure: Figure) -> Figure:
             isinstance(artist, Line2D | Patch | ArtistCollection)
             and 0 < (artist.get_alpha() or 1) < 1
         ):
-            own = artist.get_color() if isinstance(artist, Line2D) else artist.get_facecolor()
-            mixed = paper + artist.get_alpha() * (to_rgba_array(own)[0, :3] - paper)
+            colour = artist.get_color() if isinstance(artist, Line2D) else artist.get_facecolor()
+            mixed = background + artist.get_alpha() * (to_rgba_array(colour)[0, :3] - background)
             artist.set(alpha=1, color=tuple(mixed))
             if isinstance(artist, PolyCollection) and artist.axes:  # another band may hide it
-                edge = tuple((paper + to_rgba_array(own)[0, :3]) / 2)
+                edge = tuple((background + to_rgba_array(colour)[0, :3]) / 2)
                 outline = PathCollection(artist.get_paths(), facecolor="none", edgecolor=edge)
                 outline.set(linewidth=0.4, zorder=artist.get_zorder() + 0.1)
                 artist.axes.add_collection(outline, autolim=False)
@@ -77,76 +81,87 @@ def _opaque(figure: Figure) -> Figure:
 
 
 class StyledFigure(Figure):
+    """A matplotlib figure that keeps its style, and carries its heading and its notes."""
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         FigureCanvasAgg(self)  # one renderer, which remembers the texts that it has measured
-        self.sheet: Any = None  # the style that it was drawn in, if not ours alone
+        self.sheet: Any = None  # the user's style sheet, which lies over sslmc's style
         self.heading = ""  # its title, unless the config gives one
         self.remark = ""  # a line under the title
-        self.notes: list[str] = []  # what it fails to show
+        self.notes: list[str] = []  # for the user, on what the figure fails to show
 
     def add_panel(self, rows: int, columns: int, place: int) -> Axes:
+        """Add a panel at a place (from 1) in a grid, with its ticks fixed in the current style."""
         panel = self.add_subplot(rows, columns, place)
         for name, axis in (("x", panel.xaxis), ("y", panel.yaxis)):
             axis.set_major_formatter(PlainTicks())
             # Ticks are made when they are first drawn, which may be outside our style.
-            size: Any = f"{name}tick.labelsize"
+            size_key: Any = f"{name}tick.labelsize"
             axis.set_tick_params(
                 which="both",
-                labelsize=FontProperties(size=rcParams[size]).get_size(),
+                labelsize=FontProperties(size=rcParams[size_key]).get_size(),
                 grid_color=rcParams["grid.color"],
             )
         return panel
 
     def draw(self, renderer: Any) -> None:
-        """matplotlib reads its settings when it draws, and not only when a figure is made."""
+        """Render the figure in its style, since matplotlib reads its settings again here."""
         with style.styled(self.sheet):
             super().draw(renderer)
 
     def savefig(self, fname: Any, **options: Any) -> None:
-        """In the figure's own style, whatever the caller's rcParams. Options given here win."""
+        """Save the figure in its style, whatever the caller's rcParams. Options given here win."""
         suffix = (options.get("format") or str(fname).rpartition(".")[2]).lower()
         with style.styled(self.sheet):
             if suffix in ("tif", "tiff", "eps"):
-                chosen = rcParams["savefig.dpi"]
+                style_dpi = rcParams["savefig.dpi"]
                 options.setdefault(
-                    "dpi", PRINT_DPI if chosen == "figure" else max(chosen, PRINT_DPI)
+                    "dpi", PRINT_DPI if style_dpi == "figure" else max(style_dpi, PRINT_DPI)
                 )
             if suffix in ("tif", "tiff"):  # journals refuse the alpha channel that matplotlib adds
-                tiff = {"dpi": (options["dpi"],) * 2} | options.pop("pil_kwargs", {})
+                tiff_options = {"dpi": (options["dpi"],) * 2} | options.pop("pil_kwargs", {})
                 options["format"] = "tiff"
                 Figure.savefig(self, data := BytesIO(), **options)
-                Image.open(data).convert("RGB").save(fname, "tiff", **tiff)
+                Image.open(data).convert("RGB").save(fname, "tiff", **tiff_options)
             else:
                 Figure.savefig(_opaque(self) if suffix in ("eps", "ps") else self, fname, **options)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        """IPython's hook. A plain Figure shows only once pyplot has been used."""
+        """Return the PNG that IPython shows. A plain Figure shows only once pyplot is used."""
         self.savefig(data := BytesIO(), format="png", dpi="figure")
         return data.getvalue(), {"width": round(SCREEN_DPI * self.get_figwidth())}
 
 
 def _grid(count: int, width: float | None) -> tuple[int, float, float]:
-    """The number of columns, and a panel's width and height in inches."""
+    """Lay out this many panels. Return the columns, and a panel's width and height in inches."""
     columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
     if width is None:
-        return columns, *((5.8, 3.9) if count == 1 else (4.5, 3.5) if columns == 2 else (3.4, 3.0))
+        if count == 1:
+            return columns, 5.8, 3.9
+        return (columns, 4.5, 3.5) if columns == 2 else (columns, 3.4, 3.0)
     # Text keeps its size, so a narrow figure gets fewer columns.
-    scale = style.rc("font.size") / style.FONT_SIZE
-    narrowest = (2.1 if count <= 6 else 1.6) * scale
-    fitting = max(1, min(columns, int(width / narrowest)))
-    columns = ceil(count / ceil(count / fitting))  # no more than its rows need
-    shape = 0.75 if count == 1 else 0.55 if columns == 1 else 0.85
-    return columns, width / columns, max(shape * width / columns, 1.7 * scale)
+    font_scale = style.rc("font.size") / style.FONT_SIZE
+    least_panel_width = (2.1 if count <= 6 else 1.6) * font_scale
+    most_columns = max(1, min(columns, int(width / least_panel_width)))
+    columns = ceil(count / ceil(count / most_columns))  # no more than its rows need
+    if count == 1:
+        aspect = 0.75
+    elif columns == 1:
+        aspect = 0.55
+    else:
+        aspect = 0.85
+    least_panel_height = 1.7 * font_scale
+    return columns, width / columns, max(aspect * width / columns, least_panel_height)
 
 
 def titled(titles: Sequence[str], width: float | None = None) -> tuple[StyledFigure, list[Axes]]:
-    """A figure with a panel for each title."""
+    """Make a figure with an empty panel for each title. width is in inches."""
     count = len(titles)
     columns, panel_width, panel_height = _grid(count, width)
     rows = ceil(count / columns)
     size = (panel_width * columns, panel_height * rows)
-    figure = StyledFigure((width, size[1] + FOOT) if width else size, layout="constrained")
+    figure = StyledFigure((width, size[1] + LEGEND_INCHES) if width else size, layout="constrained")
     axes = [figure.add_panel(rows, columns, place + 1) for place in range(count)]
     for letter, axis, title in zip(ascii_lowercase, axes, titles, strict=False):
         axis.set_title(f"({letter}) {title}" if count > 1 else title)
@@ -154,22 +169,23 @@ def titled(titles: Sequence[str], width: float | None = None) -> tuple[StyledFig
 
 
 def caption_of(case: Case, keys: Collection[str]) -> str:
-    """As a paper would put it: "digits, K = 10, k-means, 30 clusters"."""
+    """Describe these settings of a case as a paper would: "digits, K = 10, k-means"."""
     given = {key: value for key, value in vars(case).items() if key in keys and value is not None}
-    words = {}
+    phrases = {}
     if "data" in given:
-        words["data"] = str(case.data).removeprefix("sklearn:")
+        phrases["data"] = str(case.data).removeprefix("sklearn:")
     for key, value in given.items():
         if key == "learner":
-            words[key] = LEARNERS.get(str(value), str(value))
+            phrases[key] = LEARNER_TITLES.get(str(value), str(value))
         elif key == "clusters_per_K":
-            words[key] = f"{value}K clusters"
+            phrases[key] = f"{value}K clusters"
         elif key == "clusters":
-            words[key] = f"{value} clusters"
+            phrases[key] = f"{value} clusters"
         elif key != "data":
-            words[key] = caption(case, [key])
+            phrases[key] = caption(case, [key])
+    text = ", ".join(phrases.values())
     # Twelve digits come from a fraction such as 1/3, and were not typed.
-    text = re.sub(r"\d+\.\d{11,}", lambda long: f"{float(long[0]):.5g}", ", ".join(words.values()))
+    text = re.sub(r"\d+\.\d{11,}", lambda number: f"{float(number[0]):.5g}", text)
     text = literal(text if len(text) <= LONGEST_CAPTION else text[:LONGEST_CAPTION] + "…")
     return re.sub(r"\bl(?= = )", "$l$", text)  # an upright l looks like an I
 
@@ -177,21 +193,26 @@ def caption_of(case: Case, keys: Collection[str]) -> str:
 def _titles(
     groups: list[Curves], settings: FigureSettings, within: Collection[str], always: set[str]
 ) -> list[str]:
-    shown = [curves[0][0] for curves in groups]
-    varied = set(differing(shown)) - {"name", *within}
-    telling = varied - set(measuring_keys(shown[0]))
-    if len({caption(case, telling) for case in shown}) < len(shown):
-        telling = varied
+    """Give each panel a title that tells it from the others.
+
+    within holds the keys that vary inside a panel. The keys in always stand in every title that is
+    not a case's name.
+    """
+    first_cases = [curves[0][0] for curves in groups]
+    varied = set(differing(first_cases)) - {"name", *within}
+    distinguishing = varied - set(measuring_keys(first_cases[0]))
+    if len({caption(case, distinguishing) for case in first_cases}) < len(first_cases):
+        distinguishing = varied
     titles = []
-    for case, curves in zip(shown, groups, strict=True):
+    for case, curves in zip(first_cases, groups, strict=True):
         if name := shared_name(curves):
-            namesakes = [other for other in shown if other.name == name]
-            keys = (telling - {"methods"}) & {"K", "delta", *differing(namesakes)}
+            namesakes = [other for other in first_cases if other.name == name]
+            keys = (distinguishing - {"methods"}) & {"K", "delta", *differing(namesakes)}
             unstated = [key for key in keys if not statement_of(key).search(name)]
             parts = [settings.text(name), caption_of(case, unstated)]
         else:
-            parts = [caption_of(case, (telling - {"methods"}) | always)]
-        if "methods" in telling:
+            parts = [caption_of(case, (distinguishing - {"methods"}) | always)]
+        if "methods" in distinguishing:
             parts.append(" and ".join(settings.text(rule.title) for rule in case.methods))
         titles.append(", ".join(filter(None, parts)))
     return titles
@@ -205,24 +226,28 @@ def lay_out(
     before: Sequence[str] = (),
     always: Collection[str] = (),
 ) -> tuple[StyledFigure, list[Axes]]:
-    """A panel for each group that fits, after those with the titles in before.
+    """Make a figure with a titled panel for each group of cases, up to MAX_PANELS.
 
-    A title is the cases' name, or else their model and the keys in always. What tells the panels
-    apart follows it.
-    Where all cases have one table for their truth, what they share stands once, over the panels.
+    within holds the keys that vary inside a panel. before holds the titles of extra panels, which
+    come first. A title is the cases' name, or else their model and the keys in always, followed by
+    what tells the panels apart. If all cases draw from one table, what they share becomes the
+    figure's heading.
     """
-    fitting = groups[: MAX_PANELS - len(before)]
+    shown_groups = groups[: MAX_PANELS - len(before)]
     cases = [case for curves in groups for case, _ in curves]
-    model, heading = {"K", "delta", "eta", "data", "learner", "clusters"} - set(within), ""
+    model_keys = {"K", "delta", "eta", "data", "learner", "clusters"} - set(within)
+    heading = ""
     if all(map(has_data, cases)) and (len(groups) > 1 or shared_name(groups[0])):
-        shared = set() if "data" in differing(cases) else model - set(differing(cases))
-        model, heading = model - shared, caption_of(cases[0], shared)
-    titles = _titles(fitting, settings, within, model | set(always))
+        shared_keys = set() if "data" in differing(cases) else model_keys - set(differing(cases))
+        model_keys, heading = model_keys - shared_keys, caption_of(cases[0], shared_keys)
+    titles = _titles(shown_groups, settings, within, model_keys | set(always))
     figure, axes = titled([*before, *titles], settings.width)
     figure.heading = heading
-    if len(groups) > len(fitting):
-        figure.remark = f"The first {len(fitting)} of {len(groups)} panels"
-        figure.notes.append(f"the figure shows the first {len(fitting)} of {len(groups)} panels")
+    if len(groups) > len(shown_groups):
+        figure.remark = f"The first {len(shown_groups)} of {len(groups)} panels"
+        figure.notes.append(
+            f"the figure shows the first {len(shown_groups)} of {len(groups)} panels"
+        )
     return figure, axes
 
 
@@ -246,8 +271,8 @@ def label(
 
 
 def name_points(axis: Axes, curves: Curves, key: str, settings: FigureSettings) -> None:
-    """Where a curve runs through cases with different names, the legend says which is where."""
+    """Add a legend entry such as "K = 3: name" for each case, if a curve's cases differ in name."""
     if not shared_name(curves):
         for case in (case for case, _ in curves if case.name):
-            where = caption_of(case, [key])
-            axis.plot([], [], linestyle="", label=f"{where}: {settings.text(case.name or '')}")
+            point = caption_of(case, [key])
+            axis.plot([], [], linestyle="", label=f"{point}: {settings.text(case.name or '')}")

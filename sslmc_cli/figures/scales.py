@@ -10,66 +10,76 @@ from matplotlib.ticker import FixedLocator, Locator, LogLocator, MaxNLocator, Nu
 
 from sslmc_cli.figures import style
 
-ROOM_BELOW = 5  # how far under the lowest estimate a log axis follows an interval
-ROUND = (1, 2, 5)  # the ticks in each decade of a short log axis
+ROOM_BELOW = 5  # a log axis follows an interval down to the lowest estimate divided by this
+ROUND_TICKS = (1, 2, 5)  # the ticks in each decade of a short log axis
 
 
 def note(axis: Axes, text: str) -> None:
+    """Add a note for the user to the figure that holds this panel."""
     figure: Any = axis.figure
     figure.notes.append(text)
 
 
 def _room_for_ticks(axis: Axes) -> float:
-    """About how many steps from tick to tick fit along x."""
+    """Estimate how many labelled ticks fit along a panel's x axis."""
     digits = len(f"{max(axis.get_xlim()):.0f}")
-    points = 72 * axis.bbox.width / axis.figure.dpi
-    return points / (0.65 * style.rc("font.size")) / (digits + 2)
+    width_in_points = 72 * axis.bbox.width / axis.figure.dpi
+    digit_width = 0.65 * style.rc("font.size")
+    return width_in_points / digit_width / (digits + 2)
 
 
 def _write_plainly(axis: Axis, ticks: Locator) -> None:
-    """As people write numbers: 20, and not 2 × 10¹."""
+    """Set an axis's ticks, and write them as plain numbers: 20, and not 2 × 10¹."""
     axis.set_major_locator(ticks)
     axis.set_major_formatter("{x:,.10g}")
     axis.set_minor_formatter(NullFormatter())
 
 
 def _short_log_x(axis: Axes) -> None:
-    """With one power of ten in view, matplotlib labels the minor ticks, each over the next."""
+    """Put a few plain ticks on a short log x axis, where matplotlib's labels would overlap."""
     low, high = axis.get_xlim()
-    ticks = [at for at in LogLocator(subs=ROUND).tick_values(low, high) if low <= at <= high]
+    ticks = [
+        tick for tick in LogLocator(subs=ROUND_TICKS).tick_values(low, high) if low <= tick <= high
+    ]
     if not 1 < len(ticks) <= _room_for_ticks(axis):
         ticks = [*np.unique(axis.dataLim.intervalx)]
     _write_plainly(axis.xaxis, FixedLocator(ticks))
 
 
 def log_x(axis: Axes) -> None:
-    """0 keeps its place, on a short linear stretch, and so do negative values."""
-    least, nearest = axis.dataLim.x0, axis.dataLim.minposx
+    """Make the x axis logarithmic. Zero and negative values lie on a short linear stretch."""
+    least, linear_range = axis.dataLim.x0, axis.dataLim.minposx
     if least > 0:
         axis.set_xscale("log")
         if axis.dataLim.x1 < 100 * least:
             _short_log_x(axis)
         return
     if least < 0:
-        nearest = 10 ** np.floor(np.log10(-least))
-    nearest = nearest if np.isfinite(nearest) else 1
-    axis.set_xscale("symlog", linthresh=nearest, linscale=0.5)
+        linear_range = 10 ** np.floor(np.log10(-least))
+    linear_range = linear_range if np.isfinite(linear_range) else 1
+    axis.set_xscale("symlog", linthresh=linear_range, linscale=0.5)
     if least == 0:
-        axis.set_xlim(left=-0.2 * nearest)
+        axis.set_xlim(left=-0.2 * linear_range)
 
 
-def _tops(axis: Axes) -> list[float]:
-    """The upper ends of all bands and bars."""
+def _interval_tops(axis: Axes) -> list[float]:
+    """List the upper ends of all bands and error bars in a panel."""
     tops: list[float] = []
-    for path in (path for own in axis.collections for path in own.get_paths()):
+    for path in (path for collection in axis.collections for path in collection.get_paths()):
         corners = np.asarray(path.vertices)
-        tops += dict(corners[np.argsort(corners[:, 1])].tolist()).values()  # the last for each x
+        from_lowest = corners[np.argsort(corners[:, 1])]
+        highest_by_x = dict(from_lowest.tolist())
+        tops += highest_by_x.values()
     return tops
 
 
 def log_y(axis: Axes) -> None:
-    """A curve breaks off at 0. An interval runs down to the axis, and does not stretch it."""
-    heights = [np.array(_tops(axis))]
+    """Make the y axis logarithmic.
+
+    A curve breaks off where it is 0 or less. An interval that reaches 0 runs down to the panel's
+    edge, and does not stretch the axis.
+    """
+    heights = [np.array(_interval_tops(axis))]
     for line in axis.lines:
         if line.get_transform() == axis.transData:
             y = np.asarray(line.get_ydata(), dtype=float)
@@ -82,9 +92,9 @@ def log_y(axis: Axes) -> None:
     shown = np.concatenate(heights)
     if not (shown := shown[shown > 0]).size:
         note(axis, "a panel has no value above 0 for its log scale; set yscale: linear")
-    elif axis.get_autoscaley_on() and axis.dataLim.y0 < (floor := shown.min() / ROOM_BELOW):
+    elif axis.get_autoscaley_on() and axis.dataLim.y0 < (bottom := shown.min() / ROOM_BELOW):
         top = max(shown.max(), axis.dataLim.y1)
-        axis.set_ylim(floor, top * (top / floor) ** 0.05)
+        axis.set_ylim(bottom, top * (top / bottom) ** 0.05)
 
 
 def from_zero(axis: Axes) -> None:
@@ -95,6 +105,7 @@ def from_zero(axis: Axes) -> None:
 
 
 def whole_ticks(axis: Axes) -> None:
+    """Put the ticks of a linear x axis at whole numbers."""
     if axis.get_xscale() == "linear":
         bins = int(np.clip(_room_for_ticks(axis), 2, 7))
         ticks = MaxNLocator(bins, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
@@ -102,18 +113,21 @@ def whole_ticks(axis: Axes) -> None:
 
 
 def plain_log_y(axis: Axes) -> None:
+    """Write the ticks of a log y axis as plain numbers, if it spans under three decades."""
     low, high = axis.get_ylim()
     if axis.get_yscale() == "log" and high < 1000 * low:
-        _write_plainly(axis.yaxis, LogLocator(subs=ROUND))
+        _write_plainly(axis.yaxis, LogLocator(subs=ROUND_TICKS))
 
 
 def counts_on_y(axis: Axes) -> None:
+    """Give the y axis ticks that suit counts: whole numbers, written plainly."""
     if axis.get_yscale() == "linear":
         axis.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     plain_log_y(axis)
 
 
 def same_heights(axes: Sequence[Axes]) -> None:
+    """Give all these panels the same y limits, wide enough for each."""
     lows, highs = zip(*(axis.get_ylim() for axis in axes), strict=True)
     for axis in axes:
         axis.set_ylim(min(lows), max(highs))

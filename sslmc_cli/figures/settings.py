@@ -54,16 +54,17 @@ BANDS = choice("interval", "stderr", "none")
 
 
 def _x_choice(*options: str) -> tuple[Any, Any]:
-    """One of these, in any spelling that a key may have."""
+    """Make the validator and schema of `x`, which takes these options in any spelling of a key."""
     return kind(lambda x: chosen(ALIASES.get(spelling(str(x)), x), options), {"enum": [*options]})
 
 
 def _check_swept(x: str, cases: Sequence[Case]) -> None:
+    """Refuse a setting for the x axis unless all cases have it, with several values among them."""
     if any(vars(case).get(x) is None for case in cases):
-        raise SettingError("x", f"{x} cannot be the x axis, since not every case has one")
+        raise SettingError("x", f"{x} cannot be the x axis, since not every case sets it")
     if x not in (swept := swept_numbers(cases)):
-        other = f", or choose from {listed(swept)}" if swept else ""
-        raise SettingError("x", f"{x} has one value only; give it a list{other}")
+        alternative = f", or choose from {listed(swept)}" if swept else ""
+        raise SettingError("x", f"{x} has one value only; give it a list{alternative}")
 
 
 class FigureSettings(BaseFigureSettings):
@@ -83,30 +84,38 @@ class FigureSettings(BaseFigureSettings):
     """Draw $…$ in titles, names and labels as mathematics."""
 
     def check(self, cases: Sequence[Case]) -> None:
+        """Refuse a title, label or name whose formula does not parse, if `math` is set."""
         if not self.math:
             return
-        texts = {getattr(self, key): key for key in ("title", "xlabel", "ylabel")}
+        key_by_text = {getattr(self, key): key for key in ("title", "xlabel", "ylabel")}
         for case in cases:
-            texts |= {rule.title: "methods" for rule in getattr(case, "methods", ())}
-            texts[case.name] = "name"
-        for text, key in texts.items():
+            key_by_text |= {rule.title: "methods" for rule in getattr(case, "methods", ())}
+            key_by_text[case.name] = "name"
+        for text, key in key_by_text.items():
             try:
                 check_formulas(text or "")
             except InputError as error:
                 raise SettingError(key, str(error)) from None
 
     def text(self, typed: str) -> str:
-        """A user's text, for matplotlib."""
+        """Prepare a user's text for matplotlib: escape its dollars, unless `math` is set."""
         return typed if self.math else literal(typed)
 
     def label(self, typed: str) -> str:
-        """For the legend, which drops this space. To matplotlib a leading _ means no label."""
+        """Prepare a user's text for the legend.
+
+        matplotlib skips a label that starts with _, so such a label gets a space before it. The
+        legend drops that space again.
+        """
         return f" {self.text(typed)}" if typed.startswith("_") else self.text(typed)
 
 
 def _check_regions(case: Case, key: str) -> None:
+    """Refuse a case whose decision regions cannot be drawn. key is the setting to blame."""
     if has_data(case):
-        raise SettingError(key, "regions are drawn for a mixture, and not for data")
+        raise SettingError(
+            key, "regions are drawn for a mixture, and not for data; remove this key"
+        )
     if case.K > MOST_REGIONS or dimension(case.spec) > 2:
         raise SettingError(
             key, f"regions are drawn for K ≤ {MOST_REGIONS}, in one or two dimensions"
@@ -124,20 +133,28 @@ class ErrorFigureSettings(FigureSettings):
     """Around each curve: its 95% interval, two standard errors, or none."""
 
     def check(self, cases: Sequence[Case]) -> None:
+        """Choose the default `plot`, and refuse settings that these cases cannot be drawn with."""
         super().check(cases)
         self.plot = self.plot or ("error" if any(map(has_data, cases)) else "excess")
         if self.plot == "difference" and all(case.methods == (REFERENCE,) for case in cases):
-            raise SettingError("plot", "difference needs a method beside pcssl")
+            raise SettingError("plot", "difference needs a method beside pcssl; add one to methods")
         if self.plot == "mismatch":
             if not all(case.mismatch for case in cases):
                 raise SettingError("plot", "mismatch is not measured; run with mismatch: true")
             if not any(rule.makes_match for case in cases for rule in case.methods):
-                raise SettingError("plot", "mismatch needs a method that makes a match")
+                raise SettingError(
+                    "plot",
+                    "mismatch needs a method that matches classes to clusters, such as pcssl",
+                )
         if self.x == "l/l_K" and any(map(has_data, cases)):
-            raise SettingError("x", "l/l_K needs known priors, which data has not; use x: l")
+            raise SettingError(
+                "x", "l/l_K needs known priors, and those of data are unknown; use x: l"
+            )
         if self.x == "u":
             if all(case.u == inf for case in cases):
-                raise SettingError("x", "u needs a case with a finite u")
+                raise SettingError(
+                    "x", "u needs a case with a finite u; set one, as in u: [100, 1000]"
+                )
         elif self.x_setting:
             _check_swept(self.x_setting, cases)
         if self.regions:
@@ -145,7 +162,7 @@ class ErrorFigureSettings(FigureSettings):
 
     @property
     def x_setting(self) -> str | None:
-        """The setting on the x axis, unless the labels are."""
+        """The setting on the x axis, or None if that axis shows the number of labels."""
         return None if self.x in COUNTS_OF_LABELS else self.x
 
 
@@ -158,12 +175,15 @@ class CompareFigureSettings(FigureSettings):
     """Around each curve: its 95% interval, corrected as a verdict is; two stderr; or none."""
 
     def check(self, cases: Sequence[Case]) -> None:
+        """Refuse a `plot` or an `x` that these cases cannot be drawn with."""
         super().check(cases)
         if self.plot == "difference" and all(len(case.methods) == 1 for case in cases):
-            raise SettingError("plot", "difference needs a method beside the reference")
+            raise SettingError(
+                "plot", "difference needs a method beside the reference; add one to methods"
+            )
         if self.x != "l":
             if self.plot not in ("error", "difference"):
-                raise SettingError("x", f"plot: {self.plot} does not support it")
+                raise SettingError("x", f"plot: {self.plot} does not support it; remove x")
             _check_swept(self.x, cases)
 
 
@@ -179,10 +199,13 @@ class LabelsNeededFigureSettings(FigureSettings):
 
 class RegionsFigureSettings(FigureSettings):
     def check(self, cases: Sequence[Case]) -> None:
+        """Refuse a case that is not a one-dimensional mixture of a few components."""
         super().check(cases)
         for case in cases:
             _check_regions(case, "K")
             if dimension(case.spec) > 1:
                 raise SettingError(
-                    "components", "for a plane, add regions: true to experiment: error"
+                    "components",
+                    "this experiment draws one dimension; for two, use experiment: error with "
+                    "regions: true",
                 )

@@ -1,4 +1,4 @@
-"""A figure's metadata names sslmc, with a digest of the file. Any edit breaks that signature."""
+"""Sign a figure's file with a digest in its metadata, so that any later edit can be seen."""
 
 import re
 from hashlib import sha256
@@ -17,11 +17,15 @@ _UNDATED = re.compile(
 
 
 def _signature(data: bytes) -> bytes:
+    """Compute the signature of a figure's file, from all its bytes but the signature itself."""
     return b"sslmc " + sha256(_SIGNATURE.sub(b"", data, count=1)).hexdigest()[:16].encode()
 
 
 def signed(data: bytes) -> bytes:
-    """The length stays the same, since PDF and TIFF hold offsets."""
+    """Replace the placeholder UNSIGNED in a figure's file with the file's signature.
+
+    The length stays the same, since PDF and TIFF hold offsets.
+    """
     signature = _signature(data)
     before, _, after = data.partition(UNSIGNED.encode())
     if data.startswith(b"\x89PNG"):
@@ -30,7 +34,11 @@ def signed(data: bytes) -> bytes:
 
 
 def is_our_figure(data: bytes, *, may_be_unsigned: bool = False) -> bool:
-    if found := _SIGNATURE.search(data):
+    """Tell whether these bytes are a figure that sslmc wrote, and that no one has edited.
+
+    may_be_unsigned also accepts a figure that looks like one from before figures were signed.
+    """
+    if match := _SIGNATURE.search(data):
         # Git may change the line ends of an SVG or EPS file, which is no edit.
-        return found[2] in (_signature(data), _signature(data.replace(b"\r\n", b"\n")))
+        return match[2] in (_signature(data), _signature(data.replace(b"\r\n", b"\n")))
     return may_be_unsigned and bool(_UNDATED.match(data))

@@ -1,4 +1,4 @@
-"""The labels that it takes to be sure of the match, and how often that is wrong all the same."""
+"""Draw the labels used until the match is sure, against how often it is wrong all the same."""
 
 from itertools import cycle
 
@@ -7,17 +7,17 @@ from matplotlib.axes import Axes
 
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, scales, style
-from sslmc_cli.figures.cases import along, joined
-from sslmc_cli.figures.lines import error_bars, sampling_lines, with_interval
+from sslmc_cli.figures.cases import joined, keys_along_curve
+from sslmc_cli.figures.lines import Z_95, error_bars, sampling_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.result_table import Table, select, where
 from sslmc_cli.simulation.moments import RULE_OF_THREE
 
-FILLED = "oD^P*"
+FILLED_MARKERS = "oD^P*"
 HOLLOW: style.Line = {"markerfacecolor": "none", "markersize": 5, "linestyle": ""}
 PROMISED = HOLLOW | style.GUIDE | {"marker": "s", "label": "promised, 1 − confidence"}
-NEVER = HOLLOW | {"marker": "v", "label": "no wrong match: the interval's end"}
+NEVER_WRONG = HOLLOW | {"marker": "v", "label": "no wrong match: the interval's end"}
 # An arrow that starts at its point, as a polygon.
 ARROW = [(0, 0), (0.7, 0), (0.7, 0.17), (1, 0), (0.7, -0.17), (0.7, 0), (0, 0)]
 CAPPED: style.Line = {
@@ -29,34 +29,39 @@ CAPPED: style.Line = {
 
 
 def _draw_sampling(axis: Axes, rows: Table, line: style.Line, *, is_log: bool) -> list[style.Line]:
-    """Each point stands right under or over its promise. Returns the marks that it has used."""
+    """Draw one sampling's rate of wrong matches against its labels, a point for each confidence.
+
+    The promised rate, 1 − confidence, is marked above or below each point. Return the special marks
+    that were used, for the legend.
+    """
     rows, colour = select(rows, np.argsort(rows["confidence"])), line["color"]
-    labels, (reached, low, high) = rows["labels"], with_interval(rows, "mismatch")
-    never, is_bound = reached == 0, rows["capped"] > 0
+    labels = rows["labels"]
+    mismatch, low, high = with_interval(rows, "mismatch")
+    is_never_wrong, is_capped = mismatch == 0, rows["capped"] > 0
     if "mismatch_high" not in rows:  # a table of format 4 or older
-        high = np.where(never, np.minimum(RULE_OF_THREE / rows["nRep"], 1), high)
-    y = np.where(never & is_log, high, reached)  # a log axis has no place for 0
-    axis.plot(labels, reached, **line)
-    margin = np.where(is_bound, 0, 1.96 * rows["labels_stderr"])
+        high = np.where(is_never_wrong, np.minimum(RULE_OF_THREE / rows["nRep"], 1), high)
+    y = np.where(is_never_wrong & is_log, high, mismatch)  # a log axis has no place for 0
+    axis.plot(labels, mismatch, **line)
+    margin = np.where(is_capped, 0, Z_95 * rows["labels_stderr"])
     error_bars(axis, labels, y, low, high, xerr=margin, color=colour)
     marks = (
         (PROMISED, 1 - rows["confidence"], np.full(len(labels), True)),
-        (NEVER, high, never),
-        (CAPPED, y, is_bound),
+        (NEVER_WRONG, high, is_never_wrong),
+        (CAPPED, y, is_capped),
     )
-    for mark, heights, own in marks:
-        axis.plot(labels[own], heights[own], **mark | {"color": colour, "label": None})
-    return [mark for mark, _, own in marks if own.any()]
+    for mark, heights, is_marked in marks:
+        axis.plot(labels[is_marked], heights[is_marked], **mark | {"color": colour, "label": None})
+    return [mark for mark, _, is_marked in marks if is_marked.any()]
 
 
 def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
-    """A line for each sampling, through the confidences."""
-    within = along(curves, ["confidence", "sampling"])
+    """Draw the rate of wrong matches against the labels used, with a line for each sampling."""
+    within = keys_along_curve(curves, ["confidence", "sampling"])
     groups, lines = group(curves, within), sampling_lines(curves, settings)
-    for marker, line in zip(cycle(FILLED), lines.values()):
+    for marker, line in zip(cycle(FILLED_MARKERS), lines.values()):
         line |= {"marker": marker, "markersize": 4}
         if not style.has_dashes():
-            line["linestyle"] = "-"  # dots are the promise's
+            line["linestyle"] = "-"  # a dotted line stands for the promised rate
     figure, axes = panels.lay_out(groups, settings, within)
     marks = []
     for axis, panel in zip(axes, groups, strict=False):
@@ -75,5 +80,6 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     for axis in axes:
         scales.plain_log_y(axis)
         if axis.get_xscale() == "linear":
-            axis.set_xlim(0, (1.1 if CAPPED in marks else 1.05) * axis.dataLim.x1 or 1)
+            headroom = 1.1 if CAPPED in marks else 1.05  # an arrow needs more
+            axis.set_xlim(0, headroom * axis.dataLim.x1 or 1)
     return figure

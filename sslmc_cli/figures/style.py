@@ -69,7 +69,7 @@ _DRAWING = RLock()  # rcParams belong to the whole process, so threads draw in t
 
 @contextmanager
 def _without_font_warnings() -> Iterator[None]:
-    """matplotlib repeats them for every text and format. The figure's notes say each thing once."""
+    """Silence matplotlib's repeated warnings on fonts. The figure's notes report each once."""
     logs = [logging.getLogger(f"matplotlib.{name}") for name in ("font_manager", "mathtext")]
     levels = [log.level for log in logs]
     with warnings.catch_warnings():
@@ -85,7 +85,7 @@ def _without_font_warnings() -> Iterator[None]:
 
 @contextmanager
 def styled(sheet: StyleSheet | None = None) -> Iterator[None]:
-    """Our style, under the sheet. The caller's own rcParams come back afterwards."""
+    """Apply sslmc's style, and the user's sheet over it. Restore the caller's rcParams after."""
     with _DRAWING:
         from matplotlib.style import context
 
@@ -95,13 +95,14 @@ def styled(sheet: StyleSheet | None = None) -> Iterator[None]:
 
 
 def rc(key: Any) -> Any:
+    """Return one of matplotlib's current settings, without loading matplotlib on import."""
     from matplotlib import rcParams
 
     return rcParams[key]
 
 
 def cycle() -> list[Line]:
-    """The entries of the style's cycle: a colour, and whatever else the style varies."""
+    """List the entries of the current style's cycle: a colour, and whatever else it varies."""
     lines = [{"color": ink()} | entry for entry in rc("axes.prop_cycle")]
     for line in lines:
         if "dashes" in line:  # matplotlib's other word for a linestyle
@@ -111,24 +112,28 @@ def cycle() -> list[Line]:
 
 
 def has_dashes() -> bool:
+    """Tell whether the current style's cycle sets the lines' dashes."""
     return "linestyle" in cycle()[0]
 
 
-def colour(ours: str) -> Any:
-    """What stands in the place of one of our colours in the style's cycle."""
+def colour(default_colour: str) -> Any:
+    """Return the colour that the current style has in the place of one from sslmc's CYCLE."""
     lines = cycle()
-    return lines[CYCLE.index(ours) % len(lines)]["color"]
+    return lines[CYCLE.index(default_colour) % len(lines)]["color"]
 
 
 def ink() -> Any:
+    """Return the current style's colour for text."""
     return rc("text.color")
 
 
 def thin() -> float:
+    """Return the width of a thin line in the current style, in points."""
     return 0.7 * rc("lines.linewidth")
 
 
 def render(figure: "Figure", formats: Sequence[str]) -> dict[str, bytes]:
+    """Render a figure in each format. Return the signed bytes of each file, by its suffix."""
     files, engine = {}, figure.get_layout_engine()
     with styled(getattr(figure, "sheet", None)):
         # Laid out once, so that a file does not depend on the formats saved before it. With an
@@ -154,25 +159,26 @@ NOT_STYLE = re.compile(
 )
 
 
-def _from_file(path: Path) -> StyleSheet:
-    """matplotlib logs a line that it cannot use, and goes on. Here that is an error."""
+def _read_style_file(path: Path) -> StyleSheet:
+    """Read a matplotlib style file. Refuse a bad line, which matplotlib would only log."""
     from matplotlib import rc_params_from_file
 
-    log, complaints = logging.getLogger("matplotlib"), BufferingHandler(capacity=10**6)
-    complaints.setLevel(logging.WARNING)
-    log.addHandler(complaints)
+    log, log_records = logging.getLogger("matplotlib"), BufferingHandler(capacity=10**6)
+    log_records.setLevel(logging.WARNING)
+    log.addHandler(log_records)
     try:
         sheet: Any = rc_params_from_file(path.absolute(), use_default_template=False)
     except (OSError, UnicodeError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', 'not UTF-8 text')}") from None
     finally:
-        log.removeHandler(complaints)
-    if complaints.buffer:
-        raise InputError(complaints.buffer[0].getMessage().strip().splitlines()[0])
+        log.removeHandler(log_records)
+    if log_records.buffer:
+        raise InputError(log_records.buffer[0].getMessage().strip().splitlines()[0])
     return sheet
 
 
-def _named(name: str) -> StyleSheet:
+def _find_style(name: str) -> StyleSheet:
+    """Return matplotlib's style of this name, or else the style in the file of this name."""
     from matplotlib import rcParamsDefault
     from matplotlib.style import available, library
 
@@ -181,13 +187,16 @@ def _named(name: str) -> StyleSheet:
         return known[name]
     if not Path(name).exists():
         raise InputError(f"no style or file is named {quoted(name)}; {suggest(name, available)}")
-    return _from_file(Path(name))
+    return _read_style_file(Path(name))
 
 
-def _matching_mathematics(sheet: StyleSheet) -> StyleSheet:
-    """Our labels hold symbols, which would stay in DejaVu Sans when the words change their font."""
-    fonts = ("font.family", "font.sans-serif")
-    if "mathtext.fontset" in sheet or not any(key in sheet for key in fonts):
+def _matching_math_fonts(sheet: StyleSheet) -> StyleSheet:
+    """Return the settings that set formulas in a sheet's font, if the sheet changes the font.
+
+    Without them the symbols in a label would stay in DejaVu Sans.
+    """
+    font_keys = ("font.family", "font.sans-serif")
+    if "mathtext.fontset" in sheet or not any(key in sheet for key in font_keys):
         return {}
     family = sheet.get("font.family", ["sans-serif"])[0].replace("-", "\\-")
     shapes = {"rm": "", "it": ":italic", "bf": ":bold", "bfit": ":italic:bold", "cal": ":italic"}
@@ -199,7 +208,7 @@ def _matching_mathematics(sheet: StyleSheet) -> StyleSheet:
 
 
 def read_styles(names: Sequence[str]) -> StyleSheet:
-    """Each is the name of a matplotlib style, or a file. A later one wins."""
-    sheets = [_named(name) for name in names]
-    merged = {key: own[key] for own in sheets for key in own if not NOT_STYLE.match(key)}
-    return {**_matching_mathematics(merged), **merged}
+    """Merge matplotlib styles, each given by its name or its file. A later one wins."""
+    sheets = [_find_style(name) for name in names]
+    merged = {key: sheet[key] for sheet in sheets for key in sheet if not NOT_STYLE.match(key)}
+    return {**_matching_math_fonts(merged), **merged}

@@ -16,14 +16,16 @@ LETTER = rf"{FORMULA}|\\\$|."  # what a line break must not split
 
 
 def literal(text: str) -> str:
-    """Escaping, unlike parse_math=False, does not carry over to a text that replaces this one.
+    """Escape a text so that matplotlib draws it as it is, and not as mathematics.
 
-    A control character is spelt out: no font has it, and an SVG may not hold it.
+    Escaping, unlike parse_math=False, does not carry over to a text that replaces this one. A
+    control character is spelt out: no font has it, and an SVG may not hold it.
     """
-    return re.sub(CONTROL, lambda found: ascii(found[0])[1:-1], text).replace("$", r"\$")
+    return re.sub(CONTROL, lambda match: ascii(match[0])[1:-1], text).replace("$", r"\$")
 
 
 def check_formulas(text: str) -> None:
+    """Refuse a text with an unclosed $, or with a formula that matplotlib cannot parse."""
     for line in text.split("\n"):
         if len(re.findall(DOLLAR, line)) % 2:
             raise InputError(f"{quoted(line)} has a $ that is not closed; write \\$ for a dollar")
@@ -39,7 +41,7 @@ def check_formulas(text: str) -> None:
 
 
 def _width(text: str, font: "FontProperties") -> float:
-    """In inches. A formula counts as its symbols in a row, which is quicker than setting it."""
+    """Estimate a text's width in inches. A formula counts as its symbols in a row, for speed."""
     from matplotlib.textpath import text_to_path
 
     def symbols(formula: re.Match[str]) -> str:
@@ -50,12 +52,12 @@ def _width(text: str, font: "FontProperties") -> float:
 
 
 def _words(line: str) -> list[str]:
-    """A formula is one word, and so is "δ = 1"."""
+    """Split a line into words. A formula counts as one word, and so does "δ = 1"."""
     return re.findall(rf"(?:{FORMULA}| = |[^ ])+", line)
 
 
 def wrapped(text: str, inches: float, font: "FontProperties") -> str:
-    """Broken into lines of at most this width: between words if it can be, and not in a formula."""
+    """Break a text into lines of at most this width: between words if possible, not in formulas."""
     lines = []
     for line in text.split("\n"):
         if _width(line, font) <= inches:
@@ -64,8 +66,9 @@ def wrapped(text: str, inches: float, font: "FontProperties") -> str:
         lines.append("")
         for word in _words(line):
             pieces = [word] if _width(word, font) <= inches else re.findall(LETTER, word)
-            for place, piece in enumerate(pieces):
-                longer = f"{lines[-1]} {piece}" if lines[-1] and not place else lines[-1] + piece
+            for index, piece in enumerate(pieces):
+                space = " " if lines[-1] and index == 0 else ""
+                longer = lines[-1] + space + piece
                 if lines[-1] and _width(longer, font) > inches:
                     lines.append(piece)
                 else:

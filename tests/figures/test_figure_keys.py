@@ -217,7 +217,7 @@ def test_other_sweeps_stay_apart_in_panels():
         ({"x": "delta", "K": [2, 3]}, "delta has one value only; give it a list, or choose from K"),
         ({"x": "ties"}, "not one of the choices"),
         ({"plot": "mismatch"}, "run with mismatch: true"),
-        ({"plot": "mismatch", "mismatch": True, "methods": "supervised"}, "makes a match"),
+        ({"plot": "mismatch", "mismatch": True, "methods": "supervised"}, "matches classes"),
         ({"width": 84}, "width: 84 is past the limit"),
     ],
 )
@@ -231,7 +231,9 @@ def test_mismatch_is_drawn_for_the_rules_that_match():
     result = sslmc_cli.run(SMALL | config)
     expected = where(result.table, method="pcssl")["mismatch"]
     assert list(result.figure.axes[0].lines[0].get_ydata()) == list(expected)
-    assert result.figure_notes == ["supervised makes no match, so the figure leaves it out"]
+    assert result.figure_notes == [
+        "supervised does not match classes to clusters, so the figure leaves it out"
+    ]
 
 
 def test_samplings_share_a_panel():
@@ -286,7 +288,7 @@ def test_named_panels_still_say_K_and_l_K():
         ({"title": "δ ü 漢"}, "font lacks 漢 (U+6F22),"),
         ({"xlabel": r"$\ell$ 漢", "math": True}, "font lacks 漢 (U+6F22),"),
         ({"methods": "predictive", "plot": "difference", "yscale": "log"}, "values below 0"),
-        ({"l_max": None, "l": 3, "delta": [1, 2, 3, 4]}, "x: delta would draw curves"),
+        ({"l_max": None, "l": 3, "delta": [1, 2, 3, 4]}, "set x: delta to draw curves"),
     ],
 )
 def test_what_a_figure_cannot_show_gets_a_note(config, note):
