@@ -37,7 +37,7 @@ Drawn = tuple[dict[str, bytes], list[str]]  # a figure's files, and its notes
 
 @dataclass
 class ConfigOutcome:
-    """What became of one config."""
+    """The outcome of running one config: its result, notes and files, or its error."""
 
     name: str
     result: Result | None = None
@@ -47,7 +47,7 @@ class ConfigOutcome:
 
 
 def read_config(path: Path) -> Any:
-    """What was typed in a config, or stored in a manifest."""
+    """Read the settings that a config file gives, or that a manifest stores."""
     data = config_bytes(path)
     return read_manifest(data, str(path)) if is_manifest(data) else parse_config(data, path)
 
@@ -57,23 +57,25 @@ def load(
     overrides: Mapping[str, Any] | None = None,
     rules: MethodRegistry | None = None,
 ) -> ExperimentConfig:
-    """The cases of a config or a manifest, given as its path, or of a dict."""
+    """Load and validate a config: the path of a YAML file or of a manifest, or a dict."""
     overrides, registry = overrides or {}, rules or MethodRegistry()
     if not isinstance(config, str | PathLike):
         return resolve(config, overrides, EXPERIMENTS, "config", ConfigContext(registry))
-    if isinstance(typed := read_config(path := Path(config)), StoredConfig):
-        return replayed(typed, path, overrides, registry)
+    path = Path(config)
+    settings = read_config(path)
+    if isinstance(settings, StoredConfig):
+        return replayed(settings, path, overrides, registry)
     context = ConfigContext(registry, path.parent)
-    loaded = resolve(typed, overrides, EXPERIMENTS, str(config), context)
+    loaded = resolve(settings, overrides, EXPERIMENTS, str(config), context)
     return replace(loaded, file=path)
 
 
 def run_all(
     configs: Mapping[str, ExperimentConfig], runner: Runner, out: Destination | None
 ) -> Iterator[ConfigOutcome]:
-    """What becomes of each config, in their order. With out, its files are written there.
+    """Run the configs, and yield the outcome of each in their order. With out, write their files.
 
-    A failure in one step is kept, to be told in its config's turn.
+    Errors are returned in `ConfigOutcome.error`, not raised.
     """
     for note in opening_notes(configs):
         runner.how.note(note)
@@ -81,12 +83,12 @@ def run_all(
     for estimates in runner.simulate(jobs):  # a few configs at a time
         # runner.map takes a list of calls for each config, and gives their values or its error.
         rows = runner.map({name: _row_calls(configs[name], estimates[name]) for name in estimates})
-        tables = {name: _with_table(name, configs[name], own) for name, own in rows}
+        outcomes = {name: _build_outcome(name, configs[name], task) for name, task in rows}
         if out is None:
-            yield from tables.values()
+            yield from outcomes.values()
         else:
-            for name, figure in runner.map(_drawing_calls(tables)):
-                outcome = _with_files(tables[name], figure, out)
+            for name, figure in runner.map(_drawing_calls(outcomes)):
+                outcome = _write_outcome(outcomes[name], figure, out)
                 if outcome.files or isinstance(outcome.error, RuleError | InputError):
                     runner.finish(name)
                 yield outcome
@@ -95,32 +97,42 @@ def run_all(
 def _row_calls(
     config: ExperimentConfig, estimates: Sequence[Estimates | None]
 ) -> list[Callable[[], CaseResult]]:
-    """One for each case, since a closed form can take as long as trials."""
+    """Return a call for each case that turns its estimates into its rows.
+
+    They are separate tasks, since a closed form can take as long as trials.
+    """
     return [
-        partial(case.result, found) for case, found in zip(config.cases, estimates, strict=True)
+        partial(case.result, case_estimates)
+        for case, case_estimates in zip(config.cases, estimates, strict=True)
     ]
 
 
 def _rule_error(failures: Sequence[Failure]) -> RuleError | None:
-    """Report the first failure with its traceback, and of the others only what they cost."""
+    """Combine the failures of a user's classifiers into one error, or return None if none failed.
+
+    The error lists the cells that each failure left empty, and the traceback of the first.
+    """
     if not failures:
         return None
     first, *others = failures
-    return RuleError("\n".join([f"{first.cells}: {first.cause}", *(f.cells for f in others)]))
+    return RuleError(
+        "\n".join([f"{first.cells}: {first.cause}", *(failure.cells for failure in others)])
+    )
 
 
-def _with_table(name: str, config: ExperimentConfig, done: TaskResult) -> ConfigOutcome:
-    if done.error:
-        return ConfigOutcome(name, error=done.error)
+def _build_outcome(name: str, config: ExperimentConfig, task: TaskResult) -> ConfigOutcome:
+    """Join the rows that a config's cases returned into its result, and gather its notes."""
+    if task.error:
+        return ConfigOutcome(name, error=task.error)
     try:
-        parts: list[CaseResult] = done.value
-        table = table_of(config.cases, [part.rows for part in parts])
-        splits = [part.splits for part in parts if part.splits]
+        case_results: list[CaseResult] = task.value
+        table = table_of(config.cases, [case.rows for case in case_results])
+        splits = [case.splits for case in case_results if case.splits]
         result = Result(config, table, table_of(config.cases, splits) if splits else None)
-        notes = list(notes_after(config.cases, parts))
+        notes = list(notes_after(config.cases, case_results))
         if result._summary:
             notes += result._summary.notes()
-        failures = [failure for part in parts for failure in part.failures]
+        failures = [failure for case in case_results for failure in case.failures]
         return ConfigOutcome(name, result, notes, error=_rule_error(failures))
     except Exception as error:
         stop_if_interrupted()
@@ -128,58 +140,67 @@ def _with_table(name: str, config: ExperimentConfig, done: TaskResult) -> Config
 
 
 def _draw(name: str, result: Result) -> Drawn:
+    """Draw a result's figure. Return its files' bytes by their names, and its notes."""
     return figure_files(result, name, FORMATS), result.figure_notes
 
 
-def _drawing_calls(tables: Mapping[str, ConfigOutcome]) -> dict[str, list[Callable[[], Drawn]]]:
-    if len(tables) > 1:
+def _drawing_calls(outcomes: Mapping[str, ConfigOutcome]) -> dict[str, list[Callable[[], Drawn]]]:
+    """Return, for each config, the call that draws its figure, or no call if it has no result."""
+    if len(outcomes) > 1:
         import matplotlib
 
         # Under a read-only home this makes a temporary cache, and says so once for all workers.
         matplotlib.get_cachedir()
     return {
-        name: [partial(_draw, name, own.result)] if own.result else []
-        for name, own in tables.items()
+        name: [partial(_draw, name, outcome.result)] if outcome.result else []
+        for name, outcome in outcomes.items()
     }
 
 
-def _write(config: ConfigOutcome, result: Result, figure: TaskResult, out: Destination) -> None:
+def _write_files(
+    outcome: ConfigOutcome, result: Result, figure: TaskResult, out: Destination
+) -> None:
+    """Write a result's files, and record them in the outcome.
+
+    If the figure fails, the table is still written, and the outcome gets an error.
+    """
     try:
         if figure.error:
             raise RunError(figure.error)
         ((figures, notes),) = figure.value
-        config.files, file_notes = out.write(result, config.name, figures)
-        config.notes += notes
+        outcome.files, file_notes = out.write(result, outcome.name, figures)
+        outcome.notes += notes
     except RunError as error:  # the table may fit on a disk where its figure does not
-        config.files, file_notes = out.write(result, config.name, {})
-        earlier = f"{config.error}\n" if config.error else ""
-        saved = f"{config.files[0]} is saved, but its figure failed: {error}"
-        config.error = RunError(earlier + saved)
-    config.notes += file_notes
+        outcome.files, file_notes = out.write(result, outcome.name, {})
+        earlier = f"{outcome.error}\n" if outcome.error else ""
+        saved = f"{outcome.files[0]} is saved, but its figure failed: {error}"
+        outcome.error = RunError(earlier + saved)
+    outcome.notes += file_notes
 
 
-def _with_files(config: ConfigOutcome, figure: TaskResult, out: Destination) -> ConfigOutcome:
+def _write_outcome(outcome: ConfigOutcome, figure: TaskResult, out: Destination) -> ConfigOutcome:
+    """Write the files of an outcome that has a result. An error is stored in the outcome."""
     try:
-        if config.result:
-            _write(config, config.result, figure, out)
+        if outcome.result:
+            _write_files(outcome, outcome.result, figure, out)
     except Exception as error:
         stop_if_interrupted()
-        config.error = error
-    return config
+        outcome.error = error
+    return outcome
 
 
 def compute(
     config: ExperimentConfig, how: Execution, out: Destination | None = None, name: str = "result"
 ) -> Result:
-    """One config. Its failure is raised."""
+    """Run one loaded config and return its result. Report its notes, and raise its error."""
     with closing(Runner(how)) as runner:
-        (finished,) = run_all({name: config}, runner, out)
-    for note in finished.notes:
+        (outcome,) = run_all({name: config}, runner, out)
+    for note in outcome.notes:
         how.note(note)
-    if finished.error:
-        raise finished.error
-    assert finished.result
-    return finished.result
+    if outcome.error:
+        raise outcome.error
+    assert outcome.result
+    return outcome.result
 
 
 def run(
@@ -202,10 +223,10 @@ def run(
     folder = None if out is None else Destination(Path(out), force)
     ipython = sys.modules.get("IPython")
     is_in_notebook = hasattr(ipython and ipython.get_ipython(), "kernel")
-    # Ctrl-C is ours to handle, unless the caller has a handler of their own.
-    is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    # sslmc handles Ctrl-C, unless the caller has installed a handler.
+    has_default_handler = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     with (
-        handling_interrupts([signal.SIGINT] if is_usual else []),
+        handling_interrupts([signal.SIGINT] if has_default_handler else []),
         below_the_cell("sslmc") if is_in_notebook else nullcontext(Execution.progress) as report,
     ):
         loaded = load(config)
@@ -217,14 +238,15 @@ def run(
 
 
 def split_rows(config: str | PathLike[str] | Mapping[str, Any]) -> list[tuple[Indices, Indices]]:
-    """Each split's (pool, test) in a comparison on one table, as row numbers from 0."""
+    """Return the (pool, test) row numbers, from 0, of each split of a comparison on one table."""
     # None of these bears on the splits, and some may name a user's code.
     unused = CompareCase.keys_with(Role.REFERENCE, Role.LABEL_COUNTS)
     overrides = dict.fromkeys([*unused, "sampling", "metric", "plot", "x"])
     overrides |= {"experiment": "compare", "methods": "supervised", "l": 1}
     cases = load(config, overrides).cases
     keys = ("data", "target", *CompareCase.keys_with(Role.SPLITS))
-    if not cases[0].tables or len({tuple(vars(case)[key] for key in keys) for case in cases}) > 1:
+    split_settings = {tuple(vars(case)[key] for key in keys) for case in cases}
+    if not cases[0].tables or len(split_settings) > 1:
         raise InputError(
             f"split_rows needs a config of one table, with one value each of {', '.join(keys)}"
         )

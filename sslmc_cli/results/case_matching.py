@@ -19,47 +19,56 @@ from sslmc_cli.results.rounding import is_shown_as
 
 
 def as_in_manifest(key: str, column: Array, values: Iterable[object]) -> list[str]:
-    """Spell each cell of a setting's column as the manifest's value that it stands for."""
-    settings = {cell(value): value for value in values}
-    cells, meant = [cell(value) for value in column.tolist()], {}
+    """Replace each cell of a setting's column by the manifest's value that it stands for.
+
+    A spreadsheet may have rounded the cell. One that fits no value, or several, is refused.
+    """
+    value_by_text = {cell(value): value for value in values}
+    cells = [cell(value) for value in column.tolist()]
+    original_by_cell = {}
     for shown in dict.fromkeys(cells):
-        if shown in settings:
+        if shown in value_by_text:
             continue
-        fitting = [text for text, value in settings.items() if is_shown_as(value, shown)]
+        fitting = [text for text, value in value_by_text.items() if is_shown_as(value, shown)]
         if len(fitting) != 1:
-            problem = f"is not in the manifest, which has {listed([*filter(None, settings)], 8)}"
+            known = listed([text for text in value_by_text if text], 8)
+            problem = f"is not in the manifest, which has {known}"
             if fitting:
                 problem = f"could be {listed(fitting, 3)}; save more digits"
             raise RowError(cells.index(shown), f"{quoted(shown)} in {key} {problem}")
-        meant[shown] = fitting[0]
-    return [meant.get(shown, shown) for shown in cells]
+        original_by_cell[shown] = fitting[0]
+    return [original_by_cell.get(shown, shown) for shown in cells]
 
 
-def _lists_row(case: Case, table: Table, row: int) -> bool:
-    if "method" in table and all(r.name != table["method"][row] for r in vars(case)["methods"]):
-        return False
+def _asks_for_row(case: Case, table: Table, row: int) -> bool:
+    """Tell whether a row's method and l are among those of a case."""
+    if "method" in table:
+        names = [rule.name for rule in vars(case)["methods"]]
+        if table["method"][row] not in names:
+            return False
     return "l" not in table or table["l"][row] in case.ls
 
 
-def _deal_out(table: Table, rows: list[int], candidates: dict[int, Case]) -> dict[int, int]:
-    """Give each row the number of one of several cases, which only l, methods or nRep tell apart.
+def _assign_rows(table: Table, rows: list[int], candidates: dict[int, Case]) -> dict[int, int]:
+    """Map each row to the number of its case, among cases that differ only in l, methods or nRep.
 
-    The column nRep counts the trials that ran, so the fewest go to the case that allows the fewest.
+    The column nRep counts the trials that ran, so the row with the fewest goes to the case that
+    allows the fewest.
     """
     trials = np.nan_to_num(table.get("nRep", np.zeros(max(rows) + 1)))
-    by_budget = sorted(candidates, key=lambda number: most_trials(candidates[number]))
+    by_trials = sorted(candidates, key=lambda number: most_trials(candidates[number]))
     numbers, taken = {}, set()
     for row in sorted(rows, key=trials.__getitem__):
-        place = tuple(table[key][row] for key in ROW_KEYS if key in table)
+        row_key = tuple(table[key][row] for key in ROW_KEYS if key in table)
         fitting = [
             number
-            for number in by_budget
+            for number in by_trials
             if trials[row] <= most_trials(candidates[number])
-            and _lists_row(candidates[number], table, row)
+            and _asks_for_row(candidates[number], table, row)
         ]
-        free = [number for number in fitting if (number, place) not in taken]
-        numbers[row] = (free or fitting or by_budget)[0]  # the checks refuse a row that fits none
-        taken.add((numbers[row], place))
+        free = [number for number in fitting if (number, row_key) not in taken]
+        numbers[row] = (free or fitting or by_trials)[0]  # the checks refuse a row that fits none
+        taken.add((numbers[row], row_key))
     return numbers
 
 
@@ -84,7 +93,8 @@ def case_numbers(table: Table, cases: Sequence[Case]) -> Indices:
             raise RowError(rows[0], f"no case in the manifest has {given}")
         first = min(candidates)
         is_overfull = len(rows) > sum(case.row_count for case in candidates.values())
-        if is_overfull and "split" not in table and len(rows_by_settings) < len(cases_by_settings):
+        has_empty_case = len(rows_by_settings) < len(cases_by_settings)
+        if is_overfull and has_empty_case and "split" not in table:
             raise RowError(
                 rows[-1],
                 f"too many rows have {caption(candidates[first], keys)}, and another case has "
@@ -92,6 +102,6 @@ def case_numbers(table: Table, cases: Sequence[Case]) -> Indices:
             )
         numbers[rows] = first
         if len(candidates) > 1:
-            dealt = _deal_out(table, rows, candidates)
-            numbers[list(dealt)] = list(dealt.values())
+            number_by_row = _assign_rows(table, rows, candidates)
+            numbers[list(number_by_row)] = list(number_by_row.values())
     return numbers

@@ -34,7 +34,7 @@ def table_of(cases: Sequence[Case], rows_by_case: Sequence[Rows]) -> Table:
 
 
 def places_by_case(table: Table) -> dict[int, Indices]:
-    """Map each case's index, from 0, to the places of its rows in the table."""
+    """Map each case's index, from 0, to the indices of its rows in the table."""
     order = np.argsort(table[CASE], kind="stable")
     numbers, starts = np.unique(table[CASE][order], return_index=True)
     places = np.split(order, starts[1:])
@@ -42,7 +42,7 @@ def places_by_case(table: Table) -> dict[int, Indices]:
 
 
 def scores_by_cell(splits: Table) -> dict[tuple[int, str, int], Indices]:
-    """Map each (case, method, l) to the places of its scores, in the order of the splits."""
+    """Map each (case, method, l) to the indices of its rows in splits, sorted by split."""
     places = defaultdict(list)
     cells = list(zip(*(splits[key].tolist() for key in (CASE, "method", "l")), strict=True))
     for place in np.argsort(splits["split"], kind="stable").tolist():
@@ -51,7 +51,10 @@ def scores_by_cell(splits: Table) -> dict[tuple[int, str, int], Indices]:
 
 
 def _with_scores(table: Table, splits: Table) -> Table:
-    """Give each row its splits' "scores" and "half_differences", and their mean as its error."""
+    """Add to each row of a comparison its splits' "scores" and "half_differences", as arrays.
+
+    The row's error becomes the mean of its scores, which undoes any rounding of the table.
+    """
     places = scores_by_cell(splits)
     halves = splits.get("half_difference", np.full(len(splits["error"]), np.nan))  # from format 6
     scores, half_differences = np.empty((2, len(table[CASE])), object)
@@ -62,7 +65,8 @@ def _with_scores(table: Table, splits: Table) -> Table:
     return table | {"scores": scores, "half_differences": half_differences, "error": means}
 
 
-def _with_all_methods(cases: Sequence[C]) -> C:
+def _merged_case(cases: Sequence[C]) -> C:
+    """Return the first of these cases, with the methods of them all."""
     if len(cases) == 1 or "methods" not in vars(cases[0]):
         return cases[0]
     methods = dict.fromkeys(rule for case in cases for rule in vars(case)["methods"])
@@ -88,6 +92,6 @@ def curves_of(cases: Sequence[C], table: Table, splits: Table | None = None) -> 
     curves = []
     for indices in groups.values():
         if present := [places[index] for index in indices if index in places]:
-            case = _with_all_methods([cases[index] for index in indices])
+            case = _merged_case([cases[index] for index in indices])
             curves.append((case, _in_curve_order(select(table, np.concatenate(present)), case)))
     return curves

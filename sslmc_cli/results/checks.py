@@ -16,7 +16,7 @@ from sslmc_cli.results.case_rows import CASE, places_by_case, scores_by_cell
 from sslmc_cli.results.rounding import Rounding, is_shown_as
 
 ROW_KEYS = ("method", "l", "split")  # a case has one row for each of their combinations
-NAMED_LIKE_SETTINGS = ("l", "nRep", "mismatch")  # columns that hold something else than that key
+NAMED_LIKE_SETTINGS = ("l", "nRep", "mismatch")  # columns that do not hold the setting of that name
 CaseTotal = tuple[int, float]  # a case's number of rows, and the mean of their main column
 
 
@@ -35,8 +35,8 @@ def most_trials(case: Case) -> int:
     return ceil(trials / fits) * fits if has_fits else trials
 
 
-def check_places(table: Table) -> None:
-    """Refuse a blank in a column that places a row on its curve."""
+def check_coordinates(table: Table) -> None:
+    """Refuse a blank in a column that says where a row belongs, such as l or case."""
     for key in ("K", "l", "x", "component", "split", CASE):
         if key in table and (blank := ~np.isfinite(table[key])).any():
             row = blank.argmax()
@@ -50,6 +50,7 @@ def _first_rows(column: Array, rows: Indices) -> list[int]:
 
 
 def _check_settings(table: Table, rows: Indices, case: Case, rounding: Rounding) -> None:
+    """Refuse one of a case's rows if a column of settings contradicts that case."""
     for key, setting in vars(case).items():
         spans_many_K = key == "K" and setting is None
         if key not in table or key in NAMED_LIKE_SETTINGS or spans_many_K:
@@ -72,7 +73,7 @@ def _check_listed(table: Table, rows: Indices, case: Case, rounding: Rounding) -
         unlisted["l"] = ~np.isin(table["l"][rows], case.ls)
     if "nRep" in table:
         trials = table["nRep"][rows]
-        unlisted["nRep"] = trials - rounding.most_error(trials) > most_trials(case)
+        unlisted["nRep"] = trials - rounding.max_change(trials) > most_trials(case)
     for key, is_unlisted in unlisted.items():
         if is_unlisted.any():
             row = rows[is_unlisted.argmax()]
@@ -81,13 +82,14 @@ def _check_listed(table: Table, rows: Indices, case: Case, rounding: Rounding) -
 
 
 def _check_duplicates(table: Table, rows: Indices) -> None:
+    """Refuse two of a case's rows that have the same method, l and split."""
     keys, seen = [key for key in ROW_KEYS if key in table], set()
-    places = zip(*(table[key][rows].tolist() for key in keys), strict=True)
-    for row, place in zip(rows.tolist(), places, strict=False):
-        if place in seen:
-            given = ", ".join(f"{key} = {value}" for key, value in zip(keys, place, strict=True))
+    row_keys = zip(*(table[key][rows].tolist() for key in keys), strict=True)
+    for row, row_key in zip(rows.tolist(), row_keys, strict=False):
+        if row_key in seen:
+            given = ", ".join(f"{key} = {value}" for key, value in zip(keys, row_key, strict=True))
             raise RowError(row, f"a second row has {given} and the same settings; delete one")
-        seen.add(place)
+        seen.add(row_key)
 
 
 def check_rows(table: Table, cases: Sequence[Case]) -> None:
@@ -103,19 +105,23 @@ def check_rows(table: Table, cases: Sequence[Case]) -> None:
         _check_duplicates(table, rows)
 
 
-def _known_mean(values: Array) -> float:
-    known = values[np.isfinite(values)]
-    return float(known.mean()) if known.size else 0.0
+def _finite_mean(values: Array) -> float:
+    """Return the mean of the finite values, or 0 if there is none."""
+    finite = values[np.isfinite(values)]
+    return float(finite.mean()) if finite.size else 0.0
 
 
 def case_totals(table: Table, column: str) -> list[CaseTotal]:
-    """Sum up each case's rows, for the manifest."""
+    """Return each case's number of rows and its mean of a column, for the manifest."""
     by_case = places_by_case(table).values()
-    return [(len(rows), float(plain(_known_mean(table[column][rows])))) for rows in by_case]
+    return [(len(rows), float(plain(_finite_mean(table[column][rows])))) for rows in by_case]
 
 
 def check_totals(table: Table, column: str, totals: Sequence[CaseTotal]) -> None:
-    """Refuse the rows of another run, whose seed or priors may differ though no column says so."""
+    """Refuse a table whose rows or means of a column differ from the manifest's case totals.
+
+    This catches the table of another run, whose seed or priors differ though no column says so.
+    """
     if not totals or column not in table:
         return
     rounding = Rounding.of([table[column]])
@@ -124,8 +130,8 @@ def check_totals(table: Table, column: str, totals: Sequence[CaseTotal]) -> None
         if len(rows) > count:
             problem = f"case {index + 1} has {len(rows)} rows, and the manifest records {count}"
             raise RowError(rows[-1], problem)
-        mean, allowed = _known_mean(values), _known_mean(rounding.most_error(values))
-        if len(rows) == count and abs(mean - recorded) > allowed:
+        mean, tolerance = _finite_mean(values), _finite_mean(rounding.max_change(values))
+        if len(rows) == count and abs(mean - recorded) > tolerance:
             raise InputError(
                 f"the mean {column} of case {index + 1} is {mean:.6g}, and the manifest records "
                 f"{recorded:.6g}; its numbers were edited, or are those of another run"
@@ -134,26 +140,27 @@ def check_totals(table: Table, column: str, totals: Sequence[CaseTotal]) -> None
 
 def check_splits(table: Table, splits: Table, cases: Sequence[Case]) -> None:
     """Refuse splits that lack a score of one of the table's rows, or give another mean."""
-    places = scores_by_cell(splits)
+    rows_by_cell = scores_by_cell(splits)
     table_rounding, split_rounding = Rounding.of([table["error"]]), Rounding.of([splits["error"]])
     trials_rounding = Rounding.of(table.values())
     for row, key in enumerate(zip(table[CASE], table["method"], table["l"], strict=True)):
-        case, trials = cases[int(key[0]) - 1], table["nRep"][row]
+        case_number, method, l = key
+        case, trials = cases[int(case_number) - 1], table["nRep"][row]
         trials_per_split = ceil(vars(case)["nRep"] / vars(case)["fits"])
-        rows = places.get(key, np.zeros(0, int))
-        where = f"{key[1]} at l = {key[2]} in case {key[0]}"
-        is_counted = abs(len(rows) * trials_per_split - trials) <= trials_rounding.most_error(
-            trials
-        )
-        if not is_counted or not np.array_equal(splits["split"][rows], np.arange(len(rows))):
+        rows = rows_by_cell.get(key, np.zeros(0, int))
+        cell_name = f"{method} at l = {l} in case {case_number}"
+        missing_trials = abs(len(rows) * trials_per_split - trials)
+        has_all_trials = missing_trials <= trials_rounding.max_change(trials)
+        is_consecutive = np.array_equal(splits["split"][rows], np.arange(len(rows)))
+        if not (has_all_trials and is_consecutive):
             raise InputError(
-                f"it has {len(rows)} of the {trials / trials_per_split:.0f} splits of {where}; "
+                f"it has {len(rows)} of the {trials / trials_per_split:.0f} splits of {cell_name}; "
                 "it was cut, or is that of another run"
             )
         scores, error = splits["error"][rows], table["error"][row]
-        allowed = table_rounding.most_error(error) + split_rounding.most_error(scores).mean()
-        if abs(scores.mean() - error) > allowed or np.isnan(scores.mean()) != np.isnan(error):
+        tolerance = table_rounding.max_change(error) + split_rounding.max_change(scores).mean()
+        if abs(scores.mean() - error) > tolerance or np.isnan(scores.mean()) != np.isnan(error):
             raise InputError(
-                f"its scores of {where} have the mean {scores.mean():.6g}, and the table has "
+                f"its scores of {cell_name} have the mean {scores.mean():.6g}, and the table has "
                 f"{error:.6g}; one of the two was edited, or is that of another run"
             )

@@ -19,24 +19,32 @@ from sslmc_cli.figures.style import StyleSheet
 from sslmc_cli.result_table import Table, cell
 from sslmc_cli.results.case_matching import as_in_manifest, case_numbers
 from sslmc_cli.results.case_rows import CASE
-from sslmc_cli.results.checks import RowError, check_places, check_rows, check_splits, check_totals
+from sslmc_cli.results.checks import (
+    RowError,
+    check_coordinates,
+    check_rows,
+    check_splits,
+    check_totals,
+)
 from sslmc_cli.results.manifest import SPLITS, StoredConfig, read_manifest
 from sslmc_cli.results.reading import line_of_row, read_result
 from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result
 
-CASED_COLUMNS = ("l_K", "l_K_low", "l_K_high")  # beside the settings
+MIXED_CASE_COLUMNS = ("l_K", "l_K_low", "l_K_high")  # beside the settings
 
 
 @dataclass(frozen=True)
 class StoredResult:
+    """A result that was loaded from its files, with its manifest."""
+
     path: Path  # of its table
     result: Result
     manifest: StoredConfig
 
     @property
     def notes(self) -> list[str]:
-        """Say so if rows are missing, since a file that was cut short looks like a filtered one."""
+        """A note if rows are missing, since a file that was cut short looks like a filtered one."""
         present = len(self.result.table[CASE])
         written = sum(count for count, _ in self.manifest.case_totals)
         if present < written:
@@ -63,6 +71,7 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def manifest_beside(table: Path) -> Path:
+    """Return the path of a table's manifest. Refuse a table or a manifest that is not there."""
     if table.suffix.lower() != ".csv":
         raise InputError(f"{table}: give the result's table, {table.stem}.csv")
     try:
@@ -70,12 +79,17 @@ def manifest_beside(table: Path) -> Path:
     except OSError as error:
         raise InputError(f"{table}: {error.strerror}") from None
     if not (manifest := table.with_suffix(".json")).exists():
-        raise InputError(f"{table}: its manifest, {manifest}, must lie beside it")
+        raise InputError(f"{table}: its manifest, {manifest}, is missing; copy it beside the table")
     return manifest
 
 
-def _restyled(stored: StoredConfig, path: Path, overrides: Mapping[str, Any]) -> ExperimentConfig:
-    """Apply the figure's keys to a manifest. Another key would mislabel the stored numbers."""
+def _config_for_figure(
+    stored: StoredConfig, path: Path, overrides: Mapping[str, Any]
+) -> ExperimentConfig:
+    """Rebuild a manifest's config for drawing, with overrides of the figure's keys.
+
+    An override of any other key is refused, since it would mislabel the stored numbers.
+    """
     config = replayed(stored, path, {}, MethodRegistry(only_names=True))
     if not overrides:
         return config
@@ -91,19 +105,23 @@ def _restyled(stored: StoredConfig, path: Path, overrides: Mapping[str, Any]) ->
     return replayed(stored, path, overrides, MethodRegistry(only_names=True))
 
 
-def _with_our_header(table: Table, config: ExperimentConfig) -> Table:
-    """Name the columns as sslmc does: one that was retitled "Excess low" is still excess_low."""
-    cased = {spelling(key): key for key in (*vars(config.cases[0]), *CASED_COLUMNS)}
-    ours = {name: re.sub(r"[\s.-]+", "_", name.strip()).lower() for name in table}
-    return {cased.get(spelling(name), ours[name]): column for name, column in table.items()} | table
+def _with_standard_header(table: Table, config: ExperimentConfig) -> Table:
+    """Add each column under sslmc's name for it: one retitled "Excess low" is still excess_low."""
+    key_by_spelling = {spelling(key): key for key in (*vars(config.cases[0]), *MIXED_CASE_COLUMNS)}
+    snake_case = {name: re.sub(r"[\s.-]+", "_", name.strip()).lower() for name in table}
+    renamed = {
+        key_by_spelling.get(spelling(name), snake_case[name]): column
+        for name, column in table.items()
+    }
+    return renamed | table
 
 
 def _checked_table(path: Path, config: ExperimentConfig) -> Table:
     """Read a table or its splits, with each row's case, and check the rows against the cases."""
     cases = config.cases
     table = read_result(path, names={case.name for case in cases if case.name})
-    table = _with_our_header(table, config)
-    check_places(table)
+    table = _with_standard_header(table, config)
+    check_coordinates(table)
     if "method" in table and "methods" in vars(cases[0]):
         names = {cell(rule.name): rule.name for case in cases for rule in vars(case)["methods"]}
         cells = as_in_manifest("method", table["method"], names.values())
@@ -122,7 +140,7 @@ def load_result(
     """Load the result whose table is at path. overrides may set the figure's keys."""
     manifest_path, splits = manifest_beside(path), None
     manifest = read_manifest(config_bytes(manifest_path), str(manifest_path))
-    config = _restyled(manifest, manifest_path, overrides or {})
+    config = _config_for_figure(manifest, manifest_path, overrides or {})
     with blaming(path):
         table = _checked_table(path, config)
         check_totals(table, EXPERIMENTS[config.experiment].main_column, manifest.case_totals)

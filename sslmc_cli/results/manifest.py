@@ -24,30 +24,33 @@ SPLITS = "splits.csv"  # the suffix of a comparison's second table
 FORMAT_2_RULES = ("pcssl", "voting", "predictive", "noise_aware", "centroid", "supervised")
 
 
-def _with_functions(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Any other method was a user's function, even if a built-in rule has its name by now."""
+def _record_user_functions(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Migrate a manifest of format 2: list its methods that were a user's functions.
+
+    Those are all that were not built in then, even if a built-in rule has such a name by now.
+    """
     config = manifest["config"]
-    lists = (case.get("methods") for case in (config, *config.get("cases", ())))
-    names = {str(name) for own in lists if isinstance(own, list) for name in own}
+    method_lists = (case.get("methods") for case in (config, *config.get("cases", ())))
+    names = {str(name) for methods in method_lists if isinstance(methods, list) for name in methods}
     return manifest | {"functions": sorted(names - set(FORMAT_2_RULES)), "tables": {}}
 
 
-def _with_former_em(manifest: dict[str, Any]) -> dict[str, Any]:
+def _record_former_em(manifest: dict[str, Any]) -> dict[str, Any]:
     """Record that `em` was another method up to format 5, so that it is never taken for today's."""
     config, estimators = manifest["config"], manifest.get("estimators") or {}
-    lists = (case.get("methods") for case in (config, *config.get("cases", ())))
-    if any(isinstance(methods, list) and "em" in methods for methods in lists):
+    method_lists = (case.get("methods") for case in (config, *config.get("cases", ())))
+    if any(isinstance(methods, list) and "em" in methods for methods in method_lists):
         estimators = {"em": "with a ridge of a tenth of the total variance"} | estimators
     return manifest | {"estimators": estimators}
 
 
-# From each format to the next.
+# The function at n turns a manifest of format n into one of format n + 1.
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
     1: lambda manifest: manifest,
-    2: _with_functions,
-    3: lambda manifest: manifest,  # without scale and bands, whose defaults serve
+    2: _record_user_functions,
+    3: lambda manifest: manifest,  # without scale and bands, whose defaults apply
     4: lambda manifest: manifest | {"written": {}},  # the digests were not recorded
-    5: _with_former_em,  # its rows get their cases from case_matching.py
+    5: _record_former_em,  # its rows get their cases from case_matching.py
 }
 
 
@@ -55,7 +58,7 @@ class StoredConfig(dict[str, Any]):
     """A manifest's config, with what else decided its numbers."""
 
     versions: dict[str, str]
-    functions: list[str]  # the rules and choosers that were a user's own
+    functions: list[str]  # the rules and choosers that a user wrote
     tables: dict[str, dict[str, str]]  # each one's sha256, and a file's path from the manifest
     estimators: dict[str, Any]  # the class and parameters of each of a user's estimators
     code: dict[str, str]  # the digest of each of a user's functions
@@ -64,29 +67,45 @@ class StoredConfig(dict[str, Any]):
     is_edited: bool  # whether it has changed since sslmc wrote it; known from format 6
 
 
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
+    """Convert a setting's value to one that JSON can hold, and that a config reads back."""
     if isinstance(value, Component):
-        return {"family": value.family, **{k: _plain(v) for k, v in value.parameters}}
+        return {
+            "family": value.family,
+            **{key: _json_value(item) for key, item in value.parameters},
+        }
     if isinstance(value, tuple):
-        return [_plain(item) for item in value]
+        return [_json_value(item) for item in value]
     is_json = isinstance(value, int | float | str) and value not in (inf, -inf)
     return value if is_json else str(value)  # a rule is stored by its name
 
 
-def _given(settings: Settings) -> dict[str, Any]:
+def _set_values(settings: Settings) -> dict[str, Any]:
+    """Return the settings whose values are not None."""
     return {key: value for key, value in vars(settings).items() if value is not None}
 
 
 def resolved(config: Config) -> dict[str, Any]:
-    """Every setting, defaults too. What all cases share stands once."""
-    cases = [_given(case) for case in config.cases]
-    shared = {k: v for k, v in cases[0].items() if all(case.get(k) == v for case in cases)}
-    own = [{k: _plain(v) for k, v in case.items() if k not in shared} for case in cases]
-    top = {k: _plain(v) for k, v in (shared | _given(config.figure_settings)).items()}
-    return {"experiment": config.experiment, **top, **({"cases": own} if len(own) > 1 else {})}
+    """Write a config out with every setting, defaults too. What all cases share stands once."""
+    cases = [_set_values(case) for case in config.cases]
+    shared = {
+        key: value
+        for key, value in cases[0].items()
+        if all(case.get(key) == value for case in cases)
+    }
+    top_level = shared | _set_values(config.figure_settings)
+    stored: dict[str, Any] = {"experiment": config.experiment}
+    stored |= {key: _json_value(value) for key, value in top_level.items()}
+    if len(cases) > 1:
+        stored["cases"] = [
+            {key: _json_value(value) for key, value in case.items() if key not in shared}
+            for case in cases
+        ]
+    return stored
 
 
 def is_manifest(data: bytes) -> bool:
+    """Tell whether a file's bytes are a manifest, and not a config that a user wrote."""
     return data.lstrip().startswith(b"{") and b'"format_version"' in data
 
 
@@ -97,6 +116,7 @@ def _checksum(manifest: Mapping[str, Any]) -> str:
 
 
 def read_manifest(data: bytes, source: str) -> StoredConfig:
+    """Parse a manifest of any format up to the current one. source names it in errors."""
     try:
         manifest = json.loads(data)
         version = manifest["format_version"]
@@ -106,7 +126,7 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
                 manifest = MIGRATIONS[older](manifest)
             stored = StoredConfig(manifest["config"])
             for case in stored.get("cases", ()) if "K" in stored else ():
-                case.setdefault("K", stored["K"])  # or the case's own data would drop it
+                case.setdefault("K", stored["K"])  # or a case that sets data would lose K
             stored.versions = dict(manifest.get("versions") or {})
             stored.is_edited = is_edited
             stored.estimators = dict(manifest.get("estimators") or {})
@@ -116,8 +136,8 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
             stored.written = dict(manifest.get("written") or {})
             stored.functions = [str(name) for name in manifest.get("functions") or ()]
             stored.tables = {
-                name: {key: str(text) for key, text in own.items()}
-                for name, own in (manifest.get("tables") or {}).items()
+                name: {key: str(text) for key, text in record.items()}
+                for name, record in (manifest.get("tables") or {}).items()
             }
             return stored
     except (ValueError, RecursionError, KeyError, TypeError, AttributeError) as error:
@@ -126,43 +146,54 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
 
 
 def versions_of(config: ExperimentConfig) -> dict[str, str]:
-    return versions() | {name: own for case in config.cases for name, own in case.libraries.items()}
+    """Map sslmc, and each library that this config's numbers depend on, to its version here."""
+    return versions() | {
+        name: version for case in config.cases for name, version in case.libraries.items()
+    }
 
 
-def _own_methods(config: ExperimentConfig) -> dict[str, Any]:
-    """The rules, classifiers, choosers and metrics that are a user's own, by their names."""
-    keys = ("sampling", "metric")
-    cases = (vars(case) for case in config.cases)
-    parts = [part for own in cases for part in (*own.get("methods", ()), *map(own.get, keys))]
-    return {part.name: part for part in parts if part and getattr(part, "is_users", False)}
+def _user_methods(config: ExperimentConfig) -> dict[str, Any]:
+    """Collect the rules, classifiers, choosers and metrics that a user supplied, by name."""
+    methods = {}
+    for settings in map(vars, config.cases):
+        parts = (*settings.get("methods", ()), settings.get("sampling"), settings.get("metric"))
+        methods |= {part.name: part for part in parts if part and getattr(part, "is_users", False)}
+    return methods
 
 
 def _estimators(config: ExperimentConfig) -> dict[str, Any]:
-    """The class and the parameters of each of a user's classifiers and learners."""
-    found = {name: part.own for name, part in _own_methods(config).items() if hasattr(part, "own")}
+    """Describe the class and the parameters of each of a user's classifiers and learners."""
+    estimators = {
+        name: part.own for name, part in _user_methods(config).items() if hasattr(part, "own")
+    }
     for case in config.cases:
         clusterer = getattr(getattr(case, "_table_learner", None), "clusterer", None)
-        if own := getattr(clusterer, "own", None):
-            found[own.sent.name] = own
-    return {name: own.described for name, own in found.items()}
+        if estimator := getattr(clusterer, "own", None):
+            estimators[estimator.sent.name] = estimator
+    return {name: estimator.described for name, estimator in estimators.items()}
 
 
 def _code_digests(config: ExperimentConfig) -> dict[str, str]:
     """Hash the code of each of a user's rules, choosers and metrics."""
-    parts = _own_methods(config).items()
+    parts = _user_methods(config).items()
     functions = {name: getattr(part, "function", None) for name, part in parts}
-    return {name: f.digest[:16] for name, f in functions.items() if isinstance(f, UserFunction)}
+    return {
+        name: function.digest[:16]
+        for name, function in functions.items()
+        if isinstance(function, UserFunction)
+    }
 
 
 def changed_tables(config: ExperimentConfig, stored: StoredConfig) -> list[str]:
+    """List the tables of data whose content has changed since the manifest was written."""
     now = {name: table.digests for case in config.cases for name, table in case.tables.items()}
-    before = {name: own.get("sha256") for name, own in stored.tables.items()}
+    before = {name: record.get("sha256") for name, record in stored.tables.items()}
     return [name for name in now if before.get(name) not in (None, *now[name])]
 
 
 def _case_settings(typed: Mapping[str, Any], model: type[Settings]) -> list[dict[str, Any]]:
     """List each case of a manifest's config with the settings that are not at their defaults."""
-    defaults = {key: _plain(field.default) for key, field in model.model_fields.items()}
+    defaults = {key: _json_value(field.default) for key, field in model.model_fields.items()}
     cases = ({**typed, **case} for case in typed.get("cases") or [{}])
     return [
         {key: value for key, value in case.items() if key in defaults and value != defaults[key]}
@@ -170,7 +201,8 @@ def _case_settings(typed: Mapping[str, Any], model: type[Settings]) -> list[dict
     ]
 
 
-def _distinct(cases: list[dict[str, Any]], *ignored: str) -> set[str]:
+def _distinct_cases(cases: list[dict[str, Any]], *ignored: str) -> set[str]:
+    """Return the cases' settings as a set that can be compared, without the ignored keys."""
     return {json.dumps(case | dict.fromkeys(ignored), sort_keys=True) for case in cases}
 
 
@@ -181,21 +213,24 @@ def has_same_settings(result: Result, stored: StoredConfig, tables: Mapping[str,
         return False
     if stored.get("experiment") != config.experiment or changed_tables(config, stored):
         return False
-    if stored.functions != sorted(_own_methods(config)) or stored.estimators != _estimators(config):
+    if stored.functions != sorted(_user_methods(config)) or stored.estimators != _estimators(
+        config
+    ):
         return False
     model = type(config.cases[0])
     before, now = _case_settings(stored, model), _case_settings(resolved(config), model)
     # A user's code has changed if the same trials give other numbers, whatever its digest.
     has_other_numbers = stored.written.get("csv") != content_digest(tables["csv"])
-    has_same_trials = _distinct(before) == _distinct(now)
+    has_same_trials = _distinct_cases(before) == _distinct_cases(now)
     if stored.functions and has_other_numbers and has_same_trials:
         return False
     if stored.code != _code_digests(config):
         return False
-    return _distinct(before, "nRep") == _distinct(now, "nRep")
+    return _distinct_cases(before, "nRep") == _distinct_cases(now, "nRep")
 
 
 def _path_from(folder: Path, file: Path) -> str:
+    """Return the path of a file relative to a folder, or its absolute path if there is none."""
     with suppress(ValueError):  # on Windows, no relative path leads to another drive
         return Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
     return file.resolve().as_posix()
@@ -211,11 +246,11 @@ def manifest_bytes(result: Result, out: Path, written: Mapping[str, bytes]) -> b
     config, tables = result._config, {}
     totals = case_totals(result.table, EXPERIMENTS[config.experiment].main_column)
     for name, table in (item for case in config.cases for item in case.tables.items()):
-        # Up to format 5 a text's one digest was of its own line ends, which may be either.
+        # Up to format 5 a text's one digest was of the line ends that it had, which may be either.
         tables[name] = dict(zip(("sha256", "sha256_with_crlf"), table.digests, strict=False))
         if table.path and not _is_absolute(name, table.path):
             tables[name]["path"] = _path_from(out, table.path)
-    functions = sorted(_own_methods(config))
+    functions = sorted(_user_methods(config))
     manifest = {
         "format_version": FORMAT_VERSION,
         "versions": versions_of(config),

@@ -1,4 +1,4 @@
-"""A table of cells as text, Markdown or LaTeX. Users' names stay text in each."""
+"""Format a table of cells as text, Markdown or LaTeX. Users' names stay text in each."""
 
 import re
 import unicodedata
@@ -10,6 +10,8 @@ from sslmc_cli.result_table import aligned
 
 
 class Cell(NamedTuple):
+    """A table's cell: its text, whether it is bold, and the mark of its verdict."""
+
     text: str
     is_bold: bool = False
     mark: str = ""  # + or −
@@ -34,7 +36,8 @@ ONLY_IN_T1 = '"«»‹›„‚ÐðÞþĄąĐđĘęĮįŊŋŲų'  # which LaTeX'
 BEYOND_PDFLATEX = re.compile(r"[^\0-\u017f–—‘’“”‹›„‚…€]|[ĦħĸĿŀŉŦŧſ]")
 
 
-def _in_latex(letter: str) -> str:
+def _latex_letter(letter: str) -> str:
+    """Return the LaTeX source that prints one character as itself."""
     if letter in TEXT_SIGNS:
         return f"\\text{TEXT_SIGNS[letter]}{{}}"
     if letter in MATH_SIGNS:
@@ -51,26 +54,31 @@ def _in_latex(letter: str) -> str:
 
 
 def _latex(blocks: Blocks) -> list[str]:
-    """A tabular for booktabs. Marks hang to the right, so that the numbers stay aligned."""
+    """Return the lines of a booktabs tabular. Marks hang to the right, to keep numbers aligned."""
 
     def shown(cell: Cell) -> str:
-        text = "".join(map(_in_latex, unicodedata.normalize("NFC", printable(cell.text))))
+        text = "".join(map(_latex_letter, unicodedata.normalize("NFC", printable(cell.text))))
         text = re.sub("(?<=-)-", "{}-", text)  # or two would become a dash
         text = f"\\textbf{{{text}}}" if cell.is_bold else text
         return text + (f"\\rlap{{$^{{{cell.mark.replace('−', '-')}}}$}}" if cell.mark else "")
 
-    lines = [f"\\begin{{tabular}}{{{''.join(_sides(blocks, 'l', 'r'))}}}"]
-    for place, rows in enumerate(blocks):
-        lines.append("\\midrule" if place else "\\toprule")
+    lines = [f"\\begin{{tabular}}{{{''.join(_alignments(blocks, 'l', 'r'))}}}"]
+    for index, rows in enumerate(blocks):
+        lines.append("\\midrule" if index else "\\toprule")
         lines += (" & ".join(map(shown, row)) + " \\\\" for row in rows)
     return [*lines, "\\bottomrule", "\\end{tabular}"]
 
 
-def _sides(blocks: Blocks, left: str, right: str) -> list[str]:
-    return [left if n == 0 or cell.text == "data" else right for n, cell in enumerate(blocks[0][0])]
+def _alignments(blocks: Blocks, left: str, right: str) -> list[str]:
+    """Return each column's alignment: left for the first and for `data`, otherwise right."""
+    return [
+        left if index == 0 or cell.text == "data" else right
+        for index, cell in enumerate(blocks[0][0])
+    ]
 
 
 def _markdown(blocks: Blocks) -> list[str]:
+    """Return the lines of a Markdown table, with its special characters escaped."""
     special = re.compile(r"[\\|*`<>\[\]$~&]|(?<![^\W_])_|_(?![^\W_])")  # but not _ within a word
 
     def shown(cell: Cell) -> str:
@@ -78,14 +86,14 @@ def _markdown(blocks: Blocks) -> list[str]:
         return f"{f'**{text}**' if cell.is_bold else text} {cell.mark}".rstrip()
 
     header, *rows = (map(shown, row) for block in blocks for row in block)
-    return [f"| {' | '.join(row)} |" for row in (header, _sides(blocks, "---", "--:"), *rows)]
+    return [f"| {' | '.join(row)} |" for row in (header, _alignments(blocks, "---", "--:"), *rows)]
 
 
 def as_text(blocks: Blocks) -> list[list[str]]:
-    """Stars stand for bold."""
+    """Convert the blocks' cells to rows of plain text, in which a star stands for bold."""
     rows = (row for block in blocks for row in block)
     return [
-        [f"{own.text}{'*' if own.is_bold else ''} {own.mark}".rstrip() for own in row]
+        [f"{cell.text}{'*' if cell.is_bold else ''} {cell.mark}".rstrip() for cell in row]
         for row in rows
     ]
 

@@ -1,4 +1,4 @@
-"""The few rows of a result that a run prints, and that a notebook shows."""
+"""Choose the few rows of a result that a run prints, and that a notebook shows."""
 
 from collections.abc import Sequence
 
@@ -21,6 +21,7 @@ def _last_rows(table: Table) -> list[int]:
 
 
 def _text(key: str, value: object) -> str:
+    """Format a value of the column key for the overview. A long setting is cut short."""
     if isinstance(value, float):
         return "" if np.isnan(value) else f"{value:.6g}"
     text = str(value)
@@ -28,6 +29,7 @@ def _text(key: str, value: object) -> str:
 
 
 def _cells(table: Table, row: int, header: Sequence[str]) -> list[str]:
+    """Format a row's cells. If trials were capped, its number of labels is a lower bound."""
     cells = {key: _text(key, table[key][row]) for key in header}
     if "capped" in table and table["capped"][row] > 0:
         cells |= {"labels": f"≥ {cells['labels']}", "labels_stderr": ""}
@@ -35,16 +37,17 @@ def _cells(table: Table, row: int, header: Sequence[str]) -> list[str]:
 
 
 def is_short(table: Table) -> bool:
+    """Tell whether a table has few enough rows to be shown whole."""
     return len(table[CASE]) <= MOST_ROWS
 
 
 def overview(table: Table, cases: Sequence[Case], columns: Sequence[str]) -> list[list[str]]:
     """Return a header and some columns of a short table, or else of each curve's last row."""
-    if not (results := [key for key in columns if key in table]):
+    if not (result_columns := [key for key in columns if key in table]):
         return []
     extents = cases[0].keys_with(Role.EXTENT)  # the last row shows how far a curve goes
     settings = [key for key in setting_columns(cases) if key not in extents]
-    header = list(dict.fromkeys(settings + results))
+    header = list(dict.fromkeys(settings + result_columns))
     rows = list(range(len(table[CASE]))) if is_short(table) else _last_rows(table)
     if len(rows) <= MOST_ROWS:
         return [header, *(_cells(table, row, header) for row in rows)]

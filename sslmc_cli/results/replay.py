@@ -15,12 +15,13 @@ from sslmc_cli.results.result import ExperimentConfig
 
 
 def _difference_notes(config: ExperimentConfig, stored: StoredConfig) -> Iterator[str]:
+    """Yield a note on each table of data, and on the versions, that differ from the manifest's."""
     for name in changed_tables(config, stored):
         yield f"{name} has changed since the manifest was made, so the numbers will not repeat"
     changes = [
-        f"{package} {stored.versions[package]} (here {own})"
-        for package, own in versions_of(config).items()
-        if stored.versions.get(package, own) != own
+        f"{package} {stored.versions[package]} (here {version})"
+        for package, version in versions_of(config).items()
+        if stored.versions.get(package, version) != version
     ]
     if changes:
         yield f"the manifest was made with {' and '.join(changes)}, so the numbers may differ"
@@ -29,10 +30,13 @@ def _difference_notes(config: ExperimentConfig, stored: StoredConfig) -> Iterato
 def replayed(
     stored: StoredConfig, manifest: Path, overrides: Mapping[str, Any], registry: MethodRegistry
 ) -> ExperimentConfig:
-    """Its cases. With a registry of only names they can be drawn, and not run."""
+    """Rebuild the config that a manifest stores, with notes on what has changed since.
+
+    If the registry has only the names of a user's methods, the config can be drawn but not run.
+    """
     functions = dict.fromkeys(stored.functions) if registry.only_names else registry.functions
     registry = MethodRegistry(functions, registry.only_names, stored.functions, registry.imported)
-    paths = {name: own["path"] for name, own in stored.tables.items() if "path" in own}
+    paths = {name: record["path"] for name, record in stored.tables.items() if "path" in record}
     folder = manifest.parent
     if folder.resolve().parent.name == EARLIER:  # its paths start from where it was written
         folder = folder.resolve().parent.parent

@@ -1,4 +1,4 @@
-"""What a value of a result may have become, once R or a spreadsheet has saved its table again."""
+"""Bound how a result's values change when R or a spreadsheet saves its table again."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import cell, plain
 
 SAMPLE_SIZE = 200  # values of a column that show how it was rounded
-SIX_DIGITS = 1e-5  # a spreadsheet's general format keeps no more of a small number
+GENERAL_FORMAT_ERROR = 1e-5  # relative: a spreadsheet's general format may keep only six digits
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Rounding:
 
     @classmethod
     def of(cls, columns: Iterable[Array]) -> Self:
+        """Infer how a table was rounded, from a sample of each of its numeric columns."""
         decimals, digits = 0, 1
         for column in (column for column in columns if column.dtype.kind in "fi"):
             sample = column[:: 1 + len(column) // SAMPLE_SIZE]
@@ -33,15 +34,18 @@ class Rounding:
                 digits = max(digits, len(number.digits))
         return cls(decimals, digits)
 
-    def most_error(self, values: Array) -> Array:
-        """Bound the change of each value, be it rounded to decimals or to significant digits."""
+    def max_change(self, values: Array) -> Array:
+        """Bound how far each value has moved, if rounded to decimals or to significant digits."""
         size = np.abs(values)
-        first_digit = 10.0 ** np.floor(np.log10(np.maximum(size, 1e-300)))
-        last_digit = np.maximum(10.0**-self.decimals, first_digit * 10.0 ** (1 - self.digits))
-        return 0.5 * last_digit + SIX_DIGITS * size
+        first_digit_unit = 10.0 ** np.floor(np.log10(np.maximum(size, 1e-300)))
+        last_digit_unit = np.maximum(
+            10.0**-self.decimals, first_digit_unit * 10.0 ** (1 - self.digits)
+        )
+        return 0.5 * last_digit_unit + GENERAL_FORMAT_ERROR * size
 
 
 def _folded(text: str) -> str:
+    """Normalise a text, so that letter case and Unicode form do not count in a comparison."""
     return normalize("NFKC", text).casefold()
 
 
@@ -56,10 +60,10 @@ def is_shown_as(setting: object, shown: str, rounding: Rounding | None = None) -
         return _folded(cell(setting)) == _folded(shown)
     if not (exact.is_finite() and rounded.is_finite()):
         return exact == rounded
-    _, digits, place = rounded.normalize().as_tuple()
+    _, digits, exponent = rounded.normalize().as_tuple()
     change = abs(exact - rounded)
     if change <= abs(exact) * Decimal("1e-6"):
         return True
-    if len(digits) >= 2 and change <= Decimal("0.5").scaleb(int(place)):
+    if len(digits) >= 2 and change <= Decimal("0.5").scaleb(int(exponent)):
         return True
-    return bool(rounding and float(change) <= rounding.most_error(np.array(float(rounded))))
+    return bool(rounding and float(change) <= rounding.max_change(np.array(float(rounded))))

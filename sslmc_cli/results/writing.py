@@ -42,7 +42,7 @@ from sslmc_cli.runner.interrupts import uninterrupted
 
 FORMATS = ("png", "pdf")
 # Up to format 4 a manifest holds no digest of its table, which has one of these sets of columns.
-OUR_COLUMNS = (
+UNSIGNED_TABLE_COLUMNS = (
     {"l", "nRep", "excess", "bayes_error"},
     {"K", "variance", "l_K"},
     {"metric", "l", "nRep", "gap_stderr", "floor"},
@@ -62,14 +62,16 @@ def _manifest_at(path: Path) -> StoredConfig | None:
     return stored if "sslmc" in stored.versions else None
 
 
-def _refuse_other_manifest(path: Path, stored: StoredConfig | None) -> None:
+def _refuse_foreign_manifest(path: Path, stored: StoredConfig | None) -> None:
+    """Refuse to replace a manifest that sslmc did not write, or that was edited."""
     if stored is None and contents(path, 1):
         raise refusal_to_replace(path, "is no manifest that this sslmc can read")
     if stored is not None and stored.is_edited:
         raise refusal_to_replace(path, "has been edited since sslmc wrote it")
 
 
-def _refuse_other_table(table: Path, stored: StoredConfig | None) -> None:
+def _refuse_foreign_table(table: Path, stored: StoredConfig | None) -> None:
+    """Refuse to replace a table unless it is the one that the stored manifest records."""
     if not (data := contents(table)):
         return
     if stored is None:
@@ -79,22 +81,24 @@ def _refuse_other_table(table: Path, stored: StoredConfig | None) -> None:
             raise refusal_to_replace(table, "has been edited since sslmc wrote it")
         return
     columns = set(re.findall(r"\w+", data.partition(b"\n")[0].decode(errors="replace")))
-    if not any(ours <= columns for ours in OUR_COLUMNS):
+    if not any(expected <= columns for expected in UNSIGNED_TABLE_COLUMNS):
         raise refusal_to_replace(table, "is not a table that sslmc wrote")
 
 
 def _is_unedited_figure(figure: Path, stored: StoredConfig | None) -> bool:
+    """Tell whether a figure is as sslmc wrote it. stored is the manifest beside it, if any."""
     may_be_unsigned = stored is not None and not stored.written  # up to format 4
     return is_our_figure(contents(figure), may_be_unsigned=may_be_unsigned)
 
 
 def refuse_other_figures(figures: Iterable[Path], stored: StoredConfig | None) -> None:
+    """Refuse to replace a figure that sslmc did not write, or that was edited."""
     for figure in figures:
         if contents(figure, 1) and not _is_unedited_figure(figure, stored):
             raise refusal_to_replace(figure, "is not a figure as sslmc drew it")
 
 
-class _Place:
+class _ResultFiles:
     """The files of one name in a folder, as they are at this moment.
 
     Files are renamed one by one, the manifest first. Meanwhile a journal lists the digests of the
@@ -111,21 +115,23 @@ class _Place:
         return self._folder / f"{self._name}.{suffix}"
 
     def _is_left_over(self, file: Path) -> bool:
+        """Tell whether the journal of a killed run lists this file as one to replace."""
         return bool(self._replaceable) and content_digest(contents(file)) in self._replaceable
 
     @property
     def has_splits(self) -> bool:
+        """Whether a comparison's file of splits belongs to the result that is here."""
         is_recorded = self.stored is not None and SPLITS in self.stored.written
         return is_recorded or self._is_left_over(self.file(SPLITS))
 
     def refuse_others(self, config: ExperimentConfig) -> None:
         """Refuse to go on if this config would replace a file that is not as sslmc wrote it."""
         if not self._is_left_over(manifest := self.file("json")):
-            _refuse_other_manifest(manifest, self.stored)
+            _refuse_foreign_manifest(manifest, self.stored)
         tables = ["csv", SPLITS] if config.experiment == "compare" or self.has_splits else ["csv"]
         for table in map(self.file, tables):
             if not self._is_left_over(table):
-                _refuse_other_table(table, self.stored)
+                _refuse_foreign_table(table, self.stored)
         figures = (file for file in map(self.file, FORMATS) if not self._is_left_over(file))
         refuse_other_figures(figures, self.stored)
 
@@ -150,7 +156,10 @@ class _Place:
 
 
 def _stale_note(figure: Path) -> str:
-    """Tell the user to redraw a figure of `plot`, since nothing records the style that it had."""
+    """Word the note that a figure from `plot` is out of date.
+
+    sslmc cannot redraw it, since nothing records the style that it had.
+    """
     command = f"sslmc plot {figure.with_suffix('.csv')} --format {figure.suffix[1:]}"
     return f"{figure} still shows an earlier result; redraw it with: {command}"
 
@@ -194,12 +203,14 @@ class Destination:
         # Without that folder no other run is writing here, and a refusal leaves nothing behind.
         with self._locked() if self.checkpoints.is_dir() else nullcontext():
             for name, config in configs.items():
-                files = [self.folder / f"{name}.{end}" for end in ("csv", "json", SPLITS, *FORMATS)]
+                files = [
+                    self.folder / f"{name}.{suffix}" for suffix in ("csv", "json", SPLITS, *FORMATS)
+                ]
                 for file in files:
                     prepare_file(file)
                 refuse_inputs(files, inputs)
                 if not self.force:
-                    _Place(self.folder, name).refuse_others(config)
+                    _ResultFiles(self.folder, name).refuse_others(config)
         prepare_ignored_folder(self.checkpoints)
 
     def write(
@@ -214,17 +225,17 @@ class Destination:
             tables[SPLITS] = to_csv(result.splits).encode()
         manifest = {"json": manifest_bytes(result, self.folder, tables)}
         with self._locked():
-            place, notes = _Place(self.folder, name), []
+            files, notes = _ResultFiles(self.folder, name), []
             if not self.force:
-                place.refuse_others(result._config)  # a file may have come during a long run
-            old, stale = place.files_of_run(), place.files_of_plot()
-            if place.stored is not None and not has_same_settings(result, place.stored, tables):
-                old += [file for file in stale if _is_unedited_figure(file, place.stored)]
-                kept = keep_earlier(old)
-                notes.append(f"moved the earlier {name}, of other settings, to {kept}")
-            if content_digest(contents(place.file("json"))) != content_digest(manifest["json"]):
+                files.refuse_others(result._config)  # a file may have come during a long run
+            old, stale = files.files_of_run(), files.files_of_plot()
+            if files.stored is not None and not has_same_settings(result, files.stored, tables):
+                old += [file for file in stale if _is_unedited_figure(file, files.stored)]
+                earlier_folder = keep_earlier(old)
+                notes.append(f"moved the earlier {name}, of other settings, to {earlier_folder}")
+            if content_digest(contents(files.file("json"))) != content_digest(manifest["json"]):
                 notes += (_stale_note(file) for file in stale if file not in old)
-            new = {place.file(suffix): data for suffix, data in (manifest | tables).items()}
-            place.replace(new | {self.folder / file: data for file, data in figures.items()}, old)
-        written = [*map(place.file, tables | manifest), *(self.folder / file for file in figures)]
+            new = {files.file(suffix): data for suffix, data in (manifest | tables).items()}
+            files.replace(new | {self.folder / file: data for file, data in figures.items()}, old)
+        written = [*map(files.file, tables | manifest), *(self.folder / file for file in figures)]
         return written, notes
