@@ -7,4 +7,6 @@ from sslmc_cli.choosers.per_class import PER_CLASS
 from sslmc_cli.choosers.per_region import PER_REGION
 
 # The values of `sampling`. A chooser's place here picks its colour and dash.
-CHOOSERS = {own.name: own for own in (RANDOM, LEAST_SURE, PER_REGION, INFORMATIVE, PER_CLASS)}
+CHOOSERS = {
+    chooser.name: chooser for chooser in (RANDOM, LEAST_SURE, PER_REGION, INFORMATIVE, PER_CLASS)
+}

@@ -1,4 +1,7 @@
-"""`sampling: least_sure`: ask where the vote is closest. It trusts no model, and serves any M."""
+"""`sampling: least_sure`: label a point in the region where the vote is closest.
+
+It trusts no model, and supports any number M of clusters.
+"""
 
 import numpy as np
 
@@ -7,29 +10,39 @@ from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, BlockContext
 
 SAME_SIZE = 1e-9  # relative; regions that symmetry makes equal differ by rounding
-NEVER = np.iinfo(np.int32).max  # the lead of an empty region
+EMPTY_LEAD = np.iinfo(np.int32).max  # the lead of an empty region, so that it is never picked
 
 
-def _closest(lead: Array, sizes: Array, rng: np.random.Generator) -> Indices:
-    """[trial]: the least lead[region, trial]; of equals, the largest region, and then any."""
-    size = (lead == lead.min(axis=0)) * sizes
-    is_equal = size >= size.max(axis=0) * (1 - SAME_SIZE)
-    narrow = np.min_scalar_type(len(lead))
-    counted = is_equal.astype(narrow)
+def _closest_region(lead: Array, sizes: Array, rng: np.random.Generator) -> Indices:
+    """Return the region with the least lead[region, trial] in each trial.
+
+    A tie goes to the largest region, and among regions of one size to a random one.
+    """
+    size_if_closest = (lead == lead.min(axis=0)) * sizes
+    is_tied = size_if_closest >= size_if_closest.max(axis=0) * (1 - SAME_SIZE)
+    index_type = np.min_scalar_type(len(lead))
+    tied_so_far = is_tied.astype(index_type)
     for region in range(1, len(lead)):  # far faster than cumsum along the first axis
-        counted[region] += counted[region - 1]
-    skipped = (rng.random(lead.shape[1]) * counted[-1]).astype(narrow)
-    return (counted <= skipped).sum(axis=0, dtype=narrow)
+        tied_so_far[region] += tied_so_far[region - 1]
+    skipped = (rng.random(lead.shape[1]) * tied_so_far[-1]).astype(index_type)
+    return (tied_so_far <= skipped).sum(axis=0, dtype=index_type)
 
 
 def least_sure_region(votes: Array, sizes: Array, rng: np.random.Generator) -> Indices:
-    """[trial], from votes[class, region, trial] and sizes[region, trial or 1]."""
-    *_, second, top = np.sort(np.concatenate([0 * votes[:1], votes]), axis=0)
-    return _closest(np.where(sizes > 0, top - second, NEVER), sizes, rng)
+    """Return, for each trial, the non-empty region whose top class leads by the fewest votes.
+
+    votes is [class, region, trial], and sizes is [region, trial or 1].
+    """
+    no_votes = np.zeros_like(votes[:1])  # the runner-up, if there is only one class
+    *_, second, top = np.sort(np.concatenate([no_votes, votes]), axis=0)
+    return _closest_region(np.where(sizes > 0, top - second, EMPTY_LEAD), sizes, rng)
 
 
 class _VoteCounts(ChooserState):
-    """A label changes one region's vote, so the leads are kept up and not searched for."""
+    """Each region's votes, its top class's count and that class's lead, in every trial.
+
+    A label changes one region's vote, so the leads are updated rather than recomputed.
+    """
 
     draws_by = "region"
 
@@ -37,27 +50,32 @@ class _VoteCounts(ChooserState):
         super().__init__(block, rng)
         self._votes = np.zeros((self.stage1.K, self.stage1.M, block.trials), np.int32)
         self._top = np.zeros_like(self._votes[0])
-        self._lead = np.where(self.stage1.sizes > 0, self._top, np.int32(NEVER))
+        self._lead = np.where(self.stage1.sizes > 0, self._top, np.int32(EMPTY_LEAD))
 
     def choose(self, labels: int, trials: Indices) -> Chosen:
+        """Draw one point for each trial, from the region whose vote is closest."""
         lead, sizes = self._lead, self.stage1.sizes
         if self.stage1.split:  # a region that has run out is passed over
-            lead = np.where(self.has_points(), lead, np.int32(NEVER))
+            lead = np.where(self.has_points(), lead, np.int32(EMPTY_LEAD))
         if len(trials) < self.block.trials:
-            lead, sizes = lead[:, trials], sizes[:, trials] if sizes.shape[1] > 1 else sizes
-        return self.in_groups(_closest(lead, sizes, self.rng)[None], trials)
+            lead = lead[:, trials]
+            if sizes.shape[1] > 1:
+                sizes = sizes[:, trials]
+        return self.in_groups(_closest_region(lead, sizes, self.rng)[None], trials)
 
     def observe(self, batch: Batch, trials: Indices) -> None:
-        cell = batch.regions[0].astype(np.intp) * self.block.trials + trials
-        own = batch.classes[0].astype(np.intp) * self._top.size + cell
-        all_votes, top, lead = self._votes.reshape(-1), self._top.take(cell), self._lead.take(cell)
-        all_votes[own] = votes = all_votes.take(own) + 1
-        self._lead.put(cell, np.where(votes > top, lead + 1, np.minimum(lead, top - votes)))
-        self._top.put(cell, np.maximum(top, votes))
+        """Add each trial's new label to its region's votes, and update that region's lead."""
+        region_cell = batch.regions[0].astype(np.intp) * self.block.trials + trials
+        class_cell = batch.classes[0].astype(np.intp) * self._top.size + region_cell
+        all_votes = self._votes.reshape(-1)
+        top, lead = self._top.take(region_cell), self._lead.take(region_cell)
+        all_votes[class_cell] = votes = all_votes.take(class_cell) + 1
+        self._lead.put(region_cell, np.where(votes > top, lead + 1, np.minimum(lead, top - votes)))
+        self._top.put(region_cell, np.maximum(top, votes))
 
 
 class LeastSure(Chooser):
-    """A random point of the region whose leading class has the smallest lead in votes."""
+    """A chooser that picks a random point of the region whose top class has the least lead."""
 
     is_adaptive = True
 

@@ -12,7 +12,10 @@ class _PerClassState(InRounds):
 
 
 class PerClass(Chooser):
-    """Rounds of one point of each class. It takes someone who can find one of each."""
+    """A chooser that takes one point of each class in every round.
+
+    In practice this needs someone who can find a point of a given class.
+    """
 
     uses_clusters = False
     chooses_class = True
@@ -22,6 +25,7 @@ class PerClass(Chooser):
         return _PerClassState(block, rng)
 
     def class_weights(self, priors: Array) -> Array:
+        """Return each class's share of the labels, 1/K, divided by its prior."""
         return 1 / (len(priors) * priors)
 
 

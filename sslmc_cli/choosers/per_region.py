@@ -11,7 +11,10 @@ class _PerRegionState(InRounds):
 
 
 class PerRegion(Chooser):
-    """Rounds of one point from each learnt region that is not empty. Anyone can choose so."""
+    """A chooser that takes one point from each non-empty learnt region in every round.
+
+    It needs no knowledge of the classes.
+    """
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> ChooserState:
         return _PerRegionState(block, rng)

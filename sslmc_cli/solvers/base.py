@@ -8,24 +8,24 @@ from typing import Protocol
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import TIE_TOLERANCE
 
-# Scores that are closer than this, relative to their size, tie. By the bytes of a score.
+# Scores that are closer than this, relative to their size, tie. The key is a score's bytes.
 TOLERANCE = {4: 1e-6, 8: TIE_TOLERANCE}
-SINGLE_PRECISION_LABELS = 2000
+SINGLE_PRECISION_LABELS = 2000  # the most labels whose scores are summed in float32
 
 
 @dataclass(frozen=True)
 class Votes:
-    """Each label adds 1 to the score of its class and one component."""
+    """Evidence in which each label adds 1 to the score of its class with one component."""
 
     component: Indices  # [label, trial]
 
 
 @dataclass(frozen=True)
 class Weights:
-    """Each label adds a number to the score of its class and every component."""
+    """Evidence in which each label adds a number to its class's score with every component."""
 
     values: Array  # [component, label, trial]
-    can_tie: bool  # whether classes that have labels can, but for rounding; the others always do
+    can_tie: bool  # whether labelled classes can tie, up to rounding; unlabelled ones always do
 
 
 Evidence = Votes | Weights
@@ -33,7 +33,9 @@ Evidence = Votes | Weights
 
 @dataclass(frozen=True)
 class Solver:
-    ties: str  # the value of that key
+    """A way to treat tied best assignments, and the most classes that it supports."""
+
+    ties: str  # the value of the config key `ties` that selects it
     max_classes: float
 
     @property
@@ -49,22 +51,25 @@ SOLVERS = {solver.ties: solver for solver in (AVERAGED_TIES, RANDOM_TIES)}
 class Problem:
     """The assignments to be found in one block of trials."""
 
-    regret: Array  # [class, component, trial or 1]
+    regret: Array  # [class, component, trial or 1]: the excess error that each pair adds
     trials: int
     l_max: int
-    mismatch: bool = False  # whether it is asked for
+    mismatch: bool = False  # whether to report the chance of a wrong match
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a rule fared, as [wanted label, trial]."""
+    """A rule's results after each wanted label. The arrays are [wanted label, trial]."""
 
     loss: Array  # the excess risk, or the error itself where it is measured on rows
     mismatch: Array | None = None  # the chance that its match is not the true one
     unconverged: Array | None = None  # 1 where a classifier's fit did not converge
+    # A user's classifier's warnings and failures.
     messages: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by kind and place
 
 
 class SolverState(Protocol):
+    """A solver's running scores for one block of trials."""
+
     def follow(self, classes: Indices, evidence: Evidence, wanted: Array) -> Outcome:
         """Add a batch of labels, classes[label, trial], and solve after each one that is wanted."""

@@ -1,4 +1,4 @@
-"""How numba compiles a kernel and keeps it, and the arrays that a kernel takes."""
+"""Compile and cache numba kernels, and prepare the arrays that they take."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,6 +30,7 @@ if config.DISABLE_JIT:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CACHE_LINE = 64  # bytes
+# An edit to any solver changes this, and so gives the cached kernels new names.
 CHECKSUM = crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
 
 
@@ -71,10 +72,10 @@ def kernel(function: Function) -> Function:
 
 
 def _compiled(source: Callable[..., Any], types: str) -> Callable[..., Any]:
-    """Return the kernel for arguments of these types. It is kept if there is a folder for it.
+    """Return the compiled kernel for these argument types, cached on disk if that is writable.
 
     numba numbers the variants of one name without a lock, so two processes can claim one file for
-    different code. Each variant therefore gets its own name. That name also changes with an edit
+    different code. Each variant therefore gets a separate name. That name also changes with an edit
     to what the kernel calls in another file, which numba would miss.
     """
     function = FunctionType(source.__code__, source.__globals__, closure=source.__closure__)
@@ -90,7 +91,7 @@ def _compiled(source: Callable[..., Any], types: str) -> Callable[..., Any]:
             return compiled(*arguments)
         except Exception:  # a kernel itself raises nothing, so its cache is damaged or full
             with suppress(OSError):
-                compiled.recompile()  # which empties it for the next run
+                compiled.recompile()  # this empties the cache for the next run
             compiled = uncached
         return compiled(*arguments)
 
@@ -98,17 +99,22 @@ def _compiled(source: Callable[..., Any], types: str) -> Callable[..., Any]:
 
 
 def part_of_kernel(function: Function) -> Function:
-    """It is compiled into its caller, which saves passing its arrays."""
+    """Mark a function for numba to inline into the kernels that call it, to save passing arrays."""
     return cast(Function, njit(forceinline=True, error_model="numpy")(function))
 
 
 def argument(array: Array, dtype: DTypeLike) -> Array:
-    """numba compiles anew for each type and layout, and for read-only arrays. So give it one."""
+    """Return the array as a writable, C-contiguous array of this dtype, to pass to a kernel.
+
+    numba would otherwise compile the kernel again for each dtype and layout, and for read-only
+    arrays.
+    """
     return np.require(array, dtype, ["C", "W"])
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
-    """They start on a cache line, so that no vector of a kernel straddles two."""
+    """Return zeros that start on a cache line, so that no SIMD vector straddles two lines."""
     size = prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)

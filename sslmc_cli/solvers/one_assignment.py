@@ -4,9 +4,11 @@ import numpy as np
 
 from sslmc_cli.models.arrays import Array, Indices
 
+TIE_NOISE = 1e-6  # the mean of the noise that breaks ties; far below one vote
+
 
 def best_assignment(scores: Array, rng: np.random.Generator) -> Indices:
-    """The component of each class that maximises Σ_i scores[i, π(i)].
+    """Return the component π(i) of each class i that maximises Σ_i scores[i, π(i)].
 
     SciPy breaks ties toward the identity, which in a simulation is the truth. Shuffling the rows
     and the columns hides it.
@@ -21,15 +23,16 @@ def best_assignment(scores: Array, rng: np.random.Generator) -> Indices:
 
 
 def tie_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    """Add this to scores that can tie, to choose among the best assignments almost uniformly.
+    """Draw tiny noise to add to scores, so that tied best assignments are about equally likely.
 
-    Shuffling is uniform only for classes with no label: it raises Voting's error by about 0.001.
+    Shuffling alone is uniform only for classes with no label: it raises Voting's error by about
+    0.001.
     """
-    return 1e-6 * rng.standard_exponential(shape)
+    return TIE_NOISE * rng.standard_exponential(shape)
 
 
 def class_scores(evidence: Array, labels: Indices, classes: int) -> Array:
-    """[class, component]: evidence[n, component] summed over the labels of each class."""
+    """Sum evidence[point, component] over the points of each class, as [class, component]."""
     scores = np.zeros((classes, evidence.shape[1]))
     np.add.at(scores, labels, evidence)
     return scores

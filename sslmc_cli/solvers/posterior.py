@@ -21,6 +21,7 @@ LEAST_TILE = 32  # trials
 
 
 def steps(K: int) -> int:
+    """Count the steps that add one component to a subset of K components."""
     return int(K * 2 ** (K - 1))
 
 
@@ -36,41 +37,56 @@ class Layer:
 
 @cache
 def layers(K: int) -> list[Layer]:
-    """One layer for each of the classes 1..K−1. Class 0 needs none: its subsets are components."""
-    result = []
+    """List the steps by which each of the classes 1..K−1 takes a component, one layer a class.
+
+    Class 0 needs no layer: its subsets are the single components.
+    """
+    all_layers = []
     for size in range(2, K + 1):
-        before = {subset: n for n, subset in enumerate(combinations(range(K), size - 1))}
+        source_number = {subset: n for n, subset in enumerate(combinations(range(K), size - 1))}
         subsets = list(combinations(range(K), size))
         component = np.array(subsets).T.copy()
-        source = np.array([[before[s[:i] + s[i + 1 :]] for s in subsets] for i in range(size)])
-        by_source = np.argsort(source, axis=None).reshape(len(before), -1).T.copy()
+        source = np.array(
+            [
+                [source_number[subset[:i] + subset[i + 1 :]] for subset in subsets]
+                for i in range(size)
+            ]
+        )
+        by_source = np.argsort(source, axis=None).reshape(len(source_number), -1).T.copy()
         by_component = np.argsort(component, axis=None).reshape(K, -1).T.copy()
-        result.append(Layer(source, component, by_source, by_component))
-    return result
+        all_layers.append(Layer(source, component, by_source, by_component))
+    return all_layers
 
 
 def step_weights(scores: Array) -> Iterator[Array]:
-    """For each layer in turn, [step into a subset, subset, trial].
+    """Yield the weights of each layer's steps, as [step into a subset, subset, trial].
 
-    A best step into its subset weighs 1. So does the likeliest assignment, and nothing overflows.
+    scores[class, component, trial] are log likelihoods. A best step into its subset weighs 1. So
+    does the likeliest assignment, and nothing overflows.
     """
     best = scores[0]
-    for row, layer in zip(scores[1:], layers(len(scores)), strict=True):
-        steps = best.take(layer.source, axis=0)
-        steps += row.take(layer.component, axis=0)
-        best = steps.max(axis=0)
-        steps -= best
-        yield np.exp(steps, out=steps)
+    for class_scores, layer in zip(scores[1:], layers(len(scores)), strict=True):
+        step_scores = best.take(layer.source, axis=0)
+        step_scores += class_scores.take(layer.component, axis=0)
+        best = step_scores.max(axis=0)
+        step_scores -= best
+        yield np.exp(step_scores, out=step_scores)
 
 
 def relative_weights(log_likelihood: Array) -> Array:
-    """[class, component, trial]: total relative likelihood of the assignments that pair them."""
-    (K, _, trials), weights = log_likelihood.shape, list(step_weights(log_likelihood))
-    arriving = [own.copy() for own in weights[:1]]  # the weight of all paths that end in each step
+    """Sum the likelihoods of the assignments that pair each class with each component.
+
+    The argument and the result are [class, component, trial]. The likeliest assignment weighs 1.
+    """
+    K, _, trials = log_likelihood.shape
+    weights = list(step_weights(log_likelihood))
+    # The forward pass gives the weight of all paths that end in each step.
+    arriving = [weight.copy() for weight in weights[:1]]
     for layer, weight in zip(layers(K)[1:], weights[1:], strict=True):
         arriving.append(arriving[-1].sum(axis=0).take(layer.source, axis=0))
         arriving[-1] *= weight
 
+    # The backward pass multiplies it by the weight of all paths onward from that step.
     pairs, leaving = np.empty(log_likelihood.shape), np.ones((1, 1, trials))
     for klass, layer in zip(range(K - 1, 0, -1), layers(K)[::-1], strict=True):
         weight, through = weights.pop(), arriving.pop()
@@ -86,7 +102,10 @@ def relative_weights(log_likelihood: Array) -> Array:
 
 
 def total_relative_weight(log_likelihood: Array) -> Array:
-    """[trial]: that of all assignments, for which the forward pass is enough."""
+    """Sum the likelihoods of all assignments in each trial, where the likeliest weighs 1.
+
+    log_likelihood is [class, component, trial]. The forward pass is enough for this sum.
+    """
     into = np.ones(log_likelihood.shape[1:])
     weights = step_weights(log_likelihood)
     for layer, weight in zip(layers(len(log_likelihood)), weights, strict=True):
@@ -95,34 +114,39 @@ def total_relative_weight(log_likelihood: Array) -> Array:
 
 
 def with_label_noise(responsibility: Array, noise: float, classes: int) -> Array:
-    """The chance of a label, if its class is a component with this responsibility for its point.
+    """Return the chance that a point gets a class's label, when labels can be wrong.
 
-    With probability noise, a label is replaced by one of the other classes.
+    responsibility is the chance that the point is of that class. With probability noise, a label is
+    replaced by one of the other classes.
     """
     return (1 - noise) * responsibility + noise * (1 - responsibility) / (classes - 1)
 
 
 class Posterior:
-    """From finite log_likelihood[class, component, trial], for K up to MAX_CLASSES."""
+    """The posterior over the assignments of classes to components, in each trial.
+
+    log_likelihood[class, component, trial] must be finite, and K at most MAX_CLASSES.
+    """
 
     def __init__(self, log_likelihood: Array) -> None:
         self._log_likelihood = log_likelihood.astype(float)  # a copy: the caller's scores grow
 
     @cached_property
     def pairs(self) -> Array:
-        """[class, component, trial]: the probability that this class is this component."""
+        """The probability that each class is each component, as [class, component, trial]."""
         weights = self._in_tiles(relative_weights)
         return weights / weights[0].sum(axis=0)
 
     @cached_property
     def best(self) -> Array:
-        """[trial]: the probability of the likeliest match."""
+        """The probability of the likeliest match in each trial."""
         return 1 / self._in_tiles(total_relative_weight)
 
-    def _in_tiles(self, summed: Callable[[Array], Array]) -> Array:
+    def _in_tiles(self, sum_weights: Callable[[Array], Array]) -> Array:
+        """Apply sum_weights to the log likelihoods, in tiles of trials that fit in the cache."""
         K, _, trials = self._log_likelihood.shape
         size = max(LEAST_TILE, TILE_STEPS // steps(K))
         tiles = (
             self._log_likelihood[..., start : start + size] for start in range(0, trials, size)
         )
-        return np.concatenate([summed(tile) for tile in tiles], axis=-1)
+        return np.concatenate([sum_weights(tile) for tile in tiles], axis=-1)

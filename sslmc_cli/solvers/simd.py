@@ -14,8 +14,12 @@ from numba import types
 from numba.core.cgutils import get_item_pointer
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+CACHE_LINE_BITS = 512
+
 
 class Vector(types.Type):
+    """numba's type for a SIMD vector of `width` values of one dtype."""
+
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
         super().__init__(f"Vector({dtype}, {width})")
@@ -23,29 +27,40 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
+    """The representation of a Vector in LLVM."""
+
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Vector) -> Any:
-    """The first two arguments are an array and an index. Nothing checks the bounds."""
-    kind, index_kind = signature.args[:2]
-    array = context.make_array(kind)(context, builder, values[0])
-    vectors = context.get_value_type(vector).as_pointer()
-    if isinstance(index_kind, types.Integer):
-        number = context.cast(builder, values[1], index_kind, types.intp)
-        return builder.gep(builder.bitcast(array.data, vectors), [number])
+    """Emit the pointer to a vector in an array, from an intrinsic's first two arguments.
+
+    Those are the array and an index, as for `load`. Nothing checks the bounds.
+    """
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, values[0])
+    pointer_type = context.get_value_type(vector).as_pointer()
+    if isinstance(index_type, types.Integer):
+        number = context.cast(builder, values[1], index_type, types.intp)
+        return builder.gep(builder.bitcast(array.data, pointer_type), [number])
     index = [
-        context.cast(builder, builder.extract_value(values[1], axis), own, types.intp)
-        for axis, own in enumerate(index_kind)
+        context.cast(builder, builder.extract_value(values[1], axis), axis_type, types.intp)
+        for axis, axis_type in enumerate(index_type)
     ]
-    return builder.bitcast(get_item_pointer(context, builder, kind, array, index), vectors)
+    return builder.bitcast(
+        get_item_pointer(context, builder, array_type, array, index), pointer_type
+    )
 
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, index: Any, width: Any) -> Any:
-    """A vector of a contiguous array: from a tuple's position on, or else row n of [row, width]."""
+    """Load a vector of `width` values from a contiguous array.
+
+    A tuple index is the position of the first value. An integer index is a row of an array [row,
+    width].
+    """
     vector = Vector(array.dtype, width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -56,6 +71,8 @@ def load(_: Any, array: Any, index: Any, width: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Store a vector in a contiguous array of the same dtype, at an index as for `load`."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
 
@@ -64,25 +81,30 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def lanes(_: Any, array: Any, short_row: Any) -> Any:
-    """A constant for `load`: so many of its values fill a cache line, or else the short row."""
-    count = min(512 // array.dtype.bitwidth, len(short_row) or 512)
+    """Return the vector width for loading from this array, as a compile-time constant.
+
+    It is the number of values in a cache line, or the length of the tuple short_row if that is
+    shorter and not 0.
+    """
+    count = min(CACHE_LINE_BITS // array.dtype.bitwidth, len(short_row) or CACHE_LINE_BITS)
     signature = types.literal(count)(array, short_row)
     return signature, lambda context, *_: context.get_constant(types.intp, count)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    """A scalar stands for itself in every lane."""
-    if isinstance(kind, Vector):
+def _spread(context: Any, builder: Any, value: Any, value_type: Any, vector: Vector) -> Any:
+    """Emit a vector with a scalar value in every lane. A vector is returned unchanged."""
+    if isinstance(value_type, Vector):
         return value
     empty, index = context.get_value_type(vector)(None), ir.IntType(32)
     first = builder.insert_element(
-        empty, context.cast(builder, value, kind, vector.dtype), index(0)
+        empty, context.cast(builder, value, value_type, vector.dtype), index(0)
     )
     return builder.shuffle_vector(first, empty, ir.VectorType(index, vector.width)(None))
 
 
 @intrinsic(prefer_literal=True)
 def repeated(_: Any, value: Any, width: Any) -> Any:
+    """Return a vector with this scalar in each of its `width` lanes."""
     vector = Vector(types.unliteral(value), width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -92,12 +114,15 @@ def repeated(_: Any, value: Any, width: Any) -> Any:
 
 
 def _compare(builder: Any, vector: Vector, sign: str, left: Any, right: Any) -> Any:
+    """Emit a comparison of two vectors, lane by lane. Integers are taken as unsigned."""
     is_float = vector.dtype in types.real_domain
     return (builder.fcmp_ordered if is_float else builder.icmp_unsigned)(sign, left, right)
 
 
 @intrinsic
 def where(_: Any, condition: Any, vector: Any, otherwise: Any) -> Any:
+    """Select each lane from `vector` if its condition holds, and else from `otherwise`."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(*values[:2], _spread(context, builder, values[2], otherwise, vector))
 
@@ -106,6 +131,8 @@ def where(_: Any, condition: Any, vector: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
+    """Return the larger of two vectors' values in each lane."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(_compare(builder, left, ">", *values), *values)
 
@@ -114,6 +141,8 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def minimum(_: Any, left: Any, right: Any) -> Any:
+    """Return the smaller of two vectors' values in each lane."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(_compare(builder, left, "<", *values), *values)
 
@@ -122,15 +151,18 @@ def minimum(_: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def least_tag(_: Any, vector: Any, mask: Any) -> Any:
-    """Of the least of the tagged floats, whose number is a power of 2."""
+    """Return the tag of the least float in a vector that `tagged` made with this mask.
+
+    The vector's width must be a power of 2.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        own, width, index = values[0], vector.width, ir.IntType(32)
+        least, width, index = values[0], vector.width, ir.IntType(32)
         while width := width // 2:
             orders = (ir.VectorType(index, width)(list(range(n, n + width))) for n in (0, width))
-            halves = [builder.shuffle_vector(own, own, order) for order in orders]
-            own = builder.select(_compare(builder, vector, "<", *halves), *halves)
-        bits = builder.bitcast(own, ir.IntType(vector.dtype.bitwidth))
+            halves = [builder.shuffle_vector(least, least, order) for order in orders]
+            least = builder.select(_compare(builder, vector, "<", *halves), *halves)
+        bits = builder.bitcast(least, ir.IntType(vector.dtype.bitwidth))
         tag = context.cast(builder, values[1], mask, types.uint32)
         return builder.and_(builder.trunc(bits, index), tag)
 
@@ -139,7 +171,10 @@ def least_tag(_: Any, vector: Any, mask: Any) -> Any:
 
 @intrinsic
 def tagged(_: Any, floats: Any, tags: Any, mask: Any) -> Any:
-    """The floats, with the bits of the mask replaced by the tags. One minimum then finds both."""
+    """Return the floats with their low bits, those of the mask, replaced by integer tags.
+
+    One minimum then finds both the least float and its tag.
+    """
     wide = Vector(types.uint32 if floats.dtype == types.float32 else types.uint64, floats.width)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -153,18 +188,18 @@ def tagged(_: Any, floats: Any, tags: Any, mask: Any) -> Any:
 
 @intrinsic
 def as_floats(_: Any, vector: Any) -> Any:
-    """Unsigned integers, as float64."""
-    result = Vector(types.float64, vector.width)
+    """Convert a vector of unsigned integers to float64."""
+    floats = Vector(types.float64, vector.width)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.uitofp(values[0], context.get_value_type(result))
+        return builder.uitofp(values[0], context.get_value_type(floats))
 
-    return result(vector), emit
+    return floats(vector), emit
 
 
 @intrinsic
 def packed(_: Any, condition: Any) -> Any:
-    """One bit for each lane."""
+    """Pack a vector of booleans into a uint64, with one bit for each lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         bits = builder.bitcast(values[0], ir.IntType(condition.width))
@@ -175,18 +210,19 @@ def packed(_: Any, condition: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def unpacked(_: Any, bits: Any, width: Any) -> Any:
-    result = Vector(types.boolean, width.literal_value)
+    """Unpack the low `width` bits of an integer into a vector of booleans."""
+    vector = Vector(types.boolean, width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        own = builder.trunc(values[0], ir.IntType(result.width))
-        return builder.bitcast(own, context.get_value_type(result))
+        lane_bits = builder.trunc(values[0], ir.IntType(vector.width))
+        return builder.bitcast(lane_bits, context.get_value_type(vector))
 
-    return result(bits, width), emit
+    return vector(bits, width), emit
 
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
-    """The number of the first lane that is set in packed bits."""
+    """Return the position of the lowest bit that is set in an integer."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], ir.IntType(1)(0))
@@ -205,11 +241,11 @@ def _define(function: Callable[..., Any], for_integers: str, for_floats: str) ->
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         left, right = signature.args
-        both = values[0], _spread(context, builder, values[1], right, left)
+        operands = values[0], _spread(context, builder, values[1], right, left)
         if compares:
-            return _compare(builder, left, for_floats, *both)
+            return _compare(builder, left, for_floats, *operands)
         is_float = left.dtype in types.real_domain
-        return getattr(builder, for_floats if is_float else for_integers)(*both)
+        return getattr(builder, for_floats if is_float else for_integers)(*operands)
 
     type_callable(function)(lambda context: result_type)
     lower_builtin(function, Vector, types.Any)(emit)
