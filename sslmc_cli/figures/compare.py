@@ -1,4 +1,4 @@
-"""The methods of a comparison: a panel for each table, or their mean ranks over all."""
+"""Draw the methods of a comparison: a panel for each table, or their mean ranks over all."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -32,114 +32,138 @@ from sslmc_cli.rules import CLASSIFIERS, RULES
 
 MARKERS = "os<>hD*p^vPXd"  # they tell curves apart where a page has no colour
 MOST_TICKS = 6
+DIAGRAM_INCHES = 6.5  # the default width of a critical difference diagram
 
 
-def _lines(
+def _contender_lines(
     curves: Curves, contenders: list[Contender], settings: CompareFigureSettings
 ) -> dict[str, style.Line]:
-    """A method keeps its colour and its marker. Its namesakes differ in their dashes."""
-    of_rule, lines = rule_lines(curves, settings), dict[str, style.Line]()
-    names = list(RULES | CLASSIFIERS | of_rule)
-    seen = Counter[str]()
-    for own in contenders:
-        if own.name not in lines:
-            namesakes = seen[own.rule.name]
-            seen[own.rule.name] += 1
-            marker = MARKERS[names.index(own.rule.name) % len(MARKERS)]
+    """Map each contender's name to its line.
+
+    A method keeps its colour and its marker. Its variants, from a swept setting, differ in dashes.
+    """
+    line_by_rule = rule_lines(curves, settings)
+    lines: dict[str, style.Line] = {}
+    rule_names = list(RULES | CLASSIFIERS | line_by_rule)
+    variant_counts = Counter[str]()
+    for contender in contenders:
+        if contender.name not in lines:
+            variant = variant_counts[contender.rule.name]
+            variant_counts[contender.rule.name] += 1
+            marker = MARKERS[rule_names.index(contender.rule.name) % len(MARKERS)]
             line: style.Line = {"marker": marker, "markersize": 4, "linewidth": style.thin()}
-            line = of_rule[own.rule.name] | line
-            if own.swept:
-                line |= DASHES[namesakes % len(DASHES)]
-                line["label"] += f", {panels.caption_of(own.case, own.swept)}"
-                line["markerfacecolor"] = "none" if namesakes % 2 else line["color"]
-            lines[own.name] = line
+            line = line_by_rule[contender.rule.name] | line
+            if contender.swept:
+                line |= DASHES[variant % len(DASHES)]
+                line["label"] += f", {panels.caption_of(contender.case, contender.swept)}"
+                line["markerfacecolor"] = "none" if variant % 2 else line["color"]
+            lines[contender.name] = line
     return lines
 
 
-def _label(axes: list[Axes], settings: CompareFigureSettings, x: str, y: str) -> None:
-    """Budgets grow by factors, and each is a tick if they are few."""
+def _label_axes(axes: list[Axes], settings: CompareFigureSettings, x: str, y: str) -> None:
+    """Label the axes, with the numbers of labels on a log x axis. If few, each gets a tick."""
     panels.label(axes, settings, x, y, xscale="log")
     for axis in axes:
         budgets = np.unique(np.hstack([[], *(line.get_xdata() for line in axis.lines)]))
         if 0 < len(budgets) <= MOST_TICKS:
-            axis.set_xticks(budgets, [f"{own:,.0f}" for own in budgets])
+            axis.set_xticks(budgets, [f"{budget:,.0f}" for budget in budgets])
             axis.set_xticks([], minor=True)
 
 
-def _title(contest: Contest, *more: str) -> str:
+def _contest_title(contest: Contest, *details: str) -> str:
+    """Title a panel with a contest's swept conditions, any details, and its number of tables."""
     count = len(contest.tables)
     conditions = panels.caption_of(contest.tables[0], contest.conditions)
     tables = "1 table" if count == 1 else f"{count} tables"
-    return ", ".join(filter(None, [conditions, *more, tables]))
+    return ", ".join(filter(None, [conditions, *details, tables]))
 
 
 def _budget_title(budget: object, curves: Curves) -> str:
+    """Word a number of labels for a title: "l = 20", or "l = 2K" if it is given for each class."""
     if budget_of(curves) == "l":
         return f"$l$ = {budget}"
     return f"$l$ = {'' if budget == 1 else budget}$K$"
 
 
 def _rank_notes(
-    found: list[Contest], panels_shown: int, wanted: int, settings: CompareFigureSettings
+    all_contests: list[Contest], shown_panels: int, all_panels: int, settings: CompareFigureSettings
 ) -> Iterator[str]:
-    ranks = (pair for own in found for pair in zip(own.contenders, own.ranks, strict=True))
-    for name in dict.fromkeys(name for name, rank in ranks if np.isnan(rank)):
+    """Yield notes on what a figure of ranks leaves out: methods, panels and bands."""
+    unranked = [
+        name
+        for contest in all_contests
+        for name, rank in zip(contest.contenders, contest.ranks, strict=True)
+        if np.isnan(rank)
+    ]
+    for name in dict.fromkeys(unranked):
         yield f"{name} is not on every table, so it has no mean rank"
-    if wanted > panels_shown:
-        yield f"the figure shows the first {panels_shown} of {wanted} panels"
+    if all_panels > shown_panels:
+        yield f"the figure shows the first {shown_panels} of {all_panels} panels"
     if settings.bands == "interval":
         yield "bands has no effect on ranks"
 
 
+def _contenders_of(all_contests: list[Contest]) -> list[Contender]:
+    return [contender for contest in all_contests for contender in contest.contenders.values()]
+
+
 def _draw_ranks(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
-    found, by_conditions = contests(curves), defaultdict(list)
-    for contest in found:
+    """Draw each method's mean rank against the labels, with a panel for each set of conditions."""
+    all_contests, by_conditions = contests(curves), defaultdict(list)
+    for contest in all_contests:
         by_conditions[tuple(contest.conditions.values())].append(contest)
-    titles = [_title(max(own, key=lambda one: len(one.tables))) for own in by_conditions.values()]
+    titles = [
+        _contest_title(max(panel, key=lambda contest: len(contest.tables)))
+        for panel in by_conditions.values()
+    ]
     figure, axes = panels.titled(titles[: panels.MAX_PANELS], settings.width)
-    lines = _lines(curves, [own for one in found for own in one.contenders.values()], settings)
-    for axis, budgets in zip(axes, by_conditions.values(), strict=False):
+    lines = _contender_lines(curves, _contenders_of(all_contests), settings)
+    for axis, panel in zip(axes, by_conditions.values(), strict=False):
         points = defaultdict(list)
-        for contest in budgets:
+        for contest in panel:
             for name, rank in zip(contest.contenders, contest.ranks, strict=True):
                 points[name].append((contest.budget, rank))
-        for name, own in points.items():
-            axis.plot(*np.transpose(own), **lines[name])
+        for name, curve in points.items():
+            axis.plot(*np.transpose(curve), **lines[name])
         scales.counts_on_y(axis)
         axis.invert_yaxis()
-    figure.notes += _rank_notes(found, len(axes), len(titles), settings)
-    x = LABELS["l"] if budget_of(curves) == "l" else "labels ÷ classes, $l\\,/\\,K$"
-    _label(axes, settings, x, "mean rank (1 is best)")
+    figure.notes += _rank_notes(all_contests, len(axes), len(titles), settings)
+    xlabel = LABELS["l"] if budget_of(curves) == "l" else "labels ÷ classes, $l\\,/\\,K$"
+    _label_axes(axes, settings, xlabel, "mean rank (1 is best)")
     return figure
 
 
 def _draw_critical_differences(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
-    """One diagram for each budget, below the other."""
-    found = contests(curves)
-    shown = [own for own in found if np.isfinite(own.ranks).sum() > 1][: panels.MAX_PANELS]
+    """Draw a critical difference diagram for each number of labels, one below the other."""
+    all_contests = contests(curves)
+    shown = [contest for contest in all_contests if np.isfinite(contest.ranks).sum() > 1][
+        : panels.MAX_PANELS
+    ]
     if not shown:
         raise InputError("critical_difference needs two methods that ran on every table")
-    lines = _lines(curves, [own for one in found for own in one.contenders.values()], settings)
-    width = settings.width or 6.5
-    font, room = FontProperties(), critical_difference.LABEL_SHARE * width
-    labels = {name: wrapped(line["label"], room, font) for name, line in lines.items()}
+    lines = _contender_lines(curves, _contenders_of(all_contests), settings)
+    width = settings.width or DIAGRAM_INCHES
+    font, label_inches = FontProperties(), critical_difference.LABEL_SHARE * width
+    labels = {name: wrapped(line["label"], label_inches, font) for name, line in lines.items()}
     text_lines = 1 + max(label.count("\n") for label in labels.values())
-    rows = text_lines * max(len(own.contenders) for own in shown)
+    rows = text_lines * max(len(contest.contenders) for contest in shown)
     height = critical_difference.inches_for(rows) * len(shown)
     figure = StyledFigure((width, height), layout="constrained")
     for place, contest in enumerate(shown, 1):
         axis = figure.add_panel(len(shown), 1, place)
-        axis.set_title(_title(contest, _budget_title(contest.budget, curves)))
+        axis.set_title(_contest_title(contest, _budget_title(contest.budget, curves)))
         pairs = zip(contest.contenders, contest.ranks, strict=True)
         ranks = {labels[name]: rank for name, rank in pairs if not np.isnan(rank)}
         critical_difference.draw_diagram(
             axis, ranks, len(contest.tables), any_difference_p(contest.errors)
         )
-    figure.notes += _rank_notes(found, len(shown), len(found), settings)
+    figure.notes += _rank_notes(all_contests, len(shown), len(all_contests), settings)
     return figure
 
 
 def _ylabel(curves: Curves, settings: CompareFigureSettings) -> str:
+    """Return the default label of the y axis: the metric, or its gap to the reference."""
     metrics = {settings.text(case.metric.title) for case, _ in curves}
     metric = metrics.pop() if len(metrics) == 1 else "error"
     if settings.plot == "error":
@@ -160,37 +184,49 @@ def _with_band(rows: Table, column: str, bands: str) -> tuple[Array, Array, Arra
 def _draw_over_labels(
     curves: Curves, settings: CompareFigureSettings, column: str, bands: str
 ) -> StyledFigure:
+    """Draw a column against the number of labels, with a panel for each table."""
     tables = on_each_table(curves)
     first_cases = [table for table, _ in tables]
     figure, axes = panels.lay_out(
         first_cases, settings, keys_within_a_table(curves[0][0]), always=["data"]
     )
-    lines = _lines(curves, [own for _, contenders in tables for own in contenders], settings)
+    lines = _contender_lines(
+        curves, [contender for _, contenders in tables for contender in contenders], settings
+    )
     for axis, (_, contenders) in zip(axes, tables, strict=False):
-        for own in contenders:
-            band(axis, own.rows["l"], *_with_band(own.rows, column, bands), **lines[own.name])
-    _label(axes, settings, LABELS["l"], _ylabel(curves, settings))
+        for contender in contenders:
+            band(
+                axis,
+                contender.rows["l"],
+                *_with_band(contender.rows, column, bands),
+                **lines[contender.name],
+            )
+    _label_axes(axes, settings, LABELS["l"], _ylabel(curves, settings))
     return figure
 
 
 def _draw_over_setting(
     curves: Curves, settings: CompareFigureSettings, column: str, bands: str
 ) -> StyledFigure:
-    """A panel for each table and budget."""
+    """Draw a column against the swept setting `x`, with a panel for each table and budget."""
     key, cases = settings.x, [case for case, _ in curves]
     tables = on_each_table(curves, [key])
-    telling = {"data", *differing(cases)} - {key, *keys_within_a_table(cases[0])}
+    title_keys = {"data", *differing(cases)} - {key, *keys_within_a_table(cases[0])}
     points: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     for table, contenders in tables:
-        for own in contenders:
-            case, rows = table[0][0], own.rows
-            x = np.minimum(case.u, rows.get("pool_rows", np.inf)) if key == "u" else vars(case)[key]
+        for contender in contenders:
+            case, rows = table[0][0], contender.rows
+            x = vars(case)[key]
+            if key == "u":  # no more rows can be unlabelled than the pool has
+                x = np.minimum(x, rows.get("pool_rows", np.inf))
             budgets = rows["l"] // (case.K if budget_of(curves) == "l_per_K" else 1)
             for budget, *point in np.broadcast(budgets, x, *_with_band(rows, column, bands)):
-                title = [panels.caption_of(case, telling), _budget_title(budget, curves)]
-                points[", ".join(filter(None, title))][own.name].append(point)
+                title = [panels.caption_of(case, title_keys), _budget_title(budget, curves)]
+                points[", ".join(filter(None, title))][contender.name].append(point)
     figure, axes = panels.titled(list(points)[: panels.MAX_PANELS], settings.width)
-    lines = _lines(curves, [own for _, contenders in tables for own in contenders], settings)
+    lines = _contender_lines(
+        curves, [contender for _, contenders in tables for contender in contenders], settings
+    )
     for axis, panel in zip(axes, points.values(), strict=False):
         for name, curve in panel.items():
             band(axis, *np.transpose(sorted(curve)), **lines[name])
@@ -202,14 +238,13 @@ def _draw_over_setting(
 
 
 def draw(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
+    """Draw the figure of `experiment: compare` that `plot` names."""
     if settings.plot == "ranks":
         return _draw_ranks(curves, settings)
     if settings.plot == "critical_difference":
         return _draw_critical_differences(curves, settings)
-    column, bands = (
-        "gap" if settings.plot == "difference" else "error",
-        settings.bands or "interval",
-    )
+    column = "gap" if settings.plot == "difference" else "error"
+    bands = settings.bands or "interval"
     draw_curves = _draw_over_labels if settings.x == "l" else _draw_over_setting
     figure = draw_curves(curves, settings, column, bands)
     has_interval = [not isinstance(case.test, str) for case, _ in curves]
@@ -217,7 +252,9 @@ def draw(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
         explain_bands(figure.axes[-1], bands)
     if settings.bands == "interval" and not all(has_interval):
         figure.notes.append(NO_VERDICT_FROM_A_COLUMN)
-    for axis in figure.axes if column == "error" else ():
-        if axis.dataLim.y0 >= 0 or not any(case.metric.is_users for case, _ in curves):
-            scales.from_zero(axis)
+    if column == "error":
+        may_be_negative = any(case.metric.is_users for case, _ in curves)
+        for axis in figure.axes:
+            if axis.dataLim.y0 >= 0 or not may_be_negative:
+                scales.from_zero(axis)
     return figure

@@ -233,9 +233,8 @@ def _shaded_key(curves: Curves, settings: ErrorFigureSettings) -> str | None:
         keys += ["label_noise", "delta", "K"]
     for key in keys:
         values = {(case.data, getattr(case, key)) for case, _ in curves}
-        value_count = max(
-            Counter(table for table, _ in values).values()
-        )  # each table has its own K
+        counts_by_table = Counter(table for table, _ in values)  # K differs between tables anyway
+        value_count = max(counts_by_table.values())
         if value_count > MOST_UNSHADED_VALUES and all(value is not None for _, value in values):
             return key
     return None

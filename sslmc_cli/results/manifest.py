@@ -154,7 +154,7 @@ def versions_of(config: ExperimentConfig) -> dict[str, str]:
 
 def _user_methods(config: ExperimentConfig) -> dict[str, Any]:
     """Collect the rules, classifiers, choosers and metrics that a user supplied, by name."""
-    methods = {}
+    methods: dict[str, Any] = {}
     for settings in map(vars, config.cases):
         parts = (*settings.get("methods", ()), settings.get("sampling"), settings.get("metric"))
         methods |= {part.name: part for part in parts if part and getattr(part, "is_users", False)}

@@ -1,4 +1,4 @@
-"""`sslmc summary`: one stored comparison, or several on the same splits, as one."""
+"""Load one stored comparison for `sslmc summary`, or merge several on the same splits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,29 +16,36 @@ from sslmc_cli.results.loading import StoredResult, blaming, load_result
 from sslmc_cli.results.manifest import StoredConfig
 from sslmc_cli.results.summary import Summary
 
-SAME_SCORE = 1e-9
+SAME_SCORE = 1e-9  # scores that differ by no more than this count as equal
 
 
 def _load_comparison(path: Path, needing_splits: Sequence[str]) -> StoredResult:
+    """Load a stored result, and refuse it unless it is a comparison.
+
+    needing_splits names what the user asked for that needs the score of each split.
+    """
     stored = load_result(path)
     with blaming(path):
         if (experiment := stored.result._config.experiment) != "compare":
-            raise InputError(f"a summary is of experiment: compare, not {experiment}")
+            raise InputError(
+                f"summary needs a result of experiment: compare, and this is of {experiment}"
+            )
         if stored.result.splits is None and needing_splits:
             raise InputError(
                 f"{' and '.join(needing_splits)} needs each split's score, and it has no "
-                f"{path.stem}.splits.csv of its own; run {path.with_suffix('.json')} again"
+                f"{path.stem}.splits.csv from the same run; run {path.with_suffix('.json')} again"
             )
         Summary(stored.result._curves).by_table()  # so that a fault is reported as this file's
     return stored
 
 
 def _refuse_other_splits(first: Curves, other: Curves) -> None:
+    """Refuse a result whose tables were split with other settings than the first result's."""
     for key in first[0][0].keys_with(Role.SPLITS):
         expected = {plain(vars(case)[key]) for case, _ in first}
-        found = {plain(vars(case)[key]) for case, _ in other}
-        if found != expected:
-            values = (", ".join(sorted(texts)) or "not given" for texts in (found, expected))
+        actual = {plain(vars(case)[key]) for case, _ in other}
+        if actual != expected:
+            values = (", ".join(sorted(texts)) or "not given" for texts in (actual, expected))
             raise InputError(
                 f"its splits are not the first result's: {key} is {' and not '.join(values)}"
             )
@@ -54,14 +61,16 @@ def _names_used(curves: Curves) -> set[str]:
 
 def _refuse_namesakes(stored: StoredResult, earlier: StoredResult) -> None:
     """Refuse two results whose manifests give one name to different things."""
-    shared = _names_used(stored.result._curves) & _names_used(earlier.result._curves)
-    for name in sorted(shared):
-        ours, theirs = stored.manifest, earlier.manifest
-        codes = {manifest.code[name] for manifest in (ours, theirs) if name in manifest.code}
+    shared_names = _names_used(stored.result._curves) & _names_used(earlier.result._curves)
+    for name in sorted(shared_names):
+        manifest, earlier_manifest = stored.manifest, earlier.manifest
+        code_digests = {
+            either.code[name] for either in (manifest, earlier_manifest) if name in either.code
+        }
         if (
-            (name in ours.functions) != (name in theirs.functions)
-            or ours.estimators.get(name) != theirs.estimators.get(name)
-            or len(codes) > 1
+            (name in manifest.functions) != (name in earlier_manifest.functions)
+            or manifest.estimators.get(name) != earlier_manifest.estimators.get(name)
+            or len(code_digests) > 1
         ):
             raise InputError(
                 f"its {name} is not the {name} of {earlier.path}: their code or parameters differ; "
@@ -80,12 +89,17 @@ def _shares_cells(case: Case, other: Case) -> bool:
 def _settle_shared_cells(
     rows: Table, earlier_rows: Table, manifest: StoredConfig
 ) -> tuple[Table, Table]:
-    """Keep, of a cell that both tables have, the row with more trials."""
+    """Keep only the row with more trials of each (method, l) that both tables have.
+
+    Return what is left of both. Refuse two scores that differ where they should be the same.
+    """
     keep, keep_earlier = np.ones(len(rows["l"]), bool), np.ones(len(earlier_rows["l"]), bool)
     for row, (method, l) in enumerate(zip(rows["method"], rows["l"], strict=True)):
-        for twin in np.flatnonzero((earlier_rows["method"] == method) & (earlier_rows["l"] == l)):
-            trials, earlier_trials = rows["nRep"][row], earlier_rows["nRep"][twin]
-            differs = abs(rows["error"][row] - earlier_rows["error"][twin]) > SAME_SCORE
+        for earlier_row in np.flatnonzero(
+            (earlier_rows["method"] == method) & (earlier_rows["l"] == l)
+        ):
+            trials, earlier_trials = rows["nRep"][row], earlier_rows["nRep"][earlier_row]
+            differs = abs(rows["error"][row] - earlier_rows["error"][earlier_row]) > SAME_SCORE
             # A user's function can depend on values that no manifest records.
             is_function = method in manifest.functions and method not in manifest.estimators
             if differs and (trials == earlier_trials or is_function):
@@ -94,17 +108,17 @@ def _settle_shared_cells(
                     "or leave it out of one result"
                 )
             keep[row] &= trials >= earlier_trials
-            keep_earlier[twin] &= trials <= earlier_trials
+            keep_earlier[earlier_row] &= trials <= earlier_trials
     return select(rows, keep), select(earlier_rows, keep_earlier)
 
 
 @dataclass
 class _Merger:
-    """Gathers the curves of several comparisons."""
+    """The curves of several stored comparisons, merged one result at a time."""
 
     results: list[StoredResult] = field(default_factory=list)
     curves: Curves = field(default_factory=list)
-    _names: dict[str, Any] = field(default_factory=dict)  # of each table of data, by its digest
+    _names: dict[str, Any] = field(default_factory=dict)  # the name of each table, by its digest
 
     def _with_shared_name(self, case: Case, manifest: StoredConfig) -> Case:
         """Name a case's data as the first result with that data does."""
@@ -118,21 +132,24 @@ class _Merger:
         return case.model_copy(update={"data": name}) if self.results else case
 
     def add(self, stored: StoredResult) -> None:
+        """Merge a result's curves into those so far. Refuse one that contradicts an earlier one."""
         curves, earlier_count = stored.result._curves, len(self.curves)
         for earlier in self.results:
             _refuse_other_splits(earlier.result._curves, curves)
             _refuse_namesakes(stored, earlier)
         # A slow method may have had fewer trials. But a sweep over nRep keeps its cases apart.
-        budgets = [{case.nRep for case, _ in some} for some in (self.curves, curves)]
-        joins_budget = len(budgets[0]) == len(budgets[1]) == 1
+        trial_counts = [
+            {case.nRep for case, _ in some_curves} for some_curves in (self.curves, curves)
+        ]
+        shares_nRep = len(trial_counts[0]) == len(trial_counts[1]) == 1
         for case, rows in curves:
             case = self._with_shared_name(case, stored.manifest)
-            if joins_budget:
-                case = case.model_copy(update={"nRep": min(budgets[0])})
-            for place, (other, other_rows) in enumerate(self.curves[:earlier_count]):
+            if shares_nRep:
+                case = case.model_copy(update={"nRep": min(trial_counts[0])})
+            for index, (other, other_rows) in enumerate(self.curves[:earlier_count]):
                 if case.nRep == other.nRep and _shares_cells(case, other):
                     rows, other_rows = _settle_shared_cells(rows, other_rows, stored.manifest)
-                    self.curves[place] = other, other_rows
+                    self.curves[index] = other, other_rows
             self.curves.append((case, rows))
         self.results.append(stored)
 

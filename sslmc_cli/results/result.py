@@ -36,7 +36,7 @@ class Result:
         splits: Table | None = None,
         sheet: style.StyleSheet | None = None,
     ) -> None:
-        self.splits = splits  # of a comparison: the error of each method on each split
+        self.splits = splits  # a comparison's error of each method on each split
         self._config, self.table, self._sheet = config, table, sheet or {}
 
     @property
@@ -45,7 +45,7 @@ class Result:
 
     @cached_property
     def _drawn(self) -> "StyledFigure":
-        """Drawn from the table alone, so that `sslmc plot` gives the same figure."""
+        """The figure, drawn from the table alone so that `sslmc plot` gives the same one."""
         from sslmc_cli.figures.typesetting import draw_figure  # it loads matplotlib
 
         config = self._config
@@ -53,14 +53,14 @@ class Result:
 
     @cached_property
     def figure(self) -> "Figure":
-        """Drawn on first use, when its notes arrive as warnings."""
+        """The matplotlib figure. It is drawn on first use, when its notes arrive as warnings."""
         for note in self.figure_notes:
             warn(note, stacklevel=3)
         return self._drawn
 
     @property
     def figure_notes(self) -> list[str]:
-        """What the figure fails to show, such as a character that its font lacks."""
+        """Notes on what the figure fails to show, such as a character that its font lacks."""
         return list(self._drawn.notes)
 
     @cached_property
@@ -73,12 +73,12 @@ class Result:
 
     @cached_property
     def summary(self) -> Table | None:
-        """Of a comparison: each method's mean error, rank and tests over the tables."""
+        """A comparison's table of each method's mean error, rank and tests; otherwise None."""
         return dict(self._summary.over_tables) if self._summary else None
 
     @property
     def _overview(self) -> list[list[str]]:
-        """A header, and the summary or the last row of each curve. Empty without such rows."""
+        """The rows that a run prints: a header, and the summary or each curve's last row."""
         if self._summary:
             return as_text(self._summary.blocks_over_tables())
         config = self._config
@@ -96,19 +96,20 @@ class Result:
         return "\n".join([head, *aligned(self._overview)])
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        _ = self.figure
+        _ = self.figure  # gives the figure's notes as warnings
         return self._drawn._repr_png_()
 
     def _repr_html_(self) -> str:
-        """How a notebook shows it."""
+        """Return the figure and the overview as HTML, for a notebook."""
         png, size = self._repr_png_()
         source = f"data:image/png;base64,{b64encode(png).decode()}"
-        rows = "The main columns" if is_short(self.table) else "The last row of each curve,"
-        shown = "The summary" if self.summary else rows
-        table = to_html(self._overview, f"{shown} of {self._size}")
+        rows_caption = "The main columns" if is_short(self.table) else "The last row of each curve,"
+        caption = "The summary" if self.summary else rows_caption
+        table = to_html(self._overview, f"{caption} of {self._size}")
         return f'<img src="{source}" width="{size["width"]}" alt="The figure">{table}'
 
 
 def figure_files(result: Result, name: str, formats: Sequence[str]) -> dict[str, bytes]:
+    """Render a result's figure in each format. Return the bytes of each file, by its name."""
     files = style.render(result._drawn, formats)
     return {f"{name}.{suffix}": data for suffix, data in files.items()}

@@ -1,4 +1,4 @@
-"""A comparison's standings as printed: the means and the tests, or the main table of a paper."""
+"""Lay out a comparison's standings for printing: over all tables, or with a row for each."""
 
 from typing import Any
 
@@ -16,6 +16,8 @@ NEED_SEVERAL_TABLES = ("rank", "p", "friedman_p")
 
 
 class Summary(Standings):
+    """A comparison's standings, with the cells and the caption in which they are printed."""
+
     @property
     def _has_several_tables(self) -> bool:
         return any(len(contest.tables) > 1 for contest in self.contests)
@@ -39,18 +41,22 @@ class Summary(Standings):
         )
         blocks = [[list(map(Cell, [*self.heading(self.contests[0]), "data", *names]))]]
         for contest in self.contests:
-            start, rows = [Cell(plain(value)) for value in self.heading(contest).values()], []
+            heading_cells, rows = (
+                [Cell(plain(value)) for value in self.heading(contest).values()],
+                [],
+            )
             for table, data in enumerate(contest.table_names(is_short=True)):
                 cells = (self._cell(contest, name, table) for name in names)
-                rows.append([*start, Cell(data), *cells])
+                rows.append([*heading_cells, Cell(data), *cells])
             blocks.append(rows)
             if self._has_several_tables:
                 ranks = dict(zip(contest.contenders, contest.ranks, strict=True))
                 rank_cells = (Cell(_rounded("rank", ranks.get(name))) for name in names)
-                blocks.append([[*start, Cell("mean rank"), *rank_cells]])
+                blocks.append([[*heading_cells, Cell("mean rank"), *rank_cells]])
         return blocks
 
     def _cell(self, contest: Contest, name: str, table: int) -> Cell:
+        """Format a method's error on one table as "mean ± deviation", with its verdict's mark."""
         if not (row := contest.cells.get((name, table))):
             return Cell("")
         spread = _rounded("error", deviation(contest, name, table))
@@ -59,6 +65,7 @@ class Summary(Standings):
         return Cell(text, is_best, MARKS.get(contest.verdict(name, table, self.reference), ""))
 
     def caption(self, *, is_by_table: bool) -> str:
+        """Return the caption that says what the printed cells and marks mean."""
         if is_by_table:
             return (
                 f"Cells are the mean {self.metrics} ± its standard deviation over the splits. The "
@@ -76,5 +83,6 @@ class Summary(Standings):
 
 
 def _rounded(key: str, value: Any) -> str:
-    is_number = key in FORMATS and value is not None and value == value
+    """Format a value of the column key with that column's digits, if it is a number."""
+    is_number = key in FORMATS and value is not None and value == value  # NaN is not
     return f"{value:{FORMATS[key]}}" if is_number else plain(value)
