@@ -26,7 +26,7 @@ class _UserChooserState(CandidatesState):
     """The labels given so far in each trial, which are shown to the user's chooser."""
 
     def __init__(
-        self, block: BlockContext, rng: np.random.Generator, chooser: "OwnChooser"
+        self, block: BlockContext, rng: np.random.Generator, chooser: "UserChooser"
     ) -> None:
         super().__init__(block, rng, chooser.candidates)
         self._function = chooser.function
@@ -58,7 +58,7 @@ class _UserChooserState(CandidatesState):
 
 
 @dataclass(frozen=True)
-class OwnChooser(AmongCandidates):
+class UserChooser(AmongCandidates):
     """A chooser that lets a user's function pick among the candidates."""
 
     function: UserFunction = field(kw_only=True)

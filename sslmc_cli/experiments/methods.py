@@ -8,7 +8,7 @@ from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from sslmc_cli.choosers import CHOOSERS
 from sslmc_cli.choosers.base import Chooser
-from sslmc_cli.choosers.own import OwnChooser
+from sslmc_cli.choosers.own import UserChooser
 from sslmc_cli.config.fields import spelling
 from sslmc_cli.config.roles import Form
 from sslmc_cli.config.sources import PlacedError
@@ -48,7 +48,7 @@ def _as_method(role: str, name: str, given: Any) -> Rule | Chooser | Metric:
     function = UserFunction(role, name, given)
     if role == "metric":
         return Metric(name, name, function.score, function=function)
-    return OwnRule(name, name, function) if role == "rule" else OwnChooser(name, function=function)
+    return OwnRule(name, name, function) if role == "rule" else UserChooser(name, function=function)
 
 
 @dataclass

@@ -116,7 +116,7 @@ centroid_seeks_the_farthest = altered(centroid, "_distances", np.negative)
         (error_theory.upper_bound, upper_bound_is_too_low, "Thm 7"),
         (error_theory.decay, overlaps_are_off, "Cor. 2"),
         (error_theory.lower_bound, floor_is_too_high, "Thm 8 with the exact Φ"),
-        (correct_model.slopes, theory_is_too_steep, "Both errors fall"),
+        (correct_model.slopes, theory_is_too_steep, "Both rules' excess falls"),
         (correct_model.curves, scores_times(-1), "PC_SSL is never behind"),
         (correct_model.relative_gap, pcssl_votes, "Peak gap"),
         (wrong_model.as_computed, the_shift_reaches(True), "Error at v = 5"),
@@ -124,7 +124,7 @@ centroid_seeks_the_farthest = altered(centroid, "_distances", np.negative)
         (remarks.unlabelled_data, more_points_do_not_help, "9.1: the excess left"),
         (remarks.labelled_data, scores_times(-1), "9.2: labels for"),
         (remarks.choice_of_rule, centroid_seeks_the_farthest, "9.3: the centroid"),
-        (castelli_cover.checks, unlabelled_points_count_double, "Thm 1: η"),
+        (castelli_cover.checks, unlabelled_points_count_double, "Thm 1: excess at η"),
     ],
     ids=lambda value: getattr(value, "__name__", value),
 )
