@@ -15,20 +15,22 @@ from zlib import crc32
 from sslmc_cli.errors import InputError, RunError
 
 EARLIER = ".earlier"  # the folder that keeps what another result has displaced
-DRAFT = f".sslmc-{crc32(platform.node().encode()):x}-"  # then the process's number
+DRAFT = f".sslmc-{crc32(platform.node().encode()):x}-"  # a temporary file's prefix on this host
 
 
 def _draft_in(folder: Path) -> Path:
+    """Return a new name in the folder for a temporary file. It holds this process's id."""
     return folder / f"{DRAFT}{os.getpid()}-{token_hex(4)}.tmp"
 
 
 def _remove(path: Path) -> None:
+    """Delete a file, and ignore any failure."""
     with suppress(OSError):
         path.unlink()
 
 
 def prepare_folder(folder: Path) -> None:
-    """Make it, check that it takes files, and clear the drafts that a killed run left in it."""
+    """Create a folder, check that it is writable, and delete the drafts that killed runs left."""
     try:
         if os.path.islink(folder):
             Path(os.path.realpath(folder)).stat()  # names a loop, or a missing target
@@ -41,13 +43,14 @@ def prepare_folder(folder: Path) -> None:
     for draft in folder.glob(f"{DRAFT}[0-9]*-*.tmp"):
         from psutil import pid_exists
 
-        if not pid_exists(int(draft.name.split("-")[2])):
+        writer_pid = int(draft.name.split("-")[2])
+        if not pid_exists(writer_pid):
             shutil.rmtree(draft, ignore_errors=True)  # a draft of keep_earlier is a folder
             _remove(draft)
 
 
 def _status(path: Path) -> os.stat_result | None:
-    """Of what the path leads to."""
+    """Return the status of the file at a path, following links, or None if there is none."""
     try:
         return path.stat()
     except FileNotFoundError:
@@ -55,12 +58,12 @@ def _status(path: Path) -> os.stat_result | None:
 
 
 def _is_stream(status: os.stat_result | None) -> bool:
-    """A device or a pipe, which is written to and never replaced."""
+    """Return whether a file is a device or a pipe, which is written to and never replaced."""
     return status is not None and not stat.S_ISREG(status.st_mode)
 
 
 def prepare_file(path: Path) -> None:
-    """Check, before any work, that replace_files can write it."""
+    """Check, before any work, that a file can be written at this path. Create its folder."""
     try:
         status = _status(path)
     except OSError as error:
@@ -75,7 +78,7 @@ def prepare_file(path: Path) -> None:
 
 
 def contents(path: Path, most_bytes: int = -1) -> bytes:
-    """What replacing it would lose. A device or a pipe holds nothing."""
+    """Read the bytes that replacing a file would lose: none for a missing file, device or pipe."""
     if not path.is_file():
         return b""
     try:
@@ -91,7 +94,7 @@ def content_digest(data: bytes) -> str:
 
 
 def prepare_ignored_folder(folder: Path) -> None:
-    """Make a folder for sslmc's own records, which git then leaves out."""
+    """Create a folder for sslmc's records, with a .gitignore so that git leaves it out."""
     prepare_folder(folder)
     if not (folder / ".gitignore").exists():
         replace_files({folder / ".gitignore": b"*\n"})
@@ -107,9 +110,9 @@ def keep_earlier(files: Sequence[Path]) -> Path:
     prepare_ignored_folder(earlier := first.parent / EARLIER)
     draft = _draft_in(earlier)
     try:
-        written = time.strftime("%Y-%m-%d-%H%M%S", time.localtime(first.stat().st_mtime))
+        modified_at = time.strftime("%Y-%m-%d-%H%M%S", time.localtime(first.stat().st_mtime))
         digest = content_digest(b"".join(map(contents, files)))
-        kept = earlier / f"{first.stem}-{written}-{digest[:6]}"
+        kept = earlier / f"{first.stem}-{modified_at}-{digest[:6]}"
         if not kept.exists():
             draft.mkdir()
             for file in files:
@@ -123,28 +126,39 @@ def keep_earlier(files: Sequence[Path]) -> Path:
 
 
 def refusal_to_replace(path: Path, reason: str) -> InputError:
+    """Return the error for a file that sslmc will not replace without --force."""
     return InputError(f"{path} {reason}; move it, write elsewhere, or replace it with --force")
 
 
 def refuse_inputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
-    """No command replaces a file that it reads, by whatever name or link."""
-    for path in filter(os.path.isfile, outputs):
-        if any(os.path.exists(own) and path.samefile(own) for own in inputs):
-            raise InputError(f"{path} is an input, which is never overwritten")
+    """Raise InputError if an output file is also an input, under any name or link."""
+    for output_path in filter(os.path.isfile, outputs):
+        if any(
+            os.path.exists(input_path) and output_path.samefile(input_path) for input_path in inputs
+        ):
+            raise InputError(
+                f"{output_path} is an input, which is never overwritten; write elsewhere"
+            )
 
 
-def _write_draft(draft: Path, data: bytes, old: os.stat_result | None) -> None:
-    """With the old file's mode and owner, before it holds anything."""
+def _write_draft(draft: Path, data: bytes, old_status: os.stat_result | None) -> None:
+    """Write a temporary file to disk. It gets the old file's owner and mode before any data."""
     with draft.open("xb") as file:
-        if old:
-            for user, group in ((-1, old.st_gid), (old.st_uid, -1)) if hasattr(os, "chown") else ():
-                with suppress(OSError):  # only some users may give a file away
-                    os.chown(draft, user, group)
-            with suppress(PermissionError):  # a file system without modes
-                draft.chmod(stat.S_IMODE(old.st_mode))
+        if old_status:
+            _copy_permissions(draft, old_status)
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def _copy_permissions(path: Path, status: os.stat_result) -> None:
+    """Give a file the group, owner and mode in `status`, as far as the system allows."""
+    if hasattr(os, "chown"):
+        for user, group in ((-1, status.st_gid), (status.st_uid, -1)):  # -1 changes nothing
+            with suppress(OSError):  # only some users may give a file away
+                os.chown(path, user, group)
+    with suppress(PermissionError):  # a file system without modes
+        path.chmod(stat.S_IMODE(status.st_mode))
 
 
 def replace_files(files: Mapping[Path, bytes | None]) -> None:
@@ -153,18 +167,19 @@ def replace_files(files: Mapping[Path, bytes | None]) -> None:
     All are written before any is renamed, so a full disk changes nothing. If a rename fails, as
     when Excel holds the file open, the earlier ones are undone.
     """
-    drafts, targets = {}, {path: Path(os.path.realpath(path)) for path in files}
+    drafts = {}
+    targets = {path: Path(os.path.realpath(path)) for path in files}
     try:
         for path, data in files.items():
-            if data is not None and not _is_stream(old := _status(path)):
+            if data is not None and not _is_stream(old_status := _status(path)):
                 drafts[path] = _draft_in(targets[path].parent)
-                _write_draft(drafts[path], data, old)
+                _write_draft(drafts[path], data, old_status)
         with ExitStack() as undo:
             for path, data in files.items():
                 if path in drafts:
-                    before = contents(path) if path.exists() else None
+                    old_data = contents(path) if path.exists() else None
                     drafts[path].replace(targets[path])
-                    undo.callback(replace_files, {path: before})
+                    undo.callback(replace_files, {path: old_data})
                 elif data is not None:
                     with suppress(BrokenPipeError):  # its reader has seen enough
                         path.write_bytes(data)

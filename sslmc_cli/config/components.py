@@ -12,47 +12,55 @@ from sslmc_cli.models.base import Component
 from sslmc_cli.models.priors import normalised
 
 MAX_COMPONENTS = 256
-USUAL_NAMES = {"mean": "loc", "mu": "loc", "sigma": "scale", "sd": "scale", "std": "scale"}
+MAX_PARAMETER_DEPTH = 2  # a matrix, such as cov
+# SciPy's name for each parameter that users often call something else. It is only suggested.
+SCIPY_NAMES = {"mean": "loc", "mu": "loc", "sigma": "scale", "sd": "scale", "std": "scale"}
 
 
 def _priors(values: list[Any]) -> tuple[float, ...]:
+    """Read class weights and check that they sum to 1. Return them as typed, not normalised."""
     weights = tuple(map(number, values))
     normalised(weights)
     return weights
 
 
 def _parameter(value: Any, depth: int = 0) -> Any:
+    """Read a distribution's parameter: a number, which may be infinite, a list or a matrix."""
     if (listed := as_sequence(value)) is None:
         if is_infinite(str(value).lstrip("-−")):
             return inf if is_infinite(value) else -inf
         return number(value)
-    values = tuple(_parameter(item, depth + 1) for item in items(listed)) if depth < 2 else ()
-    if len({len(item) if isinstance(item, tuple) else None for item in values}) != 1:
+    values: tuple[Any, ...] = ()
+    if depth < MAX_PARAMETER_DEPTH:
+        values = tuple(_parameter(item, depth + 1) for item in items(listed))
+    row_lengths = {len(item) if isinstance(item, tuple) else None for item in values}
+    if len(row_lengths) != 1:
         raise InputError("expected a number, a list of numbers, or rows of equal length")
     return values
 
 
 def _component(given: Any) -> Component:
+    """Read one component, given as {family: gamma, a: 2} or as a frozen SciPy distribution."""
     from sslmc_cli.models import families  # scipy.stats is slow to import
 
     if isinstance(given, Component):
         return given
     typed = given if isinstance(given, dict) else families.describe(given)
-    named = [key for key in typed if spelling(str(key)) == "family"]
-    if len(named) != 1:
+    family_keys = [key for key in typed if spelling(str(key)) == "family"]
+    if len(family_keys) != 1:
         raise InputError("name one family, as in {family: gamma, a: 2}")
-    family = families.family_named(str(typed[named[0]]))
+    family = families.family_named(str(typed[family_keys[0]]))
     required, optional = families.parameters_of(family)
-    known = required + optional
-    by_spelling = {spelling(name): name for name in known}
+    parameter_names = required + optional
+    by_spelling = {spelling(name): name for name in parameter_names}
     parameters = {}
-    for key in (key for key in typed if key not in named):
+    for key in (key for key in typed if key not in family_keys):
         # As typed first: hypergeom has both n and N.
-        name = str(key) if key in known else by_spelling.get(spelling(str(key)))
+        name = str(key) if key in parameter_names else by_spelling.get(spelling(str(key)))
         if name is None:
-            usual = USUAL_NAMES.get(spelling(str(key))) if "scale" in known else None
-            mend = suggest(usual or str(key), known)
-            raise PlacedError(f"{family} has no parameter {key}; {mend}", key)
+            scipy_name = SCIPY_NAMES.get(spelling(str(key))) if "scale" in parameter_names else None
+            advice = suggest(scipy_name or str(key), parameter_names)
+            raise PlacedError(f"{family} has no parameter {key}; {advice}", key)
         if name in parameters:
             raise PlacedError(f"{name} is given twice", key)
         try:
@@ -62,11 +70,12 @@ def _component(given: Any) -> Component:
     if missing := [name for name in required if name not in parameters]:
         raise InputError(f"{family} needs {' and '.join(missing)}")
     component = Component(family, tuple(sorted(parameters.items())))
-    families.frozen(component)
+    families.frozen(component)  # raises if the parameters are out of range
     return component
 
 
 def _components(value: Any) -> tuple[Component, ...]:
+    """Read the key `components`, and check that the components can form one mixture."""
     from sslmc_cli.models.families import check_components
 
     listed = as_sequence(value)
@@ -75,13 +84,14 @@ def _components(value: Any) -> tuple[Component, ...]:
             f"list from 2 to {MAX_COMPONENTS} components, like {{family: gamma, a: 2}}"
         )
     components = []
-    for place, given in enumerate(listed, 1):
+    for position, given in enumerate(listed, 1):
         try:
             components.append(_component(given))
         except InputError as error:
-            line = next(iter(given), None) if isinstance(given, dict) else given
-            at = error if getattr(error, "where", None) else line
-            raise PlacedError(f"component {place}: {error}", at) from None
+            first_key = next(iter(given), None) if isinstance(given, dict) else given
+            # The message gives the line of the faulty parameter, or else of the component.
+            located = error if getattr(error, "where", None) else first_key
+            raise PlacedError(f"component {position}: {error}", located) from None
     check_components(tuple(components))
     return tuple(components)
 

@@ -18,7 +18,7 @@ Curves = list[tuple[Case, Table]]  # each case with its rows
 
 
 def group(curves: Curves, within: Collection[str]) -> list[Curves]:
-    """Cases go together if they differ only in the settings within."""
+    """Group the cases whose settings are all equal, apart from those named in `within`."""
     groups: dict[tuple[Any, ...], Curves] = {}
     for case, rows in curves:
         key = tuple(value for name, value in vars(case).items() if name not in within)

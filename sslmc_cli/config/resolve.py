@@ -1,4 +1,4 @@
-"""From the keys that were typed, in layers that override each other, to validated cases."""
+"""Turn the typed keys, in layers that override each other, into validated cases."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -29,24 +29,30 @@ ALIASES = {
     "method": "methods",
     "maxk": "K_max",
 }
-# Not read, but worth a suggestion.
-OTHER_WORDS = {"trials": "nRep", "labels": "l_max", "shift": "bias", "sd": "sigma"}
+# Words that are not accepted as keys, and the key that the error message suggests for each.
+SUGGESTED_KEYS = {"trials": "nRep", "labels": "l_max", "shift": "bias", "sd": "sigma"}
 
 MAX_CASES = 10_000
 MAX_ROWS = 5_000_000
+ROW_COUNT_KEYS = ("l_max", "l", "l_per_K", "samples")  # one is named when there are too many rows
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A key's value as typed, and where it was typed, such as "fig4.yaml, line 3"."""
+
     value: Any
     where: str
 
 
-Layer = dict[str, Entry]
+Layer = dict[str, Entry]  # the keys of one source: the top of the file, one case, or --set
 
 
 def read_layer(typed: Mapping[Any, Any], keys: Collection[str], source: str) -> Layer:
-    """The entries under their proper names. A blank value stays, as None."""
+    """Store each typed value under its key's standard name. Refuse unknown and repeated keys.
+
+    A blank value is kept, as None.
+    """
     names = {spelling(key): key for key in keys}
     names |= {alias: key for alias, key in ALIASES.items() if key in keys}
     layer: Layer = {}
@@ -54,10 +60,11 @@ def read_layer(typed: Mapping[Any, Any], keys: Collection[str], source: str) -> 
     for key, value in typed.items():
         where = getattr(key, "where", source)
         if (name := names.get(spelling(str(key)))) is None:
-            spaced = re.search("[:=]", str(key))
-            meant = OTHER_WORDS.get(spelling(str(key)), str(key))
-            mend = "write key: value, with a space" if spaced else suggest(meant, keys)
-            raise InputError(f"{where}: unknown key {quoted(key)}; {mend}")
+            if re.search("[:=]", str(key)):
+                advice = "write key: value, with a space"
+            else:
+                advice = suggest(SUGGESTED_KEYS.get(spelling(str(key)), str(key)), keys)
+            raise InputError(f"{where}: unknown key {quoted(key)}; {advice}")
         if name in typed_as:
             raise duplicate(key, typed_as[name], source)
         layer[name], typed_as[name] = Entry(value, where), key
@@ -65,7 +72,10 @@ def read_layer(typed: Mapping[Any, Any], keys: Collection[str], source: str) -> 
 
 
 def overlay(layers: list[Layer], rivals: Mapping[str, tuple[str, ...]]) -> Layer:
-    """Later layers win, and a blank value restores the default."""
+    """Merge layers of keys into one. Later layers win, and a blank value restores the default.
+
+    A key also removes its rivals, the keys that set the same thing, from the earlier layers.
+    """
     merged: Layer = {}
     for layer in layers:
         given = [key for key, entry in layer.items() if entry.value is not None]
@@ -80,7 +90,7 @@ L = TypeVar("L", bound=BaseFigureSettings, covariant=True)
 
 
 class Kind(Protocol[C, L]):
-    """What the loader knows of an experiment."""
+    """An experiment, as the config loader sees it: its two classes of settings."""
 
     @property
     def case(self) -> type[C]: ...
@@ -91,6 +101,8 @@ class Kind(Protocol[C, L]):
 
 @dataclass(frozen=True)
 class Config(Generic[C, L]):
+    """A validated config: its experiment, its figure's settings, and every case of its sweeps."""
+
     experiment: str
     figure_settings: L
     cases: Sequence[C]
@@ -99,40 +111,44 @@ class Config(Generic[C, L]):
 
 
 def _placed(error: Exception, key: str, layer: Layer, source: str) -> InputError:
+    """Return the error as an InputError that starts with the key and where it was typed."""
     where = getattr(error, "where", None) or (layer[key].where if key in layer else source)
+    if where == "config":  # the placeholder of a value that knows no line
+        where = source
     problem = error.problem if isinstance(error, SettingError) else error
-    where = source if where == "config" else where
-    return InputError(
-        f"{where}: {problem}" if where == f"--{key}" else f"{where}: {key}: {problem}"
-    )
+    if where == f"--{key}":  # the option already names the key
+        return InputError(f"{where}: {problem}")
+    return InputError(f"{where}: {key}: {problem}")
 
 
 def _validated(
     model: type[S], values: dict[str, Any], layer: Layer, source: str, context: object = None
 ) -> S:
+    """Build the settings from the values. Report the first invalid one, with its key and line."""
     try:
         return model.model_validate(values, context=context)
     except ValidationError as failure:
-        first = failure.errors()[0]
-        error = first.get("ctx", {}).get("error", InputError("this key is required"))
-        key = error.key if isinstance(error, SettingError) else str(first["loc"][0])
+        first_error = failure.errors()[0]
+        error = first_error.get("ctx", {}).get("error", InputError("this key is required"))
+        key = error.key if isinstance(error, SettingError) else str(first_error["loc"][0])
         raise _placed(error, key, layer, source) from None
 
 
 def _sweep(
     key: str, layer: Layer, model: type[Settings], source: str, context: object
 ) -> Sequence[Any]:
+    """List the values that a key takes over the cases: several if it is swept, or else one."""
     value = layer[key].value
     if key in model.keys_with(Role.NAME):
         return [value]
     if key in model.keys_with(Form.LIST):
         listed = as_sequence(value)
-        nested = listed and all(as_sequence(item) is not None for item in listed[:MAX_CASES])
-        return listed if listed and nested else [value]
+        is_nested = listed and all(as_sequence(item) is not None for item in listed[:MAX_CASES])
+        return listed if listed and is_nested else [value]
     try:
         if key in model.keys_with(Form.VERBATIM):
             texts = value if isinstance(value, list) and value else [value]
-            return [own for text in texts for own in model.expanded(key, text, context)]
+            return [expansion for text in texts for expansion in model.expanded(key, text, context)]
         if not (values := items(value)):
             raise InputError("the list is empty")
     except InputError as error:
@@ -141,55 +157,64 @@ def _sweep(
 
 
 def _case_layers(cases: Entry | None, keys: list[str], source: str) -> Iterator[Layer]:
+    """Yield a layer for each item of the key `cases`, or one empty layer without that key."""
     if cases is None or cases.value is None:
         yield {}
         return
     listed = as_sequence(cases.value)
     if not listed or not all(isinstance(case, Mapping) for case in listed):
-        raise InputError(f"{cases.where}: cases: list mappings, like - {{delta: 1, l_max: 50}}")
+        raise InputError(
+            f"{cases.where}: cases: list mappings, one a case, like - {{delta: 1, l_max: 50}}"
+        )
     if len(listed) > MAX_CASES:
-        raise InputError(f"{cases.where}: cases: more than the limit of {MAX_CASES:,}")
+        raise InputError(
+            f"{cases.where}: cases: more than the limit of {MAX_CASES:,}; use several configs"
+        )
     for case in listed:
         yield read_layer(case, keys, source)
 
 
 def _refuse_foreign(layer: Layer, allowed: Sequence[str], problem: str) -> None:
+    """Raise InputError, with `problem` as its text, if the layer sets a key that is not allowed."""
     for key, entry in layer.items():
         if key not in allowed and entry.value is not None:
             raise InputError(f"{entry.where}: {key}: {problem}")
 
 
 def _expand(model: type[C], layers: Iterator[Layer], source: str, context: object) -> list[C]:
-    sweeps, total = [], 0
+    """Build a validated case for each combination of each layer's swept values.
+
+    Equal cases are kept once. The number of cases is checked before any is built.
+    """
+    sweeps, case_count = [], 0
     for layer in layers:
         sweep = {key: _sweep(key, layer, model, source, context) for key in layer}
         sweeps.append((layer, sweep))
-        total += prod(map(len, sweep.values()))
-        if total > MAX_CASES:
+        case_count += prod(map(len, sweep.values()))
+        if case_count > MAX_CASES:
             key = max(sweep, key=lambda key: len(sweep[key]))
             problem = InputError(f"the lists give more than the limit of {MAX_CASES:,} cases")
             raise _placed(problem, key, layer, source)
-    cases, rows = {}, 0
+    cases, row_count = {}, 0
     for layer, sweep in sweeps:
         keys = [key for key in model.model_fields if key in sweep]  # not in the order typed
         for values in product(*(sweep[key] for key in keys)):
             case = _validated(model, dict(zip(keys, values, strict=True)), layer, source, context)
             cases[tuple(vars(case).values())] = case
-            if (rows := rows + case.row_count) > MAX_ROWS:
+            row_count += case.row_count
+            if row_count > MAX_ROWS:
                 problem = InputError(f"the table would pass the limit of {MAX_ROWS:,} rows")
-                key = next(
-                    (key for key in ("l_max", "l", "l_per_K", "samples") if key in layer), "cases"
-                )
+                key = next((key for key in ROW_COUNT_KEYS if key in layer), "cases")
                 raise _placed(problem, key, layer, source)
     return list(cases.values())
 
 
-def _restate_titles(figure: Settings, cases: Sequence[Settings], forced: Layer) -> None:
+def _restate_titles(figure: Settings, cases: Sequence[Settings], overrides: Layer) -> None:
     """Correct the values that the title and the cases' names state, where they are overridden."""
     texts = [(figure, "title", cases), *((case, "name", [case]) for case in cases)]
-    for settings, key, described in texts:
-        if key not in forced and (text := vars(settings).get(key)):
-            setattr(settings, key, restated(text, forced, described))
+    for settings, key, described_cases in texts:
+        if key not in overrides and (text := vars(settings).get(key)):
+            setattr(settings, key, restated(text, overrides, described_cases))
 
 
 def resolve(
@@ -199,49 +224,53 @@ def resolve(
     source: str,
     context: object = None,
 ) -> Config[C, L]:
-    """The first of kinds is the default experiment. overrides win over the cases too.
+    """Validate a typed config, and expand its sweeps into cases.
 
-    context is passed on to the cases' validators.
+    `overrides` win over the top-level keys and over each case's keys. The first of `kinds` is the
+    default experiment. `source` names the config in messages, and `context` is passed on to the
+    cases' validators.
     """
     if not isinstance(typed, Mapping) or not typed:
         where = getattr(typed, "where", source)
         raise InputError(f"{where}: expected lines of key: value, such as K: 3, with the space")
     models = [model for kind in kinds.values() for model in (kind.case, kind.figure_settings)]
-    keys = list(
-        dict.fromkeys(["experiment", "cases", *(k for m in models for k in m.model_fields)])
-    )
-    top, forced = read_layer(typed, keys, source), read_layer(overrides, keys, source)
+    field_names = [key for model in models for key in model.model_fields]
+    keys = list(dict.fromkeys(["experiment", "cases", *field_names]))
+    top_layer = read_layer(typed, keys, source)
+    override_layer = read_layer(overrides, keys, source)
+    run_layer = overlay([top_layer, override_layer], {})
 
-    both, name = overlay([top, forced], {}), next(iter(kinds))
-    if "experiment" in both:
+    experiment = next(iter(kinds))
+    if "experiment" in run_layer:
         try:
-            name = chosen(both["experiment"].value, kinds)
+            experiment = chosen(run_layer["experiment"].value, kinds)
         except InputError as error:
-            raise _placed(error, "experiment", both, source) from None
-    case_model, figure_model = kinds[name].case, kinds[name].figure_settings
+            raise _placed(error, "experiment", run_layer, source) from None
+    case_model, figure_model = kinds[experiment].case, kinds[experiment].figure_settings
     case_keys, figure_keys = [*case_model.model_fields], [*figure_model.model_fields]
-    unsupported = (
-        f"experiment {name} does not support it; it takes {', '.join(case_keys + figure_keys)}"
-    )
-    _refuse_foreign(both, ["experiment", "cases", *case_keys, *figure_keys], unsupported)
+    supported_keys = ", ".join(case_keys + figure_keys)
+    unsupported = f"experiment {experiment} does not support it; it takes {supported_keys}"
+    _refuse_foreign(run_layer, ["experiment", "cases", *case_keys, *figure_keys], unsupported)
 
     def layers() -> Iterator[Layer]:
-        for own in _case_layers(both.get("cases"), keys, source):
-            whole_run = {
-                key: own[key] for key in ("experiment", "cases", *figure_keys) if key in own
+        """Yield each case's keys, laid over the top-level keys and under the overrides."""
+        for case_layer in _case_layers(run_layer.get("cases"), keys, source):
+            misplaced = {
+                key: case_layer[key]
+                for key in ("experiment", "cases", *figure_keys)
+                if key in case_layer
             }
-            _refuse_foreign(whole_run, [], "belongs outside cases; a case's own title is its name")
-            _refuse_foreign(own, case_keys, unsupported)
-            merged = overlay([top, own, forced], case_model.rivals())
+            _refuse_foreign(misplaced, [], "belongs outside cases; for one case's title, use name")
+            _refuse_foreign(case_layer, case_keys, unsupported)
+            merged = overlay([top_layer, case_layer, override_layer], case_model.rivals())
             yield {key: entry for key, entry in merged.items() if key in case_keys}
 
-    figure_settings = _validated(
-        figure_model, {k: both[k].value for k in figure_keys if k in both}, both, source
-    )
+    figure_values = {key: run_layer[key].value for key in figure_keys if key in run_layer}
+    figure_settings = _validated(figure_model, figure_values, run_layer, source)
     cases = _expand(case_model, layers(), source, context)
-    _restate_titles(figure_settings, cases, forced)
+    _restate_titles(figure_settings, cases, override_layer)
     try:
         figure_settings.check(cases)
     except SettingError as error:
-        raise _placed(error, error.key, both, source) from None
-    return Config(name, figure_settings, cases)
+        raise _placed(error, error.key, run_layer, source) from None
+    return Config(experiment, figure_settings, cases)

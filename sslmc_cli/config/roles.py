@@ -1,10 +1,10 @@
-"""What a config key does. A field declares that in its annotation, and lists of keys follow."""
+"""The roles that a config key can have. Each field declares its role in its annotation."""
 
 from enum import Enum, auto
 
 
 class Role(Enum):
-    """What changes with a key. One that declares no role states the problem, as K or data do."""
+    """What a key changes. A key without a role defines the problem itself, as K and data do."""
 
     NAME = auto()  # only the case's title
     LABEL_COUNTS = auto()  # the l of each row
@@ -28,7 +28,7 @@ class Form(Enum):
 
 
 class Replaces:
-    """The keys that say the same in another way. Overriding this key drops them."""
+    """The keys that set the same thing as this key in another way. Overriding it drops them."""
 
     def __init__(self, *keys: str) -> None:
         self.keys = keys

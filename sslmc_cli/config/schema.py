@@ -10,23 +10,29 @@ from sslmc_cli.config.resolve import Kind
 
 
 class _Quiet(GenerateJsonSchema):
+    """A schema generator that does not warn about defaults that JSON cannot hold."""
+
     ignored_warning_kinds = {"non-serializable-default"}  # noqa: RUF012
 
 
 def _properties(model: type[Settings], *, swept: bool) -> dict[str, Any]:
+    """Return the schema of each key. A key may be blank and, if `swept`, a list of values."""
     properties = {}
     for key, field in model.model_json_schema(schema_generator=_Quiet)["properties"].items():
-        about = {name: field.pop(name, None) for name in ("description", "default", "title")}
+        description = field.pop("description", None)
+        field.pop("default", None)
+        field.pop("title", None)
         forms = [field, {"type": "null"}]
         if swept and key != "name":
             forms.append({"type": "array", "items": field})
-        properties[key] = {"description": about["description"], "anyOf": forms}
+        properties[key] = {"description": description, "anyOf": forms}
     return properties
 
 
 def json_schema(kinds: Mapping[str, Kind]) -> dict[str, Any]:
+    """Build the JSON Schema of a config, with a branch of keys for each experiment."""
     branches = []
-    for place, (name, kind) in enumerate(kinds.items()):
+    for position, (name, kind) in enumerate(kinds.items()):
         case = {"properties": _properties(kind.case, swept=True), "additionalProperties": False}
         keys = {
             "experiment": {},
@@ -38,11 +44,13 @@ def json_schema(kinds: Mapping[str, Kind]) -> dict[str, Any]:
             **_properties(kind.case, swept=True),
             **_properties(kind.figure_settings, swept=False),
         }
-        named = {
+        is_this_experiment = {
             "properties": {"experiment": {"const": name}},
-            "required": ["experiment"] * bool(place),
+            "required": [] if position == 0 else ["experiment"],  # the first is the default
         }
-        branches.append({"if": named, "then": {"properties": keys, "additionalProperties": False}})
+        branches.append(
+            {"if": is_this_experiment, "then": {"properties": keys, "additionalProperties": False}}
+        )
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "sslmc config",

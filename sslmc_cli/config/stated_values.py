@@ -10,7 +10,10 @@ _NUMBER = r"(?:[-−]?\d(?:[\d/]|[.,]\d)*(?:[eE][-+]?\d+|[kM%])?|∞|\\infty)"
 
 
 def statement_of(key: str) -> re.Pattern[str]:
-    """Match "δ = 5", "delta=5" or "$\\delta$ = 5". Its first group is all but the number."""
+    """Compile a pattern for a key's value in a title: "δ = 5", "delta=5" or "$\\delta$ = 5".
+
+    The pattern's first group is everything but the number.
+    """
     names = "|".join({key, SYMBOLS.get(key, key), "v" if key == "bias" else key})
     return re.compile(rf"((?<!\w)(?:{names})\$?\s*=\s*\$?){_NUMBER}")
 

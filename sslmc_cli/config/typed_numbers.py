@@ -12,10 +12,11 @@ from typing import Any
 from sslmc_cli.config.sources import PlacedError, TypedText
 from sslmc_cli.errors import quoted
 
-MAX_RANGE = 200_000
-MAX_LENGTH = 100
+MAX_RANGE = 200_000  # values in one range or list
+MAX_LENGTH = 100  # characters in one number or range
+MAX_MAGNITUDE = 1e300
 
-_SHAPES: dict[type, str] = {list: "a list", dict: "a mapping", type(None): "a blank"}
+_TYPE_NAMES: dict[type, str] = {list: "a list", dict: "a mapping", type(None): "a blank"}
 _SUFFIXES: dict[str, int | Fraction] = {
     "": 1,
     "k": 1000,
@@ -38,20 +39,45 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _RANGE = re.compile(r"(.+?) ?(?:\.\.\.?| to ) ?(.+?)(?: (?:by|step) (.+))?")
 
 
-def _plain(value: str) -> str:
-    raised = re.sub("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+", r"^\g<0>", value)
-    text = " ".join(unicodedata.normalize("NFKC", raised).split())
+def _normalised(value: str) -> str:
+    """Rewrite a typed number with plain signs and single spaces: 10⁴ becomes 10^4."""
+    with_carets = re.sub("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+", r"^\g<0>", value)
+    text = " ".join(unicodedata.normalize("NFKC", with_carets).split())
     return text.translate(str.maketrans("−–⁄", "--/", "_\u200b"))
 
 
 def _exact(value: Any, *, whole: bool) -> Fraction:
+    """Parse a number as an exact fraction. Refuse one whose comma or point is ambiguous.
+
+    `whole` says that a count is expected, which decides how 1,000 and 1.000 are read.
+    """
     if isinstance(value, Real):
         with suppress(ValueError):  # True, inf and nan
             return Fraction(str(value))
     if not isinstance(value, str) or len(value) > MAX_LENGTH:
-        shown = _SHAPES.get(type(value)) or quoted(value)
+        shown = _TYPE_NAMES.get(type(value)) or quoted(value)
         raise PlacedError(f"expected a number, not {shown}", value)
-    text = _plain(value)
+    text = _without_digit_groups(value, whole=whole)
+    if not (match := _NUMBER.fullmatch(text)):
+        problem = f"expected a number, not {quoted(value)}"
+        if len(re.findall(r"[\d.]+", text)) > 1:
+            problem += "; write a list as [1, 2, 5], and a range as 0..10"
+        raise PlacedError(problem, value)
+    try:
+        if match["base"]:
+            power = Fraction(match["base"]) ** int(match["power"])
+            magnitude = Fraction(match["factor"] or 1) * power
+        else:
+            ratio = Fraction(match["top"]) / Fraction(match["bottom"] or 1)
+            magnitude = ratio * _SUFFIXES[match["suffix"]]
+    except ZeroDivisionError:
+        raise PlacedError(f"{text} divides by zero", value) from None
+    return -magnitude if match["sign"] == "-" else magnitude
+
+
+def _without_digit_groups(value: str, *, whole: bool) -> str:
+    """Remove a typed number's thousands separators. Refuse a comma or point that is ambiguous."""
+    text = _normalised(value)
     if whole and re.fullmatch(r"[1-9]\d{0,2}(,[1-9]\d\d)+", text):
         raise PlacedError(
             f"the comma in {text} is ambiguous; write {text.replace(',', '')} for one number, "
@@ -64,7 +90,9 @@ def _exact(value: Any, *, whole: bool) -> Fraction:
     elif _SPACED_GROUPS.fullmatch(text):
         text = re.sub("[ '’]", "", text)
     elif _DECIMAL_COMMA.fullmatch(text):
-        thousands = f"{text.replace(',', '')} for thousands, " * bool(_COMMA_GROUPS.fullmatch(text))
+        thousands = ""
+        if _COMMA_GROUPS.fullmatch(text):
+            thousands = f"{text.replace(',', '')} for thousands, "
         raise PlacedError(
             f"the comma in {text} is ambiguous; write {text.replace(',', '.')} for a decimal, "
             f"{thousands}or [{text.replace(',', ', ')}] for a list",
@@ -74,32 +102,22 @@ def _exact(value: Any, *, whole: bool) -> Fraction:
         raise PlacedError(
             f"the point in {text} is ambiguous; is it {text.replace('.', '')}?", value
         )
-    if not (match := _NUMBER.fullmatch(text)):
-        several = len(re.findall(r"[\d.]+", text)) > 1
-        mend = "; write a list as [1, 2, 5], and a range as 0..10" * several
-        raise PlacedError(f"expected a number, not {quoted(value)}{mend}", value)
-    try:
-        if match["base"]:
-            size = Fraction(match["factor"] or 1) * Fraction(match["base"]) ** int(match["power"])
-        else:
-            size = (
-                Fraction(match["top"]) / Fraction(match["bottom"] or 1) * _SUFFIXES[match["suffix"]]
-            )
-    except ZeroDivisionError:
-        raise PlacedError(f"{text} divides by zero", value) from None
-    return -size if match["sign"] == "-" else size
+    return text
 
 
 def number(value: Any) -> float:
-    exact = (
-        Fraction(value) if type(value) is float and isfinite(value) else _exact(value, whole=False)
-    )
-    if abs(exact) > 1e300:
+    """Parse a finite number, such as 0.25, 1e4, 1/3 or 25%."""
+    if type(value) is float and isfinite(value):
+        exact = Fraction(value)
+    else:
+        exact = _exact(value, whole=False)
+    if abs(exact) > MAX_MAGNITUDE:
         raise PlacedError(f"{quoted(value)} is too large", value)
     return float(exact)
 
 
 def count(value: Any) -> int:
+    """Parse a whole number, such as 10000, 1e4, 10,000 or 10k."""
     if type(value) is int:
         return value
     exact = _exact(value, whole=True)
@@ -109,10 +127,10 @@ def count(value: Any) -> int:
 
 
 def count_beside_K(value: Any) -> int:
-    """Of labels or clusters, which are also counted in multiples of K."""
-    if isinstance(value, str) and (found := re.search(r"([\d.]+) ?K", _plain(value))):
+    """Parse a count of labels or clusters. Refuse 2K, which could mean 2000 or 2 × K classes."""
+    if isinstance(value, str) and (match := re.search(r"([\d.]+) ?K", _normalised(value))):
         raise PlacedError(
-            f"{found[0]} is ambiguous; write {found[1]}k for thousands; for {found[1]} × K, write "
+            f"{match[0]} is ambiguous; write {match[1]}k for thousands; for {match[1]} × K, write "
             "the product, or use l_per_K and clusters_per_K in experiment: compare",
             value,
         )
@@ -120,13 +138,15 @@ def count_beside_K(value: Any) -> int:
 
 
 def is_infinite(value: Any) -> bool:
+    """Return whether a value spells positive infinity, such as inf, .inf or ∞."""
     return str(value).strip().lower().lstrip("+.") in ("inf", "infinite", "infinity", "∞")
 
 
 def _expanded(value: Any) -> list[Any]:
+    """List the numbers of a range, such as 2..80 or 0..5 by 0.25, or else return [value]."""
     if not isinstance(value, str) or len(value) > MAX_LENGTH:
         return [value]
-    if not (match := _RANGE.fullmatch(_plain(value))):
+    if not (match := _RANGE.fullmatch(_normalised(value))):
         return [value]
     where = getattr(value, "where", "config")
     first, last, step = (
@@ -136,14 +156,15 @@ def _expanded(value: Any) -> list[Any]:
         raise PlacedError(f"the range {value} must rise, by a step above 0", value)
     if (steps := (last - first) // step) >= MAX_RANGE:
         raise PlacedError(f"the range {value} has more than {MAX_RANGE:,} values", value)
-    if not match[3] and first + steps != last:
+    has_step = bool(match[3])
+    if not has_step and first + steps != last:
         raise PlacedError(
             f"the range {value} misses its end in steps of 1; give its step, as in "
             f"{value} by {1 / lcm(first.denominator, last.denominator):g}, or {value} by 1",
             value,
         )
     if "K" in match[0]:
-        count_beside_K(value)  # which refuses it
+        count_beside_K(value)  # refuses the K as ambiguous
     scale = first.denominator * step.denominator
     start, stride = int(first * scale), int(step * scale)
     values = range(start, start + stride * steps + 1, stride)
@@ -151,23 +172,29 @@ def _expanded(value: Any) -> list[Any]:
 
 
 def as_sequence(value: Any) -> Sequence[Any] | None:
-    """The items of a list, tuple, range or array; None for anything else."""
+    """Return the items of a list, tuple, range or array, and None for anything else."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return value if isinstance(value, list | tuple | range) else None
 
 
 def items(value: Any, *, always_split: bool = False) -> list[Any]:
-    """A list with its ranges written out. It may be typed without brackets, as 0.25, 1, 5."""
+    """List a value's items, with its ranges written out. A list needs no brackets: 0.25, 1, 5.
+
+    A text such as 10,000 stays one item, unless `always_split` cuts it at every comma.
+    """
     listed = as_sequence(value)
     if listed is None and isinstance(value, str):
         text = value.strip()
-        one_number = _COMMA_GROUPS.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text)
-        separator = r",\s+" if ", " in text and not always_split else r"\s*,\s*"
-        parts = [text] if one_number and not always_split else re.split(separator, text.rstrip(","))
+        is_one_number = _COMMA_GROUPS.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text)
+        if is_one_number and not always_split:
+            parts = [text]
+        else:
+            separator = r",\s+" if ", " in text and not always_split else r"\s*,\s*"
+            parts = re.split(separator, text.rstrip(","))
         listed = [TypedText.at(part, getattr(value, "where", "config")) for part in parts]
-    found: list[Any] = []
+    values: list[Any] = []
     for item in [value] if listed is None else listed:
-        found += _expanded(item)
-        if len(found) > MAX_RANGE:
-            raise PlacedError(f"more than {MAX_RANGE:,} values", value)
-    return found
+        values += _expanded(item)
+        if len(values) > MAX_RANGE:
+            raise PlacedError(f"the list has more than {MAX_RANGE:,} values", value)
+    return values
