@@ -1,4 +1,8 @@
-"""A truth draws labelled points, and a clustering scores them. Between them stands mass[K, M]."""
+"""The two roles of a model: a truth draws labelled points, and a clustering scores them.
+
+They meet in mass[K, M], the probability of class c in region j. In signatures, `learnt` is the
+clustering that Stage 1 learnt from unlabelled points.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
@@ -24,10 +28,11 @@ class Cells:
     share: Array  # [region, cell]: 1 for the cell's region, or 1/m where m components tie
 
     def region_mass(self) -> Array:
+        """Sum the cells into mass[class, region] = P(class, x in region)."""
         return np.einsum("cg,jg->cj", self.true_mass, self.share)
 
 
-# Gives the points' log_joint. Many clusterings find a region faster without it.
+# Returns the points' log_joint on demand, since many clusterings find a region faster without it.
 Scored = Callable[[], Array]
 
 
@@ -38,77 +43,88 @@ class Clustering(Hashable, Protocol):
 
     @property
     def count(self) -> int:
-        """M."""
+        """The number of clusters, M."""
 
     @property
     def centres(self) -> Array:
-        """[M], [M, trial] or [M, d]: each cluster's mean, or its median if it has none."""
+        """Each cluster's mean, or its median if it has no mean: [M], [M, trial] or [M, d]."""
 
     @property
     def weights(self) -> Array:
-        """[M] or [M, trial]: η, the share of the points that it believes each cluster has."""
+        """Each cluster's estimated share of the points, η: [M] or [M, trial]."""
 
     def for_trials(self, trials: slice | Indices) -> Self:
-        """Those trials of a clustering learnt anew in each trial. Any other returns itself."""
+        """Select these trials of a clustering that is learnt per trial. Any other returns self."""
         return self
 
     def log_joint(self, points: Array) -> Array:
-        """log(η_j f_j(x)) as [cluster, label, trial]: finite, and up to a constant per point."""
+        """Score points by log(η_j f_j(x)), as [cluster, label, trial].
+
+        The scores are finite, and are exact only up to a constant for each point.
+        """
 
     def region(self, points: Array, scored: Scored, rng: np.random.Generator) -> Indices:
-        """[label, trial]: the region of each point (eq. 5), in a narrow unsigned type."""
+        """Return the region of each point (eq. 5), as [label, trial] in a narrow unsigned type."""
 
 
 class Truth(Hashable, Protocol):
-    """K classes, which draw labelled points. Each kind takes its own kind of clustering."""
+    """K classes, which draw labelled points. Each kind of truth takes one kind of clustering."""
 
     priors: Array
     point_shape: tuple[int, ...]  # () or (d,): the last axes of x
 
     @property
     def least_error(self) -> float:
-        """Of any classifier. Regrets are measured from it."""
+        """The lowest error that any classifier can have. Regrets are measured from it."""
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
-        """Classes and points, both [label, trial]."""
+        """Draw random labelled points. Return their classes and the points, both [label, trial]."""
 
     def points(self, classes: Indices, rng: np.random.Generator) -> Array:
-        """One point from each given class."""
+        """Draw one point from each of the given classes."""
 
     def draw_in_regions(
         self, learnt: Any, regions: Indices, rng: np.random.Generator
     ) -> tuple[Indices, Array]:
-        """As draw, given that each point falls in its region, which must hold some mass."""
+        """Draw one labelled point inside each given region, and return the classes and points.
+
+        All three arrays are [label, trial]. Each given region must hold some mass.
+        """
 
     def features(self, points: Array) -> Array:
-        """Their x."""
+        """Return the points' features x. A table's points are row numbers, so they differ there."""
 
     def class_chances(self, points: Array) -> Array:
-        """[class, ...]: P(class | x)."""
+        """Return P(class | x) at each point, as [class, ...]."""
 
     def region_mass(self, learnt: Any) -> Array:
-        """mass[c, j] = P(class c, x in region j of the clustering)."""
+        """Return mass[c, j] = P(class c, x in region j of the clustering)."""
 
     def region_mass_stderr(self, learnt: Any) -> float:
-        """A bound on the standard error that integration adds to the error of any assignment."""
+        """Bound the standard error that numerical integration adds to any assignment's error."""
         return 0.0
 
     def regret(self, learnt: Any) -> Array:
-        """[class, region]: a naming's error, less least_error, is the sum of its regions' regrets.
+        """Return [class, region]: the excess error that comes from giving a region that class.
 
-        A clustering learnt anew in each trial adds a last axis of trials.
+        An assignment's error is least_error plus the sum of its regions' regrets. A clustering
+        learnt anew in each trial adds a last axis of trials.
         """
 
     def expected_log_joint(self, learnt: Any) -> Array | None:
-        """[class, cluster]: what a label adds to PC_SSL's scores on average, if that exists."""
+        """Return [class, cluster]: the mean that one label adds to PC_SSL's scores.
 
-    def cells(self, learnt: Any) -> Cells: ...
+        Return None if the tails are so heavy that this mean does not exist.
+        """
+
+    def cells(self, learnt: Any) -> Cells:
+        """Cut the sample space into small cells, each inside one region of the clustering."""
 
 
 class Mixture(Truth, Clustering):
     """K components with their weights. It can be the truth, or what Stage 1 believes, or both."""
 
-    is_continuous_line = False  # whether mass_outside is offered
+    is_continuous_line = False  # whether mass_outside is implemented
     __hash__ = object.__hash__
 
     @property
@@ -137,50 +153,64 @@ class Mixture(Truth, Clustering):
         return regret(self, learnt)
 
     def mass_outside(self, lower: Array, upper: Array) -> Array:
-        """[class, ...]: P(class c, x < lower[c] or x > upper[c])."""
+        """Return P(class c, x < lower[c] or x > upper[c]), as [class, ...]."""
         raise NotImplementedError("only a continuous line has intervals")
 
     @abstractmethod
     def log_bhattacharyya(self) -> Array:
-        """[i, j]: log BC, with BC = ∫ √(f_i f_j). It is precise near 0 and far from it."""
+        """Return [i, j]: the log of the Bhattacharyya coefficient ∫ √(f_i f_j) of two components.
+
+        It is precise both near 0 and far from it.
+        """
 
 
 def draw_classes(priors: Array, rng: np.random.Generator, shape: tuple[int, int]) -> Indices:
-    narrow = np.min_scalar_type(len(priors))
+    """Draw classes at random with these priors, in the narrowest unsigned integer type."""
+    narrow_type = np.min_scalar_type(len(priors))
     if np.all(priors == priors[0]):
-        return rng.integers(len(priors), size=shape, dtype=np.uint16).astype(narrow, copy=False)
-    return rng.choice(len(priors), size=shape, p=priors).astype(narrow)
+        return rng.integers(len(priors), size=shape, dtype=np.uint16).astype(
+            narrow_type, copy=False
+        )
+    return rng.choice(len(priors), size=shape, p=priors).astype(narrow_type)
 
 
 def bayes_error(region_mass: Array) -> float:
-    """Eq. 4, summed off the diagonal so that a tiny error survives."""
+    """Return the Bayes error (eq. 4) from a true model's mass[class, region].
+
+    It sums the entries off the diagonal, since 1 − trace would round a tiny error to 0.
+    """
     return float(region_mass[~np.eye(len(region_mass), dtype=bool)].sum())
 
 
 @lru_cache(maxsize=1)
 def regret(model: Mixture, learnt: Mixture) -> Array:
-    """Eq. 11 minus eq. 4: the excess risk of an assignment π is Σ_i regret[i, π(i)].
+    """Return [class, region]: the excess error that comes from giving a class that region.
 
-    With the right model the diagonal is exactly 0, so the right assignment costs exactly nothing.
+    This is eq. 11 minus eq. 4: the excess risk of an assignment π is Σ_i regret[i, π(i)]. With the
+    right model the diagonal is exactly 0, so the right assignment costs exactly nothing.
     """
-    correct = np.diag(model.region_mass(model))
+    correct_mass = np.diag(model.region_mass(model))
     mass = model.region_mass(learnt)
-    return (correct if mass.ndim == 2 else correct[:, None]) - mass
+    return (correct_mass if mass.ndim == 2 else correct_mass[:, None]) - mass
 
 
 @dataclass(frozen=True)
 class Component:
+    """One distribution of a mixture, as a config names it: a family and its parameters."""
+
     family: str
     parameters: tuple[tuple[str, Any], ...]  # sorted by name; numbers, or tuples of them
 
     @property
     def stream_key(self) -> str:
+        """The text that seeds the random streams. Stored manifests rely on every character."""
         return f"Component(family={self.family!r}, parameters={self.parameters!r})"
 
     def __str__(self) -> str:
-        def text(value: Any) -> str:
-            return (
-                f"[{' '.join(map(text, value))}]" if isinstance(value, tuple) else f"{value:.12g}"
-            )
+        def formatted(value: Any) -> str:
+            if isinstance(value, tuple):
+                return f"[{' '.join(map(formatted, value))}]"
+            return f"{value:.12g}"
 
-        return f"{self.family}({' '.join(f'{k}={text(v)}' for k, v in self.parameters)})"
+        parameters = " ".join(f"{name}={formatted(value)}" for name, value in self.parameters)
+        return f"{self.family}({parameters})"

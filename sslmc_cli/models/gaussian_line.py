@@ -13,29 +13,38 @@ from sslmc_cli.models.general import ConditionalSampler
 if TYPE_CHECKING:
     from sslmc_cli.models.general import GeneralMixture
 
+# The limits within which float32 is precise enough. Distances are in units of σ.
+FLOAT32_MAX_COMPONENTS = 32
+FLOAT32_MIN_GAP = 0.01
+FLOAT32_MAX_MEAN = 50
+
+FEW_COMPONENTS = 8  # with more, scores are faster as one matrix product
+FEW_EDGES = 64  # with more, a binary search is faster than comparing with each edge
+
 
 def normal_mass(lower: Array | float, upper: Array | float) -> Array:
-    """Φ(upper) − Φ(lower), mirrored into the left tail, where Φ keeps its precision."""
+    """Return Φ(upper) − Φ(lower), computed in the left tail, where Φ keeps its precision."""
     side = np.where(lower > 0, -1.0, 1.0)
     return side * (ndtr(side * upper) - ndtr(side * lower))
 
 
 def truncated_normal(lower: Array, upper: Array, rng: np.random.Generator) -> Array:
-    """By the inverse of Φ, mirrored as in normal_mass."""
+    """Draw a standard normal between each lower and upper, by inverting Φ in its left tail."""
     side = np.where(lower > 0, -1.0, 1.0)
     start, stop = ndtr(side * lower), ndtr(side * upper)
     level = start + rng.random(lower.shape) * (stop - start)
-    return (side * ndtri(level.clip(5e-324, 1 - 2.0**-53))).clip(lower, upper)
+    level = level.clip(5e-324, 1 - 2.0**-53)  # the floats next to 0 and 1, where Φ⁻¹ is finite
+    return (side * ndtri(level)).clip(lower, upper)
 
 
 @lru_cache(maxsize=1)
 def _class_given_region(true: "GaussianLine", learnt: "GaussianLine") -> ConditionalSampler:
-    """A row for each region, or for each region and trial."""
+    """Build a sampler of the class, with a row for each region, or each region and trial."""
     return ConditionalSampler(true.region_mass(learnt).reshape(len(true.means), -1).T)
 
 
 class GaussianLine(Mixture):
-    """Means in increasing order, in units of the true σ.
+    """Gaussians on the line with one σ. The means increase, and are in units of the true σ.
 
     A model learnt anew in each trial has means and priors [K, trial] and sigma [trial].
     """
@@ -54,10 +63,14 @@ class GaussianLine(Mixture):
         self.dtype = np.float32 if self._fits_single_precision() else np.float64
 
     def _fits_single_precision(self) -> bool:
-        """With moderate means, float32 misjudges only a match that all but ties with the best."""
-        if self._is_per_trial or len(self.means) > 32:
+        """Return whether the means are moderate enough to score points in float32.
+
+        Rounding then misjudges only an assignment that all but ties with the best.
+        """
+        if self._is_per_trial or len(self.means) > FLOAT32_MAX_COMPONENTS:
             return False
-        return bool(np.diff(self.means).min() >= 0.01 and np.abs(self.means).max() <= 50)
+        smallest_gap, farthest_mean = np.diff(self.means).min(), np.abs(self.means).max()
+        return bool(smallest_gap >= FLOAT32_MIN_GAP and farthest_mean <= FLOAT32_MAX_MEAN)
 
     @property
     def centres(self) -> Array:
@@ -74,14 +87,15 @@ class GaussianLine(Mixture):
         return type(self)(self.means[:, trials], self.priors[:, trials], sigma[trials])
 
     def shifted_left(self, bias: float) -> "GaussianLine":
+        """Return a copy of the model with every mean lowered by `bias`."""
         shifted = GaussianLine(self.means, self.priors, self.sigma)
         # The lines are kept: recomputed, they would lose a small δ beside a large bias.
         shifted.means, shifted.centre = self.means - bias, self.centre - bias
-        shifted.dtype = self.dtype if abs(bias) <= 50 else np.float64
+        shifted.dtype = self.dtype if abs(bias) <= FLOAT32_MAX_MEAN else np.float64
         return shifted
 
     def points(self, classes: Indices, rng: np.random.Generator) -> Array:
-        """Only the true model draws, and its means are 0, δ, 2δ, …"""
+        """Draw one point from each given class. The means must be the true model's: 0, δ, 2δ, …"""
         x: Array = np.multiply(classes, self.dtype(self.means[1]), dtype=self.dtype)
         x += rng.standard_normal(classes.shape, dtype=np.float32)
         return x
@@ -99,14 +113,17 @@ class GaussianLine(Mixture):
         return classes.astype(np.min_scalar_type(len(self.means))), x
 
     def _per_component(self, values: Array) -> Array:
+        """Reshape values to [component, 1, trial], to broadcast against x[label, trial]."""
         return values.reshape(len(values), 1, -1).astype(self.dtype)
 
     @property
-    def _is_long(self) -> bool:
-        return not self._is_per_trial and len(self.means) > 8
+    def _has_many_components(self) -> bool:
+        """Whether the model has many components, which all trials share."""
+        return not self._is_per_trial and len(self.means) > FEW_COMPONENTS
 
     def log_joint(self, x: Array) -> Array:
-        if self._is_long:  # in memory as [trial, label, component], as the solvers read them
+        if self._has_many_components:
+            # The scores lie in memory as [trial, label, component], as the solvers read them.
             powers = np.ones((2, x.size), self.dtype)
             powers[0] = x.T.ravel() - self.dtype(self.centre)
             lines = powers.T @ np.array([self.slopes, self.intercepts], self.dtype)
@@ -117,35 +134,38 @@ class GaussianLine(Mixture):
 
     @cached_property
     def edges(self) -> Array:
-        """Region j is (edges[j], edges[j + 1]]. A light component's region can be empty."""
+        """The regions' boundaries: region j is (edges[j], edges[j + 1]].
+
+        The region of a component with a small weight can be empty.
+        """
         K = len(self.means)
         lower = np.full((K + 1, *self.means.shape[1:]), np.inf)
         lower[0] = -np.inf
         for j in range(1, K):
-            rise = np.maximum(self.slopes[j] - self.slopes[:j], 1e-300)
-            lower[j] = ((self.intercepts[:j] - self.intercepts[j]) / rise).max(axis=0)
+            slope_gaps = np.maximum(self.slopes[j] - self.slopes[:j], 1e-300)
+            lower[j] = ((self.intercepts[:j] - self.intercepts[j]) / slope_gaps).max(axis=0)
         # Line j overtakes all earlier lines at lower[j], unless a later one has done so first.
         return np.minimum.accumulate(lower[::-1])[::-1] + self.centre
 
     def region(self, x: Array, scored: Scored, rng: np.random.Generator) -> Indices:
-        if self._is_long and len(self.means) > 64:  # below, comparing with each edge is faster
+        if self._has_many_components and len(self.means) > FEW_EDGES:
             return np.searchsorted(self.edges[1:-1], x).astype(np.min_scalar_type(len(self.means)))
         with np.errstate(over="ignore"):
             beyond = x > self._per_component(self.edges[1:-1])
         return beyond.view(np.uint8).sum(axis=0, dtype=np.uint8)
 
     def region_mass(self, learnt: Self) -> Array:
-        by_class = (-1,) + (1,) * learnt.edges.ndim
-        z = learnt.edges - self.means.reshape(by_class)
-        return self.priors.reshape(by_class) * normal_mass(z[:, :-1], z[:, 1:])
+        class_shape = (-1,) + (1,) * learnt.edges.ndim
+        z = learnt.edges - self.means.reshape(class_shape)
+        return self.priors.reshape(class_shape) * normal_mass(z[:, :-1], z[:, 1:])
 
     def mass_outside(self, lower: Array, upper: Array) -> Array:
         return (self.priors * (ndtr(lower.T - self.means) + ndtr(self.means - upper.T))).T
 
     def expected_log_joint(self, learnt: Self) -> Array:
-        by_class = (-1,) + (1,) * learnt.means.ndim
-        at_means = learnt.slopes * (self.means.reshape(by_class) - learnt.centre)
-        return self.priors.reshape(by_class) * (at_means + learnt.intercepts)
+        class_shape = (-1,) + (1,) * learnt.means.ndim
+        at_means = learnt.slopes * (self.means.reshape(class_shape) - learnt.centre)
+        return self.priors.reshape(class_shape) * (at_means + learnt.intercepts)
 
     def log_bhattacharyya(self) -> Array:
         return -(np.subtract.outer(self.means, self.means) ** 2) / 8

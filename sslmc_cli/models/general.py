@@ -13,70 +13,89 @@ from sslmc_cli.models.base import TIE_TOLERANCE, Cells, Mixture, Scored
 # What a label scores under a component that cannot produce it. The assignment with the fewest
 # impossible labels wins, and the possible labels decide among those.
 IMPOSSIBLE = -1e6
-RARE, FADED = 1e-6, 0.02  # tails that rare may hold this share of a mean, if it is to be trusted
+# A mean is trusted if the tail of probability RARE_TAIL holds at most MAX_TAIL_SHARE of it.
+RARE_TAIL = 1e-6
+MAX_TAIL_SHARE = 0.02
 
 
 class ConditionalSampler:
-    """An item given a row, in proportion to weights[row, item]. A row of zeros is never asked."""
+    """Draws an item for a given row, in proportion to weights[row, item].
+
+    A row of zeros must never be asked for.
+    """
 
     def __init__(self, weights: Array) -> None:
         # Row r owns the whole numbers from r · span, and shares them out among its items.
         self.span = 1 << (62 - len(weights).bit_length())
-        below = weights.cumsum(axis=1)
-        below /= np.where(below[:, -1:] > 0, below[:, -1:], 1)
-        ends = (below * self.span).astype(np.int64)
+        cumulative = weights.cumsum(axis=1)
+        cumulative /= np.where(cumulative[:, -1:] > 0, cumulative[:, -1:], 1)
+        ends = (cumulative * self.span).astype(np.int64)
         rows, self.items = np.nonzero(np.diff(ends, prepend=0))
         self.ends = rows * self.span + ends[rows, self.items]
 
     def draw(self, rows: Indices, rng: np.random.Generator) -> Indices:
+        """Draw one item for each of the given rows."""
         tickets = rows.astype(np.int64) * self.span + rng.integers(self.span, size=rows.shape)
         return self.items[np.searchsorted(self.ends, tickets, side="right")]
 
 
 def relative_to_best(log_values: Array) -> Array:
-    """[component, ...] made finite. Where every density is zero, all components tie."""
+    """Subtract each point's best score from log_values[component, ...], and make all finite.
+
+    The best component scores 0, and none scores below IMPOSSIBLE. Where every density is zero, all
+    components tie.
+    """
     finite = np.nan_to_num(log_values, nan=-1e300, neginf=-1e300, posinf=1e300)
     return np.maximum(finite - finite.max(axis=0), IMPOSSIBLE)
 
 
 def winners(log_joint: Array) -> Array:
+    """Mark the components that tie for the best at each point. The best must score 0."""
     return log_joint >= -TIE_TOLERANCE
 
 
 def shares(log_joint: Array) -> Array:
-    best = winners(log_joint)
-    return best / best.sum(axis=0)
+    """Return each component's share of each point: 1/m for the m that tie for the best, or 0."""
+    is_best = winners(log_joint)
+    return is_best / is_best.sum(axis=0)
 
 
 def random_region(log_joint: Array, rng: np.random.Generator) -> Indices:
-    """A point where components tie falls in one of their regions at random."""
-    best = winners(log_joint)
-    tied = best.sum(axis=0) > 1
-    region = best.argmax(axis=0).astype(np.min_scalar_type(len(best) - 1))
-    region[tied] = (best[:, tied] + rng.random((len(best), int(tied.sum())))).argmax(axis=0)
+    """Return each point's best-scoring component. Ties are broken at random."""
+    is_best = winners(log_joint)
+    tied = is_best.sum(axis=0) > 1
+    region = is_best.argmax(axis=0).astype(np.min_scalar_type(len(is_best) - 1))
+    tie_breakers = rng.random((len(is_best), int(tied.sum())))
+    region[tied] = (is_best[:, tied] + tie_breakers).argmax(axis=0)
     return region
 
 
-def _has_a_mean(mass: Array, size: Array) -> bool:
-    """Of a quantity with these sizes and chances: P(size > s)·s must fade as s grows."""
-    order = np.argsort(-size)
-    beyond = mass[order].cumsum()
-    weight = beyond * size[order]
-    return bool(weight[beyond < RARE].max(initial=0) <= FADED * weight.max())
+def _has_a_mean(probabilities: Array, values: Array) -> bool:
+    """Judge whether a variable with these values and probabilities has a finite mean.
+
+    It has one only if P(value > s) · s fades as s grows.
+    """
+    order = np.argsort(-values)
+    tail_probability = probabilities[order].cumsum()
+    tail_weight = tail_probability * values[order]
+    far_tail_weight = tail_weight[tail_probability < RARE_TAIL].max(initial=0)
+    return bool(far_tail_weight <= MAX_TAIL_SHARE * tail_weight.max())
 
 
 @lru_cache(maxsize=1)
-def _region_tables(
+def _region_samplers(
     true: "GeneralMixture", learnt: "GeneralMixture"
 ) -> tuple[ConditionalSampler, ...]:
-    """A cell given a region, and a class given a cell."""
+    """Build two samplers: one of a cell given its region, and one of a class given its cell."""
     cells = true.cells(learnt)
-    return ConditionalSampler(cells.share * cells.true_mass.sum(axis=0)), ConditionalSampler(
-        cells.true_mass.T
-    )
+    cell_given_region = ConditionalSampler(cells.share * cells.true_mass.sum(axis=0))
+    class_given_cell = ConditionalSampler(cells.true_mass.T)
+    return cell_given_region, class_given_cell
 
 
 class GeneralMixture(Mixture):
+    """A mixture of frozen distributions, whose regions are measured by summing over cells."""
+
     can_tie = True
     point_shape: tuple[int, ...] = ()
 
@@ -86,30 +105,31 @@ class GeneralMixture(Mixture):
 
     @abstractmethod
     def log_density(self, x: Array) -> Array:
-        """[component, ...]: log f_j(x), which may be infinite."""
+        """Return log f_j(x) as [component, ...], without the priors. It may be infinite."""
 
     @abstractmethod
-    def _cut(self, learnt: Self) -> Cells: ...
+    def _cut(self, learnt: Self) -> Cells:
+        """Cut the sample space into cells, each inside one region of the learnt model."""
 
     @abstractmethod
     def _cell_points(self, learnt: Self) -> Array:
-        """A point of each cell of _cut."""
+        """Return one representative point for each cell that _cut makes."""
 
     def _points_in_cells(
         self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
     ) -> Array:
-        """A point of each class, given that it lies in that cell of _cut."""
+        """Draw a point of each given class inside each given cell. By default a cell is a point."""
         return self._cell_points(learnt)[cells]
 
     @abstractmethod
     def _log_overlaps(self) -> Array:
-        """What log_bhattacharyya returns."""
+        """Compute [i, j]: the log Bhattacharyya coefficient of each pair of components."""
 
     @cached_property
     def centres(self) -> Array:
         with np.errstate(all="ignore"):
-            means = [(d, d.mean()) for d in self.distributions]
-            return np.array([mean if np.isfinite(mean) else d.median() for d, mean in means])
+            means = [(dist, dist.mean()) for dist in self.distributions]
+            return np.array([mean if np.isfinite(mean) else dist.median() for dist, mean in means])
 
     def cells(self, learnt: Self) -> Cells:
         if self._last_cells is None or self._last_cells[0] is not learnt:
@@ -120,17 +140,17 @@ class GeneralMixture(Mixture):
     def points(self, classes: Indices, rng: np.random.Generator) -> Array:
         x = np.empty(classes.shape + self.point_shape)
         for klass, distribution in enumerate(self.distributions):
-            chosen = classes == klass
-            if count := int(chosen.sum()):
+            in_class = classes == klass
+            if count := int(in_class.sum()):
                 with np.errstate(over="ignore"):
                     points = distribution.rvs(size=count, random_state=rng)
-                x[chosen] = np.reshape(points, (count, *self.point_shape))
+                x[in_class] = np.reshape(points, (count, *self.point_shape))
         return x
 
     def draw_in_regions(
         self, learnt: Self, regions: Indices, rng: np.random.Generator
     ) -> tuple[Indices, Array]:
-        cell_given_region, class_given_cell = _region_tables(self, learnt)
+        cell_given_region, class_given_cell = _region_samplers(self, learnt)
         cells = cell_given_region.draw(regions, rng)
         classes = class_given_cell.draw(cells, rng).astype(np.min_scalar_type(len(self.priors)))
         with np.errstate(all="ignore"):
@@ -150,10 +170,13 @@ class GeneralMixture(Mixture):
         mass = self.cells(learnt).true_mass
         with np.errstate(all="ignore"):
             x = self._cell_points(learnt)
-            logs = learnt.log_density(x)
-            spread = np.where(np.isfinite(logs), logs.max(axis=0) - logs, 0).max(axis=0)
-        if not all(_has_a_mean(own / own.sum(), np.nan_to_num(spread)) for own in mass):
-            return None
+            log_density = learnt.log_density(x)
+            score_range = np.where(
+                np.isfinite(log_density), log_density.max(axis=0) - log_density, 0
+            ).max(axis=0)
+        for class_mass in mass:
+            if not _has_a_mean(class_mass / class_mass.sum(), np.nan_to_num(score_range)):
+                return None
         return mass @ learnt.log_joint(x).T
 
     @cached_property

@@ -12,6 +12,8 @@ from sslmc_cli.models.arrays import Array, Indices
 
 @dataclass(frozen=True)
 class Metric:
+    """A way to score predictions on the test rows. Lower is better."""
+
     name: str
     title: str  # in figures
     # From the true classes [row] and the predicted ones [trial, row], to [trial].
@@ -19,12 +21,13 @@ class Metric:
     # Where it is a weighted share of wrong rows, those weights. Ties can then be averaged.
     row_weights: Callable[[Indices], Array] | None = field(default=None, repr=False)
     is_balanced: bool = False  # whether each class counts the same, however small
-    function: Any = None  # a user's own
+    function: Any = None  # the user's function, or None for a built-in metric
 
-    setting = "metric"
+    setting = "metric"  # the config key that defines it, for messages
 
     @property
     def is_users(self) -> bool:
+        """Whether the user wrote this metric."""
         return self.function is not None
 
     def check_direction(self, true: Indices) -> None:
@@ -50,29 +53,38 @@ class Metric:
 
 
 def _equal_rows(true: Indices) -> Array:
+    """Return row weights that are all equal and sum to 1."""
     return np.full(len(true), 1 / len(true))
 
 
 def _equal_classes(true: Indices) -> Array:
+    """Return row weights that sum to 1, and give each class the same total."""
     weights = 1 / np.bincount(true)[true]
     return weights / weights.sum()
 
 
 def error(true: Indices, predicted: Indices) -> Array:
+    """Return each trial's share of wrong rows, from true[row] and predicted[trial, row]."""
     return (predicted != true) @ _equal_rows(true)
 
 
 def balanced_error(true: Indices, predicted: Indices) -> Array:
+    """Return each trial's share of wrong rows within a class, averaged over the classes."""
     return (predicted != true) @ _equal_classes(true)
 
 
 def f1_error(true: Indices, predicted: Indices) -> Array:
-    """1 − macro-F1. As in scikit-learn, a class counts if it is true or predicted somewhere."""
-    K, errors = max(true.max(), predicted.max()) + 1, []
-    for own in predicted:
-        right = np.bincount(true, own == true, K)
-        both = np.bincount(true, minlength=K) + np.bincount(own, minlength=K)
-        errors.append(1 - np.mean(2 * right[both > 0] / both[both > 0]))
+    """Return each trial's 1 − macro-F1, from true[row] and predicted[trial, row].
+
+    As in scikit-learn, a class counts if it is true or predicted in some row.
+    """
+    K = max(true.max(), predicted.max()) + 1
+    errors = []
+    for predictions in predicted:
+        true_positives = np.bincount(true, predictions == true, K)
+        occurrences = np.bincount(true, minlength=K) + np.bincount(predictions, minlength=K)
+        occurs = occurrences > 0
+        errors.append(1 - np.mean(2 * true_positives[occurs] / occurrences[occurs]))
     return np.array(errors)
 
 

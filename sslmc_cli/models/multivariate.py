@@ -1,4 +1,4 @@
-"""Gaussians with full covariances. Their regions are weighed by quasi-Monte Carlo."""
+"""Gaussians with full covariances. The mass of their regions comes from quasi-Monte Carlo."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -23,38 +23,43 @@ def _quadrature(true: "MultivariateMixture", learnt: "MultivariateMixture") -> Q
 
 
 def _log_overlap(f: Any, g: Any) -> float:
-    pooled, gap = (f.cov + g.cov) / 2, f.mean - g.mean
-    shapes = 0.0
+    """Return the log Bhattacharyya coefficient of two multivariate Gaussians, in closed form."""
+    pooled_cov, mean_gap = (f.cov + g.cov) / 2, f.mean - g.mean
+    covariance_term = 0.0
     if not np.array_equal(f.cov, g.cov):
-        own_f, own_g, both = np.linalg.slogdet([f.cov, g.cov, pooled])[1]
-        shapes = (own_f + own_g) / 4 - both / 2
-        if shapes > -1e-4:  # the determinants have cancelled
-            contrasts = eigvalsh((f.cov - g.cov) / 2, pooled)
-            shapes = np.log1p(-(contrasts**2)).sum() / 4
-    return shapes - gap @ np.linalg.solve(pooled, gap) / 8
+        log_det_f, log_det_g, log_det_pooled = np.linalg.slogdet([f.cov, g.cov, pooled_cov])[1]
+        covariance_term = (log_det_f + log_det_g) / 4 - log_det_pooled / 2
+        if covariance_term > -1e-4:  # the determinants nearly cancel, so use a precise form
+            contrasts = eigvalsh((f.cov - g.cov) / 2, pooled_cov)
+            covariance_term = np.log1p(-(contrasts**2)).sum() / 4
+    return covariance_term - mean_gap @ np.linalg.solve(pooled_cov, mean_gap) / 8
 
 
 class MultivariateMixture(GeneralMixture):
+    """A mixture of multivariate Gaussians. Each node of its quadrature is a cell."""
+
     def __init__(self, distributions: Sequence[Any], priors: Array) -> None:
         super().__init__(distributions, priors)
         self.point_shape = (distributions[0].dim,)
 
     def log_density(self, x: Array) -> Array:
         points = x.reshape(-1, x.shape[-1])
-        return np.array([np.reshape(d.logpdf(points), x.shape[:-1]) for d in self.distributions])
+        return np.array(
+            [np.reshape(dist.logpdf(points), x.shape[:-1]) for dist in self.distributions]
+        )
 
     @cached_property
     def centres(self) -> Array:
-        return np.array([d.mean for d in self.distributions])
+        return np.array([dist.mean for dist in self.distributions])
 
     @cached_property
     def gaussians(self) -> list[Gaussian]:
-        return [Gaussian(d.mean, np.linalg.cholesky(d.cov)) for d in self.distributions]
+        return [Gaussian(dist.mean, np.linalg.cholesky(dist.cov)) for dist in self.distributions]
 
     def _cut(self, learnt: Self) -> Cells:
         quadrature = _quadrature(self, learnt)
-        believed = quadrature.mass.sum(axis=0) * softmax(quadrature.believed, axis=0)
-        return Cells(quadrature.mass, believed, quadrature.share)
+        learnt_mass = quadrature.mass.sum(axis=0) * softmax(quadrature.learnt_log_joint, axis=0)
+        return Cells(quadrature.mass, learnt_mass, quadrature.share)
 
     def region_mass_stderr(self, learnt: Self) -> float:
         # A wrong model's error is a difference of masses near 1, which rounding limits.
@@ -64,7 +69,7 @@ class MultivariateMixture(GeneralMixture):
         return _quadrature(self, learnt).x
 
     def _log_overlaps(self) -> Array:
-        result = np.zeros((len(self.priors), len(self.priors)))
+        overlaps = np.zeros((len(self.priors), len(self.priors)))
         for (i, f), (j, g) in combinations(enumerate(self.distributions), 2):
-            result[i, j] = result[j, i] = _log_overlap(f, g)
-        return result
+            overlaps[i, j] = overlaps[j, i] = _log_overlap(f, g)
+        return overlaps

@@ -6,15 +6,24 @@ from numpy.typing import ArrayLike
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
 
+MAX_DECIMALS = 8
+MAX_ROUNDING_SLACK = 0.05
+
 
 def _rounding_slack(weights: Array) -> float:
-    """How far from 1 rounding can take the sum: half a unit in the last place of each weight."""
-    places = next((n for n in range(2, 9) if np.allclose(weights.round(n), weights, 0, 1e-13)), 8)
-    return min(len(weights) * 0.5 * 10.0**-places, 0.05) + 1e-6
+    """Return how far rounding can take the weights' sum from 1: half a last digit for each."""
+    decimals = next(
+        (n for n in range(2, MAX_DECIMALS) if np.allclose(weights.round(n), weights, 0, 1e-13)),
+        MAX_DECIMALS,
+    )
+    return min(len(weights) * 0.5 * 10.0**-decimals, MAX_ROUNDING_SLACK) + 1e-6
 
 
 def normalised(weights: ArrayLike, *, allow_zero: bool = False) -> Array:
-    """Weights that sum to 1 up to rounding, such as 0.33 three times, made to sum to 1."""
+    """Scale weights to sum to exactly 1. Refuse them if rounding cannot explain the difference.
+
+    So 0.33 three times is accepted, and 1, 1, 1 is not.
+    """
     weights = np.asarray(weights, dtype=float)
     if weights.ndim != 1 or len(weights) < (1 if allow_zero else 2):
         raise InputError("give one weight for each of two or more classes")
@@ -27,5 +36,8 @@ def normalised(weights: ArrayLike, *, allow_zero: bool = False) -> Array:
 
 
 def rounding_notes(key: str, weights: ArrayLike | None) -> list[str]:
+    """Return a note for the user if the weights of this key had to be scaled to sum to 1."""
     total = 1.0 if weights is None else float(np.sum(weights))
-    return [f"{key} sum to {total:.9g}, and are normalised to 1"] if abs(total - 1) > 1e-9 else []
+    if abs(total - 1) > 1e-9:
+        return [f"{key} sum to {total:.9g}, and are normalised to 1"]
+    return []

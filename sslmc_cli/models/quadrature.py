@@ -19,12 +19,16 @@ from sslmc_cli.models.tilting import Gaussian, Tilt, scores, toward_region
 
 REPLICATES = 16  # independent scramblings, whose spread gives the standard error
 BUDGET = 2**18  # of one replicate: its points, times the larger of K and the dimension
-FEW = 8  # an event that fewer points hit can be missed, and then leaves no spread
-MANY = 300  # an error that more points hit is measured well enough
+FEW_HITS = 8  # an event that fewer points hit can be missed, unnoticed by the standard error
+MANY_HITS = 300  # an error that more points hit is measured well enough
 TILTS_PER_CLASS = 8
+COMMON_CHANCE = 0.1  # an error that is likelier than this needs no tilted Gaussian
+NEAREST_CLASSES = 3  # how many classes are tilted toward a rare region
 
 
 class Gaussians(Protocol):
+    """A mixture of multivariate Gaussians, as the quadrature sees it."""
+
     priors: Array
 
     @property
@@ -35,36 +39,40 @@ class Gaussians(Protocol):
 
 @dataclass(frozen=True)
 class Quadrature:
+    """Weighted points (nodes) of the true model, with the learnt model's scores at each."""
+
     x: Array  # [node, axis]
     replicate: Indices  # [node]
     mass: Array  # [class, node]
-    believed: Array  # [component, node]: the learnt model's log_joint
+    learnt_log_joint: Array  # [component, node]
     unseen: float = 0.0  # the mass of rare errors that were not sampled
 
     @cached_property
     def share(self) -> Array:
-        return shares(self.believed)
+        """Each region's share of each node, [region, node]: 1, or 1/m where m components tie."""
+        return shares(self.learnt_log_joint)
 
     @cached_property
     def region_masses(self) -> Array:
-        """[replicate, class, region], each class with the same total in every replicate."""
+        """The mass[replicate, class, region]. A class has the same total in every replicate."""
         parts = (self.replicate == replicate for replicate in range(REPLICATES))
         mass = np.array([self.mass[:, part] @ self.share[:, part].T for part in parts])
         return mass * self.mass.sum(axis=1)[:, None] / mass.sum(axis=2, keepdims=True)
 
     @property
     def homes(self) -> Indices:
-        """[class]: the region that holds most of it."""
+        """Each class's home: the region that holds most of its mass."""
         return self.region_masses.sum(axis=0).argmax(axis=1)
 
     @property
     def strays(self) -> Array:
-        """region_masses, without each class's home."""
+        """The mass[replicate, class, region] that lies outside each class's home region."""
         return self.region_masses * (1 - np.eye(len(self.mass))[self.homes])
 
     @property
     def stderr(self) -> float:
-        # The home's mass varies as the rest does, whose spread survives rounding.
+        """A bound on the standard error of any assignment's error, from the replicates' spread."""
+        # The home's mass varies as much as the sum of the strays, whose spread rounding keeps.
         strays = self.strays
         masses = np.dstack([strays, strays.sum(axis=2)])
         scale = max(masses.max(), 1e-300)  # the square of a tiny mass would underflow
@@ -73,45 +81,60 @@ class Quadrature:
 
 
 def _sample(
-    sources: Sequence[Gaussian], K: int, budget: float, *, alike: bool = False
+    sources: Sequence[Gaussian], K: int, budget: float, *, same_points: bool = False
 ) -> tuple[Array, Indices]:
-    """Equally many points of each source, and their replicates: the same in every run.
+    """Draw equally many Sobol points from each source, the same ones in every run.
 
-    Each source has a stretch of the Sobol sequence to itself, unless they are sampled alike.
+    Return the points and each point's replicate. Each source has a stretch of the Sobol sequence to
+    itself, unless `same_points` makes them all use one stretch.
     """
     dimension = len(sources[0].mean)
-    power = int(np.clip(np.log2(budget / (len(sources) * max(K, dimension))), 2, 13))
-    extra = 0 if alike else (len(sources) - 1).bit_length()
+    points_per_source = budget / (len(sources) * max(K, dimension))
+    log2_points = int(np.clip(np.log2(points_per_source), 2, 13))
+    log2_stretches = 0 if same_points else (len(sources) - 1).bit_length()
     rng = np.random.default_rng(0)
-    unit = [Sobol(dimension, rng=rng).random_base2(power + extra) for _ in range(REPLICATES)]
-    z = ndtri(np.reshape(unit, (REPLICATES, -1, 1 << power, dimension)) + 2.0**-31)
-    x = np.stack([source.at(z[:, 0 if alike else i]) for i, source in enumerate(sources)], axis=1)
-    return x.reshape(-1, dimension), np.arange(REPLICATES).repeat(len(sources) << power)
+    uniform = [
+        Sobol(dimension, rng=rng).random_base2(log2_points + log2_stretches)
+        for _ in range(REPLICATES)
+    ]
+    # Half a step of Sobol's grid is added, since a coordinate of 0 would give an infinite z.
+    z = ndtri(np.reshape(uniform, (REPLICATES, -1, 1 << log2_points, dimension)) + 2.0**-31)
+    x = np.stack(
+        [source.at(z[:, 0 if same_points else i]) for i, source in enumerate(sources)], axis=1
+    )
+    return x.reshape(-1, dimension), np.arange(REPLICATES).repeat(len(sources) << log2_points)
 
 
 def _from_components(true: Gaussians, learnt: Gaussians) -> Quadrature:
-    x, replicate = _sample(true.gaussians, len(true.priors), BUDGET, alike=True)
-    weight = np.tile(true.priors.repeat(len(x) // REPLICATES // len(true.priors)), REPLICATES)
+    """Build a quadrature from points of the true components alone, with no tilting."""
+    x, replicate = _sample(true.gaussians, len(true.priors), BUDGET, same_points=True)
+    points_per_class = len(x) // REPLICATES // len(true.priors)  # in one replicate
+    weight = np.tile(true.priors.repeat(points_per_class), REPLICATES)
     log_joint = true.log_joint(x)
-    # A point counts for every class by its posterior, which is smoother than its own class.
-    mass = _scaled(weight * softmax(log_joint, axis=0), true.priors)
+    # A point counts for every class by its posterior, which is smoother than one hard class.
+    mass = _scaled_to_priors(weight * softmax(log_joint, axis=0), true.priors)
     return Quadrature(x, replicate, mass, log_joint if learnt is true else learnt.log_joint(x))
 
 
-def _scaled(mass: Array, priors: Array) -> Array:
+def _scaled_to_priors(mass: Array, priors: Array) -> Array:
+    """Scale mass[class, node] so that each class sums to its prior."""
     return mass * (priors / mass.sum(axis=1))[:, None]
 
 
-def _weighed(true: Gaussians, sources: Sequence[Gaussian], x: Array) -> Array:
-    """[class, node]: η_c f_c over the summed densities of the sources, for one point of each."""
-    drawn = np.full(len(x), -np.inf)
+def _importance_weights(true: Gaussians, sources: Sequence[Gaussian], x: Array) -> Array:
+    """Return [class, node]: η_c f_c(x) divided by the sum of the sources' densities at x.
+
+    These are the importance weights if each source gave one point.
+    """
+    log_proposal = np.full(len(x), -np.inf)
     for source in sources:
-        drawn = np.logaddexp(drawn, source.log_density(x))
-    return true.priors[:, None] * np.exp([g.log_density(x) - drawn for g in true.gaussians])
+        log_proposal = np.logaddexp(log_proposal, source.log_density(x))
+    log_ratios = [gaussian.log_density(x) - log_proposal for gaussian in true.gaussians]
+    return true.priors[:, None] * np.exp(log_ratios)
 
 
 def _error_chances(true: Gaussians, learnt: Gaussians, homes: Indices) -> Array:
-    """[class, component]: about how often that component outscores the class's home."""
+    """Estimate [class, component]: how often the component outscores the class's home region."""
     chances = []
     for source, home in zip(true.gaussians, homes, strict=True):
         score = scores(source, learnt.gaussians, learnt.priors)
@@ -120,60 +143,71 @@ def _error_chances(true: Gaussians, learnt: Gaussians, homes: Indices) -> Array:
 
 
 def _with_rare_errors(quadrature: Quadrature, true: Gaussians, learnt: Gaussians) -> Quadrature:
+    """Sample anew, with Gaussians tilted toward the rare errors, if those were poorly measured.
+
+    Otherwise return the quadrature as it is.
+    """
     K, homes, stderr = len(true.priors), quadrature.homes, quadrature.stderr
-    per_class = len(quadrature.x) / K
-    error, heaviest = quadrature.strays.sum() / REPLICATES, true.priors.max() / per_class
-    is_vague = error < MANY * heaviest and stderr > error / 50
-    if not is_vague and stderr > FEW * heaviest:  # whatever was missed is lost in stderr
+    nodes_per_class = len(quadrature.x) / K
+    error = quadrature.strays.sum() / REPLICATES
+    max_node_mass = true.priors.max() / nodes_per_class
+    is_imprecise = error < MANY_HITS * max_node_mass and stderr > error / 50
+    if not is_imprecise and stderr > FEW_HITS * max_node_mass:  # stderr covers any miss
         return quadrature
     chances = _error_chances(true, learnt, homes)
-    masses = true.priors[:, None] * chances
-    if not is_vague and masses[chances < FEW / per_class].sum() <= stderr / 2:
+    error_masses = true.priors[:, None] * chances
+    if not is_imprecise and error_masses[chances < FEW_HITS / nodes_per_class].sum() <= stderr / 2:
         return quadrature
 
-    masses[chances > 0.1] = 0  # the components' own points find these
-    ranked = np.argsort(-masses, axis=None)[: TILTS_PER_CLASS * K]
-    sources, least = list(true.gaussians), 1e-6 * masses.max()
-    for klass, rival in zip(*np.unravel_index(ranked, masses.shape), strict=True):
-        if masses[klass, rival] > least:
+    error_masses[chances > COMMON_CHANCE] = 0  # the untilted components' points find these
+    ranked = np.argsort(-error_masses, axis=None)[: TILTS_PER_CLASS * K]
+    sources = list(true.gaussians)
+    negligible_mass = 1e-6 * error_masses.max()
+    for klass, rival in zip(*np.unravel_index(ranked, error_masses.shape), strict=True):
+        if error_masses[klass, rival] > negligible_mass:
             score = scores(sources[klass], learnt.gaussians, learnt.priors)
             sources.append(Tilt(score[rival] - score[homes[klass]]).of(sources[klass]))
-            masses[klass, rival] = 0
+            error_masses[klass, rival] = 0
     x, replicate = _sample(sources, K, BUDGET)
-    mass = _scaled(_weighed(true, sources, x), true.priors)
-    return Quadrature(x, replicate, mass, learnt.log_joint(x), unseen=masses.sum())
+    mass = _scaled_to_priors(_importance_weights(true, sources, x), true.priors)
+    return Quadrature(x, replicate, mass, learnt.log_joint(x), unseen=error_masses.sum())
 
 
 def _with_rare_region(
     quadrature: Quadrature, true: Gaussians, learnt: Gaussians, region: int
 ) -> Quadrature:
-    """The region's nodes are replaced, unless it proves to be empty. All others stay."""
-    K, own = len(true.priors), learnt.gaussians[region]
-    nearest = np.argsort(-true.log_joint(own.mean[None])[:, 0])[:3]
+    """Replace the nodes of one rarely hit region with points that are tilted toward it.
+
+    The other regions' nodes stay. If the region proves to be empty, nothing changes.
+    """
+    K, component = len(true.priors), learnt.gaussians[region]
+    nearest = np.argsort(-true.log_joint(component.mean[None])[:, 0])[:NEAREST_CLASSES]
     tilted = [
-        toward_region(true.gaussians[c], learnt.gaussians, learnt.priors, region) for c in nearest
+        toward_region(true.gaussians[klass], learnt.gaussians, learnt.priors, region)
+        for klass in nearest
     ]
-    sources = [own, *(source for source in tilted if source)]
+    sources = [component, *(source for source in tilted if source)]
     x, replicate = _sample(sources, K, BUDGET / (4 * K))
-    believed = learnt.log_joint(x)
-    inside = believed.argmax(axis=0) == region
-    mass = _weighed(true, sources, x[inside]) * len(sources) / len(x)
+    learnt_log_joint = learnt.log_joint(x)
+    inside = learnt_log_joint.argmax(axis=0) == region
+    mass = _importance_weights(true, sources, x[inside]) * len(sources) / len(x)
     if not mass.any():
         return quadrature
-    kept = quadrature.believed.argmax(axis=0) != region
+    kept = quadrature.learnt_log_joint.argmax(axis=0) != region
     return Quadrature(
         np.vstack([quadrature.x[kept], x[inside]]),
         np.append(quadrature.replicate[kept], replicate[inside]),
-        _scaled(np.hstack([quadrature.mass[:, kept], mass]), true.priors),
-        np.hstack([quadrature.believed[:, kept], believed[:, inside]]),
+        _scaled_to_priors(np.hstack([quadrature.mass[:, kept], mass]), true.priors),
+        np.hstack([quadrature.learnt_log_joint[:, kept], learnt_log_joint[:, inside]]),
         quadrature.unseen,
     )
 
 
 def quadrature_for(true: Gaussians, learnt: Gaussians) -> Quadrature:
-    """Nodes of the true model that measure the regions of the learnt one."""
+    """Build weighted points of the true model that measure the regions of the learnt one."""
     quadrature = _with_rare_errors(_from_components(true, learnt), true, learnt)
     weights = quadrature.share * quadrature.mass.sum(axis=0)
-    for region in np.flatnonzero(weights.sum(axis=1) <= FEW * weights.max(axis=1)):
+    is_rarely_hit = weights.sum(axis=1) <= FEW_HITS * weights.max(axis=1)
+    for region in np.flatnonzero(is_rarely_hit):
         quadrature = _with_rare_region(quadrature, true, learnt, int(region))
     return quadrature

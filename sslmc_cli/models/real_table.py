@@ -14,25 +14,28 @@ from sslmc_cli.models.general import IMPOSSIBLE, random_region, winners
 
 NO_CLASS = -1
 FARTHEST = 1e100  # of a scaled value, so that its square is finite
+FEW_CLUSTERS = 8  # with more, it is faster to gather each row's scores together
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureScaling:
-    """The key `scale`. By default it changes nothing."""
+    """The scaling of the features that the key `scale` asks for. By default it does nothing."""
 
     origin: Array | None = None  # [axis]
     unit: Array | None = None  # [axis]; 0 for a constant column, which says nothing of new rows
 
     @classmethod
     def of(cls, x: Array, scale: str) -> "FeatureScaling":
+        """Measure a scaling on x[row, axis]: none, by range, or else by standard deviation."""
         if scale == "none":
             return cls()
-        least, extent = x.min(axis=0), np.ptp(x, axis=0)
+        minimum, extent = x.min(axis=0), np.ptp(x, axis=0)
         if scale == "range":
-            return cls(least, extent)
+            return cls(minimum, extent)
         return cls(x.mean(axis=0), x.std(axis=0) * (extent > 0))
 
     def __call__(self, x: Array) -> Array:
+        """Scale the features x[row, axis]. A column that was constant when measured becomes 0."""
         if self.unit is None:
             return x
         scaled = x - self.origin
@@ -42,11 +45,12 @@ class FeatureScaling:
         return scaled.clip(-FARTHEST, FARTHEST, out=scaled)
 
     def undone(self, scaled: Array) -> Array:
+        """Convert scaled features back to the table's units."""
         return scaled if self.unit is None else self.origin + scaled * self.unit
 
 
 def fill_with_medians(x: Array, gaps: Array, measured: slice = slice(None)) -> None:
-    """In place, with each column's median over the measured rows."""
+    """Fill the gaps of x in place, with each column's median over the `measured` rows."""
     for values, is_gap in zip(x.T, gaps.T, strict=True):
         known = values[measured][~is_gap[measured]]
         values[is_gap] = np.median(known) if len(known) else 0
@@ -54,13 +58,13 @@ def fill_with_medians(x: Array, gaps: Array, measured: slice = slice(None)) -> N
 
 @dataclass(frozen=True)
 class TableData:
-    """It is known by a digest of its arrays, so an edited table is another one."""
+    """A table's features and classes. Tables are equal if the digests of their contents are."""
 
     x: Array = field(repr=False, compare=False)  # [row, axis], perhaps with no axis
     classes: Indices = field(repr=False, compare=False)  # [row], or NO_CLASS
     # Each row's cluster, [row], or its probability of each, [row, cluster].
     memberships: Array | None = field(default=None, repr=False, compare=False)
-    # The user's DataFrame, for their own estimators. It may hold text too.
+    # The user's DataFrame, for the user's estimators. It may hold text too.
     frame: Any = field(default=None, repr=False, compare=False)
     frame_axes: tuple[int, ...] = ()  # the column of the frame for each of the first axes of x
     gaps: Array | None = field(default=None, repr=False, compare=False)  # where x holds a median
@@ -69,7 +73,7 @@ class TableData:
     is_test: Array | None = field(default=None, repr=False, compare=False)  # [row]
     digest: str = field(init=False)
 
-    setting = "data"
+    setting = "data"  # the config key that defines it, for messages
     unit = 1.0
 
     def __post_init__(self) -> None:
@@ -81,32 +85,37 @@ class TableData:
         if self.gaps is not None:
             digest.update(self.gaps.tobytes())
         if self.frame is not None:
-            others = np.setdiff1d(range(self.frame.shape[1]), self.frame_axes)
-            texts = [self.frame.iloc[:, place].tolist() for place in others]
+            text_columns = np.setdiff1d(range(self.frame.shape[1]), self.frame_axes)
+            texts = [self.frame.iloc[:, column].tolist() for column in text_columns]
             digest.update(repr((self.frame.columns.tolist(), texts)).encode())
         object.__setattr__(self, "digest", digest.hexdigest())
 
     def take(self, rows: Indices | slice) -> "TableData":
-        def of_rows(own: Any) -> Any:
-            return None if own is None else getattr(own, "iloc", own)[rows]
+        """Return a table of only these rows."""
+
+        def select_rows(values: Any) -> Any:
+            return None if values is None else getattr(values, "iloc", values)[rows]
 
         names = ("x", "classes", "memberships", "frame", "gaps", "groups", "is_test")
-        return replace(self, **{name: of_rows(getattr(self, name)) for name in names})
+        return replace(self, **{name: select_rows(getattr(self, name)) for name in names})
 
     def for_estimator(self, scaling: FeatureScaling, rows: Indices | slice = slice(None)) -> Any:
-        """The features of these rows, in the form that the user gave. Never change them."""
+        """Return these rows' scaled features, as a DataFrame if the user gave one.
+
+        The result may share memory with the table, so never change it.
+        """
         if self.frame is None:
             return scaling(self.x[rows])
         frame, numbers = self.frame.iloc[rows].copy(deep=False), scaling(self.x[rows])
-        for axis, place in enumerate(self.frame_axes):
-            column = frame.iloc[:, place]  # if nothing changes it, it keeps its type
+        for axis, position in enumerate(self.frame_axes):
+            column = frame.iloc[:, position]  # if nothing changes it, it keeps its type
             if scaling.unit is not None or self.gaps is not None or column.dtype == "O":
-                frame.isetitem(place, numbers[:, axis])
+                frame.isetitem(position, numbers[:, axis])
         return frame
 
     @property
     def labelled(self) -> Indices | slice:
-        """The rows that have a class. The others serve Stage 1 only."""
+        """The rows that have a class. The other rows are used only for clustering (Stage 1)."""
         has_class = self.classes != NO_CLASS
         return slice(None) if has_class.all() else np.flatnonzero(has_class)
 
@@ -117,7 +126,11 @@ class TableData:
 
     @property
     def stream_key(self) -> str:
-        """Its size alone, so that other features or clusters are judged on the same rows."""
+        """The text that seeds the random streams.
+
+        It holds only the table's size, so that other features or clusters are judged on the same
+        rows.
+        """
         return f"Data(rows={len(self.classes)}, classes={len(self.priors)})"
 
 
@@ -132,24 +145,25 @@ class GroupSampler:
         self._ends = None if np.all(weights == 1) else np.append(0, weights.cumsum())
 
     def draw(self, groups: Indices, rng: np.random.Generator) -> Indices:
+        """Draw one item from each of the given groups."""
         start, count, level = self._starts[groups], self._counts[groups], rng.random(groups.shape)
         if self._ends is None:
             return self._items[start + (level * count).astype(np.intp)]
         low, high = self._ends[start], self._ends[start + count]
-        place = np.searchsorted(self._ends, low + level * (high - low), side="right") - 1
-        return self._items[np.minimum(place, start + count - 1)]
+        index = np.searchsorted(self._ends, low + level * (high - low), side="right") - 1
+        return self._items[np.minimum(index, start + count - 1)]
 
 
 @dataclass(frozen=True, eq=False)
 class TableTruth(Truth):
-    """Labels are drawn with replacement, and the error is over all the rows."""
+    """A table as the truth. Labels are drawn with replacement, and the error is over all rows."""
 
     x: Array  # [row, ...]
     classes: Indices  # [row], in a narrow unsigned type
     # [class, row]: for a sample of a mixture, P(class | x), which measures mass with less noise.
-    # Rows that differ in weight have it here, in their class, with a mean of 1.
+    # For weighted rows, each row's weight under its class, scaled to a mean of 1.
     chances: Array | None = None
-    K: int = 0  # if the last classes may have no row
+    K: int = 0  # the number of classes; needed only if the last classes may have no row
 
     __hash__ = object.__hash__
 
@@ -167,7 +181,7 @@ class TableTruth(Truth):
 
     @property
     def _losses(self) -> Array:
-        """[class, row]: the chance of an error, if the row is given that class."""
+        """The chance of an error if a row is given a class, as [class, row]."""
         return 1 - self.class_chances(np.arange(len(self.classes)))
 
     @cached_property
@@ -196,35 +210,41 @@ class TableTruth(Truth):
         return np.equal.outer(np.arange(len(self.priors)), self.classes[points]).astype(float)
 
     def region_mass(self, learnt: "RowClusters") -> Array:
-        (rows, regions, share), K, M = learnt.members, len(self.priors), learnt.count
+        rows, regions, share = learnt.members
+        K, M = len(self.priors), learnt.count
         if self.chances is None:
             cells = self.classes[rows].astype(np.intp) * M + regions
             counts = np.bincount(cells, share, K * M).reshape(K, M)
         else:
-            counts = np.array([np.bincount(regions, own[rows] * share, M) for own in self.chances])
+            counts = np.array(
+                [np.bincount(regions, chances[rows] * share, M) for chances in self.chances]
+            )
         return counts / len(self.classes)
 
     def regret(self, learnt: "RowClusters") -> Array:
-        mass, (rows, regions, share) = self.region_mass(learnt), learnt.members
-        best = share if self.chances is None else share * self.chances.max(axis=0)[rows]
-        return (np.bincount(regions, best, learnt.count) / len(self.classes) - mass).clip(min=0)
+        mass = self.region_mass(learnt)
+        rows, regions, share = learnt.members
+        best_chances = share if self.chances is None else share * self.chances.max(axis=0)[rows]
+        # The mass that a region would get right if each of its rows had its likeliest class.
+        best_mass = np.bincount(regions, best_chances, learnt.count) / len(self.classes)
+        return (best_mass - mass).clip(min=0)
 
     def expected_log_joint(self, learnt: "RowClusters") -> Array:
         rows = np.arange(len(self.classes))
         return self.class_chances(rows) @ learnt.log_joint(rows[None])[:, 0].T / len(rows)
 
     def cells(self, learnt: "RowClusters") -> Cells:
-        """Each row is one."""
+        """Make a cell of each row."""
         rows = np.arange(len(self.classes))
         log_joint = learnt.log_joint(rows[None])[:, 0]
-        best, believed = winners(log_joint), softmax(log_joint, axis=0)
+        is_best, posterior = winners(log_joint), softmax(log_joint, axis=0)
         true_mass = self.class_chances(rows) / len(rows)
-        return Cells(true_mass, believed / len(rows), best / best.sum(axis=0))
+        return Cells(true_mass, posterior / len(rows), is_best / is_best.sum(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
 class RowClusters(Clustering):
-    """Either each row's cluster, or its scores for all of them."""
+    """A clustering of a table's rows: either each row's cluster, or its score for each one."""
 
     clusters: int
     hard: Indices | None = None  # [row]
@@ -244,7 +264,10 @@ class RowClusters(Clustering):
 
     @cached_property
     def members(self) -> tuple[Indices, Indices, Array]:
-        """Rows, their regions and their shares. A row where m clusters tie has 1/m in each."""
+        """Three parallel arrays: rows, their regions, and their shares in those regions.
+
+        A row where m clusters tie is listed m times, each with a share of 1/m.
+        """
         if self.scores is None:
             assert self.hard is not None
             return np.arange(len(self.hard)), self.hard.astype(np.intp), np.ones(len(self.hard))
@@ -253,6 +276,7 @@ class RowClusters(Clustering):
 
     @cached_property
     def by_region(self) -> GroupSampler:
+        """A sampler that draws a random row of a given region."""
         return GroupSampler(*self.members)
 
     @cached_property
@@ -261,22 +285,25 @@ class RowClusters(Clustering):
         return softmax(self.scores, axis=0).mean(axis=1)
 
     def take(self, rows: Indices | slice) -> "RowClusters":
+        """Return the clustering of only these rows."""
         if self.scores is None:
             return replace(self, hard=np.asarray(self.hard)[rows])
         return replace(self, scores=np.ascontiguousarray(self.scores[:, rows]))
 
     def means(self, x: Array) -> Array:
-        """[region, axis]: of its rows in x. An empty region's is that of all the rows."""
+        """Return each region's mean of x, [region, axis]. An empty one gets the overall mean."""
         rows, regions, share = self.members
-        means, sizes = np.tile(x.mean(axis=0), (self.count, 1)), np.bincount(regions, share)
-        filled = np.flatnonzero(sizes)
-        for axis, own in enumerate(x.T):
-            means[filled, axis] = np.bincount(regions, own[rows] * share)[filled] / sizes[filled]
+        means = np.tile(x.mean(axis=0), (self.count, 1))
+        sizes = np.bincount(regions, share)
+        non_empty = np.flatnonzero(sizes)
+        for axis, column in enumerate(x.T):
+            sums = np.bincount(regions, column[rows] * share)
+            means[non_empty, axis] = sums[non_empty] / sizes[non_empty]
         return means
 
     @cached_property
     def _only_region(self) -> Indices | None:
-        """[row], unless clusters tie at some row."""
+        """Each row's region, or None if clusters tie at some row."""
         rows, regions, _ = self.members
         is_tied = len(rows) > rows[-1] + 1
         return None if is_tied else regions.astype(np.min_scalar_type(self.count))
@@ -288,10 +315,11 @@ class RowClusters(Clustering):
 
     def log_joint(self, points: Array) -> Array:
         if self.hard is not None:
-            is_own = np.equal.outer(np.arange(self.count), self.hard.take(points))
-            return np.where(is_own, 0.0, IMPOSSIBLE)
+            is_member = np.equal.outer(np.arange(self.count), self.hard.take(points))
+            return np.where(is_member, 0.0, IMPOSSIBLE)
         assert self.scores is not None
-        if self.count > 8:  # in memory as [trial, label, cluster], as the solvers read them
+        if self.count > FEW_CLUSTERS:
+            # The scores lie in memory as [trial, label, cluster], as the solvers read them.
             return self._scores_by_row.take(points.T, axis=0).T
         return self.scores.take(points, axis=1)
 

@@ -1,4 +1,4 @@
-"""SciPy's continuous distributions, where their own draws are wrong or their quantiles slow."""
+"""Replacements for SciPy's continuous distributions whose draws are wrong or quantiles slow."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,11 +15,12 @@ WRAPPED = ("vonmises_line", "wrapcauchy")
 
 
 def _lacks(family: Any, method: str) -> bool:
-    """Whether the family leaves this method to SciPy's generic one."""
+    """Return whether a family leaves this method to SciPy's generic, slow implementation."""
     return getattr(type(family), method) is getattr(stats.rv_continuous, method)
 
 
 def needs_fixing(family: Any) -> bool:
+    """Return whether SciPy draws wrongly from a family, or has no formula for its quantiles."""
     return family.name in WRAPPED or _lacks(family, "_ppf")
 
 
@@ -28,17 +29,19 @@ class FixedDistribution:
 
     def __init__(self, family: Any, loc: float = 0.0, scale: float = 1.0, **shapes: float) -> None:
         self.family, self.loc, self.scale = family, loc, scale
-        self.standard, moved = family(**shapes), family(loc=loc, scale=scale, **shapes)
-        self.logpdf, self.cdf, self.sf = moved.logpdf, moved.cdf, moved.sf
-        self.support, self.mean = moved.support, moved.mean
+        self.standard, distribution = family(**shapes), family(loc=loc, scale=scale, **shapes)
+        self.logpdf, self.cdf, self.sf = distribution.logpdf, distribution.cdf, distribution.sf
+        self.support, self.mean = distribution.support, distribution.mean
 
     def _root(self, rising: Callable[[Array, Array], Array], level: ArrayLike) -> Array:
+        """Solve rising(x, level) = 0 for x at every level at once. `rising` increases with x."""
         low, high = self.standard.support()
         start = (max(low, -1.0), min(high, max(low, 0.0) + 1))
         bracket = bracket_root(rising, *start, args=(level,)).bracket
         return find_root(rising, bracket, args=(level,), tolerances={"xrtol": 1e-13}).x
 
     def _quantiles(self, level: ArrayLike, *, from_above: bool) -> Array:
+        """Return the x that has probability `level` below it, or above it if `from_above`."""
         level = np.asarray(level)
         low, high = self.standard.support()
         x = np.full(level.shape, high if from_above else low)

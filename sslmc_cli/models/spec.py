@@ -11,29 +11,34 @@ from sslmc_cli.models.gaussian_line import GaussianLine
 
 @dataclass(frozen=True)
 class MixtureSpec:
+    """A mixture's priors, with either the separation of the paper's Gaussians or components."""
+
     priors: tuple[float, ...]
-    separation: float | None = None  # δ/σ of the paper's Gaussians, or else
+    separation: float | None = None  # δ/σ of the paper's Gaussians; None with components
     components: tuple[Component, ...] | None = None
     shift: float = 0.0  # to the left; in units of σ for the paper's Gaussians
-    unit: float = field(default=1.0, compare=False)  # that σ, in the config's units
+    unit: float = field(default=1.0, compare=False)  # their σ, in the config's units
 
-    fault_in_features = None
+    fault_in_features = None  # unlike a table, a mixture always has features
 
     @property
     def setting(self) -> str:
+        """The config key that defines this mixture, for messages."""
         return "delta" if self.components is None else "components"
 
     @property
     def stream_key(self) -> str:
         """The text that chooses the random streams. Stored manifests rely on every character."""
-        components = self.components and f"({', '.join(c.stream_key for c in self.components)})"
+        components = None
+        if self.components:
+            components = f"({', '.join(component.stream_key for component in self.components)})"
         return (
             f"Spec(priors={self.priors!r}, separation={self.separation!r}, "
             f"components={components}, shift={self.shift!r})"
         )
 
     def as_components(self) -> "MixtureSpec":
-        """The paper's Gaussians, in the form that goes with any learnt model."""
+        """Rewrite the paper's Gaussians as `norm` components, which work with any learnt model."""
         if self.separation is None:
             return self
         sigma = self.unit
@@ -44,6 +49,7 @@ class MixtureSpec:
 
 @lru_cache(maxsize=8)
 def build(spec: MixtureSpec) -> Mixture:
+    """Build the mixture that a spec describes."""
     priors = np.array(spec.priors)
     if spec.components is not None:
         from sslmc_cli.models.families import mixture_of

@@ -14,16 +14,19 @@ from sslmc_cli.models.real_table import FeatureScaling, TableData
 T = TypeVar("T")
 SCORES_AT_ONCE = 1 << 22
 MOST_TRIALS_AT_ONCE = 500
+SCORE_TOLERANCE = 1e-9  # a score within this fraction of the best ties with it
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """One split of a table into a pool and test rows, with the metric that scores predictions."""
+
     pool: TableData  # a point is the number of one of its rows
     test: TableData
     scaling: FeatureScaling  # measured on the pool
     K: int
     metric: Metric
-    seed: int  # for what a method prepares
+    seed: int  # seeds what methods prepare, and the breaking of ties
     _kept: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
@@ -36,49 +39,57 @@ class Split:
 
     @cached_property
     def weights(self) -> Array | None:
-        """[test row]: its part of the metric, where that is a sum over the rows."""
+        """Each test row's weight in the metric, or None if the metric is not a sum over rows."""
         return self.metric.row_weights(self.test.classes) if self.metric.row_weights else None
 
     @property
     def trials_at_once(self) -> int:
-        """No method or learner has a part in it, so none changes the labels of another."""
-        each = self.K * len(self.test_x) + len(self.pool.classes)
-        return int(np.clip(SCORES_AT_ONCE // each, 1, MOST_TRIALS_AT_ONCE))
+        """The number of trials in one batch.
+
+        It depends on no method or learner, so adding one does not change the labels of another.
+        """
+        values_per_trial = self.K * len(self.test_x) + len(self.pool.classes)
+        return int(np.clip(SCORES_AT_ONCE // values_per_trial, 1, MOST_TRIALS_AT_ONCE))
 
     def prepared(self, prepare: Callable[["Split"], T]) -> T:
-        """What a method works out once for all the trials."""
+        """Return prepare(split), which is computed once and shared by all the split's trials."""
         if prepare not in self._kept:
             self._kept[prepare] = prepare(self)
         return self._kept[prepare]
 
     def error_of(self, predicted: Indices) -> Array:
-        """[trial], from predicted[trial, test row]."""
+        """Return each trial's error by the metric, given classes as predicted[trial, test row]."""
         return self.metric.of_predictions(self.test.classes, predicted)
 
     def error_of_shares(self, shares: Array) -> Array:
-        """[trial], where the classes share each decision as shares[trial, class, test row] says.
+        """Return each trial's error, when tied classes share decisions.
 
-        A metric that needs whole predictions gets one by lot, which is the same for all methods.
+        shares[trial, class, test row] is proportional to each class's part of a decision. A metric
+        that needs one class for each row gets a random one, from the same random numbers for all
+        methods.
         """
         if self.weights is None:
-            lots = np.random.default_rng(self.seed).random(len(self.test_x))
-            ends = shares.cumsum(axis=1)
-            return self.error_of((ends <= lots * ends[:, -1:]).sum(axis=1))
-        right = shares[:, self.test.classes, np.arange(len(self.weights))]
-        return (1 - right / shares.sum(axis=1, dtype=np.float32).astype(float)) @ self.weights
+            uniform = np.random.default_rng(self.seed).random(len(self.test_x))
+            cumulative = shares.cumsum(axis=1)
+            return self.error_of((cumulative <= uniform * cumulative[:, -1:]).sum(axis=1))
+        right_share = shares[:, self.test.classes, np.arange(len(self.weights))]
+        total = shares.sum(axis=1, dtype=np.float32).astype(float)
+        return (1 - right_share / total) @ self.weights
 
     def error_of_scores(self, scores: Array, has_label: Array) -> Array:
-        """[trial], from scores[trial, class, test row] and has_label[trial, class].
+        """Return each trial's error, when the class with the highest score is predicted.
 
-        A class without a label must score no more than the others, and is never predicted. Those
-        that tie share the decision.
+        The arguments are scores[trial, class, test row] and has_label[trial, class]. A class
+        without a label must score no more than the others, and is never predicted. Classes that tie
+        share the decision.
         """
         top = scores.max(axis=1, keepdims=True)
-        return self.error_of_shares((scores >= top - 1e-9 * np.abs(top)) & has_label[..., None])
+        is_best = scores >= top - SCORE_TOLERANCE * np.abs(top)
+        return self.error_of_shares(is_best & has_label[..., None])
 
 
 class RowsLeft:
-    """Each trial's rows without a label, in groups. A draw is one step of Fisher and Yates."""
+    """Each trial's unlabelled rows, in groups. A draw is one step of a Fisher–Yates shuffle."""
 
     def __init__(self, rows: Indices, groups: Indices, count: int, trials: int) -> None:
         sizes = np.bincount(groups, minlength=count)
@@ -86,19 +97,23 @@ class RowsLeft:
         self._starts = sizes.cumsum() - sizes
         self._rows = np.tile(rows[np.argsort(groups, kind="stable")].astype(np.int32), (trials, 1))
 
-    def _take(self, groups: Indices | int, trials: Indices, places: Indices) -> Indices:
-        """It changes places with the last row that is left in its group."""
+    def _take(self, groups: Indices | int, trials: Indices, positions: Indices) -> Indices:
+        """Remove and return each trial's row at the given position in its group.
+
+        The row is swapped with the last row that is left in the group.
+        """
         self.counts[groups, trials] -= 1
-        own, last = (self._starts[groups] + n for n in (places, self.counts[groups, trials]))
-        rows = self._rows[trials, own]
-        self._rows[trials, own] = self._rows[trials, last]
+        taken = self._starts[groups] + positions
+        last = self._starts[groups] + self.counts[groups, trials]
+        rows = self._rows[trials, taken]
+        self._rows[trials, taken] = self._rows[trials, last]
         self._rows[trials, last] = rows
         return rows
 
     def draw(self, groups: Indices | int, trials: Indices, rng: np.random.Generator) -> Indices:
-        """[trial]: a random row of each trial's group."""
-        places = rng.random(len(trials)) * self.counts[groups, trials]
-        return self._take(groups, trials, places.astype(np.intp))
+        """Remove and return one random row for each trial, from that trial's given group."""
+        positions = rng.random(len(trials)) * self.counts[groups, trials]
+        return self._take(groups, trials, positions.astype(np.intp))
 
     def pick(
         self,
@@ -107,14 +122,19 @@ class RowsLeft:
         trials: Indices,
         rng: np.random.Generator,
     ) -> Indices:
-        """[trial]: the row that is chosen among so many random ones, [row, trial], of one group."""
-        left = int(self.counts[0, trials[0]])
-        offered = min(most, left)
-        if 100 * offered > left:  # shuffling them all is then faster
-            self._rows[trials, :left] = rng.permuted(self._rows[trials, :left], axis=1)
+        """Remove and return, for each trial, the row that `choose` picks from random candidates.
+
+        `choose` gets up to `most` candidates as [candidate, trial], and returns an index into them
+        for each trial. All the rows must be in one group.
+        """
+        remaining = int(self.counts[0, trials[0]])
+        candidate_count = min(most, remaining)
+        if 100 * candidate_count > remaining:  # shuffling them all is then faster
+            self._rows[trials, :remaining] = rng.permuted(self._rows[trials, :remaining], axis=1)
         else:
-            for _ in range(offered):
+            for _ in range(candidate_count):
                 self.draw(0, trials, rng)
-            self.counts[0, trials] = left
-        first = left - offered
-        return self._take(0, trials, first + choose(self._rows[trials, first:left].T))
+            self.counts[0, trials] = remaining
+        first_candidate = remaining - candidate_count
+        candidates = self._rows[trials, first_candidate:remaining].T
+        return self._take(0, trials, first_candidate + choose(candidates))

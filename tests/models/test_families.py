@@ -12,7 +12,7 @@ from sslmc_cli.pipeline import load
 from sslmc_cli.results.notes import notes_before
 
 SHAPES = dict(distcont + distdiscrete) | {"ksone": (10,)}  # SciPy's own examples
-SERVED = sorted(set(families.UNIVARIATE) - set(families.UNSERVED) - {"poisson_binom"})
+SUPPORTED = sorted(set(families.UNIVARIATE) - set(families.UNSUPPORTED) - {"poisson_binom"})
 
 
 def shifted_and_scaled(name):
@@ -33,7 +33,7 @@ def fits_its_cdf(sampler, reference, size):
     return stats.kstest(levels, "uniform").pvalue > 1e-4
 
 
-@pytest.mark.parametrize("name", SERVED)
+@pytest.mark.parametrize("name", SUPPORTED)
 def test_draws_follow_the_distribution_function(name):
     assert fits_its_cdf(*shifted_and_scaled(name), size=100 if name in families.SLOW else 500)
 
