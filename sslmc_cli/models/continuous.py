@@ -94,10 +94,12 @@ class ContinuousMixture(GeneralMixture):
         return self.priors[:, None] * np.maximum(np.nan_to_num(mass), 0)
 
     def _cell_points(self, learnt: Self) -> Array:
+        """Return each cell's midpoint. The two unbounded cells get their finite edge."""
         edges = _edges(self, learnt)
         return np.concatenate([edges[:1], edges[:-1] / 2 + edges[1:] / 2, edges[-1:]])
 
     def _cut(self, learnt: Self) -> Cells:
+        """Cut the line into intervals, each inside one region of the learnt model."""
         edges, cell_points = _edges(self, learnt), self._cell_points(learnt)
         mass = self._mass(edges)
         learnt_mass = mass if learnt is self else learnt._mass(edges)
@@ -106,6 +108,7 @@ class ContinuousMixture(GeneralMixture):
     def _points_in_cells(
         self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
     ) -> Array:
+        """Draw a point of each given class inside each given cell, by inverting its CDF."""
         below, above = _tails_at_edges(self, learnt)
         is_left = below[classes, cells + 1] < 0.5
         start = np.where(is_left, below[classes, cells], above[classes, cells])
@@ -121,6 +124,7 @@ class ContinuousMixture(GeneralMixture):
         return np.fmin(np.fmax(x, edges[cells]), edges[cells + 1])
 
     def mass_outside(self, lower: Array, upper: Array) -> Array:
+        """Return P(class c, x < lower[c] or x > upper[c]), as [class, ...]."""
         bounds = zip(self.priors, self.distributions, lower, upper, strict=True)
         with np.errstate(all="ignore"):
             return np.array(
@@ -128,6 +132,7 @@ class ContinuousMixture(GeneralMixture):
             )
 
     def _log_overlaps(self) -> Array:
+        """Compute each pair of components' log Bhattacharyya coefficient, by quadrature."""
         edges, atoms = refined_atoms(self.log_density, self.quantiles)
         mass = self._mass(edges) / self.priors[:, None]
         # Beside a pole the quadrature fails, and the distribution function says what it missed.

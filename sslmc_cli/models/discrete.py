@@ -113,10 +113,12 @@ class DiscreteMixture(GeneralMixture):
         return Cells(mass, learnt._mass(values), shares(learnt.log_joint(values)))
 
     def _cut(self, learnt: Self) -> Cells:
+        """Make a cell of each value that holds any mass worth counting."""
         return self._cells_at(_cell_values(self, learnt), learnt)
 
     def _cell_points(self, learnt: Self) -> Array:
         return _cell_values(self, learnt)
 
     def _log_overlaps(self) -> Array:
+        """Compute each pair of components' log Bhattacharyya coefficient, as a sum over values."""
         return log_overlaps(self.log_density(self._filled(self.values)))

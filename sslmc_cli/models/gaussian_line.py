@@ -103,6 +103,7 @@ class GaussianLine(Mixture):
     def draw_in_regions(
         self, learnt: Self, regions: Indices, rng: np.random.Generator
     ) -> tuple[Indices, Array]:
+        """Draw a labelled point in each given region: a class, then a truncated normal."""
         rows = regions.astype(np.intp)
         if learnt._is_per_trial:
             rows = rows * rows.shape[1] + np.arange(rows.shape[1])
@@ -122,6 +123,7 @@ class GaussianLine(Mixture):
         return not self._is_per_trial and len(self.means) > FEW_COMPONENTS
 
     def log_joint(self, x: Array) -> Array:
+        """Score points by log(η_j f_j(x)) up to a constant, as [component, label, trial]."""
         if self._has_many_components:
             # The scores lie in memory as [trial, label, component], as the solvers read them.
             powers = np.ones((2, x.size), self.dtype)
@@ -148,6 +150,7 @@ class GaussianLine(Mixture):
         return np.minimum.accumulate(lower[::-1])[::-1] + self.centre
 
     def region(self, x: Array, scored: Scored, rng: np.random.Generator) -> Indices:
+        """Return each point's region, which is the number of boundaries to its left."""
         if self._has_many_components and len(self.means) > FEW_EDGES:
             return np.searchsorted(self.edges[1:-1], x).astype(np.min_scalar_type(len(self.means)))
         with np.errstate(over="ignore"):
@@ -155,14 +158,20 @@ class GaussianLine(Mixture):
         return beyond.view(np.uint8).sum(axis=0, dtype=np.uint8)
 
     def region_mass(self, learnt: Self) -> Array:
+        """Return mass[c, j] = P(class c, x in region j of the learnt model)."""
         class_shape = (-1,) + (1,) * learnt.edges.ndim
         z = learnt.edges - self.means.reshape(class_shape)
         return self.priors.reshape(class_shape) * normal_mass(z[:, :-1], z[:, 1:])
 
     def mass_outside(self, lower: Array, upper: Array) -> Array:
+        """Return P(class c, x < lower[c] or x > upper[c]), as [class, ...]."""
         return (self.priors * (ndtr(lower.T - self.means) + ndtr(self.means - upper.T))).T
 
     def expected_log_joint(self, learnt: Self) -> Array:
+        """Return [class, component]: the mean that one label adds to PC_SSL's scores.
+
+        The scores are linear in x, so their mean is their value at the class's mean.
+        """
         class_shape = (-1,) + (1,) * learnt.means.ndim
         at_means = learnt.slopes * (self.means.reshape(class_shape) - learnt.centre)
         return self.priors.reshape(class_shape) * (at_means + learnt.intercepts)

@@ -132,12 +132,14 @@ class GeneralMixture(Mixture):
             return np.array([mean if np.isfinite(mean) else dist.median() for dist, mean in means])
 
     def cells(self, learnt: Self) -> Cells:
+        """Return the cells for this learnt model. The latest result is cached."""
         if self._last_cells is None or self._last_cells[0] is not learnt:
             with np.errstate(all="ignore"):
                 self._last_cells = learnt, self._cut(learnt)
         return self._last_cells[1]
 
     def points(self, classes: Indices, rng: np.random.Generator) -> Array:
+        """Draw one point from each of the given classes."""
         x = np.empty(classes.shape + self.point_shape)
         for klass, distribution in enumerate(self.distributions):
             in_class = classes == klass
@@ -150,6 +152,7 @@ class GeneralMixture(Mixture):
     def draw_in_regions(
         self, learnt: Self, regions: Indices, rng: np.random.Generator
     ) -> tuple[Indices, Array]:
+        """Draw a labelled point in each given region: a cell, then a class, then a point."""
         cell_given_region, class_given_cell = _region_samplers(self, learnt)
         cells = cell_given_region.draw(regions, rng)
         classes = class_given_cell.draw(cells, rng).astype(np.min_scalar_type(len(self.priors)))
@@ -157,6 +160,7 @@ class GeneralMixture(Mixture):
             return classes, self._points_in_cells(learnt, classes, cells, rng)
 
     def log_joint(self, x: Array) -> Array:
+        """Score points by log(η_j f_j(x)), as [component, ...], with 0 for the best component."""
         with np.errstate(all="ignore"):
             return relative_to_best((self.log_density(x).T + np.log(self.priors)).T)
 
@@ -167,6 +171,10 @@ class GeneralMixture(Mixture):
         return self.cells(learnt).region_mass()
 
     def expected_log_joint(self, learnt: Self) -> Array | None:
+        """Return [class, component]: the mean that one label adds to PC_SSL's scores.
+
+        Return None if the tails are so heavy that this mean does not exist.
+        """
         mass = self.cells(learnt).true_mass
         with np.errstate(all="ignore"):
             x = self._cell_points(learnt)

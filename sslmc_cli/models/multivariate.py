@@ -18,6 +18,7 @@ from sslmc_cli.models.tilting import Gaussian
 
 @lru_cache(maxsize=2)
 def _quadrature(true: "MultivariateMixture", learnt: "MultivariateMixture") -> Quadrature:
+    """Build and cache the weighted points that measure the learnt model's regions."""
     with np.errstate(all="ignore"):
         return quadrature_for(true, learnt)
 
@@ -57,6 +58,7 @@ class MultivariateMixture(GeneralMixture):
         return [Gaussian(dist.mean, np.linalg.cholesky(dist.cov)) for dist in self.distributions]
 
     def _cut(self, learnt: Self) -> Cells:
+        """Make a cell of each node of the quadrature."""
         quadrature = _quadrature(self, learnt)
         learnt_mass = quadrature.mass.sum(axis=0) * softmax(quadrature.learnt_log_joint, axis=0)
         return Cells(quadrature.mass, learnt_mass, quadrature.share)
@@ -66,9 +68,11 @@ class MultivariateMixture(GeneralMixture):
         return _quadrature(self, learnt).stderr + (0 if learnt is self else 2.0**-53)
 
     def _cell_points(self, learnt: Self) -> Array:
+        """Return the quadrature's nodes, as [node, axis]."""
         return _quadrature(self, learnt).x
 
     def _log_overlaps(self) -> Array:
+        """Compute the log Bhattacharyya coefficient of each pair of components."""
         overlaps = np.zeros((len(self.priors), len(self.priors)))
         for (i, f), (j, g) in combinations(enumerate(self.distributions), 2):
             overlaps[i, j] = overlaps[j, i] = _log_overlap(f, g)

@@ -189,6 +189,7 @@ class TableTruth(Truth):
         return GroupSampler(np.arange(len(self.classes)), self.classes, np.ones(len(self.classes)))
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Indices, Array]:
+        """Draw random rows with replacement, and return their classes and row numbers."""
         rows = rng.integers(len(self.classes), size=shape)
         return self.classes.take(rows), rows
 
@@ -198,6 +199,7 @@ class TableTruth(Truth):
     def draw_in_regions(
         self, learnt: "RowClusters", regions: Indices, rng: np.random.Generator
     ) -> tuple[Indices, Array]:
+        """Draw a random row of each given region, and return the classes and row numbers."""
         rows = learnt.by_region.draw(regions, rng)
         return self.classes.take(rows), rows
 
@@ -205,11 +207,13 @@ class TableTruth(Truth):
         return self.x[points]
 
     def class_chances(self, points: Array) -> Array:
+        """Return P(class | row) as [class, ...]. Without `chances`, it is 1 for the row's class."""
         if self.chances is not None:
             return self.chances[:, points]
         return np.equal.outer(np.arange(len(self.priors)), self.classes[points]).astype(float)
 
     def region_mass(self, learnt: "RowClusters") -> Array:
+        """Return mass[c, j]: the share of the rows that are of class c and lie in region j."""
         rows, regions, share = learnt.members
         K, M = len(self.priors), learnt.count
         if self.chances is None:
@@ -222,6 +226,7 @@ class TableTruth(Truth):
         return counts / len(self.classes)
 
     def regret(self, learnt: "RowClusters") -> Array:
+        """Return [class, region]: the excess error that comes from giving a region that class."""
         mass = self.region_mass(learnt)
         rows, regions, share = learnt.members
         best_chances = share if self.chances is None else share * self.chances.max(axis=0)[rows]
@@ -230,6 +235,7 @@ class TableTruth(Truth):
         return (best_mass - mass).clip(min=0)
 
     def expected_log_joint(self, learnt: "RowClusters") -> Array:
+        """Return [class, cluster]: the mean that one random label adds to PC_SSL's scores."""
         rows = np.arange(len(self.classes))
         return self.class_chances(rows) @ learnt.log_joint(rows[None])[:, 0].T / len(rows)
 
@@ -314,6 +320,7 @@ class RowClusters(Clustering):
         return np.ascontiguousarray(self.scores.T)
 
     def log_joint(self, points: Array) -> Array:
+        """Score the given rows for each cluster, as [cluster, label, trial], with 0 the best."""
         if self.hard is not None:
             is_member = np.equal.outer(np.arange(self.count), self.hard.take(points))
             return np.where(is_member, 0.0, IMPOSSIBLE)
@@ -324,6 +331,7 @@ class RowClusters(Clustering):
         return self.scores.take(points, axis=1)
 
     def region(self, points: Array, scored: Scored, rng: np.random.Generator) -> Indices:
+        """Return the cluster of each given row. Ties between clusters are broken at random."""
         if self._only_region is None:
             return random_region(scored(), rng)
         return self._only_region.take(points)

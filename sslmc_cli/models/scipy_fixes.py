@@ -61,6 +61,7 @@ class FixedDistribution:
         return float(self.ppf(0.5))
 
     def rvs(self, size: int, random_state: np.random.Generator) -> Array:
+        """Draw random values. A family without a sampler is drawn through its quantiles."""
         if _lacks(self.family, "_rvs"):
             return self.ppf(random_state.uniform(size=size))
         return self.loc + self.scale * self.standard.rvs(size, random_state=random_state)
