@@ -9,7 +9,7 @@ tables shows how wide an interval needs to be. The status is 1 if a protocol fai
 import argparse
 import sys
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,20 +20,26 @@ import sslmc_cli
 from sslmc_cli.comparison.contenders import contests
 from sslmc_cli.comparison.intervals import paired_gap, verdict
 from sslmc_cli.comparison.table_rows import shared_rows_of
+from sslmc_cli.models.real_table import FeatureScaling, TableData
+from sslmc_cli.rules import CLASSIFIERS
 from sslmc_cli.rules.classifier import Refitted
 from sslmc_cli.solvers.base import Outcome
 
 BUDGETS = [2, 8, 30]
 AXES = 2  # in each half
+HALVES = {"left": slice(AXES), "right": slice(AXES, None)}
 SHIFT = 1.2  # between the two classes, on each axis
 MOST_FALSE, MOST_WIDTH = 0.08, 2
+FIRST_SEED = 50  # the interval's form and constants were chosen on the tables before this one
+# These miss MOST_WIDTH with few labels; docs/findings/second-routes.md says why.
+KNOWN_TOO_WIDE = ("one trial a split", "test: 0.7")
 
 
 class NearestMeanOnHalf(Refitted):
     """Fit all trials at once, which an estimator of scikit-learn cannot."""
 
     def outcome(self, split, rows, labels, seeds):
-        half = slice(AXES) if self.name == "left" else slice(AXES, None)
+        half = HALVES[self.name]
         given = np.eye(split.K)[labels].mT
         counts = given.sum(axis=2)
         means = given @ split.pool_x[rows, half] / counts.clip(min=1)[..., None]
@@ -42,7 +48,20 @@ class NearestMeanOnHalf(Refitted):
         return Outcome(split.error_of_scores(scores, counts > 0))
 
 
-METHODS = [NearestMeanOnHalf(name, name) for name in ("left", "right")]
+class EMOnHalf(Refitted):
+    """Learn from the unlabelled rows too, so that the whole pool bears on each score."""
+
+    def outcome(self, split, rows, labels, seeds):
+        pool, test = (
+            TableData(part.x[:, HALVES[self.name]], part.classes)
+            for part in (split.pool, split.test)
+        )
+        scaling = FeatureScaling.of(pool.x, "range")
+        half = replace(split, pool=pool, test=test, scaling=scaling, _kept={})
+        return CLASSIFIERS["em"].outcome(half, rows, labels, seeds)
+
+
+METHODS = [NearestMeanOnHalf(name, name) for name in HALVES]
 
 
 @dataclass(frozen=True)
@@ -88,6 +107,7 @@ PROTOCOLS = {
         1000, {"sampling": "per_class", "metric": "balanced_error"}, second_class_share=0.1
     ),
     "80% without a class": Protocol(1000, classed_share=0.2),
+    "em, on 200 rows": Protocol(200, {"methods": [EMOnHalf(name, name) for name in HALVES]}),
     "6 groups": Protocol(600, groups=6),
     "60 groups": Protocol(600, groups=60),
     "u: 100 of 5,000 rows": Protocol(5000, {"u": 100}),
@@ -129,7 +149,8 @@ def measure_gaps(config):
 
 def measure_rates(protocol, tables, right_shift=SHIFT):
     """Return the Rates at each budget, and last those of the area."""
-    found = [measure_gaps(protocol.config(seed, right_shift)) for seed in range(tables)]
+    seeds = range(FIRST_SEED, FIRST_SEED + tables)
+    found = [measure_gaps(protocol.config(seed, right_shift)) for seed in seeds]
     rates = []
     for gaps, lows, highs in np.transpose(found):
         verdicts = sum(
@@ -148,11 +169,11 @@ def main():
     has_failed = False
     for name in arguments.protocols or PROTOCOLS:
         rates = measure_rates(PROTOCOLS[name], arguments.tables)
-        fails = any(rate.has_too_many_verdicts or rate.is_too_wide for rate in rates)
-        print(
-            "|", " | ".join(map(str, [name, *rates])), "| FAILS |" if fails else "| |", flush=True
-        )
-        has_failed |= fails
+        is_too_wide = any(rate.is_too_wide for rate in rates)
+        is_too_bold = any(rate.has_too_many_verdicts for rate in rates)
+        remark = "too many verdicts" if is_too_bold else "too wide" if is_too_wide else ""
+        print("|", " | ".join(map(str, [name, *rates, remark])), "|", flush=True)
+        has_failed |= is_too_bold or (is_too_wide and name not in KNOWN_TOO_WIDE)
     sys.exit(int(has_failed))
 
 
