@@ -121,9 +121,8 @@ def _follow(
     """
     (K, labels, trials), scores = evidence.shape, tile.scores
     for start in range(0, trials, WIDTH):
-        first_trial = min(
-            start, trials - WIDTH
-        )  # the last tile repeats some trials of the one before
+        # The last tile repeats some trials of the one before.
+        first_trial = min(start, trials - WIDTH)
         for klass in range(K):
             for j in range(K):
                 store(scores, klass * K + j, load(before, (klass, j, first_trial), WIDTH))

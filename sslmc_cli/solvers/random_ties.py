@@ -117,9 +117,8 @@ def _initial_assignments(
     if isinstance(evidence, Votes):
         mean_noise = MOST_NOISE / (LARGEST_EXPONENTIAL * K)
         pool_size = NOISE_POOL * ceil(K / CLASSES_PER_POOL)
-        noise = mean_noise * rng.standard_exponential(pool_size + columns).clip(
-            max=LARGEST_EXPONENTIAL
-        )
+        draws = rng.standard_exponential(pool_size + columns)
+        noise = mean_noise * draws.clip(max=LARGEST_EXPONENTIAL)
         noise_start[:, :K] = rng.integers(pool_size, size=(trials, K), dtype=np.uint32)
     matches = Assignments(
         scores=aligned_zeros((trials * (K + 1) * columns,), score_type),
@@ -217,9 +216,8 @@ def _follow(
                 trial = first + slot
                 klass, vote = classes[at(n), at(trial)], votes[at(n), at(trial)]
                 start = (trial * len(wanted) + n) * matches.K
-                moving |= (
-                    _add_label(matches, search, trial, slot, klass, evidence, start, vote) << slot
-                )
+                must_move = _add_label(matches, search, trial, slot, klass, evidence, start, vote)
+                moving |= must_move << slot
             _repair(matches, search, first, moving)
             if not wanted[n]:
                 continue
@@ -369,11 +367,8 @@ def _search_on(matches: Assignments, search: Search, trial: int, slot: int) -> A
         through = price - load(matches.scores, (score_row + j,), width) + base
         known = where(closes, length, load(search.distance, (search_row + j,), width))
         before = load(search.came_from, (search_row + j,), width)
-        store(
-            search.came_from,
-            (search_row + j,),
-            where(known > through, repeated(end, width), before),
-        )
+        came_from = where(known > through, repeated(end, width), before)
+        store(search.came_from, (search_row + j,), came_from)
         known = minimum(known, through)
         store(search.open_price, (search_row + j,), price)
         store(search.distance, (search_row + j,), known)

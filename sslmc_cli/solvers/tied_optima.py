@@ -163,10 +163,8 @@ def _move(chain: Chain, trial: int, row: int) -> None:
         row, vacated = path[step, 0], path[step, 1]
         chain.is_on_path[vacated] = False
         if closes:
-            chain.holder[trial, column], chain.column_of[trial, row & (UNLABELLED - 1)] = (
-                row,
-                column,
-            )
+            chain.holder[trial, column] = row
+            chain.column_of[trial, row & (UNLABELLED - 1)] = column
             if row < UNLABELLED:
                 for n in range(chain.choices[row]):
                     if chain.options[row, n] == column:
