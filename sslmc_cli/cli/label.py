@@ -58,7 +58,7 @@ Seed = Annotated[
 
 
 def _names(typed: Names) -> list[str]:
-    """Split at commas. A name that holds one goes in quotation marks."""
+    """Split the values of a repeatable option at commas, except those within quotation marks."""
     lines = (text.replace("\n", " ").replace("\r", " ") for text in typed or ())
     rows = (next(csv.reader([line], skipinitialspace=True), []) for line in lines)
     return [name.strip() for names in rows for name in names if name.strip()]
@@ -76,8 +76,10 @@ def _read_options(
     decimal: str | None,
     missing: Names,
 ) -> "ReadOptions":
-    ways = {"--clusters": clusters is not None, "--embeddings": embeddings, "--features": only}
-    if len(given := [option for option, value in ways.items() if value]) > 1:
+    """Gather the options that say how to read the table, and refuse those that conflict."""
+    sources = {"--clusters": clusters is not None, "--embeddings": embeddings, "--features": only}
+    given = [option for option, value in sources.items() if value]
+    if len(given) > 1:
         raise InputError(f"{given[0]} takes the place of {given[1]}; give only one of them")
     if labels and target is None:
         raise InputError("--labels: name the column that you typed them into, with --target")

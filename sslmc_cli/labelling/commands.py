@@ -1,4 +1,4 @@
-"""What the two commands share: the table that they read, and the files that they write."""
+"""What `label` and `suggest` share: reading the table, checking the outputs, and the printout."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -27,6 +27,7 @@ class Printout:
 
 
 def read_table(data: Path, read_options: ReadOptions, progress: Progress) -> LabelledSheet:
+    """Read the user's CSV file, with any files of labels and embeddings that go with it."""
     progress(f"reading {data.name}")
     with about(data):
         text = Text.of(data, read_options.encoding, "--encoding")
@@ -37,7 +38,10 @@ def read_table(data: Path, read_options: ReadOptions, progress: Progress) -> Lab
 def check_outputs(
     data: Path, read_options: ReadOptions, outputs: Mapping[str, Path | None]
 ) -> None:
-    """Before any work is done. outputs holds each file by its option."""
+    """Refuse an output that cannot be written or is also an input, before any work is done.
+
+    outputs maps each option, such as --out, to its file.
+    """
     paths = {option: path for option, path in outputs.items() if path}
     inputs = [data, *read_options.labels, Path(read_options.embeddings or data)]
     if (out := paths.get("--out")) and out.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz"):

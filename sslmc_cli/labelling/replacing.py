@@ -1,4 +1,4 @@
-"""Which files `label` may replace, and the record by which it knows its own unedited table."""
+"""Decide which files `label` may replace, by a record of the tables that it wrote."""
 
 import os
 import re
@@ -16,11 +16,12 @@ from sslmc_cli.files import (
 from sslmc_cli.tables.dataset import NEW_COLUMNS
 
 # The end of a header that `label` wrote, with any delimiter and quoting.
-OUR_HEADER = re.compile(r'"?[,;|\t ]"?'.join(NEW_COLUMNS).encode() + rb'"?[\r\n]')
+RESULT_HEADER = re.compile(r'"?[,;|\t ]"?'.join(NEW_COLUMNS).encode() + rb'"?[\r\n]')
 LONGEST_HEADER = 2**22  # bytes
 
 
-def _behind_link(path: Path) -> Path:
+def _link_target(path: Path) -> Path:
+    """Return the file that a symbolic link points to, or the path itself if it is no link."""
     return Path(os.path.realpath(path)) if path.is_symlink() else path
 
 
@@ -29,17 +30,19 @@ def record_of(out: Path) -> Path:
 
     A CSV file has no room for a digest of itself.
     """
-    table = _behind_link(out)
+    table = _link_target(out)
     return table.with_name(f".{table.name}.sslmc")
 
 
 def _recorded_digests(out: Path) -> list[str]:
+    """Return the digests of the tables that `label` has written to this path."""
     return re.findall(r"[0-9a-f]{64}", contents(record_of(out)).decode("latin-1"))
 
 
 def _is_table_of_label(path: Path) -> bool:
+    """Tell whether the file's header ends in the columns that `label` adds."""
     start = contents(path, LONGEST_HEADER).replace(b"\0", b"")  # UTF-16 has those zeros
-    return bool(OUR_HEADER.search(start))
+    return bool(RESULT_HEADER.search(start))
 
 
 def check_replaceable(out: Path, plot: Path | None, *, force: bool) -> None:
@@ -68,9 +71,12 @@ def write_outputs(
     check_replaceable(out, plot, force=force)  # a file may have been saved meanwhile
     digests, kept = _recorded_digests(out), None
     if not digests and _is_table_of_label(out):  # nothing shows whether it was edited
-        kept = keep_earlier([_behind_link(out)])
+        kept = keep_earlier([_link_target(out)])
         digests.append(content_digest(contents(out)))
     digests.append(content_digest(table))
     record = "".join(f"{digest}\n" for digest in dict.fromkeys(digests))
-    replace_files({record_of(out): record.encode(), out: table} | ({plot: figure} if plot else {}))
+    files = {record_of(out): record.encode(), out: table}
+    if plot:
+        files[plot] = figure
+    replace_files(files)
     return kept

@@ -10,7 +10,7 @@ import numpy as np
 
 from sslmc_cli.errors import listed, quoted
 from sslmc_cli.labelling.labelled_sheet import LabelledSheet
-from sslmc_cli.labelling.own_clusters import OwnClusters
+from sslmc_cli.labelling.user_clusters import UserClusters
 from sslmc_cli.learn.accuracy import MISFIT, NOT_RANDOM, UNVERIFIED, Validation, labels_for_a_check
 from sslmc_cli.models.arrays import Array, Indices
 
@@ -18,25 +18,23 @@ if TYPE_CHECKING:
     from sslmc_cli.learn.transduction import Transduction
 
 CLUSTER_HEADER = ["cluster", "rows", "labels", "class", "its labels"]
-UNKNOWN = (
+ACCURACY_UNKNOWN = (
     f"accuracy: unknown, since {NOT_RANDOM}. To measure it, fill in the file of "
     "`sslmc suggest --random -n 30 --out FILE`, and add --labels FILE"
 )
-MOST_ALONE = 0.2  # of the labels
+MOST_ALONE = 0.2  # the share of held-out labels that may be their class's only one, for an estimate
+LONGEST_NAME, LONGEST_LISTED_NAME = 60, 50  # characters shown in a table, and in a sentence
 MOST_CLUSTERS_SHOWN, ROWS_TO_CHECK = 50, 10
 
 
 def class_table(
-    given: LabelledSheet, fitted: "Transduction", predicted: Array
+    dataset: LabelledSheet, fitted: "Transduction", predicted: Array
 ) -> tuple[list[str], list[list[str]]]:
     """Return the header, and a row for each class. Only the paper's rules give it a cluster."""
-    classes, labels, predictions = (
-        fitted.classes.tolist(),
-        Counter(given.labels),
-        Counter(predicted),
-    )
+    classes = fitted.classes.tolist()
+    labels, predictions = Counter(dataset.labels), Counter(predicted)
     columns = {
-        "class": [name[:60] for name in classes],
+        "class": [name[:LONGEST_NAME] for name in classes],
         "labels": [labels[name] for name in classes],
     }
     if fitted.rule != "robust":
@@ -47,21 +45,30 @@ def class_table(
     return list(columns), [list(map(str, row)) for row in zip(*columns.values(), strict=True)]
 
 
-def cluster_table(clusters: OwnClusters, named: Array) -> list[list[str]]:
-    """The largest first."""
+def cluster_table(clusters: UserClusters, cluster_classes: Array) -> list[list[str]]:
+    """Return a row under CLUSTER_HEADER for each of the largest clusters, largest first."""
     largest = np.argsort(-clusters.sizes, kind="stable")[:MOST_CLUSTERS_SHOWN]
-    labels, most = clusters.votes.sum(axis=0), clusters.votes.max(axis=0)
+    label_counts, winning_votes = clusters.votes.sum(axis=0), clusters.votes.max(axis=0)
     names, sizes = clusters.names, clusters.sizes
     return [
-        [names[n][:60], f"{sizes[n]}", f"{labels[n]}", named[n][:60], f"{most[n]}"] for n in largest
+        [
+            names[cluster][:LONGEST_NAME],
+            str(sizes[cluster]),
+            str(label_counts[cluster]),
+            cluster_classes[cluster][:LONGEST_NAME],
+            str(winning_votes[cluster]),
+        ]
+        for cluster in largest
     ]
 
 
-def _accuracy(
-    given: LabelledSheet, check: Validation, interval: tuple[float, float]
+def _accuracy_lines(
+    dataset: LabelledSheet, check: Validation, interval: tuple[float, float]
 ) -> Iterator[str]:
-    right, checks, (low, high) = check.right.sum(), len(check.right), interval
-    if given.at_random is not None and not (given.at_random & given.is_labelled).any():
+    """Yield the lines that give the estimated accuracy, its interval and what it assumes."""
+    right, checks = check.right.sum(), len(check.right)
+    low, high = interval
+    if dataset.at_random is not None and not (dataset.at_random & dataset.is_labelled).any():
         yield "accuracy: unknown, since no label is on a row that `sslmc suggest --random` drew"
         return
     # Holding out a class's only label tests another model, whose score is no estimate for this one.
@@ -73,19 +80,19 @@ def _accuracy(
     )
     if checks:
         counts = np.bincount(check.labels)
-        name, share = quoted(sorted(given.classes)[counts.argmax()]), counts.max() / checks
+        name, share = quoted(sorted(dataset.classes)[counts.argmax()]), counts.max() / checks
         yield f"always predicting the commonest class, {name}, gets {share:.0%} of them right"
-    if given.at_random is not None:
+    if dataset.at_random is not None:
         yield "only the labels on rows picked as random measure the accuracy"
-        if given.blanks:
-            yield f"random rows left blank: {given.blanks:,}; the lower end counts them as wrong"
+        if dataset.blanks:
+            yield f"random rows left blank: {dataset.blanks:,}; the lower end counts them as wrong"
     else:
         yield "the accuracy assumes random labelled rows, and a test found no sign against that"
-    if checks < labels_for_a_check(len(given.classes)):
+    if checks < labels_for_a_check(len(dataset.classes)):
         yield "the labels are too few, so the interval is wide; `sslmc suggest --random` draws more"
 
 
-def _training_labels(fitted: "Transduction") -> Iterator[str]:
+def _training_label_lines(fitted: "Transduction") -> Iterator[str]:
     """Say which labels the model learnt from, unless it took them all."""
     target, used = fitted.target, fitted.model.used
     labels, learnt = target.classes, target.classes[used]
@@ -102,58 +109,61 @@ def _training_labels(fitted: "Transduction") -> Iterator[str]:
     yield f"the model learns from {len(learnt):,} of the {len(labels):,} labels: {'; '.join(parts)}"
 
 
-def of_model(given: LabelledSheet, fitted: "Transduction") -> Iterator[str]:
-    classes, seen = fitted.classes.tolist(), set(given.labels)
+def model_report(dataset: LabelledSheet, fitted: "Transduction") -> Iterator[str]:
+    """Yield the lines below the table of classes: warnings, the accuracy and the verdict."""
+    classes, seen = fitted.classes.tolist(), set(dataset.labels)
     if unseen := [name for name in classes if name not in seen]:
         guess = "; which of them is which is a guess" if len(unseen) > 1 else ""
         yield f"named only by elimination: {listed(unseen)}{guess}"
     if len(far := fitted.far_rows):
         yield (
             f"{len(far):,} rows lie far from every label, so a class may be missing; whatever "
-            f"their probability, label some of them: {given.sheet.places(given.lines[far], 5)}"
+            f"their probability, label some of them: {dataset.sheet.places(dataset.lines[far], 5)}"
         )
-    yield from _training_labels(fitted)
+    yield from _training_label_lines(fitted)
     if fitted.reason.startswith(NOT_RANDOM):
-        yield UNKNOWN
+        yield ACCURACY_UNKNOWN
     else:
-        yield from _accuracy(given, fitted.model.check, fitted.interval)
+        yield from _accuracy_lines(dataset, fitted.model.check, fitted.interval)
     yield f"verdict: {fitted.verdict} ({fitted.reason})"
-    if fitted.verdict == MISFIT and Path(given.read_options.embeddings or "").is_file():
-        yield f"check that {given.read_options.embeddings} has the table's order"
+    if fitted.verdict == MISFIT and Path(dataset.read_options.embeddings or "").is_file():
+        yield f"check that {dataset.read_options.embeddings} has the table's order"
     if fitted.rule != "robust":
         yield f"with --rule {fitted.rule}, probability is the model's belief, and not an accuracy"
 
 
-def of_clusters(given: LabelledSheet, clusters: OwnClusters) -> Iterator[str]:
+def clusters_report(dataset: LabelledSheet, clusters: UserClusters) -> Iterator[str]:
+    """Yield the lines below the table of the user's clusters: gaps, accuracy and verdict."""
     names, has_votes = np.array(clusters.names, object), clusters.votes.any(axis=0)
-    counts = Counter(given.labels)
-    classes = [f"{name[:50]} ({counts[name]:,})" for name in clusters.classes]
+    counts = Counter(dataset.labels)
+    classes = [f"{name[:LONGEST_LISTED_NAME]} ({counts[name]:,})" for name in clusters.classes]
     yield f"classes, with their labels: {listed(classes, len(classes))}"
     if (hidden := len(names) - MOST_CLUSTERS_SHOWN) > 0:
         yield f"smaller clusters not shown: {hidden:,}"
     if not has_votes.all():
         rows, unnamed = clusters.sizes[~has_votes].sum(), listed(names[~has_votes].tolist())
         yield f"clusters with no label, whose {rows:,} rows are left blank: {unnamed}"
-    if outside := np.sum((clusters.of_row < 0) & ~given.is_labelled):
+    if outside := np.sum((clusters.of_row < 0) & ~dataset.is_labelled):
         yield f"rows in no cluster, as a negative number says, which are left blank: {outside:,}"
     if (tied := clusters.tied()).any():
         yield f"clusters whose vote is tied, and settled by lot: {listed(names[tied].tolist())}"
-    at_random = given.is_labelled if given.at_random is None else given.at_random
+    at_random = dataset.is_labelled if dataset.at_random is None else dataset.at_random
     check, interval, (verdict, reason) = clusters.validate(
-        at_random[given.is_labelled], given.blanks
+        at_random[dataset.is_labelled], dataset.blanks
     )
-    if given.at_random is None and not clusters.look_random():
+    if dataset.at_random is None and not clusters.look_random():
         verdict, reason = UNVERIFIED, NOT_RANDOM
-        yield UNKNOWN
+        yield ACCURACY_UNKNOWN
     else:
-        yield from _accuracy(given, check, interval)
+        yield from _accuracy_lines(dataset, check, interval)
     yield f"verdict: {verdict} ({reason})"
     yield "probability is the class's share of its cluster's labels, with one more shared by all"
 
 
-def rows_to_check(given: LabelledSheet, probability: Array, groups: Indices) -> Iterator[str]:
-    """The least sure predictions, of which one speaks for its whole group."""
-    rows = np.flatnonzero(~given.is_labelled & ~np.isnan(probability))
+def rows_to_check(dataset: LabelledSheet, probability: Array, groups: Indices) -> Iterator[str]:
+    """Yield a line that lists the least sure predictions, with one row at most from each group."""
+    rows = np.flatnonzero(~dataset.is_labelled & ~np.isnan(probability))
     rows = rows[np.unique(groups[rows], return_index=True)[1]]
-    if len(rows := rows[np.argsort(probability[rows], kind="stable")[:ROWS_TO_CHECK]]):
-        yield f"least sure, so check these first: {given.sheet.places(given.lines[rows])}"
+    rows = rows[np.argsort(probability[rows], kind="stable")[:ROWS_TO_CHECK]]
+    if len(rows):
+        yield f"least sure, so check these first: {dataset.sheet.places(dataset.lines[rows])}"

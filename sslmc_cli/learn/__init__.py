@@ -9,7 +9,7 @@ __all__ = ["PCSSLClassifier"]
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, since naming the user's own clusters needs no scikit-learn."""
+    """Import the estimator on first use, since `label --clusters` needs no scikit-learn."""
     if name != "PCSSLClassifier":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from sslmc_cli.learn.classifier import PCSSLClassifier

@@ -20,7 +20,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     classes : list, optional
-        All the classes, with or without labels. One that has none is named by elimination.
+        All the classes, with or without labels. One that has none gets a left-over cluster.
     random_state : int or RandomState, optional
         Seeds the clusterings, a `mixture` that has no seed, and the breaking of ties.
     rule : {"robust", "pcssl", "voting", "centroid"}
@@ -28,7 +28,7 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         bear them out. The others are the paper's: eq. 8 or eq. 7 on one Gaussian mixture, and
         Section 9.3's nearest centroids.
     mixture : estimator, optional
-        Stage 1 of your own: any clusterer, or an estimator with `predict_proba`. A clone with
+        What finds the clusters: any clusterer, or an estimator with `predict_proba`. A clone with
         one component for each class is fitted to X as it is. It may be the last step of a
         Pipeline. A FrozenEstimator is not fitted again.
     embeddings : bool, optional
@@ -68,16 +68,19 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _features(self, X: Any, *, reset: bool) -> Any:
-        if self.mixture is not None:  # which judges X itself, and may need its names or its text
+        """Validate X as numbers. For a user's mixture, only check its columns' names and count."""
+        if self.mixture is not None:  # it validates X itself, and may need its names or its text
             return indexable(validate_data(self, X, reset=reset, skip_check_array=True))[0]
-        with np.errstate(invalid="ignore"):  # its test for infinity sums X, which may overflow
+        with np.errstate(invalid="ignore"):  # the test for infinity sums X, which may overflow
             return validate_data(self, X, reset=reset, **NUMBERS)
 
     def fit(self, X: Any, y: Any, at_random: ArrayLike | None = None) -> Self:
-        """Unlabelled rows have −1, None or NaN in y. An empty feature takes its column's median.
+        """Cluster all the rows of X, and name the clusters by the labels in y.
+
+        Unlabelled rows have −1, None or NaN in y. An empty feature takes its column's median.
 
         at_random is True for each row that was picked at random; only their labels check the
-        accuracy. Without it all do, if they pass a test of randomness.
+        accuracy. Without it all labels do, if their rows pass a test of randomness.
         """
         self._refuse_bad_settings()
         X = self._features(X, reset=True)
@@ -111,20 +114,25 @@ class PCSSLClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("embeddings=True has no effect on your mixture, which gets X as it is")
 
     def predict_proba(self, X: Any) -> Array:
-        """By default, about how often each class is right; with another rule, a model's belief."""
+        """Return each class's probability for each row of X, in the order of `classes_`.
+
+        With the default rule it is about how often that class is right. With another, it is the
+        mixture's belief, which may be overconfident.
+        """
         check_is_fitted(self)
         return self._fitted.predict(self._features(X, reset=False), StepCount())[0]
 
     def predict(self, X: Any) -> Array:
+        """Return the most probable class for each row of X."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy on the labelled rows."""
+        """Return the accuracy on the rows of X that have a label in y."""
         predicted = self.predict(X)
-        known, given = labelled(y, self.classes_.tolist())
-        check_consistent_length(predicted, known, sample_weight)
-        if not known.any():
+        is_labelled, labels = labelled(y, self.classes_.tolist())
+        check_consistent_length(predicted, is_labelled, sample_weight)
+        if not is_labelled.any():
             raise ValueError("y has no labelled row to score")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(np.average(predicted[known].astype(object) == given, weights=weights))
+        weights = None if sample_weight is None else np.asarray(sample_weight)[is_labelled]
+        return float(np.average(predicted[is_labelled].astype(object) == labels, weights=weights))

@@ -25,10 +25,10 @@ from sslmc_cli.stage1.views import Scaling
 MAX_FITTED_ROWS = 50_000  # of the built-in mixtures
 
 
-class Single:
-    """Stage 1 is one scikit-learn estimator: a mixture, or else one with centres, as KMeans."""
+class SingleClustering:
+    """A model that names the clusters of one estimator, such as a Gaussian mixture or KMeans."""
 
-    used = slice(None)  # of the labels
+    used = slice(None)  # it learns from all the labels
 
     def __init__(
         self,
@@ -39,8 +39,12 @@ class Single:
         mixture: Any,
         rng: np.random.Generator,
     ) -> None:
-        """mixture is the user's, already fitted to X as it is; or None."""
-        self.scaling, self.rule, self.is_own = scaling, rule, mixture is not None
+        """Name the components by the labels, and cross-validate that naming.
+
+        mixture is the user's, already fitted to X as it is. If it is None, a built-in one is
+        fitted.
+        """
+        self.scaling, self.rule, self.is_user_mixture = scaling, rule, mixture is not None
         K, labels = target.K, target.classes
         if mixture is None:
             if rule == "centroid":
@@ -50,22 +54,24 @@ class Single:
             mixture.fit(scaling(X, sample(X.shape[0], MAX_FITTED_ROWS, rng)))
         self.mixture = mixture
 
-        known = self._log_joint(rows_of(X, target.rows))
-        if known.shape[1] != K:
-            raise ValueError(f"mixture has {known.shape[1]} components, but there are {K} classes")
-        naming = name_components(np.exp(known), labels, rng)
+        log_joint = self._log_joint(rows_of(X, target.rows))
+        if log_joint.shape[1] != K:
+            raise ValueError(
+                f"mixture has {log_joint.shape[1]} components, but there are {K} classes"
+            )
+        naming = name_components(np.exp(log_joint), labels, rng)
         self.held_out, self.match, self.posterior = naming.held_out, naming.best, naming.posterior
         if rule != "robust":
-            self.posterior = self._name(known, labels, rng)
+            self.posterior = self._pairing(log_joint, labels, rng)
             self.match = self.posterior.argmax(axis=1)
 
         def predict(kept: Indices, held: Indices) -> Array:
-            return np.exp(known[held]) @ self._name(known[kept], labels[kept], rng).T
+            return np.exp(log_joint[held]) @ self._pairing(log_joint[kept], labels[kept], rng).T
 
         self.check = cross_validate(labels, target.at_random, predict, rng)
 
-    def _name(self, log_joint: Array, labels: Indices, rng: np.random.Generator) -> Array:
-        """[class, component]: the probability that they are paired."""
+    def _pairing(self, log_joint: Array, labels: Indices, rng: np.random.Generator) -> Array:
+        """Return the probability [class, component] that they are paired, by this model's rule."""
         if self.rule == "robust":
             return name_components(np.exp(log_joint), labels, rng).posterior
         rule = "pcssl" if self.rule == "centroid" else self.rule
@@ -73,8 +79,11 @@ class Single:
         return np.eye(len(match))[match]
 
     def _log_joint(self, X: Matrix) -> Array:
-        """[row, component]. For centres, minus the distance, whose sum Section 9.3 minimises."""
-        Z = dense_copy(X) if self.is_own else self.scaling(X)
+        """Return each row's log probability of each component, [row, component].
+
+        An estimator with centres is scored by minus the distance, whose sum Section 9.3 minimises.
+        """
+        Z = dense_copy(X) if self.is_user_mixture else self.scaling(X)
         if not hasattr(self.mixture, "predict_proba"):
             if (distances := np.asarray(self.mixture.transform(Z), float)).min() < 0:
                 raise ValueError("mixture's transform gives negative numbers, and not distances")
@@ -83,19 +92,22 @@ class Single:
             return np.log(np.asarray(self.mixture.predict_proba(Z), float))
 
     def predict(self, X: Matrix) -> tuple[Array, Indices]:
-        """[row, class] probabilities, and each row's component."""
+        """Return the probabilities [row, class], and each row's component."""
         log_joint = self._log_joint(X)
         # Far from all components, rounding leaves a mixture's probabilities short of their sum.
         return softmax(log_joint, axis=1) @ self.posterior.T, log_joint.argmax(axis=1)
 
 
 def dense_copy(X: Any) -> Any:
-    """X for a user's mixture, in which a step may work in place."""
+    """Return a dense copy of X for a user's mixture, whose steps may change it in place."""
     return X.toarray() if issparse(X) else deepcopy(X)
 
 
 class _NearestRow:
-    """A clusterer without probabilities or centres: a row has the cluster of the nearest fitted."""
+    """A wrapper for a clusterer without probabilities or centres.
+
+    A new row gets the cluster of the nearest row that the clusterer was fitted to.
+    """
 
     def __init__(self, fitted: Any, rows: Any, clusters: Indices) -> None:
         self.fitted, self.neighbours = fitted, KNeighborsClassifier(1).fit(rows, clusters)
@@ -105,13 +117,20 @@ class _NearestRow:
 
 
 def fitted_mixture(mixture: Any, X: Any, K: int, rng: np.random.Generator) -> tuple[Any, Any]:
-    """A user's Stage 1, with K clusters, fitted to X as it is; and what its last step clusters."""
+    """Fit a copy of a user's clusterer to X, with K clusters.
+
+    Return an estimator that gives probabilities or distances, and the rows as its last step sees
+    them.
+    """
     with about("mixture"):
         estimators.check_clusterer(mixture)
     if estimators.can_be_sized(mixture):
-        last, name = estimators.last_step(mixture), str(estimators.count_parameter(mixture))
-        if (own := getattr(last, name)) not in (K, signature(type(last)).parameters[name].default):
-            message = f"mixture has {name}={own}, but is fitted with {K}, one for each class"
+        last, parameter = estimators.last_step(mixture), str(estimators.count_parameter(mixture))
+        user_count = getattr(last, parameter)
+        if user_count not in (K, signature(type(last)).parameters[parameter].default):
+            message = (
+                f"mixture has {parameter}={user_count}, but is fitted with {K}, one for each class"
+            )
             warnings.warn(message, stacklevel=5)
     copy = estimators.fresh_copy(
         mixture, lambda: int(rng.integers(2**31)), clusters=K, keeps_own_seeds=True
@@ -121,5 +140,6 @@ def fitted_mixture(mixture: Any, X: Any, K: int, rng: np.random.Generator) -> tu
     has_distances = hasattr(last, "cluster_centers_") or not hasattr(last, "fit_predict")
     if hasattr(last, "predict_proba") or (has_distances and hasattr(last, "transform")):
         return copy, rows
-    is_placed = estimators.is_frozen(copy) or len(getattr(last, "labels_", ())) != len(rows)
-    return _NearestRow(copy, rows, last.predict(rows) if is_placed else last.labels_), rows
+    needs_predict = estimators.is_frozen(copy) or len(getattr(last, "labels_", ())) != len(rows)
+    clusters = last.predict(rows) if needs_predict else last.labels_
+    return _NearestRow(copy, rows, clusters), rows

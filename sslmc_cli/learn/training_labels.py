@@ -1,4 +1,4 @@
-"""Which labels the default model learns from, where there are more than it can take."""
+"""Choose the labels that the default model learns from, if there are more than it can take."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ SMALL_CLASS = 100  # labels; a class with no more keeps them all
 
 
 def training_labels(target: Target, rng: np.random.Generator) -> Indices:
-    """Return the places of up to MOST_LABELS of the target's labels, in a random order.
+    """Return the indices of up to MOST_LABELS of the target's labels, in a random order.
 
     Each class first gets a quota, so that none is lost. Then come all the labels of small classes,
     those on random rows, and last a random sample of the others.

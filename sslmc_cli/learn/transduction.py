@@ -20,7 +20,7 @@ from sslmc_cli.learn.accuracy import (
 )
 from sslmc_cli.learn.kernel_model import KernelModel
 from sslmc_cli.learn.outliers import outlying_groups
-from sslmc_cli.learn.single import Single, fitted_mixture
+from sslmc_cli.learn.single import SingleClustering, fitted_mixture
 from sslmc_cli.learn.targets import Target
 from sslmc_cli.learn.training_labels import training_labels
 from sslmc_cli.models.arrays import Array, Indices
@@ -56,7 +56,7 @@ class Transduction:
         """Fit the model, and predict every row of X.
 
         column_of_axis says which axes of X encode one text column. blanks counts the random rows
-        that the user left without a label. report is told the steps done, and those left.
+        that the user left without a label. report(done, left) is called with counts of steps.
         """
         self.classes, self.target, self.rule = classes, target, rule
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
@@ -70,12 +70,12 @@ class Transduction:
         # A poor fit just gets little weight, or a poor verdict.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), one_thread():
             if mixture is None and rule == "robust":
-                self.model: KernelModel | Single = KernelModel(
+                self.model: KernelModel | SingleClustering = KernelModel(
                     X, embeddings, target, rng, steps, column_of_axis
                 )
             else:
                 scaling = next(scalings(numbers, embeddings, column_of_axis))
-                self.model = Single(X, scaling, target, rule, mixture, rng)
+                self.model = SingleClustering(X, scaling, target, rule, mixture, rng)
 
         self.probabilities, self.clusters = self.predict(X, steps)
         self.probabilities[target.rows] = np.eye(target.K)[target.classes]
@@ -86,9 +86,11 @@ class Transduction:
             self.reason = f"{NOT_RANDOM}; label some random rows too"
 
     def _chunks(self, X: Any) -> list[slice]:
+        """Split the rows of X into slices that are small enough to predict at once."""
         shape: Sequence[int] = getattr(X, "shape", ())  # a list of texts has none
         columns = shape[1] if len(shape) > 1 else 1
-        return chunks(_row_count(X), columns // 10 + 2 * (MAX_DIMENSIONS + self.target.K))
+        cells_per_row = columns // 10 + 2 * (MAX_DIMENSIONS + self.target.K)  # a rough estimate
+        return chunks(_row_count(X), cells_per_row)
 
     def predict(self, X: Any, steps: StepCount) -> tuple[Array, Indices]:
         """Return the probabilities [row, class], and each row's cluster."""
@@ -107,20 +109,24 @@ class Transduction:
         has_label = np.bincount(target.classes, minlength=target.K) > 0
         suspects = has_label[self.probabilities.argmax(axis=1)]
         suspects[target.rows] = False
-        compared = target.rows[np.sort(training_labels(target, np.random.default_rng(0)))]
-        self.far_rows = outlying_groups(X, model.scaling, compared, np.flatnonzero(suspects))
-        far, unlabelled = len(self.far_rows), len(suspects) - len(target.rows)
-        self.interval = accuracy_interval(model.check, unlabelled, far, blanks)
+        training_rows = target.rows[np.sort(training_labels(target, np.random.default_rng(0)))]
+        self.far_rows = outlying_groups(X, model.scaling, training_rows, np.flatnonzero(suspects))
+        far_count, unlabelled = len(self.far_rows), len(suspects) - len(target.rows)
+        self.interval = accuracy_interval(model.check, unlabelled, far_count, blanks)
 
         labels, rows = target.classes[model.used], target.rows[model.used]
-        inside = model.match[labels] == self.clusters[rows]
+        in_named_cluster = model.match[labels] == self.clusters[rows]
         evidence = misfit(
-            labels, target.at_random[model.used], self.classes, inside, model.held_out
+            labels, target.at_random[model.used], self.classes, in_named_cluster, model.held_out
         )
-        count, low = int(target.at_random.sum()), self.interval[0]
-        self.verdict, self.reason = judge(model.check, self.classes, count, low, far, evidence)
+        random_labels, low = int(target.at_random.sum()), self.interval[0]
+        self.verdict, self.reason = judge(
+            model.check, self.classes, random_labels, low, far_count, evidence
+        )
 
     def _look_random(self, X: Matrix, rng: np.random.Generator) -> bool:
+        """Test whether the labelled rows look randomly picked, by the model's distances."""
+
         def points(rows: Indices) -> Array:
             # A cluster that has no label stands out more among the kernels' features.
             if isinstance(self.model, KernelModel):

@@ -1,4 +1,4 @@
-"""(X, y) as named columns: a DataFrame, arrays, an .npz file, or a table of scikit-learn's."""
+"""Read (X, y) as named columns, from a DataFrame, arrays, an .npz file or a bundled table."""
 
 from collections.abc import Collection
 from io import BytesIO
@@ -25,6 +25,8 @@ MAX_ARRAY_BYTES = 8 * MAX_VALUES  # long texts can pass it with few cells
 
 
 def _cells(values: Array) -> list[str]:
+    """Convert an array's values to cells of text, with "" for None, NaN and NaT."""
+
     def cell(value: Any) -> str:
         if value is None or str(value) in ("nan", "<NA>", "NaT"):
             return ""
@@ -37,18 +39,24 @@ def _cells(values: Array) -> list[str]:
 
 
 def _column(name: str, values: Array) -> Column:
-    if values.dtype.kind not in "mMc":
+    """Return the values as a column of numbers if they convert to floats, and else of text."""
+    is_time_or_complex = values.dtype.kind in "mMc"
+    if not is_time_or_complex:
         try:
             return NumberColumn(name, values.astype(float, copy=False))
         except (ValueError, TypeError):
             pass
-    column = Column(name, is_text=values.dtype.kind in "mMc")
+    column = Column(name, is_text=is_time_or_complex)
     column.extend(_cells(values))
     return column
 
 
-def _classes(y: Array, listed_classes: Collection[str]) -> Column:
-    """Beside two classes or more, −1 is scikit-learn's mark for a row without one."""
+def _class_column(y: Array, listed_classes: Collection[str]) -> Column:
+    """Return y as a column of classes.
+
+    Beside two or more classes, −1 marks a row without a class, as in scikit-learn, unless it is
+    listed.
+    """
     cells = _cells(y)
     names = set(cells) - {"", "None"}  # that word may be a gap that has become text
     if "-1" in names and len(names) > 2 and "-1" not in listed_classes:
@@ -59,15 +67,16 @@ def _classes(y: Array, listed_classes: Collection[str]) -> Column:
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
+    """Refuse an array of this shape if it is past the limits on a table's size."""
     if shape:
         check_size(shape[0], prod(shape[1:]))
 
 
 class Arrays(NamedColumns):
-    """The columns of a DataFrame have their names, and those of an array their numbers."""
+    """X and y as columns. A DataFrame's keep their names, and an array's are named by number."""
 
     row_word = "row"
-    idle_options = ("target", "encoding", "decimal")
+    unsupported_options = ("target", "encoding", "decimal")
 
     def __init__(self, X: Any, y: Any, classes: Collection[str], names: Any = None) -> None:
         if not hasattr(X, "shape"):
@@ -84,19 +93,23 @@ class Arrays(NamedColumns):
             if X.ndim not in (1, 2) or not X.size:
                 raise InputError(f"X must be [row, feature], and has the shape {X.shape}")
             axes = enumerate(X.reshape(len(X), -1).T)
-            columns = [_column(str(n if names is None else names[n]), own) for n, own in axes]
+            columns = [
+                _column(str(axis if names is None else names[axis]), values)
+                for axis, values in axes
+            ]
         y, rows = np.asarray(y, object), len(X)
         if y.shape not in ((rows,), (rows, 1)):
             raise InputError(f"X has {rows:,} rows, and y the shape {y.shape}; give each a class")
         super().__init__(columns, np.arange(rows))
-        self._y = _classes(y.ravel(), classes)
+        self._y = _class_column(y.ravel(), classes)
 
     def target(self, name: str | None, option: str) -> Column:
+        """Return y, which always holds the classes, whatever column is named."""
         return self._y
 
 
-def _check_stored(archive: ZipFile, name: str) -> None:
-    """Refuse an array past the limits by its header alone."""
+def _check_stored_size(archive: ZipFile, name: str) -> None:
+    """Refuse an array of an .npz file that is past the limits, without unpacking it."""
     member = archive.getinfo(name if name in archive.namelist() else f"{name}.npy")
     with archive.open(member) as file:
         if np.lib.format.read_magic(file) == (1, 0):
@@ -109,17 +122,18 @@ def _check_stored(archive: ZipFile, name: str) -> None:
 
 
 def from_npz(content: bytes, classes: Collection[str]) -> Arrays:
+    """Read the arrays X and y from the bytes of an .npz file. Pickled objects are refused."""
     try:
         archive = ZipFile(BytesIO(content))
         stored = np.load(BytesIO(content), allow_pickle=False)
         if not {"X", "y"} <= set(stored.files):
             raise InputError(f"it needs the arrays X and y, and has {listed(stored.files)}")
         for name in ("X", "y"):
-            _check_stored(archive, name)
+            _check_stored_size(archive, name)
         X, y = stored["X"], stored["y"]
     except InputError:
         raise
-    except Exception as error:  # zipfile, zlib and NumPy each have their own
+    except Exception as error:  # zipfile, zlib and NumPy each raise different errors
         raise InputError(
             f"this is no whole .npz file of numbers or text ({quoted(error)}); "
             "use numpy.savez(name, X=X, y=y), with no array of objects"
@@ -128,6 +142,7 @@ def from_npz(content: bytes, classes: Collection[str]) -> Arrays:
 
 
 def bundled(name: str, classes: Collection[str]) -> Arrays:
+    """Load one of the tables that come with scikit-learn, such as iris."""
     if name not in BUNDLED:
         raise InputError(f"scikit-learn bundles no table {quoted(name)}; {suggest(name, BUNDLED)}")
     from sklearn import datasets

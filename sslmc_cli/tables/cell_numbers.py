@@ -1,4 +1,4 @@
-"""Cells as numbers, with a decimal point or a decimal comma, and the form that each is in."""
+"""Read cells as numbers, with a decimal point or comma, and record how each is written."""
 
 import re
 import unicodedata
@@ -39,7 +39,8 @@ _PLAIN_BLOCK = {mark: re.compile(rf"[-+0-9eE\0{mark}]*") for mark in OTHER_MARK}
 _PLAIN_CELL = {
     mark: re.compile(rf"-?[0-9]+(\{mark}([0-9]{{1,2}}|[0-9]{{4,}}))?") for mark in OTHER_MARK
 }
-_LONGEST_NUMBER = 400
+_LONGEST_NUMBER = 400  # characters
+_LARGEST_FINITE = 1e300
 
 
 class Form(NamedTuple):
@@ -56,11 +57,15 @@ PLAIN, TEXT = Form(), Form(is_text=True)
 
 
 def is_missing(cell: str) -> bool:
+    """Tell whether a cell is empty, a word for a gap such as NA, or a spreadsheet's error."""
     return cell.lower() in MISSING or bool(ERROR_VALUE.fullmatch(cell))
 
 
 def read_cell(cell: str, mark: str) -> tuple[float, Form]:
-    """NaN for a cell that is empty or says so, and for text."""
+    """Return a cell's number and how it is written, given the decimal mark.
+
+    The number is NaN for a gap and for text. 20% is 0.2, and (5) is −5.
+    """
     if cell.lower() in MISSING:
         return nan, PLAIN
     if _PLAIN_CELL[mark].fullmatch(cell):
@@ -71,8 +76,8 @@ def read_cell(cell: str, mark: str) -> tuple[float, Form]:
     if _INFINITY.fullmatch(text):
         return float(text), PLAIN
     unit = ""
-    if found := _SIGN.search(text) or _UNIT.search(text):
-        unit, text = found[1], text[: found.start()] + text[found.end() :]
+    if match := _SIGN.search(text) or _UNIT.search(text):
+        unit, text = match[1], text[: match.start()] + text[match.end() :]
     if text == "-":
         return 0.0, Form(unit=unit, accounting=True)
     if bracketed := text.startswith("(") and text.endswith(")"):
@@ -82,47 +87,55 @@ def read_cell(cell: str, mark: str) -> tuple[float, Form]:
         return nan, TEXT
     value = float(text.replace(OTHER_MARK[mark], "").replace(mark, "."))
     grouped = bool(spaces) or OTHER_MARK[mark] in text
-    form = Form(False, unit, grouped, bool(_EITHER_WAY.fullmatch(text)), bracketed)
+    either_way = bool(_EITHER_WAY.fullmatch(text))
+    form = Form(unit=unit, grouped=grouped, either_way=either_way, accounting=bracketed)
     return value / 100 if unit == "%" else value, form
 
 
 def number_in(cell: str) -> float | None:
-    """A finite number, by either decimal mark."""
+    """Return the finite number in a cell, by either decimal mark, or None if it holds none."""
     for mark in OTHER_MARK:
-        if abs(value := read_cell(cell, mark)[0]) < 1e300:
+        value, _ = read_cell(cell, mark)
+        if abs(value) < _LARGEST_FINITE:
             return value
     return None
 
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
+    """A column read as numbers, with the form in which each cell is written."""
+
     column: Column
     mark: str | None  # the decimal mark, or None if nothing in the file shows it
-    values: Array
+    values: Array  # [row], NaN for a gap or text
     forms: list[Form]
-    form_of: Array  # [row]: a place in forms
+    form_of: Array  # [row]: an index into forms
 
     def where(self, test: Callable[[Form], object]) -> Array:
-        """[row]: whether its form passes the test."""
+        """Return a mask of the rows whose cell is written in a form that passes the test."""
         return np.array([bool(test(form)) for form in self.forms])[self.form_of]
 
     def is_text(self) -> Array:
+        """Return a mask of the rows that hold text instead of a number or a gap."""
         return self.where(lambda form: form.is_text)
 
     def units(self, rows: Array) -> Counter[str]:
-        """How many of the rows in this mask have each."""
+        """Count the rows of a mask by their unit, which is "" for a bare number."""
         units: Counter[str] = Counter()
         for form, count in zip(self.forms, np.bincount(self.form_of[rows]), strict=False):
             units[form.unit] += count
-        return +units
+        return +units  # without the counts of zero
 
 
-def any_number(columns: Iterable[Numbers], rows: int) -> Array:
-    return reduce(np.logical_or, (~np.isnan(own.values) for own in columns), np.zeros(rows, bool))
+def any_number(columns: Iterable[Numbers], row_count: int) -> Array:
+    """Return a mask of the rows that hold a number in any of the columns."""
+    return reduce(
+        np.logical_or, (~np.isnan(numbers.values) for numbers in columns), np.zeros(row_count, bool)
+    )
 
 
 def _plain_values(block: str, mark: str | None) -> list[float] | None:
-    """The fast way, for a block of bare numbers and empty cells."""
+    """Parse a block of bare numbers and empty cells quickly. Return None for any other block."""
     if mark and _PLAIN_BLOCK[mark].fullmatch(block):
         with suppress(ValueError):
             return [float(cell or nan) for cell in block.replace(",", ".").split(SEPARATOR)]
@@ -130,19 +143,24 @@ def _plain_values(block: str, mark: str | None) -> list[float] | None:
 
 
 def read_numbers(column: Column, mark: str | None, values: Array) -> Numbers:
-    """Fills values."""
+    """Parse a column's cells as numbers, into the given array of values.
+
+    mark is the decimal mark; None is read as a point. Gaps and text become NaN.
+    """
     forms, form_of, start = {PLAIN: 0}, np.zeros(len(values), np.int32), 0
     if isinstance(column, NumberColumn):
         values[:] = column.values
     for block in column.blocks:
-        rows = slice(start, start := start + block.count(SEPARATOR) + 1)
+        stop = start + block.count(SEPARATOR) + 1
+        rows = slice(start, stop)
+        start = stop
         if plain := _plain_values(block, mark):
             values[rows] = plain
             continue
         cells = block.split(SEPARATOR)
-        read = {cell: read_cell(cell, mark or ".") for cell in dict.fromkeys(cells)}
-        values[rows] = [read[cell][0] for cell in cells]
-        form_of[rows] = [forms.setdefault(read[cell][1], len(forms)) for cell in cells]
+        parsed = {cell: read_cell(cell, mark or ".") for cell in dict.fromkeys(cells)}
+        values[rows] = [parsed[cell][0] for cell in cells]
+        form_of[rows] = [forms.setdefault(parsed[cell][1], len(forms)) for cell in cells]
     return Numbers(
         column, mark, values, list(forms), form_of.astype(np.min_scalar_type(len(forms)))
     )
@@ -151,11 +169,16 @@ def read_numbers(column: Column, mark: str | None, values: Array) -> Numbers:
 def read_measurements(
     column: Column, mark: str | None, values: Array, missing: Sequence[str]
 ) -> Numbers:
-    """As read_numbers, but error values and those in missing are gaps, and infinity is text."""
+    """Parse a feature's cells as numbers, into the given array of values.
+
+    A spreadsheet's error values and the entries of missing are gaps. Infinite or huge numbers count
+    as text.
+    """
     words = {word for word in missing if number_in(word) is None}
     errors = {cell for _, cell in column.matches(ERROR_VALUE)}
     numbers = read_numbers(column.without(words | errors), mark, values)
-    values[np.isin(values, [code for code in map(number_in, missing) if code is not None])] = nan
+    gap_codes = [code for code in map(number_in, missing) if code is not None]
+    values[np.isin(values, gap_codes)] = nan
     if (huge := np.abs(values) >= LARGEST).any():
         values[huge], numbers.form_of[huge] = nan, len(numbers.forms)
         numbers.forms.append(TEXT)
@@ -163,17 +186,19 @@ def read_measurements(
 
 
 def _shown_mark(column: Column) -> str | None:
-    """By the first cells that can be read in one way only."""
+    """Infer a column's decimal mark from its first unambiguous cells. Return None if none is."""
     for block in (block for block in column.blocks if "." in block or "," in block):
         cells = (
             cell for cell in dict.fromkeys(block.split(SEPARATOR)) if "." in cell or "," in cell
         )
-        readable = (
+        possible_marks = (
             [mark for mark in OTHER_MARK if not read_cell(cell, mark)[1].is_text]
             for cell in cells
             if not _EITHER_WAY.fullmatch(cell)
         )
-        if votes := list(islice((marks[0] for marks in readable if len(marks) == 1), MARK_VOTES)):
+        if votes := list(
+            islice((marks[0] for marks in possible_marks if len(marks) == 1), MARK_VOTES)
+        ):
             return mode(votes)
     return None
 
@@ -181,7 +206,16 @@ def _shown_mark(column: Column) -> str | None:
 def decimal_marks(
     columns: Sequence[Column], delimiter: str, given: str | None = None
 ) -> tuple[list[str | None], str]:
-    """Each column's own mark, or else the file's, or else None; and the mark to write with."""
+    """Return the decimal mark for reading each column, and the mark for writing the file.
+
+    A column has the given mark, or the one that its cells show, or the file's usual one, or else
+    None.
+    """
     shown = [given or _shown_mark(column) for column in columns]
-    usual = mode(filter(None, shown)) if any(shown) else "." if delimiter == "," else None
-    return [mark or usual for mark in shown], usual or ("," if delimiter == ";" else ".")
+    usual: str | None = None
+    if any(shown):
+        usual = mode(filter(None, shown))
+    elif delimiter == ",":
+        usual = "."
+    for_writing = usual or ("," if delimiter == ";" else ".")
+    return [mark or usual for mark in shown], for_writing

@@ -1,4 +1,4 @@
-"""Named columns of any format as features and labels, with an account of how it was read."""
+"""Turn the named columns of any format into features and labels, and report how they were read."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -11,7 +11,7 @@ from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.cell_numbers import decimal_marks
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.features import EXCLUDED, Features, columns_to_skip, read_features
-from sslmc_cli.tables.labels import is_unlabelled, read_labels, read_names, refuse_twins
+from sslmc_cli.tables.labels import is_unlabelled, read_labels, read_names, refuse_similar_clusters
 from sslmc_cli.tables.options import ReadOptions
 from sslmc_cli.tables.rows import refuse_further_headers
 from sslmc_cli.tables.sheet import LONG_ROWS
@@ -20,8 +20,15 @@ NEW_COLUMNS = ("predicted", "probability", "predicted_from")
 USED, LEFT_OUT = "used", "left out"  # how the sheet's notes on the choice of features begin
 
 
+MOST_LISTED, MOST_LONG_ROWS_LISTED = 40, 5  # items in a note; long rows are ordinary among texts
+
+
 class Dataset:
-    """rows are those of the sheet that are data. Each has a line, features, and a label or None."""
+    """A table's features, labels and classes.
+
+    rows holds the sheet's rows that are data. Each has a line number, features, and a label or
+    None.
+    """
 
     def __init__(self, sheet: NamedColumns, read_options: ReadOptions) -> None:
         if read_options.decimal not in (None, ".", ","):
@@ -34,7 +41,7 @@ class Dataset:
         if self.target in self.clusters:
             options = " and ".join(map(read_options.option, ("target", "clusters")))
             raise InputError(f"{options} name the same column; the labels need one of their own")
-        self._skipped = self._no_features()
+        self._skipped = self._non_feature_columns()
         self.features = self._read_features(self._skipped)
         self.rows = np.flatnonzero(self.features.is_data).astype(np.int32)
         self.lines = sheet.lines[self.rows]
@@ -45,7 +52,8 @@ class Dataset:
     def _find_target(self) -> Column | None:
         return self.sheet.target(self.read_options.target, self.read_options.option("target"))
 
-    def _no_features(self) -> set[Column]:
+    def _non_feature_columns(self) -> set[Column]:
+        """Return the columns that are never features, as the target and the ignored ones."""
         sheet = self.sheet
         skip = {*columns_to_skip(sheet, self.read_options), *filter(None, [self.target])}
         if set(NEW_COLUMNS[:2]) <= set(sheet.names) and not sheet.inputs:  # a result of `label`
@@ -56,37 +64,52 @@ class Dataset:
     def unused(self) -> set[object]:
         """The names of the columns that nothing may learn from."""
         notes = (self.sheet.notes.get(f"{LEFT_OUT} ({reason})", ()) for reason in EXCLUDED)
-        skipped = (own.name for own in self.sheet.columns if own in self._skipped)
+        skipped = (column.name for column in self.sheet.columns if column in self._skipped)
         return {*chain.from_iterable(notes), *skipped}
 
     def _decimal(self) -> str:
+        """Return the decimal mark with which to write numbers into this file."""
         return decimal_marks(self.sheet.columns, self.sheet.delimiter, self.read_options.decimal)[1]
 
     def _read_features(self, skip: Collection[Column]) -> Features:
+        """Read the features, leaving out the columns in skip.
+
+        If the options ask for none, X has no axes, and the data are the rows with a cluster or a
+        label.
+        """
         sheet, is_data = self.sheet, np.ones(len(self.sheet.lines), bool)
         if self.read_options.features is not None:
             return read_features(sheet, self.read_options, skip, self.clusters)
         if sheet.has_stray_rows:
-            known = [*self.clusters, *filter(None, [self.target])]
-            refuse_further_headers(sheet, known, np.flatnonzero(is_data))
-            is_filled = np.any([np.fromiter(map(bool, column), bool) for column in known], axis=0)
-            is_data = sheet.pass_over(np.flatnonzero(~is_filled), "with no cluster")
-        nothing = np.empty((is_data.sum(), 0))
-        return Features(nothing, [], is_data, self._decimal(), shares_scale=False)
+            label_and_cluster_columns = [*self.clusters, *filter(None, [self.target])]
+            refuse_further_headers(sheet, label_and_cluster_columns, np.flatnonzero(is_data))
+            is_filled = np.any(
+                [np.fromiter(map(bool, column), bool) for column in label_and_cluster_columns],
+                axis=0,
+            )
+            is_data = sheet.skip_rows(np.flatnonzero(~is_filled), "with no cluster")
+        no_axes = np.empty((is_data.sum(), 0))
+        return Features(no_axes, [], is_data, self._decimal(), shares_scale=False)
 
-    def _where(self, place: int) -> str:
-        return f"on {self.sheet.place(self.rows[place])}"
+    def _where(self, index: int) -> str:
+        """Say where the nth row of data stands in the file, as "on line 7"."""
+        return f"on {self.sheet.place(self.rows[index])}"
 
     def _read_labels(self) -> tuple[Array, list[str]]:
         return self._labels_with([])
 
-    def _labels_with(self, more: Sequence[tuple[str, str]]) -> tuple[Array, list[str]]:
-        """Those of the rows, and then some more, each given with where it stands."""
-        count, declared = len(self.rows), self.target.declared if self.target else ()
-        own = compress(self.target, self.features.is_data) if self.target else repeat("", count)
+    def _labels_with(self, extra: Sequence[tuple[str, str]]) -> tuple[Array, list[str]]:
+        """Read the target's labels, followed by extra ones, and return them with the classes.
+
+        Each extra label comes with where it stands, for messages. A row without a label has None.
+        """
+        row_count, declared = len(self.rows), self.target.declared if self.target else ()
+        cells = (
+            compress(self.target, self.features.is_data) if self.target else repeat("", row_count)
+        )
         return read_labels(
-            chain(own, (label for label, _ in more)),
-            lambda place: self._where(place) if place < count else more[place - count][1],
+            chain(cells, (label for label, _ in extra)),
+            lambda index: self._where(index) if index < row_count else extra[index - row_count][1],
             self.features.decimal,
             self.read_options,
             self.sheet,
@@ -94,9 +117,9 @@ class Dataset:
         )
 
     def cluster_names(self, *, has_outliers: bool = False) -> tuple[list[str], Indices]:
-        """Of the one column of clusters: its names, and each row's place among them or −1.
+        """Return the names in the column of clusters, and each row's index among them or −1.
 
-        HDBSCAN and BERTopic give negative numbers to the rows that they put in no cluster.
+        With has_outliers a negative number means no cluster, as HDBSCAN and BERTopic write it.
         """
 
         def is_no_cluster(name: str) -> bool:
@@ -106,20 +129,23 @@ class Dataset:
         cells = compress(self.clusters[0], self.features.is_data)
         declared = self.clusters[0].declared
         names, codes = read_names(cells, self.features.decimal, is_no_cluster, declared)
-        refuse_twins(names, codes, self._where)
+        refuse_similar_clusters(names, codes, self._where)
         return names, codes
 
     def account(self) -> Iterator[str]:
+        """Yield the lines that tell the user how the table was read."""
         yield f"{len(self.rows):,} rows, {self.is_labelled.sum():,} with a label"
-        yield from chain(self.choice_of_features(), self.gaps(), self.oddities())
+        yield from chain(self.feature_notes(), self.gaps(), self.reading_notes())
 
     def _notes(self, is_wanted: Callable[[str], bool]) -> Iterator[str]:
+        """Yield a line for each of the sheet's notes whose heading is wanted."""
         for heading, items in self.sheet.notes.items():
             if is_wanted(heading):
-                most = 5 if heading == LONG_ROWS else 40  # in a table of texts, they are ordinary
+                most = MOST_LONG_ROWS_LISTED if heading == LONG_ROWS else MOST_LISTED
                 yield f"{heading}: {listed(items, most)}" if items else heading
 
-    def choice_of_features(self) -> Iterator[str]:
+    def feature_notes(self) -> Iterator[str]:
+        """Yield the notes on which columns are features, and why others are left out."""
         yield from self._notes(lambda heading: heading.startswith(USED))
         if left_out := list(self._notes(lambda heading: heading.startswith(LEFT_OUT))):
             yield from left_out
@@ -127,10 +153,12 @@ class Dataset:
                 yield "features chooses other columns, and takes text as a category"
 
     def gaps(self) -> Iterator[str]:
+        """Yield a note that counts the empty cells among the features, if there are any."""
         if empty := np.isnan(self.features.X).sum():
             yield f"empty cells, which count as their column's median: {empty:,}"
 
-    def oddities(self) -> Iterator[str]:
+    def reading_notes(self) -> Iterator[str]:
+        """Yield the notes on anything unusual in the file, such as units and skipped lines."""
         sheet, features = self.sheet, self.features
         yield from self._notes(lambda heading: not heading.startswith((USED, LEFT_OUT)))
         if self.target and not features.is_data.all():

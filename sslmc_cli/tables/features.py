@@ -1,4 +1,4 @@
-"""The features of a table: which columns are none, and the others in the rows that are data."""
+"""Choose the columns of a table that are features, and read them in the rows that are data."""
 
 import re
 import shlex
@@ -33,22 +33,29 @@ _ID = re.compile(
 # What pandas, R and spreadsheets call the column of row numbers, which had no name.
 _NAMELESS = re.compile(r"(?i)#|unnamed: [\d.]+|column 1|\.\.\.1")
 _NUMBERING = re.compile(r"(?i).*(no\.?|nr\.?|num|number|index|idx|key|code)|row.*")
-# Not even a user's own estimator gets these columns.
+# A column that is left out for one of these reasons is hidden from a user's estimator too.
 EXCLUDED = ("identifier", "date", "mostly empty", "empty")
+LEAST_FILLED_SHARE = 0.25  # of the rows; a column with less is mostly empty
+FEWEST_COUNTED = 10  # values, to show that a column counts the rows
+# Shares of the steps from row to row that equal 1, in a column that counts the rows.
+STEPS_WITH_LOST_ROWS, STEPS_WITH_RESTARTS = 0.5, 0.75
+EMBEDDING_SAMPLE_ROWS = 100
+MOST_NAMES_TO_IGNORE = 20  # in a message's advice
 
 
 class NoFeaturesError(InputError):
-    pass
+    """No column of the table can be used as a feature."""
 
 
 def is_text(numbers: Numbers) -> bool:
-    """Mostly words, or codes such as 6A and 8B, whose letters are no unit."""
+    """Tell whether a column holds mostly words, or codes such as 6A and 8B, and not numbers."""
     is_read = ~np.isnan(numbers.values)
     readable = numbers.values[is_read]
-    counts = [count for unit, count in numbers.units(is_read).items() if unit[:1].isalpha()]
-    has_codes = sum(counts) - max(counts, default=0) > len(readable) / 10
-    codes = sum(counts) if has_codes else 0
-    if numbers.is_text().sum() + codes <= len(readable) - codes:
+    unit_counts = [count for unit, count in numbers.units(is_read).items() if unit[:1].isalpha()]
+    # Letters after a number are a code, and no unit, if over a tenth differ from the commonest.
+    has_codes = sum(unit_counts) - max(unit_counts, default=0) > len(readable) / 10
+    code_count = sum(unit_counts) if has_codes else 0
+    if numbers.is_text().sum() + code_count <= len(readable) - code_count:
         return False
     # Among varied numbers, <0.5 or a few words such as ND stand for measurements, however often.
     words = {cell for cell in compress(numbers.column, numbers.is_text()) if cell[0] not in "<>≤≥"}
@@ -56,21 +63,24 @@ def is_text(numbers: Numbers) -> bool:
 
 
 def _identifies_rows(name: str, values: Array, names: Sequence[str]) -> bool:
-    """Whole numbers that are named as identifiers, or that count in steps of one."""
+    """Tell whether a column of whole numbers is named as an identifier, or counts the rows.
+
+    names are those of all the table's columns.
+    """
     if np.any(values % 1):
         return False
     if _ID.fullmatch(name) or _NAMELESS.fullmatch(name):
         return True
-    if len(values) < 10:
+    if len(values) < FEWEST_COUNTED:
         return False
-    steps, gaps = np.diff(values), np.diff(np.sort(values))
-    if gaps.all():  # no value comes twice
-        is_from_r = name == names[0] == "X" and "Y" not in names  # its name for the nameless
-        has_lost_rows = np.all(steps > 0) and np.mean(steps == 1) > 0.5
-        return bool(is_from_r or has_lost_rows or np.all(gaps == 1))
+    steps, sorted_steps = np.diff(values), np.diff(np.sort(values))
+    if sorted_steps.all():  # no value comes twice
+        is_from_r = name == names[0] == "X" and "Y" not in names  # R's name for row numbers
+        has_lost_rows = np.all(steps > 0) and np.mean(steps == 1) > STEPS_WITH_LOST_ROWS
+        return bool(is_from_r or has_lost_rows or np.all(sorted_steps == 1))
     if _NUMBERING.fullmatch(name) and values.max() > 1:
         steps = steps[steps != 0]  # it may count groups of rows, as 1, 1, 2, 2
-    return bool(np.mean(steps == 1) > 0.75)  # it may start again
+    return bool(np.mean(steps == 1) > STEPS_WITH_RESTARTS)
 
 
 def reason_to_leave_out(
@@ -90,7 +100,8 @@ def reason_to_leave_out(
         return "constant" if len(values) == rows.sum() else "mostly empty"
     if is_input:
         return None
-    if len(values) + numbers.is_text().sum() < rows.sum() / 4:  # perhaps labels; little help
+    # A mostly empty column helps little, and may hold labels.
+    if len(values) + numbers.is_text().sum() < LEAST_FILLED_SHARE * rows.sum():
         return "mostly empty"
     if _identifies_rows(name, values, names):
         return "identifier"
@@ -98,6 +109,8 @@ def reason_to_leave_out(
 
 
 class Features(NamedTuple):
+    """A table's features as numbers. A text column has an axis for each of its values."""
+
     X: Array  # [data row, axis], NaN where empty
     names: list[str]  # [axis]
     is_data: Array  # [row of the sheet]
@@ -106,10 +119,13 @@ class Features(NamedTuple):
     column_of_axis: Indices | None = None  # [axis]: equal for the axes of one text column
 
 
-def _kept(
+def _usable_columns(
     sheet: NamedColumns, numeric: list[Numbers], rows: Array, option: str, *, is_chosen: bool
 ) -> list[Numbers]:
-    """The others are named in a note, or refused if the user chose them."""
+    """Return the numeric columns that are usable as features.
+
+    Each other column is named in a note, or refused if the user chose it.
+    """
     kept = []
     for numbers in numeric:
         name = numbers.column.name
@@ -122,17 +138,20 @@ def _kept(
             raise InputError(f"{option}: column {quoted(name)} is {reason}")
         else:
             sheet.note(f"left out ({reason})", [name])
-    varies = (np.nanmin(own.values[rows]) < np.nanmax(own.values[rows]) for own in kept)
+    varies = (np.nanmin(numbers.values[rows]) < np.nanmax(numbers.values[rows]) for numbers in kept)
     if is_chosen and kept and not any(varies):
         raise InputError(f"{option}: column {quoted(kept[0].column.name)} is constant")
     return kept
 
 
-def _refuse_strays_beside_embedding(kept: list[Numbers], options: ReadOptions) -> None:
+def _refuse_columns_beside_embedding(kept: list[Numbers], options: ReadOptions) -> None:
+    """Ask whether numeric columns beside an embedding's axes are meant as features."""
     embedding = embedding_columns(kept)
-    if embedding and (others := [own.column.name for own in kept if own not in embedding]):
+    if not embedding:
+        return
+    if others := [numbers.column.name for numbers in kept if numbers not in embedding]:
         axes = f"{embedding[0].column.name} to {embedding[-1].column.name}"
-        ignored = ", ".join([*options.ignore, *others[:20]])
+        ignored = ", ".join([*options.ignore, *others[:MOST_NAMES_TO_IGNORE]])
         raise InputError(
             f"is {listed(others, 5)} a feature, beside the embedding {axes}? If so, give "
             f"{options.written('features', 'all')}; if not, {options.written('ignore', ignored)}"
@@ -150,7 +169,7 @@ def _is_embedding(kept: list[Numbers], rows: Array) -> bool:
         return False
     from sslmc_cli.stage1.views import are_embeddings  # it loads scikit-learn
 
-    first_rows = np.flatnonzero(rows)[:100]
+    first_rows = np.flatnonzero(rows)[:EMBEDDING_SAMPLE_ROWS]
     values = np.column_stack([numbers.values[first_rows] for numbers in kept])
     return bool(embedding_columns(kept)) or are_embeddings(values)
 
@@ -158,7 +177,7 @@ def _is_embedding(kept: list[Numbers], rows: Array) -> bool:
 def _default_categories(
     sheet: NamedColumns, texts: list[Column], kept: list[Numbers], rows: Array
 ) -> list[Column]:
-    """Return the text columns that serve as features unasked. The others are named in a note."""
+    """Return the text columns that are features by default. Note why each other is left out."""
     if kept and texts:
         rows = rows & any_number(kept, len(rows))
     categories = []
@@ -169,7 +188,10 @@ def _default_categories(
             reason = "date"
         elif (category := with_few_values(column, rows)) is None:
             reason = f"text with over {MOST_VALUES} values"
-        elif sum(not is_gap(cell) for cell in compress(category, rows)) < rows.sum() / 4:
+        elif (
+            sum(not is_gap(cell) for cell in compress(category, rows))
+            < LEAST_FILLED_SHARE * rows.sum()
+        ):
             reason = "mostly empty"
         elif sum(not is_gap(value) for value in set(category)) < 2:
             reason = "constant"
@@ -222,7 +244,11 @@ def read_features(
     skip: Collection[Column],
     clusters: Sequence[Column],
 ) -> Features:
-    """Never from the columns in skip. A row with a cluster is data even without a feature."""
+    """Choose and read a table's features, and find which of its rows are data.
+
+    The columns in skip are never used. A row with a cluster is data even if it has no feature. The
+    choice is noted on the sheet.
+    """
     option = read_options.option("features")
     wants_all = read_options.wants_all(sheet.names)
     chosen = chosen_columns(sheet, read_options)
@@ -230,7 +256,8 @@ def read_features(
     if read_options.features:
         _check_size_of_words(sheet, columns, read_options)
     marks, decimal = decimal_marks(columns, sheet.delimiter, read_options.decimal)
-    sheet.note("left out (ignored, or used otherwise)", [own.name for own in chosen if own in skip])
+    chosen_but_skipped = [column.name for column in chosen if column in skip]
+    sheet.note("left out (ignored, or used otherwise)", chosen_but_skipped)
 
     # The numbers are read into one table, which then shrinks to X, so that they are held once.
     table = np.empty((len(sheet.lines), len(columns)), order="F")
@@ -250,37 +277,47 @@ def read_features(
         elif not read_options.in_config:
             texts.append(column.without(read_options.missing))
         else:
-            but = ", but for your own estimators" if sheet.keeps_text else ""
-            sheet.note(f"left out (text{but})", [column.name])
+            exception = ", but for your own estimators" if sheet.keeps_text else ""
+            sheet.note(f"left out (text{exception})", [column.name])
+    # Find the rows that are data, and the columns that are usable in those rows.
     is_data = np.ones(len(sheet.lines), bool)
     if sheet.has_stray_rows:
-        summaries = Summaries(sheet, [own for own in sheet.columns if own not in skip], numeric)
-        is_data = sheet.pass_over(summaries.find(), "that sum up other rows")
-    kept = _kept(sheet, numeric, is_data, option, is_chosen=bool(chosen))
+        unskipped = [column for column in sheet.columns if column not in skip]
+        summaries = Summaries(sheet, unskipped, numeric)
+        is_data = sheet.skip_rows(summaries.find(), "that sum up other rows")
+    kept = _usable_columns(sheet, numeric, is_data, option, is_chosen=bool(chosen))
     if not read_options.features and not sheet.inputs:
-        _refuse_strays_beside_embedding(kept, read_options)
-    unasked = _default_categories(sheet, texts, kept, is_data)
-    categories += unasked
+        _refuse_columns_beside_embedding(kept, read_options)
+    default_categories = _default_categories(sheet, texts, kept, is_data)
+    categories += default_categories
     if sheet.has_stray_rows and (kept or categories):
-        named = [*clusters, *([] if wants_all and kept else categories)]
-        has_features = rows_with_features(sheet, numeric, kept, named)
-        for column in unasked:  # a value that other rows of data have is no unit and no note
+        name_columns = list(clusters)
+        if not (wants_all and kept):
+            name_columns += categories
+        has_features = rows_with_features(sheet, numeric, kept, name_columns)
+        for (
+            column
+        ) in default_categories:  # a value that other rows of data have is no unit and no note
             has_features |= ~np.fromiter(map(is_gap, column), bool)
-        is_data &= sheet.pass_over(np.flatnonzero(is_data & ~has_features), "with no features")
+        is_data &= sheet.skip_rows(np.flatnonzero(is_data & ~has_features), "with no features")
         if not kept:
             refuse_further_headers(sheet, [*categories, *skip], np.flatnonzero(is_data))
-    X, names = table[: is_data.sum(), : len(kept)], [numbers.column.name for numbers in kept]
+    # X has the numeric columns first, and then the axes of each category.
+    X = table[: is_data.sum(), : len(kept)]
+    names = [numbers.column.name for numbers in kept]
     shares_scale = not categories and embedding_columns(kept) == kept
-    for place, numbers in enumerate(kept):
+    for position, numbers in enumerate(kept):
         check_cells(sheet, numbers, is_data, read_options)
-        X[:, place] = numbers.values[is_data]
+        X[:, position] = numbers.values[is_data]
     sheet.note("used", [f"{listed(names, 3)}, as embeddings"] if kept and shares_scale else names)
     refuse_gap_codes(X, names, read_options)
     is_required = bool(chosen) and not sheet.keeps_text
     with about(option):
-        read = [read_category(sheet, text, is_data, is_required=is_required) for text in categories]
-    check_size(len(X), len(kept), sum(len(category.values) for category in read if category))
-    axes = [axis for category in read if category for axis in category.axes()]
+        encoded = [
+            read_category(sheet, text, is_data, is_required=is_required) for text in categories
+        ]
+    check_size(len(X), len(kept), sum(len(category.values) for category in encoded if category))
+    axes = [axis for category in encoded if category for axis in category.axes()]
     if not kept and not axes:
         raise NoFeaturesError(
             f"no column of numbers is left to use as a feature; {option} takes text columns as "
@@ -289,7 +326,7 @@ def read_features(
         )
     if axes:
         X = np.column_stack([X, *(values for _, values in axes)])
-    widths = [1] * len(kept) + [len(category.values) for category in read if category]
+    widths = [1] * len(kept) + [len(category.values) for category in encoded if category]
     column_of_axis = np.repeat(np.arange(len(widths)), widths)
     names = names + [name for name, _ in axes]
     return Features(X, names, is_data, decimal, shares_scale, column_of_axis)

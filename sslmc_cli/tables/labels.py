@@ -19,47 +19,54 @@ from sslmc_cli.tables.options import ReadOptions
 MAX_CLASSES = 500
 MOST_SPELLINGS = 10_000  # far more than there can be classes
 
-MAX_CATEGORIES, MAX_DECLARED = 100, 2000
+MAX_CATEGORIES = 100  # values of a text column that is a feature
+MAX_DECLARED = 2000  # the same, where the file's header lists the values
+# The letters that a word needs before two exchanged letters, or one wrong one, count as a typo.
+SHORTEST_WITH_SWAP, SHORTEST_WITH_WRONG_LETTER = 3, 4
 _NUMBER = re.compile(r"[-+]?[0-9]{1,30}([.,][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
 
 
-OFTEN_CLASSES = ("none", "-1", "-")  # among the marks for no label
+OFTEN_CLASSES = ("none", "-1", "-")  # marks for no label that are often a class instead
 
 
 def is_unlabelled(cell: str) -> bool:
+    """Tell whether a cell of the target marks a row without a label: a gap, or -1."""
     return cell == "-1" or is_missing(cell)
 
 
-def coded(cells: Iterable[str]) -> tuple[list[str], Array]:
-    """The different cells in the order of their first rows, and each row's place among them."""
-    places: dict[str, int] = {}
-    codes = np.fromiter((places.setdefault(cell, len(places)) for cell in cells), np.int32)
-    return list(places), codes
+def _factorise(cells: Iterable[str]) -> tuple[list[str], Array]:
+    """Return the different cells in order of appearance, and each row's index among them."""
+    index_of: dict[str, int] = {}
+    codes = np.fromiter((index_of.setdefault(cell, len(index_of)) for cell in cells), np.int32)
+    return list(index_of), codes
 
 
 def spelling(text: str) -> str:
-    """Without the differences that cannot be seen."""
+    """Normalise the differences in a text that cannot be seen: Unicode form and spacing."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def folded(text: str) -> str:
-    """Equal for words that differ only in letter case, punctuation or Unicode form.
+    """Return a key that is equal for words that differ only in case, punctuation or Unicode form.
 
     What carries meaning stays: the signs in A+, A- and C#, and the marks in 1.5 and 1-2.
     """
     text = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
-    text = "".join("-" if unicodedata.category(c) == "Pd" else c for c in text)
-    meant = {found.start() for found in re.finditer(r"^-|-$|[#%]|(?<=\d)\W(?=\d)|^\.\d", text)}
+    text = "".join(
+        "-" if unicodedata.category(character) == "Pd" else character for character in text
+    )
+    meaningful = {match.start() for match in re.finditer(r"^-|-$|[#%]|(?<=\d)\W(?=\d)|^\.\d", text)}
     kept = (
-        c
-        for place, c in enumerate(text)
-        if place in meant or not unicodedata.category(c).startswith(("P", "Z", "Cf"))
+        character
+        for position, character in enumerate(text)
+        if position in meaningful
+        or not unicodedata.category(character).startswith(("P", "Z", "Cf"))
     )
     return "".join(kept) or text
 
 
-def _value(label: str, decimal: str) -> Decimal | None:
-    """None for a word, and for 1,000 in a file with decimal points."""
+def _numeric_value(label: str, decimal: str) -> Decimal | None:
+    """Return a label's exact number, or None for a word or a possible thousands mark (1,000)."""
     label = label.replace("−", "-")
     may_be_thousands = re.fullmatch(rf"\+?[1-9]\d{{0,2}}\{OTHER_MARK[decimal]}\d{{3}}", label)
     if may_be_thousands or not _NUMBER.fullmatch(label):
@@ -67,9 +74,15 @@ def _value(label: str, decimal: str) -> Decimal | None:
     return Decimal(label.replace(",", "."))
 
 
-def meanings(typed: Collection[str], classes: Sequence[str], decimal: str) -> dict[str, str]:
-    """Programs write the label 1 as 1.0, 1.00 or 1e+00 in a column of floats."""
-    values = {label: _value(label, decimal) for label in (*typed, *classes)}
+def canonical_labels(
+    typed: Collection[str], classes: Sequence[str], decimal: str
+) -> dict[str, str]:
+    """Map each typed label to the name that it stands for, so that 1.0, 1.00 and 1e+00 are 1.
+
+    Programs write whole labels so in a column of floats. A number that equals one of the classes
+    gets that class's spelling.
+    """
+    values = {label: _numeric_value(label, decimal) for label in (*typed, *classes)}
     all_whole = all(value == int(value) for value in values.values() if value is not None)
     class_values = Counter(values[name] for name in classes)
     by_value = {values[name]: name for name in classes if class_values[values[name]] == 1}
@@ -86,14 +99,20 @@ def meanings(typed: Collection[str], classes: Sequence[str], decimal: str) -> di
     return {label: meaning(label) for label in typed}
 
 
-def _refuse_strays(first_seen: dict[str, str], decimal: str, read_options: ReadOptions) -> None:
+def _refuse_unlisted_or_similar(
+    first_seen: dict[str, str], decimal: str, read_options: ReadOptions
+) -> None:
+    """Refuse a label that is not a listed class, or that is another label spelt differently.
+
+    first_seen says where each label first stands, as "on line 7".
+    """
     option = read_options.option("classes")
     by_folded: dict[object, str] = {}
-    named = list(map(spelling, read_options.classes))
+    listed_classes = list(map(spelling, read_options.classes))
     for label, where in first_seen.items():
-        value = _value(label, decimal)
+        value = _numeric_value(label, decimal)
         other = by_folded.setdefault(folded(label) if value is None else value, label)
-        if other != label and label not in named:
+        if other != label and label not in listed_classes:
             if other.casefold() == label.casefold():
                 difference = "letter case"
             else:
@@ -102,43 +121,49 @@ def _refuse_strays(first_seen: dict[str, str], decimal: str, read_options: ReadO
                 f"the labels {quoted(other)} {first_seen[other]} and {quoted(label)} {where} "
                 f"differ only in {difference}; make them the same, or list both in {option}"
             )
-        if named and label not in named:
-            mend = suggest(label, named)
+        if listed_classes and label not in listed_classes:
+            advice = suggest(label, listed_classes)
             if "," in label and not read_options.in_config:
-                mend = f"a comma ends a name, unless it is quoted, as in --classes '\"{label}\"'"
-            ending = "" if mend.endswith("?") else "."
+                advice = f"a comma ends a name, unless it is quoted, as in --classes '\"{label}\"'"
+            ending = "" if advice.endswith("?") else "."
             raise InputError(
-                f"the label {quoted(label)} {where} is not in {option}; {mend}{ending} "
+                f"the label {quoted(label)} {where} is not in {option}; {advice}{ending} "
                 "If it stands for no label, leave the cell blank, or give "
                 + read_options.written("missing", label)
             )
 
 
-def _shared_start(one: str, other: str) -> int:
-    differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))
+def _common_prefix_length(first: str, second: str) -> int:
+    differences = (
+        position for position, (a, b) in enumerate(zip(first, second, strict=False)) if a != b
+    )
+    return next(differences, min(len(first), len(second)))
 
 
-def _is_typo(one: str, other: str) -> bool:
-    """One letter more, less or changed, or two exchanged. Short codes and numerals differ so."""
-    start = _shared_start(one, other)
-    end = _shared_start(one[start:][::-1], other[start:][::-1])
-    slips = [name[start : len(name) - end] for name in (one, other)]
-    longer = max(one, other, key=len)
+def _is_typo(first: str, second: str) -> bool:
+    """Tell whether two names differ by one letter added, lost or changed, or by two exchanged.
+
+    Short words and Roman numerals do not count, since different classes are often named so.
+    """
+    start = _common_prefix_length(first, second)
+    end = _common_prefix_length(first[start:][::-1], second[start:][::-1])
+    differences = [name[start : len(name) - end] for name in (first, second)]
+    longer = max(first, second, key=len)
     word = re.split(r"[\W\d_]", longer[:start])[-1] + re.split(r"[\W\d_]", longer[start:])[0]
-    if not "".join(slips).isalpha() or re.fullmatch("[IVX]+", word):
+    if not "".join(differences).isalpha() or re.fullmatch("[IVX]+", word):
         return False
-    if len(slips[0]) == 2 and slips[0] == slips[1][::-1]:
-        return len(word) >= 3
-    return max(map(len, slips)) == 1 and len(word) >= 4
+    if len(differences[0]) == 2 and differences[0] == differences[1][::-1]:
+        return len(word) >= SHORTEST_WITH_SWAP
+    return max(map(len, differences)) == 1 and len(word) >= SHORTEST_WITH_WRONG_LETTER
 
 
 def _refuse_typos(
     counts: Counter[str], first_seen: dict[str, str], read_options: ReadOptions
 ) -> None:
+    """Refuse a label that occurs only once and looks like a typo of another label."""
     names = [name for name, _ in counts.most_common(MAX_CLASSES)]
-    for place, label in enumerate(names):
-        others = names[:place] if counts[label] == 1 else []
+    for rank, label in enumerate(names):
+        others = names[:rank] if counts[label] == 1 else []
         if close := next((other for other in others if _is_typo(label, other)), None):
             raise InputError(
                 f"is {quoted(label)} {first_seen[label]} a slip for {quoted(close)} "
@@ -150,8 +175,10 @@ def _refuse_typos(
 def _refuse_unclear_blanks(
     blanks: Counter[str], where: Callable[[str], str], options: ReadOptions
 ) -> None:
-    """A column may have one mark for no label. In a config, whose rows mostly have a class, the
-    mark must not be a word that often is one.
+    """Ask whether a word that seems to mean no label, such as NA or None, is a class.
+
+    blanks counts the rows of each such word. A column may have only one. In a config, whose rows
+    mostly have a class, it must not be a word that often names a class.
     """
     words = [word for word, _ in blanks.most_common() if not ERROR_VALUE.fullmatch(word)]
     unclear = [word for word in words if options.in_config and word.lower() in OFTEN_CLASSES]
@@ -174,53 +201,66 @@ def read_labels(
     sheet: NamedColumns,
     declared: Collection[str] = (),
 ) -> tuple[Array, list[str]]:
-    """Each cell's label or None, and the classes, as given or else as seen.
+    """Return each cell's label or None, and the classes: those listed, or else those seen.
 
-    where(n) says where the nth cell stands, as "on line 7". A declared name is a class.
+    where(n) says where the nth cell stands, as "on line 7". declared holds the classes that the
+    file itself lists. Likely typos and unclear marks for no label are refused.
     """
-    distinct, codes = coded(cells)
+    distinct, codes = _factorise(cells)
     if len(distinct) > MOST_SPELLINGS:
         raise InputError(
             f"{read_options.option('target')}: its {len(distinct):,} different values are too many "
             "for classes"
         )
-    _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
-    named, typed = list(map(spelling, read_options.classes)), list(map(spelling, distinct))
-    option, sure = read_options.option("classes"), {*named, *map(spelling, declared)}
-    first_seen = dict.fromkeys(named, f"in {option}")
-    meaning = meanings(typed, list(sure), decimal)
+    _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
+    listed_classes, typed = list(map(spelling, read_options.classes)), list(map(spelling, distinct))
+    option, known_classes = (
+        read_options.option("classes"),
+        {*listed_classes, *map(spelling, declared)},
+    )
+    first_seen = dict.fromkeys(listed_classes, f"in {option}")
+    canonical = canonical_labels(typed, list(known_classes), decimal)
     # A number such as 9 may mark a gap in the features and still be a class.
     gaps = {
-        own for own in read_options.missing if (number_in(own) or 0) < 0 or number_in(own) is None
+        entry
+        for entry in read_options.missing
+        if (number_in(entry) or 0) < 0 or number_in(entry) is None
     }
-    gaps -= set(named)
-    meant = ["" if {label, meaning[label]} & gaps else meaning[label] for label in typed]
+    gaps -= set(listed_classes)
+    names = ["" if {label, canonical[label]} & gaps else canonical[label] for label in typed]
     blanks, labelled = Counter[str](), Counter[str]()
-    for label, first, count in zip(meant, firsts, counts, strict=True):
-        if is_unlabelled(label) and label not in sure:
+    for label, first_row, count in zip(names, first_rows, counts, strict=True):
+        if is_unlabelled(label) and label not in known_classes:
             blanks[label] += count
         else:
             labelled[label] += count
-            first_seen.setdefault(label, where(first))
+            first_seen.setdefault(label, where(first_row))
     if len(first_seen) > MAX_CLASSES and not read_options.in_config:
         raise InputError(f"--target: {len(first_seen):,} classes are more than {MAX_CLASSES}")
-    if read_options.in_config and not named and len(labelled) == len(blanks) == 1:
+    if read_options.in_config and not listed_classes and len(labelled) == len(blanks) == 1:
         (word,) = blanks
         if word.lower() in OFTEN_CLASSES:  # as −1 beside 1: a config needs two classes
-            first_seen[word], labelled[word] = where(firsts[meant.index(word)]), blanks.pop(word)
-    if not named:
-        _refuse_unclear_blanks(blanks, lambda word: where(firsts[meant.index(word)]), read_options)
-    if named or not declared:
-        _refuse_strays(first_seen, decimal, read_options)
-    if not sure:
+            first_seen[word], labelled[word] = (
+                where(first_rows[names.index(word)]),
+                blanks.pop(word),
+            )
+    if not listed_classes:
+        _refuse_unclear_blanks(
+            blanks, lambda word: where(first_rows[names.index(word)]), read_options
+        )
+    if listed_classes or not declared:
+        _refuse_unlisted_or_similar(first_seen, decimal, read_options)
+    if not known_classes:
         _refuse_typos(labelled, first_seen, read_options)
     sheet.note(f"taken as no label, since not in {option}", list(filter(None, blanks)))
-    sheet.note("labels read as numbers", [f"{a} as {b}" for a, b in meaning.items() if a != b])
-    labels = np.array([None if label in blanks else label for label in meant], object)[codes]
+    respelt = [f"{label} as {name}" for label, name in canonical.items() if label != name]
+    sheet.note("labels read as numbers", respelt)
+    labels = np.array([None if label in blanks else label for label in names], object)[codes]
     return labels, list(first_seen)
 
 
 def is_gap(cell: str) -> bool:
+    """Tell whether a cell of a text column is a missing value. The word "none" is not."""
     return is_missing(cell) and cell.lower() != "none"  # an answer, beside "some" and "much"
 
 
@@ -230,32 +270,37 @@ def read_names(
     is_left_out: Callable[[str], bool] = lambda name: False,
     declared: Collection[str] = (),
 ) -> tuple[list[str], Array]:
-    """The sorted names, and each cell's place among them, which is −1 for a gap.
+    """Return a text column's different names, sorted, and each cell's index among them.
 
-    With a decimal mark, 1.0 is the name 1.
+    The index is −1 for a gap, and for a name that is left out. With a decimal mark, 1.0 is the name
+    1.
     """
-    distinct, codes = coded(cells)
+    distinct, codes = _factorise(cells)
     typed = list(map(spelling, distinct))
     if decimal and not declared:
-        typed = list(map(meanings(typed, [], decimal).__getitem__, typed))
-    kept = (own for own in typed if not is_left_out(own))
-    names = sorted({own for own in kept if not (own == "" if declared else is_gap(own))})
-    places = {name: place for place, name in enumerate(names)}
-    return names, np.array([places.get(name, -1) for name in typed], np.int32)[codes]
+        canonical = canonical_labels(typed, [], decimal)
+        typed = [canonical[name] for name in typed]
+    kept = (name for name in typed if not is_left_out(name))
+    names = sorted({name for name in kept if not (name == "" if declared else is_gap(name))})
+    index_of = {name: index for index, name in enumerate(names)}
+    return names, np.array([index_of.get(name, -1) for name in typed], np.int32)[codes]
 
 
-def refuse_twins(names: Sequence[str], codes: Array, where: Callable[[int], str]) -> None:
-    """Of clusters. As among labels, one RIGHT beside right is a slip, and not another one."""
-    first: dict[str, int] = {}
-    for place, name in enumerate(names):
-        if (
-            other := first.setdefault(unicodedata.normalize("NFKC", name).casefold(), place)
-        ) != place:
-            one, two = (
-                f"{quoted(names[n])} {where(int(np.argmax(codes == n)))}" for n in (other, place)
-            )
+def refuse_similar_clusters(
+    names: Sequence[str], codes: Array, where: Callable[[int], str]
+) -> None:
+    """Refuse two names of clusters that differ only in letter case, as RIGHT and right."""
+
+    def located(index: int) -> str:
+        first_row = int(np.argmax(codes == index))
+        return f"{quoted(names[index])} {where(first_row)}"
+
+    first_index: dict[str, int] = {}
+    for index, name in enumerate(names):
+        other = first_index.setdefault(unicodedata.normalize("NFKC", name).casefold(), index)
+        if other != index:
             raise InputError(
-                f"the clusters {one} and {two} differ only in letter case; "
+                f"the clusters {located(other)} and {located(index)} differ only in letter case; "
                 "make them the same, or more different"
             )
 
@@ -263,13 +308,15 @@ def refuse_twins(names: Sequence[str], codes: Array, where: Callable[[int], str]
 def category_key(name: str) -> str:
     """Return a text that is equal for all spellings of one value of a category."""
     # One or two letters, as in the genotypes Aa and aa, differ in case on purpose.
-    return key if len(key := folded(name)) > 2 else spelling(name)
+    key = folded(name)
+    return key if len(key) > 2 else spelling(name)
 
 
-def _refuse_near_twins(
+def _refuse_similar_categories(
     sheet: NamedColumns, column: Column, names: list[str], codes: Array, rows: Array
 ) -> None:
-    first_rows = {name: rows[np.argmax(codes == n)] for n, name in enumerate(names)}
+    """Refuse two values of a text column that differ only in letter case or punctuation."""
+    first_rows = {name: rows[np.argmax(codes == index)] for index, name in enumerate(names)}
     by_folded: dict[str, str] = {}
     for name in sorted(names, key=first_rows.__getitem__):
         if (other := by_folded.setdefault(category_key(name), name)) != name:
@@ -294,8 +341,8 @@ class Category(NamedTuple):
 
     def axes(self) -> Iterator[tuple[str, Array]]:
         """Yield each axis's name, and its rows' 1, 0 or NaN."""
-        for place, value in enumerate(self.values):
-            axis = np.where(self.codes < 0, np.nan, self.codes == place)
+        for index, value in enumerate(self.values):
+            axis = np.where(self.codes < 0, np.nan, self.codes == index)
             yield f"{self.name}={value}", axis.astype(np.float16)
 
 
@@ -304,19 +351,19 @@ def read_category(
 ) -> Category | None:
     """Read a text column as a category. Return None, with a note, if it cannot be one."""
     names, codes = read_names(compress(column, is_data), declared=column.declared)
-    fault = None
+    reason = None
     if len(names) < 2 or len(names) == len(codes):
-        fault = "constant" if len(names) < 2 else "text that no two rows share, so no category"
+        reason = "constant" if len(names) < 2 else "text that no two rows share, so no category"
     elif len(names) > (MAX_DECLARED if column.declared else MAX_CATEGORIES):
-        fault = f"text with {len(names):,} values, too many for a category"
-    if fault and is_required:
-        raise InputError(f"column {quoted(column.name)} is {fault}")
-    if fault:
-        sheet.note(f"left out ({fault})", [column.name])
+        reason = f"text with {len(names):,} values, too many for a category"
+    if reason and is_required:
+        raise InputError(f"column {quoted(column.name)} is {reason}")
+    if reason:
+        sheet.note(f"left out ({reason})", [column.name])
         return None
     sheet.note("used", [f"{column.name} ({len(names)} categories)"])
     if not column.declared:
-        _refuse_near_twins(sheet, column, names, codes, np.flatnonzero(is_data))
+        _refuse_similar_categories(sheet, column, names, codes, np.flatnonzero(is_data))
         for word in sorted(filter(is_gap, set(column) - {""})):
             sheet.note(f"read with {word} as a gap, and not as a category", [column.name])
     return Category(column.name, names[: axis_count(len(names))], codes)

@@ -17,7 +17,7 @@ from sslmc_cli.tables.cell_numbers import TEXT, Numbers, any_number, read_cell
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.labels import is_gap
 
-MOST_HEADERS = 5
+MOST_HEADERS = 5  # first rows that are examined as further lines of the header
 
 _TOTAL = r"(?i:((grand|sub)[ -]?)?(totals?|sum):?)"
 _STATISTIC = (
@@ -32,23 +32,29 @@ def rows_with_features(
     sheet: NamedColumns,
     numeric: Sequence[Numbers],
     kept: Sequence[Numbers],
-    named: Sequence[Column],
+    name_columns: Sequence[Column],
 ) -> Array:
-    """Those with a number in a kept column, or else with a name and no word in place of a number.
+    """Return a mask of the rows that have a feature, unlike notes and lines of units.
 
-    A row with such words and no number is refused, unless it is a note or a line of units.
+    Such a row has a number in a kept column, or else a value in one of the name columns and no word
+    in place of a number. A row with only such words is refused, unless it is a note or a line of
+    units.
     """
-    texts = {own.column: own.is_text() for own in kept if TEXT in own.forms}
-    found, has_words = any_number(kept, len(sheet.lines)), np.any(list(texts.values()), axis=0)
-    for column in named:
-        found |= ~np.fromiter(map(is_gap, column), bool) & ~has_words
-    if not (suspects := has_words & ~found).any():
-        return found
-    filled = sum(np.fromiter(map(bool, column), bool).astype(np.int16) for column in sheet.columns)
+    text_masks = {numbers.column: numbers.is_text() for numbers in kept if TEXT in numbers.forms}
+    has_features = any_number(kept, len(sheet.lines))
+    has_words = np.any(list(text_masks.values()), axis=0)
+    for column in name_columns:
+        has_features |= ~np.fromiter(map(is_gap, column), bool) & ~has_words
+    if not (suspects := has_words & ~has_features).any():
+        return has_features
+    filled_cells = sum(
+        np.fromiter(map(bool, column), bool).astype(np.int16) for column in sheet.columns
+    )
     is_comment = np.fromiter((cell.startswith("#") for cell in sheet.columns[0]), bool)
-    has_id, (first, last) = any_number(numeric, len(found)), np.flatnonzero(found)[[0, -1]]
-    for row in np.flatnonzero(suspects & (filled > 1) & ~is_comment).tolist():
-        for column in (column for column, is_text in texts.items() if is_text[row]):
+    has_id = any_number(numeric, len(has_features))  # a number in a column that is no feature
+    first, last = np.flatnonzero(has_features)[[0, -1]]
+    for row in np.flatnonzero(suspects & (filled_cells > 1) & ~is_comment).tolist():
+        for column in (column for column, is_text in text_masks.items() if is_text[row]):
             # Units stand above the data, and footnotes below it.
             is_aside = row < first or (row > last and not column[row][0].isdigit())
             if has_id[row] or not is_aside:
@@ -56,21 +62,24 @@ def rows_with_features(
                     f"{sheet.cell(column, row)} is no number, nor is any feature on that line; "
                     "mend the line, or delete it"
                 )
-    return found
+    return has_features
 
 
 def refuse_further_headers(sheet: NamedColumns, columns: Collection[Column], rows: Array) -> None:
-    """Such as a survey's questions: first rows of words that no other row has in these columns."""
+    """Refuse first rows that look like more of the header, as a survey's questions do.
 
-    def is_apart(row: int) -> bool:
+    In each of the columns, such a row has a word that no other row has.
+    """
+
+    def has_unique_words(row: int) -> bool:
         cells = {column: column[row] for column in columns}
         if not all(read_cell(cell, ".")[1].is_text for cell in cells.values()):
             return False
         return all(countOf(column, cell) == 1 for column, cell in cells.items())
 
-    apart = list(takewhile(is_apart, rows[:MOST_HEADERS].tolist()))
-    if len(columns) > 1 and 0 < len(apart) < min(len(rows), MOST_HEADERS):
-        lines = " and ".join(f"line {line}" for line in sheet.lines[apart])
+    suspects = list(takewhile(has_unique_words, rows[:MOST_HEADERS].tolist()))
+    if len(columns) > 1 and 0 < len(suspects) < min(len(rows), MOST_HEADERS):
+        lines = " and ".join(f"line {line}" for line in sheet.lines[suspects])
         raise InputError(
             f"{lines} may belong to the header, since no other row has the same words; "
             "delete what is no data, and move the rest further down"
@@ -81,15 +90,19 @@ _MENTIONS_TOTAL = rf"(.* )?{_TOTAL}( .*)?"  # as in Excel's "oak Total"
 _CAPTION = rf"(?i){_TOTAL}|(mean|average|avg):?"
 
 
-def _in_half(columns: Sequence[bool]) -> bool:
-    """Whether it holds in half of the columns or more: one of years or of ratios has no total."""
-    return any(columns) and 2 * sum(columns) >= len(columns)
+def _in_half_of_columns(passed: Sequence[bool]) -> bool:
+    """Tell whether a test passed in half of the columns or more, and in at least one.
+
+    Not all need pass, since a column of years or of ratios has no total.
+    """
+    return any(passed) and 2 * sum(passed) >= len(passed)
 
 
 class Summaries:
-    """Finds the rows that the reader must pass over.
+    """The search for rows that sum up other rows, such as totals and means, and are no data.
 
-    A caption is a lone word such as Total or Mean. With a statistic, such as Max, a row is named.
+    A caption is a word such as Total or Mean that occurs once in its column. A row is named if it
+    has a caption, or the name of a statistic such as Max.
     """
 
     def __init__(
@@ -97,15 +110,16 @@ class Summaries:
     ) -> None:
         self.sheet, self.numeric = sheet, numeric
         self.rows = np.flatnonzero(any_number(numeric, len(sheet.lines)))
-        wordless = {own.column for own in numeric if TEXT not in own.forms}
+        wordless = {numbers.column for numbers in numeric if TEXT not in numbers.forms}
         self.with_words = [column for column in columns if column not in wordless]
-        self.captions = self._lone(_CAPTION)
-        self.named = {*self.captions, *self._lone(_STATISTIC)}
+        self.captions = self._unique_matches(_CAPTION)
+        self.named = {*self.captions, *self._unique_matches(_STATISTIC)}
 
     def find(self) -> list[int]:
-        """Totals anywhere, and the longest footer, such as a row of means and one called Max.
+        """Return the summary rows: totals anywhere, and the longest footer of statistics.
 
-        A closing row called Mean whose numbers are no means could be either, and is refused.
+        A closing row called Mean whose numbers are not the means could also be data, and is
+        refused.
         """
         totals = self._totals()
         for start in range(max(len(self.rows) - LONGEST_FOOTER, 1), len(self.rows)):
@@ -114,7 +128,7 @@ class Summaries:
                 return sorted({*totals, *closing})
             if (row := closing[0]) not in self.captions or row in totals:
                 continue
-            if self.named.issuperset(closing) or self._is_sure(row, body):
+            if self.named.issuperset(closing) or self._is_summary(row, body):
                 raise InputError(
                     f"{self.sheet.cell(self.captions[row], row)} may name a summary, but the rows "
                     "from there on do not sum up those above; delete them, or move up any data"
@@ -122,8 +136,10 @@ class Summaries:
         return totals
 
     def _totals(self) -> list[int]:
-        """Rows that mention a total, and sum up those since the last such row, or all below."""
-        mentions = sorted({row for row, _, _ in self._cells(_MENTIONS_TOTAL)})[:MOST_SUBTOTALS]
+        """Return the rows that say Total and sum those since the last such row, or all below."""
+        mentions = sorted({row for row, _, _ in self._matching_cells(_MENTIONS_TOTAL)})[
+            :MOST_SUBTOTALS
+        ]
         totals = []
         for before, row in pairwise([-1, *mentions]):
             is_first = row in self.rows[:1]  # statistical offices put the total first
@@ -133,47 +149,66 @@ class Summaries:
         return totals
 
     def _is_footer(self, closing: list[int], body: Array, totals: list[int]) -> bool:
-        """Whether one row surely is a summary, and the others have a name or are later means."""
-        found = False
-        for row in closing:
-            if row in totals or self._is_sure(row, body):
-                found = True
-            elif row not in self.named and not (found and self._is_mean(row, body)):
-                return False
-        return found
+        """Tell whether the closing rows are a footer that summarises the body's rows.
 
-    def _is_sure(self, row: int, body: Array) -> bool:
-        """Whether the row is a summary of the body. With a caption, less evidence does."""
+        One must surely be a summary. Each other must be named as a statistic, or be a later row of
+        means.
+        """
+        has_summary = False
+        for row in closing:
+            if row in totals or self._is_summary(row, body):
+                has_summary = True
+            elif row not in self.named and not (has_summary and self._is_mean(row, body)):
+                return False
+        return has_summary
+
+    def _is_summary(self, row: int, body: Array) -> bool:
+        """Tell whether a row surely summarises the body's rows. A caption lowers the bar."""
         if row not in self.captions:
             return len(body) >= FEWEST_SUMMED and self._is_sum(row, body)
-        if any(own.column is self.captions[row] for own in self.numeric):
+        if any(numbers.column is self.captions[row] for numbers in self.numeric):
             return True  # no row of data has a word in that column
         # A total that is out of date still dwarfs the rows above it.
-        dwarfs = [abs(value) > 2 * abs(parts).max() for value, parts in self._numbers(row, body)]
-        return self._is_sum(row, body) or self._is_mean(row, body) or _in_half(dwarfs)
+        dwarfs = [
+            abs(value) > 2 * abs(parts).max()
+            for value, parts in self._comparable_numbers(row, body)
+        ]
+        return self._is_sum(row, body) or self._is_mean(row, body) or _in_half_of_columns(dwarfs)
 
     def _is_sum(self, row: int, others: Array) -> bool:
-        sums = [(value, parts.sum()) for value, parts in self._numbers(row, others)]
-        return _in_half([abs(value - total) < SUM_SLACK * abs(total) for value, total in sums])
+        """Tell whether a row holds the sum of the other rows, in half of the columns or more."""
+        sums = [(value, parts.sum()) for value, parts in self._comparable_numbers(row, others)]
+        return _in_half_of_columns(
+            [abs(value - total) < SUM_SLACK * abs(total) for value, total in sums]
+        )
 
     def _is_mean(self, row: int, others: Array) -> bool:
-        columns = self._numbers(row, others)
-        return _in_half([abs(x - parts.mean()) <= MEAN_SLACK * parts.std() for x, parts in columns])
+        """Tell whether a row holds the mean of the other rows, in half of the columns or more."""
+        columns = self._comparable_numbers(row, others)
+        return _in_half_of_columns(
+            [abs(value - parts.mean()) <= MEAN_SLACK * parts.std() for value, parts in columns]
+        )
 
-    def _numbers(self, row: int, others: Array) -> Iterator[tuple[float, Array]]:
-        """For each column that has enough to compare: the row's number, and those of the others."""
+    def _comparable_numbers(self, row: int, others: Array) -> Iterator[tuple[float, Array]]:
+        """Yield a row's number and those of the other rows, for each column that has enough."""
         for numbers in self.numeric:
             value, parts = numbers.values[row], numbers.values[others]
             parts = parts[np.isfinite(parts)]
             if np.isfinite(value) and np.count_nonzero(parts) > 1:
                 yield value, parts
 
-    def _cells(self, pattern: str) -> list[tuple[int, Column, str]]:
+    def _matching_cells(self, pattern: str) -> list[tuple[int, Column, str]]:
+        """Return (row, column, cell) for each cell of text that matches the pattern in full."""
         whole = re.compile(pattern)
-        return [(row, own, word) for own in self.with_words for row, word in own.matches(whole)]
+        return [
+            (row, column, word) for column in self.with_words for row, word in column.matches(whole)
+        ]
 
-    def _lone(self, pattern: str) -> dict[int, Column]:
-        """Where such a word stands, by row. One that recurs is just a value of its column."""
-        cells = self._cells(pattern)
+    def _unique_matches(self, pattern: str) -> dict[int, Column]:
+        """Map each row with a cell that matches the pattern to that cell's column.
+
+        A word that recurs in its column is an ordinary value, and is left out.
+        """
+        cells = self._matching_cells(pattern)
         uses = Counter((column, word) for _, column, word in cells)
         return {row: column for row, column, word in cells if uses[column, word] == 1}

@@ -25,7 +25,7 @@ _NAMES_ROWS = re.compile(r"(?i).*(id|name|no\.?|nr\.?|number|index|key|code)|row
 
 
 class Sheet(NamedColumns):
-    """Its rows are all the records below the header, but for blank ones and the header again."""
+    """The columns of a CSV file. Its rows are the records below the header, except blank ones."""
 
     has_stray_rows = True
 
@@ -50,8 +50,9 @@ class Sheet(NamedColumns):
             column.name = self.names[place] or f"column {place + 1}"
 
     def _rows(self) -> Iterator[Record]:
+        """Yield the records below the header, skipping blank ones and repeats of the header."""
         names = self.header.cells
-        letters = "".join(names).replace(" ", "")
+        header_letters = "".join(names).replace(" ", "")
         has_words = any(name and number_in(name) is None for name in names)
         for record in self.text.records(self.delimiter):
             line, text, cells = record
@@ -64,12 +65,13 @@ class Sheet(NamedColumns):
                 continue
             if line < self.header.line:
                 self.note(f"lines passed over, above the header on line {self.header.line}", [line])
-            elif has_words and joined.replace(" ", "") == letters:
+            elif has_words and joined.replace(" ", "") == header_letters:
                 self.note("lines passed over, that repeat the header", [line])
             else:
                 yield record
 
     def _read_rows(self) -> None:
+        """Fill the columns, and record each row's line number, width and quoting."""
         # Beyond the header's columns, one may hold row names, and the last gathers any others.
         width = len(self.header.cells) + 1
         self.columns = [Column("") for _ in range(width + 1)]
@@ -84,22 +86,25 @@ class Sheet(NamedColumns):
                 self._all_quoted = self._all_quoted and text.count(between_quotes) >= len(cells) - 1
                 cells[width:] = ["".join(cells[width:])]
             check_size(len(lines), width - 1)  # a stray quotation mark hides rows from count_rows
-            found = zip_longest(*(record.cells for record in records), fillvalue="")
+            by_column = zip_longest(*(record.cells for record in records), fillvalue="")
             for column in self.columns:
-                column.extend(next(found, [""] * len(records)))
+                column.extend(next(by_column, [""] * len(records)))
         if not lines:
             raise InputError("there are no rows below the header")
         self.lines, self.widths = np.asarray(lines), np.asarray(widths)
 
     def _has_row_names(self) -> bool:
-        """R's write.table gives each row a name of its own, which has no cell in the header."""
+        """Tell whether each row starts with a name that the header omits, as R writes a table.
+
+        Refuse the file if the extra cell may as well come from a delimiter at the end of each row.
+        """
         first, last = self.columns[0], self.columns[len(self.names)]
         if np.any(self.widths != len(self.names) + 1):
             return False
-        counts = all(cell == str(row) for row, cell in enumerate(first, 1))
-        if not (self._first_quoted or counts or self.delimiter.isspace()):
+        counts_rows = all(cell == str(row) for row, cell in enumerate(first, 1))
+        if not (self._first_quoted or counts_rows or self.delimiter.isspace()):
             return False
-        if not counts and len(set(first)) < len(self.lines):
+        if not counts_rows and len(set(first)) < len(self.lines):
             return False
         if any(last):
             return True
@@ -108,7 +113,7 @@ class Sheet(NamedColumns):
             return False
         if self._first_quoted and all(cell.isdigit() for cell in first):
             return True
-        if counts or (self._first_quoted and self.header.text.startswith('"')):
+        if counts_rows or (self._first_quoted and self.header.text.startswith('"')):
             raise InputError(
                 f"line {self.lines[0]}: the rows have a cell more than the header, and the last "
                 "is empty; add a name to the header, at its start if the rows begin with their "
@@ -117,8 +122,10 @@ class Sheet(NamedColumns):
         return False
 
     def _refuse_cells_without_a_column(self) -> None:
+        """Refuse a row that has a filled cell beyond the header's last column."""
         beyond = self.columns[len(self.names) :]
-        rows = [row for column in beyond for row, _ in column.matches(re.compile(r"(?s)[^\0]+"))]
+        filled = re.compile(r"(?s)[^\0]+")
+        rows = [row for column in beyond for row, _ in column.matches(filled)]
         if rows:
             row = min(rows)
             raise InputError(
@@ -128,68 +135,84 @@ class Sheet(NamedColumns):
             )
 
     def check_rows(self, rows: Array) -> None:
-        """A row of data with another number of cells than most may have them out of place."""
+        """Refuse a row with an unusual number of cells, since they may be in the wrong columns."""
         widths, width = self.widths[rows], len(self.names)
         is_odd = (widths != width) & (widths != np.bincount(widths).argmax())
         if all(self.columns[-1]):  # then an empty cell too many has pushed none aside
             is_odd &= widths < width
         if is_odd.any():
             row, mark = rows[is_odd.argmax()], repr(self.delimiter)
-            raise InputError(
-                f"line {self.lines[row]}: {self.widths[row]} cells, but the header has {width}. "
-                + (
+            if self.widths[row] < width:
+                advice = (
                     f"If the last are empty, end the line with a {mark} for each; "
                     f"if one is missing further left, put its {mark} there"
-                    if self.widths[row] < width
-                    else f"If a cell holds a {mark}, put it in quotation marks; "
+                )
+            else:
+                advice = (
+                    f"If a cell holds a {mark}, put it in quotation marks; "
                     f"if not, delete the last {mark}"
                 )
+            raise InputError(
+                f"line {self.lines[row]}: {self.widths[row]} cells, but the header has {width}. "
+                + advice
             )
 
     def places(self, lines: Array, most: int = 40) -> str:
-        """For a message. A spreadsheet counts a row of several lines once."""
+        """List line numbers for a message, with a spreadsheet's row numbers where they differ.
+
+        They differ if a cell spans several lines.
+        """
         text = f"{'lines' if len(lines) > 1 else 'line'} {listed(lines.tolist(), most)}"
         if LONG_ROWS not in self.notes:
             return text
         with long_cells():
-            starts = np.fromiter((own.line for own in self.text.records(self.delimiter)), int)
+            starts = np.fromiter((record.line for record in self.text.records(self.delimiter)), int)
         rows = np.searchsorted(starts, lines) + 1
         return f"{text} (in a spreadsheet, rows {listed(rows.tolist(), most)})"
 
     def with_columns(
         self, names: Sequence[str], additions: Iterable[tuple[int, tuple[str, ...]]]
     ) -> bytes:
-        """The file with more columns. additions holds (line, new cells), in the file's order."""
+        """Return the file's bytes with new columns appended, and all else unchanged.
+
+        additions holds (line number, new cells), in the file's order. Other full rows get empty
+        cells.
+        """
         width = max(len(self.names), int(self.widths.max()))
         quote_all = self._all_quoted or self.delimiter == " "  # where an empty cell would vanish
         quoting: Any = csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
 
         @lru_cache(maxsize=2**14)
         def joined(cells: tuple[str, ...]) -> str:
-            writer = csv.writer(text := StringIO(), delimiter=self.delimiter, quoting=quoting)
+            """Write cells as CSV text, guarded against being read as a spreadsheet's formula."""
+            text = StringIO()
+            writer = csv.writer(text, delimiter=self.delimiter, quoting=quoting)
             writer.writerow(map(guarded, cells))
             return text.getvalue().removesuffix("\r\n")
 
-        def extended(text: str, own_width: int, cells: tuple[str, ...]) -> str:
+        def extended(text: str, cell_count: int, cells: tuple[str, ...]) -> str:
+            """Pad a record's text to the full width, and add the cells before its line end."""
             body = text.rstrip("\r\n")
-            padding = self.delimiter * (width - own_width + 1)
+            padding = self.delimiter * (width - cell_count + 1)
             return body + padding + joined(cells) + text[len(body) :]
 
         def texts() -> Iterator[str]:
+            """Yield the new file's text, one record at a time."""
             waiting = iter(additions)
-            wanted, new = next(waiting, (0, ()))
+            next_line, new_cells = next(waiting, (0, ()))
             yield self.text.mark
             for line, text, cells in self.text.records(self.delimiter):
                 if line == self.header.line:
                     yield extended(text, len(self.names), tuple(names))
-                elif line == wanted:
-                    yield extended(text, len(cells), new)
-                    wanted, new = next(waiting, (0, ()))
+                elif line == next_line:
+                    yield extended(text, len(cells), new_cells)
+                    next_line, new_cells = next(waiting, (0, ()))
                 else:
                     blanks = ("",) * len(names)
                     yield extended(text, len(cells), blanks) if len(cells) >= width else text
 
-        out = TextIOWrapper(data := BytesIO(), self.text.encoding, newline="")
+        data = BytesIO()
+        out = TextIOWrapper(data, self.text.encoding, newline="")
         try:
             with long_cells():
                 out.writelines(texts())

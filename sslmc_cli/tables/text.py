@@ -21,6 +21,7 @@ MAX_BYTES = 500 * 2**20
 ARFF = re.compile(r"(?i)\ufeff?(\s|%[^\r\n]*+)*+@relation\s")
 LONGEST_CELL = 2**31 - 1
 BLOCK_CHARACTERS = 2**18
+ARFF_START_CHARACTERS = 2**20  # within which @relation must stand
 NOT_TEXT = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods) or another zip archive; save the table as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls); save the sheet as CSV",
@@ -32,18 +33,21 @@ NOT_TEXT = {
 
 
 class Record(NamedTuple):
+    """One row of a CSV file, which starts on this line and may span several."""
+
     line: int
     text: str  # as in the file, with its line ending
     cells: list[str]
 
 
 def tidy(cell: str) -> str:
+    """Strip the spaces and zero-width characters around a cell."""
     return cell.strip().strip("\u200b\ufeff")
 
 
 @contextmanager
 def long_cells() -> Iterator[None]:
-    """The csv module's limit holds for the whole process, so it is put back."""
+    """Lift the csv module's limit on a cell's length, and restore it, since it is global."""
     before = csv.field_size_limit(LONGEST_CELL)
     try:
         yield
@@ -52,12 +56,16 @@ def long_cells() -> Iterator[None]:
 
 
 def format_of(path: Path) -> str:
-    """Its suffix, without a further .gz."""
+    """Return a file's suffix in lower case, ignoring a final .gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def file_bytes(path: Path, most_bytes: int = MAX_BYTES, *, is_binary: bool = False) -> bytes:
-    """Unpacked, if its name ends in .gz."""
+    """Read a file, and unpack it if its name ends in .gz.
+
+    Refuse one that is empty or too large. Unless is_binary, also refuse known formats that are not
+    text.
+    """
     try:
         with path.open("rb") as file:
             size = path.stat().st_size
@@ -80,8 +88,10 @@ def file_bytes(path: Path, most_bytes: int = MAX_BYTES, *, is_binary: bool = Fal
 
 
 class Text:
+    """A text file's bytes and encoding. mark is its byte order mark, or ""."""
+
     def __init__(self, data: bytes, encoding: str = "utf-8", option: str | None = None) -> None:
-        """option is how the user names another encoding, if they can."""
+        """Refuse bytes that are not text. option is the setting for the encoding, if any."""
         self.data, self.encoding = data, encoding
         try:
             is_text = not any("\0" in block for block in self._blocks())
@@ -90,19 +100,21 @@ class Text:
         except UnicodeError:
             is_text = False
         if not is_text:
-            mend = f", or give {option} (cp1252? utf-16?)" if option else ""
-            raise InputError(f"not {encoding} text; save it in UTF-8{mend}")
+            advice = f", or give {option} (cp1252? utf-16?)" if option else ""
+            raise InputError(f"not {encoding} text; save it in UTF-8{advice}")
         self.mark = BYTE_ORDER_MARK if self._open().read(1) == BYTE_ORDER_MARK else ""
 
     @classmethod
     def of(cls, path: Path, encoding: str = "utf-8", option: str | None = None) -> "Text":
+        """Read the text file at this path."""
         return cls(file_bytes(path), encoding, option)
 
     @property
     def is_arff(self) -> bool:
-        return bool(ARFF.match(self._open().read(2**20)))
+        return bool(ARFF.match(self._open().read(ARFF_START_CHARACTERS)))
 
     def lines(self) -> Iterator[str]:
+        """Return the lines with their line ends, and without a byte order mark."""
         stream = self._open()
         stream.read(len(self.mark))
         return stream
@@ -111,6 +123,7 @@ class Text:
         return TextIOWrapper(BytesIO(self.data), self.encoding, newline=newline)
 
     def _blocks(self, newline: str | None = "") -> Iterator[str]:
+        """Yield the decoded text in blocks. With newline=None, every line end becomes LF."""
         stream = self._open(newline)
         while block := stream.read(BLOCK_CHARACTERS):
             yield block
@@ -149,7 +162,7 @@ class Text:
         return rows
 
     def records(self, delimiter: str, most_characters: float = float("inf")) -> Iterator[Record]:
-        """Use it within long_cells()."""
+        """Yield the CSV records, stopping after about most_characters. Call within long_cells()."""
         consumed: list[str] = []
 
         def lines() -> Iterator[str]:

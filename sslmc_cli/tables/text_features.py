@@ -1,4 +1,4 @@
-"""The text columns that `label` and `suggest` use unasked: those with few values, as categories."""
+"""The text columns that `label` and `suggest` use by default: categories with few values."""
 
 from collections import Counter
 from collections.abc import Iterable

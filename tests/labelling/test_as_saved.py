@@ -140,7 +140,7 @@ def test_a_file_of_labels_is_never_replaced(cli, filled, command, above, encodin
 
 @pytest.mark.parametrize(
     ("command", "module", "step"),
-    [("suggest", suggest_table, "_choose"), ("label", label_table, "_by_cluster")],
+    [("suggest", suggest_table, "_choose"), ("label", label_table, "_predict_by_cluster")],
 )
 def test_nor_is_one_that_is_saved_while_the_command_works(
     cli, filled, monkeypatch, command, module, step

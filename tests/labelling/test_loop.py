@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from support import labelled_sheet
 
-from sslmc_cli.labelling.own_clusters import OwnClusters
+from sslmc_cli.labelling.user_clusters import UserClusters
 from sslmc_cli.tables.options import ReadOptions
 
 TOPICS = ["sport", "food", "music"]
@@ -376,7 +376,7 @@ def test_clusters_need_no_extra(run):
 
 
 class Clustered:
-    """What OwnClusters asks of a dataset: 600 rows in 12 clusters, each 85% of one class."""
+    """What UserClusters asks of a dataset: 600 rows in 12 clusters, each 85% of one class."""
 
     classes = ("a", "b", "c")
 
@@ -397,11 +397,11 @@ def test_the_interval_covers_in_a_loop_that_mixes_chosen_and_random_rows():
         given = Clustered(rng)
         drawn = np.isin(np.arange(600), rng.choice(600, 40, replace=False))
         given.is_labelled |= drawn
-        given.is_labelled[OwnClusters(given, seed).least_sure_rows(12)] = True
+        given.is_labelled[UserClusters(given, seed).least_sure_rows(12)] = True
         # And a user who labels odd-looking rows: as a control, those count as random too.
         strays = given.truth != np.array(given.classes)[given.of_row % 3]
         given.is_labelled[np.flatnonzero(strays)[:15]] = True
-        clusters = OwnClusters(given, seed)
+        clusters = UserClusters(given, seed)
         right = clusters.naming()[0][given.of_row] == given.truth
         for way, at_random in enumerate((drawn, given.is_labelled)):
             low, high = clusters.validate(at_random[given.is_labelled])[1]

@@ -96,9 +96,9 @@ def test_a_table_that_is_saved_while_label_works_is_not_lost(label, monkeypatch,
     if not has_record:
         OUT.unlink()
         RECORD.unlink()
-    work = label_table._by_cluster
+    work = label_table._predict_by_cluster
     monkeypatch.setattr(
-        label_table, "_by_cluster", lambda *given: OUT.write_bytes(saved) and work(*given)
+        label_table, "_predict_by_cluster", lambda *given: OUT.write_bytes(saved) and work(*given)
     )
     assert label().status == (2 if has_record else 0)
     assert ([OUT.read_bytes()] if has_record else kept_tables()) == [saved]
