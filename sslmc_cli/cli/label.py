@@ -16,41 +16,61 @@ if TYPE_CHECKING:
 
 MOST_SUGGESTIONS = 1000
 
-TableData = Annotated[Path, typer.Argument(metavar="DATA.csv")]
+TableData = Annotated[Path, typer.Argument(metavar="DATA.csv", help="The table, with a header.")]
 Names = list[str] | None  # typed with commas between them; the option may be repeated
 Classes = Annotated[
     Names,
     typer.Option(
         metavar="A,B,C",
-        help="""All the classes, labelled yet or not; may be repeated. Quote a comma: '"A, B"'.""",
+        help="All the classes, including those with no label yet. May be repeated. "
+        """Quote a name that holds a comma: '"A, B"'.""",
     ),
 ]
 LabelFiles = Annotated[
     list[Path] | None,
-    typer.Option(metavar="PATH", help="A filled-in file of suggest, or a folder; may be repeated."),
+    typer.Option(
+        metavar="PATH",
+        help="A file from `suggest --out` with your labels typed in, or a folder of such files. "
+        "May be repeated.",
+    ),
 ]
 Clusters = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="Your own clusters, named by plurality.")
+    str | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Use the clusters in this column. Each gets the commonest class among its labels.",
+    ),
 ]
 Embeddings = Annotated[
     str | None,
-    typer.Option(metavar="FILE.npy|COLUMN", help="The features: a list of numbers for each row."),
+    typer.Option(
+        metavar="FILE.npy|COLUMN",
+        help="Use embeddings as the features: a NumPy file, or a column of lists of numbers.",
+    ),
 ]
 Only = Annotated[
     Names,
     typer.Option(
         "--features",
         metavar="COLUMNS",
-        help="Use these columns, or all. By default: numbers, and text of up to 10 values.",
+        help="The columns to learn from, or the word all. "
+        "By default: columns of numbers, and text columns with up to 10 values.",
     ),
 ]
-Ignore = Annotated[Names, typer.Option(metavar="COLUMNS", help="Do not use these columns.")]
-Encoding = Annotated[str, typer.Option(metavar="NAME", help="Of the file, such as cp1252.")]
+Ignore = Annotated[Names, typer.Option(metavar="COLUMNS", help="Do not learn from these columns.")]
+Encoding = Annotated[
+    str, typer.Option(metavar="NAME", help="The table's text encoding, such as cp1252.")
+]
 Decimal = Annotated[
     str | None, typer.Option(metavar=".|,", help="The decimal mark, if it is unclear.")
 ]
 Missing = Annotated[
-    Names, typer.Option(metavar="VALUES", help="What marks a gap, as -999 or lost; or 'not 999'.")
+    Names,
+    typer.Option(
+        metavar="VALUES",
+        help="Values that mark a missing cell, such as -999 or lost. "
+        "'not 999' says that 999 is a real number.",
+    ),
 ]
 Seed = Annotated[
     int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Seeds every random choice.")
@@ -103,22 +123,41 @@ def _read_options(
 def label(
     data: TableData,
     target: Annotated[
-        str, typer.Option(metavar="COLUMN", help="Holds the labels; blank elsewhere.")
+        str, typer.Option(metavar="COLUMN", help="The column of labels, blank in unlabelled rows.")
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The copy with the new columns.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help="Where to write a copy of the table, with the predictions.",
+        ),
+    ],
     classes: Classes = None,
     labels: LabelFiles = None,
     clusters: Clusters = None,
     embeddings: Embeddings = None,
     abstain: Annotated[
         float,
-        typer.Option(metavar="P", min=0, max=1, help="Predict nothing below this probability."),
+        typer.Option(
+            metavar="P",
+            min=0,
+            max=1,
+            help="Leave a row blank if its prediction's probability is below P.",
+        ),
     ] = 0,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE.png", help="Draw the rows in two dimensions.")
+        Path | None,
+        typer.Option(
+            metavar="FILE.png", help="Draw the rows in two dimensions, by predicted class."
+        ),
     ] = None,
     rule: Annotated[
-        str, typer.Option(metavar="NAME", help="robust, pcssl, voting or centroid.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="robust follows the clusters only where the labels agree with them. "
+            "pcssl, voting and centroid are the paper's rules, which give each class one cluster.",
+        ),
     ] = "robust",
     only: Only = None,
     ignore: Ignore = None,
@@ -156,21 +195,31 @@ def label(
 def suggest(
     data: TableData,
     count: Annotated[
-        int, typer.Option("-n", metavar="N", min=1, max=MOST_SUGGESTIONS, help="Rows to list.")
+        int,
+        typer.Option("-n", metavar="N", min=1, max=MOST_SUGGESTIONS, help="How many rows to list."),
     ] = 10,
     target: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="Holds the labels so far, or is to hold them."),
+        typer.Option(metavar="COLUMN", help="The column of labels, even if it has none yet."),
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="The file to type labels into; in a folder, a new one."),
+        typer.Option(
+            metavar="PATH",
+            help="Write the rows to this file, for you to type labels into. "
+            "Given a folder, write a new numbered file in it.",
+        ),
     ] = None,
     at_random: Annotated[
-        bool, typer.Option("--random", help="Draw random rows, which a check of accuracy needs.")
+        bool,
+        typer.Option(
+            "--random",
+            help="Pick rows at random. Only their labels can measure the accuracy.",
+        ),
     ] = False,
     show: Annotated[
-        Names, typer.Option(metavar="COLUMNS", help="Show these, and write them first.")
+        Names,
+        typer.Option(metavar="COLUMNS", help="The columns to show, and to put first in --out."),
     ] = None,
     classes: Classes = None,
     labels: LabelFiles = None,

@@ -128,7 +128,10 @@ def write_suggestions(
     try:
         return (mark + text.getvalue()).encode(table.text.encoding)
     except UnicodeError:
-        raise InputError(f"--target: the name cannot be written in {table.text.encoding}") from None
+        raise InputError(
+            f"--target: the name cannot be written in {table.text.encoding}; "
+            "choose another name, or save the table in UTF-8"
+        ) from None
 
 
 def _columns_by_name(sheet: Sheet) -> dict[str, Column]:
@@ -198,9 +201,14 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
         if not any(labels):
             table.note("files of --labels with no label in them", [path])
         if not picked:
-            table.note("files of --labels without picked, which says what rows are random", [path])
+            table.note(
+                "files of --labels without the column picked, which marks random rows", [path]
+            )
         if not shared:
-            raise InputError("it has none of the table's columns, by which its rows are known")
+            raise InputError(
+                "it has none of the table's columns, so its rows cannot be checked; "
+                "keep the columns that suggest wrote"
+            )
         for saved_row, (row, label, line) in enumerate(zip(rows, labels, lines, strict=True)):
             if not (line or label):
                 continue
@@ -237,7 +245,10 @@ def with_answers(
         if label is None:
             continue
         if answer.row not in rows:
-            raise InputError(f"the label {answer.where} is for a row that is passed over")
+            raise InputError(
+                f"the label {answer.where} is for a row that is skipped as not being data; "
+                "delete that label"
+            )
         index = int(np.searchsorted(rows, answer.row))
         line = table.lines[answer.row]
         if labels[index] not in (None, label):

@@ -161,8 +161,8 @@ def label_table(
         )
     if abstain:
         below.append(
-            f"rows left without a prediction, as below {abstain:g}: {np.sum(rounded < abstain):,}; "
-            "the accuracy above is that without --abstain"
+            f"rows left without a prediction, as their probability is below {abstain:g}: "
+            f"{np.sum(rounded < abstain):,}; the accuracy above is that without --abstain"
         )
     if backup:
         below.append(f"moved the earlier {out.name} to {backup}")

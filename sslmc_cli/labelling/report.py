@@ -17,7 +17,7 @@ from sslmc_cli.models.arrays import Array, Indices
 if TYPE_CHECKING:
     from sslmc_cli.learn.transduction import Transduction
 
-CLUSTER_HEADER = ["cluster", "rows", "labels", "class", "its labels"]
+CLUSTER_HEADER = ["cluster", "rows", "labels", "class", "labels of that class"]
 ACCURACY_UNKNOWN = (
     f"accuracy: unknown, since {NOT_RANDOM}. To measure it, fill in the file of "
     "`sslmc suggest --random -n 30 --out FILE`, and add --labels FILE"
@@ -83,13 +83,19 @@ def _accuracy_lines(
         name, share = quoted(sorted(dataset.classes)[counts.argmax()]), counts.max() / checks
         yield f"always predicting the commonest class, {name}, gets {share:.0%} of them right"
     if dataset.at_random is not None:
-        yield "only the labels on rows picked as random measure the accuracy"
+        yield "the accuracy counts only the labels on rows that `sslmc suggest --random` drew"
         if dataset.blanks:
-            yield f"random rows left blank: {dataset.blanks:,}; the lower end counts them as wrong"
+            yield (
+                f"random rows left blank: {dataset.blanks:,}; "
+                "the interval's lower end counts them as wrong"
+            )
     else:
-        yield "the accuracy assumes random labelled rows, and a test found no sign against that"
+        yield "the accuracy assumes that the labelled rows were picked at random; they look so"
     if checks < labels_for_a_check(len(dataset.classes)):
-        yield "the labels are too few, so the interval is wide; `sslmc suggest --random` draws more"
+        yield (
+            "the labels are too few, so the interval is wide; "
+            "`sslmc suggest --random` draws more rows to label"
+        )
 
 
 def _training_label_lines(fitted: "Transduction") -> Iterator[str]:
@@ -114,7 +120,7 @@ def model_report(dataset: LabelledSheet, fitted: "Transduction") -> Iterator[str
     classes, seen = fitted.classes.tolist(), set(dataset.labels)
     if unseen := [name for name in classes if name not in seen]:
         guess = "; which of them is which is a guess" if len(unseen) > 1 else ""
-        yield f"named only by elimination: {listed(unseen)}{guess}"
+        yield f"classes with no label, which get the clusters left over: {listed(unseen)}{guess}"
     if len(far := fitted.far_rows):
         yield (
             f"{len(far):,} rows lie far from every label, so a class may be missing; whatever "
@@ -127,7 +133,7 @@ def model_report(dataset: LabelledSheet, fitted: "Transduction") -> Iterator[str
         yield from _accuracy_lines(dataset, fitted.model.check, fitted.interval)
     yield f"verdict: {fitted.verdict} ({fitted.reason})"
     if fitted.verdict == MISFIT and Path(dataset.read_options.embeddings or "").is_file():
-        yield f"check that {dataset.read_options.embeddings} has the table's order"
+        yield f"check that {dataset.read_options.embeddings} has its rows in the table's order"
     if fitted.rule != "robust":
         yield f"with --rule {fitted.rule}, probability is the model's belief, and not an accuracy"
 
@@ -137,14 +143,14 @@ def clusters_report(dataset: LabelledSheet, clusters: UserClusters) -> Iterator[
     names, has_votes = np.array(clusters.names, object), clusters.votes.any(axis=0)
     counts = Counter(dataset.labels)
     classes = [f"{name[:LONGEST_LISTED_NAME]} ({counts[name]:,})" for name in clusters.classes]
-    yield f"classes, with their labels: {listed(classes, len(classes))}"
+    yield f"labels for each class: {listed(classes, len(classes))}"
     if (hidden := len(names) - MOST_CLUSTERS_SHOWN) > 0:
         yield f"smaller clusters not shown: {hidden:,}"
     if not has_votes.all():
         rows, unnamed = clusters.sizes[~has_votes].sum(), listed(names[~has_votes].tolist())
         yield f"clusters with no label, whose {rows:,} rows are left blank: {unnamed}"
     if outside := np.sum((clusters.of_row < 0) & ~dataset.is_labelled):
-        yield f"rows in no cluster, as a negative number says, which are left blank: {outside:,}"
+        yield f"rows in no cluster (a negative number or a gap), which are left blank: {outside:,}"
     if (tied := clusters.tied()).any():
         yield f"clusters whose vote is tied, and settled by lot: {listed(names[tied].tolist())}"
     at_random = dataset.is_labelled if dataset.at_random is None else dataset.at_random
@@ -157,7 +163,7 @@ def clusters_report(dataset: LabelledSheet, clusters: UserClusters) -> Iterator[
     else:
         yield from _accuracy_lines(dataset, check, interval)
     yield f"verdict: {verdict} ({reason})"
-    yield "probability is the class's share of its cluster's labels, with one more shared by all"
+    yield "probability is the class's share of its cluster's labels, lowered where they are few"
 
 
 def rows_to_check(dataset: LabelledSheet, probability: Array, groups: Indices) -> Iterator[str]:

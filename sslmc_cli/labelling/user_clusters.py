@@ -19,7 +19,9 @@ class UserClusters:
         self.rng = np.random.default_rng(seed)
         self.names, of_row = given.cluster_names(has_outliers=True)
         if not self.names:
-            raise InputError(f"--clusters: column {quoted(given.clusters[0].name)} names none")
+            raise InputError(
+                f"--clusters: column {quoted(given.clusters[0].name)} names no cluster"
+            )
         self.of_row = of_row  # −1 for a row in no cluster
         self.sizes = np.bincount(of_row[of_row >= 0])
         self.is_labelled, self.classes = given.is_labelled, np.array(sorted(given.classes), object)

@@ -32,7 +32,7 @@ DRAWN_ROWS = 2000  # from which the random sets are taken
 MEASURED_ROWS = 600  # whose distance to each set is measured
 FEWEST_WORSE = 4  # random sets that cover the table no better; so 2% of random labels fail
 
-NOT_RANDOM = "the labelled rows do not lie as random rows do"
+NOT_RANDOM = "the labelled rows do not look randomly picked"
 UNVERIFIED, CONSISTENT = "unverified", "consistent"
 MISFIT = "these clusters do not fit your classes"
 
@@ -207,17 +207,18 @@ def _verdict_from_interval(
         wanted = labels_for_a_check(K)
         return (
             UNVERIFIED,
-            f"a check takes {wanted} or more labels on random rows, not {random_labels}",
+            f"a check needs {wanted} or more labels on random rows, not {random_labels}",
         )
     if low < REQUIRED_ACCURACY:
         return UNVERIFIED, (
-            f"the accuracy may be under {REQUIRED_ACCURACY:.0%}; more random labels will tell"
+            f"the accuracy may be under {REQUIRED_ACCURACY:.0%}; label more random rows to find out"
         )
     class_sizes = np.bincount(check.labels, minlength=K)
     right_by_class = np.bincount(check.labels[check.right], minlength=K)
     doubtful = names[2 * right_by_class <= class_sizes]  # half of their labels or more were missed
     if doubtful.size:
-        return UNVERIFIED, f"too few held-out labels bear out {doubtful[0]}"
+        return UNVERIFIED, f"too few held-out labels of {doubtful[0]} are predicted correctly"
     if low <= class_sizes.max() / class_sizes.sum():
-        return UNVERIFIED, f"it may do no better than always to say {names[class_sizes.argmax()]}"
+        commonest = names[class_sizes.argmax()]
+        return UNVERIFIED, f"it may do no better than always predicting {commonest}"
     return CONSISTENT, f"at least {REQUIRED_ACCURACY:.0%} of the predictions are right"

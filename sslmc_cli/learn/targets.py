@@ -74,7 +74,7 @@ def read_target(y: Any, classes: Any, at_random: Any) -> tuple[Array, Target]:
         names = names.astype(object)  # 8 bytes for each row's class, however long its name
     index_of = {label: index for index, label in enumerate(names.tolist())}
     if unlisted := [label for label in labels.tolist() if label not in index_of]:
-        raise ValueError(f"the label {unlisted[0]!r} is not among classes")
+        raise ValueError(f"the label {unlisted[0]!r} is not among classes; add it, or correct it")
     if (K := len(names)) < 2:
         raise ValueError("there is only one class; list them all in classes")
     if min(len(is_labelled), MAX_CLASSES) < K:

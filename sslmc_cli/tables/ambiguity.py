@@ -37,9 +37,9 @@ def check_cells(
         return f"decimal: '{mark}'" if read_options.in_config else f"--decimal {mark}"
 
     if (is_text := is_data & numbers.is_text()).any():
-        advice = f"give it as {read_options.option('missing')}, "
         raise InputError(
-            f"{first_cell(is_text)} is no number; mend it, {advice}or leave the column out"
+            f"{first_cell(is_text)} is not a number; correct it, list it in "
+            f"{read_options.option('missing')} if it marks a gap, or leave the column out"
         )
 
     # Mixed units, as 20% beside 0.2 or 5k beside 900. A zero needs no unit, and money no symbol.
@@ -52,16 +52,16 @@ def check_cells(
         usual, odd = (
             first_cell((unit_of == unit) & (sizes > 0)) for unit, _ in units.most_common(2)
         )
-        raise InputError(f"{odd} is not in the unit of {usual}; write them alike")
+        raise InputError(f"{odd} is not in the unit of {usual}; write both in one unit")
 
     # 1,250 is thousands only if the file shows its decimal mark, and that size suits the rest.
     if (
         not read_options.decimal
         and (is_ambiguous := is_data & numbers.where(lambda form: form.either_way)).any()
     ):
-        unclear = "may hold a decimal or thousands"
+        unclear = "may hold a decimal mark or a thousands mark"
         if numbers.mark is None and np.any(sizes[~is_ambiguous]):
-            advice = f"give {decimal_option('.')} or {decimal_option(',')}"
+            advice = f"name the decimal mark with {decimal_option('.')} or {decimal_option(',')}"
             raise InputError(f"{first_cell(is_ambiguous)} {unclear}; {advice}")
         is_grouped = is_ambiguous & numbers.where(lambda form: form.grouped)
         other_sizes = np.where(is_grouped, 0, sizes)
@@ -80,7 +80,7 @@ def check_cells(
     if any(form.grouped for form in forms):
         sheet.note("read with thousands marks", names)
     if any(form.accounting for form in forms):
-        sheet.note("read as accounts, in which (5) is -5 and a dash is 0", names)
+        sheet.note("read in accounting notation, where (5) is -5 and a dash is 0", names)
 
 
 def _looks_like_gap_code(value: float) -> bool:

@@ -59,7 +59,7 @@ class _Attribute:
     def of(cls, text: str) -> "_Attribute":
         """Parse the name and the type that follow @attribute."""
         if not (match := _ATTRIBUTE.match(text)):
-            raise InputError("write @attribute NAME TYPE")
+            raise InputError("this attribute lacks a name or a type; write @attribute NAME TYPE")
         name, kind = _unquoted(match[1]), match[2]
         if kind.startswith("{"):
             values = _split_values(kind[1:-1])
@@ -69,7 +69,8 @@ class _Attribute:
         if kind.lower() in ("string", "date"):
             return cls(name, False, (), "?")
         raise InputError(
-            f"the type {quoted(kind)} is not read; put a name that holds a space in 'quotes'"
+            f"the type {quoted(kind)} is not supported; "
+            "if the name holds a space, put it in 'quotes'"
         )
 
 
@@ -138,7 +139,7 @@ class Arff(NamedColumns):
                     raise InputError(f"expected @attribute, and then @data, not {quoted(line)}")
             if len(self._attributes) > MAX_COLUMNS:
                 raise InputError(f"past the limit of {MAX_COLUMNS:,} columns")
-        raise InputError("there is no line @data")
+        raise InputError("there is no line @data, which must stand above the rows")
 
     def _values(self, line_number: int, line: str) -> list[str]:
         """Split a dense or sparse line of data into one value for each attribute, still quoted."""
@@ -153,7 +154,8 @@ class Arff(NamedColumns):
                 index, value = (*pair.split(maxsplit=1), "")[:2]
                 if not (value and re.fullmatch("[0-9]{1,9}", index) and int(index) < width):
                     raise InputError(
-                        f"line {line_number}: {quoted(pair)} is no column and its value"
+                        f"line {line_number}: {quoted(pair)} is not a column's number "
+                        "followed by its value"
                     )
                 values[int(index)] = value
             return values
@@ -177,7 +179,10 @@ class Arff(NamedColumns):
             line, value = next(pair for pair in pairs if cell_of[pair[1]] in undeclared)
             if value != KEELS_NO_CLASS or len(undeclared) > 1:
                 cell = quoted(cell_of[value])
-                raise InputError(f"line {line}: {cell} is not declared for {attribute.name}")
+                raise InputError(
+                    f"line {line}: {cell} is not declared for {attribute.name}; "
+                    "correct it, or add it to that @attribute line"
+                )
             cell_of[value] = ""
         return [cell_of[value] for value in values]
 
@@ -189,7 +194,9 @@ class Arff(NamedColumns):
                 numbers[row] = float(cell or "nan")
             except ValueError:
                 place = f"line {lines[row]}: {quoted(cell)} in {attribute.name}"
-                raise InputError(f"{place} is no number") from None
+                raise InputError(
+                    f"{place} is not a number; correct it, or write ? for a gap"
+                ) from None
         return numbers
 
     def _read_rows(

@@ -86,12 +86,14 @@ class Arrays(NamedColumns):
         self.has_names, self.keeps_text = hasattr(X, "columns"), self.frame is not None
         if self.has_names:
             if len(set(map(str, X.columns))) < len(X.columns):
-                raise InputError("two columns of X have the same name")
+                raise InputError("two columns of X have the same name; rename one")
             columns = [_column(str(name), np.asarray(X[name])) for name in X.columns]
         else:
             X = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
             if X.ndim not in (1, 2) or not X.size:
-                raise InputError(f"X must be [row, feature], and has the shape {X.shape}")
+                raise InputError(
+                    f"X must be a table of rows and features, but has the shape {X.shape}"
+                )
             axes = enumerate(X.reshape(len(X), -1).T)
             columns = [
                 _column(str(axis if names is None else names[axis]), values)
@@ -99,7 +101,9 @@ class Arrays(NamedColumns):
             ]
         y, rows = np.asarray(y, object), len(X)
         if y.shape not in ((rows,), (rows, 1)):
-            raise InputError(f"X has {rows:,} rows, and y the shape {y.shape}; give each a class")
+            raise InputError(
+                f"X has {rows:,} rows, but y has the shape {y.shape}; give one class for each row"
+            )
         super().__init__(columns, np.arange(rows))
         self._y = _class_column(y.ravel(), classes)
 
@@ -135,7 +139,7 @@ def from_npz(content: bytes, classes: Collection[str]) -> Arrays:
         raise
     except Exception as error:  # zipfile, zlib and NumPy each raise different errors
         raise InputError(
-            f"this is no whole .npz file of numbers or text ({quoted(error)}); "
+            f"this is not a complete .npz file of numbers or text ({quoted(error)}); "
             "use numpy.savez(name, X=X, y=y), with no array of objects"
         ) from None
     return Arrays(X, y, classes)

@@ -123,7 +123,7 @@ class NamedColumns:
 
     def skip_rows(self, rows: Sequence[int] | Array, reason: str) -> Array:
         """Note these rows as skipped for the reason, and return a mask of the other rows."""
-        self.note(f"lines passed over, {reason}", self.lines[rows].tolist())
+        self.note(f"lines skipped, {reason}", self.lines[rows].tolist())
         return ~np.isin(np.arange(len(self.lines)), rows)
 
     def find(self, name: str, option: str) -> Column:

@@ -40,7 +40,7 @@ class Dataset:
         ]
         if self.target in self.clusters:
             options = " and ".join(map(read_options.option, ("target", "clusters")))
-            raise InputError(f"{options} name the same column; the labels need one of their own")
+            raise InputError(f"{options} name the same column; the labels need a separate one")
         self._skipped = self._non_feature_columns()
         self.features = self._read_features(self._skipped)
         self.rows = np.flatnonzero(self.features.is_data).astype(np.int32)
@@ -150,7 +150,7 @@ class Dataset:
         if left_out := list(self._notes(lambda heading: heading.startswith(LEFT_OUT))):
             yield from left_out
             if self.read_options.in_config:
-                yield "features chooses other columns, and takes text as a category"
+                yield "to use other columns, list them in features; text then counts as a category"
 
     def gaps(self) -> Iterator[str]:
         """Yield a note that counts the empty cells among the features, if there are any."""
@@ -164,4 +164,4 @@ class Dataset:
         if self.target and not features.is_data.all():
             is_lost = ~features.is_data & ~np.fromiter(map(is_unlabelled, self.target), bool)
             if lost := sheet.lines[is_lost].tolist():
-                yield f"lines passed over, whose label is therefore not used: {listed(lost)}"
+                yield f"lines skipped, whose label is therefore not used: {listed(lost)}"

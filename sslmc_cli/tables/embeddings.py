@@ -37,9 +37,11 @@ def _parse_list_column(sheet: Sheet, column: Column) -> Array:
             advice = (
                 "; NumPy cuts a long array short, so save row.tolist()" if "..." in cell else ""
             )
-            raise InputError(f"{sheet.cell(column, row)} is no list of numbers{advice}") from None
+            raise InputError(
+                f"{sheet.cell(column, row)} is not a list of numbers{advice}"
+            ) from None
         if len(rows[row]) != len(rows[0]):
-            counts = f"{len(rows[row]):,} numbers, and the first row {len(rows[0]):,}"
+            counts = f"{len(rows[row]):,} numbers, but the first row has {len(rows[0]):,}"
             raise InputError(f"{sheet.cell(column, row)} has {counts}")
     return np.array(rows)
 
@@ -53,7 +55,7 @@ def _open_npy(path: Path) -> Array:
         raise InputError(f"{error.strerror}") from None
     except Exception:  # its header is Python's text, and may claim any shape
         raise InputError(
-            "this is no whole .npy file of numbers; use numpy.save(name, numpy.stack(rows))"
+            "this is not a complete .npy file of numbers; use numpy.save(name, numpy.stack(rows))"
         ) from None
 
 
@@ -77,7 +79,7 @@ def read_embeddings(source: str, sheet: Sheet) -> Array:
     if len(bad_rows := np.flatnonzero(~is_finite)):
         raise InputError(f"row {bad_rows[0]}, for line {lines[bad_rows[0]]}, holds NaN or infinity")
     if not np.ptp(X, axis=0).any():
-        raise InputError("all its rows are the same")
+        raise InputError("all its rows are the same, so they cannot tell the classes apart")
     return X
 
 

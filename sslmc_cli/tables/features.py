@@ -277,7 +277,7 @@ def read_features(
         elif not read_options.in_config:
             texts.append(column.without(read_options.missing))
         else:
-            exception = ", but for your own estimators" if sheet.keeps_text else ""
+            exception = ", except for your own estimators" if sheet.keeps_text else ""
             sheet.note(f"left out (text{exception})", [column.name])
     # Find the rows that are data, and the columns that are usable in those rows.
     is_data = np.ones(len(sheet.lines), bool)
@@ -320,9 +320,9 @@ def read_features(
     axes = [axis for category in encoded if category for axis in category.axes()]
     if not kept and not axes:
         raise NoFeaturesError(
-            f"no column of numbers is left to use as a feature; {option} takes text columns as "
-            "categories"
-            + read_options.hint(", and --embeddings takes a file, or a column, of embedded texts")
+            f"no column of numbers is left to use as a feature; list text columns in {option} "
+            "to use them as categories"
+            + read_options.hint(", or give --embeddings a file or a column of embedded texts")
         )
     if axes:
         X = np.column_stack([X, *(values for _, values in axes)])

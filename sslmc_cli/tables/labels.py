@@ -166,9 +166,9 @@ def _refuse_typos(
         others = names[:rank] if counts[label] == 1 else []
         if close := next((other for other in others if _is_typo(label, other)), None):
             raise InputError(
-                f"is {quoted(label)} {first_seen[label]} a slip for {quoted(close)} "
+                f"is {quoted(label)} {first_seen[label]} a typo for {quoted(close)} "
                 f"{first_seen[close]}, or a class with one label? "
-                f"Mend it, or list all the classes in {read_options.option('classes')}"
+                f"Correct it, or list all the classes in {read_options.option('classes')}"
             )
 
 
@@ -353,7 +353,7 @@ def read_category(
     names, codes = read_names(compress(column, is_data), declared=column.declared)
     reason = None
     if len(names) < 2 or len(names) == len(codes):
-        reason = "constant" if len(names) < 2 else "text that no two rows share, so no category"
+        reason = "constant" if len(names) < 2 else "text that differs in every row"
     elif len(names) > (MAX_DECLARED if column.declared else MAX_CATEGORIES):
         reason = f"text with {len(names):,} values, too many for a category"
     if reason and is_required:

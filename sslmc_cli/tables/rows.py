@@ -59,8 +59,8 @@ def rows_with_features(
             is_aside = row < first or (row > last and not column[row][0].isdigit())
             if has_id[row] or not is_aside:
                 raise InputError(
-                    f"{sheet.cell(column, row)} is no number, nor is any feature on that line; "
-                    "mend the line, or delete it"
+                    f"{sheet.cell(column, row)} is not a number, nor is any feature on that line; "
+                    "correct the line, or delete it"
                 )
     return has_features
 
@@ -82,7 +82,7 @@ def refuse_further_headers(sheet: NamedColumns, columns: Collection[Column], row
         lines = " and ".join(f"line {line}" for line in sheet.lines[suspects])
         raise InputError(
             f"{lines} may belong to the header, since no other row has the same words; "
-            "delete what is no data, and move the rest further down"
+            "delete any line that is not data, and move any that is further down"
         )
 
 

@@ -64,9 +64,9 @@ class Sheet(NamedColumns):
             if not (joined := tidy(joined)) or line == self.header.line:
                 continue
             if line < self.header.line:
-                self.note(f"lines passed over, above the header on line {self.header.line}", [line])
+                self.note(f"lines skipped, above the header on line {self.header.line}", [line])
             elif has_words and joined.replace(" ", "") == header_letters:
-                self.note("lines passed over, that repeat the header", [line])
+                self.note("lines skipped, that repeat the header", [line])
             else:
                 yield record
 
@@ -219,5 +219,7 @@ class Sheet(NamedColumns):
             out.flush()
         except UnicodeError:
             encoding = self.text.encoding
-            raise InputError(f"--classes: a name cannot be written in {encoding}") from None
+            raise InputError(
+                f"--classes: a name cannot be written in {encoding}; save the table in UTF-8"
+            ) from None
         return data.getvalue()

@@ -74,7 +74,7 @@ def file_bytes(path: Path, most_bytes: int = MAX_BYTES, *, is_binary: bool = Fal
         if path.suffix.lower() == ".gz":
             data = gzip.open(BytesIO(data)).read(most_bytes + 1)  # noqa: SIM115
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"this is no whole gzip archive ({error})") from None
+        raise InputError(f"this is not a complete gzip archive ({error})") from None
     except OSError as error:
         raise InputError(f"{error.strerror}") from None
     if max(size, len(data)) > most_bytes:

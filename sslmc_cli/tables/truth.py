@@ -82,7 +82,7 @@ def _membership_probabilities(dataset: Dataset) -> Array:
     sheet, table = dataset.sheet, _numbers(dataset, dataset.clusters)
     for column, values in zip(dataset.clusters, table.T, strict=True):
         if len(bad_rows := np.flatnonzero(~(values >= 0))):
-            kind = "negative" if values[bad_rows[0]] < 0 else "no number"
+            kind = "negative" if values[bad_rows[0]] < 0 else "not a number"
             raise InputError(f"{sheet.cell(column, dataset.rows[bad_rows[0]])} is {kind}")
     sums = table.sum(axis=1)
     slack = np.clip(ROUNDING * table.shape[1], LEAST_SLACK, MOST_SLACK) + 1e-9
@@ -98,7 +98,7 @@ def _membership_probabilities(dataset: Dataset) -> Array:
         _refuse_missing_cluster(dataset, 1 - sums, slack)
         sheet.note(
             f"the memberships sum to between {sums.min():.3g} and {sums.max():.3g}, so each row is "
-            "rescaled to 1, and a row of zeros is even"
+            "rescaled to 1, and a row of zeros gets equal probabilities"
         )
     table = np.where(sums[:, None] > 0, table, 1)
     return table / table.sum(axis=1, keepdims=True)
@@ -121,7 +121,7 @@ def _memberships(dataset: Dataset) -> Array | None:
         )
     if len(blank := dataset.rows[codes < 0]):
         raise InputError(
-            f"{dataset.sheet.cell(column, blank[0])} is no cluster; each row needs one"
+            f"{dataset.sheet.cell(column, blank[0])} names no cluster; each row needs one"
         )
     return codes
 
@@ -139,7 +139,7 @@ def _class_indices(dataset: Dataset) -> Array:
         assert dataset.target
         contents = f"only the class {classes[0]}" if classes else "no class"
         raise InputError(
-            f"target: the column {dataset.target.name} holds {contents}; it takes two or more"
+            f"target: the column {dataset.target.name} holds {contents}; two or more are needed"
         )
     index_of = {name: index for index, name in enumerate(classes)}
     return np.array([index_of.get(label, NO_CLASS) for label in dataset.labels])
@@ -152,10 +152,10 @@ def _group_indices(dataset: Dataset, name: str) -> Indices:
     names, groups = read_names(cells, dataset.features.decimal, declared=column.declared)
     if len(blank := dataset.rows[groups < 0]):
         raise InputError(
-            f"groups: {dataset.sheet.cell(column, blank[0])} is no group; each row needs one"
+            f"groups: {dataset.sheet.cell(column, blank[0])} names no group; each row needs one"
         )
     if len(names) < 2:
-        raise InputError(f"groups: the column {name} holds one group only")
+        raise InputError(f"groups: the column {name} holds one group only; two or more are needed")
     return groups
 
 
@@ -178,7 +178,7 @@ def _test_rows(dataset: Dataset, name: str, groups: Indices | None) -> Array:
     ):
         raise InputError(
             f"test: {dataset.sheet.place(dataset.rows[is_in_split_group.argmax()])} is a test row, "
-            "but its group is in the pool too"
+            "but its group also has rows outside the test set; keep each group on one side"
         )
     if len(names) > 2 or "2" in names:  # as folds, or 1 for training
         dataset.sheet.note(

@@ -79,7 +79,7 @@ def test_a_npy_header_with_an_impossible_shape_is_refused(cli, shape):
     header = repr({"descr": "<f8", "fortran_order": False, "shape": shape}).ljust(117) + "\n"
     Path("e.npy").write_bytes(b"\x93NUMPY\x01\x00\x76\x00" + header.encode() + bytes(64))
     done = label(cli, "embedding-in-one-cell.csv", "--target", "kind", "--embeddings", "e.npy")
-    assert (done.status, "no whole .npy file" in done.err) == (2, True)
+    assert (done.status, "not a complete .npy file" in done.err) == (2, True)
 
 
 def test_any_negative_cluster_marks_outliers(cli):

@@ -82,7 +82,7 @@ def test_label_names_every_row_and_says_how(label):
         "used: width, height, mass",
         "(identifier): id",
         "(text with over 10 values): note",
-        "elimination: c",
+        "get the clusters left over: c",
         "verdict: unverified",
         "accuracy: unknown, 95% interval",
         "too few, so the interval is wide",
@@ -185,7 +185,7 @@ def test_a_word_that_could_be_a_class_or_a_blank_is_asked_about(label):
         (
             "x;y;kind\n1,250;3;a\n900;4;b\n7;9;\n",
             [],
-            "line 2: '1,250' in x may hold a decimal or thousands",
+            "line 2: '1,250' in x may hold a decimal mark or a thousands mark",
         ),
         ("x,y,kind\n1,2,a\n3,5,b\n", [], "3 classes are more than the 2 rows"),
         ("x,y,kind\n", [], "no rows"),

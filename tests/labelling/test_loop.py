@@ -87,7 +87,7 @@ def test_three_rounds_give_what_the_labels_give_in_the_table(run):
     from_files = predictions()
     assert np.mean([name for name, _ in from_files] == np.array(TOPICS)[TRUTH]) > 0.95
     write("in.csv", [HEADER, *([*row[:-1], typed.get(n, "")] for n, row in enumerate(ROWS))])
-    assert "do not lie as random rows do" in run("label").out  # 12 of the 18 are typical
+    assert "do not look randomly picked" in run("label").out  # 12 of the 18 are typical
     assert predictions() == from_files
 
 
@@ -212,11 +212,11 @@ def test_slips_in_a_file_of_labels_are_named(run, one_round):
     typed = max(sorted(labels), key=labels.count)
     rows[labels.index(typed)][place] = typed + typed[-1]
     write("one.csv", rows)
-    assert f"a slip for '{typed}'" in run("label", "--labels", "one.csv").err
+    assert f"a typo for '{typed}'" in run("label", "--labels", "one.csv").err
     rows[labels.index(typed)][place] = typed
     write("one.csv", [row[:-1] for row in rows])
     said = run("label", "--labels", "one.csv").out
-    assert "without picked, which says what rows are random: one.csv" in said
+    assert "without the column picked, which marks random rows: one.csv" in said
 
     Path("one.csv").write_bytes(Path("one.csv").read_bytes() + "é".encode("cp1252"))
     assert run("label", "--labels", "one.csv").err.endswith("save it in UTF-8\n")
@@ -279,7 +279,7 @@ class Pickled:
 @pytest.mark.parametrize(
     ("array", "message"),
     [
-        (np.array([[Pickled()]] * 90), "no whole .npy file of numbers"),
+        (np.array([[Pickled()]] * 90), "not a complete .npy file of numbers"),
         (VECTORS[1:], "89 rows and the table 90"),
         (VECTORS[:, 0], "not float64 as (90,)"),
         (np.where(np.arange(90)[:, None] == 2, np.nan, VECTORS), "row 2, for line 5, holds NaN"),

@@ -74,7 +74,7 @@ def test_a_row_with_only_a_category_is_data_and_a_footnote_is_not(read):
 
 
 def test_a_slip_in_the_only_number_of_a_row_with_a_category_is_refused(read):
-    with pytest.raises(ValueError, match="line 2: 'about 3' in x is no number"):
+    with pytest.raises(ValueError, match="line 2: 'about 3' in x is not a number"):
         read({"text": values(3), "x": ["about 3", *NUMBERS[1:, 0]]})
 
 

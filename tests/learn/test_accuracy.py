@@ -178,7 +178,7 @@ def test_the_verdict_asks_for_more_than_guessing_the_commonest_class():
     labels = np.array([0] * 57 + [1] * 3)
     check = Validation(labels, np.ones(60, bool), np.zeros(60, bool))
     names = np.array(["common", "rare"])
-    assert "always to say common" in judge(check, names, 60, 0.93, 0, None)[1]
+    assert "always predicting common" in judge(check, names, 60, 0.93, 0, None)[1]
     assert judge(check, names, 60, 0.96, 0, None)[0] == "consistent"
 
 

@@ -132,9 +132,9 @@ def test_a_declared_class_is_a_class(tmp_path, name):
     ("row", "problem"),
     [
         ("1,2,fir", "'fir' is not declared"),
-        ("x,2,ash", "'x' in a is no number"),
+        ("x,2,ash", "'x' in a is not a number"),
         ("1,2,ash,{3}", "weight"),
-        ("{7 1}", "no column and its value"),
+        ("{7 1}", "not a column's number followed by its value"),
     ],
 )
 def test_a_bad_row_of_arff_is_named(tmp_path, row, problem):
@@ -180,7 +180,7 @@ def test_a_measurement_is_no_identifier(name):
         ),
         (
             "typo",
-            "a slip for 'wych eml' on line 2",
+            "a typo for 'wych eml' on line 2",
             {"classes": ["wych eml", "wych elm", "mountain ash", "sessile oak"]},
         ),
     ],

@@ -121,19 +121,21 @@ REFUSED = {
     "line 1 holds data, so the header": "NA,NA,\n" + BODY,
     "line 2 holds data": "Leaves\n" + BODY,
     "line 1 holds data": inserted(BODY, 9, "length,width,kind"),
-    "line 12: '2.618' in length may hold a decimal or thousands": re.sub(
+    "line 12: '2.618' in length may hold a decimal mark or a thousands mark": re.sub(
         r"(?m)^(\d+,\d+);", r"\g<1>0;", inserted(GERMAN, 12, "2.618;3,43;")
     ),
     "line 5: '1,250' in width may hold": table(width=with_cell(X[:, 1], 3, '"1,250"')),
-    "line 2: '2.5' in length is no number": inserted(GERMAN, 2, "2.5;3,43;"),
+    "line 2: '2.5' in length is not a number": inserted(GERMAN, 2, "2.5;3,43;"),
     "line 5: '20%' in width is not in the unit of": table(width=with_cell(X[:, 1], 3, "20%")),
     "line 2: '5k' in width is not in the unit of": table(width=with_cell(X[:, 1], 0, "5k")),
     "line 5: '€3' in width is not in the unit of": table(
         width=with_cell([f"${x}" for x in X[:, 1]], 3, "€3")
     ),
-    "line 5: '1e999' in width is no number": table(width=with_cell(X[:, 1], 3, "1e999")),
-    "line 9: 'lost' in length is no number, nor is any": inserted(CLEAN, 9, "lost,lost,ash"),
-    "line 2: 'lost' in length is no number, nor": inserted(table(id=range(2, 26)), 2, "1,lost,,"),
+    "line 5: '1e999' in width is not a number": table(width=with_cell(X[:, 1], 3, "1e999")),
+    "line 9: 'lost' in length is not a number, nor is any": inserted(CLEAN, 9, "lost,lost,ash"),
+    "line 2: 'lost' in length is not a number, nor": inserted(
+        table(id=range(2, 26)), 2, "1,lost,,"
+    ),
     "line 25: 'Average' in tree may name a summary": table(tree=with_cell(NAMES, 23, "Average")),
     "line 26: 'Mean' in tree may name a summary": NAMED + f"Mean,{MEANS},\nAnzahl,24,24,\n",
     "add a name to the header": R_TABLE.replace('"', ""),
@@ -143,7 +145,7 @@ REFUSED = {
     "'ａｓｈ' on line 9 differ only in punctuation": table(kind=with_cell(LABELS, 7, "ａｓｈ")),
     "'red-oak' on line 3 differ only": table(kind=["red oak", "red-oak", *LABELS[2:]]),
     "'1.50' on line 3 differ only in their zeros": table(kind=["1.5", "1.50", *LABELS[2:]]),
-    "line 2: 'ND' in width is no number": table(width=[*["ND"] * 20, *X[20:, 1]]),
+    "line 2: 'ND' in width is not a number": table(width=[*["ND"] * 20, *X[20:, 1]]),
     "line 2: '<1.0' in width is no": table(width=[*(f"<1.{n}" for n in range(21)), *X[21:, 1]]),
     "this is a workbook": b"PK\x03\x04\x14\x00",
     "this is an Excel workbook": b"\xd0\xcf\x11\xe0\xa1\xb1",
@@ -270,7 +272,7 @@ def test_a_surveys_further_headers_are_no_answers(read, features):
 
 
 def test_values_below_a_limit_are_refused_however_many(read):
-    with pytest.raises(InputError, match=re.escape("line 2: '<0.5' in width is no number")):
+    with pytest.raises(InputError, match=re.escape("line 2: '<0.5' in width is not a number")):
         read(saved("mostly-below-limit.csv"))
     assert "median: 40" in read(saved("mostly-below-limit.csv"), missing=["<0.5"]).said
 

@@ -39,7 +39,7 @@ def test_features_and_classes(read):
     assert table.data.classes.tolist() == [1, 0, -1, 0]
     assert table.sha256 == sha256(TABLE.encode()).hexdigest()
     assert "empty cells, which count as their column's median: 1" in table.feature_notes
-    assert "lines passed over, with no features: 4" in table.notes
+    assert "lines skipped, with no features: 4" in table.notes
 
 
 @pytest.mark.parametrize("text", [TABLE, TABLE.replace(",", ";").replace(".", ",")])
@@ -70,17 +70,17 @@ def test_clusters_need_no_features(read):
         (TABLE, {"features": ["mass"]}, "features: no column 'mass'"),
         (TABLE, {"memberships": ["t"]}, "memberships: no column 't'"),
         (TABLE.replace("ash", "oak"), {}, "holds only the class oak"),
-        (TABLE.replace("ash,1,", "ash,,"), {"memberships": PQR}, "line 3: '' in p is no number"),
+        (TABLE.replace("ash,1,", "ash,,"), {"memberships": PQR}, "line 3: '' in p is not a number"),
         (TABLE.replace("1,0,0", "1.1,-0.1,0"), {"memberships": PQR}, "'-0.1' in q is negative"),
         (TABLE.replace("1,0,0", "1,0.5,0"), {"memberships": PQR}, "p, q, r sum to 1.5"),
         (TABLE, {"memberships": ["p", "p"]}, "listed twice"),
-        (TABLE.replace(",-1", ","), {"memberships": ["topic"]}, "'' in topic is no cluster"),
-        (TABLE.replace("4.5", "<1"), {}, "line 5: '<1' in length is no number"),
+        (TABLE.replace(",-1", ","), {"memberships": ["topic"]}, "'' in topic names no cluster"),
+        (TABLE.replace("4.5", "<1"), {}, "line 5: '<1' in length is not a number"),
         (TABLE.replace("4.5", "45%"), {}, "line 5: '45%' in length is not in the unit"),
         (TABLE.replace("ash,1", "Ash,1"), {}, "differ only in letter case"),
         (TABLE.replace("ash,1", "NA,1"), {}, "is 'NA' a class"),
-        ("x;y;kind\n1,250;3;a\n900;4;b\n7;9;\n", {}, "may hold a decimal or thousands"),
-        ("note,kind\nx,a\ny,b\n", {}, "features takes text columns as categories"),
+        ("x;y;kind\n1,250;3;a\n900;4;b\n7;9;\n", {}, "may hold a decimal mark or a thousands mark"),
+        ("note,kind\nx,a\ny,b\n", {}, "in features to use them as categories"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
