@@ -63,7 +63,7 @@ def test_a_column_of_lists_is_pointed_out_and_serves_as_embeddings(cli, form):
 
 
 @pytest.mark.parametrize(
-    ("cell", "message"), [("[1, 2]", "has 2 numbers"), ("[1 ... 2]", "tolist"), ("", "no list")]
+    ("cell", "message"), [("[1, 2]", "has 2 numbers"), ("[1 ... 2]", "tolist"), ("", "not a list")]
 )
 def test_a_bad_list_is_refused_with_its_line(cli, cell, message):
     frame = pd.read_csv("embedding-in-one-cell.csv")
