@@ -15,7 +15,9 @@ from sslmc_cli.tables.truth import LoadedTable
 
 @dataclass(frozen=True)
 class Note:
-    kind: str
+    """Something that a user should know about a case's numbers."""
+
+    kind: str  # a run gives only a few notes of one kind
     text: str
     is_general: bool = False  # if so, it is said once for all cases, and not for each
 
@@ -39,15 +41,18 @@ class CaseResult:
 
 
 class Case(CaseSettings):
+    """One combination of settings. Each experiment adds its keys, its job and its rows."""
+
     name: Annotated[str | None, *TEXT, Role.NAME] = None
     """A name for the case, which titles its panel."""
 
     @property
     def ls(self) -> Sequence[int]:
-        """The numbers of labels that it reports."""
+        """The numbers of labels that this case reports."""
         return ()
 
     def job(self) -> Job | None:
+        """Return the trials to simulate, or None if closed forms give the rows."""
         return None
 
     def result(self, estimates: Estimates | None) -> CaseResult:
@@ -56,26 +61,29 @@ class Case(CaseSettings):
         return CaseResult(rows, self.notes_after(rows))
 
     def rows(self, estimates: Estimates | None) -> Rows:
+        """Build this case's rows of the table from the estimates of its job."""
         raise NotImplementedError
 
     def idle_settings(self) -> dict[str, str]:
-        """The keys that can have no effect on this case, each with the reason."""
+        """Map each key that can have no effect on this case to the reason."""
         return {}
 
     def notes_before(self) -> list[str]:
+        """Return the notes that the settings call for, before any trial runs."""
         return []
 
     def notes_after(self, rows: Rows) -> list[Note]:
+        """Return the notes that the finished rows call for."""
         return []
 
     @property
     def libraries(self) -> dict[str, str]:
-        """The versions of those that decide its numbers, beside NumPy and SciPy."""
+        """The version of each library that decides this case's numbers, beside NumPy and SciPy."""
         return {}
 
     @property
     def tables(self) -> dict[str, LoadedTable]:
-        """Those that it reads, by their names."""
+        """The tables of data that this case reads, by their names."""
         return {}
 
 

@@ -50,33 +50,36 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
         return self._curve.job()
 
     def _slopes(self, rule: Rule) -> tuple[float, float]:
-        """The exponent that these l can show, and the one that decides in the end."""
-        wrong = rule.confusions(build(self.spec))
-        return (wrong.slope_at(self.ls[-1]), wrong.least_exponent) if wrong else (np.nan, np.nan)
+        """Return the rule's error exponent at the largest l, and its limit as l grows."""
+        if not (confusions := rule.confusions(build(self.spec))):
+            return np.nan, np.nan
+        return confusions.slope_at(self.ls[-1]), confusions.least_exponent
 
     def rows(self, estimates: Estimates | None) -> Rows:
         rows, model = self._curve.rows(estimates), build(self.spec)
-        l, separation, least = rows["l"], self.spec.separation, rows["bayes_error"]
+        l, separation, bayes_error = rows["l"], self.spec.separation, rows["bayes_error"]
         logs = dict.fromkeys(BOUNDS, np.full(len(l), np.nan))
         if len(set(self.spec.priors)) == 1:
             logs["log10_upper"] = bounds.log_upper_bound(model.region_mass(model), l)
             if separation:
                 for key, page in {"log10_lower": False, "log10_lower_printed": True}.items():
-                    logs[key] = bounds.log_lower_bound(self.K, separation, least, l, page=page)
+                    logs[key] = bounds.log_lower_bound(
+                        self.K, separation, bayes_error, l, page=page
+                    )
                 logs["log10_lemma2"] = bounds.log_least_probability(self.K, separation, l)
         curves = [rows["method"] == rule.name for rule in self.methods]
         slopes = {
             "exponent": [self._slopes(rule)[0] for rule in self.methods],
             "fitted_exponent": [
-                exponents.fitted_exponent(l[own], rows["excess"][own], rows["stderr"][own])
-                for own in curves
+                exponents.fitted_exponent(l[curve], rows["excess"][curve], rows["stderr"][curve])
+                for curve in curves
             ],
         }
         return (
             {key: value for key, value in rows.items() if key not in ("bias", "gap", "gap_stderr")}
             | {key: np.repeat(value, len(self.ls)) for key, value in slopes.items()}
             | {key: value / np.log(10) for key, value in logs.items()}
-            | {"bounds_of": REFERENCE.name}  # the log10_ columns are its, on every rule's rows
+            | {"bounds_of": REFERENCE.name}  # the paper's bounds are PC_SSL's, on every rule's rows
         )
 
     def notes_before(self) -> list[str]:
@@ -87,7 +90,12 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
         for rule in self.methods:
             shown, final = self._slopes(rule)
             if np.isnan(shown):
-                notes.append(Note("no exponent", f"the exponent of {rule} is not known here"))
+                notes.append(
+                    Note(
+                        "no exponent",
+                        f"the error exponent of {rule} has no formula here, so exponent is empty",
+                    )
+                )
             elif shown > final * (1 + 1e-9):
                 text = (
                     f"the exponent of {rule} holds for these l; far beyond them, a confusion "

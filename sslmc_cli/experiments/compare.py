@@ -45,6 +45,7 @@ MOST_WARNINGS = 3  # of one estimator
 
 
 def _pool(value: Any) -> int | str:
+    """Read the key pool: a number of candidate rows, or all."""
     if spelling(str(value)) == "all":
         return "all"
     return in_range(value, count(value), 1, MAX_CANDIDATES)
@@ -130,8 +131,9 @@ class CompareCase(WithScenario):
             self.methods += (RULES["supervised"], *(CLASSIFIERS[name] for name in BASELINES))
         self.reference = self.reference or self.methods[0]
         if self.reference not in self.methods:
-            own = f"the methods of this case, {listed([rule.name for rule in self.methods])}"
-            raise SettingError("reference", f"{self.reference} is not among {own}")
+            names = listed([rule.name for rule in self.methods])
+            problem = f"{self.reference} is not among the methods of this case, {names}"
+            raise SettingError("reference", problem)
         self.scenario.check()
         sizes = self._sizes()
         self._check_budgets(sizes[:, 0, 1:])
@@ -169,27 +171,31 @@ class CompareCase(WithScenario):
         return SharedFits(Plain(), ceil(self.nRep / self.fits), keeps_scores=True)
 
     def _split_rngs(self, count: int) -> Iterator[np.random.Generator]:
-        """Those that the first splits of a run get."""
+        """Yield the random generator that a run gives each of its first splits."""
         key = self._truth.stream_key
         return (stream(block_stream(self.seed, key, n), "fit") for n in range(count))
 
     def split_rows(self) -> list[tuple[Indices, Indices]]:
+        """Return the pool and the test rows of each split, as row numbers in the user's table."""
         assert self._table
         table, rows = self._table.data, self._table.rows
         splits = (self._learner.split_rows(table, rng) for rng in self._split_rngs(self.fits))
         return [(rows[np.sort(pool)], rows[np.sort(test)]) for pool, test in splits]
 
     def _sizes(self) -> Array:
-        """[split, pool or test, no class and then each]. Groups and mixtures make them vary."""
+        """Count the rows [split, pool or test, class], where class 0 is for rows without one.
+
+        Only groups and mixtures make the counts differ between splits.
+        """
         sizes = []
         for rng in self._split_rngs(self.fits if self.groups or not self.data else 1):
             table, pooled = self._learner.rows(self._truth, rng)
             parts = np.split(table.classes - NO_CLASS, [pooled])
-            sizes.append([np.bincount(own, minlength=self.K + 1) for own in parts])
+            sizes.append([np.bincount(part, minlength=self.K + 1) for part in parts])
         return np.array(sizes)
 
     def _check_budgets(self, pooled: Array) -> None:
-        """pooled[split, class] counts the rows of each pool."""
+        """Refuse more labels than a pool can give. pooled[split, class] counts its rows."""
         l = self.ls[-1]
         key, pool = "l" if self.l else "l_per_K", f"the pool of {self.data or 'the mixture'}"
         if l > (labelled := pooled.sum(axis=1).min()):
@@ -208,8 +214,9 @@ class CompareCase(WithScenario):
             raise SettingError(key, f"{self.metric} needs one label or more")
 
     def watched(self) -> dict[Name, TrialBounds]:
-        """A user's metric has no known bounds, so only its standard error counts."""
-        watched = {name: own for name, own in super().watched().items() if name[0] == "error"}
+        """Return the errors that target_stderr applies to. A user's metric has no known bounds."""
+        estimates = super().watched().items()
+        watched = {name: bounds for name, bounds in estimates if name[0] == "error"}
         unbounded = TrialBounds(inf, 0, least=-inf)
         return dict.fromkeys(watched, unbounded) if self.metric.is_users else watched
 
@@ -282,29 +289,31 @@ class CompareCase(WithScenario):
         return failures
 
     def idle_settings(self) -> dict[str, str]:
-        idle = super().idle_settings()
-        idle = {key: why for key, why in idle.items() if key not in ("fits", "clusters")}
+        unused = super().idle_settings()
+        unused = {key: why for key, why in unused.items() if key not in ("fits", "clusters")}
         if not self._table_learner:
             keys = ("learner", "memberships", "clusters", "clusters_per_K")
-            idle |= dict.fromkeys(keys, "where no method or chooser goes by clusters")
+            unused |= dict.fromkeys(keys, "where no method or chooser goes by clusters")
         if not self.data:
-            idle["test"] = "on a mixture, whose test rows are drawn afresh"
+            unused["test"] = "on a mixture, whose test rows are drawn afresh"
         elif self._largest_pool < self.u < inf:
-            idle["u"] = "where the pool has fewer rows"
-        return idle
+            unused["u"] = "where the pool has fewer rows"
+        return unused
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before()
         if isinstance(self.test, str) and len(self.methods) > 1:
             notes.append(NO_VERDICT_FROM_A_COLUMN)
         if untested := self._untested_classes:
-            notes.append(f"{self.data or 'the mixture'}: classes without a test row: {untested}")
-        estimators = (own for own in self.methods if isinstance(own, OwnClassifier))
-        if with_pool := listed([own for own in estimators if own.unlabelled]):
+            problem = f"classes without a test row: {untested}; the error says nothing of them"
+            notes.append(f"{self.data or 'the mixture'}: {problem}")
+        estimators = (rule for rule in self.methods if isinstance(rule, OwnClassifier))
+        if with_pool := listed([rule for rule in estimators if rule.unlabelled]):
             notes.append(f"of your estimators, these get the unlabelled pool too: {with_pool}")
         return notes
 
     def _notes(self, rows: Rows, estimates: Estimates) -> list[Note]:
+        """Return the notes on precision, on the clusters, and on the classifiers' warnings."""
         notes = self.precision_notes(rows)
         if self._table_learner:
             learning = learner_columns(self.scenario, estimates)
@@ -314,7 +323,9 @@ class CompareCase(WithScenario):
             notes += model_notes(self.scenario, learning, is_balanced=self.metric.is_balanced)
         for rule in (rule for rule in self.methods if rule.reports_convergence):
             if share := estimates["unconverged", rule.name].mean.mean():
-                text = f"{rule} did not converge in {share:.2%} of its fits, which count"
+                text = (
+                    f"{rule} did not converge in {share:.2%} of its fits; their errors are included"
+                )
                 notes.append(Note("unconverged classifier", text))
             for place, text in [*estimates.messages_of(rule.name, WARNING).items()][:MOST_WARNINGS]:
                 warning = f"{rule} warns: {text.strip()[:300]}"

@@ -20,6 +20,7 @@ from sslmc_cli.stage1.wrong_model import WrongModel
 
 MATERIAL = 0.1  # a smaller change leaves what a reader concludes as it is
 
+WIDEST_TRUSTED = 1.5  # how many times an estimate its interval may reach
 ROUNDING = 1e-12
 NO_BETTER = 0.97  # of an error; chance alone brings a floor a little lower
 ROWS_FOR_A_LABEL = 20  # with fewer, labels drawn from a sample vary visibly more than fresh ones
@@ -28,6 +29,7 @@ ROWS_FOR_A_LABEL = 20  # with fewer, labels drawn from a sample vary visibly mor
 def mismatch_rows(
     scenario: Scenario, monte_carlo: MonteCarlo, estimates: Estimates, rule: Rule
 ) -> Rows:
+    """Return the columns of a rule's chance of a wrong match; blank if it makes no match."""
     keys = ("mismatch", "mismatch_stderr", "mismatch_low", "mismatch_high")
     if not rule.makes_match:
         return dict.fromkeys(keys, np.full(len(scenario.measurements.ls), np.nan))
@@ -37,27 +39,29 @@ def mismatch_rows(
 
 
 def _gap_rows(scenario: Scenario, estimates: Estimates, rule: Rule) -> Rows:
+    """Return a rule's error minus the reference's: 0 for that one, and blank if it did not run."""
     if ("gap", rule.name) in estimates:
         gap = estimates["gap", rule.name]
         return {"gap": gap.mean, "gap_stderr": gap.stderr}
     excess = estimates["excess", rule.name]
-    of_itself = 0 if rule == scenario.measurements.reference else np.nan  # or it does not serve
-    return {"gap": of_itself * np.ones_like(excess.mean), "gap_stderr": of_itself * excess.stderr}
+    no_gap = 0 if rule == scenario.measurements.reference else np.nan
+    return {"gap": no_gap * np.ones_like(excess.mean), "gap_stderr": no_gap * excess.stderr}
 
 
 def _rule_rows(
     scenario: Scenario, monte_carlo: MonteCarlo, estimates: Estimates, rule: Rule
 ) -> Rows:
+    """Return one rule's rows: its error, excess and their intervals at each number of labels."""
     l, excess = np.asarray(scenario.measurements.ls), estimates["excess", rule.name]
-    limits, least = monte_carlo.limits(scenario, rule), scenario.bayes_error
+    limits, bayes_error = monte_carlo.limits(scenario, rule), scenario.bayes_error
     low, high = monte_carlo.interval(excess, limits)
     rows = {
         "method": np.full(len(l), rule.name, object),
         "l": l,
         "nRep": monte_carlo.trials_behind(estimates),
-        "error": least + excess.mean,
+        "error": bayes_error + excess.mean,
         "stderr": np.hypot(excess.stderr, limits.integration),
-        "bayes_error": least,
+        "bayes_error": bayes_error,
         "excess": excess.mean,
         **_gap_rows(scenario, estimates, rule),
         "excess_low": low,
@@ -74,16 +78,21 @@ def _rule_rows(
 
 
 def stacked(parts: list[Rows]) -> Rows:
-    """The rows of several rules. What is not an array is the same for all."""
-    return {
-        key: np.concatenate([part[key] for part in parts]) if isinstance(own, np.ndarray) else own
-        for key, own in parts[0].items()
-    }
+    """Stack the rows of several rules. A value that is not an array is the same for all rules."""
+    rows = dict(parts[0])
+    for key, value in rows.items():
+        if isinstance(value, np.ndarray):
+            rows[key] = np.concatenate([part[key] for part in parts])
+    return rows
 
 
 def learner_columns(scenario: Scenario, estimates: Estimates) -> Rows:
-    named = estimates.moments.items()
-    reports = {key: own.mean.item() for (key, whose), own in named if whose == LEARNER}
+    """Return the columns about Stage 1: its settings, and the mean of what each fit reported."""
+    reports = {
+        quantity: moments.mean.item()
+        for (quantity, reporter), moments in estimates.moments.items()
+        if reporter == LEARNER
+    }
     return scenario.learner.columns() | reports
 
 
@@ -100,9 +109,9 @@ FEW_FAILURES = Note(
 
 
 def few_failures(rows: Rows) -> list[Note]:
-    """Where the interval reaches twice as far as the standard error suggests, and that matters.
+    """Return a note if an interval reaches twice as far as its standard error suggests.
 
-    It matters beside the error itself, and beside the height of the whole curve.
+    A reach that is small beside the error itself, or beside the whole curve's height, gets none.
     """
     above = rows["excess_high"] - rows["excess"]
     scale = np.minimum(rows["error" if "error" in rows else "excess"], rows["excess"].max())
@@ -110,29 +119,31 @@ def few_failures(rows: Rows) -> list[Note]:
     return [FEW_FAILURES] if misleads.any() else []
 
 
-def places(l: Array) -> str:
+def _where_on_curve(l: Array) -> str:
     return f"at l = {l[0]}" if len(l) == 1 else f"at {len(l)} points from l = {l.min()}"
 
 
 def _naming_notes(scenario: Scenario) -> Iterator[str]:
-    """Where K clusters that are given, or wrong, do not stand one for each class."""
+    """Yield notes if K given or wrong clusters do not stand one for each class."""
     stage1 = scenario.typical_stage1
     regret = stage1.regret[..., 0]
-    extra = regret[np.arange(stage1.K), stage1.true_match].sum() - regret.min(axis=0).sum()
+    above_floor = regret[np.arange(stage1.K), stage1.true_match].sum() - regret.min(axis=0).sum()
     if (
         scenario.measured_on_rows
-        and extra > ROUNDING
+        and above_floor > ROUNDING
         and any(r.needs.one_to_one for r in scenario.rules)
     ):
         yield (
-            f"some class is the commonest in no cluster, so one-to-one rules stay {extra:.2g} or "
-            "more above the floor, and labels chosen by region can mislead them; plurality serves"
+            "some class is the commonest in no cluster, so one-to-one rules stay "
+            f"{above_floor:.2g} or more above the floor, and labels chosen by region can mislead "
+            "them; use methods: plurality"
         )
     if scenario.measurements.mismatch and stage1.has_rival_match:
         yield "several one-to-one namings have the least error, and mismatch accepts only one"
 
 
 def scenario_notes(scenario: Scenario) -> Iterator[str]:
+    """Yield notes on rules and choosers that do not suit the scenario's clusters."""
     is_fixed = isinstance(scenario.learner, GivenClusters | WrongModel)
     names_matter = scenario.measured_on_rows or scenario.measurements.mismatch
     if is_fixed and scenario.M == scenario.K and names_matter:
@@ -146,27 +157,27 @@ def scenario_notes(scenario: Scenario) -> Iterator[str]:
 
 
 def model_notes(scenario: Scenario, rows: Rows, *, is_balanced: bool = False) -> list[Note]:
+    """Return notes if the classes cannot be told apart, or if Stage 1 did not converge."""
     notes, classes = [], rows["K"]
     if 1 - 1 / classes - rows["bayes_error"] < ROUNDING * classes:
         text = "the components are so alike that the excess is lost in rounding, of about 1e-16"
         notes.append(Note("rounding", text))
     if share := rows.get("unconverged"):
-        text = (
-            f"{scenario.learner.algorithm} did not converge in {share:.2%} of the fits, which count"
-        )
+        text = f"{scenario.learner.algorithm} did not converge in {share:.2%} of the fits"
+        text += "; their errors are included"
         notes.append(Note("unconverged", text))
-    commonest = 1 - (1 / classes if is_balanced else max(scenario.truth.priors))
-    if rows.get("floor", 0) >= NO_BETTER * commonest:
+    guessing_error = 1 - (1 / classes if is_balanced else max(scenario.truth.priors))
+    if rows.get("floor", 0) >= NO_BETTER * guessing_error:
         text = (
             f"the floor, {rows['floor']:.3g}, is no better than always naming the commonest class "
-            f"({commonest:.3g}): these clusters say next to nothing of the classes"
+            f"({guessing_error:.3g}): these clusters say next to nothing of the classes"
         )
         notes.append(Note("useless clusters", text))
     return notes
 
 
 def sample_notes(scenario: Scenario, labels: float) -> list[Note]:
-    """A learner's trials draw their labels from a large sample of the mixture."""
+    """Return a note if the labels are many beside the sample of the mixture that a fit draws."""
     if scenario.measured_on_rows or not scenario.learner.fits:
         return []
     most = SAMPLE_ROWS / ROWS_FOR_A_LABEL
@@ -180,7 +191,7 @@ def sample_notes(scenario: Scenario, labels: float) -> list[Note]:
 
 
 def tie_notes(scenario: Scenario, rules: Sequence[Rule], trials: float) -> list[Note]:
-    """With random ties, once there are so many trials that a rule's bias could show."""
+    """Return a note for each rule whose bias under ties: random can show in so many trials."""
     return [
         Note(
             "tie bias",
@@ -193,13 +204,17 @@ def tie_notes(scenario: Scenario, rules: Sequence[Rule], trials: float) -> list[
 
 
 def curve_notes(scenario: Scenario, monte_carlo: MonteCarlo, rows: Rows) -> list[Note]:
+    """Return the notes on how far a finished curve's numbers can be trusted."""
     notes, excess, labelled = [], rows["excess"], rows["l"] > 0
     if monte_carlo.sees_rare_failures:
-        vague = (rows["excess_high"] > 1.5 * excess) | (excess < monte_carlo.least_excess)
+        vague = (rows["excess_high"] > WIDEST_TRUSTED * excess) | (
+            excess < monte_carlo.least_excess
+        )
         if (doubtful := rows["l"][labelled & vague]).size:
             text = (
-                f"importance sampling is not to be trusted {places(doubtful)}: excess_high is "
-                f"over 1.5 times the excess, or the excess below {monte_carlo.least_excess:g}"
+                f"importance sampling is not to be trusted {_where_on_curve(doubtful)}: "
+                f"excess_high is over {WIDEST_TRUSTED} times the excess, "
+                f"or the excess below {monte_carlo.least_excess:g}"
             )
             notes.append(Note("vague", text))
     elif not scenario.learner.fits:

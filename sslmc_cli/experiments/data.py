@@ -52,7 +52,7 @@ class NamedObject:
 
 
 class ConfigContext:
-    """One config's. Its cases share each table, which is read once."""
+    """What the cases of one config share: its folder, its methods, and each table, read once."""
 
     def __init__(
         self,
@@ -60,18 +60,19 @@ class ConfigContext:
         folder: Path = Path(),
         moved: Mapping[str, str] | None = None,
     ) -> None:
-        """moved has the path from a manifest to each table, by the name that was typed."""
+        """Start from a config's folder. moved maps a table's typed name to its path from there."""
         self.registry, self._folder, self._moved = registry, folder, moved or {}
         self._named: dict[str, NamedObject] = {}
         self._tables: dict[tuple[Any, ...], LoadedTable] = {}
 
     def named(self, name: str, value: Any) -> NamedObject:
-        """Different objects never share a name."""
+        """Name an object. Another object of the same name gets a number after it."""
         for number in range(1, len(self._named) + 2):
-            own = name if number == 1 else f"{name} {number}"
-            if (found := self._named.setdefault(own, NamedObject(own, value))).value is value:
+            numbered = name if number == 1 else f"{name} {number}"
+            named = self._named.setdefault(numbered, NamedObject(numbered, value))
+            if named.value is value:
                 break
-        return found
+        return named
 
     def _with_home(self, typed: str) -> Path:
         """Expand ~/ and ~user/, as a shell does. A name such as ~data.csv stays a name."""
@@ -81,6 +82,7 @@ class ConfigContext:
         return Path(expanduser(path))
 
     def path(self, typed: str) -> Path:
+        """Find the file that a typed path means: from the shell's folder, or from the config's."""
         path = self._with_home(typed)
         if getattr(typed, "where", "").startswith("--set") and path.exists():
             return path  # as the shell completed it
@@ -89,17 +91,18 @@ class ConfigContext:
         return self._folder / path
 
     def files(self, typed: Any) -> list[Any]:
-        """Those that a pattern matches, in order. Anything else stands for itself."""
+        """List the files that a pattern matches, in order. Any other value stands for itself."""
         name = fspath(typed) if isinstance(typed, str | PathLike) else ""
         if not re.search(r"[*?\[]", name) or self.registry.only_names or self.path(name).exists():
             return [typed]
         where, pattern = getattr(typed, "where", "config"), str(self._with_home(name))
-        found = glob(pattern, recursive=True) if where.startswith("--set") else []
-        if not (found := found or glob(pattern, root_dir=self._folder, recursive=True)):
+        matches = glob(pattern, recursive=True) if where.startswith("--set") else []
+        if not (matches := matches or glob(pattern, root_dir=self._folder, recursive=True)):
             raise InputError(f"no file matches {self._folder / pattern}")
-        return [TypedText.at(Path(own).as_posix(), where) for own in sorted(found)]
+        return [TypedText.at(Path(file).as_posix(), where) for file in sorted(matches)]
 
     def table(self, source: NamedObject, options: ReadOptions) -> LoadedTable:
+        """Read a table of data, unless another case has read it with the same options."""
         key = source.name, options
         if key not in self._tables:
             try:
@@ -112,6 +115,7 @@ class ConfigContext:
 
 
 def _read_table(source: NamedObject, options: ReadOptions) -> LoadedTable:
+    """Read one of scikit-learn's tables, the arrays (X, y), or a file."""
     if source.name.lower().startswith(BUNDLED_PREFIX):
         name = source.name.partition(":")[2].strip().lower()
         return read_truth(bundled(name, options.classes), options)
@@ -124,6 +128,7 @@ def _read_table(source: NamedObject, options: ReadOptions) -> LoadedTable:
 
 
 def _source(value: Any, info: ValidationInfo) -> NamedObject:
+    """Read the key data: a path or the arrays (X, y), with the name that results give it."""
     assert info.context
     if isinstance(value, tuple) and len(value) == 2:
         return info.context.named(ARRAYS, value)
@@ -134,6 +139,7 @@ def _source(value: Any, info: ValidationInfo) -> NamedObject:
 
 
 def _learner(value: Any, info: ValidationInfo) -> NamedObject:
+    """Read the key learner: a built-in name, or a user's clusterer, which is named by its repr."""
     assert info.context
     if isinstance(value, str):
         if info.context.registry.only_names:
@@ -150,6 +156,7 @@ def _learner(value: Any, info: ValidationInfo) -> NamedObject:
 
 
 def _names(value: Any) -> tuple[str, ...]:
+    """Read names of columns or classes, from a list or from text with commas."""
     names = as_sequence(value)
     names = str(value).split(",") if names is None else names
     if not names or not all(isinstance(name, str | int | float) for name in names):
@@ -164,22 +171,24 @@ READING_KEYS = ("target", "features", "ignore", "classes", "missing", "encoding"
 
 
 class WithData(WithModel):
+    """The keys that make a table the truth, and that say how Stage 1 finds its clusters."""
+
     data: Annotated[
         NamedObject | None, *DATA, Replaces("K", "delta", "sigma", "components", "priors")
     ] = None
     """The truth is this table: a path, a pattern, or sklearn: and a name, such as iris."""
     target: Annotated[str | None, *TEXT] = None
-    """Its column of classes."""
+    """The table's column of classes."""
     features: Annotated[tuple[str, ...] | None, *NAMES, Role.CONDITION] = None
-    """Its columns of features, or all; by default its numeric columns, and ARFF's nominal ones."""
+    """The columns of features, or all; by default the numeric ones, and ARFF's nominal ones."""
     ignore: Annotated[tuple[str, ...] | None, *NAMES, Role.CONDITION] = None
     """Columns that are no features."""
     classes: Annotated[tuple[str, ...] | None, *NAMES] = None
-    """All its classes, where one could be taken for a gap or a slip."""
+    """All the table's classes, where one could be taken for a missing value or a typo."""
     missing: Annotated[tuple[str, ...] | None, *NAMES] = None
     """What marks a gap, such as -999 or lost; not 999 says that 999 is a number."""
     encoding: Annotated[str | None, *TEXT] = None
-    """Of the file, if it is not UTF-8."""
+    """The file's encoding, if it is not UTF-8."""
     decimal: Annotated[str | None, *choice(".", ","), Form.VERBATIM] = None
     """The decimal mark, where the file does not show it."""
     memberships: Annotated[
@@ -202,7 +211,7 @@ class WithData(WithModel):
     u: Annotated[float, *whole_or_infinite(1, MAX_COUNT), Role.SPLITS] = inf
     """The number of unlabelled points for Stage 1; of a table, all rows if not given."""
     scale: Annotated[str | None, *choice("range", "standard", "none"), Role.METHOD_INPUT] = None
-    """Of a table's columns, for the learner and the methods alike; range if not given."""
+    """How a table's columns are scaled, for the learner and all methods; range if not given."""
 
     _table: LoadedTable | None = PrivateAttr(None)
     _table_learner: TableLearner | None = PrivateAttr(None)
@@ -225,7 +234,7 @@ class WithData(WithModel):
         return self
 
     def refuse(self, problem: str, *keys: str) -> None:
-        """If any of these keys is set."""
+        """Raise this problem for the first of the keys that is not at its default."""
         for key in keys:
             if vars(self)[key] != type(self).model_fields[key].default:
                 raise SettingError(key, problem)
@@ -245,6 +254,7 @@ class WithData(WithModel):
         )
 
     def _read(self, source: NamedObject, context: ConfigContext) -> None:
+        """Load the case's table of data, and take K from its classes."""
         self.refuse("data does not support it", "delta", "sigma", "components", "priors")
         self._table = context.table(source, self.read_options)
         K = len(self._table.data.priors)
@@ -256,7 +266,8 @@ class WithData(WithModel):
             raise SettingError("K", f"is {self.K}, but {source} has {K} classes")
         self.K = K
 
-    def _fitted(self, learner: NamedObject, clusters: int | None) -> Clusterer:
+    def _clusterer(self, learner: NamedObject, clusters: int | None) -> Clusterer:
+        """Build the built-in or the user's clusterer that Stage 1 will fit."""
         if self.K > MOST_FITTED_CLASSES:
             problem = f"{self.K:,} classes are past the limit of {MOST_FITTED_CLASSES:,}"
             raise SettingError("target" if self.data else "K", f"{problem} with a learner")
@@ -268,14 +279,14 @@ class WithData(WithModel):
             raise SettingError("learner", str(error)) from None
 
     def choose_learner(self, clusters: int | None, u: float) -> int | None:
-        """For Stage 1 on so many rows. Returns its number of clusters, if that is known."""
+        """Set up Stage 1 on u rows, and return its number of clusters if that is known."""
         scale = self.scale or "range"
         if self.memberships:
             self.refuse("does not go with memberships, which give Stage 1", "learner")
             self._table_learner = GivenClusters(scale=scale)
         else:
             self.learner = self.learner or NamedObject(next(iter(BUILT_IN)))
-            clusterer = self._fitted(self.learner, clusters)
+            clusterer = self._clusterer(self.learner, clusters)
             self._table_learner = FittedClusters(clusterer, u, fits=self.fits, scale=scale)
         M = self._table_learner.clusters(self._table and self._table.data)
         key = "memberships" if self.memberships else "clusters" if self.clusters else "learner"
@@ -296,14 +307,15 @@ class WithData(WithModel):
         return {"scikit-learn": version("scikit-learn")} if self.learner else {}
 
     def idle_settings(self) -> dict[str, str]:
-        idle = {} if self.learner else {"fits": "without a learner"}
+        unused = {} if self.learner else {"fits": "without a learner"}
         if not self._table_learner:
-            idle["clusters"] = "without a learner"
+            unused["clusters"] = "without a learner"
         if self._table:
-            idle |= dict.fromkeys(self._table.idle, "on a table in this format")
-        return idle
+            unused |= dict.fromkeys(self._table.idle, "on a table in this format")
+        return unused
 
     def table_notes(self, *, needs_features: bool) -> list[str]:
+        """Return one note on how the table was read: its features, and rows without a class."""
         if not (table := self._table):
             return []
         notes = [*(table.feature_notes if needs_features else ()), *table.notes]

@@ -42,7 +42,7 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
     bias: Annotated[float, *real(-LARGE, LARGE)] = 0.0
     """The learnt components lie this far to the left of the true ones."""
     bias_in: Annotated[str, *choice("both", "classification")] = "both"
-    """Whether a wrong model serves in Stages 2 and 3, or in Stage 3 only."""
+    """Whether a wrong model is used to name the clusters and to classify, or only to classify."""
     learnt: Annotated[tuple[Component, ...] | None, *COMPONENTS] = None
     """The components of a wrong learnt model."""
     learnt_priors: Annotated[tuple[float, ...] | None, *PRIORS] = None
@@ -61,6 +61,7 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         self._check_scenario()
 
     def _choose_stage1(self) -> None:
+        """Set up the learner of the clusters, if any, and refuse keys that would need one."""
         if self.data:
             self.scale = self.scale or "range"
         else:
@@ -78,10 +79,11 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
             raise refusal
 
     def _check_wrong_model(self) -> None:
+        """Refuse bias, learnt or learnt_priors where they do not fit the true model."""
         if self._table_learner or self.u < inf:
-            who = "data" if self.data else "a learner" if self.learner else "a finite u"
+            stage1 = "data" if self.data else "a learner" if self.learner else "a finite u"
             for key in (*WRONG_MODEL_KEYS, "bias_in"):
-                self.refuse(f"{who} does not support {key}", key)
+                self.refuse(f"{stage1} does not support {key}", key)
         class_count(self.K, learnt=self.learnt, learnt_priors=self.learnt_priors)
         if abs(self.bias) / (self.sigma or 1) > LARGE:
             raise SettingError("bias", f"bias / sigma is past the limit of {LARGE}")
@@ -101,23 +103,24 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         if self._table:
             return self._table.data
         # Other components, and a user's estimator, are in the config's units and not in σ's.
-        in_own_units = self.learnt or (self.learner and self.sigma != 1)
-        return self.spec.as_components() if in_own_units else self.spec
+        in_config_units = self.learnt or (self.learner and self.sigma != 1)
+        return self.spec.as_components() if in_config_units else self.spec
 
     @property
     def _learner(self) -> Learner:
+        """Stage 1: a table's learner, EM on u points, a wrong model, or the true model."""
         if self._table_learner:
             return self._table_learner
         if self.u < inf:
             return FiniteU(int(self.u))
-        if not (wrong := [key for key in WRONG_MODEL_KEYS if getattr(self, key)]):
+        if not (wrong_keys := [key for key in WRONG_MODEL_KEYS if getattr(self, key)]):
             return TrueModel()
         true = self._truth
         assert isinstance(true, MixtureSpec)
         priors = weights(self.learnt_priors, self.K) if self.learnt_priors else true.priors
         shift = self.bias / (self.sigma or 1)
         learnt = MixtureSpec(priors, true.separation, self.learnt or true.components, shift)
-        return WrongModel(learnt, self.bias_in == "both", wrong[0], not self.learnt)
+        return WrongModel(learnt, self.bias_in == "both", wrong_keys[0], not self.learnt)
 
     @property
     def measurements(self) -> Measurements:
@@ -129,7 +132,7 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
 
     @property
     def monte_carlo(self) -> MonteCarlo:
-        """The one that the key `estimator` names."""
+        """The kind of Monte Carlo that the key `estimator` names, shared among any fits."""
         if self._learner.fits:
             return SharedFits(self.plain, ceil(self.nRep / self.fits))
         return self.plain if self.estimator == Plain.name else MONTE_CARLO_KINDS[self.estimator]
@@ -139,7 +142,7 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         return super().model_columns() | {"bias": self.bias} | clusters
 
     def source_columns(self) -> Rows:
-        """The paper's own labels go without saying."""
+        """Return the columns label_noise and sampling, unless labels are random and right."""
         columns: Rows = {"label_noise": self.label_noise} if self.label_noise else {}
         return columns | ({} if self.sampling == RANDOM else {"sampling": str(self.sampling)})
 
@@ -149,10 +152,10 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         return self.model_columns() | results | self.source_columns()
 
     def idle_settings(self) -> dict[str, str]:
-        idle = super().idle_settings()
+        unused = super().idle_settings()
         if not isinstance(self._learner, WrongModel):
-            idle["bias_in"] = "without bias, learnt or learnt_priors"
-        return idle
+            unused["bias_in"] = "without bias, learnt or learnt_priors"
+        return unused
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before() + slowness_notes(self.learnt)

@@ -37,6 +37,7 @@ NOT_SIMULATED = {
 
 
 def _no_precision(estimates: Estimates) -> float:
+    """Stand in for the precision of a search, to which target_stderr does not apply."""
     return np.inf
 
 
@@ -46,15 +47,15 @@ class LabelsNeededCase(ErrorCase):
     nRep: Annotated[int, *whole(0, MAX_COUNT)] = 0
     """The trials that measure the answer; 0 for about a second's worth."""
     estimator: Annotated[str, *choice(*MONTE_CARLO_KINDS)] = "importance"
-    """Importance sampling serves wherever it can, and plain trials elsewhere."""
+    """Importance sampling is used wherever it applies, and plain trials elsewhere."""
 
     @model_validator(mode="after")
     def _one_way_to_count(self) -> Self:
-        """The search chooses its own numbers of labels."""
+        """Require neither l nor l_max, since the search chooses the numbers of labels."""
         return self
 
     def _check_scenario(self) -> None:
-        """The search falls back on plain trials, so no estimator is refused."""
+        """Check the scenario, but refuse no estimator: the search falls back on plain trials."""
         self.scenario.check()
 
     @property
@@ -82,6 +83,7 @@ class LabelsNeededCase(ErrorCase):
         )
 
     def _rule_rows(self, estimates: Estimates, rule: Rule) -> Rows:
+        """Return one rule's row: the labels that it needs, their interval and their basis."""
         crossing = crossing_of(estimates, rule)
         row = {"method": rule.name, "target_excess": self.target_excess} | vars(crossing)
         row["basis"] = str(crossing.basis)

@@ -27,6 +27,7 @@ BUILT_IN_NAMES = {*ALL_METHODS, *CHOOSERS, *METRICS}
 
 
 def _name_of(given: Any) -> str:
+    """Return the name that a user's function or classifier has in the results."""
     if not is_classifier_like(given) or isinstance(given, type):
         if not isinstance(name := getattr(given, "__name__", None), str):
             raise InputError(f"{quoted(given)} has no __name__; set one, or wrap it in a def")
@@ -39,6 +40,7 @@ def _name_of(given: Any) -> str:
 
 
 def _as_method(role: str, name: str, given: Any) -> Rule | Chooser | Metric:
+    """Wrap a user's function or classifier as the rule, chooser or metric that role names."""
     if role == "rule" and is_classifier_like(given):
         return OwnClassifier.of(name, given if isinstance(given, Classifier) else Classifier(given))
     if isinstance(given, type):
@@ -63,15 +65,17 @@ class MethodRegistry:
     only_names: bool = False
     stored: Collection[str] = ()  # the names that were a user's own in a manifest
     imported: Collection[str] = ()  # functions that can be named, but are never suggested
-    _own: dict[tuple[str, str], tuple[Any, Any]] = field(default_factory=dict)  # as given, and made
+    # By role and name: what the user gave, and the method that was made of it.
+    _adopted: dict[tuple[str, str], tuple[Any, Any]] = field(default_factory=dict)
     _built_in: set[tuple[str, str]] = field(default_factory=set)
 
     def _adopt(self, role: str, name: str, given: Any) -> Any:
+        """Register a user's function or classifier, and refuse a second one of its name."""
         if (role, name) in self._built_in:
             raise InputError(f"the built-in {role} {name} is listed too; give yours another name")
-        if (role, name) not in self._own:
-            self._own[role, name] = given, _as_method(role, name, given)
-        earlier, method = self._own[role, name]
+        if (role, name) not in self._adopted:
+            self._adopted[role, name] = given, _as_method(role, name, given)
+        earlier, method = self._adopted[role, name]
         if is_classifier_like(given) and earlier is not given:
             raise InputError(
                 f"two methods are named {name}; name each, as in "
@@ -82,22 +86,23 @@ class MethodRegistry:
         return method
 
     def _find(self, role: str, value: Any, built_in: Mapping[str, Any]) -> Any:
+        """Return the method that a value is or names. A user's wins over a built-in one."""
         if callable(value) or is_classifier_like(value):
             return self._adopt(role, _name_of(value), value)
         if (name := str(value).strip()) in self.functions:
             given = self.functions[name]
             is_named = isinstance(given, Classifier) and given.name
             return self._adopt(role, _name_of(given) if is_named else name, given)
-        if (role, name) in self._own:
-            return self._own[role, name][1]
-        if found := next((own for own in built_in if spelling(own) == spelling(name)), None):
+        if (role, name) in self._adopted:
+            return self._adopted[role, name][1]
+        if known := next((key for key in built_in if spelling(key) == spelling(name)), None):
             if name in self.stored:
                 raise InputError(
                     f"the manifest's {name} was a function of your own; "
                     "give it with --rules FILE.py"
                 )
-            self._built_in.add((role, found))
-            return built_in[found]
+            self._built_in.add((role, known))
+            return built_in[known]
         if self.only_names:
             return self._adopt(role, name, None)
         offered = [*built_in, *(key for key in self.functions if key not in self.imported)]
@@ -122,9 +127,10 @@ def _registry(info: ValidationInfo) -> MethodRegistry:
 
 
 def _rules(value: Any, info: ValidationInfo) -> tuple[Rule, ...]:
-    if not (found := items(value)):
+    """Read the key methods as rules, each once."""
+    if not (names := items(value)):
         raise InputError("the list is empty")
-    return tuple(dict.fromkeys(map(_registry(info).rule, found)))
+    return tuple(dict.fromkeys(map(_registry(info).rule, names)))
 
 
 def _chooser(value: Any, info: ValidationInfo) -> Chooser:
@@ -132,6 +138,7 @@ def _chooser(value: Any, info: ValidationInfo) -> Chooser:
 
 
 def _any_name(built_in: Collection[str]) -> dict[str, Any]:
+    """Build a JSON schema that suggests the built-in names, and accepts any other."""
     return {"anyOf": [{"enum": list(built_in)}, {"type": "string"}]}
 
 

@@ -50,6 +50,7 @@ class MinLabelsCase(WithTrials):
 
     @model_validator(mode="after")
     def _one_kind_of_priors(self) -> Self:
+        """Refuse two ways to give the priors at once, and sizes past the limits."""
         given = [key for key in ("K_max", "priors", "eta", "samples") if getattr(self, key)]
         if self.K_max and self.K:
             given.append("K")
@@ -71,7 +72,9 @@ class MinLabelsCase(WithTrials):
 
     @property
     def row_count(self) -> int:
-        return self.K_max or (self.samples and (self.bins or self.samples)) or 1
+        if self.samples:
+            return self.bins or self.samples
+        return self.K_max or 1
 
     @property
     def class_weights(self) -> tuple[float, ...]:
@@ -92,22 +95,25 @@ class MinLabelsCase(WithTrials):
         )
 
     def _sampled_rows(self, K: int, samples: int) -> Rows:
+        """Compute l_K for random priors: each one, or quantiles in bins of their variance."""
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(K,)))
         priors = rng.dirichlet(np.ones(K), samples)
         variance, l_K = priors.var(axis=1), for_priors(priors)
         if not self.bins:
             return {"K": K, "variance": variance, "l_K": l_K}
-        place = (variance / variance.max() * self.bins).astype(int).clip(max=self.bins - 1)
-        order = np.argsort(place, kind="stable")
-        members = np.split(order, np.flatnonzero(np.diff(place[order])) + 1)
-        low, median, high = np.transpose([np.quantile(l_K[m], [0.05, 0.5, 0.95]) for m in members])
+        bin_of = (variance / variance.max() * self.bins).astype(int).clip(max=self.bins - 1)
+        order = np.argsort(bin_of, kind="stable")
+        bins = np.split(order, np.flatnonzero(np.diff(bin_of[order])) + 1)
+        low, median, high = np.transpose(
+            [np.quantile(l_K[rows], [0.05, 0.5, 0.95]) for rows in bins]
+        )
         return {
             "K": K,
-            "variance": np.array([variance[m].mean() for m in members]),
+            "variance": np.array([variance[rows].mean() for rows in bins]),
             "l_K": median,
             "l_K_low": low,
             "l_K_high": high,
-            "count": np.array([len(m) for m in members]),
+            "count": np.array([len(rows) for rows in bins]),
         }
 
     def rows(self, estimates: Estimates | None) -> Rows:
@@ -129,12 +135,12 @@ class MinLabelsCase(WithTrials):
         }
 
     def idle_settings(self) -> dict[str, str]:
-        idle = {}
+        unused = {}
         if not self.samples:
-            idle["bins"] = "without samples"
+            unused["bins"] = "without samples"
             if not self.nRep:
-                idle["seed"] = "without samples or nRep, since l_K is exact"
-        return idle
+                unused["seed"] = "without samples or nRep, since l_K is exact"
+        return unused
 
     def notes_before(self) -> list[str]:
         return rounding_notes("priors", self.priors)

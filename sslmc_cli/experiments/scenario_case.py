@@ -15,7 +15,7 @@ from sslmc_cli.experiments.base import Note
 from sslmc_cli.experiments.curve_rows import scenario_notes
 from sslmc_cli.experiments.data import WithData
 from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS, SAMPLING
-from sslmc_cli.experiments.settings import WithTrials
+from sslmc_cli.experiments.settings import MORE_TRIALS, WithTrials
 from sslmc_cli.models.real_table import TableData
 from sslmc_cli.models.spec import MixtureSpec
 from sslmc_cli.result_table import Rows
@@ -37,7 +37,7 @@ EVERY_ROW = sys.maxsize
 
 class WithScenario(WithTrials, WithData):
     methods: Annotated[tuple[Rule, ...], *METHODS, Role.METHODS] = PAPERS_METHODS
-    """The rules to compare; if not given, those of the paper that serve, or else plurality."""
+    """The rules to compare; if not given, the paper's where they apply, or else plurality."""
     ties: Annotated[str | None, *choice("average", "random"), Role.TIES] = None
     """Average over tied assignments (the default up to K = 8), or take one at random."""
     label_noise: Annotated[float, *real(0, 1), Role.CONDITION] = 0.0
@@ -63,9 +63,10 @@ class WithScenario(WithTrials, WithData):
         raise NotImplementedError
 
     def choose_methods(self) -> None:
+        """Default to those of the paper's rules that the scenario supports, or else plurality."""
         if "methods" not in self.model_fields_set:
-            serving = tuple(rule for rule in self.methods if not self.scenario.lack(rule.needs))
-            self.methods = serving or (RULES["plurality"],)
+            supported = tuple(rule for rule in self.methods if not self.scenario.lack(rule.needs))
+            self.methods = supported or (RULES["plurality"],)
 
     @property
     def _truth(self) -> MixtureSpec | TableData:
@@ -89,6 +90,7 @@ class WithScenario(WithTrials, WithData):
 
     @property
     def scenario(self) -> Scenario:
+        """All that one trial simulates: the truth, Stage 1, the labels and the rules."""
         chooser, pool = self.sampling, EVERY_ROW if self.pool == "all" else int(self.pool)
         if isinstance(chooser, AmongCandidates):
             chooser = replace(chooser, candidates=pool)
@@ -110,7 +112,7 @@ class WithScenario(WithTrials, WithData):
         return len(self.measurements.ls) * len(self.methods)
 
     def watched(self) -> dict[Name, TrialBounds]:
-        """What target_stderr applies to."""
+        """Return the estimates that target_stderr applies to, each with the bounds of a trial."""
         scenario = self.scenario
         quantities = ("excess", "error") if scenario.measured_on_rows else ("excess",)
         return {
@@ -134,12 +136,12 @@ class WithScenario(WithTrials, WithData):
         return replace(simulation, trials=self.fits, unit="fit") if has_fits else simulation
 
     def idle_settings(self) -> dict[str, str]:
-        idle = super().idle_settings()
+        unused = super().idle_settings()
         if not isinstance(self.sampling, AmongCandidates):
-            idle["pool"] = "unless sampling is informative, or a function of your own"
+            unused["pool"] = "unless sampling is informative, or a function of your own"
         if self.ties == "random" and not self.scenario.uses_solver:
-            idle["ties"] = "without a one-to-one rule; plurality averages them"
-        return idle
+            unused["ties"] = "without a one-to-one rule; plurality averages them"
+        return unused
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before()
@@ -152,12 +154,15 @@ class WithScenario(WithTrials, WithData):
         return notes
 
     def precision_notes(self, rows: Rows, least: float = RULE_OF_THREE) -> list[Note]:
+        """Return the notes on precision. With a learner they advise more fits, not more trials."""
         if not self._learner.fits:
             return super().precision_notes(rows, least)
         if self.fits == 1:
-            return [Note("one fit", "one fit says nothing of the others, so stderr is empty")]
+            return [
+                Note("one fit", "one fit gives no standard error, so stderr is empty; raise fits")
+            ]
         advice = "; fits differ more than trials, so raise fits"
         notes = super().precision_notes(rows, least)
         if self.fits < FEWEST_TO_STOP:
             notes.append(Note("few fits", f"with {self.fits} fits the interval is wide"))
-        return [Note(note.kind, note.text + advice) for note in notes]
+        return [Note(note.kind, note.text.removesuffix(MORE_TRIALS) + advice) for note in notes]

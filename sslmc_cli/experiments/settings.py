@@ -25,10 +25,12 @@ from sslmc_cli.simulation.scenario import MAX_L
 
 MAX_K = 5000
 MAX_COUNT = 10**12
+MORE_TRIALS = "; raise nRep"
 SMALL, LARGE = 1e-100, 1e100
 
 
 def _distance(value: Any) -> float:
+    """Read the distance between two means, which must be above 0."""
     if number(value) == 0:
         raise PlacedError("at 0 the components coincide, so no data can tell them apart", value)
     return in_range(value, number(value), SMALL, LARGE)
@@ -43,7 +45,7 @@ DISTANCE = kind(_distance, {"type": ["number", "string"], "exclusiveMinimum": 0}
 
 
 def class_count(K: int | None, **lists: Sequence[Any] | None) -> int:
-    """K, which any of the lists can supply, and with which all must agree."""
+    """Return K, as given or from the length of a list. All the lists must have that length."""
     for key, values in lists.items():
         if values is not None:
             K = K or len(values)
@@ -55,11 +57,13 @@ def class_count(K: int | None, **lists: Sequence[Any] | None) -> int:
 
 
 def weights(priors: Sequence[float] | None, K: int) -> tuple[float, ...]:
+    """Return K class weights that sum to 1; equal ones if no priors are given."""
     equal = priors is None or len(set(priors)) == 1
     return (1 / K,) * K if equal else tuple(normalised(np.array(priors)).tolist())
 
 
 def slowness_notes(components: Sequence[Component] | None) -> list[str]:
+    """Return a note for each family of components that SciPy is slow to compute."""
     if not components:
         return []
     from sslmc_cli.models.families import slow_families  # scipy.stats is slow to import
@@ -76,7 +80,7 @@ class WithModel(Case):
     delta: Annotated[float | None, *DISTANCE] = None
     """The distance between the means of neighbouring Gaussians."""
     sigma: Annotated[float | None, *real(SMALL, LARGE)] = None
-    """Their standard deviation; 1 if not given."""
+    """The Gaussians' standard deviation; 1 if not given."""
     priors: Annotated[tuple[float, ...] | None, *PRIORS] = None
     """The class weights; equal if not given."""
     components: Annotated[
@@ -90,6 +94,7 @@ class WithModel(Case):
         return self
 
     def complete_mixture(self) -> None:
+        """Fill in K and sigma, and require either delta or components."""
         self.K = class_count(self.K or None, components=self.components, priors=self.priors)
         if self.K > MAX_K:
             raise SettingError("priors", f"more than the limit of {MAX_K:,} classes")
@@ -147,7 +152,7 @@ class WithLabels(Case):
 def worst_stderr(
     estimates: Estimates, names: Sequence[Name], limits: Mapping[Name, TrialBounds] | None = None
 ) -> float:
-    """What target_stderr watches: the standard errors, and with limits the intervals too."""
+    """Return the largest standard error. With limits, the intervals' widths count too."""
     stderrs = [np.nan_to_num(estimates[name].stderr, nan=np.inf).max() for name in names]
     return float(max(*stderrs, Plain().precision(limits or {}, estimates)))
 
@@ -169,6 +174,7 @@ class WithTrials(Case):
         precision: Callable[[Estimates], float],
         has_user_code: bool = False,
     ) -> Job:
+        """Make the job that runs an engine with this case's trials, seed and target."""
         return Job(
             engine=engine,
             stream_key=stream_key,
@@ -182,6 +188,10 @@ class WithTrials(Case):
         )
 
     def precision_notes(self, rows: Rows, least: float = RULE_OF_THREE) -> list[Note]:
+        """Return a note if target_stderr was missed, or if a single trial gave no standard error.
+
+        No precision counts as better than least / trials, since rare failures may be unseen.
+        """
         trials, worst = rows["nRep"], np.nan_to_num(rows["stderr"]).max()
         for key in (key for key in ("excess", "error") if f"{key}_low" in rows):
             worst = max(
@@ -189,7 +199,7 @@ class WithTrials(Case):
             )
         if self.target_stderr and (worst := max(worst, least / trials)) > self.target_stderr:
             text = f"target_stderr is not met after {trials:,} trials: it stands at {worst:.2g}"
-            return [Note("target", text)]
+            return [Note("target", text + MORE_TRIALS)]
         if trials == 1:
             return [Note("one trial", "one trial has no standard error, so stderr is empty")]
         return []

@@ -26,7 +26,7 @@ LIKELIEST = RULES["noise_aware"]
 
 class StoppingCase(ErrorCase):
     l_max: Annotated[int, *whole(0, MAX_L, count_beside_K)] = 1000
-    """Stop here at the latest."""
+    """Stop at this number of labels at the latest."""
     confidence: Annotated[float, *real(1e-9, 1 - 1e-12)] = 0.95
     """Stop once one match has this posterior probability."""
 
@@ -54,7 +54,9 @@ class StoppingCase(ErrorCase):
 
     def _check_scenario(self) -> None:
         if lack := self.scenario.lack(POSTERIOR_NEEDS):
-            raise SettingError("experiment", f"stopping {lack}; error with least_sure serves")
+            raise SettingError(
+                "experiment", f"stopping {lack}; use experiment: error with sampling: least_sure"
+            )
         if self.estimator != Plain.name:
             raise SettingError("estimator", f"stopping does not support {self.estimator}")
         self.scenario.check()
@@ -89,10 +91,12 @@ class StoppingCase(ErrorCase):
         return self.model_columns() | sampling | results | learning | self.source_columns()
 
     def idle_settings(self) -> dict[str, str]:
-        idle = super().idle_settings() | {"methods": "on stopping, which takes the likeliest match"}
+        unused = super().idle_settings() | {
+            "methods": "on stopping, which takes the likeliest match"
+        }
         if self.ties == "random":
-            idle["ties"] = "on stopping, which averages them"
-        return idle
+            unused["ties"] = "on stopping, which averages them"
+        return unused
 
     def notes_before(self) -> list[str]:
         notes = super().notes_before()
