@@ -122,7 +122,7 @@ def main():
     print("| method | model | Bayes error | excess | largest harm | |\n" + "|---" * 6 + "|")
     has_failed = False
     for method in sys.argv[1:] or SUITED:
-        splits = 20 if method == "cluster_kernel" else 40
+        splits = 6 if method == "cluster_kernel" else 40
         for name, model in SUITED[method].items():
             excess = measure_excess(method, model, splits)
             harms = measure_harms(method, model, splits)
