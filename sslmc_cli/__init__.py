@@ -27,7 +27,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that `sslmc --help` does not wait for NumPy.
-_HOMES = {
+_MODULE_OF = {
     "run": "pipeline",
     "split_rows": "pipeline",
     "Classifier": "rules.own_classifier",
@@ -40,10 +40,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name when it is first used."""
     if name == "learn":
         return import_module("sslmc_cli.learn")
-    if name in _HOMES:
-        globals()[name] = getattr(import_module(f"sslmc_cli.{_HOMES[name]}"), name)
+    if name in _MODULE_OF:
+        globals()[name] = getattr(import_module(f"sslmc_cli.{_MODULE_OF[name]}"), name)
         return globals()[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -9,6 +9,7 @@ OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
+    """Run the command line, with Ctrl-C and SIGTERM exiting quietly during its imports."""
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda number, frame: os._exit(130))

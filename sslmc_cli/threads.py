@@ -10,29 +10,33 @@ from threadpoolctl import LibController, ThreadpoolController
 
 
 @lru_cache(maxsize=1)
-def _threaded_libraries(modules: int) -> list[LibController]:
-    """The search is slow, so it is repeated only when the number of modules has changed."""
+def _threaded_libraries(module_count: int) -> list[LibController]:
+    """Find the loaded BLAS and OpenMP libraries.
+
+    The search is slow. module_count only keys the cache, so that it is repeated after an import.
+    """
     return ThreadpoolController().lib_controllers
 
 
 _lock = threading.Lock()
-_callers: set[object] = set()  # those inside one_thread
-_blas_threads: dict[str, tuple[LibController, int]] = {}  # as they were, by the library's path
+_callers: set[object] = set()  # a token for each call of one_thread that has not ended
+_blas_threads: dict[str, tuple[LibController, int]] = {}  # earlier limits, by the library's path
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The workers fill the cores, and a threaded sum may round differently.
+    """Limit BLAS and OpenMP to one thread inside this block, and then restore their limits.
 
-    OpenMP has a limit for each calling thread. BLAS has one for all, which the last restores.
+    The workers already fill the cores, and a threaded sum may round differently. OpenMP has a limit
+    for each calling thread. BLAS has one for all, which the last caller to leave restores.
     """
-    caller, restore = object(), []
+    caller, to_restore = object(), []
     try:
         with _lock:
             _callers.add(caller)
             for library in _threaded_libraries(len(sys.modules)):
                 if library.user_api == "openmp":
-                    restore.append((library, library.num_threads))
+                    to_restore.append((library, library.num_threads))
                 else:
                     _blas_threads.setdefault(library.filepath, (library, library.num_threads))
                 library.set_num_threads(1)
@@ -41,6 +45,6 @@ def one_thread() -> Iterator[None]:
         with _lock:
             _callers.discard(caller)
             while _blas_threads and not _callers:
-                restore.append(_blas_threads.popitem()[1])
-            for library, threads in restore:
+                to_restore.append(_blas_threads.popitem()[1])
+            for library, threads in to_restore:
                 library.set_num_threads(threads)

@@ -15,7 +15,7 @@ _working: set[int] = set()  # the threads that are inside a task, and do not wai
 
 
 def _set_working(is_working: bool) -> bool:
-    """Mark this thread as working or not, and return what it was."""
+    """Mark whether this thread is running a task, and return whether it was before."""
     thread = threading.get_ident()
     with _changed:
         was_working = thread in _working
@@ -40,7 +40,7 @@ def sharing_warnings() -> Iterator[None]:
 
 @contextmanager
 def recorded_warnings() -> Iterator[list[warnings.WarningMessage]]:
-    """Record every warning, once all other tasks have ended or wait for their own turn."""
+    """Record every warning, once each other thread has ended its task or waits to record too."""
     was_working = _set_working(False)
     with _turn:
         try:

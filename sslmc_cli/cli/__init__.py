@@ -35,6 +35,7 @@ for command in (
 
 
 def _print_version(asked: bool) -> None:
+    """Print the version and exit, if --version was given."""
     if asked:
         say(f"sslmc {sslmc_cli.__version__}")
         raise typer.Exit
@@ -52,7 +53,8 @@ def _options(
     context.with_resource(showing_progress(str(context.invoked_subcommand)))
 
 
-def _status() -> int:
+def _run_command() -> int:
+    """Run the command that was typed, print any error, and return the exit status."""
     # SIGTERM is like Ctrl-C, so that checkpoints are saved and the workers stopped.
     signals = [number for number in SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     try:
@@ -70,6 +72,7 @@ def _status() -> int:
 
 
 def main() -> None:
+    """Set up the output streams, run the command, and exit with its status."""
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed, as by >&-
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
@@ -77,7 +80,7 @@ def main() -> None:
         # Windows would write a file or a pipe in its code page, which lacks − and δ.
         encoding = stream.encoding if stream.isatty() else "utf-8"
         stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    status = _status()
+    status = _run_command()
     if output_failures:
         complain(f"error: cannot write to standard output: {output_failures.pop()}")
         status = status or 1

@@ -20,90 +20,124 @@ MAX_JOBS = 1024
 
 Overrides = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, in every case."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Override a config key, as in --set nRep=1000. Repeatable.",
+    ),
 ]
 Rules = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE.py", help="Run this file, so that a config can name its methods."),
+    typer.Option(
+        metavar="FILE.py",
+        help="Run this Python file, so that a config can use the methods that it defines.",
+    ),
 ]
 
 
 Force = Annotated[
-    bool, typer.Option("--force", help="Also replace files that were edited, or are not sslmc's.")
+    bool,
+    typer.Option(
+        "--force", help="Also replace files that were edited, or that sslmc did not write."
+    ),
 ]
 
 
 def method_registry(files: list[Path] | None) -> "MethodRegistry":
+    """Run the files given with --rules, and collect the methods that they define."""
     from sslmc_cli.cli.rule_files import registry_of
 
     return registry_of(files or [])
 
 
 def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None) -> None:
+    """Raise InputError for a bad --jobs, --scheduler or --wait, and note an unused --wait."""
     if jobs == 0:
         raise InputError("--jobs must be 1 or more, or -1 for all cores")
     if scheduler is not None and not scheduler.strip():
-        raise InputError("--scheduler is empty; write tcp://HOST:PORT, or leave it out to run here")
+        raise InputError(
+            "--scheduler is empty; write tcp://HOST:PORT, or leave it out to run locally"
+        )
     if wait is not None and not wait >= 0:
         raise InputError(f"--wait must be 0 or more seconds, not {wait:g}")
     if wait is not None and scheduler is None:
         say_note("--wait has no effect without --scheduler")
 
 
-def _follow(configs: Iterator["ConfigOutcome"], names: list[str], runner: "Runner") -> int:
-    """Print what becomes of each config, and return the exit status."""
+def _print_outcomes(outcomes: Iterator["ConfigOutcome"], names: list[str], runner: "Runner") -> int:
+    """Print each config's notes, table, files and error as it ends. Return the exit status."""
     from sslmc_cli.results.notes import GENERAL
 
-    worst, is_one, unfinished, unsaid = 0, len(names) == 1, set(names), set(GENERAL)
+    exit_status, is_single_config = 0, len(names) == 1
+    unfinished = set(names)
+    unprinted_general = set(
+        GENERAL
+    )  # notes that hold for any config are printed once, with no name
     try:
-        for config in configs:
+        for config in outcomes:
             unfinished.remove(config.name)
-            subject = "" if is_one else f"{config.name}: "
+            subject = "" if is_single_config else f"{config.name}: "
             for note in config.notes:
-                if note in unsaid:
-                    unsaid.remove(note)
+                if note in unprinted_general:
+                    unprinted_general.remove(note)
                     say_note(note)
                 elif note not in GENERAL:
                     say_note(subject + note)
             if config.result and config.files:
                 if summary := config.result._overview:
                     say_table(summary[0], summary[1:])
-                say(f"wrote {', '.join(map(str, config.files))}" + ("" if is_one else "\n"))
+                say(
+                    f"wrote {', '.join(map(str, config.files))}"
+                    + ("" if is_single_config else "\n")
+                )
             if config.error:
                 text, status = explained(config.error)
                 if not config.files and runner.has_checkpoints(config.name) and "\n" not in text:
                     text += "; finished blocks are kept for the next run"
                 complain(f"error: {subject}{text}")
-                worst = max(worst, status)
+                exit_status = max(exit_status, status)
     except KeyboardInterrupt:
-        same = "the same command, without --fresh," if runner.how.fresh else "the same command"
-        can_resume = any(map(runner.has_checkpoints, unfinished))
-        complain(
-            f"interrupted; {same} continues from the checkpoints" if can_resume else "interrupted"
-        )
+        if any(map(runner.has_checkpoints, unfinished)):
+            without_fresh = ", without --fresh," if runner.how.fresh else ""
+            complain(f"interrupted; the same command{without_fresh} continues from the checkpoints")
+        else:
+            complain("interrupted")
         raise
-    return worst
+    return exit_status
 
 
 def run(
     configs: Annotated[
-        list[Path], typer.Argument(metavar="CONFIG...", help="YAML configs, or manifests.")
+        list[Path],
+        typer.Argument(
+            metavar="CONFIG...", help="YAML configs, or the .json manifests of results to repeat."
+        ),
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the results.")] = Path("figures"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path(
+        "figures"
+    ),
     jobs: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=-1, max=MAX_JOBS, help="Workers. By default, all cores for a long run."
+            metavar="N",
+            min=-1,
+            max=MAX_JOBS,
+            help="The number of workers, or -1 for all cores. By default a long run uses all.",
         ),
     ] = None,
     overrides: Overrides = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Ignore all checkpoints.")] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Simulate everything again, ignoring saved progress.")
+    ] = False,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at tcp://HOST:PORT."),
     ] = None,
     wait: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="How long the cluster may be without workers (30)."),
+        typer.Option(
+            metavar="SECONDS", help="How long to wait while the cluster has no worker. Default: 30."
+        ),
     ] = None,
     rules: Rules = None,
     force: Force = False,
@@ -118,21 +152,29 @@ def run(
     paths: dict[str, Path] = {}
     for path in configs:
         if paths.setdefault(path.stem, path) != path:
-            raise InputError(f"{paths[path.stem]} and {path} would both write {path.stem}.csv")
-    registry, forced = method_registry(rules), read_overrides(overrides or [])
-    loaded = {name: pipeline.load(path, forced, registry) for name, path in paths.items()}
+            raise InputError(
+                f"{paths[path.stem]} and {path} would both write {path.stem}.csv; rename one"
+            )
+    registry, overridden = method_registry(rules), read_overrides(overrides or [])
+    loaded = {name: pipeline.load(path, overridden, registry) for name, path in paths.items()}
     folder = Destination(out, force)
     folder.prepare(loaded, rules or ())
     wait = NO_WORKER_SECONDS if wait is None else wait
     report = begin_step(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs")
-    how = Execution(jobs, scheduler, folder.checkpoints, fresh, report, complain, say_note, wait)
-    with closing(Runner(how)) as runner:
-        status = _follow(pipeline.run_all(loaded, runner, folder), list(loaded), runner)
+    execution = Execution(
+        jobs, scheduler, folder.checkpoints, fresh, report, complain, say_note, wait
+    )
+    with closing(Runner(execution)) as runner:
+        status = _print_outcomes(pipeline.run_all(loaded, runner, folder), list(loaded), runner)
     raise typer.Exit(status)
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("configs")) -> None:
-    """Write the bundled configs to DIR. Files that are there already are kept."""
+def init(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="The folder for the configs.")
+    ] = Path("configs"),
+) -> None:
+    """Write the example configs to DIR. Files that are there already are kept."""
     from sslmc_cli.config.sources import bundled_configs
     from sslmc_cli.files import prepare_folder, replace_files
 
@@ -140,24 +182,42 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("config
     bundled = bundled_configs()
     new = {name: file.read_bytes() for name, file in bundled.items() if not lexists(folder / name)}
     replace_files({folder / name: data for name, data in new.items()})
-    kept = f"; kept {len(bundled) - len(new)} that were there" if len(new) < len(bundled) else ""
-    say(f"wrote {len(new)} files to {folder}{kept}")
+    message = f"wrote {len(new)} files to {folder}"
+    if kept := len(bundled) - len(new):
+        message += f"; kept {kept} that were there"
+    say(message)
 
 
 def plot(
     table: Annotated[
-        Path, typer.Argument(metavar="RESULT.csv", help="A table, beside its manifest.")
+        Path,
+        typer.Argument(
+            metavar="RESULT.csv", help="A table that `run` wrote, with its .json file beside it."
+        ),
     ],
     formats: Annotated[
-        str, typer.Option("--format", metavar="LIST", help="Of png, pdf, svg, tiff and eps.")
+        str,
+        typer.Option(
+            "--format",
+            metavar="LIST",
+            help="The formats to write, from png, pdf, svg, tiff and eps.",
+        ),
     ] = "png,pdf",
     styles: Annotated[
         list[str] | None,
-        typer.Option("--style", metavar="NAME_OR_FILE", help="A matplotlib style; it wins."),
+        typer.Option(
+            "--style",
+            metavar="NAME_OR_FILE",
+            help="A matplotlib style, which overrides sslmc's. Repeatable.",
+        ),
     ] = None,
     overrides: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the figure."),
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Override a figure setting, as in --set plot=error. Repeatable.",
+        ),
     ] = None,
     force: Force = False,
 ) -> None:
@@ -180,43 +240,58 @@ def plot(
 def summary(
     tables: Annotated[
         list[Path],
-        typer.Argument(metavar="RESULT.csv...", help="Comparisons on the same splits."),
+        typer.Argument(
+            metavar="RESULT.csv...",
+            help="Results of `experiment: compare`. Several must share their splits.",
+        ),
     ],
-    form: Annotated[
-        str, typer.Option("--format", metavar="NAME", help="text, md, tex or csv.")
+    output_format: Annotated[
+        str,
+        typer.Option("--format", metavar="NAME", help="The output format: text, md, tex or csv."),
     ] = "text",
     by: Annotated[
         str | None,
-        typer.Option(metavar="table", help="A row for each table: a paper's main table."),
+        typer.Option(
+            metavar="table", help="Write `--by table` for a row for each data table, as in a paper."
+        ),
     ] = None,
     reference: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The curve that the others are tested against."),
+        typer.Option(metavar="NAME", help="The method that the others are tested against."),
     ] = None,
     area: Annotated[
-        bool, typer.Option("--area", help="One budget: each split's mean over the budgets.")
+        bool,
+        typer.Option(
+            "--area", help="Average the error over all numbers of labels, and compare that."
+        ),
     ] = False,
 ) -> None:
-    """Print the methods' errors, ranks and tests over the tables of a comparison."""
+    """Print a comparison's errors, ranks and significance tests."""
     from sslmc_cli.config.fields import chosen
     from sslmc_cli.result_table import to_csv
     from sslmc_cli.results.markup import BEYOND_PDFLATEX, MARKUPS
     from sslmc_cli.results.merging import stored_summary
 
     with about("--format"):
-        form = chosen(form, [*MARKUPS, "csv"])
+        output_format = chosen(output_format, [*MARKUPS, "csv"])
     with about("--by"):
         is_by_table = by is not None and bool(chosen(by, ["table"]))
-    found, file_notes = stored_summary(tables, reference, is_area=area, is_by_table=is_by_table)
-    if form == "csv":
-        text = to_csv(found.by_table() if is_by_table else found.over_tables).removesuffix("\n")
+    comparison, file_notes = stored_summary(
+        tables, reference, is_area=area, is_by_table=is_by_table
+    )
+    if output_format == "csv":
+        text = to_csv(
+            comparison.by_table() if is_by_table else comparison.over_tables
+        ).removesuffix("\n")
     else:
-        blocks = found.blocks_by_table() if is_by_table else found.blocks_over_tables()
-        text = "\n".join(MARKUPS[form](blocks))
+        blocks = comparison.blocks_by_table() if is_by_table else comparison.blocks_over_tables()
+        text = "\n".join(MARKUPS[output_format](blocks))
     say(text)
-    complain(found.caption(is_by_table=is_by_table))
-    notes = [*file_notes, *found.notes()]
-    if form == "tex" and (odd := sorted(set(BEYOND_PDFLATEX.findall(text)))):
-        notes.append(f"pdfLaTeX lacks {' '.join(odd)}; use LuaLaTeX with a font that has them")
+    complain(comparison.caption(is_by_table=is_by_table))
+    notes = [*file_notes, *comparison.notes()]
+    if output_format == "tex" and (unsupported := sorted(set(BEYOND_PDFLATEX.findall(text)))):
+        notes.append(
+            f"pdfLaTeX lacks {' '.join(unsupported)}; use LuaLaTeX with a font that has them"
+        )
     for note in notes:
         say_note(note)

@@ -15,11 +15,14 @@ if TYPE_CHECKING:
     from sslmc_cli.result_table import Table
     from sslmc_cli.results.result import ExperimentConfig
 
-MOST_ADVISED = 10**9  # trials
-NAMES = {"floor": "floor", "bayes_error": "Bayes error"}
+MOST_ADVISED_TRIALS = 10**9
+LEAST_ERROR_NAMES = {"floor": "floor", "bayes_error": "Bayes error"}
+# A case's caption shows each of these keys, unless it has its default.
+CAPTION_KEYS = ("data", "learner", "clusters", "bias", "u", "label_noise", "sampling")
 
 
 def _error_targets(text: str) -> list[float]:
+    """Parse the list given with --error into distinct error rates between 0 and 1."""
     from sslmc_cli.config.fields import in_range
     from sslmc_cli.config.typed_numbers import items, number
 
@@ -28,79 +31,102 @@ def _error_targets(text: str) -> list[float]:
         return list(dict.fromkeys(targets))
 
 
-def _last_seen(row: dict[str, Any]) -> str:
-    """More trials help only where the curve may have crossed the target already."""
-    where = f"at l = {row['last_l']:.0f}"
+def _where_search_ended(row: dict[str, Any]) -> str:
+    """Describe the excess risk at the last l of a search that did not reach its target.
+
+    Advise more trials only where the curve may have crossed the target already.
+    """
+    where = f"with {row['last_l']:.0f} labels"
     if row["labels_low"] >= row["last_l"] or row["last_excess"] > 2 * row["target_excess"]:
         return f"the excess is still {row['last_excess']:.2g} {where}"
-    more = row["trials"] * max(10, 4 * row["last_high"] / row["target_excess"])
+    advised_trials = row["trials"] * max(10, 4 * row["last_high"] / row["target_excess"])
     seen = f"the excess is under {row['last_high']:.2g} {where}"
-    return seen if more > MOST_ADVISED else f"{seen}; to see further, add --set nRep={more:.0f}"
+    if advised_trials > MOST_ADVISED_TRIALS:
+        return seen
+    return f"{seen}; for an answer, run more trials with --set nRep={advised_trials:.0f}"
 
 
-def _cells(row: dict[str, Any]) -> list[str]:
+def _answer_cells(row: dict[str, Any]) -> list[str]:
+    """Return the printed cells for one rule: the labels needed, their interval, and a remark."""
     labels, low, limit = f"{row['labels']:.0f}", f"{row['labels_low']:.0f}", row["limit"]
     if row["basis"] == "simulated":
         high = "or more" if isnan(row["labels_high"]) else f"to {row['labels_high']:.0f}"
         return [labels, f"{low} {high}", f"from {row['trials']:,.0f} trials"]
     if row["basis"] == "extrapolated":
-        return [f"about {labels}", f"{low} or more", "extrapolated with the exponents"]
+        return [f"about {labels}", f"{low} or more", "extrapolated by theory, beyond the trials"]
     if row["basis"] == "lower bound":
-        return [f"at least {low}", "", _last_seen(row)]
+        return [f"at least {low}", "", _where_search_ended(row)]
     if isnan(limit) or not limit:
         return ["cannot be reached", "", "no rule beats the Bayes error"]
     error = limit + row["floor" if isnan(row["bayes_error"]) else "bayes_error"]
-    text = f"the limit is an excess of {limit:.4g} (an error of {error:.4g})"
+    text = f"unlimited labels leave an excess of {limit:.4g} (an error of {error:.4g})"
     if row.get("limit_low", limit) < limit:
-        text = f"the limit is an excess of {row['limit_low']:.2g} to {row['limit_high']:.2g}"
+        limit_range = f"{row['limit_low']:.2g} to {row['limit_high']:.2g}"
+        text = f"unlimited labels leave an excess of {limit_range}"
     return ["cannot be reached", "", text]
 
 
 def _say_answers(config: "ExperimentConfig", table: "Table") -> None:
+    """Print, for each case, a caption and a table of the labels that each rule needs."""
     from sslmc_cli.config.fields import caption, differing
     from sslmc_cli.results.case_rows import curves_of
 
     swept = set(differing(config.cases)) - {"name", "methods"}
     for case, rows in curves_of(config.cases, table):
         fields = type(case).model_fields
-        wrong = {
-            key
-            for key in ("data", "learner", "clusters", "bias", "u", "label_noise", "sampling")
-            if vars(case)[key] != fields[key].default
-        }
+        changed = {key for key in CAPTION_KEYS if vars(case)[key] != fields[key].default}
         least = "floor" if case.tables else "bayes_error"
-        facts = f"{NAMES[least]} {rows[least][0]:.4g}, l_K = {rows['l_K'][0]:.6g}"
-        say(f"{caption(case, {'K', 'delta'} | wrong | swept)}: {facts}")
-        each = (dict(zip(rows, values, strict=True)) for values in zip(*rows.values(), strict=True))
+        facts = f"{LEAST_ERROR_NAMES[least]} {rows[least][0]:.4g}, l_K = {rows['l_K'][0]:.6g}"
+        say(f"{caption(case, {'K', 'delta'} | changed | swept)}: {facts}")
+        records = (
+            dict(zip(rows, values, strict=True)) for values in zip(*rows.values(), strict=True)
+        )
         say_table(
             ["method", "labels", "95% interval", ""],
-            [[row["method"], *_cells(row)] for row in each],
+            [[row["method"], *_answer_cells(row)] for row in records],
         )
 
 
 def plan(
     config: Annotated[
-        Path | None, typer.Argument(metavar="[CONFIG]", help="Plan each of its cases.")
+        Path | None,
+        typer.Argument(metavar="[CONFIG]", help="A YAML config, to plan each of its cases."),
     ] = None,
-    K: Annotated[str | None, typer.Option("--K", "--k", "-K", metavar="N", help="Classes.")] = None,
-    delta: Annotated[str | None, typer.Option(metavar="X", help="Distance between means.")] = None,
-    sigma: Annotated[str | None, typer.Option(metavar="X", help="Standard deviation.")] = None,
+    K: Annotated[
+        str | None, typer.Option("--K", "--k", "-K", metavar="N", help="The number of classes.")
+    ] = None,
+    delta: Annotated[
+        str | None, typer.Option(metavar="X", help="The distance between neighbouring class means.")
+    ] = None,
+    sigma: Annotated[
+        str | None, typer.Option(metavar="X", help="Each class's standard deviation. Default: 1.")
+    ] = None,
     priors: Priors = None,
     bias: Annotated[
-        str | None, typer.Option(metavar="X", help="Shift of the learnt means.")
+        str | None,
+        typer.Option(
+            metavar="X", help="How far the learnt means lie to the left of the true ones."
+        ),
     ] = None,
     excess: Annotated[
-        str | None, typer.Option(metavar="LIST", help="Targets: error above the Bayes error.")
+        str | None,
+        typer.Option(
+            metavar="LIST",
+            help="Targets for the error above the least possible (Bayes) error, as 0.05,0.01.",
+        ),
     ] = None,
     error: Annotated[
-        str | None, typer.Option(metavar="LIST", help="Targets: the error itself.")
+        str | None,
+        typer.Option(
+            metavar="LIST", help="Targets for the error rate itself, in place of --excess."
+        ),
     ] = None,
     overrides: Overrides = None,
     rules: Rules = None,
 ) -> None:
-    """Print the labels that each rule needs to reach a target."""
+    """Print how many labels each rule needs to reach a target error."""
     if excess is not None and error is not None:
-        raise InputError("give either --excess or --error")
+        raise InputError("give either --excess or --error, not both")
     report = begin_step("plan")
     from sslmc_cli.cli.plan_config import load_plan
     from sslmc_cli.config.sources import TypedText, read_overrides, read_value

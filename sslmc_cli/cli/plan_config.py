@@ -1,4 +1,4 @@
-"""`sslmc plan`: a config of `error`, or a few flags, as one of `labels_needed`."""
+"""Turn the flags of `sslmc plan`, or an `error` config, into a `labels_needed` config."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -16,21 +16,31 @@ from sslmc_cli.figures.settings import ErrorFigureSettings, FigureSettings
 from sslmc_cli.pipeline import load, read_config
 from sslmc_cli.results.result import ExperimentConfig
 
-# Of a config of error, these say how its curves are measured and drawn.
+# These keys of an `error` config say how its curves are measured and drawn, so plan drops them.
 CURVE_KEYS = (
     *ErrorCase.keys_with(Role.LABEL_COUNTS, Role.EXTENT, Role.PRECISION, Role.EXTRA_COLUMNS),
     *(key for key in ErrorFigureSettings.model_fields if key not in FigureSettings.model_fields),
 )
 
 
-def _by_spelling(typed: Mapping[str, Any]) -> dict[str, Any]:
-    return {spelling(ALIASES.get(spelling(str(k)), str(k))): value for k, value in typed.items()}
+def _with_normal_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings with each key in one standard spelling, and aliases resolved."""
+    return {
+        spelling(ALIASES.get(spelling(str(key)), str(key))): value
+        for key, value in settings.items()
+    }
 
 
-def _for_errors(config: ExperimentConfig, errors: Sequence[float]) -> ExperimentConfig:
-    """A target for the error is another excess in each case, and may lie below the Bayes error."""
+def _with_error_targets(config: ExperimentConfig, errors: Sequence[float]) -> ExperimentConfig:
+    """Repeat each case for each target error, which becomes a target for its excess risk.
+
+    The excess is the error less that case's Bayes error, so it may be negative.
+    """
     if any(case.tables for case in config.cases):
-        raise InputError("data does not support --error; give --excess, the error above the floor")
+        raise InputError(
+            "data does not support --error; "
+            "give --excess, the error above that of the best naming of the clusters"
+        )
     cases = [
         case.model_copy(update={"target_excess": error - case.scenario.bayes_error})
         for case in config.cases
@@ -47,21 +57,25 @@ def load_plan(
     rules: MethodRegistry,
     note: Callable[[str], None],
 ) -> ExperimentConfig:
-    """errors are targets for the error itself, in place of target_excess."""
-    typed, given = read_config(path) if path else {}, _by_spelling(overrides)
-    top = _by_spelling(typed) if isinstance(typed, Mapping) else {}
-    experiment = str(given.get("experiment") or top.get("experiment") or "error")
+    """Load the `labels_needed` config that `sslmc plan` runs, from a file, overrides or both.
+
+    errors are targets for the error itself, in place of target_excess.
+    """
+    content = read_config(path) if path else {}
+    overridden = _with_normal_keys(overrides)
+    in_file = _with_normal_keys(content) if isinstance(content, Mapping) else {}
+    experiment = str(overridden.get("experiment") or in_file.get("experiment") or "error")
     if spelling(experiment) not in ("error", "labelsneeded"):
         raise InputError(f"{path}: experiment: plan takes error or labels_needed, not {experiment}")
     forced: dict[str, Any] = {"experiment": "labels_needed"}
     if spelling(experiment) == "error":
-        if not errors and "targetexcess" not in given:
+        if not errors and "targetexcess" not in overridden:
             raise InputError("give a target, as in: sslmc plan --K 6 --delta 1 --excess 0.01")
-        forced |= {key: None for key in CURVE_KEYS if spelling(key) not in given}
+        forced |= {key: None for key in CURVE_KEYS if spelling(key) not in overridden}
         if path:
-            note("plan chooses its own l, nRep and estimator, whatever the config says")
+            note("plan ignores the config's l, nRep and estimator, and chooses them itself")
     forced |= {key: value for key, value in overrides.items() if spelling(key) != "experiment"}
     if errors:
         forced["target_excess"] = 1
     config = load(path or {"experiment": "labels_needed"}, forced, rules)
-    return _for_errors(config, errors) if errors else config
+    return _with_error_targets(config, errors) if errors else config

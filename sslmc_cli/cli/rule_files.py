@@ -15,15 +15,20 @@ from sslmc_cli.runner.pickling import is_local
 
 
 def _module_name(path: Path) -> str:
-    """The name that an import would give it, unless another module has that name."""
-    taken = sys.modules.get(path.stem)
-    if path.stem.isidentifier() and (not taken or getattr(taken, "__file__", None) == str(path)):
+    """Return the name that an import would give a file, or a hashed one if that is taken."""
+    namesake = sys.modules.get(path.stem)
+    if path.stem.isidentifier() and (
+        not namesake or getattr(namesake, "__file__", None) == str(path)
+    ):
         return path.stem
     return f"sslmc_rules_{sha256(bytes(path)).hexdigest()[:8]}"
 
 
 def _load(file: Path) -> ModuleType:
-    """As a real module, which numba's cache, dataclasses and pickle all look up by name."""
+    """Run a --rules file, and return it as a module. Raise InputError if it fails.
+
+    The module is put in sys.modules, where numba's cache, dataclasses and pickle look it up.
+    """
     if not file.is_file():
         raise InputError(f"--rules {file}: no such file")
     path = file.resolve()
@@ -43,21 +48,21 @@ def _load(file: Path) -> ModuleType:
 
 
 def registry_of(files: Iterable[Path]) -> MethodRegistry:
-    """Collect the files' functions and classifiers by their names. A later file wins."""
+    """Run the files, and collect their functions and classifiers by name. A later file wins."""
     functions: dict[str, Any] = {}
     imported: set[str] = set()
     for file in files:
         module = _load(file)
         for name, value in vars(module).items():
-            home = getattr(value, "__module__", None) or ""
+            defined_in = getattr(value, "__module__", None) or ""
             # As by `from numpy.random import random`, which is not meant as a chooser.
-            is_borrowed = callable(value) and not is_local(sys.modules.get(home))
-            if is_borrowed and name in BUILT_IN_NAMES:
+            is_from_library = callable(value) and not is_local(sys.modules.get(defined_in))
+            if is_from_library and name in BUILT_IN_NAMES:
                 continue
             if callable(value) or is_classifier_like(value):
                 functions[name] = value
                 is_estimator = is_classifier_like(value) and not isinstance(value, type)
-                if home != module.__name__ and not is_estimator:
+                if defined_in != module.__name__ and not is_estimator:
                     imported.add(name)
             if isinstance(value, Classifier) and value.name:  # a manifest has this name
                 functions[" ".join(str(value.name).split())] = value

@@ -8,7 +8,9 @@ import typer
 from sslmc_cli.cli.console import say, say_note, say_table
 from sslmc_cli.errors import InputError, about
 
-Priors = Annotated[str | None, typer.Option(metavar="LIST", help="Class weights, as 0.5,0.3,0.2.")]
+Priors = Annotated[
+    str | None, typer.Option(metavar="LIST", help="Each class's probability, as 0.5,0.3,0.2.")
+]
 
 
 def verify() -> None:
@@ -21,7 +23,7 @@ def verify() -> None:
         say(title)
         say_table(
             ["verdict", "claim", "paper", "sslmc"],
-            [(c.verdict, c.claim, c.paper, c.ours) for c in checks],
+            [(check.verdict, check.claim, check.paper, check.ours) for check in checks],
         )
         say()
         verdicts.update(check.verdict for check in checks)
@@ -31,6 +33,7 @@ def verify() -> None:
 
 
 def prior_list(text: str) -> list[Any]:
+    """Split the text of --priors, with or without brackets, into one item for each class."""
     from sslmc_cli.config.typed_numbers import items
 
     return items(text.strip("[] "), always_split=True)
@@ -38,10 +41,13 @@ def prior_list(text: str) -> list[Any]:
 
 def lk(
     # In lower case, since Typer before 0.27 lowers an argument's name.
-    k: Annotated[str | None, typer.Argument(metavar="[K]", help="Equally likely classes.")] = None,
+    k: Annotated[
+        str | None,
+        typer.Argument(metavar="[K]", help="The number of classes, if all are equally likely."),
+    ] = None,
     priors: Priors = None,
 ) -> None:
-    """Print l_K, the expected number of labels until K − 1 classes are seen."""
+    """Print l_K: how many labels it takes, on average, to see K − 1 of K classes."""
     from sslmc_cli.config.typed_numbers import count, number
     from sslmc_cli.models.priors import rounding_notes
     from sslmc_cli.theory.min_labels import min_labels

@@ -18,65 +18,74 @@ from sslmc_cli.runner import blocks
 from sslmc_cli.runner.blocks import State, Tally
 from sslmc_cli.simulation.moments import Estimates, Moments
 
-NAME = re.compile(r".+_\d+\.moments")
-# Another install may share the folder, or the user may go back to it, but not for ever.
+FILE_NAME = re.compile(r".+_\d+\.moments")
+CHECKSUM_BYTES = 32
+# The checkpoints of another version are kept this long, since the user may go back to it.
 OTHER_CODE_SECONDS = 7 * 24 * 3600
 
 
-def _seal(identity: str, body: bytes) -> bytes:
-    """Fails for a damaged file, and for one renamed from another job."""
+def _checksum(identity: str, body: bytes) -> bytes:
+    """Hash a checkpoint with its job's identity, to detect a damaged or a renamed file."""
     return sha256(identity.encode() + body).digest()
 
 
 def _encode(identity: str, state: State) -> bytes:
+    """Serialise a job's state as a checksum, followed by a NumPy .npz archive."""
     arrays: dict = {"best_before": state.best_before, "probe": state.probe}
-    for name, part in (("whole", state.whole), ("tail", state.tail)):
+    for prefix, part in (("whole", state.whole), ("tail", state.tail)):
         if part:
-            arrays |= {f"{name}_trials": part.trials, "names": list(part.moments)}
+            arrays |= {f"{prefix}_trials": part.trials, "names": list(part.moments)}
             for place, moments in enumerate(part.moments.values()):
-                arrays[f"{name}_{place}"] = [moments.mean, moments.squares]
+                arrays[f"{prefix}_{place}"] = [moments.mean, moments.squares]
                 if moments.values is not None:
-                    arrays[f"{name}_{place}_values"] = moments.values
-            arrays[f"{name}_messages"] = json.dumps(list(part.messages.items()))
+                    arrays[f"{prefix}_{place}_values"] = moments.values
+            arrays[f"{prefix}_messages"] = json.dumps(list(part.messages.items()))
     np.savez(body := BytesIO(), **arrays)
-    return _seal(identity, body.getvalue()) + body.getvalue()
+    return _checksum(identity, body.getvalue()) + body.getvalue()
 
 
 def _decode(identity: str, data: bytes) -> State:
-    if data[:32] != _seal(identity, data[32:]):
+    """Read a job's state from a checkpoint's bytes. A wrong checksum gives an empty state."""
+    checksum, body = data[:CHECKSUM_BYTES], data[CHECKSUM_BYTES:]
+    if checksum != _checksum(identity, body):
         return State()
-    arrays = np.load(BytesIO(data[32:]))
+    arrays = np.load(BytesIO(body))
 
-    def estimates(name: str) -> Estimates | None:
-        if f"{name}_trials" not in arrays:
+    def estimates(prefix: str) -> Estimates | None:
+        """Rebuild the estimates stored as "whole" or "tail", or return None if there are none."""
+        if f"{prefix}_trials" not in arrays:
             return None
-        trials, names = int(arrays[f"{name}_trials"]), map(tuple, arrays["names"].tolist())
+        trials = int(arrays[f"{prefix}_trials"])
         moments = {}
-        for n, own in enumerate(names):
-            mean, squares = arrays[f"{name}_{n}"]
-            moments[own] = Moments(trials, mean, squares, arrays.get(f"{name}_{n}_values"))
-        messages = json.loads(str(arrays[f"{name}_messages"]))
+        for place, name in enumerate(map(tuple, arrays["names"].tolist())):
+            mean, squares = arrays[f"{prefix}_{place}"]
+            moments[name] = Moments(trials, mean, squares, arrays.get(f"{prefix}_{place}_values"))
+        messages = json.loads(str(arrays[f"{prefix}_messages"]))
         return Estimates(moments, {tuple(key): text for key, text in messages})
 
     best_before, probe = float(arrays["best_before"]), str(arrays["probe"])
     return State(estimates("whole"), estimates("tail"), best_before, probe)
 
 
-def _code() -> str:
+def _code_hash() -> str:
+    """Return a short hash of the installed code, for a checkpoint's file name."""
     return blocks.digest(blocks.code_fingerprint())[:16]
 
 
-def _stem(tally: Tally) -> str:
+def _file_prefix(tally: Tally) -> str:
+    """Return the start of the name of every checkpoint of this job and target."""
     return f"{tally.job.identity}-{tally.job.target}_"
 
 
 class Checkpoints:
-    """A file is named JOB-TARGET_CODE_TRIALS.moments.
+    """A folder of checkpoints, each named JOB-TARGET_CODE_TRIALS.moments.
 
-    One with more trials supersedes it. So a quick run never erases a long one.
+    Only a file with at least as many trials replaces another, so a quick run never erases a long
+    one.
     """
 
     def __init__(self, folder: Path) -> None:
+        """List the folder's checkpoints, and delete old ones that other code wrote."""
         self.folder = folder
         self._names: dict[str, set[str]] = defaultdict(set)  # by the job's identity
         # A sweep over nRep has several tallies of one job, and each keeps its file.
@@ -84,27 +93,30 @@ class Checkpoints:
         for file in folder.glob("*.moments"):
             with suppress(OSError):
                 age = time.time() - file.stat().st_mtime
-                if f"_{_code()}_" not in file.name and age > OTHER_CODE_SECONDS:
+                if f"_{_code_hash()}_" not in file.name and age > OTHER_CODE_SECONDS:
                     file.unlink()
-                elif NAME.fullmatch(file.name):
+                elif FILE_NAME.fullmatch(file.name):
                     self._names[file.name.partition("-")[0]].add(file.name)
 
     def exist_for(self, tally: Tally) -> bool:
-        return any(f"_{_code()}_" in name for name in self._names[tally.job.identity])
+        """Return whether the installed code has written a checkpoint of this tally's job."""
+        return any(f"_{_code_hash()}_" in name for name in self._names[tally.job.identity])
 
-    def hold(self, tally: Tally) -> bool:
-        """Whether some of its work is on disk."""
+    def has_saved(self, tally: Tally) -> bool:
+        """Return whether this run has saved or resumed a checkpoint for the tally."""
         return tally in self._in_use
 
     def resume(self, tally: Tally) -> None:
+        """Advance a tally to the furthest saved state that it can use. Skip unreadable files."""
         identity = tally.job.identity
         for name in sorted(self._names[identity]):
             with suppress(OSError):
-                if tally.resume(_decode(identity + _code(), (self.folder / name).read_bytes())):
+                saved = _decode(identity + _code_hash(), (self.folder / name).read_bytes())
+                if tally.resume(saved):
                     self._in_use[tally] = name
 
     def discard(self, tally: Tally) -> None:
-        """All those of its job, at any budget."""
+        """Delete all checkpoints of a tally's job, except those that another tally uses."""
         self._in_use.pop(tally, None)
         names = self._names[tally.job.identity]
         for name in names - set(self._in_use.values()):
@@ -113,25 +125,27 @@ class Checkpoints:
                 (self.folder / name).unlink()
 
     def save(self, tallies: Collection[Tally]) -> None:
+        """Write each tally's state, and delete the unused checkpoints that it supersedes."""
         names = {
-            tally: f"{_stem(tally)}{_code()}_{tally.state.trials}.moments" for tally in tallies
+            tally: f"{_file_prefix(tally)}{_code_hash()}_{tally.state.trials}.moments"
+            for tally in tallies
         }
         if not self.folder.exists():  # it was deleted meanwhile
             with suppress(InputError):  # a real failure shows in the write
                 prepare_ignored_folder(self.folder)
         contents = {
-            self.folder / name: _encode(tally.job.identity + _code(), tally.state)
+            self.folder / name: _encode(tally.job.identity + _code_hash(), tally.state)
             for tally, name in names.items()
         }
         replace_files(contents)
         self._in_use |= names
         in_use = set(self._in_use.values())
         for tally, name in names.items():
-            known = self._names[tally.job.identity]
-            known.add(name)
-            for other in known - in_use:
+            job_files = self._names[tally.job.identity]
+            job_files.add(name)
+            for other in job_files - in_use:
                 trials = int(Path(other).stem.rpartition("_")[2])
-                if other.startswith(_stem(tally)) and trials <= tally.state.trials:
-                    known.remove(other)
+                if other.startswith(_file_prefix(tally)) and trials <= tally.state.trials:
+                    job_files.remove(other)
                     with suppress(OSError):
                         (self.folder / other).unlink()

@@ -46,6 +46,7 @@ CHECK_AND_RUN = "exec(source, names) or names['run_checked'](wanted, task, array
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Yield an exception, and then each one in the chain that caused it."""
     while error:
         yield error
         error = error.__cause__ or error.__context__
@@ -57,6 +58,7 @@ def _check_address(address: str) -> None:
     from distributed.comm.registry import get_backend
 
     def refusal(problem: str) -> InputError:
+        """Build the error for a bad --scheduler address, with an example of a good one."""
         example = "write tcp://HOST:PORT, as `dask scheduler` prints it; the usual port is 8786"
         return InputError(f"--scheduler {address}: {problem}; {example}")
 
@@ -74,16 +76,16 @@ def _check_address(address: str) -> None:
     if not 0 < port < 2**16:
         raise refusal("the port must be from 1 to 65535")
     if not re.fullmatch(r"[\w.:%-]+", host):
-        raise refusal(f"{quoted(host)} is no host's name")
+        raise refusal(f"{quoted(host)} is not a valid host name")
     try:
         socket.getaddrinfo(host, port)
     except (socket.gaierror, UnicodeError) as error:
-        if getattr(error, "errno", None) != socket.EAI_AGAIN:  # which may pass
-            raise refusal(f"no host {quoted(host)} is known") from None
+        if getattr(error, "errno", None) != socket.EAI_AGAIN:  # a temporary failure may pass
+            raise refusal(f"the host {quoted(host)} was not found") from None
 
 
-def _security(address: str) -> Any:
-    """Dask's own settings, once they are seen to go with the address."""
+def _tls_settings(address: str) -> Any:
+    """Return Dask's security settings. Raise InputError if they do not suit the address."""
     from distributed import Security
 
     try:
@@ -92,13 +94,14 @@ def _security(address: str) -> Any:
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"the TLS files cannot be used ({error}); check {TLS_SETTINGS}") from None
     if address.startswith("tls://") and context is None:
-        raise InputError(f"--scheduler {address}: TLS needs {TLS_SETTINGS}")
+        raise InputError(f"--scheduler {address}: TLS needs {TLS_SETTINGS} to be set")
     if security.require_encryption and address.startswith("tcp://"):
         raise InputError(f"--scheduler {address}: Dask is set to require TLS; write tls://")
     return security
 
 
 def _is_listening(address: str) -> bool:
+    """Return whether anything accepts a TCP connection at the address."""
     from distributed.comm import get_address_host_port
 
     try:
@@ -108,12 +111,17 @@ def _is_listening(address: str) -> bool:
     return True
 
 
-def _why_not(address: str, error: OSError) -> str:
-    if tls := next((cause for cause in _causes(error) if isinstance(cause, ssl.SSLError)), None):
-        reason = getattr(tls, "verify_message", None) or tls.reason or tls
+def _connection_problem(address: str, error: OSError) -> str:
+    """Explain to the user why connecting to the Dask scheduler failed, and what to check."""
+    tls_errors = (cause for cause in _causes(error) if isinstance(cause, ssl.SSLError))
+    if tls_error := next(tls_errors, None):
+        reason = getattr(tls_error, "verify_message", None) or tls_error.reason or tls_error
         return f"TLS with {address} failed ({reason}); check its address, and {TLS_SETTINGS}"
     if not _is_listening(address):
-        return f"no Dask scheduler answered at {address} in {CONNECT_SECONDS} s"
+        return (
+            f"no Dask scheduler answered at {address} in {CONNECT_SECONDS} s; "
+            "check the address, and that the scheduler is running"
+        )
     if address.startswith("tls://"):
         return (
             f"{address} is listening, but TLS with it failed: either it does not use TLS, or it "
@@ -126,6 +134,7 @@ def _why_not(address: str, error: OSError) -> str:
 
 
 def connect(address: str) -> Any:
+    """Return a Dask client for the scheduler's address, or raise an error that says why not."""
     if not find_spec("distributed"):
         raise InputError(
             '--scheduler needs Dask: run pip install ".[cluster]" in the sslmc checkout'
@@ -133,23 +142,25 @@ def connect(address: str) -> Any:
     from distributed import Client
     from distributed.versions import VersionMismatchWarning
 
-    # They log, with tracebacks, what is reported here. Dask gives its client a level of its own.
+    # These loggers repeat, with tracebacks, what is reported here. The client's is set separately.
     for logger in ("distributed", "distributed.client", "tornado"):
         logging.getLogger(logger).setLevel(logging.CRITICAL)
     _check_address(address)
-    security = _security(address)
+    security = _tls_settings(address)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", VersionMismatchWarning)  # tasks name those that matter
             return Client(address, timeout=CONNECT_SECONDS, security=security, set_as_default=False)
     except OSError as error:
-        raise RunError(_why_not(address, error)) from None
+        raise RunError(_connection_problem(address, error)) from None
     except (ValueError, TypeError) as error:
         raise InputError(f"--scheduler {address}: {error}; write tcp://HOST:PORT") from None
 
 
 @dataclass
 class _SentTask:
+    """A task that was submitted to Dask, and whose result has not been yielded yet."""
+
     task: Task
     order: int
     future: Any
@@ -157,6 +168,8 @@ class _SentTask:
 
 
 class Cluster:
+    """A connection to a Dask scheduler. It may be without workers for `wait` seconds."""
+
     def __init__(self, address: str, wait: float, note: Callable[[str], None]) -> None:
         self.address, self.wait, self._note = address, wait, note
         self._client = connect(address)
@@ -167,10 +180,11 @@ class Cluster:
         self._watched_at = -WATCH_SECONDS
         self._no_worker_since: float | None = None
         self._task_seconds, self._order = BUNDLE_SECONDS, count()
-        self._arrays = SharedArrays(self._sent)
+        self._arrays = SharedArrays(self._send_array)
 
     @property
     def count(self) -> int:
+        """The number of the workers' threads when they were last counted, and at least 1."""
         return self._threads or 1
 
     def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, TaskResult]]:
@@ -181,53 +195,61 @@ class Cluster:
         from distributed import KilledWorker
 
         sent: deque[_SentTask] = deque()
-        deadly: set[Hashable] = set()  # the owners of tasks that kill their workers
+        fatal_owners: set[Hashable] = set()  # the owners of tasks that kill their workers
         self._no_worker_since = None  # an adaptive cluster shrinks to nothing between streams
         try:
             while True:
-                queued = min(int(QUEUED_SECONDS * self.count / self._task_seconds), MOST_QUEUED)
-                room = max(3 * self.count, queued) - sum(not item.future.done() for item in sent)
-                sent += (
-                    self._submit(task, next(self._order)) for task in islice(tasks, max(room, 0))
+                queue_length = min(
+                    int(QUEUED_SECONDS * self.count / self._task_seconds), MOST_QUEUED
                 )
+                unfinished = sum(not sent_task.future.done() for sent_task in sent)
+                room = max(3 * self.count, queue_length) - unfinished
+                for task in islice(tasks, max(room, 0)):
+                    sent.append(self._submit(task, next(self._order)))
                 if not sent:
                     return
-                if (first := sent[0]).task.owner in deadly:
+                first = sent[0]
+                if first.task.owner in fatal_owners:
                     first.future.cancel()
                     yield sent.popleft().task, TaskResult(error=RunError(KILLED_WORKERS))
                     continue
-                self._watch()
+                self._check_workers()
                 try:
-                    done = self._result(first.future)
+                    result = self._result(first.future)
                 except TimeoutError:  # also if its worker has died; Dask then runs it again
                     continue
                 except KilledWorker:
                     first.losses += 1
                     if first.losses == MOST_LOSSES:
-                        deadly.add(first.task.owner)
+                        fatal_owners.add(first.task.owner)
                     else:
-                        self._send_again(sent, deadly)
+                        self._send_again(sent, fatal_owners)
                     continue
-                yield sent.popleft().task, done
+                yield sent.popleft().task, result
         except Exception as error:
             if isinstance(error, OSError | CancelledError) or self._client.status != "running":
-                raise RunError(f"lost the Dask scheduler at {self.address}") from None
+                raise RunError(
+                    f"lost the Dask scheduler at {self.address}; check that it is running"
+                ) from None
             raise
 
-    def _send_again(self, sent: Iterable[_SentTask], deadly: Collection[Hashable]) -> None:
+    def _send_again(self, sent: Iterable[_SentTask], fatal_owners: Collection[Hashable]) -> None:
         """Submit anew the tasks that Dask has given up.
 
         Dask blames every task that was assigned to a dead worker, and gives it up at the fourth
         death. So a dying node takes healthy tasks with it.
         """
         time.sleep(SETTLE_SECONDS)
-        self._arrays = SharedArrays(self._sent)  # their tasks may have been given up too
-        for item in sent:
-            if item.future.status == "error" and item.task.owner not in deadly:
-                item.future = self._submit(item.task, item.order).future
+        self._arrays = SharedArrays(self._send_array)  # their tasks may have been given up too
+        for sent_task in sent:
+            if sent_task.future.status == "error" and sent_task.task.owner not in fatal_owners:
+                sent_task.future = self._submit(sent_task.task, sent_task.order).future
 
-    def _watch(self) -> None:
-        """Count the workers' threads. Call it only while work is submitted."""
+    def _check_workers(self) -> None:
+        """Count the workers' threads, and raise RunError if there has been none for too long.
+
+        Call it only while work is submitted, since an idle cluster may have no workers.
+        """
         if self._client.status != "running":
             raise ConnectionError
         if time.monotonic() - self._watched_at < WATCH_SECONDS:
@@ -242,17 +264,21 @@ class Cluster:
         elif now - self._no_worker_since >= self.wait:
             raise RunError(
                 f"the Dask scheduler has had no worker for {self.wait:g} s; "
-                "if they wait in a queue, raise --wait"
+                "start one, or raise --wait if the workers are still in a queue"
             )
         self._threads = threads
 
-    def _sent(self, array: np.ndarray) -> Any:
-        """Its future. It is sent as a task, so that it outlives any worker."""
+    def _send_array(self, array: np.ndarray) -> Any:
+        """Send an array's bytes to the cluster, and return their future.
+
+        They are sent as a task, so that they outlive any worker.
+        """
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(bytes, array.tobytes(), key=f"array-{token_hex(16)}")
 
     def _submit(self, task: Task, order: int) -> _SentTask:
+        """Submit a task, wrapped in a check of the worker's versions. A lower order runs first."""
         call, arrays = self._arrays.pickled(partial(attempt_on_worker, task.call))
         names = {"source": self._source, "names": {}, "wanted": self._wanted | task.libraries}
         names |= {"task": call, "arrays": arrays}
@@ -267,11 +293,13 @@ class Cluster:
         error = future.exception(WATCH_SECONDS)
         if error and not isinstance(error, KilledWorker):
             return TaskResult(error=error)
-        done = future.result(timeout=WATCH_SECONDS if future.status == "lost" else FETCH_SECONDS)
-        if isinstance(done, str):
-            return TaskResult(error=RunError(f"{done}; install the same on every machine"))
-        self._task_seconds = 0.8 * self._task_seconds + 0.2 * max(done.seconds, 1e-3)
-        return done
+        result = future.result(timeout=WATCH_SECONDS if future.status == "lost" else FETCH_SECONDS)
+        if isinstance(result, str):
+            return TaskResult(
+                error=RunError(f"{result}; install the same versions on every machine")
+            )
+        self._task_seconds = 0.8 * self._task_seconds + 0.2 * max(result.seconds, 1e-3)
+        return result
 
     def close(self) -> None:
         with suppress(TimeoutError):

@@ -32,13 +32,17 @@ _pickles: WeakKeyDictionary[UserFunction, bytes] = WeakKeyDictionary()
 
 
 def _code_with_source(code: bytes, file: str, lines: list[str]) -> CodeType:
+    """Unmarshal a code object, and cache its source lines so that tracebacks can show them."""
     if lines:
         linecache.cache[file] = (0, None, lines, file)  # with no time, it is never found stale
     return marshal.loads(code)
 
 
 class _Pickler(cloudpickle.Pickler):
-    """cloudpickle alone drops the file's name, and a worker may not have the file."""
+    """A pickler that sends each code object with its file's name and source, for tracebacks.
+
+    cloudpickle alone drops the file's name, and a worker may not have the file.
+    """
 
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, CodeType):
@@ -49,13 +53,13 @@ class _Pickler(cloudpickle.Pickler):
 
 @cache
 def _installed_in(folder: Path) -> set[str]:
-    """The files and folders that an installer put there, as with pip install --target."""
-    records = (own.read_text("RECORD") or "" for own in distributions(path=[str(folder)]))
+    """Return the top-level names that an installer put in a folder, as by pip install --target."""
+    records = (package.read_text("RECORD") or "" for package in distributions(path=[str(folder)]))
     return {line.split(",")[0].split("/")[0] for record in records for line in record.splitlines()}
 
 
 def is_local(module: ModuleType | None) -> bool:
-    """Whether it is a user's own Python file, and not part of an installed package."""
+    """Return whether a module is a user's Python file, and not part of an installed package."""
     if module is None:
         return False
     file, package = vars(module).get("__file__"), module.__name__.partition(".")[0]
@@ -64,17 +68,20 @@ def is_local(module: ModuleType | None) -> bool:
     path = Path(file)
     if path.suffix != ".py" or {"site-packages", "dist-packages"} & set(path.parts):
         return False
-    return not any(own.name in _installed_in(own.parent) for own in (path, *path.parents))
+    return not any(entry.name in _installed_in(entry.parent) for entry in (path, *path.parents))
 
 
 @contextmanager
 def _local_modules_by_value() -> Iterator[None]:
-    """A worker may lack them, and a fresh import would lose what the user has set in them."""
-    already = cloudpickle.list_registry_pickle_by_value()
+    """Make cloudpickle send the user's modules whole, and not by name, inside this block.
+
+    A worker may lack them, and a fresh import would lose what the user has set in them.
+    """
+    registered = cloudpickle.list_registry_pickle_by_value()
     local = [
         module
         for name, module in sys.modules.copy().items()
-        if type(module) is ModuleType and name == module.__name__ and name not in already
+        if type(module) is ModuleType and name == module.__name__ and name not in registered
         if is_local(module)
     ]
     for module in local:
@@ -86,7 +93,11 @@ def _local_modules_by_value() -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _reduce(user: UserFunction) -> tuple[Any, ...]:
+def _reduce_user_function(user: UserFunction) -> tuple[Any, ...]:
+    """Tell pickle how to send a user's function with its code. Raise RuleError if it cannot.
+
+    The function is pickled once, and the bytes are reused.
+    """
     if user not in _pickles:
         try:
             with _registry_lock, _local_modules_by_value():
@@ -96,49 +107,60 @@ def _reduce(user: UserFunction) -> tuple[Any, ...]:
                 f"{user} cannot be sent to a worker ({error}); run it with one job"
             ) from None
         _pickles[user] = pickled.getvalue()
-    return _unpickled, (user.role, user.name, _pickles[user])
+    return _unpickle_user_function, (user.role, user.name, _pickles[user])
 
 
-def _unpickled(role: str, name: str, function: bytes) -> UserFunction:
+def _unpickle_user_function(role: str, name: str, function: bytes) -> UserFunction:
+    """Rebuild a user's function on a worker. If that fails, return one that raises the error.
+
+    An error during unpickling would look like a dead worker, so it waits for the first call.
+    """
     try:
         return UserFunction(role, name, pickle.loads(function))
-    except Exception as error:  # here it would look like a dead worker, so it waits for the call
+    except Exception as error:
         failure = error
 
-    def on_this_worker(*arguments: Any) -> Any:
+    def raise_failure(*arguments: Any) -> Any:
         raise failure
 
-    vars(on_this_worker)["__sklearn_clone__"] = on_this_worker  # an estimator is cloned first
-    return UserFunction(role, name, on_this_worker)
+    vars(raise_failure)["__sklearn_clone__"] = raise_failure  # an estimator is cloned first
+    return UserFunction(role, name, raise_failure)
 
 
-copyreg.pickle(UserFunction, _reduce)
+copyreg.pickle(UserFunction, _reduce_user_function)
 
 
 def check_sendable(value: object) -> None:
-    """Raise RuleError if it holds a user's function that cannot be pickled. No array is copied."""
+    """Raise RuleError if the value holds a user's function that cannot be pickled.
+
+    No array is copied.
+    """
     cloudpickle.dumps(value, buffer_callback=lambda array: None)
 
 
 class SharedArrays:
-    """Pickles calls without their large arrays. share(array) sends one, and returns its handle."""
+    """Pickles calls so that each large array is sent only once.
+
+    share(array) sends an array, and returns its handle.
+    """
 
     def __init__(self, share: Callable[[np.ndarray], Any]) -> None:
         self._share = share
         self._shared: dict[tuple[int, int], tuple[np.ndarray, Any]] = {}
 
     def pickled(self, call: Callable[[], Any]) -> tuple[bytes, list[Any]]:
-        """The pickle, and the handles of the buffers to load it with."""
+        """Pickle a call without its large arrays. Return the bytes, and those arrays' handles."""
         handles = []
 
         def is_small(buffer: pickle.PickleBuffer) -> bool:
+            """Return True to pickle a small buffer in line, or share a large one by its handle."""
             array = np.frombuffer(buffer.raw(), np.uint8)
             if array.size < LARGE_ARRAY_BYTES:
                 return True
-            place = array.ctypes.data, array.size  # no other array has it, while this one is kept
-            if place not in self._shared:
-                self._shared[place] = array, self._share(array)
-            handles.append(self._shared[place][1])
+            address = array.ctypes.data, array.size  # no other array has it, while this one is kept
+            if address not in self._shared:
+                self._shared[address] = array, self._share(array)
+            handles.append(self._shared[address][1])
             return False
 
         return cloudpickle.dumps(call, buffer_callback=is_small), handles

@@ -16,15 +16,16 @@ FIRST_LINE_SECONDS, LONGEST_GAP_SECONDS = 5.0, 60.0  # in a log
 
 class ReportProgress(Protocol):
     def __call__(self, done: float, left: float, count: str = "", /) -> None:
-        """The work done and the work left, in any one unit, and perhaps "3 of 20 fits"."""
+        """Report the work done and left, in any one unit, and a text like "3 of 20 fits"."""
 
 
 def _clock(seconds: float) -> timedelta:
+    """Round seconds to a timedelta, which prints as H:MM:SS."""
     return timedelta(seconds=round(min(seconds, 1e12)))
 
 
 class Display:
-    """One command's progress. It speaks from a thread, whether or not reports come."""
+    """One command's progress. A thread shows it regularly, whether or not reports come."""
 
     def __init__(self, name: str) -> None:
         from rich.console import Console
@@ -43,21 +44,24 @@ class Display:
         self.lock, self._next_line = threading.RLock(), FIRST_LINE_SECONDS
 
     def begin(self, name: str) -> None:
-        """Another step of the command."""
+        """Start the progress again from zero, for the command's next step."""
         self._bar.reset(self._task, description=printable(name), total=0, status="", count="")
 
     def report(self, done: float, left: float, count: str = "") -> None:
+        """Record the work done and the work left, for the next time that progress is shown."""
         self._bar.update(self._task, completed=done, total=done + left + 1e-9, count=count)
 
     def status(self, elapsed: float) -> str:
+        """Return the line of progress: the share done and time left, or else the time so far."""
         (task,) = self._bar.tasks
         count = f" ({task.fields['count']})" if task.fields["count"] else ""
         if not (task.completed and task.time_remaining):
             return f"{task.description}: still working after {_clock(elapsed)}{count}"
-        share, left = min(task.percentage, 99), _clock(task.time_remaining)
-        return f"{task.description}: {share:.0f}% done, about {left} left{count}"
+        percent, time_left = min(task.percentage, 99), _clock(task.time_remaining)
+        return f"{task.description}: {percent:.0f}% done, about {time_left} left{count}"
 
     def on_stderr(self, elapsed: float, say: Callable[[str], None]) -> None:
+        """Redraw the bar if standard error is a terminal. Otherwise say a line, ever less often."""
         with self.lock, suppress(OSError):  # the terminal may have gone
             if sys.stderr.isatty():
                 self._bar.start()
@@ -67,7 +71,7 @@ class Display:
                 self._next_line = elapsed + min(elapsed, LONGEST_GAP_SECONDS)
 
     def hide(self) -> None:
-        """The bar comes back by itself, once the lock is free."""
+        """Erase the bar so that text can be printed. It comes back once the lock is free."""
         if self._bar.live.is_started:
             with suppress(OSError):
                 self._bar.stop()
@@ -78,11 +82,13 @@ class Display:
         ended, start = threading.Event(), self._bar.get_time()
 
         def repeat() -> None:
+            """Call show at short intervals until the work ends, once the quiet start is over."""
             while not ended.wait(REPEAT_SECONDS):
                 if (elapsed := self._bar.get_time() - start) >= QUIET_SECONDS:
                     show(elapsed)
 
-        (thread := threading.Thread(target=repeat, name="sslmc progress", daemon=True)).start()
+        thread = threading.Thread(target=repeat, name="sslmc progress", daemon=True)
+        thread.start()
         try:
             yield
         finally:
@@ -93,10 +99,14 @@ class Display:
 
 @contextmanager
 def below_the_cell(name: str) -> Iterator[ReportProgress]:
-    """In a notebook, where rich's own bar would need ipywidgets."""
+    """Show a line of progress below a notebook's cell, and yield the function to report to.
+
+    rich's bar would need ipywidgets there.
+    """
     display, lines = Display(name), list[Any]()
 
     def show(elapsed: float) -> None:
+        """Update the notebook's line of progress, or create it on the first call."""
         text = {"text/plain": display.status(elapsed)}
         if lines:
             lines[0].update(text, raw=True)

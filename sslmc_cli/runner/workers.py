@@ -1,6 +1,6 @@
 """Run a stream of tasks in order: in this process, and on joblib's workers if that repays.
 
-The workers are this run's own. Those behind joblib.Parallel serve the whole process, and the caller
+Each run starts separate workers. The whole process shares those of joblib.Parallel, and the caller
 may be using them.
 """
 
@@ -47,9 +47,13 @@ warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="jo
 
 
 def _follow_parent(parent: Connection, folder: str, gc_threshold: int) -> None:
-    """In a worker: leave interrupts to the parent, and end with it, even after SIGKILL."""
+    """Set up a worker to ignore interrupts, and to exit when its parent does, even by SIGKILL.
+
+    On that exit it deletes the folder of shared arrays.
+    """
 
     def watch() -> None:
+        """Wait until the parent process is gone, then delete the shared folder and exit."""
         with suppress(EOFError, OSError):
             parent.recv_bytes()  # nothing is ever sent, so it ends when the parent's end closes
         shutil.rmtree(folder, ignore_errors=True)
@@ -62,6 +66,7 @@ def _follow_parent(parent: Connection, folder: str, gc_threshold: int) -> None:
 
 
 def _run_pickled(call: bytes, arrays: list[Path]) -> TaskResult:
+    """Unpickle and run a call on a worker, with its large arrays mapped from these files."""
     mapped = [np.memmap(file, mode="r").data for file in arrays]
     return attempt_on_worker(lambda: pickle.loads(call, buffers=mapped)())
 
@@ -70,44 +75,49 @@ class _Processes:
     """Worker processes. Each large array is written to a file once, which they all map."""
 
     def __init__(self, size: int) -> None:
+        """Start a pool of `size` processes. Raise NotImplementedError if joblib cannot have any."""
         import joblib
         from joblib.externals.loky import ProcessPoolExecutor
 
         with joblib.parallel_config("threading"):  # whatever backend the caller has chosen
             if joblib.effective_n_jobs(size) == 1:
                 raise NotImplementedError("joblib has no processes here")
-        with ExitStack() as exits:
+        with ExitStack() as cleanup:
             start_method = multiprocessing.get_start_method(True)  # joblib would leave it fixed
-            exits.callback(multiprocessing.set_start_method, start_method, force=True)
-            folder = exits.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
-            theirs, _ = map(exits.enter_context, multiprocessing.Pipe(duplex=False))
+            cleanup.callback(multiprocessing.set_start_method, start_method, force=True)
+            folder = cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
+            worker_end, _ = map(cleanup.enter_context, multiprocessing.Pipe(duplex=False))
             self._executor = ProcessPoolExecutor(
                 size,
                 initializer=_follow_parent,
-                initargs=(theirs, folder, gc.get_threshold()[0]),
+                initargs=(worker_end, folder, gc.get_threshold()[0]),
                 env=ONE_THREAD,
             )
-            self._exits = exits.pop_all()
-        self._arrays = SharedArrays(partial(self._written, Path(folder)))
+            self._cleanup = cleanup.pop_all()
+        self._arrays = SharedArrays(partial(self._write_array, Path(folder)))
         self.unfinished: set[Future] = set()
         self._other_threads = set(threading.enumerate())
 
     @staticmethod
-    def _written(folder: Path, array: np.ndarray) -> Path:
-        (file := folder / str(id(array))).write_bytes(array.data)
+    def _write_array(folder: Path, array: np.ndarray) -> Path:
+        """Write an array's raw bytes to a file in the folder, and return its path."""
+        file = folder / str(id(array))
+        file.write_bytes(array.data)
         return file
 
     def submit(self, task: Task) -> Future:
+        """Send a task to the worker processes, and return the future of its result."""
         call, arrays = self._arrays.pickled(task.call)
         with uninterrupted(), signals_blocked_in_children():
             self.unfinished.add(future := self._executor.submit(_run_pickled, call, arrays))
         return future
 
     def close(self) -> None:
+        """Kill the worker processes, and delete their shared files."""
         # joblib's thread fails on a task that it has not yet taken up when the workers are killed.
-        while not all(own.running() or own.done() for own in self.unfinished):
+        while not all(future.running() or future.done() for future in self.unfinished):
             time.sleep(0.001)
-        with self._exits:
+        with self._cleanup:
             self._executor.shutdown(kill_workers=True)
         # This thread frees a semaphore as it ends. If Python exits first, joblib warns of a leak.
         for thread in set(threading.enumerate()) - self._other_threads:
@@ -116,16 +126,17 @@ class _Processes:
 
 
 class Workers:
-    """One command's. Without a number of jobs, they start once the work proves to be long."""
+    """One command's local workers. If jobs is None, they start once the work proves long."""
 
     def __init__(self, jobs: int | None, note: Callable[[str], None]) -> None:
-        self.jobs = 1 if multiprocessing.current_process().daemon else jobs  # it may have no child
+        is_daemon = multiprocessing.current_process().daemon  # which cannot start processes
+        self.jobs = 1 if is_daemon else jobs
         self._note = note
         self._processes: _Processes | None = None
 
     @property
     def count(self) -> int:
-        """Before they are asked for, 1."""
+        """The number of workers. It is 1 until more are asked for; jobs = −1 means all cores."""
         if self.jobs != -1:
             return self.jobs or 1
         from joblib import cpu_count
@@ -134,59 +145,72 @@ class Workers:
         return count
 
     def expect(self, seconds: float) -> None:
+        """Switch to all cores if this many seconds of work repay it, unless jobs was set."""
         if self.jobs is None and seconds >= WORTH_WORKERS_SECONDS:
             self.jobs = -1
 
     def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, TaskResult]]:
-        """Tasks are drawn as workers come free."""
+        """Run the tasks, and yield each with its result, in order.
+
+        A task is taken from the iterator only when a worker is about to be free.
+        """
         while True:
             if self.count > 1:
-                drawn: deque[Task] = deque()
+                pending: deque[Task] = deque()
                 try:
-                    yield from self._on_processes(tasks, drawn)
+                    yield from self._on_processes(tasks, pending)
                     return
                 except (BrokenProcessPool, OSError, NotImplementedError) as error:
-                    yield from self._after_failure(error, drawn)
+                    yield from self._recover(error, pending)
             elif task := next(tasks, None):
                 yield task, attempt(task.call)
             else:
                 return
 
     def _on_processes(
-        self, tasks: Iterator[Task], drawn: deque[Task]
+        self, tasks: Iterator[Task], pending: deque[Task]
     ) -> Iterator[tuple[Task, TaskResult]]:
-        """drawn keeps the tasks whose results are still to come."""
+        """Run the tasks on worker processes, and yield each with its result, in order.
+
+        pending holds the tasks whose results are still to come, so that the caller can retry them.
+        """
         with uninterrupted():
             processes = self._processes = self._processes or _Processes(self.count)
         futures: deque[Future] = deque()
         while True:
-            processes.unfinished = {own for own in processes.unfinished if not own.done()}
-            for task in islice(tasks, max(2 * self.count - len(processes.unfinished), not futures)):
-                drawn.append(task)
+            processes.unfinished = {future for future in processes.unfinished if not future.done()}
+            room = 2 * self.count - len(processes.unfinished)
+            at_least = 0 if futures else 1
+            for task in islice(tasks, max(room, at_least)):
+                pending.append(task)
                 futures.append(processes.submit(task))
             if not futures:
                 return
             if futures[0].done():
                 result = futures.popleft().result()
-                yield drawn.popleft(), result
+                yield pending.popleft(), result
             else:
                 wait(processes.unfinished, timeout=0.1, return_when=FIRST_COMPLETED)
 
-    def _after_failure(
-        self, error: Exception, lost: deque[Task]
-    ) -> Iterator[tuple[Task, TaskResult]]:
+    def _recover(self, error: Exception, lost: deque[Task]) -> Iterator[tuple[Task, TaskResult]]:
+        """Yield a result for each task that was lost when the worker processes failed.
+
+        If workers cannot start, run the tasks in this process. If one was killed, retry each
+        owner's tasks separately, and give an error to the owner whose tasks kill a worker.
+        """
         stop_if_interrupted()
         self.close()
         if not isinstance(error, BrokenProcessPool):  # no shared memory, in some containers
-            self._note(f"workers cannot start ({error}), so all runs in this process")
+            self._note(f"workers cannot start ({error}), so only one core is used")
             self.jobs = 1
         elif len({task.owner for task in lost}) == 1:
             killed = RunError("a worker was killed, perhaps for lack of memory")
             yield from ((task, TaskResult(error=killed)) for task in lost)
             return
         # By themselves, each owner's tasks show whether they killed the worker.
-        for own in [list(own) for _, own in groupby(lost, lambda task: task.owner)]:
-            yield from self.stream(iter(own))
+        by_owner = [list(group) for _, group in groupby(lost, lambda task: task.owner)]
+        for owner_tasks in by_owner:
+            yield from self.stream(iter(owner_tasks))
 
     def close(self) -> None:
         with uninterrupted():

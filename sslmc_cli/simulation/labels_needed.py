@@ -33,7 +33,7 @@ class Limit:
 
     @classmethod
     def of(cls, limit_by_fit: Array, scenario: Scenario) -> "Limit":
-        """Average the limits of several fits."""
+        """Average the limiting excess risk over the fits of Stage 1, and give its interval."""
         moments, margin = Moments.of(limit_by_fit), LIMIT_Z * scenario.integration_stderr
         mean, fits = float(moments.mean), moments.trials
         if fits > 1:
@@ -46,7 +46,7 @@ class Limit:
 
 
 def _fit_stage1(scenario: Scenario, rng: np.random.Generator) -> Iterator[Stage1]:
-    """Yield enough fits of Stage 1 to average a limit over."""
+    """Yield enough fits of Stage 1 to average the excess risk with unlimited labels over."""
     if rngs := fit_rngs(rng, scenario):
         for fit_rng in rngs:
             yield scenario.learner.learn(scenario.truth, fit_rng, 1)
@@ -59,7 +59,10 @@ def _fit_stage1(scenario: Scenario, rng: np.random.Generator) -> Iterator[Stage1
 def _find_limits(
     scenario: Scenario, rng: np.random.Generator
 ) -> tuple[dict[Rule, Limit], dict[Name, float]]:
-    """Return the rules' limits, where known, and the means of the learner's reports."""
+    """Return each rule's excess risk with unlimited labels, and the learner's mean reports.
+
+    A rule that does not know its limit is left out.
+    """
     limits_by_fit: dict[Rule, list[Array]] = {rule: [] for rule in scenario.rules}
     reports = []
     for stage1 in _fit_stage1(scenario, rng):
@@ -85,7 +88,7 @@ def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | No
 
 
 def _find_crossing(rule_search: Search, limit: Limit | None) -> Crossing:
-    """Run the search, unless the target is surely out of reach."""
+    """Search for the labels needed, unless even unlimited labels surely miss the target."""
     is_unreachable = rule_search.target <= max(limit.low if limit else 0, 0)
     crossing = Crossing(basis=Basis.UNREACHABLE) if is_unreachable else rule_search.run()
     return replace(crossing, limit=limit.mean if limit else np.nan)
@@ -99,9 +102,11 @@ def labels_needed(
     rng: np.random.Generator,
     block_trials: int = 1,
 ) -> Estimates:
-    """Find each rule's Crossing, and return its fields as the estimates of one trial.
+    """Find the labels that each rule needs to keep its excess risk within the target.
 
-    To the runner, the whole search is one trial of one block.
+    The fields of each rule's Crossing are returned as the estimates of one trial, since to the
+    runner the whole search is one trial of one block. trials is the number for each close
+    measurement, or 0 to choose it. plain_only rules out importance sampling.
     """
     limits, values = _find_limits(scenario, rng)
     for rule in scenario.rules:

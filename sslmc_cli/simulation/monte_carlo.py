@@ -32,64 +32,78 @@ from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.streams import stream
 
 HALF_DIFFERENCE = "half_difference"
-LEARNER = "(learner)"  # in place of a rule's name, for how the learning went
+LEARNER = "(learner)"  # in place of a rule's name, for what Stage 1 reports about its fit
 
-MISNAMED_AT_ONCE = 4
+MISNAMED_AT_ONCE = 4  # regions, in a trial that was not seen
+BLOCK_SIZES = (5000, 2500, 1000, 500, 250, 100, 50, 25, 10, 5, 2)
 
 
 @dataclass(frozen=True)
 class MonteCarlo(ABC):
+    """A way to estimate the mean error of a scenario's rules, from random trials."""
+
     name: ClassVar[str]
     max_classes: ClassVar[float] = inf
-    sees_rare_failures: ClassVar[bool]  # those far rarer than one in nRep
-    least_excess: ClassVar[float] = 0.0  # below this its spread underflows
+    sees_rare_failures: ClassVar[bool]  # whether it measures failures far rarer than 1/nRep
+    least_excess: ClassVar[float] = 0.0  # below this excess risk, the spread underflows
 
     @abstractmethod
-    def supports(self, part: Part) -> bool: ...
+    def supports(self, part: Part) -> bool:
+        """Return whether this kind of Monte Carlo can simulate a scenario with this part."""
 
     @abstractmethod
     def block_size(self, scenario: Scenario) -> int:
-        """Trials in a block. K and M alone decide it, so that all settings see the same labels."""
+        """Return the number of trials in a block.
+
+        Only the numbers of classes and clusters decide it, so that all settings see the same
+        labels.
+        """
 
     @abstractmethod
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
-        """Each rule's excess and gap, at each l, from one block of trials."""
+        """Run one block of trials. Return each rule's excess risk and gap, at each l."""
 
     @abstractmethod
     def farthest(self, scenario: Scenario, rule: Rule) -> Array | float:
-        """How far from the mean a trial that was not seen could lie, at each l."""
+        """Bound how far a trial that was not seen could lie from the mean, at each l."""
 
     def trials_behind(self, estimates: Estimates) -> int:
+        """Return the number of labelled sets that the estimates were averaged over."""
         return estimates.trials
 
     def limits(self, scenario: Scenario, rule: Rule, quantity: str = "excess") -> TrialBounds:
-        """Of its excess, its mismatch or, on a table, its error."""
+        """Bound one trial's value of a rule's "excess", "mismatch" or "error", at each l."""
         is_random = np.asarray(scenario.measurements.ls) > 0  # with no label the error is exact
         if quantity == "mismatch":
             return TrialBounds(1, is_random * 1.0)
         farthest = is_random * self.farthest(scenario, rule)
         if scenario.measured_on_rows:
-            # A rule that does not go by the clusters can beat their floor.
-            return TrialBounds(
-                1, farthest, least=0 if rule.makes_match or quantity == "error" else -1
-            )
+            # A rule that ignores the clusters can beat their best naming: its excess is below 0.
+            can_be_negative = not rule.makes_match and quantity != "error"
+            return TrialBounds(1, farthest, least=-1 if can_be_negative else 0)
         return TrialBounds(1 - scenario.bayes_error, farthest, scenario.integration_stderr)
 
     def interval(self, moments: Moments, limits: TrialBounds) -> tuple[Array, Array]:
-        """The 95% interval of a mean."""
+        """Return the low and high ends of a mean's 95% interval."""
         return interval(moments, limits)
 
     def precision(self, limits: Mapping[Name, TrialBounds], estimates: Estimates) -> float:
-        """What target_stderr watches: the largest standard error, and the widest interval."""
-        worst = [0.0 if self.sees_rare_failures else RULE_OF_THREE / self.trials_behind(estimates)]
-        for name, own in limits.items():
+        """Return the largest uncertainty of the named means, to compare with target_stderr.
+
+        Plain trials are never more precise than 3/trials, since a rarer failure may not have shown.
+        """
+        uncertainties = [
+            0.0 if self.sees_rare_failures else RULE_OF_THREE / self.trials_behind(estimates)
+        ]
+        for name, trial_bounds in limits.items():
             moments = estimates[name]
             # More trials cannot reduce the error of integration, so they do not wait for it.
-            bounds = self.interval(moments, replace(own, integration=0))
-            worst.append(uncertainty(bounds, moments.stderr) if moments.trials > 1 else inf)
-        return max(worst)
+            ends = self.interval(moments, replace(trial_bounds, integration=0))
+            uncertainties.append(uncertainty(ends, moments.stderr) if moments.trials > 1 else inf)
+        return max(uncertainties)
 
     def refusal(self, scenario: Scenario) -> SettingError | None:
+        """Return the error to raise if this Monte Carlo cannot simulate the scenario, else None."""
         if self.max_classes < scenario.K:
             return SettingError("estimator", f"{self.name} needs K ≤ {self.max_classes}")
         for part in scenario.parts:
@@ -99,7 +113,10 @@ class MonteCarlo(ABC):
 
 
 def moments_of(outcomes: Mapping[Rule, Outcome], reference: Rule | None = REFERENCE) -> Estimates:
-    """Of each rule's results, and of its gap to the reference on the same trials."""
+    """Compute the moments of each rule's outcome, and of its gap to the reference rule.
+
+    The gap is the difference between the two rules' losses on the same trials.
+    """
     values, messages = {}, dict[tuple[str, ...], str]()
     for rule, outcome in outcomes.items():
         name = rule.name
@@ -129,81 +146,100 @@ def _half_differences(outcomes: Mapping[Rule, Outcome], trials: int) -> Estimate
 
 
 def trials_at_once(K: int, M: int) -> int:
-    sizes = (5000, 2500, 1000, 500, 250, 100, 50, 25, 10, 5, 2)
-    most = np.clip(10_000 * M, 200_000, 2_000_000)  # scores in a block
-    return next((size for size in sizes if size * K * M <= most), 1)
+    """Return the largest block of trials whose K × M scores (classes × clusters) stay small."""
+    most_scores = np.clip(10_000 * M, 200_000, 2_000_000)
+    return next((size for size in BLOCK_SIZES if size * K * M <= most_scores), 1)
 
 
 def _without_labels(rule: Rule, block: BlockContext) -> Outcome:
-    """With no label every assignment ties, and so does every decision (Theorem 1)."""
+    """Return a rule's exact outcome with no labels, where all assignments tie (Theorem 1)."""
     K, shape = block.stage1.K, (1, block.trials)
-    excess = np.broadcast_to(block.stage1.regret.sum(axis=(0, 1)) / K, shape)
+    loss = np.broadcast_to(block.stage1.regret.sum(axis=(0, 1)) / K, shape)
     if block.mismatch and rule.makes_match:
-        return Outcome(excess, np.full(shape, 1 - rule.chance_of_match_without_labels(K)))
-    return Outcome(excess, unconverged=np.zeros(shape) if rule.reports_convergence else None)
+        return Outcome(loss, np.full(shape, 1 - rule.chance_of_match_without_labels(K)))
+    return Outcome(loss, unconverged=np.zeros(shape) if rule.reports_convergence else None)
 
 
 def floor_of(scenario: Scenario, stage1: Stage1) -> float:
-    """Where no Bayes error is known, the excess is measured from the best naming's error."""
+    """Return what to subtract from a loss to get the excess risk.
+
+    A loss that is measured on rows is the error itself, so that is the floor: the error of the best
+    naming of the clusters. Any other loss is the excess risk already, so it is 0.
+    """
     return stage1.reports["floor"].item() if scenario.measured_on_rows else 0.0
 
 
 def from_the_floor(scenario: Scenario, stage1: Stage1, estimates: Estimates) -> Estimates:
-    """On a real table the regrets sum to the error itself."""
+    """Turn losses measured on rows into an "error", and an "excess" over the best naming.
+
+    The rules' losses arrive under the name "excess". Where they are not measured on rows, that is
+    what they are, and the estimates are returned unchanged.
+    """
     if not scenario.measured_on_rows:
         return estimates
     moments = dict(estimates.moments)
-    for (quantity, whose), own in estimates.moments.items():
+    for (quantity, rule_name), loss in estimates.moments.items():
         if quantity == "excess":
-            above = (own.mean - floor_of(scenario, stage1)).round(14)
-            moments["error", whose], moments["excess", whose] = own, replace(own, mean=above)
+            excess = (loss.mean - floor_of(scenario, stage1)).round(14)
+            moments["error", rule_name] = loss
+            moments["excess", rule_name] = replace(loss, mean=excess)
     return replace(estimates, moments=moments)
 
 
 class Plain(MonteCarlo):
+    """Plain Monte Carlo: each trial draws its labels as the scenario says, and all weigh alike."""
+
     name = "plain"
     sees_rare_failures = False
 
     def supports(self, part: Part) -> bool:
-        """It only calls each part, so any will do."""
+        """Accept any part of a scenario, since plain trials only call it."""
         return True
 
     def block_size(self, scenario: Scenario) -> int:
         return trials_at_once(scenario.K, scenario.M or scenario.K)
 
     def farthest(self, scenario: Scenario, rule: Rule) -> float:
-        """The most that misnaming a few regions can cost.
+        """Bound an unseen trial's distance from the mean by the cost of misnaming a few regions.
 
-        With many classes, allowing for all of them at once would drown the standard error.
+        With many classes, allowing for all of them at once would drown the standard error. Only a
+        rule whose errors are not local is allowed all regions.
         """
         costs = np.sort(np.ptp(scenario.typical_stage1.regret[..., 0], axis=0))
         return float(costs[-MISNAMED_AT_ONCE:].sum() if rule.errs_locally else costs.sum())
 
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
+        """Learn the clusters and run a block of trials. Return the rules' and learner's moments."""
         stage1 = scenario.learner.learn(scenario.truth, stream(rng, "fit"), trials)
-        learning = Estimates.of({(key, LEARNER): own for key, own in stage1.reports.items()})
+        learner_reports = Estimates.of(
+            {(key, LEARNER): report for key, report in stage1.reports.items()}
+        )
         estimates = self.run_trials(scenario, stage1, rng, trials)
-        return from_the_floor(scenario, stage1, estimates) | learning
+        return from_the_floor(scenario, stage1, estimates) | learner_reports
 
     def run_trials(
         self, scenario: Scenario, stage1: Stage1, rng: np.random.Generator, trials: int
     ) -> Estimates:
-        """Stages 2 and 3: draw the labels, let each rule score them, and count what it loses."""
+        """Draw the labels, let each rule use them, and measure its loss at each l.
+
+        These are the paper's Stages 2 and 3. stage1 holds the clusters that were learnt.
+        """
         block, rules = scenario.block_context(stage1, trials), scenario.computed_rules
         trackers = {rule: rule.start(block, stream(rng, rule.name)) for rule in rules}
         ls, reference = np.asarray(scenario.measurements.ls), scenario.measurements.reference
 
         def measure(outcomes: Mapping[Rule, Outcome]) -> Estimates:
+            """Reduce the rules' outcomes over the trials to their moments."""
             estimates = moments_of(outcomes, reference)
             if scenario.measurements.halves:
                 estimates |= _half_differences(outcomes, trials)
             return estimates
 
-        parts = []
+        by_batch = []
         if ls[0] == 0:
-            parts.append(measure({rule: _without_labels(rule, block) for rule in rules}))
+            by_batch.append(measure({rule: _without_labels(rule, block) for rule in rules}))
         for batch in Labelling(scenario.chooser, scenario.annotator, block, rng).batches(ls):
             outcomes = {rule: track(batch) for rule, track in trackers.items()}
             if batch.wanted.any():
-                parts.append(measure(outcomes))
-        return Estimates.side_by_side(parts)
+                by_batch.append(measure(outcomes))
+        return Estimates.side_by_side(by_batch)

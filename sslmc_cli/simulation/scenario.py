@@ -22,22 +22,27 @@ MAX_L = 10**7
 
 
 class Part(Protocol):
+    """One field of a scenario, which a kind of Monte Carlo may refuse."""
+
     @property
     def setting(self) -> str:
-        """How a config asks for it: a key, or `key: value`."""
+        """The config's words for this part: a key, or `key: value`."""
 
 
-def refusal(who: str, part: Part) -> SettingError:
-    return SettingError(part.setting.partition(":")[0], f"{who} does not support {part.setting}")
+def refusal(refusing_setting: str, part: Part) -> SettingError:
+    """Build the error that says that one setting does not support a part of the scenario."""
+    return SettingError(
+        part.setting.partition(":")[0], f"{refusing_setting} does not support {part.setting}"
+    )
 
 
 @dataclass(frozen=True)
 class Measurements:
-    """What is measured."""
+    """The numbers of labels at which the error is measured, and what else is measured there."""
 
     ls: Sequence[int]  # increasing
-    mismatch: bool = False
-    reference: Rule | None = REFERENCE  # from which each gap is
+    mismatch: bool = False  # whether to measure how often a rule's match is not the true one
+    reference: Rule | None = REFERENCE  # the rule from which each gap is measured
     halves: bool = False  # whether to measure how two halves of the trials differ
 
     @property
@@ -47,6 +52,8 @@ class Measurements:
 
 @dataclass(frozen=True)
 class Scenario:
+    """All that defines a trial: the truth, how clusters and labels are got, and the rules."""
+
     learner: Learner
     truth: MixtureSpec | TableData
     chooser: Chooser
@@ -57,23 +64,27 @@ class Scenario:
 
     @property
     def K(self) -> int:
+        """The number of classes."""
         return len(self.truth.priors)
 
     @property
     def M(self) -> int | None:
-        """The number of clusters, unless each fit finds its own."""
+        """The number of clusters, or None if each fit finds a number for itself."""
         return self.learner.clusters(self.truth)
 
     @property
     def parts(self) -> Iterator[Part]:
-        """Every field, so that none can be added without a MonteCarlo being asked about it."""
+        """The value of every field, so that a MonteCarlo is asked about any that is added."""
         for field in fields(self):
             value = getattr(self, field.name)
             yield from value if isinstance(value, tuple) else [value]
 
     @property
     def computed_rules(self) -> tuple[Rule, ...]:
-        """The reference is among them wherever it serves, for the gap."""
+        """The rules to simulate: those asked for, and the reference if the scenario supports it.
+
+        The reference is needed for the gaps. A user's rule of the same name takes its place.
+        """
         reference = self.measurements.reference
         if not reference or self.lack(reference.needs):
             return self.rules
@@ -86,32 +97,35 @@ class Scenario:
 
     @property
     def has_user_code(self) -> bool:
+        """Whether a rule, the chooser or the learner was written by the user."""
         return any(getattr(part, "is_users", False) for part in self.parts)
 
     @property
     def needs_features(self) -> bool:
+        """Whether the simulation reads the points' features, and not only their clusters."""
         is_fitted = self.learner.fits > 0
         return is_fitted or self.has_user_code or any(rule.needs.features for rule in self.rules)
 
     @property
     def measured_on_rows(self) -> bool:
-        """Whether the error is that on the rows of a table."""
+        """Whether the error is counted on rows: those of a table, or held-out ones of a mixture."""
         return isinstance(self.truth, TableData) or self.learner.holds_out
 
     @property
     def believes_the_truth(self) -> bool:
-        """In Stage 2."""
+        """Whether Stage 2, which matches classes to components, uses the true model."""
         if isinstance(self.learner, WrongModel):
             return not self.learner.in_matching
         return self.learner == TrueModel()
 
     @property
     def is_ideal(self) -> bool:
-        """Whether it is the setting of the paper's theorems, where the exponents hold."""
+        """Whether the theorems' setting holds: the true model, and random, right labels."""
         return (self.learner, self.chooser, self.annotator) == (TrueModel(), RANDOM, Annotator())
 
     @property
     def typical_stage1(self) -> Stage1:
+        """A representative result of Stage 1, for what is computed before any trial."""
         return self.learner.typical(self.truth)
 
     @property
@@ -121,11 +135,12 @@ class Scenario:
 
     @property
     def bayes_error(self) -> float:
+        """The least error of any classifier, or NaN where the error is measured on rows."""
         return np.nan if self.measured_on_rows else self.mixture.least_error
 
     @property
     def integration_stderr(self) -> float:
-        """What weighing the regions adds to the standard error of any rule."""
+        """The standard error that numerical integration over the regions adds to any error."""
         if self.measured_on_rows:
             return 0.0
         if self.learner.fits:  # each fit measures its own regions, which adds to their spread
@@ -135,6 +150,7 @@ class Scenario:
 
     @property
     def label_distribution(self) -> LabelDistribution:
+        """How the labels are distributed, given the chooser and the label noise."""
         by_class = self.chooser.class_weights(np.array(self.truth.priors))
         weights = None if by_class is None else self.annotator.label_weights(by_class)
         return LabelDistribution(
@@ -142,9 +158,11 @@ class Scenario:
         )
 
     def depends_on_fit(self, rule: Rule) -> bool:
+        """Return whether a rule's error changes when the clusters are fitted again."""
         return self.learner.is_fitted and (rule.uses_clusters or self.chooser.uses_clusters)
 
     def block_context(self, stage1: Stage1, trials: int) -> BlockContext:
+        """Collect what rules and choosers need to know to start a block of trials."""
         return BlockContext(
             stage1=stage1,
             noise=self.annotator.noise,
@@ -157,7 +175,10 @@ class Scenario:
         )
 
     def lack(self, needs: Needs) -> str | None:
-        """What keeps a rule or a chooser with these needs from serving, if anything does."""
+        """Say which of a rule's or chooser's needs the scenario does not meet, or return None.
+
+        The text continues a message that starts with the rule's or the chooser's name.
+        """
         if needs.test_rows and not self.learner.holds_out:
             return "is a classifier, and needs the test rows of experiment: compare"
         if needs.additive_error and not self.learner.has_additive_error:
@@ -176,15 +197,15 @@ class Scenario:
         return None
 
     def check(self) -> None:
-        """Raise SettingError unless the parts go together."""
+        """Raise SettingError if the learner, solver, rules or chooser do not work together."""
         self.learner.check(self.truth)
         if self.uses_solver and self.solver.max_classes < self.K:
             raise SettingError("ties", f"{self.solver.ties} needs K ≤ {self.solver.max_classes}")
         for rule in self.rules:
             if lack := self.lack(rule.needs):
-                serving = [name for name, other in RULES.items() if not self.lack(other.needs)]
-                raise SettingError("methods", f"{rule} {lack}; these serve: {', '.join(serving)}")
+                usable = [name for name, other in RULES.items() if not self.lack(other.needs)]
+                raise SettingError("methods", f"{rule} {lack}; choose from {', '.join(usable)}")
         if lack := self.lack(self.chooser.needs):
-            raise SettingError("sampling", f"{self.chooser} {lack}; least_sure serves")
+            raise SettingError("sampling", f"{self.chooser} {lack}; use least_sure instead")
         if self.measurements.mismatch and (lack := self.lack(Needs(one_to_one=True))):
-            raise SettingError("mismatch", f"a true match {lack}")
+            raise SettingError("mismatch", f"counting wrong matches {lack}")

@@ -34,10 +34,13 @@ NEAR = 4  # an excess within this factor of the target may be at it, in a coarse
 STRIDE = 4  # the factor by which the search extends l
 NARROW_GAP = 1.15  # a curve is interpolated only between two l within this factor
 FAR_LABELS = 100  # of the rarest class, by which a curve has mostly settled
+DENSE_POINTS, SPARSE_POINTS = 60, 16  # how many l a close measurement has
+CLEAR_RATIO = 1.3  # an excess is measured clearly if its interval's ends are within this factor
+MOST_EXTRAPOLATED = 10**15  # labels
 
 
 class Basis(IntEnum):
-    """What an answer rests on."""
+    """How the number of labels was obtained, or why there is none."""
 
     SIMULATED = auto()
     EXTRAPOLATED = auto()
@@ -50,7 +53,7 @@ class Basis(IntEnum):
 
 @dataclass(frozen=True)
 class Crossing:
-    """What the search found, named as in the table. What it did not find is NaN."""
+    """The labels that a rule needs, with the table's column names. An unknown value is NaN."""
 
     labels: float = nan
     labels_low: float = nan  # the 95% interval
@@ -108,20 +111,20 @@ class _Curve:
 
 def _trial_work(scenario: Scenario, monte_carlo: MonteCarlo) -> float:
     """Estimate how many numbers one trial handles. The rough factors only set the trials."""
-    K, labels, reports = scenario.K, scenario.measurements.ls[-1], len(scenario.measurements.ls)
+    K, labels, reported_ls = scenario.K, scenario.measurements.ls[-1], len(scenario.measurements.ls)
     M, truth = scenario.M or K, scenario.truth
     is_averaged = scenario.uses_solver and scenario.solver == AVERAGED_TIES
     match_work = 4 * posterior.steps(K) if is_averaged else 10 * K * M
     if monte_carlo.sees_rare_failures:  # it jumps from one reported l to the next
-        return reports * (100 * K * K + match_work)
+        return reported_ls * (100 * K * K + match_work)
     has_densities = isinstance(truth, MixtureSpec) and truth.components is not None
     label_work = 100 * M if has_densities else 4 * M * min(K, 8)
     if isinstance(scenario.chooser, AmongCandidates):
         label_work = label_work * scenario.chooser.candidates + match_work
     if scenario.has_user_code:  # it reads all the labels again at each call
-        label_work += 5 * M * (labels if scenario.chooser.is_adaptive else reports)
+        label_work += 5 * M * (labels if scenario.chooser.is_adaptive else reported_ls)
     fit_work = FIT_WORK * K * K if scenario.learner.varies_by_trial else 0
-    return fit_work + labels * label_work + reports * match_work
+    return fit_work + labels * label_work + reported_ls * match_work
 
 
 def _half_octaves(last_l: int) -> Array:
@@ -136,7 +139,7 @@ def _spread_between(first_l: int, last_l: int, points: int) -> Array:
 
 
 def may_rise_again(scenario: Scenario) -> bool:
-    """Return whether more labels can hurt, as when one rare point misleads a rule."""
+    """Return whether the rule's excess risk can rise with l, as when a rare point misleads it."""
     (rule,) = scenario.rules
     return not (scenario.is_ideal and rule.confusions(scenario.mixture))
 
@@ -175,7 +178,11 @@ class Search:
         )
 
     def _extend(self, curve: _Curve) -> _Curve:
-        """Measure coarsely to ever larger l, while the curve is above the target near its end."""
+        """Measure the curve coarsely to ever larger l, while it ends above the target.
+
+        Stop early if more trials would help more than more labels, or if the work is past the
+        budget.
+        """
         stride = 100 if self.monte_carlo.sees_rare_failures else STRIDE
         while True:
             last_l = int(curve.l[-1])
@@ -196,7 +203,7 @@ class Search:
         return far_l
 
     def _close_in(self, curve: _Curve) -> _Curve:
-        """Measure around the crossing, with fresh trials and more work until it is clear."""
+        """Measure the curve around its crossing, with more work each time, until it is clear."""
         for effort in EFFORTS:
             curve = self._measure_closely(*self._bracket(curve), effort)
             if self._is_final(curve):
@@ -233,7 +240,11 @@ class Search:
         return self.target < 2 * curve.resolution / more_trials
 
     def _read_off(self, curve: _Curve) -> Crossing:
-        """Read the labels where the excess crosses, and their interval where its two ends do."""
+        """Read from a curve the labels that reach the target, with their 95% interval.
+
+        The interval is where the two ends of the curve's interval cross the target. If the curve
+        does not show that, extrapolate by theory, or else give a lower bound.
+        """
         low = read_crossing(curve.l, curve.low, self.target).earliest
         labels = read_crossing(curve.l, curve.excess, self.target).estimate
         high = read_crossing(curve.l, curve.high, self.target).latest
@@ -245,41 +256,55 @@ class Search:
         return Crossing(max(extrapolated, low), low, nan, Basis.EXTRAPOLATED, curve.trials)
 
     def _extrapolate(self, curve: _Curve) -> float:
-        """Follow each confusion down by its cost and exponent. Return NaN where none is known."""
+        """Return the l at which theory says that the excess reaches the target, or else NaN.
+
+        The theory sums each wrong assignment's cost, which falls exponentially with l.
+        """
         (rule,), scenario = self.scenario.rules, self.scenario
         confusions = rule.confusions(scenario.mixture) if scenario.is_ideal else None
         if not confusions or not len(confusions.cost):
             return nan
         log_target = np.log(self.target)
-        if (clear := np.flatnonzero((curve.l > 0) & (curve.high < 1.3 * curve.low))).size:
+        clear = np.flatnonzero((curve.l > 0) & (curve.high < CLEAR_RATIO * curve.low))
+        if clear.size:
             # The sum is right only to a small factor, which the last clear point measures.
-            miss = np.log(curve.excess[clear[-1]]) - confusions.log_excess(curve.l[clear[-1]])
-            log_target -= np.clip(miss, -np.log(3), np.log(3))
-        counts = range(10**15)
+            log_correction = np.log(curve.excess[clear[-1]]) - confusions.log_excess(
+                curve.l[clear[-1]]
+            )
+            log_target -= np.clip(log_correction, -np.log(3), np.log(3))
+        counts = range(MOST_EXTRAPOLATED)
         labels = bisect_left(counts, True, key=lambda l: confusions.log_excess(l) <= log_target)
         return labels if labels < len(counts) else nan
 
     def _measure_coarsely(self, last_l: int) -> _Curve:
+        """Measure the excess risk cheaply, at log-spaced l from 0 to last_l."""
         scenario = self._scenario_at(_half_octaves(last_l))
         trials = self._affordable_trials(scenario, COARSE_WORK, MOST_COARSE_TRIALS)
         return self._measure(scenario, trials)
 
     def _measure_closely(self, first_l: int, last_l: int, effort: int) -> _Curve:
-        """Measure between two l, on as many points as do not cost most of the trials."""
+        """Measure the excess risk between two l, with `effort` times the usual work.
+
+        The l are dense, unless that would double the work of a trial.
+        """
         # Plain trials pass the earlier l anyway, and so the answer rests on this curve alone.
         is_stepping = not self.monte_carlo.sees_rare_failures
         earlier = _half_octaves(first_l) if is_stepping and first_l else np.empty(0)
         dense, sparse = (
             self._scenario_at(np.append(earlier, _spread_between(first_l, last_l, points)))
-            for points in (60, 16)
+            for points in (DENSE_POINTS, SPARSE_POINTS)
         )
-        dense_work, sparse_work = (_trial_work(each, self.monte_carlo) for each in (dense, sparse))
+        dense_work, sparse_work = (
+            _trial_work(option, self.monte_carlo) for option in (dense, sparse)
+        )
         scenario = dense if dense_work < 2 * sparse_work else sparse
         trials = self._affordable_trials(scenario, effort * MEASURING_WORK, effort * MOST_TRIALS)
         return self._measure(scenario, self.trials or trials)
 
     def _measure(self, scenario: Scenario, trials: int) -> _Curve:
-        (rule,), (monte_carlo, estimates) = scenario.rules, self._simulate(scenario, trials)
+        """Simulate the scenario's one rule, and return its excess risk and interval at each l."""
+        (rule,) = scenario.rules
+        monte_carlo, estimates = self._simulate(scenario, trials)
         excess, bounds = estimates["excess", rule.name], monte_carlo.limits(scenario, rule)
         low, high = monte_carlo.interval(excess, bounds)
         trials = monte_carlo.trials_behind(estimates)
@@ -303,10 +328,12 @@ class Search:
         return monte_carlo, sum(blocks, next(blocks))
 
     def _scenario_at(self, ls: Array) -> Scenario:
+        """Return the search's scenario, measured at these l once they are rounded."""
         counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
         return replace(self.scenario, measurements=Measurements(tuple(counts.tolist())))
 
     def _affordable_trials(self, scenario: Scenario, work: float, most: int) -> int:
+        """Return how many trials fit in a budget of work, from FEWEST_TRIALS up to `most`."""
         return int(np.clip(work / _trial_work(scenario, self.monte_carlo), FEWEST_TRIALS, most))
 
     def _is_too_long(self, last_l: int) -> bool:

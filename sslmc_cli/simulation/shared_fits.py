@@ -24,11 +24,14 @@ FEWEST_TO_STOP = 10  # the spread of fewer fits is too uncertain to meet a targe
 
 @dataclass(frozen=True)
 class SharedFits(MonteCarlo):
-    """To the runner a fit is one trial of one block, and its values are its trials' means."""
+    """Plain trials in groups, each of which shares one fit of the clusters.
+
+    To the runner a fit is one trial of one block, and its values are the means of its trials.
+    """
 
     plain: Plain
     trials_per_fit: int
-    keeps_scores: bool = False  # each fit's mean error, beside their moments
+    keeps_scores: bool = False  # whether to keep each fit's mean error, beside the moments
 
     name = "plain"
     sees_rare_failures = False
@@ -40,15 +43,17 @@ class SharedFits(MonteCarlo):
         return 1
 
     def trials_behind(self, estimates: Estimates) -> int:
+        """Return the number of labelled sets in all, since the estimates count only the fits."""
         return estimates.trials * self.trials_per_fit
 
     def farthest(self, scenario: Scenario, rule: Rule) -> float:
         return 1.0
 
     def limits(self, scenario: Scenario, rule: Rule, quantity: str = "excess") -> TrialBounds:
-        """After n fits that agree, another optimum may still have a chance of 3/n.
+        """Bound one fit's mean of a rule's "excess", "mismatch" or "error", at each l.
 
-        Nothing is known of it, but that it is hardly worse than a guess.
+        After n fits that agree, another local optimum may still have a chance of 3/n. Assume that
+        it has an error of at most 1 − 1/K, that of a guess.
         """
         limits = super().limits(scenario, rule, quantity)
         is_from_floor = scenario.measured_on_rows and quantity == "excess"
@@ -59,6 +64,7 @@ class SharedFits(MonteCarlo):
         return replace(limits, farthest=limits.farthest / self.trials_per_fit)  # one more trial
 
     def precision(self, limits: Mapping[Name, TrialBounds], estimates: Estimates) -> float:
+        """Return the largest uncertainty of the means, or infinity while the fits are too few."""
         return super().precision(limits, estimates) if estimates.trials >= FEWEST_TO_STOP else inf
 
     def estimate(self, scenario: Scenario, rng: np.random.Generator, trials: int) -> Estimates:
@@ -67,18 +73,23 @@ class SharedFits(MonteCarlo):
     def one_fit(
         self, scenario: Scenario, fit_rng: np.random.Generator, rng: np.random.Generator
     ) -> Estimates:
+        """Fit the clusters once, run that fit's trials, and return their means as one trial."""
         stage1 = scenario.learner.learn(scenario.truth, fit_rng, 1)
-        size = stage1.split.trials_at_once if stage1.split else trials_at_once(stage1.K, stage1.M)
-        count = self.trials_per_fit
+        block_size = (
+            stage1.split.trials_at_once if stage1.split else trials_at_once(stage1.K, stage1.M)
+        )
+        trials = self.trials_per_fit
         blocks = (
-            self.plain.run_trials(scenario, stage1, stream(rng, f"from {n}"), min(size, count - n))
-            for n in range(0, count, size)
+            self.plain.run_trials(
+                scenario, stage1, stream(rng, f"from {first}"), min(block_size, trials - first)
+            )
+            for first in range(0, trials, block_size)
         )
         pooled = from_the_floor(scenario, stage1, sum(blocks, next(blocks)))
         means = {name: moments.mean[..., None] for name, moments in pooled.moments.items()}
-        means |= {(key, LEARNER): own for key, own in stage1.reports.items()}
-        moments = {name: Moments.of(own) for name, own in means.items()}
-        for name, own in means.items():
+        means |= {(key, LEARNER): report for key, report in stage1.reports.items()}
+        moments = {name: Moments.of(mean) for name, mean in means.items()}
+        for name, mean in means.items():
             if self.keeps_scores and name[0] in ("error", HALF_DIFFERENCE):
-                moments[name] = replace(moments[name], values=own)
+                moments[name] = replace(moments[name], values=mean)
         return Estimates(moments, pooled.messages)

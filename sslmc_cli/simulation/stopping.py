@@ -16,33 +16,42 @@ from sslmc_cli.stage1.base import Stage1
 
 @dataclass(frozen=True)
 class Stopping(Plain):
-    """The scenario's one rule gives its name to the likeliest match, and its last l is the cap."""
+    """Trials that take labels until the likeliest match has a posterior of `confidence`.
+
+    The result goes under the name of the scenario's one rule. The scenario's last l caps the
+    labels.
+    """
 
     confidence: float
 
     def run_trials(
         self, scenario: Scenario, stage1: Stage1, rng: np.random.Generator, trials: int
     ) -> Estimates:
+        """Label each trial until it is confident or reaches the cap, and take its likeliest match.
+
+        Return the moments of that match's loss and mismatch, of the labels used, and of whether the
+        trial reached the cap.
+        """
         block = scenario.block_context(stage1, trials)
         labelling = Labelling(scenario.chooser, scenario.annotator, block, rng)
-        belief = MatchPosterior(block)
-        labels, going = np.zeros(trials), np.arange(trials)
+        posterior = MatchPosterior(block)
+        labels, unsure_trials = np.zeros(trials), np.arange(trials)
         for l in range(block.l_max + 1):
-            going = going[belief.of(going).best < self.confidence]
-            if l == block.l_max or not len(going):
+            unsure_trials = unsure_trials[posterior.of(unsure_trials).best < self.confidence]
+            if l == block.l_max or not len(unsure_trials):
                 break
-            belief.add(labelling.ask(1, going), going)
-            labels[going] += 1
+            posterior.add(labelling.ask(1, unsure_trials), unsure_trials)
+            labels[unsure_trials] += 1
 
         order = stage1.true_match.argsort()  # solvers take the identity for the true match
-        scores, regret = belief.scores[order], stage1.regret[order]
+        scores, regret = posterior.scores[order], stage1.regret[order]
         outcome = mean_outcome(scores, regret, tolerance=TIE_TOLERANCE, mismatch=True)
         assert outcome.mismatch is not None
         values = {
             "excess": outcome.loss,
             "mismatch": outcome.mismatch,
             "labels": labels,
-            "capped": np.isin(np.arange(trials), going).astype(float),
+            "capped": np.isin(np.arange(trials), unsure_trials).astype(float),
         }
         (rule,) = scenario.rules
-        return Estimates.of({(key, rule.name): own[None] for key, own in values.items()})
+        return Estimates.of({(key, rule.name): by_trial[None] for key, by_trial in values.items()})

@@ -151,7 +151,10 @@ def test_choosers_compose_with_every_model(model):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        ({"K": 13, "delta": 1, "l": 1, "sampling": "informative"}, "K ≤ 12; least_sure serves"),
+        (
+            {"K": 13, "delta": 1, "l": 1, "sampling": "informative"},
+            "K ≤ 12; use least_sure instead",
+        ),
         ({"K": 13, "delta": 1, "experiment": "stopping"}, "stopping needs K ≤ 12"),
         ({**TREES, "memberships": "cluster", "experiment": "stopping"}, "as many clusters as"),
         ({"K": 3, "delta": 1, "l": 1, "experiment": "stopping"}, "l_max caps the labels"),

@@ -53,7 +53,7 @@ def trees(tmp_path, monkeypatch):
         (SOFT | {"learner": "kmeans"}, "does not go with memberships"),
         (NAMED | {"methods": "voting"}, "voting needs as many clusters.*serve: .*plurality"),
         (NAMED | {"mismatch": True}, "mismatch.*as many clusters"),
-        (FILE | {"learner": "kmeans", "methods": "pcssl"}, "hard clusters; these serve: voting"),
+        (FILE | {"learner": "kmeans", "methods": "pcssl"}, "hard clusters; choose from voting"),
         ({"data": (np.ones((5, 2)), np.ones(5))}, "only the class 1"),
         ({"data": (np.ones((5, 2)), [0, 1])}, "5 rows"),
         ({"data": (np.full((4, 2), np.nan), [0, 1, 0, 1])}, "no column of numbers"),

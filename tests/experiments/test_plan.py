@@ -259,7 +259,7 @@ def test_plan_takes_its_own_advice(cli):
 def test_plan_reads_a_config_of_curves(cli):
     result = cli("plan", ROOT / "configs/fig5.yaml", "--excess", 0.5, "--set", "nrep=50")
     assert result.out.count("from 50 trials") == 6
-    assert "chooses its own l" in result.err
+    assert "ignores the config's l, nRep and estimator" in result.err
 
 
 @pytest.mark.parametrize(

@@ -211,9 +211,9 @@ def test_a_users_estimator_gives_on_a_cluster_what_it_gives_here(run):
         ("tcp://127.0.0.1:PORT", "it is not a host and a port"),
         ("127.0.0.1:87860", "the port must be from 1 to 65535"),
         ("http://127.0.0.1:8787", "Dask has no protocol 'http'"),
-        ("tcp://:8786", "'' is no host's name"),
+        ("tcp://:8786", "'' is not a valid host name"),
         ("tcp:/127.0.0.1:8786", "it is not a host and a port"),
-        ("tcp://HOST:8786", "no host 'HOST' is known"),
+        ("tcp://HOST:8786", "the host 'HOST' was not found"),
     ],
 )
 def test_a_bad_address_is_refused_without_connecting(run, monkeypatch, address, problem):
