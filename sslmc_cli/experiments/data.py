@@ -311,7 +311,7 @@ class WithData(WithModel):
         if not self._table_learner:
             unused["clusters"] = "without a learner"
         if self._table:
-            unused |= dict.fromkeys(self._table.idle, "on a table in this format")
+            unused |= dict.fromkeys(self._table.unsupported_keys, "on a table in this format")
         return unused
 
     def table_notes(self, *, needs_features: bool) -> list[str]:

@@ -90,7 +90,7 @@ def _accuracy_lines(
                 "the interval's lower end counts them as wrong"
             )
     else:
-        yield "the accuracy assumes that the labelled rows are random, and they passed a test of that"
+        yield "the accuracy assumes randomly picked labelled rows, and yours passed a test of that"
     if checks < labels_for_a_check(len(dataset.classes)):
         yield (
             "the labels are too few, so the interval is wide; "

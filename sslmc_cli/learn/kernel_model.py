@@ -33,6 +33,7 @@ class KernelModel:
         steps: StepCount,
         column_of_axis: Indices | None = None,
     ) -> None:
+        """Build the kernels from all the rows of X, fit the labels, and cross-validate the fit."""
         self.kernels = kernels = Kernels(X, target.K, embeddings, rng, steps, column_of_axis)
         self.scaling = kernels.scaling
         self.used = training_labels(target, rng)

@@ -88,6 +88,7 @@ def canonical_labels(
     by_value = {values[name]: name for name in classes if class_values[values[name]] == 1}
 
     def meaning(label: str) -> str:
+        """Return the name that one typed label stands for."""
         value = values[label]
         if value is None or label in classes:
             return label

@@ -166,6 +166,7 @@ class Text:
         consumed: list[str] = []
 
         def lines() -> Iterator[str]:
+            """Yield the file's lines up to the limit, and keep each for its record's text."""
             characters = 0
             for text in self.lines():
                 consumed.append(text)

@@ -38,7 +38,7 @@ class LoadedTable:
     path: Path | None = None
     notes: tuple[str, ...] = ()  # on what was unusual in the file
     feature_notes: tuple[str, ...] = ()  # on which columns are features, where any are needed
-    idle: tuple[str, ...] = ()  # the config keys that have no effect on its format
+    unsupported_keys: tuple[str, ...] = ()  # the config keys that have no effect on its format
 
     @property
     def sha256(self) -> str:
