@@ -23,7 +23,7 @@ def verify() -> None:
         say(title)
         say_table(
             ["verdict", "claim", "paper", "sslmc"],
-            [(check.verdict, check.claim, check.paper, check.ours) for check in checks],
+            [(check.verdict, check.claim, check.paper, check.recomputed) for check in checks],
         )
         say()
         verdicts.update(check.verdict for check in checks)

@@ -20,7 +20,7 @@ class Check:
 
     claim: str
     paper: str  # what the paper says
-    ours: str  # what sslmc finds
+    recomputed: str  # what sslmc finds
     verdict: str  # "confirmed", "corrected" or "MISMATCH"
 
 
