@@ -165,13 +165,13 @@ def _shuffling_splitters(estimator: Any) -> list[Any]:
     return [splitter for splitter in shuffling if getattr(splitter, "random_state", 0) is None]
 
 
-def _set_seeds(estimator: Any, seed: Callable[[], int], *, keeps_own_seeds: bool = False) -> None:
+def _set_seeds(estimator: Any, seed: Callable[[], int], *, keeps_user_seeds: bool = False) -> None:
     """Set each random_state that get_params shows to a new seed(), in place.
 
-    With keeps_own_seeds, those that the user has set are left alone.
+    With keeps_user_seeds, those that the user has set are left alone.
     """
     for key, given in _parameters_named(estimator, "random_state").items():
-        if given is None or not keeps_own_seeds:
+        if given is None or not keeps_user_seeds:
             estimator.set_params(**{key: seed()})
 
 
@@ -180,11 +180,11 @@ def fresh_copy(
     seed: Callable[[], int],
     *,
     clusters: int | None = None,
-    keeps_own_seeds: bool = False,
+    keeps_user_seeds: bool = False,
 ) -> Any:
     """Clone an estimator, set its number of clusters if possible, and seed each random step.
 
-    seed() gives each seed. With keeps_own_seeds, those that the user has set are left alone.
+    seed() gives each seed. With keeps_user_seeds, those that the user has set are left alone.
     """
     from sklearn.base import clone
 
@@ -192,7 +192,7 @@ def fresh_copy(
     if clusters is not None and can_be_sized(copy):
         last_step(copy).set_params(**{str(count_parameter(copy)): clusters})
     for part in (copy, *_hidden_parts(copy)):
-        _set_seeds(part, seed, keeps_own_seeds=keeps_own_seeds)
+        _set_seeds(part, seed, keeps_user_seeds=keeps_user_seeds)
     return copy
 
 

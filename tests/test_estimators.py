@@ -53,5 +53,5 @@ def test_each_part_in_a_grid_gets_its_own_seed_for_each_labelled_set():
 
 def test_a_seed_in_a_grid_is_kept_where_the_users_seeds_are():
     grid = {"c": [KMeans(random_state=3), KMeans()]}
-    copy = fresh_copy(search(grid), lambda: 7, keeps_own_seeds=True)
+    copy = fresh_copy(search(grid), lambda: 7, keeps_user_seeds=True)
     assert [part.random_state for part in copy.param_grid["c"]] == [3, 7]

@@ -47,7 +47,7 @@ def lk(
     ] = None,
     priors: Priors = None,
 ) -> None:
-    """Print l_K: how many labels it takes, on average, to see K − 1 of K classes."""
+    """Print l_K, the mean labels needed to see K − 1 of K classes."""
     from sslmc_cli.config.typed_numbers import count, number
     from sslmc_cli.models.priors import rounding_notes
     from sslmc_cli.theory.min_labels import min_labels

@@ -65,7 +65,9 @@ class WithScenario(WithTrials, WithData):
     def choose_methods(self) -> None:
         """Default to those of the paper's rules that the scenario supports, or else plurality."""
         if "methods" not in self.model_fields_set:
-            supported = tuple(rule for rule in self.methods if not self.scenario.lack(rule.needs))
+            supported = tuple(
+                rule for rule in self.methods if not self.scenario.unmet_need(rule.needs)
+            )
             self.methods = supported or (RULES["plurality"],)
 
     @property

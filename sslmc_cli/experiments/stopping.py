@@ -53,9 +53,9 @@ class StoppingCase(ErrorCase):
         super()._complete()
 
     def _check_scenario(self) -> None:
-        if lack := self.scenario.lack(POSTERIOR_NEEDS):
+        if problem := self.scenario.unmet_need(POSTERIOR_NEEDS):
             raise SettingError(
-                "experiment", f"stopping {lack}; use experiment: error with sampling: least_sure"
+                "experiment", f"stopping {problem}; use experiment: error with sampling: least_sure"
             )
         if self.estimator != Plain.name:
             raise SettingError("estimator", f"stopping does not support {self.estimator}")

@@ -133,7 +133,7 @@ def fitted_mixture(mixture: Any, X: Any, K: int, rng: np.random.Generator) -> tu
             )
             warnings.warn(message, stacklevel=5)
     copy = estimators.fresh_copy(
-        mixture, lambda: int(rng.integers(2**31)), clusters=K, keeps_own_seeds=True
+        mixture, lambda: int(rng.integers(2**31)), clusters=K, keeps_user_seeds=True
     )
     rows = estimators.input_of_last_step(copy.fit(dense_copy(X), None), dense_copy(X))
     last = estimators.last_step(copy)

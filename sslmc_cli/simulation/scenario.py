@@ -52,7 +52,7 @@ class Measurements:
 
 @dataclass(frozen=True)
 class Scenario:
-    """All that defines a trial: the truth, how clusters and labels are got, and the rules."""
+    """All that defines a trial: the truth, the source of clusters and labels, and the rules."""
 
     learner: Learner
     truth: MixtureSpec | TableData
@@ -86,7 +86,7 @@ class Scenario:
         The reference is needed for the gaps. A user's rule of the same name takes its place.
         """
         reference = self.measurements.reference
-        if not reference or self.lack(reference.needs):
+        if not reference or self.unmet_need(reference.needs):
             return self.rules
         is_replaced = any(rule.name == reference.name and rule != reference for rule in self.rules)
         return self.rules if is_replaced else tuple(dict.fromkeys([reference, *self.rules]))
@@ -174,7 +174,7 @@ class Scenario:
             is_class_chosen=self.chooser.chooses_class,
         )
 
-    def lack(self, needs: Needs) -> str | None:
+    def unmet_need(self, needs: Needs) -> str | None:
         """Say which of a rule's or chooser's needs the scenario does not meet, or return None.
 
         The text continues a message that starts with the rule's or the chooser's name.
@@ -202,10 +202,10 @@ class Scenario:
         if self.uses_solver and self.solver.max_classes < self.K:
             raise SettingError("ties", f"{self.solver.ties} needs K ≤ {self.solver.max_classes}")
         for rule in self.rules:
-            if lack := self.lack(rule.needs):
-                usable = [name for name, other in RULES.items() if not self.lack(other.needs)]
-                raise SettingError("methods", f"{rule} {lack}; choose from {', '.join(usable)}")
-        if lack := self.lack(self.chooser.needs):
-            raise SettingError("sampling", f"{self.chooser} {lack}; use least_sure instead")
-        if self.measurements.mismatch and (lack := self.lack(Needs(one_to_one=True))):
-            raise SettingError("mismatch", f"counting wrong matches {lack}")
+            if problem := self.unmet_need(rule.needs):
+                usable = [name for name, other in RULES.items() if not self.unmet_need(other.needs)]
+                raise SettingError("methods", f"{rule} {problem}; choose from {', '.join(usable)}")
+        if problem := self.unmet_need(self.chooser.needs):
+            raise SettingError("sampling", f"{self.chooser} {problem}; use least_sure instead")
+        if self.measurements.mismatch and (problem := self.unmet_need(Needs(one_to_one=True))):
+            raise SettingError("mismatch", f"counting wrong matches {problem}")
