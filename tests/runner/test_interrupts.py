@@ -117,9 +117,10 @@ def test_a_stream_that_is_broken_off_prints_nothing_and_leaves_no_worker(capfd):
 def test_an_interrupt_between_two_renames_waits_for_the_last(tmp_path, monkeypatch, quick_figures):
     rename = Path.replace
 
-    def interrupted(*paths):
-        rename(*paths)
-        interrupt()
+    def interrupted(draft, target):
+        rename(draft, target)
+        if target.stem == "result":  # and not the .gitignore, which is written before the run
+            interrupt()
 
     monkeypatch.setattr(Path, "replace", interrupted)
     with pytest.raises(KeyboardInterrupt), handling_interrupts([signal.SIGTERM]):

@@ -117,7 +117,8 @@ def test_without_noise_the_noise_aware_rule_is_pcssl():
 def test_mismatch_changes_no_other_column():
     config = {"K": 5, "delta": 1, "l": [0, 3], "methods": list(RULES), "nRep": 300}
     off, on = table(**config), table(**config, mismatch=True)
-    assert list(on) == [*off, "mismatch", "mismatch_stderr", "mismatch_low", "mismatch_high"]
+    added = ["mismatch", "mismatch_stderr", "mismatch_low", "mismatch_high"]
+    assert list(on) == [*list(off)[:-1], *added, "case"]
     assert all(np.array_equal(off[key], on[key]) for key in off)
     blind = dict(zip(RULES, where(on, l=0)["mismatch"], strict=True))
     assert blind["voting"] == pytest.approx(1 - 1 / factorial(5))
