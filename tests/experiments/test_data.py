@@ -51,7 +51,7 @@ def trees(tmp_path, monkeypatch):
         (FILE | {"bias": 1}, "data does not support bias"),
         (SOFT | {"estimator": "importance"}, "does not support memberships"),
         (SOFT | {"learner": "kmeans"}, "does not go with memberships"),
-        (NAMED | {"methods": "voting"}, "voting needs as many clusters.*serve: .*plurality"),
+        (NAMED | {"methods": "voting"}, "voting needs as many clusters.*choose from .*plurality"),
         (NAMED | {"mismatch": True}, "mismatch.*as many clusters"),
         (FILE | {"learner": "kmeans", "methods": "pcssl"}, "hard clusters; choose from voting"),
         ({"data": (np.ones((5, 2)), np.ones(5))}, "only the class 1"),
