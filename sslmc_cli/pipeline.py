@@ -22,7 +22,7 @@ from sslmc_cli.experiments.methods import MethodRegistry
 from sslmc_cli.models.arrays import Indices
 from sslmc_cli.results.case_rows import table_of
 from sslmc_cli.results.manifest import StoredConfig, is_manifest, read_manifest
-from sslmc_cli.results.notes import notes_after, opening_notes
+from sslmc_cli.results.notes import ConfigNote, note_lines, notes_after, opening_notes
 from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result, figure_files
 from sslmc_cli.results.writing import FORMATS, Destination
@@ -41,7 +41,7 @@ class ConfigOutcome:
 
     name: str
     result: Result | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[ConfigNote] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     error: Exception | None = None
 
@@ -77,8 +77,19 @@ def run_all(
 
     Errors are returned in `ConfigOutcome.error`, not raised.
     """
-    for note in opening_notes(configs):
-        runner.how.note(note)
+    opening = {name: opening_notes(config) for name, config in configs.items()}
+    for line in note_lines(opening):
+        runner.how.note(line)
+    for outcome in _outcomes(configs, runner, out):
+        # The summary or the figure may repeat a note that was given before the run.
+        outcome.notes = [note for note in outcome.notes if note not in opening[outcome.name]]
+        yield outcome
+
+
+def _outcomes(
+    configs: Mapping[str, ExperimentConfig], runner: Runner, out: Destination | None
+) -> Iterator[ConfigOutcome]:
+    """Simulate each config, build its table and, with out, draw its figure and write its files."""
     jobs = {name: [case.job() for case in configs[name].cases] for name in configs}
     for estimates in runner.simulate(jobs):  # a few configs at a time
         # runner.map takes a list of calls for each config, and gives their values or its error.
@@ -129,9 +140,9 @@ def _build_outcome(name: str, config: ExperimentConfig, task: TaskResult) -> Con
         table = table_of(config.cases, [case.rows for case in case_results])
         splits = [case.splits for case in case_results if case.splits]
         result = Result(config, table, table_of(config.cases, splits) if splits else None)
-        notes = list(notes_after(config.cases, case_results))
+        notes = notes_after(config.cases, case_results)
         if result._summary:
-            notes += result._summary.notes()
+            notes += map(ConfigNote, result._summary.notes())
         failures = [failure for case in case_results for failure in case.failures]
         return ConfigOutcome(name, result, notes, error=_rule_error(failures))
     except Exception as error:
@@ -169,13 +180,13 @@ def _write_files(
             raise RunError(figure.error)
         ((figures, notes),) = figure.value
         outcome.files, file_notes = out.write(result, outcome.name, figures)
-        outcome.notes += notes
+        outcome.notes += map(ConfigNote, notes)
     except RunError as error:  # the table may fit on a disk where its figure does not
         outcome.files, file_notes = out.write(result, outcome.name, {})
         earlier = f"{outcome.error}\n" if outcome.error else ""
         saved = f"{outcome.files[0]} is saved, but its figure failed: {error}"
         outcome.error = RunError(earlier + saved)
-    outcome.notes += file_notes
+    outcome.notes += map(ConfigNote, file_notes)
 
 
 def _write_outcome(outcome: ConfigOutcome, figure: TaskResult, out: Destination) -> ConfigOutcome:
@@ -195,8 +206,8 @@ def compute(
     """Run one loaded config and return its result. Report its notes, and raise its error."""
     with closing(Runner(how)) as runner:
         (outcome,) = run_all({name: config}, runner, out)
-    for note in outcome.notes:
-        how.note(note)
+    for line in note_lines({name: outcome.notes}):
+        how.note(line)
     if outcome.error:
         raise outcome.error
     assert outcome.result

@@ -64,45 +64,57 @@ def _check_execution(jobs: int | None, scheduler: str | None, wait: float | None
         say_note("--wait has no effect without --scheduler")
 
 
-def _print_outcomes(outcomes: Iterator["ConfigOutcome"], names: list[str], runner: "Runner") -> int:
-    """Print each config's notes, table, files and error as it ends. Return the exit status."""
-    from sslmc_cli.results.notes import GENERAL
+def _print_outcome(outcome: "ConfigOutcome", runner: "Runner", *, is_only_config: bool) -> int:
+    """Print a config's table, files and error. Return its exit status."""
+    if outcome.result and outcome.files:
+        if overview := outcome.result._overview:
+            say_table(overview[0], overview[1:])
+        blank_line = "" if is_only_config else "\n"
+        say(f"wrote {', '.join(map(str, outcome.files))}{blank_line}")
+    if not outcome.error:
+        return 0
+    text, status = explained(outcome.error)
+    if not outcome.files and runner.has_checkpoints(outcome.name) and "\n" not in text:
+        text += "; finished blocks are kept for the next run"
+    subject = "" if is_only_config else f"{outcome.name}: "
+    complain(f"error: {subject}{text}")
+    return status
 
-    exit_status, is_single_config = 0, len(names) == 1
+
+def _print_outcomes(outcomes: Iterator["ConfigOutcome"], names: list[str], runner: "Runner") -> int:
+    """Print each config's outcome as it ends, and the run's notes. Return the exit status.
+
+    The notes of several configs wait until the end, so that one they share is printed once.
+    """
+    from sslmc_cli.results.notes import ConfigNote, note_lines
+
+    exit_status, is_only_config = 0, len(names) == 1
     unfinished = set(names)
-    unprinted_general = set(
-        GENERAL
-    )  # notes that hold for any config are printed once, with no name
+    waiting_notes: dict[str, list[ConfigNote]] = {name: [] for name in names}
+
+    def print_waiting_notes() -> None:
+        for line in note_lines(waiting_notes):
+            say_note(line)
+        waiting_notes.clear()
+
     try:
-        for config in outcomes:
-            unfinished.remove(config.name)
-            subject = "" if is_single_config else f"{config.name}: "
-            for note in config.notes:
-                if note in unprinted_general:
-                    unprinted_general.remove(note)
-                    say_note(note)
-                elif note not in GENERAL:
-                    say_note(subject + note)
-            if config.result and config.files:
-                if summary := config.result._overview:
-                    say_table(summary[0], summary[1:])
-                say(
-                    f"wrote {', '.join(map(str, config.files))}"
-                    + ("" if is_single_config else "\n")
-                )
-            if config.error:
-                text, status = explained(config.error)
-                if not config.files and runner.has_checkpoints(config.name) and "\n" not in text:
-                    text += "; finished blocks are kept for the next run"
-                complain(f"error: {subject}{text}")
-                exit_status = max(exit_status, status)
+        for outcome in outcomes:
+            unfinished.remove(outcome.name)
+            waiting_notes[outcome.name] = outcome.notes
+            if is_only_config:
+                print_waiting_notes()
+            status = _print_outcome(outcome, runner, is_only_config=is_only_config)
+            exit_status = max(exit_status, status)
     except KeyboardInterrupt:
+        print_waiting_notes()
         if any(map(runner.has_checkpoints, unfinished)):
             without_fresh = ", without --fresh," if runner.how.fresh else ""
             complain(f"interrupted; the same command{without_fresh} continues from the checkpoints")
         else:
             complain("interrupted")
         raise
+    finally:
+        print_waiting_notes()
     return exit_status
 
 

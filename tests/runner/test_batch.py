@@ -213,7 +213,7 @@ def test_a_general_note_is_said_once_for_all_configs(cli):
     for name in "ab":
         Path(f"{name}.yaml").write_text("K: 3\ndelta: [8, 9]\nl: 40\nnRep: 20")
     notes = [line for line in cli("run", "a.yaml", "b.yaml").err.splitlines() if "note" in line]
-    assert [note[:33] for note in notes] == ["note: where few or no trials fail"]
+    assert [note[:39] for note in notes] == ["note: a, b: where few or no trials fail"]
 
 
 def test_where_joblib_has_no_processes_all_runs_here(tmp_path):

@@ -109,11 +109,12 @@ def test_no_failure_yet_is_not_precision():
 
 def test_a_common_note_does_not_bury_a_rare_one():
     config = {"K": 3, "delta": [1, 2, 3, 4, 5, 9], "l": 3, "nRep": 5000, "target_stderr": 7e-4}
-    with pytest.warns(UserWarning, match="not met|the like|few or no") as caught:
+    with pytest.warns(UserWarning, match="not met|few or no") as caught:
         sslmc_cli.run(config | {"cases": [{}, {"delta": 9, "l": 40}]})
-    *common, count, rare = (str(note.message) for note in caught)
+    *common, rare = (str(note.message) for note in caught)
     assert ["target_stderr is not met" in note for note in common] == [True] * 3
-    assert count == "and the like for 3 more of the cases"
+    assert sum(note.count("δ = ") for note in common) == 4  # two cases share one note
+    assert common[-1].endswith(" (2 more cases have the same problem)")
     assert "few or no trials fail" in rare
 
 
