@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sslmc_cli.choosers.own import Pool
+    from sslmc_cli.choosers.user_chooser import Pool
     from sslmc_cli.pipeline import run, split_rows
     from sslmc_cli.rules.matching import match_components, match_posterior
-    from sslmc_cli.rules.own import LabelledSets
-    from sslmc_cli.rules.own_classifier import Classifier
+    from sslmc_cli.rules.user_classifier import Classifier
+    from sslmc_cli.rules.user_rule import LabelledSets
     from sslmc_cli.theory.min_labels import min_labels
 
 __version__ = "0.4.0"
@@ -30,9 +30,9 @@ __all__ = [
 _MODULE_OF = {
     "run": "pipeline",
     "split_rows": "pipeline",
-    "Classifier": "rules.own_classifier",
-    "LabelledSets": "rules.own",
-    "Pool": "choosers.own",
+    "Classifier": "rules.user_classifier",
+    "LabelledSets": "rules.user_rule",
+    "Pool": "choosers.user_chooser",
     "match_components": "rules.matching",
     "match_posterior": "rules.matching",
     "min_labels": "theory.min_labels",

@@ -10,7 +10,7 @@ from typing import Any
 
 from sslmc_cli.errors import InputError
 from sslmc_cli.experiments.methods import BUILT_IN_NAMES, MethodRegistry
-from sslmc_cli.rules.own_classifier import Classifier, is_classifier_like
+from sslmc_cli.rules.user_classifier import Classifier, is_classifier_like
 from sslmc_cli.runner.pickling import is_local
 
 

@@ -21,6 +21,7 @@ from sslmc_cli.experiments.methods import METHOD, METRIC
 from sslmc_cli.experiments.scenario_case import MAX_CANDIDATES, WithScenario
 from sslmc_cli.experiments.settings import LABEL_COUNTS, MAX_COUNT, MAX_K
 from sslmc_cli.figures.settings import CompareFigureSettings
+from sslmc_cli.kernels.regression import MOST_LABELS
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.metrics import METRICS, Metric
 from sslmc_cli.models.real_table import NO_CLASS, TableData
@@ -28,8 +29,7 @@ from sslmc_cli.models.spec import MixtureSpec
 from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import CLASSIFIERS, RULES
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.rules.cluster_kernel import MOST_LABELS
-from sslmc_cli.rules.own_classifier import FAILURE, WARNING, OwnClassifier
+from sslmc_cli.rules.user_classifier import FAILURE, WARNING, UserClassifier
 from sslmc_cli.simulation.moments import Estimates, Moments, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import HALF_DIFFERENCE, Plain
 from sslmc_cli.simulation.scenario import Measurements
@@ -307,7 +307,7 @@ class CompareCase(WithScenario):
         if untested := self._untested_classes:
             problem = f"classes without a test row: {untested}; the error says nothing of them"
             notes.append(f"{self.data or 'the mixture'}: {problem}")
-        estimators = (rule for rule in self.methods if isinstance(rule, OwnClassifier))
+        estimators = (rule for rule in self.methods if isinstance(rule, UserClassifier))
         if with_pool := listed([rule for rule in estimators if rule.unlabelled]):
             notes.append(f"of your estimators, these get the unlabelled pool too: {with_pool}")
         return notes

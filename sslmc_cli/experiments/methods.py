@@ -8,7 +8,7 @@ from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from sslmc_cli.choosers import CHOOSERS
 from sslmc_cli.choosers.base import Chooser
-from sslmc_cli.choosers.own import UserChooser
+from sslmc_cli.choosers.user_chooser import UserChooser
 from sslmc_cli.config.fields import spelling
 from sslmc_cli.config.roles import Form
 from sslmc_cli.config.sources import PlacedError
@@ -18,8 +18,8 @@ from sslmc_cli.estimators import last_step
 from sslmc_cli.models.metrics import METRICS, Metric
 from sslmc_cli.rules import CLASSIFIERS, RULES
 from sslmc_cli.rules.base import Rule
-from sslmc_cli.rules.own import OwnRule
-from sslmc_cli.rules.own_classifier import Classifier, OwnClassifier, is_classifier_like
+from sslmc_cli.rules.user_classifier import Classifier, UserClassifier, is_classifier_like
+from sslmc_cli.rules.user_rule import UserRule
 from sslmc_cli.user_function import UserFunction
 
 ALL_METHODS = RULES | CLASSIFIERS
@@ -42,7 +42,9 @@ def _name_of(given: Any) -> str:
 def _as_method(role: str, name: str, given: Any) -> Rule | Chooser | Metric:
     """Wrap a user's function or classifier as the rule, chooser or metric that role names."""
     if role == "rule" and is_classifier_like(given):
-        return OwnClassifier.of(name, given if isinstance(given, Classifier) else Classifier(given))
+        return UserClassifier.of(
+            name, given if isinstance(given, Classifier) else Classifier(given)
+        )
     if isinstance(given, type):
         raise InputError(f"{name} is a class; give a function, or a callable instance of it")
     if given is not None and not callable(given):
@@ -50,7 +52,9 @@ def _as_method(role: str, name: str, given: Any) -> Rule | Chooser | Metric:
     function = UserFunction(role, name, given)
     if role == "metric":
         return Metric(name, name, function.score, function=function)
-    return OwnRule(name, name, function) if role == "rule" else UserChooser(name, function=function)
+    return (
+        UserRule(name, name, function) if role == "rule" else UserChooser(name, function=function)
+    )
 
 
 @dataclass

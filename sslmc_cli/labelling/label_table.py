@@ -96,7 +96,7 @@ def _preamble(dataset: LabelledSheet) -> Iterator[str]:
     yield from dataset.account()
     if dataset.clusters:
         return
-    from sslmc_cli.stage1.views import are_embeddings
+    from sslmc_cli.kernels.views import are_embeddings
 
     if not dataset.features.shares_scale and are_embeddings(dataset.features.X):
         yield "every row has length 1, so the columns are taken as embeddings on one scale"

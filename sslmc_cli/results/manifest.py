@@ -164,11 +164,13 @@ def _user_methods(config: ExperimentConfig) -> dict[str, Any]:
 def _estimators(config: ExperimentConfig) -> dict[str, Any]:
     """Describe the class and the parameters of each of a user's classifiers and learners."""
     estimators = {
-        name: part.own for name, part in _user_methods(config).items() if hasattr(part, "own")
+        name: part.user_estimator
+        for name, part in _user_methods(config).items()
+        if hasattr(part, "user_estimator")
     }
     for case in config.cases:
         clusterer = getattr(getattr(case, "_table_learner", None), "clusterer", None)
-        if estimator := getattr(clusterer, "own", None):
+        if estimator := getattr(clusterer, "user_estimator", None):
             estimators[estimator.sent.name] = estimator
     return {name: estimator.described for name, estimator in estimators.items()}
 

@@ -1,4 +1,4 @@
-"""What is decided from the labels: one rule a file."""
+"""The rules, which turn labels into a classifier. Each file is one value of `methods`."""
 
 from sslmc_cli.rules import (
     centroid,
@@ -17,10 +17,10 @@ from sslmc_cli.rules import (
 )
 from sslmc_cli.rules.base import Rule
 
-# A rule's place here picks its colour and dash.
+# A rule's position here picks its colour and line style in figures.
 _RULES = (pcssl, voting, predictive, noise_aware, centroid, supervised, plurality, soft_plurality)
 RULES: dict[str, Rule] = {module.RULE.name: module.RULE for module in _RULES}
 # These need the test rows of `experiment: compare`.
 _CLASSIFIERS = (nearest_neighbour, logistic, label_spreading, em, cluster_kernel)
 CLASSIFIERS: dict[str, Rule] = {module.RULE.name: module.RULE for module in _CLASSIFIERS}
-REFERENCE = pcssl.RULE  # every rule's gap is measured from it, but in a comparison
+REFERENCE = pcssl.RULE  # each rule's gap is measured from this rule, except in a comparison

@@ -1,4 +1,4 @@
-"""What a rule is: Stages 2 and 3, from labelled points to a classifier."""
+"""The interface of a rule, which does Stages 2 and 3: from labelled points to a classifier."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -25,17 +25,18 @@ from sslmc_cli.solvers.one_assignment import best_assignment, tie_noise
 from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.theory.exponents import Confusions
 
-NEAR_TIE = 1e-7  # of the largest score: no curve is long enough to settle a smaller lead
+NEAR_TIE = 1e-7  # a share of the largest score; no curve is long enough to settle a smaller lead
+SAME_COST_ABSOLUTE, SAME_COST_RELATIVE = 1e-9, 1e-3  # tolerances, for the costs of tied assignments
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What a rule or a chooser asks of a scenario. One that lacks it is refused by name."""
+    """What a rule or a chooser requires. A scenario that lacks any of it is refused."""
 
     one_to_one: bool = False  # as many clusters as classes
-    probabilities: bool = False  # and not hard clusters
+    probabilities: bool = False  # a probability for each cluster, and not hard clusters
     features: bool = False
-    one_model: bool = False  # for all the trials of a block
+    one_model: bool = False  # all the trials of a block share one learnt model
     test_rows: bool = False
     additive_error: bool = False  # a metric that is a sum over the rows
     max_classes: float = inf
@@ -50,9 +51,9 @@ class BlockContext:
     solver: Solver
     trials: int
     l_max: int
-    unit: float = 1.0  # of x, in the config's units
-    mismatch: bool = False  # whether it is asked for
-    is_class_chosen: bool = False  # before its point, as by per_class
+    unit: float = 1.0  # multiplies x to give it in the config's units
+    mismatch: bool = False  # whether to report the chance that the match is not the true one
+    is_class_chosen: bool = False  # whether a label's class is chosen before its point (per_class)
 
     @property
     def needs_namings(self) -> bool:
@@ -66,36 +67,40 @@ class Batch:
 
     classes: Indices  # [label, trial]: as given, right or wrong
     points: Array  # [label, trial], or [label, trial, axis]
-    wanted: Array  # [label]: whether the table has a row after this label
+    wanted: Array  # [label]: whether the result table has a row after this label
     stage1: Stage1
     region_rng: np.random.Generator
     chosen_regions: Indices | None = None  # if the points were chosen by region
 
     @staticmethod
     def joined(parts: Sequence["Batch"], wanted: Array) -> "Batch":
-        """The labels of one part after another, as many as wanted has."""
+        """Concatenate batches along the labels, and keep the first len(wanted) labels."""
 
-        def of_all(field: str) -> Array:
+        def concatenated(field: str) -> Array:
             arrays = [getattr(part, field) for part in parts]
             return (np.concatenate(arrays) if len(arrays) > 1 else arrays[0])[: len(wanted)]
 
         first = parts[0]
-        regions = None if first.chosen_regions is None else of_all("chosen_regions")
-        classes, points = of_all("classes"), of_all("points")
+        regions = None if first.chosen_regions is None else concatenated("chosen_regions")
+        classes, points = concatenated("classes"), concatenated("points")
         return Batch(classes, points, wanted, first.stage1, first.region_rng, regions)
 
     @cached_property
     def x(self) -> Array:
-        """[label, trial], or [label, trial, axis]: scaled, as the learner had them."""
+        """The points' features, scaled as for the learner: [label, trial(, axis)]."""
         return self.stage1.scaling(self.stage1.features(self.points))
 
     @cached_property
     def log_joint(self) -> Array:
-        """[cluster, label, trial]: log(η_j f_j(x)), up to a constant for each point."""
+        """log(η_j f_j(x)), as [cluster, label, trial], up to a constant for each point."""
         return self.stage1.matching.log_joint(self.points)
 
     def log_likelihood(self, block: BlockContext) -> Array:
-        """As log_joint. But where the class was chosen, it is f_j(x), without η_j."""
+        """Return each label's log-likelihood under each cluster, as [cluster, label, trial].
+
+        That is log(η_j f_j(x)). If the class was chosen before the point, the weight η_j plays no
+        part, and it is log f_j(x).
+        """
         if not block.is_class_chosen:
             return self.log_joint
         weights = self.stage1.matching.weights.reshape(self.stage1.M, 1, -1).clip(min=1e-300)
@@ -103,7 +108,7 @@ class Batch:
 
     @cached_property
     def regions(self) -> Indices:
-        """[label, trial]: eq. 5."""
+        """The cluster whose decision region holds each point (eq. 5), as [label, trial]."""
         if self.chosen_regions is not None:
             return self.chosen_regions
         return self.stage1.matching.region(self.points, lambda: self.log_joint, self.region_rng)
@@ -111,23 +116,23 @@ class Batch:
 
 @dataclass(frozen=True)
 class LabelDistribution:
-    """What is known of the labels in the long run, for a rule's limit."""
+    """How labels are distributed in the long run, which decides a rule's limiting error."""
 
     # [label, class]: how much more often than at random a class's point gets that label. None if
     # it also depends on where the point lies.
     weights: Array | None
     noise: float
-    is_random: bool  # the points are
-    is_uniform_in_region: bool  # they are within each region
+    is_random: bool  # whether the labelled points are drawn at random
+    is_uniform_in_region: bool  # whether they are drawn at random within each region
 
 
-# Follows one rule through a block: given each batch in turn, it says how the rule fared.
+# Follows one rule through a block: given each batch in turn, it returns the rule's losses.
 Tracker = Callable[[Batch], Outcome]
 
 
 @dataclass(frozen=True)
 class Rule(ABC):
-    """A rule needs only `start`. What else it knows of itself, it says by overriding."""
+    """A way to classify from labels. A subclass must define `start`; the rest is optional."""
 
     name: str  # in configs and tables
     title: str  # in figures
@@ -135,36 +140,42 @@ class Rule(ABC):
     needs: ClassVar[Needs] = Needs()
     makes_match: ClassVar[bool] = True  # whether it gives each region a class
     uses_clusters: ClassVar[bool] = True
-    reports_convergence: ClassVar[bool] = False  # in each Outcome
+    reports_convergence: ClassVar[bool] = False  # whether it fills Outcome.unconverged
     errs_locally: ClassVar[bool] = True  # whether its rare failures misname only a few regions
-    random_tie_bias: ClassVar[float] = 0.0  # at most, in standard deviations of one trial
+    # A bound on the bias from breaking ties at random, in standard deviations of one trial.
+    random_tie_bias: ClassVar[float] = 0.0
 
     def __str__(self) -> str:
         return self.name
 
     @property
     def setting(self) -> str:
+        """The line of a config that asks for this rule, for use in messages."""
         return f"methods: {self.name}"
 
     @abstractmethod
-    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker: ...
+    def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        """Begin a block of trials, and return the function to call with each batch of labels."""
 
     def chance_of_match_without_labels(self, K: int) -> float:
-        """That with no label it gives every region its true class; NaN if it is not known."""
+        """Return the chance that, with no labels, every region gets its true class, or NaN."""
         return np.nan
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
-        """[trial or 1]: the excess risk with unlimited labels, if it is known."""
+        """Return the excess risk with unlimited labels, as [trial or 1], or None if unknown."""
         return None
 
     def confusions(self, model: Mixture) -> Confusions | None:
-        """Its ways to go wrong, with the true model and random labels, if they are known."""
+        """Return the ways in which the rule can confuse classes, or None if they are unknown.
+
+        They hold for the true model and random labels.
+        """
         return None
 
     def exponent(self, model: Mixture) -> float:
-        """Z, for an excess risk that falls as exp(−Z·l); NaN if it is not known."""
-        wrong = self.confusions(model)
-        return np.nan if wrong is None else wrong.least_exponent
+        """Return the rate Z at which the excess risk falls, as exp(−Z·l), or NaN if unknown."""
+        confusions = self.confusions(model)
+        return np.nan if confusions is None else confusions.least_exponent
 
 
 def naming_tracker(
@@ -174,30 +185,41 @@ def naming_tracker(
     *,
     is_one_to_one: bool,
 ) -> Tracker:
-    """Names the clusters of each trial in turn, with ties broken by lot."""
-    stage1, each = block.stage1, np.arange(block.trials)
+    """Return a tracker that gives each cluster a class, and measures the error on the test rows.
+
+    It solves one trial at a time and breaks ties at random, for metrics such as F1 that need whole
+    predictions. With is_one_to_one, no two clusters get the same class.
+    """
+    stage1, all_trials = block.stage1, np.arange(block.trials)
     scores = tie_noise((block.trials, stage1.K, stage1.M), rng)
 
     def track(batch: Batch) -> Outcome:
-        own, errors = evidence(batch), []
-        if isinstance(own, Votes):
-            added = np.eye(stage1.M)[own.component]
+        batch_evidence, errors = evidence(batch), []
+        if isinstance(batch_evidence, Votes):
+            increments = np.eye(stage1.M)[batch_evidence.component]
         else:
-            added = np.moveaxis(own.values, 0, -1)
-        for classes, rows, is_wanted in zip(batch.classes, added, batch.wanted, strict=True):
-            scores[each, classes] += rows
+            increments = np.moveaxis(batch_evidence.values, 0, -1)
+        for classes, increment, is_wanted in zip(
+            batch.classes, increments, batch.wanted, strict=True
+        ):
+            scores[all_trials, classes] += increment
             if is_wanted:
-                named = scores.argmax(axis=1)
+                class_of_cluster = scores.argmax(axis=1)
                 if is_one_to_one:
-                    named = np.argsort([best_assignment(one, rng) for one in scores])
-                errors.append(stage1.error_of_naming(named, rng))
+                    class_of_cluster = np.argsort(
+                        [best_assignment(trial_scores, rng) for trial_scores in scores]
+                    )
+                errors.append(stage1.error_of_naming(class_of_cluster, rng))
         return Outcome(np.array(errors))
 
     return track
 
 
 class AssignmentRule(Rule):
-    """Each label adds evidence to its class's row of scores, and the best assignment wins."""
+    """A rule that matches classes to clusters one to one, by the greatest total score.
+
+    Each label adds its evidence to its class's row of scores[class, cluster].
+    """
 
     needs = Needs(one_to_one=True, probabilities=True)
 
@@ -205,13 +227,15 @@ class AssignmentRule(Rule):
         return 1 / factorial(K)
 
     @abstractmethod
-    def evidence(self, batch: Batch, block: BlockContext) -> Evidence: ...
+    def evidence(self, batch: Batch, block: BlockContext) -> Evidence:
+        """Return what each label of the batch adds to its class's score for each cluster."""
 
     def expected_evidence(self, true: Truth, learnt: Clustering) -> Array | None:
-        """[class, component, ...]: what one random label adds on average, if it is known."""
+        """Return the mean evidence of a random label, as [class, component, ...], or None."""
         return None
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        """Return a tracker that passes each batch's evidence to an assignment solver."""
         if block.needs_namings:
             return naming_tracker(
                 block, rng, lambda batch: self.evidence(batch, block), is_one_to_one=True
@@ -238,29 +262,38 @@ class AssignmentRule(Rule):
         return track
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
-        """With ever more labels, the scores grow in proportion to their expectations."""
+        """Return the excess risk with unlimited labels, as [trial or 1], or None if unknown.
+
+        The scores grow in proportion to their expectations, so the limit is the cost of the
+        assignment with the best expected score.
+        """
         expected = self.expected_evidence(stage1.true, stage1.matching)
         if labels.weights is None or expected is None:
             return None
         scores = labels.weights @ np.moveaxis(expected.reshape(stage1.K, stage1.K, -1), -1, 0)
         regret = np.moveaxis(stage1.regret, -1, 0)
         nudge = NEAR_TIE * np.abs(scores).max() / (np.abs(regret).max() or 1) * regret
-        least, most = (_cost_of_best(scores + side * nudge, regret) for side in (-1, 1))
-        # Where assignments of different costs tie, chance decides for ever.
-        return least if most.mean() - least.mean() <= 1e-9 + 1e-3 * least.mean() else None
+        cheapest, dearest = (_cost_of_best(scores + sign * nudge, regret) for sign in (-1, 1))
+        # Where assignments of different costs tie, chance decides for ever, so there is no limit.
+        tolerance = SAME_COST_ABSOLUTE + SAME_COST_RELATIVE * cheapest.mean()
+        return cheapest if dearest.mean() - cheapest.mean() <= tolerance else None
 
 
 def _cost_of_best(scores: Array, regret: Array) -> Array:
-    """[trial], from two arrays [trial, class, component]."""
+    """Return the total regret of each trial's best-scoring assignment.
+
+    scores and regret are both [trial, class, component].
+    """
     rng = np.random.default_rng(0)
-    chosen = np.array([best_assignment(own, rng) for own in scores])
-    return np.take_along_axis(regret, chosen[..., None], axis=2).sum(axis=(1, 2))
+    assignments = np.array([best_assignment(trial_scores, rng) for trial_scores in scores])
+    return np.take_along_axis(regret, assignments[..., None], axis=2).sum(axis=(1, 2))
 
 
 class ClassicRule(AssignmentRule):
-    """One of the paper's two."""
+    """One of the paper's two rules, PC_SSL and Voting."""
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
+        """Return the excess risk with unlimited labels: 0 under the paper's assumptions."""
         if stage1.classifying is stage1.true and labels.is_random and not labels.noise:
             return np.zeros(1)  # Corollary 2
         return super().limit(stage1, labels)

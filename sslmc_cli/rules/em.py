@@ -17,24 +17,26 @@ from sslmc_cli.models.split import Split
 from sslmc_cli.rules.classifier import Refitted
 from sslmc_cli.solvers.base import Outcome
 
-STEPS = 30
-SHRINKAGE = 0.1
+STEPS = 30  # of EM
+SHRINKAGE = 0.1  # the share of W that is replaced by its mean variance
+LEAST_LOG_RATIO = -50  # a responsibility is at least exp of this, times the row's greatest
 LEAST_RIDGE = 1e-5  # as a share of T's largest variance; T − B has only single precision
 
 
 class _Rotated(NamedTuple):
-    """A split's rows on the axes of T, in units of the largest deviation."""
+    """A split's rows on the pool's principal axes, in units of the largest standard deviation."""
 
     pool: Array  # [row, axis], with a last column of ones
     test: Array
-    variances: Array  # [axis]: the diagonal of T
-    columns: int  # of the table; a small pool has fewer axes
+    variances: Array  # [axis]: the diagonal of T, the pool's covariance
+    columns: int  # how many the table has; a small pool has fewer axes
 
 
 def _rotate(split: Split) -> _Rotated:
+    """Rotate the pool and the test rows to the pool's principal axes, and rescale them."""
     origin = split.pool_x.mean(axis=0)
-    _, lengths, axes = np.linalg.svd(split.pool_x - origin, full_matrices=False)
-    deviations = lengths / np.sqrt(len(split.pool_x))
+    _, singular_values, axes = np.linalg.svd(split.pool_x - origin, full_matrices=False)
+    deviations = singular_values / np.sqrt(len(split.pool_x))
     unit = deviations.max() or 1
     pool, test = (
         np.column_stack([(x - origin) @ axes.T / unit, np.ones(len(x))]).astype(np.float32)
@@ -44,7 +46,11 @@ def _rotate(split: Split) -> _Rotated:
 
 
 def _discriminants(means: Array, slopes: Array, weights: Array) -> Array:
-    """Return [trial, class, axis]. A row times it is its log joint density, up to a constant."""
+    """Return each class's linear discriminant: its slopes and, last, its intercept.
+
+    The result is [trial, class, axis]. Its product with a row that ends in 1 is the row's log joint
+    density, up to a constant. weights[trial, class] are the priors.
+    """
     intercepts = np.log(weights.clip(min=1e-300)) - np.vecdot(means, slopes) / 2
     intercepts[weights == 0] = -1e30  # a class without a label
     return np.concatenate([slopes, intercepts[..., None]], axis=-1).astype(np.float32)
@@ -52,8 +58,10 @@ def _discriminants(means: Array, slopes: Array, weights: Array) -> Array:
 
 def _slopes(rotated: _Rotated, means: Array, weights: Array) -> Array:
     """Multiply means[trial, class, axis] by the inverse of the shrunk covariance within classes."""
-    within = rotated.variances.sum() - np.vecdot(weights, np.vecdot(means, means))  # W's trace
-    ridge = np.maximum(SHRINKAGE * within / rotated.columns, LEAST_RIDGE)
+    within_trace = rotated.variances.sum() - np.vecdot(
+        weights, np.vecdot(means, means)
+    )  # W's trace
+    ridge = np.maximum(SHRINKAGE * within_trace / rotated.columns, LEAST_RIDGE)
     diagonal = (1 - SHRINKAGE) * rotated.variances + ridge[:, None]
     scaled_means = means / diagonal[:, None]
     between = (1 - SHRINKAGE) * scaled_means @ means.mT * weights[:, None]
@@ -69,41 +77,53 @@ def _first_slopes(rotated: _Rotated, means: Array, residuals: Array, freedom: Ar
     """
     sphere_rows = rotated.columns * (rotated.columns + 1) / 2
     sphere_scatter = sphere_rows * rotated.variances.sum() / rotated.columns or 1
-    _, lengths, axes = np.linalg.svd(residuals, full_matrices=False)
-    labels_share = lengths**2 / (lengths**2 + sphere_scatter)
+    _, singular_values, axes = np.linalg.svd(residuals, full_matrices=False)
+    labels_share = singular_values**2 / (singular_values**2 + sphere_scatter)
     shortened = means - (means @ axes.mT * labels_share[:, None]) @ axes
     return shortened * (freedom + sphere_rows)[:, None, None] / sphere_scatter
 
 
-def _fit(rotated: _Rotated, rows: Indices, given: Array) -> Array:
-    """Fit each trial's discriminants. given[trial, label, class] is 1 for each label's class."""
+def _fit(rotated: _Rotated, rows: Indices, label_indicators: Array) -> Array:
+    """Run EM from the labelled rows, and return the linear discriminants [trial, class, axis].
+
+    rows[trial, label] are the labelled rows of the pool. label_indicators[trial, label, class] is 1
+    for each label's class.
+    """
     pool, trials = rotated.pool, np.arange(len(rows))[:, None]
-    sums = given.mT @ pool[rows]
+    sums = label_indicators.mT @ pool[rows]
     means, weights = sums[..., :-1] / sums[..., -1:].clip(min=1), sums[..., -1].clip(max=1)
     has_label = weights > 0
-    residuals, freedom = pool[rows, :-1] - given @ means, rows.shape[1] - has_label.sum(axis=1)
+    residuals, freedom = (
+        pool[rows, :-1] - label_indicators @ means,
+        rows.shape[1] - has_label.sum(axis=1),
+    )
     slopes = _first_slopes(rotated, means, residuals, freedom)
     discriminants = _discriminants(means, slopes, weights)
     for _ in range(STEPS):
-        shares = (discriminants.reshape(-1, pool.shape[1]) @ pool.T).reshape(*weights.shape, -1)
-        shares -= shares.max(axis=1, keepdims=True)
-        np.exp(np.maximum(shares, -50, out=shares), out=shares)
-        shares /= shares.sum(axis=1, keepdims=True)
-        shares[trials, :, rows] = given
-        sums = (shares.reshape(-1, len(pool)) @ pool).reshape(discriminants.shape).astype(float)
+        # E step, in place. A labelled row keeps its class.
+        posterior = (discriminants.reshape(-1, pool.shape[1]) @ pool.T).reshape(*weights.shape, -1)
+        posterior -= posterior.max(axis=1, keepdims=True)
+        np.exp(np.maximum(posterior, LEAST_LOG_RATIO, out=posterior), out=posterior)
+        posterior /= posterior.sum(axis=1, keepdims=True)
+        posterior[trials, :, rows] = label_indicators
+        # M step. The pool's last column is all ones, so the last sum is the class's size.
+        sums = (posterior.reshape(-1, len(pool)) @ pool).reshape(discriminants.shape).astype(float)
         means, weights = sums[..., :-1] / sums[..., -1:], has_label * sums[..., -1] / len(pool)
         discriminants = _discriminants(means, _slopes(rotated, means, weights), weights)
     return discriminants
 
 
 class SemiSupervisedEM(Refitted):
+    """Linear discriminant analysis, fitted by EM to the labelled and the unlabelled rows."""
+
     def outcome(self, split: Split, rows: Indices, labels: Indices, seeds: Indices) -> Outcome:
+        """Fit the Gaussians by EM in each trial, and return their errors on the test rows."""
         rotated = split.prepared(_rotate)
         errors = []
         for part in slices(len(rows), split.K * len(rotated.pool)):
-            given = np.eye(split.K)[labels[part]]
-            scores = _fit(rotated, rows[part], given) @ rotated.test.T
-            errors.append(split.error_of_scores(scores, given.sum(axis=1) > 0))
+            label_indicators = np.eye(split.K)[labels[part]]
+            scores = _fit(rotated, rows[part], label_indicators) @ rotated.test.T
+            errors.append(split.error_of_scores(scores, label_indicators.sum(axis=1) > 0))
         return Outcome(np.concatenate(errors))
 
 

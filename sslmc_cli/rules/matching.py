@@ -1,4 +1,4 @@
-"""Stage 2 for a labelled set of the user's: the best match, or the posterior over all."""
+"""Stage 2 for a user's labelled set: the best match of classes to components, or its posterior."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules import pcssl, voting
 from sslmc_cli.solvers.posterior import MAX_CLASSES, Posterior, with_label_noise
 
-LEAST_FINITE = -1e100  # of a log-likelihood, so that sums of them stay finite
+LEAST_FINITE = -1e100  # a floor on log-likelihoods, so that their sums stay finite
 UNDERFLOW = -1000  # its exponential is 0
 
 
@@ -24,10 +24,10 @@ def match_components(
     log_joint[n, j] is log(η_j f_j(x_n)), and may be −inf. labels[n] is in 0..K−1. rule is "pcssl"
     or "voting". Ties, as between classes with no label, are broken at random by random_state.
     """
-    served = {"pcssl": pcssl.match, "voting": voting.match}
-    if rule not in served:
-        raise ValueError(f"rule must be one of {', '.join(served)}, not {rule!r}")
-    return served[rule](*_checked(log_joint, labels), np.random.default_rng(random_state))
+    matchers = {"pcssl": pcssl.match, "voting": voting.match}
+    if rule not in matchers:
+        raise ValueError(f"rule must be one of {', '.join(matchers)}, not {rule!r}")
+    return matchers[rule](*_checked(log_joint, labels), np.random.default_rng(random_state))
 
 
 def match_posterior(log_joint: ArrayLike, labels: ArrayLike, *, label_noise: float = 0) -> Array:
@@ -53,7 +53,11 @@ def match_posterior(log_joint: ArrayLike, labels: ArrayLike, *, label_noise: flo
 
 
 def _log_likelihood(log_joint: Array, noise: float) -> Array:
-    """[..., n, j]: of label n if its class is component j. Finite, and up to a constant."""
+    """Return the log-likelihood [..., n, j] of label n if its class is component j.
+
+    Each value is finite, and correct up to a constant for each label. noise is the chance that a
+    label is wrong.
+    """
     # A point that no component can produce says nothing.
     log_joint = np.where(np.isneginf(log_joint).all(axis=-1, keepdims=True), 0, log_joint)
     if noise:
@@ -61,22 +65,22 @@ def _log_likelihood(log_joint: Array, noise: float) -> Array:
     is_possible, top = np.isfinite(log_joint), log_joint.max(axis=-1, keepdims=True)
     relative = np.where(is_possible, log_joint - top, 0).clip(min=LEAST_FINITE)
     # One impossible label costs far more than all the possible ones together.
-    least = relative.min(axis=-1, keepdims=True).sum(axis=-2, keepdims=True)
-    return np.where(is_possible, relative, 2 * least + UNDERFLOW)
+    worst_total = relative.min(axis=-1, keepdims=True).sum(axis=-2, keepdims=True)
+    return np.where(is_possible, relative, 2 * worst_total + UNDERFLOW)
 
 
 def _checked(
     log_joint: ArrayLike, labels: ArrayLike, *, allow_trials: bool = False
 ) -> tuple[Array, Indices]:
+    """Return log_joint and labels as arrays. Raise ValueError for a wrong shape or value."""
     log_joint, labels = np.asarray(log_joint, dtype=float), np.asarray(labels)
-    axes = (2, 3) if allow_trials else (2,)
-    has_components = log_joint.ndim in axes and log_joint.shape[-1] > 0
+    allowed_ndims = (2, 3) if allow_trials else (2,)
+    has_components = log_joint.ndim in allowed_ndims and log_joint.shape[-1] > 0
     if not has_components or labels.shape != log_joint.shape[:-1]:
-        raise ValueError(
-            "log_joint must have shape (n, K), and labels shape (n,)"
-            + (", or both a leading axis of trials" if allow_trials else "")
-            + f"; they have {log_joint.shape} and {labels.shape}"
-        )
+        expected = "log_joint must have shape (n, K), and labels shape (n,)"
+        if allow_trials:
+            expected += ", or both a leading axis of trials"
+        raise ValueError(f"{expected}; they have {log_joint.shape} and {labels.shape}")
     if not np.all(log_joint < np.inf):
         raise ValueError("log_joint must not hold NaN or +inf")
     K = log_joint.shape[-1]

@@ -16,28 +16,37 @@ from sslmc_cli.theory.exponents import Confusions, pcssl_confusions
 
 
 def match(log_joint: Array, labels: Indices, rng: np.random.Generator) -> Indices:
-    """Eq. 8 for one labelled set. log_joint[n, j] is log(η_j f_j(x_n)), and may be −inf."""
+    """Return the component of each class under which one labelled set is most likely (eq. 8).
+
+    log_joint[n, j] is log(η_j f_j(x_n)), and may be −inf. labels[n] is the class of point n.
+    """
     scores = class_scores(_finite(log_joint), labels, log_joint.shape[1])  # [class, component]
     return best_assignment(scores, rng)
 
 
 def _finite(log_joint: Array) -> Array:
-    """One impossible label costs more than all the possible ones together."""
-    possible, top = np.isfinite(log_joint), log_joint.max(axis=1, keepdims=True)
-    relative = np.where(possible, log_joint - np.where(np.isfinite(top), top, 0), 0)
-    return np.where(possible, relative, relative.min(axis=1).sum() - 1)
+    """Return log_joint[label, component] less each label's maximum, with −inf made finite.
+
+    One impossible label then costs more than all the possible ones together.
+    """
+    is_possible, top = np.isfinite(log_joint), log_joint.max(axis=1, keepdims=True)
+    relative = np.where(is_possible, log_joint - np.where(np.isfinite(top), top, 0), 0)
+    return np.where(is_possible, relative, relative.min(axis=1).sum() - 1)
 
 
 class PCSSL(ClassicRule):
-    """The same in many trials at once. A solver sums the evidence, and finds each best π."""
+    """PC_SSL in many trials at once. A solver sums the evidence, and finds each best π."""
 
     def evidence(self, batch: Batch, block: BlockContext) -> Weights:
+        """Score each label for each cluster by its log-likelihood."""
         return Weights(batch.log_likelihood(block), block.stage1.matching.can_tie)
 
     def expected_evidence(self, true: Truth, learnt: Clustering) -> Array | None:
+        """Return the mean log joint density that a random label adds to each score."""
         return true.expected_log_joint(learnt)
 
     def confusions(self, model: Mixture) -> Confusions:
+        """Return the ways in which PC_SSL confuses the model's classes, with their exponents."""
         return pcssl_confusions(model.priors, model.log_bhattacharyya(), model.region_mass(model))
 
 

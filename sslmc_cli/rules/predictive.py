@@ -20,14 +20,18 @@ from sslmc_cli.solvers.posterior import Posterior
 from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.theory.exponents import Confusions
 
-CELLS_PER_CLASS = 48
-
-TILE_VALUES = 1 << 16
+CELLS_PER_CLASS = 48  # after merging
+TILE_VALUES = 1 << 16  # in the arrays of one step, so that they stay in the cache
+LEAST_TILE = 32  # labelled sets
+SAME_BELIEF = 1e-9  # the relative difference below which two classes tie
 SAMPLED_POINTS = 64  # in each trial
 
 
 def _nearest_prototype(features: Array, count: int) -> Indices:
-    """For each column of unit length. Each new prototype is the column farthest from the others."""
+    """Pick `count` columns as prototypes, and return the number of each column's nearest one.
+
+    The columns have unit length. Each new prototype is the column farthest from the earlier ones.
+    """
     nearest, closeness = np.zeros(features.shape[1], int), np.full(features.shape[1], -np.inf)
     for prototype in range(count):
         cosine = features[:, closeness.argmin()] @ features
@@ -38,7 +42,9 @@ def _nearest_prototype(features: Array, count: int) -> Indices:
 
 @lru_cache(maxsize=4)
 def coarse_cells(true: Truth, learnt: Clustering) -> tuple[Cells, Indices]:
-    """Merge cells of one region whose posteriors are alike. Also returns each fine cell's new one.
+    """Merge the cells that lie in one region and have similar posteriors.
+
+    Return the merged cells, and the merged cell of each original one.
 
     Every assignment can still be expressed, so the best rule on these cells is no worse than
     PC_SSL. It trails the best rule on points by a term of second order in the cells' size.
@@ -46,9 +52,9 @@ def coarse_cells(true: Truth, learnt: Clustering) -> tuple[Cells, Indices]:
     fine, count = true.cells(learnt), CELLS_PER_CLASS * len(true.priors)
     if fine.share.shape[1] <= count:
         return fine, np.arange(fine.share.shape[1])
-    believed = fine.learnt_mass + 1e-300
-    nearest = _nearest_prototype(np.sqrt(believed / believed.sum(axis=0)), count)
-    region = 2 ** np.arange(len(true.priors)) @ (fine.share > 0)
+    learnt_mass = fine.learnt_mass + 1e-300
+    nearest = _nearest_prototype(np.sqrt(learnt_mass / learnt_mass.sum(axis=0)), count)
+    region = 2 ** np.arange(len(true.priors)) @ (fine.share > 0)  # a bit for each region
     _, first, group = np.unique(region * count + nearest, return_index=True, return_inverse=True)
 
     def merged(mass: Array) -> Array:
@@ -58,14 +64,18 @@ def coarse_cells(true: Truth, learnt: Clustering) -> tuple[Cells, Indices]:
 
 
 def _loss_of_deciding(belief: Array, loss: Array) -> Array:
-    """[trial, cell], from belief[class, trial, cell]. Classes without a label tie, and share."""
-    chosen = belief >= belief.max(axis=0) * (1 - 1e-9)
+    """Return the loss [trial, cell] of giving each cell the class with the greatest belief.
+
+    belief and loss are [class, trial, cell]. The loss is averaged over classes that tie, as those
+    without a label do.
+    """
+    chosen = belief >= belief.max(axis=0) * (1 - SAME_BELIEF)
     total = np.einsum("c...,c...->...", chosen, loss)
     return total / chosen.sum(axis=0, dtype=np.uint8)
 
 
 class _Sample:
-    """Each trial's own points, which measure what deciding by coarse cells leaves out.
+    """Random points for each trial, which measure the error that the coarse cells add.
 
     On a line the cells are fine enough. In six dimensions they lose most of the rule's gain.
     """
@@ -79,7 +89,11 @@ class _Sample:
         self.loss = -fine.true_mass[:, points] / mass[points]  # up to a constant for each point
 
     def gain(self, match: Array, belief: Array, trials: Indices) -> Array:
-        """[trial]: the error of deciding by cell, less that of deciding by point. Unbiased."""
+        """Estimate, without bias, how much deciding by point lowers each trial's error.
+
+        The alternative is to decide by cell, with belief[class, trial, cell]. match[class,
+        component, trial] is the posterior probability of each pair.
+        """
         by_cell = np.take_along_axis(belief, self.cell[None, trials], axis=2)
         by_point = np.einsum("cjt,jtp->ctp", match, self.believed[:, trials])
         loss = self.loss[:, trials]
@@ -87,6 +101,8 @@ class _Sample:
 
 
 class _PredictiveState:
+    """The predictive rule's running scores, for a block of trials."""
+
     def __init__(self, block: BlockContext, rng: np.random.Generator) -> None:
         stage1, self.block, self.trials = block.stage1, block, block.trials
         self.scores, self.floor = RunningScores(stage1.K, block.l_max), np.trace(stage1.regret)
@@ -98,10 +114,12 @@ class _PredictiveState:
         self.sample = None if is_line else _Sample(stage1, block.trials, rng)
 
     def track(self, batch: Batch) -> Outcome:
+        """Add a batch of labels, and return the excess risk after each wanted label."""
         evidence = Weights(batch.log_likelihood(self.block), can_tie=True)
         log_likelihood = self.scores.add(batch.classes, evidence, batch.wanted)
         K, _, sets = log_likelihood.shape
-        excess, tile = np.empty(sets), max(32, TILE_VALUES // max(self.loss.size, K * 2 ** (K - 2)))
+        values_per_set = max(self.loss.size, K * 2 ** (K - 2))
+        excess, tile = np.empty(sets), max(LEAST_TILE, TILE_VALUES // values_per_set)
         for start in range(0, sets, tile):
             part = slice(start, start + tile)
             match = Posterior(log_likelihood[..., part]).pairs
@@ -116,7 +134,7 @@ class _PredictiveState:
 
 
 class Predictive(Rule):
-    """With many labels the posterior settles on one match, so it ends as PC_SSL does."""
+    """The rule that averages over all matches of classes to components, by their posterior."""
 
     # The cells are cut once, so all trials must believe one model.
     needs = Needs(
@@ -132,9 +150,11 @@ class Predictive(Rule):
         return _PredictiveState(block, rng).track
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
+        """Return PC_SSL's excess risk with unlimited labels: the posterior settles on its match."""
         return pcssl.RULE.limit(stage1, labels)
 
     def confusions(self, model: Mixture) -> Confusions:
+        """Return the ways in which PC_SSL confuses classes: with many labels the rules agree."""
         return pcssl.RULE.confusions(model)
 
 

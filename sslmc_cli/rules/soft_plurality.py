@@ -8,30 +8,38 @@ from sslmc_cli.rules.base import Batch, BlockContext, Needs, Rule, Tracker, nami
 from sslmc_cli.solvers.base import Outcome, Weights
 
 
-def _shares(batch: Batch) -> Weights:
+def _soft_votes(batch: Batch) -> Weights:
+    """Return each label's probability of lying in each cluster: [cluster, label, trial]."""
     return Weights(softmax(batch.log_joint.astype(float), axis=0), can_tie=True)
 
 
 class SoftPlurality(Rule):
+    """The rule that gives each cluster the class with the greatest sum of soft votes."""
+
     needs = Needs(probabilities=True)
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        """Return a tracker that sums the soft votes, and averages the regret over tied classes."""
         if block.needs_namings:
-            return naming_tracker(block, rng, _shares, is_one_to_one=False)
-        stage1, each = block.stage1, np.arange(block.trials)
+            return naming_tracker(block, rng, _soft_votes, is_one_to_one=False)
+        stage1, all_trials = block.stage1, np.arange(block.trials)
         votes = np.zeros((stage1.K, stage1.M, block.trials))
 
         def track(batch: Batch) -> Outcome:
-            excess, hits, shares = [], [], _shares(batch).values
-            for n, (classes, wanted) in enumerate(zip(batch.classes, batch.wanted, strict=True)):
-                votes[classes, :, each] += shares[:, n].T
-                if wanted:
-                    leads = plurality.leading_classes(votes)
-                    leaders = leads.sum(axis=0)
-                    excess.append(((leads * stage1.regret).sum(axis=0) / leaders).sum(axis=0))
+            excess, match_chances, shares = [], [], _soft_votes(batch).values
+            for n, (classes, is_wanted) in enumerate(zip(batch.classes, batch.wanted, strict=True)):
+                votes[classes, :, all_trials] += shares[:, n].T
+                if is_wanted:
+                    is_leader = plurality.leading_classes(votes)
+                    leaders = is_leader.sum(axis=0)
+                    excess.append(((is_leader * stage1.regret).sum(axis=0) / leaders).sum(axis=0))
                     if block.mismatch:
-                        hits.append(plurality.chance_of_match(stage1, leads, np.ones(1), leaders))
-            return Outcome(np.array(excess), 1 - np.array(hits) if block.mismatch else None)
+                        match_chances.append(
+                            plurality.chance_of_match(stage1, is_leader, np.ones(1), leaders)
+                        )
+            return Outcome(
+                np.array(excess), 1 - np.array(match_chances) if block.mismatch else None
+            )
 
         return track
 

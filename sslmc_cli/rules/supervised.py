@@ -18,32 +18,42 @@ from sslmc_cli.solvers.base import Outcome
 from sslmc_cli.stage1.base import Stage1
 
 TEST_POINTS = 32  # in each trial, where the error has no closed form
-TEST_VALUES = 1 << 22
+TEST_VALUES = 1 << 22  # the most coordinates in all trials' test points together
+SAME_DISTANCE = 1e-9  # the relative difference below which two classes tie
 FAR = 1e150  # the heaviest tails overflow, and a distance must survive being squared
 
-# From the class means [class, trial, axis], infinite where there is no label, to [trial].
-Judge = Callable[[Array], Array]
+# Maps the class means [class, trial, axis] to each trial's loss. Without a label a mean is inf.
+LossOfMeans = Callable[[Array], Array]
 
 
 def _exact_excess(true: Mixture, means: Array) -> Array:
-    """On a line, each class gets the interval between the midpoints to its neighbours."""
+    """Return each trial's exact excess risk of classifying by the nearest mean, on a line.
+
+    means is [class, trial, 1]. Each class gets the interval between the midpoints to its
+    neighbours.
+    """
     order = means[..., 0].argsort(axis=0)
     ordered = np.take_along_axis(means[..., 0], order, axis=0)
     end = np.full((1, means.shape[1]), np.inf)
-    edges, rank = np.vstack([-end, (ordered[:-1] + ordered[1:]) / 2, end]), order.argsort(axis=0)
+    edges = np.vstack([-end, (ordered[:-1] + ordered[1:]) / 2, end])
+    rank = order.argsort(axis=0)
     lower, upper = (np.take_along_axis(edges, rank + side, axis=0) for side in (0, 1))
     return (true.mass_outside(lower, upper).sum(axis=0) - true.least_error).clip(min=0)
 
 
 def _tested_excess(x: Array, loss: Array, means: Array) -> Array:
-    """On each trial's own points x[point, trial, axis]. Classes that tie share the decision."""
-    squared = np.array([np.square(x - mean).sum(axis=-1) for mean in means])
-    nearest = squared <= squared.min(axis=0) * (1 + 1e-9)
-    return ((nearest * loss).sum(axis=0) / nearest.sum(axis=0)).mean(axis=0)
+    """Estimate each trial's excess risk of classifying by the nearest mean, on sampled points.
+
+    x is [point, trial, axis], and loss[class, point, trial] is the cost of each decision. Classes
+    that tie share the decision.
+    """
+    squared_distances = np.array([np.square(x - mean).sum(axis=-1) for mean in means])
+    is_nearest = squared_distances <= squared_distances.min(axis=0) * (1 + SAME_DISTANCE)
+    return ((is_nearest * loss).sum(axis=0) / is_nearest.sum(axis=0)).mean(axis=0)
 
 
 def _split_error(split: Split, means: Array) -> Array:
-    """On every test row."""
+    """Return each trial's error on the split's test rows, classified by the nearest class mean."""
     has_label, origin = np.isfinite(means[..., 0].T), split.pool_x.mean(axis=0)
     means = np.where(has_label[..., None], means.swapaxes(0, 1) - origin, 0)
     x = split.test_x - origin
@@ -53,7 +63,11 @@ def _split_error(split: Split, means: Array) -> Array:
     return split.error_of_scores(scores, has_label)
 
 
-def _judge(stage1: Stage1, trials: int, rng: np.random.Generator) -> Judge:
+def _loss_function(stage1: Stage1, trials: int, rng: np.random.Generator) -> LossOfMeans:
+    """Return the function that measures the loss of classifying by the nearest class mean.
+
+    It uses the test rows if there are any, a closed form on a line, and otherwise random points.
+    """
     true = stage1.true
     if stage1.split:
         return partial(_split_error, stage1.split)
@@ -67,28 +81,35 @@ def _judge(stage1: Stage1, trials: int, rng: np.random.Generator) -> Judge:
 
 
 class Supervised(Rule):
+    """The rule that gives a point the class whose labelled points have the nearest mean."""
+
     needs = Needs(features=True)
     makes_match = False
     uses_clusters = False
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        """Return a tracker that updates the class means, and measures their loss when wanted."""
         true, K, trials = block.stage1.true, block.stage1.K, block.trials
-        judge, each = _judge(block.stage1, trials, rng), np.arange(trials)
+        loss_of_means, all_trials = _loss_function(block.stage1, trials, rng), np.arange(trials)
         counts, sums = np.zeros((K, trials, 1)), np.zeros((K, trials, prod(true.point_shape)))
 
         def track(batch: Batch) -> Outcome:
             excess, points = [], batch.x.astype(float).clip(-FAR, FAR)
-            for classes, x, wanted in zip(batch.classes, points, batch.wanted, strict=True):
-                counts[classes, each] += 1
-                sums[classes, each] += x.reshape(trials, -1)
-                if wanted:
-                    excess.append(judge(np.where(counts, sums / np.maximum(counts, 1), np.inf)))
+            for classes, x, is_wanted in zip(batch.classes, points, batch.wanted, strict=True):
+                counts[classes, all_trials] += 1
+                sums[classes, all_trials] += x.reshape(trials, -1)
+                if is_wanted:
+                    means = np.where(counts, sums / np.maximum(counts, 1), np.inf)
+                    excess.append(loss_of_means(means))
             return Outcome(np.reshape(excess, (-1, trials)))
 
         return track
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
-        """For the paper's Gaussians, each class mean settles at that of the points so labelled."""
+        """Return the excess risk with unlimited labels for Gaussians on a line, or else None.
+
+        Each class's estimated mean settles at the mean of the points that get its label.
+        """
         true, weights = stage1.true, labels.weights
         if weights is None or not isinstance(true, GaussianLine):
             return None

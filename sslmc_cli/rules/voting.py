@@ -14,32 +14,39 @@ from sslmc_cli.theory import exponents
 
 
 def match(log_joint: Array, labels: Indices, rng: np.random.Generator) -> Indices:
-    """Eq. 7 for one labelled set. log_joint[n, j] is log(η_j f_j(x_n))."""
-    K, in_region = log_joint.shape[1], log_joint == log_joint.max(axis=1, keepdims=True)  # eq. 5
+    """Return the component of each class that gets the most votes from one labelled set (eq. 7).
+
+    log_joint[n, j] is log(η_j f_j(x_n)), and labels[n] is the class of point n.
+    """
+    K = log_joint.shape[1]
+    in_region = log_joint == log_joint.max(axis=1, keepdims=True)  # eq. 5
     votes = class_scores(in_region / in_region.sum(axis=1, keepdims=True), labels, K)
     return best_assignment(votes + tie_noise((K, K), rng), rng)
 
 
 class Voting(ClassicRule):
-    """The same in many trials at once. A solver counts the votes, and finds each best π."""
+    """Voting in many trials at once. A solver counts the votes, and finds each best π."""
 
     needs = Needs(one_to_one=True)
     random_tie_bias = 0.01  # noise on the scores chooses among tied counts almost uniformly
 
     def evidence(self, batch: Batch, block: BlockContext) -> Votes:
+        """Give each label one vote, for the region that holds its point."""
         return Votes(batch.regions)
 
     def expected_evidence(self, true: Truth, learnt: Clustering) -> Array:
+        """Return the chance that a random label has each class and lies in each region."""
         return true.region_mass(learnt)
 
     def confusions(self, model: Mixture) -> exponents.Confusions | None:
+        """Return the ways in which Voting confuses classes, or None if they cannot be computed."""
         K = len(model.priors)
         if K > exponents.MAX_CYCLED:
             return None
-        wrong = exponents.voting_confusions(model.region_mass(model))
-        overlap = np.isfinite(model.log_bhattacharyya()[np.triu_indices(K, 1)]).any()
+        confusions = exponents.voting_confusions(model.region_mass(model))
+        any_overlap = np.isfinite(model.log_bhattacharyya()[np.triu_indices(K, 1)]).any()
         # Components that overlap can be confused, even if the masses are too fine to show it.
-        return None if overlap and wrong.least_exponent == np.inf else wrong
+        return None if any_overlap and confusions.least_exponent == np.inf else confusions
 
 
 RULE = Voting("voting", "Voting")

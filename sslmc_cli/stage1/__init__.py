@@ -3,4 +3,4 @@
 from sslmc_cli.stage1 import gaussian, kmeans
 
 # The values of `learner`, of which the first is the default.
-BUILT_IN = {own.name: own for own in (gaussian.LEARNER, kmeans.LEARNER)}
+BUILT_IN = {learner.name: learner for learner in (gaussian.LEARNER, kmeans.LEARNER)}

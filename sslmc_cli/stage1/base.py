@@ -1,4 +1,4 @@
-"""What a learner is, and what it leaves for a block of trials."""
+"""The interface of a learner, which does Stage 1, and the clusters that it returns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,43 +15,48 @@ from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.models.split import Split
 
 SomeRows = Indices | slice
+SAME_REGRET = 1e-12  # namings whose errors differ by less are equally good
 
 
 @dataclass(frozen=True, eq=False)
 class Stage1:
+    """The result of Stage 1 for a block of trials: the learnt clusters, beside the truth."""
+
     true: Truth
-    matching: Clustering  # what Stage 2 believes
-    classifying: Clustering  # what Stage 3 believes
-    reports: dict[str, Array] = field(default_factory=dict)  # [trial]: how the learning went
+    matching: Clustering  # the clusters that Stage 2 matches to classes
+    classifying: Clustering  # the clusters by which Stage 3 classifies
+    reports: dict[str, Array] = field(default_factory=dict)  # diagnostics, each [trial]
     is_in_order: bool = True  # whether cluster i stands for class i
     scaling: FeatureScaling = field(default_factory=FeatureScaling)  # for every built-in rule
     split: Split | None = None  # with it, labels come from its pool, and `true` is its test rows
 
     @property
     def K(self) -> int:
+        """The number of classes."""
         return len(self.true.priors)
 
     @property
     def M(self) -> int:
+        """The number of clusters."""
         return self.matching.count
 
     @cached_property
     def regret(self) -> Array:
-        """[class, region, trial or 1]: what it costs to give the region that class."""
+        """The excess risk of giving each region each class, as [class, region, trial or 1]."""
         return self.true.regret(self.classifying).reshape(self.K, self.M, -1)
 
     def features(self, points: Array) -> Array:
-        """Of points that may get a label, as the table or the mixture has them."""
+        """Return the unscaled features of points that can be labelled (rows, for a table)."""
         return self.split.pool.x[points] if self.split else self.true.features(points)
 
     @property
     def centres(self) -> Array:
-        """Those of Stage 2's clusters, scaled as the rules' features are."""
+        """The centres of Stage 2's clusters, scaled as the rules' features are."""
         return self.scaling(self.matching.centres)
 
     @cached_property
     def sizes(self) -> Array:
-        """[region, trial or 1]: the share of the points in each. Unlabelled data reveals it."""
+        """The share of the unlabelled points in each region, as [region, trial or 1]."""
         if self.split and isinstance(self.matching, RowClusters):
             _, regions, shares = self.matching.members
             return np.bincount(regions, shares, self.M)[:, None] / shares.sum()
@@ -59,7 +64,7 @@ class Stage1:
 
     @cached_property
     def true_match(self) -> Indices:
-        """[class]: its cluster in the one-to-one naming with the least error. For M = K."""
+        """Each class's cluster in the one-to-one match with the least error. It needs M = K."""
         classes = np.arange(self.K)
         if self.is_in_order:
             return classes
@@ -67,27 +72,28 @@ class Stage1:
 
         regret = self.regret[..., 0]
         best = linear_sum_assignment(regret)[1]
-        return classes if np.trace(regret) <= regret[classes, best].sum() + 1e-12 else best
+        is_identity_best = np.trace(regret) <= regret[classes, best].sum() + SAME_REGRET
+        return classes if is_identity_best else best
 
     @property
     def has_rival_match(self) -> bool:
-        """Whether another naming has as little error, so that a nudge makes it the best."""
+        """Whether a second match of classes to clusters has as little error as the best one."""
         if self.is_in_order:
             return False
         from scipy.optimize import linear_sum_assignment
 
-        nudged = self.regret[..., 0] + 1e-12 * np.eye(self.K)[self.true_match]
+        nudged = self.regret[..., 0] + SAME_REGRET * np.eye(self.K)[self.true_match]
         return bool(np.any(linear_sum_assignment(nudged)[1] != self.true_match))
 
     def error_of_naming(self, named: Indices, rng: np.random.Generator) -> Array:
-        """[trial]: the metric on the test rows, if cluster j gets the class named[trial, j]."""
+        """Return each trial's test error when cluster j gets the class named[trial, j]."""
         assert self.split
         rows, clusters = np.arange(len(self.split.test_x))[None], self.classifying
         regions = clusters.region(rows, lambda: clusters.log_joint(rows), rng)[0]
         return self.split.error_of(named[:, regions])
 
     def for_trials(self, trials: slice | Indices) -> "Stage1":
-        """Those trials, where each has a clustering of its own."""
+        """Return the result for only these trials, or self if all trials share one clustering."""
         matching = self.matching.for_trials(trials)
         if matching is self.matching:
             return self
@@ -96,54 +102,59 @@ class Stage1:
 
 @dataclass(frozen=True)
 class Learner(ABC):
-    """Its truth is a MixtureSpec or, for memberships and scikit-learn's clusterers, a TableData."""
+    """A way to do Stage 1: to learn clusters from unlabelled points.
 
-    varies_by_trial: ClassVar[bool] = False
-    holds_out: ClassVar[bool] = False  # whether it keeps test rows from everything
+    The `truth` that its methods take is a MixtureSpec or, for memberships and scikit-learn's
+    clusterers, a TableData.
+    """
+
+    varies_by_trial: ClassVar[bool] = False  # whether each trial learns a model of its own
+    holds_out: ClassVar[bool] = False  # whether it sets test rows aside, unseen by any method
     algorithm: ClassVar[str] = "EM"  # in a note that some fits did not converge
-    fits: int = field(default=0, kw_only=True)  # how many the trials share, if they do
+    fits: int = field(default=0, kw_only=True)  # how many fits the trials share, if they do
 
     @property
     @abstractmethod
     def setting(self) -> str:
-        """How a config asks for it."""
+        """The key or line of a config that asks for this learner, for use in messages."""
 
     @abstractmethod
-    def learn(self, truth: Any, rng: np.random.Generator, trials: int) -> Stage1: ...
+    def learn(self, truth: Any, rng: np.random.Generator, trials: int) -> Stage1:
+        """Learn the clusters for a block of this many trials."""
 
     def check(self, truth: Any) -> None:  # noqa: B027
-        """Raise SettingError if it cannot learn this truth."""
+        """Raise SettingError if the learner cannot be used with this mixture or table."""
 
     def clusters(self, truth: Any) -> int | None:
-        """M, unless each fit finds its own."""
+        """Return the number of clusters M, or None if each fit finds its own number."""
         return len(truth.priors)
 
     @property
     def is_fitted(self) -> bool:
-        """Whether its fits may end in different optima."""
+        """Whether the clusters come from fits that may end in different local optima."""
         return self.fits > 0
 
     @property
     def has_additive_error(self) -> bool:
-        """Whether a naming's error is the sum of its regions' regrets, as F1's is not."""
+        """Whether the error is a sum over the regions. For a metric such as F1 it is not."""
         return True
 
     def is_soft(self, truth: Any) -> bool:
-        """Whether a point has a probability for each cluster."""
+        """Return whether each point gets a probability for each cluster, and not just a cluster."""
         return True
 
     def typical(self, truth: Any) -> Stage1:
-        """One set of models that stands for those of all trials."""
+        """Return one result of Stage 1, with a fixed seed, that stands for those of all trials."""
         return self.learn(truth, np.random.default_rng(0), 1)
 
     def columns(self) -> dict[str, float]:
-        """What the table says of it, beside its reports."""
+        """Return the learner's settings that go into the result table, by column name."""
         return {}
 
 
 @dataclass(frozen=True)
 class TrueModel(Learner):
-    """Unlimited unlabelled data has revealed the truth, as the paper assumes."""
+    """The learner that knows the true mixture, as the paper assumes of unlimited data."""
 
     setting = "u: inf"
 
@@ -154,7 +165,7 @@ class TrueModel(Learner):
 
 @dataclass(frozen=True)
 class TableLearner(Learner):
-    """It gives the rows of a table their clusters."""
+    """A learner that assigns the rows of a table to clusters."""
 
     scale: str = field(default="none", kw_only=True)
 
@@ -167,10 +178,13 @@ class TableLearner(Learner):
         scaling: FeatureScaling,
         seed: int,
     ) -> tuple[RowClusters, dict[str, float]]:
-        """The clusters of the placed rows, learnt from the fitted ones alone; and its reports."""
+        """Learn clusters from the `fitted` rows, and assign the `placed` rows to them.
+
+        Return the placed rows' clusters, and diagnostics of the fit by name.
+        """
 
     def learn_table(self, table: TableData, fitted: SomeRows, seed: int) -> Stage1:
-        """The truth is every row that has a class."""
+        """Learn clusters from the `fitted` rows, with every row that has a class as the truth."""
         scaling, rows = FeatureScaling.of(table.x[fitted], self.scale), table.labelled
         classes = table.classes[rows].astype(np.min_scalar_type(len(table.priors)))
         clusters, reports = self.cluster(table, fitted, rows, scaling, seed)
@@ -180,6 +194,10 @@ class TableLearner(Learner):
 def stage1_of_table(
     true: TableTruth, clusters: RowClusters, reports: dict[str, float], scaling: FeatureScaling
 ) -> Stage1:
+    """Build the result of Stage 1 from a table's clusters.
+
+    Its reports gain `floor`: the error when each cluster gets its best class.
+    """
     floor = true.least_error + true.regret(clusters).min(axis=0).sum()
     by_trial = {key: np.array([value], float) for key, value in {"floor": floor, **reports}.items()}
     return Stage1(true, clusters, clusters, by_trial, is_in_order=False, scaling=scaling)
@@ -187,10 +205,10 @@ def stage1_of_table(
 
 @dataclass(frozen=True)
 class BuiltInClusterer:
-    """A value of `learner`."""
+    """A built-in way to cluster points, which a config names under `learner`."""
 
     name: str
     title: str  # in figures
     algorithm: str  # in notes
     fit: Callable[[Array, int, int], Any]  # (scaled x, clusters, seed): a scikit-learn estimator
-    is_soft: bool  # whether that has predict_proba
+    is_soft: bool  # whether the fitted estimator has predict_proba

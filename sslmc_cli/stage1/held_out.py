@@ -23,22 +23,28 @@ from sslmc_cli.stage1.base import Learner, Stage1, TableLearner, stage1_of_table
 from sslmc_cli.stage1.clusterer import MOST_FITTED_VALUES, FittedClusters
 from sslmc_cli.streams import stream
 
-MIXTURES_TEST_ROWS = 2000
+MIXTURES_TEST_ROWS = 2000  # drawn from a mixture, besides its pool
 
 
-def _apportioned(total: int, rows: Indices) -> Indices:
-    """So many of the rows of no class and of each, in their proportions, and one of every class."""
-    exact = total * rows / rows.sum()
+def _apportioned(total: int, sizes: Indices) -> Indices:
+    """Divide `total` rows among the classes in proportion to their sizes, at least one each.
+
+    sizes[0] counts the rows that have no class, which may get none. sizes[1:] are the classes'.
+    """
+    exact = total * sizes / sizes.sum()
     counts = exact.astype(int)
-    counts[np.argsort(counts - exact, kind="stable")[: total - counts.sum()]] += 1
-    for empty in np.flatnonzero((counts == 0) & (rows > 0))[int(counts[0] == 0 < rows[0]) :]:
-        counts[(counts + (np.arange(len(rows)) == 0)).argmax()] -= 1
+    by_largest_remainder = np.argsort(counts - exact, kind="stable")
+    counts[by_largest_remainder[: total - counts.sum()]] += 1
+    is_class = np.arange(len(sizes)) > 0
+    for empty in np.flatnonzero((counts == 0) & (sizes > 0) & is_class):
+        # Take a row from the largest count. That of the rows without a class may fall to 0.
+        counts[(counts + ~is_class).argmax()] -= 1
         counts[empty] = 1
     return counts
 
 
 def _place_in_class(classes: Indices) -> Indices:
-    """[row]: how many rows of its class come before it."""
+    """Return, for each row, how many rows of the same class come before it."""
     first_of_class = np.searchsorted(np.sort(classes), classes)
     return np.argsort(np.argsort(classes, kind="stable")) - first_of_class
 
@@ -46,27 +52,36 @@ def _place_in_class(classes: Indices) -> Indices:
 def _tested_groups(
     groups: Indices, classes: Indices, share: float, rng: np.random.Generator
 ) -> Array:
-    """[row]. In a random order, a group is held out if that brings the classes nearer the share."""
+    """Choose whole groups of rows for testing, and return a mask of their rows.
+
+    The groups are tried in a random order. One is chosen if that brings the classes nearer to
+    having `share` of their rows tested, and leaves each class an untested row. Class 0 stands for
+    no class.
+    """
     from scipy.sparse import coo_array
 
     counts = coo_array((np.ones(len(groups)), (groups, classes))).tocsr()
-    rows, is_tested = counts.sum(axis=0), np.zeros(counts.shape[0], bool)
-    tested = np.zeros(len(rows))
+    class_sizes, is_tested = counts.sum(axis=0), np.zeros(counts.shape[0], bool)
+    tested = np.zeros(len(class_sizes))
     for group in rng.permutation(len(is_tested)):
         part = slice(*counts.indptr[group : group + 2])
         has_class = counts.indices[part] > 0
-        own, more = counts.indices[part][has_class], counts.data[part][has_class]
-        short = share * rows[own] - tested[own]
-        is_closer = np.abs(short - more).sum() < np.abs(short).sum()
-        if is_closer and np.all(tested[own] + more < rows[own]):
-            tested[own] += more
+        group_classes = counts.indices[part][has_class]
+        group_counts = counts.data[part][has_class]
+        shortfall = share * class_sizes[group_classes] - tested[group_classes]
+        is_closer = np.abs(shortfall - group_counts).sum() < np.abs(shortfall).sum()
+        leaves_rows = np.all(tested[group_classes] + group_counts < class_sizes[group_classes])
+        if is_closer and leaves_rows:
+            tested[group_classes] += group_counts
             is_tested[group] = True
     return is_tested[groups]
 
 
 @dataclass(frozen=True)
 class HeldOut(Learner):
-    inner: TableLearner | None  # None if nothing goes by clusters
+    """The learner that sets test rows aside, and clusters only the other rows: the pool."""
+
+    inner: TableLearner | None  # clusters the pool; None if no method uses clusters
     test: float | str  # the share of each class, or the column that marks the test rows
     u: float  # the most rows in the pool
     scale: str
@@ -77,6 +92,7 @@ class HeldOut(Learner):
 
     @property
     def is_users(self) -> bool:
+        """Whether the clusterer or the metric is a user's code."""
         return getattr(self.inner, "is_users", False) or self.metric.is_users
 
     @property
@@ -98,7 +114,10 @@ class HeldOut(Learner):
         return bool(self.inner and self.inner.is_soft(truth))
 
     def split_rows(self, table: TableData, rng: np.random.Generator) -> tuple[Indices, Indices]:
-        """The pool and the test rows, each in a random order."""
+        """Split a table's rows by class, and return the indices of the pool and of the test rows.
+
+        Each is in a random order. The pool has at most u rows, and every test row has a class.
+        """
         order = rng.permutation(len(table.classes))
         classes = table.classes[order] - NO_CLASS  # so 0 is no class
         if isinstance(self.test, str):
@@ -106,37 +125,51 @@ class HeldOut(Learner):
         elif table.groups is not None:
             is_tested = _tested_groups(table.groups[order], classes, self.test, rng)
         else:
-            rows = np.bincount(classes)
-            tested = np.append(0, np.minimum(np.round(self.test * rows[1:]), rows[1:] - 1))
-            is_tested = _place_in_class(classes) < tested[classes]
-        left = classes[~is_tested]
-        pooled = _apportioned(int(min(self.u, len(left))), np.bincount(left))
-        pool = order[~is_tested][_place_in_class(left) < pooled[left]]
+            class_sizes = np.bincount(classes)
+            asked_for = np.round(self.test * class_sizes[1:])
+            test_counts = np.append(0, np.minimum(asked_for, class_sizes[1:] - 1))
+            is_tested = _place_in_class(classes) < test_counts[classes]
+        untested_classes = classes[~is_tested]
+        pool_size = int(min(self.u, len(untested_classes)))
+        pool_counts = _apportioned(pool_size, np.bincount(untested_classes))
+        pool = order[~is_tested][_place_in_class(untested_classes) < pool_counts[untested_classes]]
         return pool, order[is_tested & (classes > 0)]
 
     def check(self, truth: Any) -> None:
+        """Raise SettingError if the truth cannot be split into a usable pool and test rows."""
         if len(truth.priors) > self.u:
-            raise SettingError("u", f"the pool needs a row of each of {len(truth.priors)} classes")
+            raise SettingError(
+                "u", f"the pool needs a row of each of {len(truth.priors)} classes; raise u"
+            )
         if isinstance(truth, MixtureSpec):
             if self.u * prod(build(truth).point_shape) > MOST_FITTED_VALUES:
-                raise SettingError("u", f"u × axes is past the limit of {MOST_FITTED_VALUES:.0e}")
+                raise SettingError(
+                    "u", f"u × features is past the limit of {MOST_FITTED_VALUES:.0e}; lower u"
+                )
         elif not len(self.split_rows(truth, np.random.default_rng(0))[1]):
             unit = "row" if truth.groups is None else "whole group"
-            mend = "raise it" if truth.groups is None else "raise it, or give smaller groups"
-            raise SettingError("test", f"{self.test} of each class is no {unit} at all; {mend}")
+            advice = "raise it" if truth.groups is None else "raise it, or give smaller groups"
+            raise SettingError(
+                "test",
+                f"a share of {self.test} of each class leaves no {unit} to test on; {advice}",
+            )
         if isinstance(self.inner, FittedClusters) and not self.inner.clusterer.scores_new_points:
             name = self.inner.clusterer.name
-            raise SettingError("learner", f"{name} has no predict, to place the test rows with")
+            raise SettingError(
+                "learner",
+                f"{name} has no predict method, so it cannot assign the test rows to clusters; "
+                "choose another learner",
+            )
         if self.inner or self.metric.is_users:
-            table, pooled = self.rows(truth, np.random.default_rng(0))
+            table, pool_size = self.rows(truth, np.random.default_rng(0))
             if self.inner:
-                self.inner.check(table.take(slice(pooled)))
-            self.metric.check_direction(table.classes[pooled:])
+                self.inner.check(table.take(slice(pool_size)))
+            self.metric.check_direction(table.classes[pool_size:])
 
     def rows(
         self, truth: TableData | MixtureSpec, rng: np.random.Generator
     ) -> tuple[TableData, int]:
-        """The pool and then the test rows; and the size of the pool."""
+        """Return a table of the pool followed by the test rows, and the size of the pool."""
         if isinstance(truth, MixtureSpec):
             count, mixture = int(self.u) + MIXTURES_TEST_ROWS, build(truth)
             classes, points = mixture.draw(rng, (1, count))
@@ -144,29 +177,32 @@ class HeldOut(Learner):
             return TableData(x, classes[0].astype(int)), int(self.u)
         pool, test = self.split_rows(truth, rng)
         table = truth.take(np.append(pool, test))
-        if table.gaps is not None:  # the medians that filled them are partly the test rows'
+        if table.gaps is not None:  # refill empty cells, with medians of the pool alone
             fill_with_medians(table.x, table.gaps, slice(len(pool)))
         return table, len(pool)
 
     def learn(self, truth: Any, rng: np.random.Generator, trials: int) -> Stage1:
-        (table, pooled), K = self.rows(truth, rng), len(truth.priors)
-        pool, test, seed = slice(pooled), slice(pooled, None), int(rng.integers(2**32))
+        """Make a random split, and cluster its pool. The test rows stand for the truth."""
+        table, pool_size = self.rows(truth, rng)
+        K = len(truth.priors)
+        pool, test = slice(pool_size), slice(pool_size, None)
+        seed = int(rng.integers(2**32))
         scaling, classes = FeatureScaling.of(table.x[pool], self.scale), table.classes[test]
         clusters = RowClusters(1, hard=np.zeros(len(table.x), np.uint8))
         reports = dict[str, float]()
         if self.inner:
             clusters, reports = self.inner.cluster(table, pool, slice(None), scaling, seed)
         split = Split(table.take(pool), table.take(test), scaling, K, self.metric, seed)
-        chances = None
+        class_weights = None
         if split.weights is not None and self.metric.is_balanced:
-            chances = np.eye(K)[classes].T * split.weights * len(classes)
+            class_weights = np.eye(K)[classes].T * split.weights * len(classes)
         if isinstance(truth, TableData) and not isinstance(self.test, str):
             # Rows that u leaves out of this pool are test rows in other splits. Rows without a
             # class never are.
             untested = np.sum(truth.classes != NO_CLASS) - len(classes)
             reports["overlap"] = len(classes) / untested
-        reports["pool_rows"] = pooled
-        true = TableTruth(table.x[test], classes, chances, K)
+        reports["pool_rows"] = pool_size
+        true = TableTruth(table.x[test], classes, class_weights, K)
         stage1 = stage1_of_table(true, clusters.take(test), reports, scaling)
         stage1 = replace(stage1, matching=clusters.take(pool), split=split)
         if self.inner and not self.has_additive_error:  # each cluster gets its commonest class

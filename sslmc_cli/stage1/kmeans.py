@@ -1,4 +1,4 @@
-"""`learner: kmeans`. It starts once, as in scikit-learn: more starts barely lower the floor."""
+"""`learner: kmeans`. It starts once, as in scikit-learn: more starts barely lower the error."""
 
 from typing import Any
 
@@ -7,10 +7,11 @@ from sslmc_cli.stage1.base import BuiltInClusterer
 
 
 def fit(x: Array, clusters: int, seed: int) -> Any:
+    """Return scikit-learn's k-means fitted to x[point, axis]."""
     from sklearn.cluster import KMeans
 
     kmeans = KMeans(clusters, n_init=1, random_state=seed).fit(x)
-    del kmeans.labels_  # as long as x, and many fits are kept
+    del kmeans.labels_  # it is as long as x, and many fits are cached
     return kmeans
 
 

@@ -13,11 +13,14 @@ from sslmc_cli.stage1.base import SomeRows, Stage1, TableLearner
 
 @dataclass(frozen=True)
 class GivenClusters(TableLearner):
+    """The learner that fits nothing, and takes each row's cluster from the table."""
+
     setting = "memberships"
 
     def clusters(self, truth: Any) -> int:
-        given = truth.memberships
-        return given.shape[1] if given.ndim == 2 else int(given.max()) + 1
+        """Return the number of clusters that the table's memberships name."""
+        memberships = truth.memberships
+        return memberships.shape[1] if memberships.ndim == 2 else int(memberships.max()) + 1
 
     def is_soft(self, truth: Any) -> bool:
         return truth.memberships.ndim == 2
@@ -30,12 +33,15 @@ class GivenClusters(TableLearner):
         scaling: FeatureScaling,
         seed: int,
     ) -> tuple[RowClusters, dict[str, float]]:
-        given, count = np.asarray(table.memberships), self.clusters(table)
-        if given.ndim == 1:
-            clusters = RowClusters(count, hard=given)
+        """Return the given clusters of the `placed` rows, with centres from the `fitted` rows."""
+        memberships, count = np.asarray(table.memberships), self.clusters(table)
+        if memberships.ndim == 1:
+            clusters = RowClusters(count, hard=memberships)
         else:
             with np.errstate(divide="ignore"):
-                clusters = RowClusters(count, scores=relative_to_best(np.log(given.T, order="C")))
+                clusters = RowClusters(
+                    count, scores=relative_to_best(np.log(memberships.T, order="C"))
+                )
         centres = clusters.take(fitted).means(table.x[fitted])
         return replace(clusters.take(placed), learnt_centres=centres), {}
 
@@ -45,4 +51,5 @@ class GivenClusters(TableLearner):
 
 @lru_cache(maxsize=1)
 def _learnt(learner: GivenClusters, table: TableData) -> Stage1:
+    """Return the result of Stage 1 for a table's given clusters, cached since it is not random."""
     return learner.learn_table(table, slice(None), 0)

@@ -10,11 +10,11 @@ from sslmc_cli.stage1.base import Learner, Stage1
 
 @dataclass(frozen=True)
 class WrongModel(Learner):
-    """Section 8.2."""
+    """The learner that returns a given, wrong mixture in place of the true one (Section 8.2)."""
 
     learnt: MixtureSpec
-    in_matching: bool  # or in Stage 3 only
-    key: str  # the one that makes it wrong
+    in_matching: bool  # whether Stage 2 uses the wrong mixture too, and not only Stage 3
+    key: str  # the config key that makes the mixture wrong
     is_in_order: bool  # a user may list learnt components in any order
 
     @property
@@ -22,6 +22,7 @@ class WrongModel(Learner):
         return self.key
 
     def learn(self, truth: MixtureSpec, rng: np.random.Generator, trials: int) -> Stage1:
+        """Return the wrong mixture for Stage 3 and, if in_matching, for Stage 2 as well."""
         true, learnt = build(truth), build(self.learnt)
         matching = learnt if self.in_matching else true
         return Stage1(true, matching, learnt, is_in_order=self.is_in_order)

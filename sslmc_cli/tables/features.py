@@ -167,7 +167,7 @@ def _is_embedding(kept: list[Numbers], rows: Array) -> bool:
     """Tell whether the numeric columns are an embedding, by their names or their rows' length."""
     if len(kept) < FEWEST_NAMED:
         return False
-    from sslmc_cli.stage1.views import are_embeddings  # it loads scikit-learn
+    from sslmc_cli.kernels.views import are_embeddings  # it loads scikit-learn
 
     first_rows = np.flatnonzero(rows)[:EMBEDDING_SAMPLE_ROWS]
     values = np.column_stack([numbers.values[first_rows] for numbers in kept])

@@ -12,7 +12,7 @@ from sslmc_cli.learn.training_labels import training_labels
 def lower_limits(monkeypatch):
     monkeypatch.setattr("sslmc_cli.learn.training_labels.MOST_LABELS", 120)
     monkeypatch.setattr("sslmc_cli.learn.training_labels.SMALL_CLASS", 20)
-    monkeypatch.setattr("sslmc_cli.stage1.kernels.NODES", 200)
+    monkeypatch.setattr("sslmc_cli.kernels.features.NODES", 200)
 
 
 @pytest.mark.parametrize("sizes", [[900, 10, 1], [500, 500], [400, *[2] * 30], [9] * 100])

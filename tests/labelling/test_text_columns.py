@@ -8,7 +8,7 @@ import pytest
 from sklearn.preprocessing import normalize
 from support import DATA, labelled_sheet
 
-from sslmc_cli.stage1.views import scalings
+from sslmc_cli.kernels.views import scalings
 from sslmc_cli.tables.options import ReadOptions
 
 SAVED = DATA / "as_saved"

@@ -2,13 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy.stats import ortho_group
-from sklearn.datasets import load_digits
 from sklearn.preprocessing import normalize
 
 from sslmc_cli.labelling.suggest import suggest_rows
 from sslmc_cli.learn import PCSSLClassifier
-from sslmc_cli.stage1.views import are_embeddings, scalings
 
 TRUTH = np.arange(150) % 3
 NOISE = np.random.default_rng(0).normal(size=(150, 40))
@@ -31,20 +28,6 @@ def test_suggestions_see_them_on_one_scale_too():
     rows, sizes = suggest_rows(COMPONENTS, np.zeros(150, bool), 3, embeddings=True)
     assert (sorted(TRUTH[rows]), list(sizes)) == ([0, 1, 2], [50, 50, 50])
     assert list(suggest_rows(COMPONENTS, np.zeros(150, bool), 3)[1]) != [50, 50, 50]
-
-
-def test_neither_their_axes_nor_their_unit_matters():
-    turned = 1000 * TEXTS @ ortho_group.rvs(40, random_state=0)
-    for ours, theirs in zip(scalings(TEXTS, True), scalings(turned, True), strict=True):
-        Z, Z_turned = ours(TEXTS), theirs(turned)
-        np.testing.assert_allclose(Z @ Z.T, Z_turned @ Z_turned.T, atol=1e-6)
-
-
-def test_they_are_recognised_by_rows_of_length_one():
-    assert are_embeddings(TEXTS.round(3))
-    assert not are_embeddings(TEXTS, declared=False)
-    for others in (NOISE, normalize(NOISE[:, :3]), load_digits().data, TEXTS * np.nan):
-        assert not are_embeddings(others)
 
 
 def test_a_class_is_still_named_by_elimination():

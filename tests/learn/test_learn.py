@@ -15,12 +15,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from sslmc_cli import match_components
+from sslmc_cli.kernels.views import scalings
 from sslmc_cli.labelling.suggest import suggest_rows
 from sslmc_cli.learn import PCSSLClassifier
 from sslmc_cli.learn.naming import name_components
 from sslmc_cli.learn.targets import read_target
 from sslmc_cli.learn.transduction import Transduction
-from sslmc_cli.stage1.views import scalings
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 NAMES = np.array(["setosa", "versicolor", "virginica"])
@@ -40,13 +40,13 @@ def accuracy(X, truth, rows, **options):
 def test_the_estimator_checks(rule, monkeypatch):
     # The same code, with fewer turns of each loop.
     monkeypatch.setattr(
-        "sslmc_cli.stage1.kernels.GaussianMixture", partial(GaussianMixture, max_iter=1)
+        "sslmc_cli.kernels.features.GaussianMixture", partial(GaussianMixture, max_iter=1)
     )
     monkeypatch.setattr(
         "sslmc_cli.learn.single.KMeans", lambda K, n_init, **seed: KMeans(K, **seed)
     )
     monkeypatch.setattr(
-        "sslmc_cli.stage1.kernels.scalings", lambda *given: [next(scalings(*given))]
+        "sslmc_cli.kernels.features.scalings", lambda *given: [next(scalings(*given))]
     )
     monkeypatch.setattr("sslmc_cli.learn.accuracy.FOLDS", 2)
     results = check_estimator(PCSSLClassifier(rule=rule))
@@ -133,7 +133,7 @@ def test_the_size_of_the_chunks_changes_nothing(monkeypatch):
         return model.label_distributions_, suggest_rows(IRIS, SPECIES == 0, 3)[0]
 
     whole = fit()
-    monkeypatch.setattr("sslmc_cli.stage1.chunks.CHUNK_CELLS", 400)
+    monkeypatch.setattr("sslmc_cli.kernels.chunks.CHUNK_CELLS", 400)
     for ours, theirs in zip(fit(), whole, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 

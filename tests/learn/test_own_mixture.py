@@ -57,7 +57,7 @@ def test_only_the_last_step_of_a_pipeline_is_sized():
 
 @pytest.mark.parametrize("last", [GaussianMixture(random_state=0), KMeans(random_state=0)])
 def test_a_pipeline_picks_columns_by_name_among_text_and_gaps(last, monkeypatch):
-    monkeypatch.setattr("sslmc_cli.stage1.chunks.CHUNK_CELLS", 1500)
+    monkeypatch.setattr("sslmc_cli.kernels.chunks.CHUNK_CELLS", 1500)
     model = fit(by_name(last), MESSY)
     by_hand = fit(last, by_name(last)[0].fit_transform(MESSY))
     np.testing.assert_allclose(model.label_distributions_, by_hand.label_distributions_)

@@ -27,7 +27,7 @@ import sslmc_cli
 from sslmc_cli.errors import RuleError
 from sslmc_cli.pipeline import compute, load, run_all
 from sslmc_cli.result_table import where
-from sslmc_cli.rules import own
+from sslmc_cli.rules import user_rule
 from sslmc_cli.runner.trials import Execution, Runner
 from sslmc_cli.user_function import UserFunction
 
@@ -90,8 +90,8 @@ def test_it_gets_the_points_in_the_configs_units():
 def test_a_long_curve_takes_bounded_memory_and_gives_the_same_numbers(monkeypatch):
     config = {"K": 2, "delta": 0.1, "methods": [majority], "nRep": 1000}
     held = table(**config, l=[300, 2000])
-    monkeypatch.setattr(own, "HELD_BYTES", 1 << 20)
-    monkeypatch.setattr(own, "CALL_VALUES", 1 << 17)
+    monkeypatch.setattr(user_rule, "HELD_BYTES", 1 << 20)
+    monkeypatch.setattr(user_rule, "CALL_VALUES", 1 << 17)
 
     def peak(l):
         tracemalloc.start()

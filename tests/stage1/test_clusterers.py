@@ -40,7 +40,7 @@ def own(estimator, clusters=None):
 
 def clustered(clusterer, x, seed=0, *, fitted=slice(None), scale=None):
     """The clusters of all rows, and whether the fit converged."""
-    scale = scale or ("none" if clusterer.own else "range")
+    scale = scale or ("none" if clusterer.user_estimator else "range")
     table, scaling = TableData(x, np.zeros(len(x), int)), FeatureScaling.of(x[fitted], scale)
     learner = FittedClusters(clusterer, np.inf)
     clusters, reports = learner.cluster(table, fitted, slice(None), scaling, seed)

@@ -1,0 +1,1 @@
+"""The cluster kernel: similarities between rows, learnt without labels, and their regression."""
