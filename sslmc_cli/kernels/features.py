@@ -36,6 +36,7 @@ class _View:
     """The eight kernels, fitted to one scaling of the table's columns."""
 
     def __init__(self, scaling: Scaling, X: Matrix, K: int, rng: np.random.Generator) -> None:
+        """Fit the mixtures, the graph and the Matérn kernel to a sample of X, for K classes."""
         rows = rng.permutation(sample(X.shape[0], max(FITTED_ROWS, 100 * K), rng))
         self.scaling, fitted = scaling, scaling(X, rows)
         components = min(K, len(rows))
@@ -48,9 +49,8 @@ class _View:
         self.landmarks = fitted[:LANDMARKS].astype(float)
         distances = euclidean_distances(self.landmarks)
         nonzero_distances = distances[distances > 1e-3]
-        self.length = MATERN_LENGTH * float(
-            np.median(nonzero_distances) if nonzero_distances.size else 1
-        )
+        median_distance = np.median(nonzero_distances) if nonzero_distances.size else 1
+        self.length = MATERN_LENGTH * float(median_distance)
         values, vectors = eigh(self._matern(self.landmarks))  # Nyström's method
         self.whitening = vectors / np.sqrt(values.clip(min=0) + 1e-3)
 
@@ -128,6 +128,10 @@ class Kernels:
         steps: StepCount,
         column_of_axis: Indices | None = None,
     ) -> None:
+        """Fit the kernels to each view of X, for K classes, and count a step for each view.
+
+        column_of_axis gives the table's column behind each column of X, where text was encoded.
+        """
         all_scalings = list(scalings(X, embeddings, column_of_axis))
         self.views = []
         steps.left += len(all_scalings)

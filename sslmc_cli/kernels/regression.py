@@ -54,6 +54,7 @@ class Regression:
     """
 
     def __init__(self, features: Array, widths: Indices, labels: Indices, K: int) -> None:
+        """Weigh the kernels by the labels, and solve for the regression's dual coefficients."""
         self.given = np.eye(K, dtype=np.float32)[labels]  # [trial, label, class]
         self.targets = np.sqrt(K) * (self.given - np.float64(1 / K))
         model = _mean_model(features[:, :MOST_WEIGHING], widths, self.targets[:, :MOST_WEIGHING])

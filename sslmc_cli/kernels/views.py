@@ -37,6 +37,7 @@ class Columns:
     """
 
     def __init__(self, X: Matrix) -> None:
+        """Measure the columns of X, a few at a time."""
         rows, width = X.shape
         self.median, self.low, self.high, self.magnitude = np.empty((4, width))
         self.mean, self.deviation, self.extent = np.empty((3, width))
@@ -87,6 +88,7 @@ class Scaling:
     def __init__(
         self, X: Matrix, columns: Columns, unit: Array, most: int = MAX_DIMENSIONS
     ) -> None:
+        """Compute each column's factor from its unit, and fit PCA if X is wider than `most`."""
         self.columns = columns
         self.factor = np.divide(1, unit, out=np.zeros_like(unit), where=unit > 0)
         # A mean variance of 1, so that the same regularisation suits every table.
@@ -106,9 +108,9 @@ class Scaling:
         for span in chunks(len(Z), X.shape[1]):
             chunk = self.columns.clean(dense(X[span if rows is None else rows[span]]))
             chunk = (chunk / self.columns.magnitude - self.columns.mean) * self.factor
-            Z[span] = (
-                chunk if self.pca is None else (chunk - self.pca.mean_) @ self.pca.components_.T
-            )
+            if self.pca is not None:
+                chunk = (chunk - self.pca.mean_) @ self.pca.components_.T
+            Z[span] = chunk
         return Z
 
     def overshoot(self, X: Matrix) -> Array:

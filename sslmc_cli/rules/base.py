@@ -194,6 +194,7 @@ def naming_tracker(
     scores = tie_noise((block.trials, stage1.K, stage1.M), rng)
 
     def track(batch: Batch) -> Outcome:
+        """Add a batch's evidence, and return the test errors after each wanted label."""
         batch_evidence, errors = evidence(batch), []
         if isinstance(batch_evidence, Votes):
             increments = np.eye(stage1.M)[batch_evidence.component]
@@ -206,9 +207,8 @@ def naming_tracker(
             if is_wanted:
                 class_of_cluster = scores.argmax(axis=1)
                 if is_one_to_one:
-                    class_of_cluster = np.argsort(
-                        [best_assignment(trial_scores, rng) for trial_scores in scores]
-                    )
+                    matches = [best_assignment(trial_scores, rng) for trial_scores in scores]
+                    class_of_cluster = np.argsort(matches)
                 errors.append(stage1.error_of_naming(class_of_cluster, rng))
         return Outcome(np.array(errors))
 
@@ -224,6 +224,7 @@ class AssignmentRule(Rule):
     needs = Needs(one_to_one=True, probabilities=True)
 
     def chance_of_match_without_labels(self, K: int) -> float:
+        """Return 1/K!, the chance that a random one-to-one match is the true one."""
         return 1 / factorial(K)
 
     @abstractmethod
@@ -254,6 +255,7 @@ class AssignmentRule(Rule):
             solver = RandomTies(problem, rng)
 
         def track(batch: Batch) -> Outcome:
+            """Pass a batch's evidence to the solver, and return its results."""
             classes = batch.classes
             if is_renumbered:
                 classes = stage1.true_match.astype(classes.dtype)[classes]

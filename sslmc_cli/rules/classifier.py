@@ -33,6 +33,7 @@ class Refitted(Rule):
         labels_so_far = 0
 
         def track(batch: Batch) -> Outcome:
+            """Record a batch, and return the refitted classifier's errors at each wanted label."""
             nonlocal labels_so_far
             ls = labels_so_far + 1 + np.flatnonzero(batch.wanted)
             new = slice(labels_so_far, labels_so_far + len(batch.wanted))

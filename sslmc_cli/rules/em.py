@@ -58,9 +58,7 @@ def _discriminants(means: Array, slopes: Array, weights: Array) -> Array:
 
 def _slopes(rotated: _Rotated, means: Array, weights: Array) -> Array:
     """Multiply means[trial, class, axis] by the inverse of the shrunk covariance within classes."""
-    within_trace = rotated.variances.sum() - np.vecdot(
-        weights, np.vecdot(means, means)
-    )  # W's trace
+    within_trace = rotated.variances.sum() - np.vecdot(weights, np.vecdot(means, means))
     ridge = np.maximum(SHRINKAGE * within_trace / rotated.columns, LEAST_RIDGE)
     diagonal = (1 - SHRINKAGE) * rotated.variances + ridge[:, None]
     scaled_means = means / diagonal[:, None]
@@ -93,10 +91,8 @@ def _fit(rotated: _Rotated, rows: Indices, label_indicators: Array) -> Array:
     sums = label_indicators.mT @ pool[rows]
     means, weights = sums[..., :-1] / sums[..., -1:].clip(min=1), sums[..., -1].clip(max=1)
     has_label = weights > 0
-    residuals, freedom = (
-        pool[rows, :-1] - label_indicators @ means,
-        rows.shape[1] - has_label.sum(axis=1),
-    )
+    residuals = pool[rows, :-1] - label_indicators @ means
+    freedom = rows.shape[1] - has_label.sum(axis=1)
     slopes = _first_slopes(rotated, means, residuals, freedom)
     discriminants = _discriminants(means, slopes, weights)
     for _ in range(STEPS):

@@ -38,17 +38,15 @@ def _minimise(loss: Callable[[Array], tuple[Array, Array]], w: Array) -> tuple[A
         if not unconverged.any():
             break
         step, coefficients = -gradient * unconverged[:, None], []
-        for past_step, gradient_change, inverse_curvature in reversed(
-            memory
-        ):  # Nocedal's two loops
+        # Nocedal's two loops turn the gradient into a quasi-Newton step.
+        for past_step, gradient_change, inverse_curvature in reversed(memory):
             coefficients.append(inverse_curvature * np.vecdot(past_step, step))
             step -= coefficients[-1][:, None] * gradient_change
         step *= scale
         for past_step, gradient_change, inverse_curvature in memory:
-            step += (coefficients.pop() - inverse_curvature * np.vecdot(gradient_change, step))[
-                :, None
-            ] * past_step
-        for _ in range(MOST_HALVINGS):
+            correction = coefficients.pop() - inverse_curvature * np.vecdot(gradient_change, step)
+            step += correction[:, None] * past_step
+        for _ in range(MOST_HALVINGS):  # the line search
             new_value, new_gradient = loss(w + step)
             is_too_long = new_value > value + SUFFICIENT_DECREASE * np.vecdot(gradient, step)
             if not is_too_long.any():
@@ -58,9 +56,8 @@ def _minimise(loss: Callable[[Array], tuple[Array, Array]], w: Array) -> tuple[A
         curvature = np.vecdot(step, gradient_change)
         is_curved = curvature > 1e-200
         memory.append((step, gradient_change, is_curved / np.where(is_curved, curvature, 1)))
-        scale[is_curved, 0] = (
-            curvature[is_curved] / np.vecdot(gradient_change, gradient_change)[is_curved]
-        )
+        squared_change = np.vecdot(gradient_change, gradient_change)
+        scale[is_curved, 0] = curvature[is_curved] / squared_change[is_curved]
         w, value, gradient = w + step, new_value, new_gradient
     return w, unconverged
 
@@ -74,9 +71,8 @@ def _fit(x: Array, indicators: Array, is_balanced: bool) -> tuple[Array, Array, 
     (trials, K, l), has_label = indicators.shape, indicators.any(axis=2, keepdims=True)
     weights = np.ones((trials, 1, l))
     if is_balanced:
-        class_sizes = (indicators * indicators.sum(axis=2, keepdims=True)).sum(
-            axis=1, keepdims=True
-        )
+        counts = indicators.sum(axis=2, keepdims=True)
+        class_sizes = (indicators * counts).sum(axis=1, keepdims=True)  # of each label's class
         weights = l / has_label.sum(axis=1, keepdims=True) / class_sizes
     # For two classes scikit-learn has one vector, which is the difference of these two.
     penalty = np.where(has_label.sum(axis=1, keepdims=True) == 2, 2, 1) / (C * l)
@@ -85,9 +81,8 @@ def _fit(x: Array, indicators: Array, is_balanced: bool) -> tuple[Array, Array, 
     _, singular_values, axes = np.linalg.svd(x - origin, full_matrices=False)
     units = np.sqrt(CURVATURE * singular_values[:, None] ** 2 / l + penalty)
     axes = axes / units.mT
-    design = np.concatenate(
-        [(x - origin) @ axes.mT, np.full((trials, l, 1), CURVATURE**-0.5)], axis=2
-    )
+    intercept_column = np.full((trials, l, 1), CURVATURE**-0.5)
+    design = np.concatenate([(x - origin) @ axes.mT, intercept_column], axis=2)
     penalties = np.concatenate([penalty / units**2, np.zeros((trials, 1, 1))], axis=2)
     class_offsets = np.where(has_label, 0, -np.inf)  # rules out each class that has no label
 

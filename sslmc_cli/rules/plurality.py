@@ -57,10 +57,8 @@ class _VoteCounts:
         now_leads, others_stay = votes >= top, votes <= top
         regret = self.regret[classes, regions, np.arange(len(classes))]
         self.leaders.put(cluster_index, self.leaders.take(cluster_index) * others_stay + now_leads)
-        self.leaders_regret.put(
-            cluster_index,
-            self.leaders_regret.take(cluster_index) * others_stay + regret * now_leads,
-        )
+        kept_regret = self.leaders_regret.take(cluster_index) * others_stay
+        self.leaders_regret.put(cluster_index, kept_regret + regret * now_leads)
         self.top.put(cluster_index, np.maximum(top, votes))
 
     def track(self, batch: Batch) -> Outcome:
@@ -73,9 +71,8 @@ class _VoteCounts:
             if is_wanted:
                 excess.append((self.leaders_regret / self.leaders).sum(axis=0))
                 if block.mismatch:
-                    match_chances.append(
-                        chance_of_match(block.stage1, self.votes, self.top, self.leaders)
-                    )
+                    chance = chance_of_match(block.stage1, self.votes, self.top, self.leaders)
+                    match_chances.append(chance)
         return Outcome(np.array(excess), 1 - np.array(match_chances) if block.mismatch else None)
 
 
@@ -83,6 +80,7 @@ class Plurality(Rule):
     """The rule that gives each cluster its commonest label. Tied classes share the decision."""
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
+        """Return a tracker that counts each class's labels in each cluster."""
         if block.needs_namings:
             return naming_tracker(
                 block, rng, lambda batch: Votes(batch.regions), is_one_to_one=False
@@ -90,6 +88,7 @@ class Plurality(Rule):
         return _VoteCounts(block).track
 
     def chance_of_match_without_labels(self, K: int) -> float:
+        """Return the chance that K clusters, each given a random class, all get the true one."""
         return float(K) ** -K
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:

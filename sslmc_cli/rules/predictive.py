@@ -58,6 +58,7 @@ def coarse_cells(true: Truth, learnt: Clustering) -> tuple[Cells, Indices]:
     _, first, group = np.unique(region * count + nearest, return_index=True, return_inverse=True)
 
     def merged(mass: Array) -> Array:
+        """Sum each row of mass[row, fine cell] over the fine cells of each merged cell."""
         return np.array([np.bincount(group, row) for row in mass])
 
     return Cells(merged(fine.true_mass), merged(fine.learnt_mass), fine.share[:, first]), group

@@ -26,6 +26,7 @@ class SoftPlurality(Rule):
         votes = np.zeros((stage1.K, stage1.M, block.trials))
 
         def track(batch: Batch) -> Outcome:
+            """Add a batch's soft votes, and return the excess risk after each wanted label."""
             excess, match_chances, shares = [], [], _soft_votes(batch).values
             for n, (classes, is_wanted) in enumerate(zip(batch.classes, batch.wanted, strict=True)):
                 votes[classes, :, all_trials] += shares[:, n].T
@@ -34,12 +35,10 @@ class SoftPlurality(Rule):
                     leaders = is_leader.sum(axis=0)
                     excess.append(((is_leader * stage1.regret).sum(axis=0) / leaders).sum(axis=0))
                     if block.mismatch:
-                        match_chances.append(
-                            plurality.chance_of_match(stage1, is_leader, np.ones(1), leaders)
-                        )
-            return Outcome(
-                np.array(excess), 1 - np.array(match_chances) if block.mismatch else None
-            )
+                        chance = plurality.chance_of_match(stage1, is_leader, np.ones(1), leaders)
+                        match_chances.append(chance)
+            mismatch = 1 - np.array(match_chances) if block.mismatch else None
+            return Outcome(np.array(excess), mismatch)
 
         return track
 

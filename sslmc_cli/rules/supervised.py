@@ -94,6 +94,7 @@ class Supervised(Rule):
         counts, sums = np.zeros((K, trials, 1)), np.zeros((K, trials, prod(true.point_shape)))
 
         def track(batch: Batch) -> Outcome:
+            """Add a batch to the class means, and return their loss after each wanted label."""
             excess, points = [], batch.x.astype(float).clip(-FAR, FAR)
             for classes, x, is_wanted in zip(batch.classes, points, batch.wanted, strict=True):
                 counts[classes, all_trials] += 1

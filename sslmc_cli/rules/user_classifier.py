@@ -107,9 +107,8 @@ class UserClassifier(Refitted):
             if class_keys:
                 model.set_params(**{key: classes.tolist() for key in class_keys})
             if self.unlabelled:
-                no_label = estimator.parameter(
-                    "missing_label", NO_CLASS
-                )  # scikit-activeml's parameter
+                # scikit-activeml's classifiers have a parameter for the mark of no label.
+                no_label = estimator.parameter("missing_label", NO_CLASS)
                 labelled_y, y = y, np.full(len(pool), no_label)
                 y[rows] = labelled_y
                 training_rows = pool

@@ -178,21 +178,20 @@ class UserRule(Rule):
         regions = np.arange(stage1.M)
 
         def track(batch: Batch) -> Outcome:
+            """Record a batch, and return the loss of the user's rule after each wanted label."""
             ls = view.history.labels + 1 + np.flatnonzero(batch.wanted)
             view.history.add(batch.classes, batch.points)
             loss, mismatch = np.empty((2, len(ls), block.trials))
             for trials in view.calls(np.arange(block.trials if len(ls) else 0)):
                 for n, sets in enumerate(view.sets(trials, ls)):
-                    class_of_region = np.take_along_axis(
-                        view.class_named[trials], self.decide(sets), axis=1
-                    )
+                    answer = self.decide(sets)  # in the renamed classes that the function saw
+                    class_of_region = np.take_along_axis(view.class_named[trials], answer, axis=1)
                     loss[n, trials] = regret[class_of_region, regions, trials[:, None]].sum(axis=1)
                     if block.needs_namings:
                         loss[n, trials] = stage1.error_of_naming(class_of_region, rng)
                     if block.mismatch:
-                        mismatch[n, trials] = (stage1.true_match[class_of_region] != regions).any(
-                            axis=1
-                        )
+                        is_misnamed = stage1.true_match[class_of_region] != regions
+                        mismatch[n, trials] = is_misnamed.any(axis=1)
             return Outcome(loss, mismatch if block.mismatch else None)
 
         return track

@@ -159,6 +159,7 @@ class TrueModel(Learner):
     setting = "u: inf"
 
     def learn(self, truth: MixtureSpec, rng: np.random.Generator, trials: int) -> Stage1:
+        """Return the true mixture as the clustering of both Stage 2 and Stage 3."""
         true = build(truth)
         return Stage1(true, true, true)
 

@@ -149,9 +149,8 @@ def _log_scores(model: Any, x: Array) -> Array:
         model.weights_, model.means_, model.precisions_cholesky_, strict=True
     ):
         z = (np.asarray(x) - mean) @ precision_root
-        scores.append(
-            np.log(weight) + np.log(precision_root.diagonal()).sum() - np.vecdot(z, z) / 2
-        )
+        log_determinant = np.log(precision_root.diagonal()).sum()
+        scores.append(np.log(weight) + log_determinant - np.vecdot(z, z) / 2)
     return np.array(scores)
 
 
@@ -280,6 +279,7 @@ class FittedClusters(TableLearner):
             scaling = FeatureScaling()  # the frozen part was fitted to unscaled columns
 
         def features(rows: SomeRows) -> Any:
+            """Return these rows of the table, scaled, in the form that the clusterer takes."""
             return table.for_estimator(scaling, rows) if self.is_users else scaling(table.x[rows])
 
         with self.clusterer.at_work():

@@ -215,6 +215,7 @@ class FiniteU(Learner):
             )
 
     def learn(self, truth: MixtureSpec, rng: np.random.Generator, trials: int) -> Stage1:
+        """Fit a model to u new points in each trial, and report which fits did not converge."""
         true = build(truth)
         assert isinstance(true, GaussianLine)
         learnt, unconverged = learn_models(true, self.u, rng, trials)

@@ -23,6 +23,7 @@ class GivenClusters(TableLearner):
         return memberships.shape[1] if memberships.ndim == 2 else int(memberships.max()) + 1
 
     def is_soft(self, truth: Any) -> bool:
+        """Return whether the table gives a probability for each cluster, in several columns."""
         return truth.memberships.ndim == 2
 
     def cluster(
@@ -39,9 +40,8 @@ class GivenClusters(TableLearner):
             clusters = RowClusters(count, hard=memberships)
         else:
             with np.errstate(divide="ignore"):
-                clusters = RowClusters(
-                    count, scores=relative_to_best(np.log(memberships.T, order="C"))
-                )
+                scores = relative_to_best(np.log(memberships.T, order="C"))
+                clusters = RowClusters(count, scores=scores)
         centres = clusters.take(fitted).means(table.x[fitted])
         return replace(clusters.take(placed), learnt_centres=centres), {}
 

@@ -210,7 +210,7 @@ def test_arff_gives_what_csv_does(tmp_path):
         ({"methods": [SVC(), SVC(C=9)]}, "SVC"),
         ({"methods": "em", "reference": "pcssl"}, "not among the methods"),
         ({"l_per_K": 2}, "one or the other"),
-        ({"test": 0.001}, "no row at all"),
+        ({"test": 0.001}, "leaves no row to test on"),
         ({"l_max": 5}, "l_max"),
     ],
 )
