@@ -84,7 +84,7 @@ class ContinuousMixture(GeneralMixture):
         above = np.array([np.r_[1, dist.sf(edges), 0] for dist in self.distributions])
         return below, above
 
-    def _mass(self, edges: Array) -> Array:
+    def interval_mass(self, edges: Array) -> Array:
         """Return P(component, x in cell) as [component, cell], with a cell beyond each end.
 
         The right half is computed from the survival function, which keeps its precision there.
@@ -101,8 +101,8 @@ class ContinuousMixture(GeneralMixture):
     def _cut(self, learnt: Self) -> Cells:
         """Cut the line into intervals, each inside one region of the learnt model."""
         edges, cell_points = _edges(self, learnt), self._cell_points(learnt)
-        mass = self._mass(edges)
-        learnt_mass = mass if learnt is self else learnt._mass(edges)
+        mass = self.interval_mass(edges)
+        learnt_mass = mass if learnt is self else learnt.interval_mass(edges)
         return Cells(mass, learnt_mass, shares(learnt.log_joint(cell_points)))
 
     def _points_in_cells(
@@ -134,7 +134,7 @@ class ContinuousMixture(GeneralMixture):
     def _log_overlaps(self) -> Array:
         """Compute each pair of components' log Bhattacharyya coefficient, by quadrature."""
         edges, atoms = refined_atoms(self.log_density, self.quantiles)
-        mass = self._mass(edges) / self.priors[:, None]
+        mass = self.interval_mass(edges) / self.priors[:, None]
         # Beside a pole the quadrature fails, and the distribution function says what it missed.
         inner_mass, log_summed = mass[:, 1:-1], logsumexp(atoms, axis=1)
         is_off = (np.abs(np.exp(log_summed) - inner_mass) > 1e-12) & np.isfinite(log_summed)
