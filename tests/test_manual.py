@@ -22,15 +22,19 @@ def text_of(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
-def follow(page, cli):
-    """Do what the page's blocks say. Returns Python's variables, and the output that it quotes."""
+def follow(page, cli, shared=()):
+    """Run a page's blocks. Return their Python variables, and the output that the page quotes.
+
+    Each Python block runs by itself, but for the variables named in `shared`.
+    """
     names, quoted = {}, []
     for language, block in BLOCK.findall(text_of(page)):
         if file := re.match(r"[#%] (\w+\.\w+)\n", block):
             Path(file[1]).write_text(block, encoding="utf-8")
         elif language == "python":
-            exec(block, own := {})  # each by itself
-            names |= own
+            variables = {name: names[name] for name in shared if name in names}
+            exec(block, variables)
+            names |= variables
         elif language == "sh":
             command, _, redirected = block.strip().partition(" > ")
             program, *arguments = shlex.split(command)
@@ -84,6 +88,18 @@ def test_the_guide_leads_from_keel_files_to_a_table_and_a_diagram(cli):
     assert "label_spreading" in Path("printed.txt").read_text(encoding="utf-8")
     assert Path("figures/main.pdf").exists()
     assert Path("paper.pdf").exists() == bool(shutil.which("pdflatex"))
+
+
+def test_the_labelling_guide_labels_the_wines(cli):
+    wine = load_wine(as_frame=True)
+    kinds = wine.target_names[wine.target]
+    wine.data.to_csv("next_week.csv", index=False)
+    names, _ = follow("docs/guides/labelling.md", cli, shared=("X", "y"))
+
+    assert (pd.read_csv("labelled.csv")["predicted"] == kinds).mean() > 0.9
+    assert names["y"].count() == 10
+    assert names["y"].dropna().eq(kinds[names["y"].notna()]).all()
+    assert (names["new"]["predicted"] == kinds).mean() > 0.9
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
