@@ -142,7 +142,7 @@ def cost():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", sslmc_cli.SslmcWarning)
+    warnings.simplefilter("ignore", UserWarning)
     checks = {check.__name__: check for check in (exact, random, paper, cost)}
     results = [checks[name]() for name in sys.argv[1:] or checks]
     sys.exit(0 if all(results) else 1)

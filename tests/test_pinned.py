@@ -85,7 +85,8 @@ def test_a_finite_u_repeats_its_released_numbers_within_their_errors():
 
 def test_the_labels_needed_repeat_their_released_numbers_within_their_intervals():
     ours, released = table(**NEEDED), pd.read_csv(DATA / "pinned/released_labels_needed.csv")
-    assert list(ours) == [*released, "case"]
+    added = ["labels_necessary", "labels_sufficient", "case"]
+    assert [key for key in ours if key not in added] == list(released)
     assert list(ours["basis"]) == list(released["basis"])
     assert np.all(ours["labels_low"] <= released["labels_high"])
     assert np.all(ours["labels_high"] >= released["labels_low"])

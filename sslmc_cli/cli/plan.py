@@ -52,8 +52,10 @@ def _answer_cells(row: dict[str, Any]) -> list[str]:
     if row["basis"] == "simulated":
         high = "or more" if isnan(row["labels_high"]) else f"to {row['labels_high']:.0f}"
         return [labels, f"{low} {high}", f"from {row['trials']:,.0f} trials"]
-    if row["basis"] == "extrapolated":
-        return [f"about {labels}", f"{low} or more", "extrapolated by theory, beyond the trials"]
+    if row["basis"] == "proved":
+        if low == labels:
+            return [labels, f"{low} to {labels}", "from the bounds"]
+        return [f"at most {labels}", f"{low} to {labels}", "from the bounds: too rare for trials"]
     if row["basis"] == "lower bound":
         return [f"at least {low}", "", _where_search_ended(row)]
     if isnan(limit) or not limit:
@@ -64,6 +66,12 @@ def _answer_cells(row: dict[str, Any]) -> list[str]:
         limit_range = f"{row['limit_low']:.2g} to {row['limit_high']:.2g}"
         text = f"unlimited labels leave an excess of {limit_range}"
     return ["cannot be reached", "", text]
+
+
+def _proved_cell(row: dict[str, Any]) -> str:
+    """Return the labels that are proved necessary and sufficient for one rule, as a range."""
+    high = "or more" if isnan(row["labels_sufficient"]) else f"to {row['labels_sufficient']:.0f}"
+    return f"{row['labels_necessary']:.0f} {high}"
 
 
 def _say_answers(config: "ExperimentConfig", table: "Table") -> None:
@@ -81,10 +89,14 @@ def _say_answers(config: "ExperimentConfig", table: "Table") -> None:
         records = (
             dict(zip(rows, values, strict=True)) for values in zip(*rows.values(), strict=True)
         )
-        say_table(
-            ["method", "labels", "95% interval", ""],
-            [[row["method"], *_answer_cells(row)] for row in records],
-        )
+        has_proof = not isnan(rows["labels_necessary"][0])
+        lines = []
+        for row in records:
+            labels, interval, remark = _answer_cells(row)
+            proved = [_proved_cell(row)] if has_proof else []
+            lines.append([row["method"], labels, interval, *proved, remark])
+        proved_header = ["necessary to sufficient"] if has_proof else []
+        say_table(["method", "labels", "95% interval", *proved_header, ""], lines)
 
 
 def plan(

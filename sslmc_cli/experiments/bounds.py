@@ -1,4 +1,4 @@
-"""The paper's bounds and the true exponents, beside the simulated excess risk (Section 7)."""
+"""The paper's bounds, two close bounds and the exponents, beside the simulated excess risk."""
 
 from typing import Annotated, Self
 
@@ -20,6 +20,7 @@ from sslmc_cli.runner.blocks import Job
 from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS, deepest_monte_carlo
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.theory import bounds, exponents
+from sslmc_cli.theory.swap_bound import SwapBound
 
 BOUNDS = ("log10_upper", "log10_lower", "log10_lower_printed", "log10_lemma2")
 
@@ -55,6 +56,20 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
             return np.nan, np.nan
         return confusions.slope_at(self.ls[-1]), confusions.least_exponent
 
+    def _close_bounds(self) -> Rows:
+        """Return the columns of the swap bound and of each rule's cycle bound, rule by rule."""
+        model = build(self.spec)
+        swap_bound = SwapBound(model)
+        log_lower = [swap_bound.log_excess(l) for l in self.ls]
+        log_upper = [
+            [bound.log_excess(l) if bound else np.nan for l in self.ls]
+            for bound in (rule.cycle_bound(model) for rule in self.methods)
+        ]
+        return {
+            "log10_swap_lower": np.tile(log_lower, len(self.methods)) / np.log(10),
+            "log10_cycle_upper": np.ravel(log_upper) / np.log(10),
+        }
+
     def rows(self, estimates: Estimates | None) -> Rows:
         rows, model = self._curve.rows(estimates), build(self.spec)
         l, separation, bayes_error = rows["l"], self.spec.separation, rows["bayes_error"]
@@ -80,6 +95,7 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
             | {key: np.repeat(value, len(self.ls)) for key, value in slopes.items()}
             | {key: value / np.log(10) for key, value in logs.items()}
             | {"bounds_of": REFERENCE.name}  # the paper's bounds are PC_SSL's, on every rule's rows
+            | self._close_bounds()
         )
 
     def notes_before(self) -> list[str]:
@@ -114,7 +130,8 @@ EXPERIMENT = Experiment(
         "excess",
         "stderr",
         "log10_lower",
-        "log10_lower_printed",
+        "log10_swap_lower",
+        "log10_cycle_upper",
         "log10_upper",
         "exponent",
         "fitted_exponent",

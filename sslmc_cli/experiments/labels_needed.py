@@ -28,8 +28,8 @@ from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.search import may_rise_again
 from sslmc_cli.theory.min_labels import min_labels
 
-NOT_SIMULATED = {
-    "extrapolated": "the trials are too few to see the target, so labels is extrapolated",
+PROVED = ("labels_necessary", "labels_sufficient")
+NOT_REACHED = {
     "lower bound": "the search could not confirm the target, so only labels_low is known; "
     "if last_excess is under it, raise nRep",
     "unreachable": "no number of labels reaches the target",
@@ -103,6 +103,10 @@ class LabelsNeededCase(ErrorCase):
             | {"bayes_error": scenario.bayes_error, "l_K": min_labels(priors or self.K)}
             | learner_columns(scenario, estimates)
             | self.source_columns()
+            | {
+                key: np.array([estimates[key, rule.name].mean.item() for rule in self.methods])
+                for key in PROVED
+            }
         )
 
     def notes_after(self, rows: Rows) -> list[Note]:
@@ -112,11 +116,12 @@ class LabelsNeededCase(ErrorCase):
             notes += tie_notes(self.scenario, [rule], trials)
         if np.isnan(rows["labels_high"][rows["basis"] == "simulated"]).any():
             notes.append(Note("few fits", "the fits are too few to give labels_high; raise fits"))
-        columns = (rows[key] for key in ("basis", "limit", "last_l"))
-        for rule, basis, limit, last in zip(self.methods, *columns, strict=True):
-            if basis in NOT_SIMULATED:
-                notes.append(Note(basis, f"for {rule}, {NOT_SIMULATED[basis]}"))
-            elif may_rise_again(replace(self.scenario, rules=(rule,))):
+        columns = (rows[key] for key in ("basis", "limit", "last_l", "labels_sufficient"))
+        for rule, basis, limit, last, sufficient in zip(self.methods, *columns, strict=True):
+            is_proved_to_stay = basis == "proved" or last >= sufficient
+            if basis in NOT_REACHED:
+                notes.append(Note(basis, f"for {rule}, {NOT_REACHED[basis]}"))
+            elif not is_proved_to_stay and may_rise_again(replace(self.scenario, rules=(rule,))):
                 known = "has no known limit here, and " if np.isnan(limit) else ""
                 text = (
                     f"{rule} {known}was followed only to l = {last:.0f}; its curve may rise again"
@@ -128,6 +133,6 @@ class LabelsNeededCase(ErrorCase):
 EXPERIMENT = Experiment(
     LabelsNeededCase,
     LabelsNeededFigureSettings,
-    ("method", "target_excess", "labels", "labels_low", "labels_high", "basis"),
+    ("method", "target_excess", "labels", "labels_low", "labels_high", "basis", *PROVED),
     "labels_low",
 )

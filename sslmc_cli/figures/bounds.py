@@ -1,4 +1,4 @@
-"""Draw the simulated excess risk, beside its bounds and its predicted slope."""
+"""Draw the simulated excess risk, beside the paper's bounds and the close ones."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +13,7 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, where
 from sslmc_cli.rules import REFERENCE
 
-MOST_MARKS = 15  # along a predicted slope
+MOST_MARKS = 15  # along a close bound or a predicted slope
 MAX_EXPONENT = 700  # exp overflows a little above this
 MIN_LOG10 = -300  # a power of ten underflows a little below this
 DEEPEST_EXCESS = 1e-17  # a log axis ends here, unless all estimates are near it or below
@@ -51,13 +51,37 @@ def _draw_predicted_slope(axis: Axes, rows: Table, line: style.Line) -> None:
 
 
 def _draw_bounds(axis: Axes, rows: Table, colour: str) -> None:
-    """Draw each bound on PC_SSL's excess risk that the rows have values for."""
+    """Draw each of the paper's bounds on PC_SSL's excess risk that the rows have values for."""
     marker = "s" if len(rows["l"]) == 1 else ""
     for column, line in BOUND_LINES.items():
         if np.isfinite(rows[column]).any():
             stroke: style.Line = line | {"color": colour, "zorder": 1}
             stroke["label"] = f"{REFERENCE.title}'s {line['label']}"
             axis.plot(rows["l"], 10.0 ** rows[column].clip(min=MIN_LOG10), marker=marker, **stroke)
+
+
+def _mark_bound(axis: Axes, rows: Table, column: str, marks: style.Line) -> None:
+    """Mark a close bound at some of its l. A line would hide behind the simulated curve."""
+    is_shown = rows[column] > MIN_LOG10
+    l, log10_bound = rows["l"][is_shown], rows[column][is_shown]
+    if len(l):
+        evenly_spaced = np.linspace(l.min(), l.max(), MOST_MARKS)
+        nearest = np.unique(np.abs(l - evenly_spaced[:, None]).argmin(axis=1))
+        hollow: style.Line = {"linestyle": "", "markersize": 5, "markerfacecolor": "none"}
+        axis.plot(l[nearest], 10.0 ** log10_bound[nearest], **hollow, **marks)
+
+
+def _draw_close_bounds(
+    axis: Axes, rows_by_method: dict[str, Table], lines: dict[str, style.Line]
+) -> None:
+    """Mark each rule's cycle bound in its colour, and the swap bound, which holds for them all."""
+    for method, rows in rows_by_method.items():
+        label, colour = f"{lines[method]['label']}'s cycle bound", lines[method]["color"]
+        _mark_bound(
+            axis, rows, "log10_cycle_upper", {"marker": "v", "color": colour, "label": label}
+        )
+    marks: style.Line = {"marker": "^", "color": style.GREY, "label": "swap bound, for any rule"}
+    _mark_bound(axis, rows, "log10_swap_lower", marks)
 
 
 def _limit_log_y(axis: Axes, excess: Array) -> None:
@@ -69,7 +93,7 @@ def _limit_log_y(axis: Axes, excess: Array) -> None:
 
 
 def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
-    """Draw a panel for each case, with its rules' excess risks, their slopes and the bounds."""
+    """Draw a panel for each case, with its rules' excess risks and the bounds."""
     figure, axes = panels.lay_out(group(curves, ()), settings)
     lines = rule_lines(curves, settings)
     bound_colour = lines.get(REFERENCE.name, {"color": style.GREY})["color"]
@@ -78,8 +102,11 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
         rows_by_method = {method: where(rows, method=method) for method in methods}
         for method, method_rows in rows_by_method.items():
             band(axis, method_rows["l"], *with_interval(method_rows, "excess"), **lines[method])
-        for method, method_rows in rows_by_method.items():
-            _draw_predicted_slope(axis, method_rows, lines[method])
+        if np.isfinite(rows.get("log10_swap_lower", np.nan)).any():
+            _draw_close_bounds(axis, rows_by_method, lines)
+        else:  # a table stored by version 0.4.0 or earlier has only the exponents
+            for method, method_rows in rows_by_method.items():
+                _draw_predicted_slope(axis, method_rows, lines[method])
         _draw_bounds(axis, rows_by_method[methods[-1]], bound_colour)  # all rules' rows hold them
         if (settings.yscale or "log") == "log":
             _limit_log_y(axis, rows["excess"])

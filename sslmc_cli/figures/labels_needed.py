@@ -28,8 +28,8 @@ LETTERS_PER_INCH = 8  # with room between the words
 def _draw_rule(axis: Axes, x: Array, rows: Table, line: style.Line, limit_label: str) -> None:
     """Draw the labels that one rule needs at each x, with their intervals.
 
-    A hollow circle is extrapolated, a triangle is a lower bound, and a cross is a target out of
-    reach. The value at an infinite x is a horizontal line, called limit_label.
+    A hollow square is proved sufficient, a triangle is a lower bound, and a cross is a target out
+    of reach. The value at an infinite x is a horizontal line, called limit_label.
     """
     colour, finite = line["color"], x < np.inf
     for limit in rows["labels"][~finite & (rows["labels"] > 0)]:
@@ -41,13 +41,15 @@ def _draw_rule(axis: Axes, x: Array, rows: Table, line: style.Line, limit_label:
     error_bars(axis, x, labels, low, high, color=colour)
     at_top = {"transform": axis.get_xaxis_transform(), "clip_on": False}
     marks: dict[str, tuple[str, Array, style.Line]] = {
-        "extrapolated": ("o", labels, {}),
+        "proved": ("s", labels, {}),
+        "extrapolated": ("o", labels, {}),  # in tables stored by version 0.4.0 or earlier
         "lower bound": ("^", low, {}),
         "unreachable": ("x", np.ones(len(x)), at_top),
     }
     hollow: style.Line = {"markersize": 6, "markerfacecolor": axis.get_facecolor(), "zorder": 3}
     for basis, (marker, y, placement) in marks.items():
-        if (is_marked := rows["basis"] == basis).any():
+        # A number that is proved both necessary and sufficient is exact, and needs no mark.
+        if (is_marked := (rows["basis"] == basis) & (low != high)).any():
             axis.plot(x[is_marked], y[is_marked], marker, color=colour, **hollow, **placement)
             axis.plot([], [], marker, color=style.ink(), label=basis, **hollow)
 

@@ -57,6 +57,11 @@ class MultivariateMixture(GeneralMixture):
     def gaussians(self) -> list[Gaussian]:
         return [Gaussian(dist.mean, np.linalg.cholesky(dist.cov)) for dist in self.distributions]
 
+    @property
+    def quadrature(self) -> Quadrature:
+        """The weighted points that measure this model's regions."""
+        return _quadrature(self, self)
+
     def _cut(self, learnt: Self) -> Cells:
         """Make a cell of each node of the quadrature."""
         quadrature = _quadrature(self, learnt)

@@ -182,7 +182,36 @@ def lower_bound() -> Iterator[Check]:
     )
 
 
+def close_bounds() -> Iterator[Check]:
+    """Check the cycle bound and the swap bound, which answer Section 7.2's question."""
+    # Plain trials share no formula with the bounds.
+    plain = table(
+        experiment="bounds",
+        priors=[0.5, 0.3, 0.2],
+        delta=1.5,
+        l=[1, 5, 20],
+        methods=["voting", "pcssl", "predictive"],
+        estimator="plain",
+    )
+    margin = SIGMAS * plain["stderr"]
+    yield confirmed(
+        "7.2: the swap and cycle bounds, for unequal priors",
+        "open",
+        "they enclose three rules' excess",
+        (10 ** plain["log10_swap_lower"] <= plain["excess"] + margin)
+        & (10 ** plain["log10_cycle_upper"] >= plain["excess"] - margin),
+    )
+    rows = table(experiment="bounds", K=3, delta=1, l=100, methods="pcssl", nRep=20_000)
+    lower, upper = 10 ** rows["log10_swap_lower"][0], 10 ** rows["log10_cycle_upper"][0]
+    yield confirmed(
+        "7.2: the swap and cycle bounds at K = 3, δ = 1, l = 100",
+        "open",
+        f"{lower:.1e} ≤ {rows['excess'][0]:.1e} ≤ {upper:.1e}",
+        agrees(rows, "excess", upper) and 0.9 * upper < lower <= upper,
+    )
+
+
 def checks() -> Iterator[Check]:
     """Run the checks of Section 7, on the error and its bounds."""
-    for group in (assignments, disjoint_components, upper_bound, decay, lower_bound):
+    for group in (assignments, disjoint_components, upper_bound, decay, lower_bound, close_bounds):
         yield from group()

@@ -23,6 +23,7 @@ from sslmc_cli.solvers.base import (
 )
 from sslmc_cli.solvers.one_assignment import best_assignment, tie_noise
 from sslmc_cli.stage1.base import Stage1
+from sslmc_cli.theory.cycle_bound import CycleBound
 from sslmc_cli.theory.exponents import Confusions
 
 NEAR_TIE = 1e-7  # a share of the largest score; no curve is long enough to settle a smaller lead
@@ -169,6 +170,13 @@ class Rule(ABC):
         """Return the ways in which the rule can confuse classes, or None if they are unknown.
 
         They hold for the true model and random labels.
+        """
+        return None
+
+    def cycle_bound(self, model: Mixture) -> CycleBound | None:
+        """Return a proved bound from above on the rule's excess risk, or None if there is none.
+
+        It holds for the true model and random, right labels.
         """
         return None
 

@@ -11,6 +11,7 @@ from sslmc_cli.solvers import posterior
 from sslmc_cli.solvers.base import Weights
 from sslmc_cli.solvers.posterior import Posterior, with_label_noise
 from sslmc_cli.stage1.base import Stage1
+from sslmc_cli.theory.cycle_bound import PCSSLBound
 from sslmc_cli.theory.exponents import Confusions
 
 
@@ -46,6 +47,10 @@ class NoiseAware(AssignmentRule):
     def confusions(self, model: Mixture) -> Confusions:
         """Return the ways in which PC_SSL confuses classes: without noise the rules are equal."""
         return pcssl.RULE.confusions(model)
+
+    def cycle_bound(self, model: Mixture) -> PCSSLBound:
+        """Return PC_SSL's bound from above: without noise the rules are equal."""
+        return PCSSLBound(model)
 
 
 RULE = NoiseAware("noise_aware", "Noise-aware")

@@ -12,6 +12,7 @@ from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.rules.base import Batch, BlockContext, ClassicRule
 from sslmc_cli.solvers.base import Weights
 from sslmc_cli.solvers.one_assignment import best_assignment, class_scores
+from sslmc_cli.theory.cycle_bound import PCSSLBound
 from sslmc_cli.theory.exponents import Confusions, pcssl_confusions
 
 
@@ -48,6 +49,10 @@ class PCSSL(ClassicRule):
     def confusions(self, model: Mixture) -> Confusions:
         """Return the ways in which PC_SSL confuses the model's classes, with their exponents."""
         return pcssl_confusions(model.priors, model.log_bhattacharyya(), model.region_mass(model))
+
+    def cycle_bound(self, model: Mixture) -> PCSSLBound:
+        """Return the bound from above on PC_SSL's excess risk."""
+        return PCSSLBound(model)
 
 
 RULE = PCSSL("pcssl", "PC_SSL")

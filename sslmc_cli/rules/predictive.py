@@ -18,6 +18,7 @@ from sslmc_cli.solvers.averaged_ties import RunningScores
 from sslmc_cli.solvers.base import Outcome, Weights
 from sslmc_cli.solvers.posterior import Posterior
 from sslmc_cli.stage1.base import Stage1
+from sslmc_cli.theory.cycle_bound import PCSSLBound
 from sslmc_cli.theory.exponents import Confusions
 
 CELLS_PER_CLASS = 48  # after merging
@@ -157,6 +158,10 @@ class Predictive(Rule):
     def confusions(self, model: Mixture) -> Confusions:
         """Return the ways in which PC_SSL confuses classes: with many labels the rules agree."""
         return pcssl.RULE.confusions(model)
+
+    def cycle_bound(self, model: Mixture) -> PCSSLBound:
+        """Return PC_SSL's bound from above: this rule is the best one, so it is no worse."""
+        return PCSSLBound(model)
 
 
 RULE = Predictive("predictive", "Predictive")

@@ -11,6 +11,7 @@ from sslmc_cli.rules.base import Batch, BlockContext, ClassicRule, Needs
 from sslmc_cli.solvers.base import Votes
 from sslmc_cli.solvers.one_assignment import best_assignment, class_scores, tie_noise
 from sslmc_cli.theory import exponents
+from sslmc_cli.theory.cycle_bound import VotingBound
 
 
 def match(log_joint: Array, labels: Indices, rng: np.random.Generator) -> Indices:
@@ -47,6 +48,10 @@ class Voting(ClassicRule):
         any_overlap = np.isfinite(model.log_bhattacharyya()[np.triu_indices(K, 1)]).any()
         # Components that overlap can be confused, even if the masses are too fine to show it.
         return None if any_overlap and confusions.least_exponent == np.inf else confusions
+
+    def cycle_bound(self, model: Mixture) -> VotingBound:
+        """Return the bound from above on Voting's excess risk."""
+        return VotingBound(model)
 
 
 RULE = Voting("voting", "Voting")

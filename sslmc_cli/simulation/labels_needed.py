@@ -17,6 +17,8 @@ from sslmc_cli.simulation.search import Basis, Crossing, Search, fit_rngs
 from sslmc_cli.simulation.shared_fits import SharedFits
 from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.streams import stream
+from sslmc_cli.theory.label_bounds import labels_necessary, labels_sufficient
+from sslmc_cli.theory.swap_bound import SwapBound
 
 FEWEST_FITS, MOST_FITS = 50, 1000  # for a limit, where each trial has its own fit
 # "Unreachable" is a strong word, so a limit's interval is one of 99.9%.
@@ -87,6 +89,18 @@ def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | No
     return limits[rule].mean if limits else None
 
 
+def _proved_ranges(scenario: Scenario, target: float) -> dict[Rule, tuple[float, float]]:
+    """Return each rule's labels necessary and sufficient, with NaN for what is not proved."""
+    ranges: dict[Rule, tuple[float, float]] = dict.fromkeys(scenario.rules, (np.nan, np.nan))
+    if scenario.is_ideal and target > 0:
+        necessary = labels_necessary(SwapBound(scenario.mixture), target)
+        for rule in scenario.rules:
+            bound = rule.cycle_bound(scenario.mixture)
+            sufficient = labels_sufficient(bound, target, necessary) if bound else np.nan
+            ranges[rule] = necessary, sufficient
+    return ranges
+
+
 def _find_crossing(rule_search: Search, limit: Limit | None) -> Crossing:
     """Search for the labels needed, unless even unlimited labels surely miss the target."""
     is_unreachable = rule_search.target <= max(limit.low if limit else 0, 0)
@@ -109,15 +123,19 @@ def labels_needed(
     measurement, or 0 to choose it. plain_only rules out importance sampling.
     """
     limits, values = _find_limits(scenario, rng)
-    for rule in scenario.rules:
+    for rule, (necessary, sufficient) in _proved_ranges(scenario, target).items():
         one_rule = replace(scenario, rules=(rule,))
         monte_carlo = Plain() if plain_only else deepest_monte_carlo(one_rule)
         if scenario.learner.fits:
             monte_carlo = SharedFits(Plain(), 1)
         search_rng = stream(rng, f"search {rule}")
-        rule_search = Search(one_rule, monte_carlo, target, trials, rng, search_rng)
+        rule_search = Search(
+            one_rule, monte_carlo, target, trials, rng, search_rng, necessary, sufficient
+        )
         crossing = _find_crossing(rule_search, limits.get(rule))
         values |= {(key, rule.name): value for key, value in vars(crossing).items()}
+        values["labels_necessary", rule.name] = necessary
+        values["labels_sufficient", rule.name] = sufficient
         for end in ("low", "high"):
             values[f"limit_{end}", rule.name] = getattr(limits.get(rule), end, np.nan)
     return Estimates.of({name: np.array([value], float) for name, value in values.items()})

@@ -2,9 +2,9 @@
 
 A curve's interval narrows with more trials, and not with more labels. So the search takes more
 labels only while the curve is surely above the target, and from there on it takes more trials.
+Where the labels necessary and sufficient are proved, they start the search and bound its answer.
 """
 
-from bisect import bisect_left
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from math import ceil, isnan, nan
@@ -33,17 +33,16 @@ FEWEST_TRIALS, MOST_COARSE_TRIALS, MOST_TRIALS = 8, 2000, 200_000
 NEAR = 4  # an excess within this factor of the target may be at it, in a coarse search
 STRIDE = 4  # the factor by which the search extends l
 NARROW_GAP = 1.15  # a curve is interpolated only between two l within this factor
+WIDE_RANGE = 2  # a proved range is wide if its ends are further apart than this factor
 FAR_LABELS = 100  # of the rarest class, by which a curve has mostly settled
 DENSE_POINTS, SPARSE_POINTS = 60, 16  # how many l a close measurement has
-CLEAR_RATIO = 1.3  # an excess is measured clearly if its interval's ends are within this factor
-MOST_EXTRAPOLATED = 10**15  # labels
 
 
 class Basis(IntEnum):
     """How the number of labels was obtained, or why there is none."""
 
     SIMULATED = auto()
-    EXTRAPOLATED = auto()
+    PROVED = auto()
     LOWER_BOUND = auto()
     UNREACHABLE = auto()
 
@@ -159,15 +158,21 @@ class Search:
     trials: int  # of a close measurement; 0 for what the budget allows
     block_rng: np.random.Generator  # names the fits' streams
     rng: np.random.Generator
+    necessary: float = nan  # with fewer labels no rule reaches the target; NaN if not proved
+    sufficient: float = nan  # with this many or more, this rule does; NaN if not proved
 
     def run(self) -> Crossing:
         """Find the first l from which the excess stays within the target, and its interval."""
-        curve = longest = self._extend(self._measure_coarsely(8 * self.scenario.K))
-        if may_rise_again(self.scenario) and (far_l := self._far_l()) > curve.l[-1]:
+        if not self._can_trials_narrow_the_proved_range():
+            return Crossing(self.sufficient, self.necessary, self.sufficient, Basis.PROVED)
+        curve = longest = self._extend(self._measure_coarsely(self._first_reach()))
+        may_rise = may_rise_again(self.scenario) and not curve.l[-1] >= self.sufficient
+        if may_rise and (far_l := self._far_l()) > curve.l[-1]:
             longest = self._measure_coarsely(far_l)
             if (longest.excess[longest.l > curve.l[-1]] > self.target).any():
                 curve = longest = self._extend(longest)
-        if curve.low[-1] <= self.target and curve.excess[-1] <= NEAR * self.target:
+        is_near = curve.low[-1] <= self.target and curve.excess[-1] <= NEAR * self.target
+        if is_near and (isnan(self.sufficient) or self._can_trials_see_the_target()):
             curve = self._close_in(curve)
         crossing = self._read_off(curve)
         # The last point says how far a crossing was seen to hold, or where the search gave up.
@@ -176,6 +181,35 @@ class Search:
         return replace(
             crossing, last_l=last.l[-1], last_excess=last.excess[-1], last_high=last.high[-1]
         )
+
+    def _can_trials_narrow_the_proved_range(self) -> bool:
+        """Return whether trials could narrow the range from `necessary` to `sufficient`."""
+        if isnan(self.sufficient):
+            return True
+        if self.necessary >= min(self.sufficient, MAX_L):
+            return False
+        if self._is_too_long(int(self.necessary) + 1):
+            return False
+        # Trials that cannot see the target can still raise the low end of a wide range.
+        return self._can_trials_see_the_target() or self.sufficient > WIDE_RANGE * self.necessary
+
+    def _can_trials_see_the_target(self) -> bool:
+        """Return whether the most trials of a close measurement could confirm the target."""
+        if self.monte_carlo.sees_rare_failures:
+            return True
+        scenario, effort = self._scenario_at(np.array([self.necessary + 1])), EFFORTS[-1]
+        trials = self._affordable_trials(scenario, effort * MEASURING_WORK, effort * MOST_TRIALS)
+        return self.target > self._resolution(scenario, self.monte_carlo, self.trials or trials)
+
+    def _first_reach(self) -> int:
+        """Return the last l of the first measurement: one past the crossing, if that is known."""
+        usual_l = 8 * self.scenario.K
+        if isnan(self.necessary):
+            return usual_l
+        # A loose `sufficient` lies far past the crossing, and would waste the trials.
+        wanted_l = np.fmin(1.5 * self.sufficient, max(STRIDE * self.necessary, usual_l))
+        reach = min(ceil(wanted_l) + 1, MAX_L)
+        return usual_l if self._is_too_long(reach) else reach
 
     def _extend(self, curve: _Curve) -> _Curve:
         """Measure the curve coarsely to ever larger l, while it ends above the target.
@@ -187,8 +221,9 @@ class Search:
         while True:
             last_l = int(curve.l[-1])
             is_past = curve.high[-1] <= self.target or curve.excess[-1] <= self.target / NEAR
+            is_past = is_past or last_l >= self.sufficient
             needs_more_trials = STRIDE * curve.last_surely_above(self.target) < last_l
-            next_l = min(stride * last_l, MAX_L)
+            next_l = int(np.fmin(min(stride * last_l, MAX_L), self.sufficient))
             if is_past or needs_more_trials or last_l == MAX_L or self._is_too_long(next_l):
                 return curve
             curve = self._measure_coarsely(next_l)
@@ -213,6 +248,8 @@ class Search:
     def _bracket(self, curve: _Curve) -> tuple[int, int]:
         """Return the last l that is surely above the target, and an l well past the crossing."""
         first_l, last_l = curve.last_surely_above(self.target), int(curve.l[-1])
+        if first_l < self.necessary <= last_l:
+            first_l = int(self.necessary) - 1
         crossing = read_crossing(curve.l, curve.excess, self.target).latest
         if isnan(crossing):
             return first_l, last_l if self._is_too_long(2 * last_l) else 2 * last_l
@@ -222,6 +259,7 @@ class Search:
         past_l = np.fmin(clear_l, STRIDE * crossing)
         slack = 1.1 if self.monte_carlo.sees_rare_failures else 1.5
         wanted_l = ceil(slack * past_l) + 1
+        wanted_l = max(wanted_l, first_l + 1)
         return first_l, min(wanted_l, last_l) if self._is_too_long(wanted_l) else wanted_l
 
     def _is_final(self, curve: _Curve) -> bool:
@@ -243,38 +281,21 @@ class Search:
         """Read from a curve the labels that reach the target, with their 95% interval.
 
         The interval is where the two ends of the curve's interval cross the target. If the curve
-        does not show that, extrapolate by theory, or else give a lower bound.
+        does not show that, give the labels that are proved sufficient, or else a lower bound.
         """
-        low = read_crossing(curve.l, curve.low, self.target).earliest
-        labels = read_crossing(curve.l, curve.excess, self.target).estimate
-        high = read_crossing(curve.l, curve.high, self.target).latest
+        readings = [
+            read_crossing(curve.l, curve.low, self.target).earliest,
+            read_crossing(curve.l, curve.excess, self.target).estimate,
+            read_crossing(curve.l, curve.high, self.target).latest,
+        ]
+        proved_range = np.nan_to_num(self.necessary), np.nan_to_num(self.sufficient, nan=np.inf)
+        low, labels, high = np.clip(readings, *proved_range)
         # With few fits the high end never crosses, whatever the trials.
         if not isnan(labels if self.scenario.learner.fits else high):
             return Crossing(labels, low, high, Basis.SIMULATED, curve.trials)
-        if isnan(extrapolated := self._extrapolate(curve)):
+        if isnan(self.sufficient):
             return Crossing(nan, low, nan, Basis.LOWER_BOUND, curve.trials)
-        return Crossing(max(extrapolated, low), low, nan, Basis.EXTRAPOLATED, curve.trials)
-
-    def _extrapolate(self, curve: _Curve) -> float:
-        """Return the l at which theory says that the excess reaches the target, or else NaN.
-
-        The theory sums each wrong assignment's cost, which falls exponentially with l.
-        """
-        (rule,), scenario = self.scenario.rules, self.scenario
-        confusions = rule.confusions(scenario.mixture) if scenario.is_ideal else None
-        if not confusions or not len(confusions.cost):
-            return nan
-        log_target = np.log(self.target)
-        clear = np.flatnonzero((curve.l > 0) & (curve.high < CLEAR_RATIO * curve.low))
-        if clear.size:
-            # The sum is right only to a small factor, which the last clear point measures.
-            log_correction = np.log(curve.excess[clear[-1]]) - confusions.log_excess(
-                curve.l[clear[-1]]
-            )
-            log_target -= np.clip(log_correction, -np.log(3), np.log(3))
-        counts = range(MOST_EXTRAPOLATED)
-        labels = bisect_left(counts, True, key=lambda l: confusions.log_excess(l) <= log_target)
-        return labels if labels < len(counts) else nan
+        return Crossing(self.sufficient, low, self.sufficient, Basis.PROVED, curve.trials)
 
     def _measure_coarsely(self, last_l: int) -> _Curve:
         """Measure the excess risk cheaply, at log-spaced l from 0 to last_l."""
@@ -308,10 +329,17 @@ class Search:
         excess, bounds = estimates["excess", rule.name], monte_carlo.limits(scenario, rule)
         low, high = monte_carlo.interval(excess, bounds)
         trials = monte_carlo.trials_behind(estimates)
-        costliest_trial = np.ravel(monte_carlo.farthest(scenario, rule))[-1]
-        resolution = UNSEEN * costliest_trial / trials + Z * bounds.integration
+        resolution = self._resolution(scenario, monte_carlo, trials)
         ls = np.array(scenario.measurements.ls)
         return _Curve(ls, excess.mean, low, high, trials, resolution)
+
+    @staticmethod
+    def _resolution(scenario: Scenario, monte_carlo: MonteCarlo, trials: int) -> float:
+        """Return the high end of the excess's interval at the last l, if no trial fails."""
+        (rule,) = scenario.rules
+        costliest_trial = np.ravel(monte_carlo.farthest(scenario, rule))[-1]
+        integration_stderr = monte_carlo.limits(scenario, rule).integration
+        return float(UNSEEN * costliest_trial / trials + Z * integration_stderr)
 
     def _simulate(self, scenario: Scenario, trials: int) -> tuple[MonteCarlo, Estimates]:
         """Run fresh trials. Return the MonteCarlo that ran them, and its estimates."""

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import combinations, permutations
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp
+from scipy.special import log_ndtr
 
 from sslmc_cli.models.arrays import Array, Indices
 
@@ -50,13 +50,6 @@ class Confusions:
         """
         rate = np.minimum(self.exponent, MAX_EXPONENT) * l
         return np.log(np.maximum(self.cost, TINY)) + log_ndtr(-np.sqrt(2 * rate))
-
-    def log_excess(self, l: float) -> float:
-        """Estimate the log of the excess risk after l labels.
-
-        The estimate is right to a small factor once errors are rare.
-        """
-        return float(logsumexp(self.log_terms(l)))
 
     @property
     def least_exponent(self) -> float:

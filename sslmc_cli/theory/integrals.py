@@ -153,11 +153,9 @@ def _general_integrals(mixture: Mixture) -> Integrals:
     # These import scipy.stats, which is slow, and which the paper's Gaussians do without.
     from sslmc_cli.models.discrete import DiscreteMixture
     from sslmc_cli.models.multivariate import MultivariateMixture
-    from sslmc_cli.models.quadrature import quadrature_for
 
     if isinstance(mixture, MultivariateMixture):
-        with np.errstate(all="ignore"):
-            nodes = quadrature_for(mixture, mixture)
+        nodes = mixture.quadrature
         replicates = nodes.region_masses
         stderr = replicates.std(axis=0, ddof=1) / np.sqrt(len(replicates))
         first, *others = (dist.cov for dist in mixture.distributions)

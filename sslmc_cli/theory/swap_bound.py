@@ -16,7 +16,6 @@ from sslmc_cli.theory.cycle_bound import CLASSES_PER_SKIPPED_NODE, scaled_weight
 from sslmc_cli.theory.exponents import MAX_CYCLED
 from sslmc_cli.theory.integrals import LOG_ZERO, ROUNDING, finite_log, integrals_of
 
-
 LEAST_NODE_RATIO = 1e-30  # of a node's scale to the first, so that no term underflows
 
 
@@ -29,7 +28,7 @@ class SwapBound:
         self.upper_nodes = craig.FROM_ABOVE if self.integrals.is_gaussian else craig.CHERNOFF
 
     def log_excess(self, l: int) -> float:
-        """Return the log of a bound from below on any rule's excess risk after l labels (eq. B1)."""
+        """Bound from below the log of any rule's excess risk after l labels (eq. B1)."""
         stakes, log_chance = self.integrals.stakes, self.log_swap_chance(l)
         log_share = -np.logaddexp(0, self._log_third_classes(l) - log_chance)
         log_terms = finite_log(stakes.values) + log_chance[stakes.regions]
@@ -39,7 +38,7 @@ class SwapBound:
         return log_bound - ROUNDING * abs(log_bound) if log_bound > LOG_ZERO / 2 else -np.inf
 
     def log_swap_chance(self, l: int) -> Array:
-        """Bound from below the log of P[j, k], the least error of a test for the swap of j and k."""
+        """Bound from below the log of P[j, k], the least error of a test for that swap."""
         integrals = self.integrals
         log_unlabelled = l * finite_log(integrals.other_priors) - np.log(2)
         even_l = l + l % 2

@@ -1,5 +1,6 @@
 """The labels needed: the search, its experiment, and sslmc plan."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,13 @@ def small_budgets(monkeypatch):
         monkeypatch.setattr(search, name, getattr(search, name) / 8)
 
 
+@pytest.fixture
+def without_bounds(monkeypatch):
+    """Leave the trials to answer alone. For two Gaussians the bounds would answer exactly."""
+    for name in ("labels_necessary", "labels_sufficient"):
+        monkeypatch.setattr(labels_needed, name, lambda *_: np.nan)
+
+
 def needed(**config):
     return pd.DataFrame(table(experiment="labels_needed", **{"methods": "pcssl"} | config))
 
@@ -36,14 +44,14 @@ def limit(method, **config):
 
 
 @pytest.mark.parametrize(("estimator", "target"), [("importance", 1e-10), ("plain", 0.005)])
-def test_against_the_closed_form(estimator, target):
+def test_against_the_closed_form(estimator, target, without_bounds):
     exact = (norm.isf(target / (1 - 2 * ndtr(-0.15))) / 0.15) ** 2
     (need,) = needed(K=2, delta=0.3, estimator=estimator, target_excess=target).itertuples()
     assert need.labels_low <= need.labels <= need.labels_high < 1.15 * exact
     assert_close(need.labels, (need.labels_high - need.labels_low) / 3.92, exact, slack=1)
 
 
-def test_its_interval_covers_the_closed_form():
+def test_its_interval_covers_the_closed_form(without_bounds):
     exact = np.ceil((norm.isf(0.002 / (1 - 2 * ndtr(-0.25))) / 0.25) ** 2)
     config = {"K": 2, "delta": 0.5, "target_excess": 0.002, "estimator": "plain", "nRep": 2000}
     rows = needed(**config, seed=list(range(40)))
@@ -51,7 +59,7 @@ def test_its_interval_covers_the_closed_form():
     assert rows.eval(f"labels_low <= {0.75 * exact} <= labels_high").sum() < 10
 
 
-def test_its_interval_allows_for_the_steps_in_votings_curve():
+def test_its_interval_allows_for_the_steps_in_votings_curve(without_bounds):
     deltas, l = np.linspace(0.5, 1.5, 11), np.arange(400)[:, None]
     votes = binom(l, ndtr(-deltas / 2))
     excess = (1 - 2 * ndtr(-deltas / 2)) * (votes.sf(l / 2) + votes.pmf(l / 2) / 2)
@@ -109,10 +117,61 @@ def test_its_intervals_cover_the_crossings_of_a_longer_run():
         assert np.sum((low <= wrong) & (wrong <= high)) <= 4
 
 
-def test_it_extrapolates_what_plain_trials_cannot_see():
+def test_bounds_that_meet_answer_without_trials():
     (need,) = needed(components=[norm(0), norm(1)], target_excess=1e-12).itertuples()
-    assert need.basis == "extrapolated"
-    assert need.labels == pytest.approx(4 * norm.isf(1e-12 / 0.3829) ** 2, rel=0.02)
+    exact = np.ceil(4 * norm.isf(1e-12 / (1 - 2 * ndtr(-0.5))) ** 2)
+    assert need.basis == "proved"
+    assert need.labels == need.labels_low == need.labels_high == exact
+    assert need.labels_necessary == need.labels_sufficient == exact
+    assert np.isnan(need.trials)
+
+
+def test_plan_gives_a_closed_interval_where_trials_cannot_see(cli):
+    out = cli("plan", "--K", 100, "--delta", 1, "--excess", 1e-6, "--set", "methods=pcssl").out
+    assert " ".join(out.splitlines()[-1].split()).startswith("pcssl at most 4303 4199 to 4303 ")
+
+
+def test_the_bounds_enclose_what_trials_alone_find_and_bound_the_answer(request):
+    config = {"priors": [0.5, 0.3, 0.2], "delta": 2, "target_excess": [0.02, 1e-8], "nRep": 2000}
+    config |= {"methods": ["voting", "pcssl"]}
+    rows = needed(**config)
+    order = ["labels_necessary", "labels_low", "labels", "labels_high", "labels_sufficient"]
+    assert np.all(np.diff(rows[order]) >= 0)
+    request.getfixturevalue("without_bounds")
+    alone = needed(**config)
+    assert np.all(rows["labels_low"] <= alone["labels_high"])
+    assert np.all(rows["labels_high"] >= alone["labels_low"])
+
+
+def test_a_rule_without_a_cycle_bound_has_only_the_labels_necessary():
+    methods = ["centroid", likeliest, "predictive", "noise_aware", "pcssl"]
+    rows = needed(K=3, delta=1, target_excess=0.01, methods=methods, nRep=100)
+    assert list(rows["labels_necessary"]) == [22] * 5
+    assert list(rows["labels_sufficient"].fillna(0)) == [0, 0, 23, 23, 23]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"K": 2, "delta": 3, "bias": 0.1},
+        {"K": 2, "delta": 3, "u": 1000},
+        {"K": 2, "delta": 3, "label_noise": 0.01},
+        {"K": 2, "delta": 3, "sampling": "per_region"},
+        TABLE | {"memberships": ["p1", "p2", "p3", "p4"]},
+    ],
+)
+def test_nothing_is_proved_outside_the_theorems_setting(setting, monkeypatch):
+    monkeypatch.setattr(search.Search, "run", lambda *_: Crossing(basis=Basis.LOWER_BOUND))
+    rows = needed(**setting, target_excess=0.1)
+    assert rows[["labels_necessary", "labels_sufficient"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("name", ["extrapolated", "bounds"])
+def test_a_table_from_before_the_close_bounds_still_draws(cli, name):
+    for path in (DATA / "format_5").glob(f"{name}.*"):
+        shutil.copy(path, ".")
+    assert cli("plot", f"{name}.csv").status == 0
+    assert Path(f"{name}.png").exists()
 
 
 @pytest.mark.parametrize(("estimator", "tolerance"), [("importance", 0.02), ("plain", 0.06)])
@@ -257,8 +316,9 @@ def test_plan_takes_its_own_advice(cli):
 
 
 def test_plan_reads_a_config_of_curves(cli):
-    result = cli("plan", ROOT / "configs/fig5.yaml", "--excess", 0.5, "--set", "nrep=50")
-    assert result.out.count("from 50 trials") == 6
+    result = cli("plan", ROOT / "configs/fig5.yaml", "--excess", 0.1, "--set", "nrep=50")
+    assert result.out.count("from 50 trials") == 4
+    assert result.out.count("from the bounds") == 2  # at δ = 5 they meet
     assert "ignores the config's l, nRep and estimator" in result.err
 
 

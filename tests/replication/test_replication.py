@@ -28,6 +28,8 @@ from sslmc_cli.stage1 import finite_u
 from sslmc_cli.stage1.wrong_model import WrongModel
 from sslmc_cli.theory import bounds, exponents, min_labels
 from sslmc_cli.theory.castelli_cover import TwoGaussians
+from sslmc_cli.theory.cycle_bound import CycleBound
+from sslmc_cli.theory.swap_bound import SwapBound
 
 
 def altered(owner, name, change):
@@ -95,6 +97,8 @@ eq_13_lags = altered(error_theory, "disjoint_error", lambda errors: np.roll(erro
 upper_bound_says_nothing = altered(bounds, "margin", lambda margin: margin / 2)
 upper_bound_is_too_low = altered(bounds, "margin", lambda margin: margin * 10)
 floor_is_too_high = altered(bounds, "log_least_probability", lambda log: log / 10)
+cycle_bound_is_too_low = altered(CycleBound, "log_excess", lambda log: log - 1)
+swap_bound_is_too_high = altered(SwapBound, "log_excess", lambda log: log + 1)
 overlaps_are_off = altered(GaussianLine, "log_bhattacharyya", lambda log: 1.2 * log)
 theory_is_too_steep = altered(exponents, "_exponent", lambda exponent: 1.2 * exponent)
 centroid_seeks_the_farthest = altered(centroid, "_distances", np.negative)
@@ -116,6 +120,8 @@ centroid_seeks_the_farthest = altered(centroid, "_distances", np.negative)
         (error_theory.upper_bound, upper_bound_is_too_low, "Thm 7"),
         (error_theory.decay, overlaps_are_off, "Cor. 2"),
         (error_theory.lower_bound, floor_is_too_high, "Thm 8 with the exact Φ"),
+        (error_theory.close_bounds, cycle_bound_is_too_low, "7.2: the swap and cycle bounds,"),
+        (error_theory.close_bounds, swap_bound_is_too_high, "7.2: the swap and cycle bounds,"),
         (correct_model.slopes, theory_is_too_steep, "Both rules' excess falls"),
         (correct_model.curves, scores_times(-1), "PC_SSL is never behind"),
         (correct_model.relative_gap, pcssl_votes, "Peak gap"),

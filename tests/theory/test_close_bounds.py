@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from check_bounds import random_components
 from exact_excess import exact_excess, random_table, table_mixture
 from scipy import stats
 from scipy.integrate import quad
@@ -9,12 +10,12 @@ from scipy.special import log_ndtr, ndtr
 from support import DATA, SIGMAS, table
 
 from sslmc_cli.models.continuous import ContinuousMixture
-from sslmc_cli.models.discrete import DiscreteMixture
 from sslmc_cli.models.multivariate import MultivariateMixture
 from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.theory import craig, cycle_bound, swap_bound
 from sslmc_cli.theory.cycle_bound import LostVotes, PCSSLBound, VotingBound
 from sslmc_cli.theory.integrals import integrals_of
+from sslmc_cli.theory.label_bounds import labels_necessary, labels_sufficient
 from sslmc_cli.theory.swap_bound import SwapBound
 
 BOUNDS = (SwapBound, PCSSLBound, VotingBound)
@@ -76,6 +77,31 @@ def test_the_reference_values():
         chance = np.exp(SwapBound(mixture).log_swap_chance(l))[np.arange(K), regret.argmin(axis=0)]
         assert regret.min(axis=0) @ chance == pytest.approx(row["lower"], rel=1e-4, abs=0)
         assert lower > (0.97 if row["lower"] > 0.01 else 0.9999) * row["lower"]
+
+
+@pytest.mark.parametrize(
+    ("K", "target", "least_necessary", "for_pcssl", "for_voting"),
+    [
+        (3, 0.01, 21, 23, 63),
+        (6, 0.01, 37, 46, 229),
+        (6, 1e-6, 248, 256, 1745),
+        (20, 1e-4, 446, 491, None),
+    ],
+)
+def test_the_reference_labels(K, target, least_necessary, for_pcssl, for_voting):
+    """They come from the computation behind sharp_bounds.csv, at δ = 1."""
+    swap, pcssl, voting = (bound(line(K, 1)) for bound in BOUNDS)
+    necessary = labels_necessary(swap, target)
+    assert least_necessary <= necessary <= labels_sufficient(pcssl, target, necessary) == for_pcssl
+    assert swap.log_excess(necessary) <= np.log(target) < swap.log_excess(necessary - 1)
+    assert for_voting in (None, labels_sufficient(voting, target, necessary))
+
+
+def test_labels_at_the_ends_of_their_range():
+    assert labels_necessary(SwapBound(line(3, 1)), 0.9) == 0
+    assert labels_sufficient(PCSSLBound(line(3, 1)), 0.9, 0) == 0
+    assert labels_necessary(SwapBound(line(2, 1e-7)), 1e-100) == 10**15
+    assert np.isnan(labels_sufficient(PCSSLBound(line(2, 1e-7)), 1e-100, 10**15))
 
 
 def assert_enclose_the_exact_excess(tables):
@@ -193,31 +219,23 @@ def test_gaussians_given_as_components_are_as_sharp():
     assert 1 <= voting < 1.3
 
 
-def random_components(rng, kind, K):
-    """Draw the components of a mixture, as a config gives them."""
-    centres = rng.normal(0, 1.5, (K, 2))
-    if kind == "one covariance":
-        return [{"family": "multivariate_normal", "mean": list(mean)} for mean in centres]
-    if kind == "counts":
-        return [{"family": "poisson", "mu": mean} for mean in rng.uniform(0.5, 12, K)]
-    scales = rng.uniform(0.5, 2, K) if kind == "densities" else np.ones(K)
-    family = "laplace" if kind == "densities" else "norm"
-    pairs = zip(centres[:, 0], scales, strict=True)
-    return [{"family": family, "loc": mean, "scale": scale} for mean, scale in pairs]
+@pytest.mark.parametrize("kind", ["line", "densities", "counts", "one covariance"])
+def test_against_simulation_of_a_random_mixture(kind):
+    rng, methods = np.random.default_rng(1), ["predictive", "pcssl", "voting"]
+    config = {"components": random_components(rng, kind, 3), "l": [1, 4, 15, 40], "nRep": 2000}
+    if kind != "one covariance":
+        config["priors"] = list(rng.dirichlet(np.full(3, 4)))
+    rows = table(experiment="bounds", **config, methods=methods)
+    margin = SIGMAS * rows["stderr"]
+    most = np.maximum(rows["excess"] + margin, rows["excess_high"])
+    assert np.all(10 ** rows["log10_swap_lower"] <= most)
+    assert np.all(10 ** rows["log10_cycle_upper"] >= rows["excess"] - margin)
 
 
-@pytest.mark.parametrize(
-    ("kind", "equal"), [("line", False), ("densities", False), ("counts", True)]
-)
-def test_against_simulation_of_a_random_mixture(kind, equal):
-    rng, ls = np.random.default_rng(1), [1, 4, 15, 40]
-    priors = np.full(3, 1 / 3) if equal else rng.dirichlet(np.full(3, 4))
-    components = random_components(rng, kind, 3)
-    methods = ["predictive", "pcssl", "voting"]
-    rows = table(components=components, priors=list(priors), l=ls, methods=methods, nRep=3000)
-    distributions = [getattr(stats, each.pop("family"))(**each) for each in components]
-    mixture = (DiscreteMixture if kind == "counts" else ContinuousMixture)(distributions, priors)
-    lower, *upper = np.transpose([values(mixture, l) for l in ls])
-    excess, stderr = rows["excess"].reshape(3, -1), rows["stderr"].reshape(3, -1)
-    assert np.all(lower <= excess + SIGMAS * stderr + 1 / 3000)
-    assert np.all(excess[1:] - SIGMAS * stderr[1:] <= upper)
+@pytest.mark.parametrize(("K", "delta", "l"), [(3, 0.25, 6000), (4, 1, 600), (6, 5, 25)])
+def test_they_are_close_on_the_papers_grid(K, delta, l):
+    rows = table(experiment="bounds", K=K, delta=delta, l=l, nRep=10_000)
+    excess, margin = rows["excess"], SIGMAS * rows["stderr"]
+    assert np.all(excess < 1e-3)
+    assert np.all(np.abs(10 ** rows["log10_cycle_upper"] - excess) < 0.05 * excess + margin)
+    assert 0.8 * (excess - margin)[1] < 10 ** rows["log10_swap_lower"][1] < (excess + margin)[1]
