@@ -17,7 +17,10 @@ MOST_IN_LEGEND = 8  # more colours than this get a colour bar
 def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     """Draw the excess risk against l or u, whichever has more values. Colour shows the other."""
     groups = group(curves, ["u"])
-    figure, axes = panels.lay_out(groups, settings, ["u"])
+    stated_keys = ["components"]
+    if any(case.eta_prior != (1, 1) for case, _ in curves):
+        stated_keys.append("eta_prior")
+    figure, axes = panels.lay_out(groups, settings, ["u"], always=stated_keys)
     values = {key: np.unique(np.hstack([rows[key] for _, rows in curves])) for key in ("l", "u")}
     x, shaded = sorted(values, key=lambda key: -len(values[key]))
     shades = Shades(shaded, values[shaded])

@@ -181,6 +181,8 @@ def caption_of(case: Case, keys: Collection[str]) -> str:
             phrases[key] = f"{value}K clusters"
         elif key == "clusters":
             phrases[key] = f"{value} clusters"
+        elif key == "eta_prior":
+            phrases[key] = "prior Beta({:g}, {:g})".format(*value)
         elif key != "data":
             phrases[key] = caption(case, [key])
     text = ", ".join(phrases.values())

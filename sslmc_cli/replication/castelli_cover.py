@@ -9,6 +9,7 @@ from sslmc_cli.rules import RULES
 from sslmc_cli.theory.castelli_cover import TwoGaussians
 
 ASYMPTOTIC_SLACK = 0.03  # relative; the theorems hold only in the limit
+LOGISTIC_PAIR = [{"family": "logistic"}, {"family": "logistic", "loc": 2}]
 
 
 def _as_predicted(claim: str, rows: Table) -> Check:
@@ -69,3 +70,18 @@ def checks() -> Iterator[Check]:
         f"{fitted:.5f}, fitted",
         exponents_agree,
     )
+    yield from other_densities()
+
+
+def other_densities() -> Iterator[Check]:
+    """Check both theorems on two logistic densities, under a uniform and a Beta prior on η."""
+    model = {"experiment": "castelli_cover", "components": LOGISTIC_PAIR, "eta": 0.4}
+    for a, b in (1, 1), (2, 5):
+        setting = f"logistic densities, prior Beta({a}, {b})"
+        known = table(**model, eta_prior=[a, b], l=500, u=1000, nRep=6000)
+        yield _as_predicted(f"Thm 1: {setting} (l = 500, u = 1000)", known)
+        unknown = table(
+            **model, eta_prior=[a, b], correspondence="unknown", l=[8, 80], u=50_000, nRep=6000
+        )
+        yield _as_predicted(f"Thm 2: {setting}, swaps (l = 8)", where(unknown, l=8))
+        yield _as_predicted(f"Thm 2: {setting}, order 1/u (l = 80)", where(unknown, l=80))
