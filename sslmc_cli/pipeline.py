@@ -252,7 +252,7 @@ def split_rows(config: str | PathLike[str] | Mapping[str, Any]) -> list[tuple[In
     """Return the (pool, test) row numbers, from 0, of each split of a comparison on one table."""
     # None of these bears on the splits, and some may name a user's code.
     unused = CompareCase.keys_with(Role.REFERENCE, Role.LABEL_COUNTS)
-    overrides = dict.fromkeys([*unused, "sampling", "metric", "plot", "x"])
+    overrides = dict.fromkeys([*unused, "sampling", "metric", "plot", "x", "names"])
     overrides |= {"experiment": "compare", "methods": "supervised", "l": 1}
     cases = load(config, overrides).cases
     keys = ("data", "target", *CompareCase.keys_with(Role.SPLITS))

@@ -19,6 +19,8 @@ from sslmc_cli.results.result import ExperimentConfig
 # These keys of an `error` config say how its curves are measured and drawn, so plan drops them.
 CURVE_KEYS = (
     *ErrorCase.keys_with(Role.LABEL_COUNTS, Role.EXTENT, Role.PRECISION, Role.EXTRA_COLUMNS),
+    *ErrorCase.keys_with(Role.REFERENCE),
+    "names",
     *(key for key in ErrorFigureSettings.model_fields if key not in FigureSettings.model_fields),
 )
 

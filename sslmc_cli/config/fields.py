@@ -154,7 +154,7 @@ def _flag(value: Any) -> bool:
     return chosen(value, ["true", "yes", "on", "false", "no", "off"]) in ("true", "yes", "on")
 
 
-def _text(value: Any) -> str:
+def read_text(value: Any) -> str:
     """Read a free text, such as a title. Refuse one that is long or holds a control character."""
     if isinstance(value, list | dict):
         raise InputError("expected text; put it in 'single quotes'")
@@ -167,7 +167,7 @@ def _text(value: Any) -> str:
 
 
 FLAG = kind(_flag, {"type": "boolean"})
-TEXT = *kind(_text, {"type": ["string", "number"]}), Form.VERBATIM
+TEXT = *kind(read_text, {"type": ["string", "number"]}), Form.VERBATIM
 
 
 def differing(cases: Sequence[object]) -> list[str]:

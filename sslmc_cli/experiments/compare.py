@@ -141,6 +141,10 @@ class CompareCase(WithScenario):
         self._untested_classes = int(np.sum(sizes[:, 1, 1:].max(axis=0) == 0))
 
     @property
+    def reference_rule(self) -> Rule | None:
+        return self.reference
+
+    @property
     def read_options(self) -> ReadOptions:
         test = self.test if isinstance(self.test, str) else None
         return replace(super().read_options, groups=self.groups, test=test)

@@ -7,10 +7,11 @@ from sslmc_cli.choosers.base import RANDOM
 from sslmc_cli.config.components import COMPONENTS, PRIORS
 from sslmc_cli.config.fields import FLAG, choice, real
 from sslmc_cli.config.roles import Role
-from sslmc_cli.errors import SettingError
+from sslmc_cli.errors import SettingError, listed
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import curve_notes, curve_rows, tie_notes
 from sslmc_cli.experiments.data import WithData
+from sslmc_cli.experiments.methods import METHOD
 from sslmc_cli.experiments.scenario_case import WithScenario
 from sslmc_cli.experiments.settings import (
     LARGE,
@@ -26,6 +27,8 @@ from sslmc_cli.models.priors import rounding_notes
 from sslmc_cli.models.real_table import TableData
 from sslmc_cli.models.spec import MixtureSpec
 from sslmc_cli.result_table import Rows
+from sslmc_cli.rules import REFERENCE
+from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS
 from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates
 from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain
@@ -52,6 +55,8 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
 
     mismatch: Annotated[bool, *FLAG, Role.EXTRA_COLUMNS] = False
     """Also report how often the whole match is not the true one."""
+    reference: Annotated[Rule | None, *METHOD, Role.REFERENCE] = None
+    """The method from which each gap is measured; PC_SSL if not given."""
 
     def _complete(self) -> None:
         self._choose_stage1()
@@ -77,6 +82,21 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         self.scenario.check()
         if refusal := MONTE_CARLO_KINDS[self.estimator].refusal(self.scenario):
             raise refusal
+        self._check_reference()
+
+    def _check_reference(self) -> None:
+        """Refuse a reference that does not run. Only PC_SSL runs without being among methods."""
+        if self.reference is None or self.reference in self.methods:
+            return
+        if self.reference != REFERENCE or REFERENCE not in self.scenario.computed_rules:
+            names = listed([rule.name for rule in self.methods])
+            problem = f"{self.reference} is not among the methods of this case, {names}"
+            raise SettingError("reference", problem)
+
+    @property
+    def reference_rule(self) -> Rule:
+        """The rule from which the gaps are measured, whether `reference` is given or not."""
+        return self.reference or REFERENCE
 
     def _check_wrong_model(self) -> None:
         """Refuse bias, learnt or learnt_priors where they do not fit the true model."""
@@ -124,7 +144,7 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
 
     @property
     def measurements(self) -> Measurements:
-        return Measurements(self.ls, self.mismatch)
+        return Measurements(self.ls, self.mismatch, self.reference_rule)
 
     @property
     def plain(self) -> Plain:

@@ -56,6 +56,7 @@ class LabelsNeededCase(ErrorCase):
 
     def _check_scenario(self) -> None:
         """Check the scenario, but refuse no estimator: the search falls back on plain trials."""
+        self.refuse("labels_needed does not support it, since it measures no gap", "reference")
         self.scenario.check()
 
     @property

@@ -53,6 +53,7 @@ class StoppingCase(ErrorCase):
         super()._complete()
 
     def _check_scenario(self) -> None:
+        self.refuse("stopping does not support it, since it measures no gap", "reference")
         if problem := self.scenario.unmet_need(POSTERIOR_NEEDS):
             raise SettingError(
                 "experiment", f"stopping {problem}; use experiment: error with sampling: least_sure"

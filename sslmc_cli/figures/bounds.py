@@ -50,13 +50,13 @@ def _draw_predicted_slope(axis: Axes, rows: Table, line: style.Line) -> None:
     axis.plot(marked_l, excess[last] * ratio_to_last, "o", label=label, **marks)
 
 
-def _draw_bounds(axis: Axes, rows: Table, colour: str) -> None:
+def _draw_bounds(axis: Axes, rows: Table, rule_line: style.Line) -> None:
     """Draw each of the paper's bounds on PC_SSL's excess risk that the rows have values for."""
     marker = "s" if len(rows["l"]) == 1 else ""
     for column, line in BOUND_LINES.items():
         if np.isfinite(rows[column]).any():
-            stroke: style.Line = line | {"color": colour, "zorder": 1}
-            stroke["label"] = f"{REFERENCE.title}'s {line['label']}"
+            stroke: style.Line = line | {"color": rule_line["color"], "zorder": 1}
+            stroke["label"] = f"{rule_line['label']}'s {line['label']}"
             axis.plot(rows["l"], 10.0 ** rows[column].clip(min=MIN_LOG10), marker=marker, **stroke)
 
 
@@ -96,7 +96,7 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     """Draw a panel for each case, with its rules' excess risks and the bounds."""
     figure, axes = panels.lay_out(group(curves, ()), settings)
     lines = rule_lines(curves, settings)
-    bound_colour = lines.get(REFERENCE.name, {"color": style.GREY})["color"]
+    pcssl_line = lines.get(REFERENCE.name, {"color": style.GREY, "label": REFERENCE.title})
     for axis, (_, rows) in zip(axes, curves, strict=False):
         methods = list(dict.fromkeys(rows["method"]))
         rows_by_method = {method: where(rows, method=method) for method in methods}
@@ -107,7 +107,7 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
         else:  # a table stored by version 0.4.0 or earlier has only the exponents
             for method, method_rows in rows_by_method.items():
                 _draw_predicted_slope(axis, method_rows, lines[method])
-        _draw_bounds(axis, rows_by_method[methods[-1]], bound_colour)  # all rules' rows hold them
+        _draw_bounds(axis, rows_by_method[methods[-1]], pcssl_line)  # all rules' rows hold them
         if (settings.yscale or "log") == "log":
             _limit_log_y(axis, rows["excess"])
     panels.label(axes, settings, LABELS["l"], LABELS["excess"], yscale="log")

@@ -27,8 +27,7 @@ from sslmc_cli.figures.lines import LineStyles, Shades, band, explain_bands, wit
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, ErrorFigureSettings
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.result_table import Table, where
-from sslmc_cli.rules import REFERENCE
+from sslmc_cli.result_table import Table, select, where
 from sslmc_cli.theory.min_labels import min_labels
 
 NEAR_LIMIT = 1.1  # more unlabelled data has stopped helping within this factor of the limit
@@ -55,9 +54,21 @@ def l_K_label(l_K: float) -> str:
 
 
 def shown_methods(rows: Table, column: str) -> list[str]:
-    """List the methods that have values in a column, except PC_SSL for the gap to itself."""
-    methods = dict.fromkeys(rows["method"][np.isfinite(rows[column])])
-    return [name for name in methods if column != "gap" or name != REFERENCE.name]
+    """List the methods that have values in a column."""
+    return list(dict.fromkeys(rows["method"][np.isfinite(rows[column])]))
+
+
+def _without_reference(curves: Curves) -> Curves:
+    """Drop the rows of each case's reference, whose gap is 0. Refuse if no gap is left."""
+    others = [
+        (case, select(rows, rows["method"] != case.reference_rule.name)) for case, rows in curves
+    ]
+    if not any(np.isfinite(rows["gap"]).any() for _, rows in others):
+        raise InputError(
+            f"plot: difference has no gap to show: {curves[0][0].reference_rule.title} did not run "
+            "beside another method; use plot: error, or run with reference: one of the methods"
+        )
+    return [(case, rows) for case, rows in others if len(rows["gap"])]
 
 
 def _shown_curves(
@@ -256,10 +267,16 @@ def _split_by_rule(curves: Curves, column: str) -> Curves:
     ]
 
 
-def _ylabel(curves: Curves, plot: str, line_styles: LineStyles) -> str:
+def _ylabel(
+    curves: Curves, plot: str, line_styles: LineStyles, settings: ErrorFigureSettings
+) -> str:
     """Return the default label of the y axis for this value of `plot`."""
-    if plot == "difference" and len(drawn := shown_methods(joined(curves), "gap")) == 1:
-        return f"{line_styles.rules[drawn[0]]['label'].lstrip()}'s {LABELS[plot]}"
+    if plot == "difference":
+        titles = {settings.text(case.reference_rule.title) for case, _ in curves}
+        label = f"error minus {titles.pop() if len(titles) == 1 else 'the reference'}'s"
+        if len(drawn := shown_methods(joined(curves), "gap")) == 1:
+            return f"{line_styles.rules[drawn[0]]['label'].lstrip()}'s {label}"
+        return label
     with_data = [has_data(case) for case, _ in curves]
     if plot == "excess" and any(with_data):
         return "error above the floor" if all(with_data) else "error above $e_B$, or data's floor"
@@ -324,11 +341,8 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
     """Draw the figure of `experiment: error`: the quantity that `plot` names, against `x`."""
     plot = settings.plot or "excess"
     column = "gap" if plot == "difference" else plot
-    if column == "gap" and np.isnan(joined(curves)["gap"]).all():
-        raise InputError(
-            "plot: difference shows the gap to PC_SSL, which does not support these clusters; "
-            "use plot: error"
-        )
+    if column == "gap":
+        curves = _without_reference(curves)
     shaded, left_out_notes = _shaded_key(curves, settings), _left_out_notes(curves, column)
     # Under a colour bar only dashes are left to tell rules apart, and x: u adds its limits too.
     most_rules_in_panel = 1 if settings.x == "u" else 2
@@ -356,7 +370,7 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
             _draw_against_labels(axis, panel, settings.x, column, line_styles)
     if settings.x == "u" and any(case.u == inf for case in cases):
         explain_limits(axes[-1], cases[0])
-    _label_and_scale(axes, cases, settings, _ylabel(curves, plot, line_styles))
+    _label_and_scale(axes, cases, settings, _ylabel(curves, plot, line_styles, settings))
     if not settings.x_setting and shaded not in ("K", "clusters"):
         mark_l_K(axes, groups, per_l_K=settings.x == "l/l_K")
     panel_keys = set(differing([panel[0][0] for panel in groups])) - {"name"}

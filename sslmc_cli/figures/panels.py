@@ -24,12 +24,12 @@ from PIL import Image
 
 from sslmc_cli.config.curves import Case, Curves
 from sslmc_cli.config.fields import caption, differing
+from sslmc_cli.config.names import described
 from sslmc_cli.config.stated_values import statement_of
 from sslmc_cli.figures import scales, style
 from sslmc_cli.figures.cases import has_data, measuring_keys, shared_name
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.figures.text import literal
-from sslmc_cli.stage1 import BUILT_IN
 
 PRINT_DPI = 300  # the least that journals take
 SCREEN_DPI = 100  # a notebook shows an inch as this many points of its page
@@ -37,7 +37,6 @@ SCREEN_DPI = 100  # a notebook shows an inch as this many points of its page
 MAX_PANELS = 24
 LEGEND_INCHES = 0.35  # added to the height if a width is set; the default sizes include it
 LONGEST_CAPTION = 130  # characters
-LEARNER_TITLES = {name: clusterer.title for name, clusterer in BUILT_IN.items()}
 
 
 class PlainTicks(ScalarFormatter):
@@ -169,25 +168,8 @@ def titled(titles: Sequence[str], width: float | None = None) -> tuple[StyledFig
 
 
 def caption_of(case: Case, keys: Collection[str]) -> str:
-    """Describe these settings of a case as a paper would: "digits, K = 10, k-means"."""
-    given = {key: value for key, value in vars(case).items() if key in keys and value is not None}
-    phrases = {}
-    if "data" in given:
-        phrases["data"] = str(case.data).removeprefix("sklearn:")
-    for key, value in given.items():
-        if key == "learner":
-            phrases[key] = LEARNER_TITLES.get(str(value), str(value))
-        elif key == "clusters_per_K":
-            phrases[key] = f"{value}K clusters"
-        elif key == "clusters":
-            phrases[key] = f"{value} clusters"
-        elif key == "eta_prior":
-            phrases[key] = "prior Beta({:g}, {:g})".format(*value)
-        elif key != "data":
-            phrases[key] = caption(case, [key])
-    text = ", ".join(phrases.values())
-    # Twelve digits come from a fraction such as 1/3, and were not typed.
-    text = re.sub(r"\d+\.\d{11,}", lambda number: f"{float(number[0]):.5g}", text)
+    """Describe these settings of a case for a title, cut to length and escaped for matplotlib."""
+    text = described(case, keys)
     text = literal(text if len(text) <= LONGEST_CAPTION else text[:LONGEST_CAPTION] + "…")
     return re.sub(r"\bl(?= = )", "$l$", text)  # an upright l looks like an I
 

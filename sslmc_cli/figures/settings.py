@@ -15,19 +15,18 @@ from sslmc_cli.config.fields import (
     real,
     spelling,
 )
+from sslmc_cli.config.names import NAMES, checked_names
 from sslmc_cli.config.resolve import ALIASES
 from sslmc_cli.errors import InputError, SettingError, listed
 from sslmc_cli.figures.cases import has_data, swept_numbers
 from sslmc_cli.figures.text import check_formulas, literal
 from sslmc_cli.models.grid import dimension
-from sslmc_cli.rules import REFERENCE
 
 LABELS = {
     "l": "labelled examples, $l$",
     "l/l_K": "labels relative to $l_K$, $l\\,/\\,l_K$",
     "excess": "excess risk, $P_e - e_B$",
     "error": "probability of error, $P_e$",
-    "difference": "error minus PC_SSL's",
     "mismatch": "probability of a wrong match",
     "target_excess": "target excess risk",
 }
@@ -36,10 +35,10 @@ NUMBERS = {
     "K": "classes, $K$",
     "delta": "distance between means, $\\delta$",
     "sigma": "standard deviation, $\\sigma$",
-    "l_max": "l_max",
+    "l_max": "most labels",
     "nRep": "trials",
     "seed": "seed",
-    "target_stderr": "target_stderr",
+    "target_stderr": "target standard error",
     "bias": "shift of the learnt means, $v$",
     "u": "unlabelled examples, $u$",
     "label_noise": "share of wrong labels, $\\rho$",
@@ -82,12 +81,16 @@ class FigureSettings(BaseFigureSettings):
     """The figure's width in inches. The panels are laid out for it, and text keeps its size."""
     math: Annotated[bool, *FLAG] = False
     """Draw $…$ in titles, names and labels as mathematics."""
+    names: Annotated[dict[str, str] | None, *NAMES] = None
+    """What figures and printed tables show for a method or a table, as in {pcssl: Ours}."""
 
     def check(self, cases: Sequence[Case]) -> None:
-        """Refuse a title, label or name whose formula does not parse, if `math` is set."""
+        """Refuse an unknown key of `names` and, if `math` is set, a formula that does not parse."""
+        self.names = checked_names(self.names, cases) if self.names else None
         if not self.math:
             return
         key_by_text = {getattr(self, key): key for key in ("title", "xlabel", "ylabel")}
+        key_by_text |= dict.fromkeys((self.names or {}).values(), "names")
         for case in cases:
             key_by_text |= {rule.title: "methods" for rule in getattr(case, "methods", ())}
             key_by_text[case.name] = "name"
@@ -124,7 +127,7 @@ def _check_regions(case: Case, key: str) -> None:
 
 class ErrorFigureSettings(FigureSettings):
     plot: Annotated[str | None, *choice("excess", "error", "difference", "mismatch")] = None
-    """The y axis: the excess risk (with data, the error), the gap to PC_SSL, or wrong matches."""
+    """The y axis: the excess risk (with data, the error), the gap, or wrong matches."""
     x: Annotated[str, *_x_choice(*COUNTS_OF_LABELS, *NUMBERS)] = "l"
     """What the x axis shows: the number of labels, or any number that is swept."""
     regions: Annotated[bool, *FLAG] = False
@@ -136,8 +139,11 @@ class ErrorFigureSettings(FigureSettings):
         """Choose the default `plot`, and refuse settings that these cases cannot be drawn with."""
         super().check(cases)
         self.plot = self.plot or ("error" if any(map(has_data, cases)) else "excess")
-        if self.plot == "difference" and all(case.methods == (REFERENCE,) for case in cases):
-            raise SettingError("plot", "difference needs a method beside pcssl; add one to methods")
+        if self.plot == "difference" and all(
+            case.methods == (case.reference_rule,) for case in cases
+        ):
+            problem = f"difference needs a method beside {cases[0].reference_rule}"
+            raise SettingError("plot", f"{problem}; add one to methods")
         if self.plot == "mismatch":
             if not all(case.mismatch for case in cases):
                 raise SettingError("plot", "mismatch is not measured; run with mismatch: true")

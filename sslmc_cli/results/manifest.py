@@ -74,6 +74,8 @@ def _json_value(value: Any) -> Any:
             "family": value.family,
             **{key: _json_value(item) for key, item in value.parameters},
         }
+    if isinstance(value, dict):
+        return value  # the key names, which holds only texts
     if isinstance(value, tuple):
         return [_json_value(item) for item in value]
     is_json = isinstance(value, int | float | str) and value not in (inf, -inf)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from warnings import warn
 
+from sslmc_cli.config.names import renamed
 from sslmc_cli.config.resolve import Config
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.base import Case
@@ -48,8 +49,9 @@ class Result:
         """The figure, drawn from the table alone so that `sslmc plot` gives the same one."""
         from sslmc_cli.figures.typesetting import draw_figure  # it loads matplotlib
 
-        config = self._config
-        return draw_figure(config.experiment, self._curves, config.figure_settings, self._sheet)
+        settings = self._config.figure_settings
+        curves = renamed(self._curves, settings.names or {})
+        return draw_figure(self._config.experiment, curves, settings, self._sheet)
 
     @cached_property
     def figure(self) -> "Figure":

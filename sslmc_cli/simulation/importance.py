@@ -183,7 +183,7 @@ class Importance(MonteCarlo):
         if isinstance(part, MixtureSpec):
             return part.components is None
         if isinstance(part, Measurements):
-            return part == Measurements(part.ls)
+            return part == Measurements(part.ls, reference=part.reference)
         in_the_paper = (TrueModel(), RANDOM, Annotator(), AVERAGED_TIES)
         return isinstance(part, ClassicRule) or part in in_the_paper
 
@@ -209,10 +209,16 @@ class Importance(MonteCarlo):
         """Estimate each rule's excess risk at each l, from labels tilted toward its errors."""
         model, rules, curves = scenario.mixture, scenario.computed_rules, []
         assert isinstance(model, GaussianLine)
-        for rule, rule_rng in zip(rules, rng.spawn(len(rules)), strict=True):
-            curves.append(_weighted_excess(model, rule, scenario.measurements.ls, rule_rng, trials))
+        ls, reference = scenario.measurements.ls, scenario.measurements.reference
+        # A rule keeps its stream, whichever is the reference.
+        rng_by_rule = dict(zip(WALKS, rng.spawn(len(WALKS)), strict=True))
+        for rule in rules:
+            curves.append(_weighted_excess(model, rule, ls, rng_by_rule[rule.name], trials))
         return Estimates.side_by_side(
-            moments_of({rule: Outcome(loss[None]) for rule, loss in zip(rules, at_l, strict=True)})
+            moments_of(
+                {rule: Outcome(loss[None]) for rule, loss in zip(rules, at_l, strict=True)},
+                reference,
+            )
             for at_l in zip(*curves, strict=True)
         )
 
