@@ -11,7 +11,7 @@ COMMAND_TESTS := cli/test_cli labelling/test_label tables/test_files results/tes
 COMMAND_TESTS += $(addprefix runner/test_,batch interrupts faults cluster)
 
 .PHONY: figures extras test lint verify bench bench-labelling schema
-.PHONY: check-baselines check-verdicts check-degenerate check-plan
+.PHONY: check-baselines check-verdicts check-degenerate check-plan check-bounds
 .PHONY: test-lowest lowest new-venv
 
 figures: $(VENV)/.base  # the paper's figures, always recomputed
@@ -64,6 +64,10 @@ check-verdicts: $(VENV)/.dev  # how often equally good methods get a verdict
 
 check-plan: $(VENV)/.base  # the labels needed, against the curves of long runs
 	$(BIN)/python benchmarks/check_plan.py
+
+check-bounds: $(VENV)/.base  # the cycle and swap bounds, and the formula for the labels needed
+	$(BIN)/python benchmarks/check_bounds.py
+	$(BIN)/python benchmarks/labels_formula.py
 
 schema: $(VENV)/.base
 	$(BIN)/python -c 'import json; from sslmc_cli.config.schema import json_schema; \
