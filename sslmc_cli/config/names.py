@@ -25,7 +25,6 @@ KEY_TITLES = SYMBOLS | {
     "K_max": "most classes",
     "nRep": "trials",
     "target_stderr": "target standard error",
-    "eta_prior": "prior on η",
 }
 EXAMPLE = "{pcssl: Ours}"
 
@@ -64,6 +63,8 @@ def described(case: Case, keys: Collection[str]) -> str:
             phrases.append(f"{value}K clusters")
         elif key == "clusters":
             phrases.append(f"{value} clusters")
+        elif key == "eta_prior":
+            phrases.append("prior Beta({:g}, {:g})".format(*given[key]))
         else:
             phrases.append(f"{key_title(key)} = {value}")
     return ", ".join(phrases)
