@@ -201,12 +201,12 @@ def close_bounds() -> Iterator[Check]:
         (10 ** plain["log10_swap_lower"] <= plain["excess"] + margin)
         & (10 ** plain["log10_cycle_upper"] >= plain["excess"] - margin),
     )
-    rows = table(experiment="bounds", K=3, delta=1, l=100, methods="pcssl", nRep=20_000)
+    rows = table(experiment="bounds", K=3, delta=1, l=100, methods="pcssl", nRep=100_000)
     lower, upper = 10 ** rows["log10_swap_lower"][0], 10 ** rows["log10_cycle_upper"][0]
     yield confirmed(
         "7.2: the swap and cycle bounds at K = 3, δ = 1, l = 100",
         "open",
-        f"{lower:.1e} ≤ {rows['excess'][0]:.1e} ≤ {upper:.1e}",
+        f"{lower:.1e} and {upper:.1e}; trials {rows['excess'][0]:.1e} ± {rows['stderr'][0]:.0e}",
         agrees(rows, "excess", upper) and 0.9 * upper < lower <= upper,
     )
 

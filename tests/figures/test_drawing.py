@@ -62,8 +62,10 @@ def test_the_bounds_say_whose_they_are():
     config = {"experiment": "bounds", "K": 2, "delta": 1, "l_max": 4, "nRep": 200}
     result = sslmc_cli.run(config | {"methods": "predictive"})
     lines = {line.get_label(): line for line in result.figure.axes[0].lines}
-    bounds = [label for label in lines if "bound" in label]
+    bounds = [label for label in lines if "Theorem" in label]
     assert len(bounds) == 3
+    assert lines["Predictive's cycle bound"].get_color() == lines["Predictive"].get_color()
+    assert "swap bound, for any rule" in lines
     for label in bounds:
         assert label.startswith("PC_SSL's")
         assert lines[label].get_color() != lines["Predictive"].get_color()
