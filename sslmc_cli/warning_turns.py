@@ -15,7 +15,13 @@ _working: set[int] = set()  # the threads that are inside a task, and do not wai
 
 
 def _set_working(is_working: bool) -> bool:
-    """Mark whether this thread is running a task, and return whether it was before."""
+    """Mark whether this thread is running a task, and return whether it was before.
+
+    The main thread is never marked. Ctrl-C could keep its mark from being removed, and every
+    thread that records would then wait for ever.
+    """
+    if threading.current_thread() is threading.main_thread():
+        return False
     thread = threading.get_ident()
     with _changed:
         was_working = thread in _working
