@@ -139,7 +139,7 @@ def test_the_exponent_is_the_slope_of_the_curve_and_not_of_a_cheap_swap():
 
 
 def test_pcssl_has_its_exponent_for_any_number_of_classes():
-    with pytest.warns(UserWarning, match="exponent of voting is not known|few or no"):
+    with pytest.warns(UserWarning, match="exponent of voting has no formula|few or no"):
         result = sslmc_cli.run({"experiment": "bounds", "K": 200, "delta": 2, "l": 9, "nRep": 4})
     voting, pcssl = result.table["exponent"]
     assert np.isnan(voting)
