@@ -83,7 +83,7 @@ def excess_limits(
         # With η unknown, swaps are at most as common as they are for equal weights, unless the
         # prior favours them. Chernoff's bound grows with the square root of its odds.
         prior_factor = np.exp(max(-prior.log_odds(model.eta), 0) / 2)
-        swap_excess = worst * model.swap_bound(l) * prior_factor
+        swap_excess = worst * model.max_swap_probability(l) * prior_factor
         farthest = np.where(swap_excess > NEGLIGIBLE_SWAPS * farthest, worst, farthest)
     # Without labels, only a lopsided prior tells the classes apart.
     is_exact = (l == 0) & (u == 0 or (not is_match_known and prior.a == prior.b))

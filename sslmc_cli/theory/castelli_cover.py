@@ -93,7 +93,7 @@ class TwoClasses(ABC):
         """Return the chance that l labels and the prior favour swapping the classes, given η."""
 
     @abstractmethod
-    def swap_bound(self, l: Array) -> Array:
+    def max_swap_probability(self, l: Array) -> Array:
         """Bound the chance that l labels favour swapping the classes, if η were taken to be ½."""
 
     @property
@@ -184,7 +184,7 @@ class TwoGaussians(TwoClasses):
         lead = l * self.delta**2 / 2 + (2 * k - l) * logit(self.eta) + prior_log_odds
         return float(chance @ ndtr(-lead / (self.delta * np.sqrt(l))))
 
-    def swap_bound(self, l: Array) -> Array:
+    def max_swap_probability(self, l: Array) -> Array:
         return np.asarray(ndtr(-self.delta * np.sqrt(l) / 2))
 
     @property

@@ -259,7 +259,7 @@ class TwoDensities(TwoClasses):
         share_of_bound = sum_weights @ (is_swap * np.exp(theta * np.minimum(lead, step)))
         return float(np.clip(np.exp(log_bound(theta)) * share_of_bound, 0, 1))
 
-    def swap_bound(self, l: Array) -> Array:
+    def max_swap_probability(self, l: Array) -> Array:
         bhattacharyya = self.intervals.overlap.sum() / np.sqrt(self.eta * (1 - self.eta))
         return np.asarray(bhattacharyya**l / 2)
 
