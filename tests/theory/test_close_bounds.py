@@ -137,8 +137,9 @@ def test_the_best_rule_beats_a_swaps_whole_regret():
     joint = np.array([[1, 0], [0, 1], [1, 1]]) / 4
     mixture = table_mixture(joint)
     assert exact_excess(joint, 4)["best"] == pytest.approx(1 / 1024)
-    # Regions 1 and 2 have the regret 1/8 for each other's class.
-    assert 2 * np.exp(SwapBound(mixture).log_swap_chance(4)[0, 1]) / 8 > 6 / 1024
+    # At each of the two values, the first two classes differ by 1/4.
+    swap_chance = np.exp(SwapBound(mixture).log_swap_chance(4)[0, 1])
+    assert 2 * swap_chance / 4 >= 0.999 / 64
     assert values(mixture, 4)[0] <= 1 / 1024
 
 
