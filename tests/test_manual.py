@@ -85,7 +85,7 @@ def test_the_guide_leads_from_keel_files_to_a_table_and_a_diagram(cli):
     follow("docs/guides/main-table.md", cli)
     table = Path("table.tex").read_text(encoding="utf-8")
     assert all(own in table for own in (r"my\_svm", r"wine\_3", r"\textbf", "mean rank"))
-    assert "label_spreading" in Path("printed.txt").read_text(encoding="utf-8")
+    assert "Label spreading" in Path("printed.txt").read_text(encoding="utf-8")
     assert Path("figures/main.pdf").exists()
     assert Path("paper.pdf").exists() == bool(shutil.which("pdflatex"))
 

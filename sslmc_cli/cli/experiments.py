@@ -254,7 +254,7 @@ def summary(
         list[Path],
         typer.Argument(
             metavar="RESULT.csv...",
-            help="Results of `experiment: compare`. Several must share their splits.",
+            help="One result of `experiment: error`, or comparisons that share their splits.",
         ),
     ],
     output_format: Annotated[
@@ -264,7 +264,7 @@ def summary(
     by: Annotated[
         str | None,
         typer.Option(
-            metavar="table", help="Write `--by table` for a row for each data table, as in a paper."
+            metavar="table", help="For a comparison: `--by table` gives a row for each data table."
         ),
     ] = None,
     reference: Annotated[
@@ -274,12 +274,30 @@ def summary(
     area: Annotated[
         bool,
         typer.Option(
-            "--area", help="Average the error over all numbers of labels, and compare that."
+            "--area", help="For a comparison: average the error over the numbers of labels."
         ),
     ] = False,
+    label_counts: Annotated[
+        str | None,
+        typer.Option(
+            "--l",
+            metavar="LIST",
+            help="Show only these numbers of labels, as in 5,10,20. Under l_per_K, its multiples.",
+        ),
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="names=…",
+            help="Show other names for methods or tables, as in --set 'names={pcssl: Ours}'.",
+        ),
+    ] = None,
 ) -> None:
-    """Print a comparison's errors, ranks and significance tests."""
+    """Print a result's table for a paper: each method's error, and how it compares."""
     from sslmc_cli.config.fields import chosen
+    from sslmc_cli.config.sources import read_overrides
+    from sslmc_cli.config.typed_numbers import count_beside_K, items
     from sslmc_cli.result_table import to_csv
     from sslmc_cli.results.markup import BEYOND_PDFLATEX, MARKUPS
     from sslmc_cli.results.merging import stored_summary
@@ -288,19 +306,26 @@ def summary(
         output_format = chosen(output_format, [*MARKUPS, "csv"])
     with about("--by"):
         is_by_table = by is not None and bool(chosen(by, ["table"]))
-    comparison, file_notes = stored_summary(
-        tables, reference, is_area=area, is_by_table=is_by_table
+    with about("--l"):
+        typed_counts = [] if label_counts is None else items(label_counts, always_split=True)
+        ls = [count_beside_K(typed) for typed in typed_counts]
+    if overrides and output_format == "csv":
+        raise InputError("--set has no effect on --format csv, which keeps the keys; leave it out")
+    standings, file_notes = stored_summary(
+        tables,
+        read_overrides(overrides or []),
+        reference,
+        ls,
+        is_area=area,
+        is_by_table=is_by_table,
     )
     if output_format == "csv":
-        text = to_csv(
-            comparison.by_table() if is_by_table else comparison.over_tables
-        ).removesuffix("\n")
+        text = to_csv(standings.table).removesuffix("\n")
     else:
-        blocks = comparison.blocks_by_table() if is_by_table else comparison.blocks_over_tables()
-        text = "\n".join(MARKUPS[output_format](blocks))
+        text = "\n".join(MARKUPS[output_format](standings.blocks()))
     say(text)
-    complain(comparison.caption(is_by_table=is_by_table))
-    notes = [*file_notes, *comparison.notes()]
+    complain(standings.caption(is_csv=output_format == "csv"))
+    notes = [*file_notes, *standings.notes()]
     if output_format == "tex" and (unsupported := sorted(set(BEYOND_PDFLATEX.findall(text)))):
         notes.append(
             f"pdfLaTeX lacks {' '.join(unsupported)}; use LuaLaTeX with a font that has them"

@@ -1,10 +1,9 @@
 """Who is compared with whom: the methods on each table, at each budget. This draws nothing."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from sslmc_cli.comparison.rank_tests import mean_ranks
 from sslmc_cli.comparison.table_rows import shared_rows_of, with_intervals
 from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.config.fields import caption, differing
+from sslmc_cli.config.names import Names, described, short_table_name, value_title
 from sslmc_cli.config.roles import Role
 from sslmc_cli.errors import InputError
 from sslmc_cli.models.arrays import Array
@@ -25,6 +25,7 @@ from sslmc_cli.rules.base import Rule
 METHOD_VARIANTS = (Role.CLUSTERING, Role.TIES, Role.METHOD_INPUT)
 # A sweep over one of these makes another contest, whose errors are never averaged with the first's.
 CONDITIONS = (Role.CONDITION, Role.SPLITS, Role.PRECISION)
+VERDICTS = ("better", "level", "worse")
 
 
 def keys_within_a_table(case: Case) -> set[str]:
@@ -47,6 +48,11 @@ class Contender:
         """Name the method and its swept settings, in the same way on every table."""
         settings = ", ".join(f"{key} = {plain(vars(self.case)[key])}" for key in self.swept)
         return f"{self.rule.name} ({settings})" if settings else self.rule.name
+
+    def title(self, names: Names) -> str:
+        """Word the method and its swept settings for a reader."""
+        title = names.get(self.rule.name, self.rule.title)
+        return f"{title} ({described(self.case, self.swept)})" if self.swept else title
 
 
 def _touching(case: Case, rows: Table) -> Iterator[str]:
@@ -102,7 +108,7 @@ def budget_of(curves: Curves) -> str:
 
 @dataclass(frozen=True)
 class Contest:
-    """All the methods on all the tables, at one budget."""
+    """All the methods on all the tables, or on all the mixtures of a case, at one budget."""
 
     conditions: dict[str, Any]  # those that are swept
     budget: int | str
@@ -124,6 +130,8 @@ class Contest:
     def verdict(self, name: str, table: int, reference: str) -> str:
         """Judge a method against the reference on one table, or return "" if nothing can."""
         cell, reference_cell = self.cells.get((name, table)), self.cells.get((reference, table))
+        if cell and "verdict" in cell:  # in experiment: error, whose run fixes the reference
+            return str(cell["verdict"])
         if name == reference or not cell or not reference_cell:
             return ""
         gap = cell
@@ -133,21 +141,43 @@ class Contest:
             return ""  # the stored gap is to another curve
         return verdict(gap["gap_low"], gap["gap_high"])
 
-    def table_names(self, *, is_short: bool) -> list[str]:
-        """Name the tables as the column `data` does; if short, without folders and suffixes."""
-        keys = {*differing(self.tables)} - keys_within_a_table(self.tables[0]) - {"data"}
+    def verdict_counts(self, name: str, reference: str) -> dict[str, int | None]:
+        """Count the tables with each verdict on a method. The counts are None if it has none."""
+        verdicts = (self.verdict(name, table, reference) for table in range(len(self.tables)))
+        counts = Counter(filter(None, verdicts))
+        return {verdict: counts[verdict] if counts else None for verdict in VERDICTS}
+
+    @property
+    def _table_keys(self) -> set[str]:
+        """The settings beside `data` in which the tables differ."""
+        return {*differing(self.tables)} - keys_within_a_table(self.tables[0]) - {"data"}
+
+    def table_names(self) -> list[str]:
+        """Name the tables as the column `data` does, with more settings if two would be alike."""
+        keys = self._table_keys
         typed = [str(case.data or caption(case, keys | {"K", "delta"})) for case in self.tables]
-        short = [
-            case.name or PurePath(name.removeprefix("sklearn:").removesuffix(".gz")).stem
-            if case.data
-            else name
-            for name, case in zip(typed, self.tables, strict=True)
-        ]
-        for names in (short, typed) if is_short else (typed,):
-            if len(set(names)) == len(names):
-                return names
+        if len(set(typed)) == len(typed):
+            return typed
         pairs = zip(typed, self.tables, strict=True)
         return [f"{name}, {caption(case, keys)}" for name, case in pairs]
+
+    def table_titles(self, names: Names) -> list[str]:
+        """Name the tables for a reader: without folders and suffixes, if that tells them apart."""
+        keys, short, full = self._table_keys, [], []
+        for case in self.tables:
+            given = names.get(case.name or "") or names.get(plain(case.data))
+            if case.data:
+                data = value_title("data", case.data)
+                short.append(given or case.name or short_table_name(data))
+                full.append(given or data)
+            else:
+                full.append(described(case, keys | {"K", "delta"}))
+                short.append(given or case.name or full[-1])
+        for titles in (short, full):
+            if len(set(titles)) == len(titles):
+                return titles
+        pairs = zip(full, self.tables, strict=True)
+        return [f"{title}, {described(case, keys)}" for title, case in pairs]
 
 
 def _cells(

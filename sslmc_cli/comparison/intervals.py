@@ -1,17 +1,18 @@
-"""Intervals and verdicts on one table, from each split's score.
+"""Intervals and verdicts: on one table from each split's score, and on a model from its trials.
 
-They ask what another table from the same source would show. Splits of one table share its rows, so
-their spread alone says too little. docs/internals/method.md derives the correction.
+On a table they ask what another table from the same source would show. Splits of one table share
+its rows, so their spread alone says too little. docs/internals/method.md derives the correction.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import bdtr, stdtrit
 
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.simulation.moments import Moments
+from sslmc_cli.result_table import Table
+from sslmc_cli.simulation.moments import Moments, TrialBounds, interval
 
 DIGITS = 10  # scores that agree so far differ by rounding alone
 LEVEL = 0.05
@@ -104,8 +105,37 @@ def paired_gap(scores: Scores, reference: Scores, shared: SharedRows) -> dict[st
     gaps = scores - reference
     gap = Moments.of(gaps.errors)
     margin = shared.margin(gap.stderr, gap.trials, gaps.noise_variance, gaps.label_deviation)
-    interval = {"gap_low": gap.mean - margin, "gap_high": gap.mean + margin}
-    return {"gap": gap.mean, "gap_stderr": gap.stderr} | interval
+    ends = {"gap_low": gap.mean - margin, "gap_high": gap.mean + margin}
+    return {"gap": gap.mean, "gap_stderr": gap.stderr} | ends
+
+
+def trial_gap_interval(rows: Table, largest_gap: float, trials_per_fit: int = 1) -> Array:
+    """Return the 95% interval of each row's gap over paired trials, as [low or high, row].
+
+    Two good rules differ in few trials, and a standard error knows only those that were seen. So
+    this allows for one more trial with the largest gap, as the interval of an excess does. Trials
+    that share a fit count as one. A single trial or fit gives NaN.
+    """
+    ends = np.full((2, len(rows["gap"])), np.nan)
+    counts = np.rint(rows["nRep"] / trials_per_fit)
+    bounds = TrialBounds(largest_gap, largest_gap / trials_per_fit, least=-largest_gap)
+    for count in np.unique(counts[counts > 1]):
+        alike = counts == count
+        squares = rows["gap_stderr"][alike] ** 2 * count * (count - 1)
+        ends[:, alike] = interval(Moments(int(count), rows["gap"][alike], squares), bounds)
+    return ends
+
+
+def median_interval(lows: Array, highs: Array) -> tuple[float, float]:
+    """Return a 95% interval of the median over all mixtures, from each drawn mixture's interval.
+
+    Its ends are order statistics, so it assumes no distribution. Under six mixtures it is NaN.
+    """
+    count = len(lows)
+    outside = int(np.sum(bdtr(np.arange(count), count, 0.5) <= LEVEL / 2))
+    if not outside:
+        return np.nan, np.nan
+    return np.sort(lows)[outside - 1], np.sort(highs)[-outside]
 
 
 def verdict(low: Array, high: Array) -> str:

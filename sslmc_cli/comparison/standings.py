@@ -1,20 +1,25 @@
 """How the methods stand: means, ranks and tests over the tables, and each table's verdicts."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from sslmc_cli.comparison.contenders import Contest, budget_of, contests
-from sslmc_cli.comparison.intervals import NO_VERDICT_FROM_A_COLUMN
+from sslmc_cli.comparison.contenders import Contender, Contest, budget_of, contests
+from sslmc_cli.comparison.error_contests import error_contests, quantity_of
+from sslmc_cli.comparison.intervals import NO_VERDICT_FROM_A_COLUMN, median_interval
 from sslmc_cli.comparison.rank_tests import friedman_p, wilcoxon_p
 from sslmc_cli.config.curves import Curves
+from sslmc_cli.config.fields import spelling
+from sslmc_cli.config.names import Names
 from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.result_table import Table, join
 
-VERDICTS = ("better", "level", "worse")
+
+def contenders_of(all_contests: list[Contest]) -> dict[str, Contender]:
+    """Collect the contenders of all these contests, by their names."""
+    return {name: one for contest in all_contests for name, one in contest.contenders.items()}
 
 
 def deviation(contest: Contest, name: str, table: int) -> float:
@@ -23,25 +28,35 @@ def deviation(contest: Contest, name: str, table: int) -> float:
     return float(np.std(scores, ddof=1)) if len(scores) > 1 else np.nan
 
 
+def _named(typed: str, contenders: dict[str, Contender], names: Names) -> str:
+    """Return the name of the contender that --reference means, by its key or as it is shown."""
+    if typed in contenders:
+        return typed
+    titles = {name: contender.title(names) for name, contender in contenders.items()}
+    for shown in (titles, {name: name for name in contenders}):
+        exact = [name for name in contenders if shown[name] == typed]
+        similar = [name for name in contenders if spelling(shown[name]) == spelling(typed)]
+        if len(fitting := exact or similar) == 1:
+            return fitting[0]
+    raise InputError(
+        f"--reference: no curve is named {quoted(typed)}; {suggest(typed, contenders)}"
+    )
+
+
 class Standings:
+    """The standings of `experiment: compare`. names holds what is shown for methods and tables."""
+
     def __init__(
-        self, curves: Curves, reference: str | None = None, *, is_area: bool = False
+        self, curves: Curves, names: Names, reference: str | None = None, *, is_area: bool = False
     ) -> None:
         self.contests, self.budget = contests(curves, is_area=is_area), budget_of(curves)
-        self.metrics = " or ".join(dict.fromkeys(case.metric.name for case, _ in curves))
-        everyone = {
-            name: contender
-            for contest in self.contests
-            for name, contender in contest.contenders.items()
-        }
+        self.metrics = " or ".join(dict.fromkeys(case.metric.title for case, _ in curves))
+        self.names, self.contenders = names, contenders_of(self.contests)
         if reference is None:
-            first = (name for name, one in everyone.items() if one.rule == one.case.reference)
-            reference = next(first, next(iter(everyone)))
-        unspaced = {name.replace(" ", ""): name for name in everyone}
-        self.reference = unspaced.get(reference.replace(" ", ""), "")
-        if not self.reference:
-            advice = suggest(reference, everyone)
-            raise InputError(f"--reference: no curve is named {quoted(reference)}; {advice}")
+            everyone = self.contenders.items()
+            first = (name for name, one in everyone if one.rule == one.case.reference)
+            reference = next(first, next(iter(self.contenders)))
+        self.reference = _named(reference, self.contenders, names)
 
     def heading(self, contest: Contest) -> dict[str, Any]:
         """Return the columns that tell a contest from the others."""
@@ -49,11 +64,6 @@ class Standings:
         if "features" in conditions:
             conditions["features"] = ", ".join(conditions["features"] or ["default"])
         return conditions | {self.budget: contest.budget}
-
-    def _verdict_counts(self, contest: Contest, name: str) -> dict[str, int | None]:
-        verdicts = (contest.verdict(name, n, self.reference) for n in range(len(contest.tables)))
-        counts = Counter(filter(None, verdicts))
-        return {verdict: counts[verdict] if counts else None for verdict in VERDICTS}
 
     @cached_property
     def over_tables(self) -> Table:
@@ -68,7 +78,7 @@ class Standings:
                 parts.append(
                     {"method": name, **self.heading(contest)}
                     | {"error": errors[place].mean(), "rank": contest.ranks[place]}
-                    | self._verdict_counts(contest, name)
+                    | contest.verdict_counts(name, self.reference)
                     | {"p": p[place], "friedman_p": friedman}
                 )
         return join(parts)
@@ -82,7 +92,7 @@ class Standings:
                 | {"sd": deviation(contest, name, table)}
                 | {"verdict": contest.verdict(name, table, self.reference)}
                 for contest in self.contests
-                for table, data in enumerate(contest.table_names(is_short=False))
+                for table, data in enumerate(contest.table_names())
                 for place, name in enumerate(contest.contenders)
             ]
         )
@@ -105,3 +115,77 @@ class Standings:
         }
         if len(trials) > len(dict(trials)):
             yield "nRep differs between methods, so they share their splits but not their labels"
+
+
+def estimate(contest: Contest, name: str) -> tuple[float, float, float]:
+    """Return a method's value in `experiment: error`, and the two ends of its 95% interval.
+
+    Over several mixtures the value is their median. All are NaN if the method has no row here.
+    """
+    cells = (contest.cells.get((name, mixture)) for mixture in range(len(contest.tables)))
+    rows = [(cell["error"], cell["low"], cell["high"]) for cell in cells if cell]
+    if not rows:
+        return np.nan, np.nan, np.nan
+    if len(contest.tables) == 1:
+        return rows[0]
+    values, lows, highs = np.transpose(rows)
+    return float(np.median(values)), *median_interval(lows, highs)
+
+
+class ErrorStandings:
+    """The standings of `experiment: error`: each method's estimate and verdicts, by case and l."""
+
+    def __init__(self, curves: Curves, names: Names, reference: str | None = None) -> None:
+        self.contests, self.quantity = error_contests(curves), quantity_of(curves)
+        self.names, self.contenders = names, contenders_of(self.contests)
+        self.has_mixtures = any(len(contest.tables) > 1 for contest in self.contests)
+        self.references = {
+            case.reference_rule.name: Contender(case.reference_rule, case, (), {})
+            for case, _ in curves
+        }
+        if reference is not None:
+            name = _named(reference, self.references | self.contenders, names)
+            if [name] != list(self.references):
+                raise InputError(
+                    f"--reference: the result has only the gaps to {', '.join(self.references)}; "
+                    f"run its config again with --set reference={name}"
+                )
+        cells = (cell for contest in self.contests for cell in contest.cells.values())
+        self.judged = {cell["method"] for cell in cells if cell["verdict"]}
+
+    def _method_columns(self, contest: Contest, name: str) -> dict[str, Any]:
+        """Return one method's cells in a contest's row, by the suffixes of their columns."""
+        columns = dict[str, Any](zip(("", "_low", "_high"), estimate(contest, name), strict=True))
+        if name not in self.judged:
+            return columns
+        if not self.has_mixtures:
+            return columns | {"_verdict": contest.verdict(name, 0, "")}
+        counts = contest.verdict_counts(name, "")
+        return columns | {f"_{verdict}": count for verdict, count in counts.items()}
+
+    @cached_property
+    def table(self) -> Table:
+        """Make a row for each case and l, with a group of columns for each method."""
+        rows = []
+        for contest in self.contests:
+            row = contest.conditions | {"l": contest.budget}
+            if self.has_mixtures:
+                row["mixtures"] = len(contest.tables)
+            for name in self.contenders:
+                for suffix, value in self._method_columns(contest, name).items():
+                    if name + suffix in row:
+                        problem = f"two columns of the summary would be named {name + suffix}"
+                        raise InputError(f"{problem}; give the method {name} another name")
+                    row[name + suffix] = value
+            rows.append(row)
+        return join(rows)
+
+    def notes(self) -> Iterator[str]:
+        """Say where the standings could mislead, and why a verdict is missing."""
+        if any(len(one.cells) < len(one.contenders) * len(one.tables) for one in self.contests):
+            yield "some mixtures have no row for a method, so its median and counts are of the rest"
+        if len(self.contenders) > 1 and not self.judged:
+            yield (
+                "there are no verdicts: they need two trials or fits, and a reference that ran; "
+                "run with reference: one of the methods"
+            )

@@ -75,7 +75,7 @@ def short_table_name(data: object) -> str:
     return PurePath(str(data).removeprefix("sklearn:").removesuffix(".gz")).stem
 
 
-def _read_names(value: Any) -> dict[str, str]:
+def read_names(value: Any) -> dict[str, str]:
     """Read the key `names`: a mapping whose values are texts of one line."""
     if not isinstance(value, Mapping):
         raise InputError(f"write each name with what to show for it, as in {EXAMPLE}")
@@ -87,7 +87,7 @@ def _read_names(value: Any) -> dict[str, str]:
     return names
 
 
-NAMES = kind(_read_names, {"type": "object", "additionalProperties": {"type": "string"}})
+NAMES = kind(read_names, {"type": "object", "additionalProperties": {"type": "string"}})
 
 
 def _rules_of(case: Case) -> list[Rule]:

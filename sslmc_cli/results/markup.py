@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from sslmc_cli.errors import printable
+from sslmc_cli.figures.text import FORMULA
 from sslmc_cli.result_table import aligned
 
 
@@ -15,6 +17,9 @@ class Cell(NamedTuple):
     text: str
     is_bold: bool = False
     mark: str = ""  # + or −
+    is_number: bool = False  # if so, LaTeX sets its 1e-5 as a power of ten
+    has_formulas: bool = False  # if so, its $…$ is mathematics, as under `math: true`
+    is_left: bool = False  # in the header: whether its column holds words, and not numbers
 
 
 Blocks = list[list[list[Cell]]]  # rows that belong together; the first block is the header
@@ -53,12 +58,29 @@ def _latex_letter(letter: str) -> str:
     return f"{{{letter}}}" if letter in "[*" else letter  # either would continue a \\ before it
 
 
+def _outside_formulas(cell: Cell, escape: Callable[[str], str]) -> str:
+    """Escape a cell's text for a markup, apart from any formulas that it is meant to hold."""
+    text = unicodedata.normalize("NFC", printable(cell.text))
+    if not cell.has_formulas:
+        return escape(text)
+    parts = re.split(f"({FORMULA})", text)
+    parts[::2] = [escape(part.replace(r"\$", "$")) for part in parts[::2]]
+    return "".join(parts)
+
+
+def _latex_text(text: str) -> str:
+    """Return the LaTeX source that prints a text as itself."""
+    return re.sub("(?<=-)-", "{}-", "".join(map(_latex_letter, text)))  # or -- would be a dash
+
+
 def _latex(blocks: Blocks) -> list[str]:
     """Return the lines of a booktabs tabular. Marks hang to the right, to keep numbers aligned."""
 
     def shown(cell: Cell) -> str:
-        text = "".join(map(_latex_letter, unicodedata.normalize("NFC", printable(cell.text))))
-        text = re.sub("(?<=-)-", "{}-", text)  # or two would become a dash
+        text = _outside_formulas(cell, _latex_text)
+        if cell.is_number:
+            text = re.sub(r"e-0*(\d+)", r"$\\times$10\\textsuperscript{-\1}", text)
+            text = text.replace("-", "$-$")
         text = f"\\textbf{{{text}}}" if cell.is_bold else text
         return text + (f"\\rlap{{$^{{{cell.mark.replace('−', '-')}}}$}}" if cell.mark else "")
 
@@ -70,10 +92,9 @@ def _latex(blocks: Blocks) -> list[str]:
 
 
 def _alignments(blocks: Blocks, left: str, right: str) -> list[str]:
-    """Return each column's alignment: left for the first and for `data`, otherwise right."""
+    """Return each column's alignment: left for the first and for words, otherwise right."""
     return [
-        left if index == 0 or cell.text == "data" else right
-        for index, cell in enumerate(blocks[0][0])
+        left if index == 0 or cell.is_left else right for index, cell in enumerate(blocks[0][0])
     ]
 
 
@@ -82,7 +103,7 @@ def _markdown(blocks: Blocks) -> list[str]:
     special = re.compile(r"[\\|*`<>\[\]$~&]|(?<![^\W_])_|_(?![^\W_])")  # but not _ within a word
 
     def shown(cell: Cell) -> str:
-        text = special.sub(r"\\\g<0>", " ".join(printable(cell.text).split()))
+        text = " ".join(_outside_formulas(cell, partial(special.sub, r"\\\g<0>")).split())
         return f"{f'**{text}**' if cell.is_bold else text} {cell.mark}".rstrip()
 
     header, *rows = (map(shown, row) for block in blocks for row in block)

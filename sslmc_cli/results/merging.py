@@ -1,42 +1,48 @@
-"""Load one stored comparison for `sslmc summary`, or merge several on the same splits."""
+"""Load one stored result for `sslmc summary`, or merge comparisons on the same splits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sslmc_cli.comparison.contenders import METHOD_VARIANTS
+from sslmc_cli.comparison.contenders import METHOD_VARIANTS, budget_of
 from sslmc_cli.config.curves import Case, Curves
+from sslmc_cli.config.fields import spelling
+from sslmc_cli.config.names import EXAMPLE, Names, checked_names, read_names
 from sslmc_cli.config.roles import Role
 from sslmc_cli.errors import InputError, about
 from sslmc_cli.result_table import Table, plain, select
 from sslmc_cli.results.loading import StoredResult, blaming, load_result
 from sslmc_cli.results.manifest import StoredConfig
-from sslmc_cli.results.summary import Summary
+from sslmc_cli.results.summary import ErrorSummary, Summary, at_label_counts
 
 SAME_SCORE = 1e-9  # scores that differ by no more than this count as equal
 
 
-def _load_comparison(path: Path, needing_splits: Sequence[str]) -> StoredResult:
-    """Load a stored result, and refuse it unless it is a comparison.
+def _check_comparison(stored: StoredResult, needing_splits: Sequence[str]) -> None:
+    """Refuse a stored result unless it is a comparison that can be summarised.
 
     needing_splits names what the user asked for that needs the score of each split.
     """
-    stored = load_result(path)
+    path = stored.path
     with blaming(path):
-        if (experiment := stored.result._config.experiment) != "compare":
+        if (experiment := stored.result._config.experiment) == "error":
             raise InputError(
-                f"summary needs a result of experiment: compare, and this is of {experiment}"
+                "a result of experiment: error is summarised alone; give only one file"
+            )
+        if experiment != "compare":
+            raise InputError(
+                "summary needs a result of experiment: compare or error, "
+                f"and this is of {experiment}"
             )
         if stored.result.splits is None and needing_splits:
             raise InputError(
                 f"{' and '.join(needing_splits)} needs each split's score, and it has no "
                 f"{path.stem}.splits.csv from the same run; run {path.with_suffix('.json')} again"
             )
-        Summary(stored.result._curves).by_table()  # so that a fault is reported as this file's
-    return stored
+        Summary(stored.result._curves, {}).by_table()  # so that a fault is reported as this file's
 
 
 def _refuse_other_splits(first: Curves, other: Curves) -> None:
@@ -118,6 +124,7 @@ class _Merger:
 
     results: list[StoredResult] = field(default_factory=list)
     curves: Curves = field(default_factory=list)
+    shown_names: dict[str, str] = field(default_factory=dict)  # the key names; the first wins
     _names: dict[str, Any] = field(default_factory=dict)  # the name of each table, by its digest
 
     def _with_shared_name(self, case: Case, manifest: StoredConfig) -> Case:
@@ -142,8 +149,12 @@ class _Merger:
             {case.nRep for case, _ in some_curves} for some_curves in (self.curves, curves)
         ]
         shares_nRep = len(trial_counts[0]) == len(trial_counts[1]) == 1
-        for case, rows in curves:
-            case = self._with_shared_name(case, stored.manifest)
+        shown_names = stored.result._config.figure_settings.names or {}
+        self.shown_names = shown_names | self.shown_names
+        for stored_case, rows in curves:
+            case = self._with_shared_name(stored_case, stored.manifest)
+            if shown := shown_names.get(plain(stored_case.data)):
+                self.shown_names.setdefault(plain(case.data), shown)
             if shares_nRep:
                 case = case.model_copy(update={"nRep": min(trial_counts[0])})
             for index, (other, other_rows) in enumerate(self.curves[:earlier_count]):
@@ -154,21 +165,68 @@ class _Merger:
         self.results.append(stored)
 
 
+def _shown_names(overrides: Mapping[str, Any], stored_names: Names, curves: Curves) -> Names:
+    """Return the names that --set gives, or else those of the manifests. Refuse any other key."""
+    if others := [key for key in overrides if spelling(key) != "names"]:
+        raise InputError(f"--set {others[0]}: summary takes only names, as in 'names={EXAMPLE}'")
+    if not overrides:
+        return stored_names
+    with about("--set names"):
+        typed = list(overrides.values())[-1]
+        names = {} if typed is None else read_names(typed)
+    with about("--set"):
+        return checked_names(names, [case for case, _ in curves])
+
+
 def stored_summary(
-    tables: Sequence[Path], reference: str | None, *, is_area: bool, is_by_table: bool
-) -> tuple[Summary, list[str]]:
-    """Summarise stored comparisons. Return the summary, and the notes on their files."""
-    given = {"--reference": reference, "--area": is_area, "--by table": is_by_table}
+    tables: Sequence[Path],
+    overrides: Mapping[str, Any],
+    reference: str | None,
+    ls: Sequence[int],
+    *,
+    is_area: bool,
+    is_by_table: bool,
+) -> tuple[Summary | ErrorSummary, list[str]]:
+    """Summarise stored results, at the numbers of labels in ls, or else at all.
+
+    Return the summary, and the notes on the files.
+    """
     # A pattern such as figures/*.csv also lists each result's splits.
     splits = {path.with_suffix(".splits.csv") for path in tables if path.name}
-    tables = [path for path in dict.fromkeys(tables) if path not in splits]
-    needing_splits = [option for option, value in given.items() if value]
-    if len(tables) > 1 and not needing_splits:
+    results = [load_result(path) for path in dict.fromkeys(tables) if path not in splits]
+    notes = [note for stored in results for note in stored.notes]
+    settings = [stored.result._config.figure_settings for stored in results]
+    has_formulas = any(figure.math for figure in settings)
+    given = {"--area": is_area, "--by table": is_by_table}
+
+    if [stored.result._config.experiment for stored in results] == ["error"]:
+        if unsupported := [option for option, value in given.items() if value]:
+            problem = f"needs a result of experiment: compare, and {results[0].path} is of error"
+            raise InputError(f"{unsupported[0]} {problem}")
+        curves = results[0].result._curves
+        names = _shown_names(overrides, settings[0].names or {}, curves)
+        with blaming(results[0].path):
+            curves, l_notes = at_label_counts(curves, ls, "l")
+            return ErrorSummary(
+                curves, names, reference, has_formulas=has_formulas
+            ), notes + l_notes
+
+    needing_splits = [key for key, value in {"--reference": reference, **given}.items() if value]
+    if len(results) > 1 and not needing_splits:
         needing_splits = ["a summary of several results"]
     merger = _Merger()
-    for path in tables:
-        stored = _load_comparison(path, needing_splits)
-        with about(path):
+    for stored in results:
+        _check_comparison(stored, needing_splits)
+        with about(stored.path):
             merger.add(stored)
-    notes = [note for stored in merger.results for note in stored.notes]
-    return Summary(merger.curves, reference, is_area=is_area), notes
+    names = _shown_names(overrides, merger.shown_names, merger.curves)
+    curves, l_notes = at_label_counts(merger.curves, ls, budget_of(merger.curves))
+    summary = Summary(
+        curves,
+        names,
+        reference,
+        is_area=is_area,
+        is_by_table=is_by_table,
+        has_formulas=has_formulas,
+    )
+    return summary, notes + l_notes

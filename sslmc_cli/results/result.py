@@ -16,7 +16,7 @@ from sslmc_cli.result_table import Table, aligned, to_csv, to_html
 from sslmc_cli.results.case_rows import curves_of
 from sslmc_cli.results.markup import as_text
 from sslmc_cli.results.overview import is_short, overview
-from sslmc_cli.results.summary import Summary
+from sslmc_cli.results.summary import ErrorSummary, Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,14 +44,17 @@ class Result:
     def _csv(self) -> str:
         return to_csv(self.table)
 
+    @property
+    def _names(self) -> dict[str, str]:
+        return self._config.figure_settings.names or {}
+
     @cached_property
     def _drawn(self) -> "StyledFigure":
         """The figure, drawn from the table alone so that `sslmc plot` gives the same one."""
         from sslmc_cli.figures.typesetting import draw_figure  # it loads matplotlib
 
-        settings = self._config.figure_settings
-        curves = renamed(self._curves, settings.names or {})
-        return draw_figure(self._config.experiment, curves, settings, self._sheet)
+        config, curves = self._config, renamed(self._curves, self._names)
+        return draw_figure(config.experiment, curves, config.figure_settings, self._sheet)
 
     @cached_property
     def figure(self) -> "Figure":
@@ -71,18 +74,21 @@ class Result:
 
     @cached_property
     def _summary(self) -> Summary | None:
-        return Summary(self._curves) if self._config.experiment == "compare" else None
+        """A comparison's summary, which its run prints."""
+        return Summary(self._curves, self._names) if self._config.experiment == "compare" else None
 
     @cached_property
     def summary(self) -> Table | None:
-        """A comparison's table of each method's mean error, rank and tests; otherwise None."""
+        """The table of `sslmc summary --format csv`, for `error` and `compare`; otherwise None."""
+        if self._config.experiment == "error":
+            return dict(ErrorSummary(self._curves, self._names).table)
         return dict(self._summary.over_tables) if self._summary else None
 
     @property
     def _overview(self) -> list[list[str]]:
         """The rows that a run prints: a header, and the summary or each curve's last row."""
         if self._summary:
-            return as_text(self._summary.blocks_over_tables())
+            return as_text(self._summary.blocks())
         config = self._config
         columns = [*EXPERIMENTS[config.experiment].summary]
         if getattr(config.figure_settings, "plot", None) == "difference":
@@ -106,7 +112,7 @@ class Result:
         png, size = self._repr_png_()
         source = f"data:image/png;base64,{b64encode(png).decode()}"
         rows_caption = "The main columns" if is_short(self.table) else "The last row of each curve,"
-        caption = "The summary" if self.summary else rows_caption
+        caption = "The summary" if self._summary else rows_caption
         table = to_html(self._overview, f"{caption} of {self._size}")
         return f'<img src="{source}" width="{size["width"]}" alt="The figure">{table}'
 

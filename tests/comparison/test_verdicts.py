@@ -170,6 +170,6 @@ def test_a_loss_is_accepted_even_if_it_is_undefined_without_mistakes(metric):
 def test_a_single_table_is_printed_without_ranks_or_p(cli):
     stored = DATA / "format_5/stored.csv"
     header = cli("summary", stored).out.splitlines()[0].split()
-    assert header == ["method", "l", "error", "better", "level", "worse"]
+    assert header == ["method", "labels", "error", "better", "level", "worse"]
     assert "rank" not in cli("summary", stored, "--by", "table").out
     assert ",rank,better,level,worse,p,friedman_p" in cli("summary", stored, "--format", "csv").out

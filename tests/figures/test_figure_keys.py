@@ -208,7 +208,7 @@ def test_a_swept_number_gives_one_curve_for_each_rule(key, values):
 
 def test_other_sweeps_stay_apart_in_panels():
     figure = figure_of(l_max=None, l=4, delta=[1, 2], nRep=[50, 60], x="δ")
-    assert ["nRep = 50" in axis.get_title() for axis in figure.axes] == [True, False]
+    assert ["trials = 50" in axis.get_title() for axis in figure.axes] == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,17 @@
 """The reference, the summary and the shown names of `experiment: error`."""
 
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.stats import binom, lognorm, poisson
+from support import DATA
 
 import sslmc_cli
+from sslmc_cli.comparison.intervals import median_interval, trial_gap_interval
+from sslmc_cli.results.summary import mean_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -64,3 +70,107 @@ def test_names_reach_the_figure_from_the_manifest_and_from_set(cli):
     renaming = ("--set", "names={voting: Theirs}")
     assert cli("plot", "result.csv", "--format", "svg", *renaming).status == 0
     assert "Theirs" in Path("result.svg").read_text()
+
+
+def summary(cli, *arguments):
+    done = cli("summary", *arguments, "--format", "csv")
+    assert done.status == 0, done.err
+    return pd.read_csv(StringIO(done.out))
+
+
+def test_the_summary_has_a_row_for_each_case_and_l_and_a_column_for_each_method(cli, quick_figures):
+    config = SMALL | {"label_noise": [0, 0.1], "names": {"pcssl": "$\\pi$ & co"}, "math": True}
+    result = sslmc_cli.run(config, out=".", jobs=1)
+    found = summary(cli, "result.csv")
+    pd.testing.assert_frame_equal(found.fillna(""), pd.DataFrame(result.summary))
+    stored = pd.read_csv("result.csv").fillna({"label_noise": 0})
+    stored = stored.pivot(index=["label_noise", "l"], columns="method")
+    for method in ("voting", "pcssl"):
+        for end in ("", "_low", "_high"):
+            assert list(found[method + end]) == list(stored[f"excess{end}", method])
+    assert list(found["voting_verdict"]) == ["level", "worse", "worse"] * 2
+
+    lines = cli("summary", "result.csv", "--l", "20", "--format", "md").out.splitlines()
+    assert lines[0] == r"| label noise | labels | Voting | $\pi$ \& co |"
+    for line, (_, row) in zip(lines[2:], found.query("l == 20").iterrows(), strict=True):
+        _, _, voting, pcssl = line.strip("| ").split(" | ")
+        assert (voting[-1], pcssl[:2]) == ("−", "**")
+        assert float(pcssl[2:].split()[0]) == pytest.approx(row["pcssl"], abs=5e-4)
+    done = cli("summary", "result.csv", "--format", "tex", "--set", "names={voting: $a_b}")
+    assert r"label noise & labels & \$a\_b & PC\_SSL \\" in done.out
+    assert "over 500 labelled sets. The 95% interval" in done.err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--area"], "--area needs a result of experiment: compare"),
+        (["--by", "table"], "--by table needs a result of experiment: compare"),
+        (["--reference", "Plurality"], "run its config again with --set reference=plurality"),
+        (["--l", "7777"], "--l: no row has l = 7777"),
+        (["--l", "some"], "--l: "),
+        (["--set", "nRep=5"], "--set nRep: summary takes only names"),
+        (["--set", "names={em: x}"], "no method or table is named 'em'"),
+        ([DATA / "format_4/stored.csv"], "experiment: error is summarised alone"),
+    ],
+)
+def test_an_option_that_cannot_apply_is_refused_by_name(cli, options, message):
+    done = cli("summary", DATA / "format_3/stored.csv", *options)
+    assert (done.status, done.out) == (2, "")
+    assert message in done.err
+
+
+@pytest.mark.parametrize(
+    "stored", ["1/stored", "2/stored", "2/every_setting", "3/stored", "4/stored"]
+)
+def test_an_older_result_has_a_summary(cli, stored):
+    assert cli("summary", DATA / f"format_{stored}.csv").status == 0
+
+
+def test_a_tiny_gap_gets_its_verdict():
+    config = SMALL | {"l": [0, 600], "estimator": "importance", "nRep": 2000}
+    found = sslmc_cli.run(config, jobs=1).summary
+    assert found["voting"][1] < 1e-9
+    assert list(found["voting_verdict"]) == ["level", "worse"]
+
+
+@pytest.mark.parametrize(
+    ("estimate", "text"),
+    [
+        ((0.02944, 0.02821, 0.03073), "0.0294 ± 0.0013"),
+        ((4.7194e-13, 4.62e-13, 4.8193e-13), "(4.72 ± 0.10)e-13"),
+        ((0.5, 0.4999999, 0.5000001), "0.5000 ± 0.0001"),
+        ((0.25531, 0.25531, 0.25531), "0.2553"),
+        ((0.0, 0.0, 3.66e-4), "0 [0, 3.7e-4]"),
+        ((0.094, 0.08, 0.29), "0.094 [0.080, 0.29]"),
+    ],
+)
+def test_a_cell_keeps_the_digits_that_its_interval_supports(estimate, text):
+    assert mean_text(*estimate) == text
+
+
+def test_equally_good_rules_seldom_get_a_verdict_however_few_trials_differ():
+    """One rule loses 0.5 in a few trials, and the other loses less, as much more often.
+
+    The chance of a verdict is summed exactly over the two counts of such trials.
+    """
+    trials, chances, naive_chances = 10_000, [], []
+    for expected, ratio in np.broadcast([[0.3], [1], [2], [4], [10], [30]], [1, 3, 10]):
+        costly, cheap = (counts.ravel() for counts in np.indices((70, 400)))
+        weight = poisson.pmf(costly, expected) * poisson.pmf(cheap, expected * ratio)
+        gap = 0.5 * (costly - cheap / ratio) / trials
+        variance = 0.25 * (costly + cheap / ratio**2) / trials - gap**2
+        rows = {"gap": gap, "gap_stderr": np.sqrt(variance / (trials - 1))}
+        low, high = trial_gap_interval(rows | {"nRep": np.full(len(gap), trials)}, 0.5)
+        chances.append(weight @ ((low > 0) | (high < 0)))
+        naive_chances.append(weight @ (abs(gap) > 1.96 * rows["gap_stderr"]))
+    assert 0.02 < max(chances) < 0.05
+    assert max(naive_chances) > 0.3
+
+
+@pytest.mark.parametrize("count", [5, 6, 20, 100])
+def test_the_interval_of_a_median_covers_it(count):
+    draws = lognorm.rvs(3, size=(2000, count), random_state=0)  # whose median is 1
+    low, high = np.transpose([median_interval(values, values) for values in draws])
+    covered = np.sum((low < 1) & (high > 1))
+    assert (binom.ppf(1e-4, 2000, 0.95) < covered < 1985) if count > 5 else np.isnan(low).all()

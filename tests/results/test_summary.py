@@ -26,8 +26,8 @@ SMALL = {"experiment": "compare", "data": TABLES, "fits": 2, "nRep": 4, "l_per_K
 
 
 def test_another_experiment_has_no_summary(cli):
-    assert sslmc_cli.run({"K": 2, "delta": 1, "l": 1, "nRep": 9}).summary is None
-    refused = cli("summary", ROOT / "figures/fig4.csv")
+    assert sslmc_cli.run({"experiment": "disjoint", "K": 2, "l": 1}).summary is None
+    refused = cli("summary", ROOT / "figures/bounds.csv")
     assert refused.status
     assert "experiment: compare" in refused.err
 
@@ -68,7 +68,8 @@ def test_an_error_figure_has_one_panel_for_each_table():
     config = {"data": data, "learner": "kmeans", "l": [5, 9], "fits": 2, "nRep": 4}
     titles = [axis.get_title() for axis in sslmc_cli.run(config, jobs=1).figure.axes]
     assert len(titles) == 4
-    assert all(name.removeprefix("sklearn:") in own for name, own in zip(data, titles, strict=True))
+    names = ["iris", "breast cancer", "wine", "digits"]
+    assert all(name in title for name, title in zip(names, titles, strict=True))
 
 
 @pytest.mark.parametrize("experiment", ["error", "compare"])
@@ -84,7 +85,7 @@ def test_tables_that_share_their_K_keep_it_when_drawn_again(cli, experiment):
     ("config", "note"),
     [
         ({"fits": 1}, "one split gives no interval"),
-        ({"sampling": ["random", "per_class"]}, "better than em (sampling = random),"),
+        ({"sampling": ["random", "per_class"]}, "better than Gaussian EM (sampling = random),"),
         ({"cases": [{"data": TABLES[0]}, {"data": TABLES[1], "l_per_K": 1}]}, "different tables"),
         ({"methods": ["em", sslmc_cli.Classifier(SVC(), "C 名 3")]}, "pdfLaTeX lacks 名"),
     ],
@@ -92,7 +93,7 @@ def test_tables_that_share_their_K_keep_it_when_drawn_again(cli, experiment):
 def test_a_summary_names_its_reference_and_says_where_it_could_mislead(cli, config, note):
     sslmc_cli.run(SMALL | {"methods": ["em", "logistic"]} | config, out=".", jobs=1)
     said = cli("summary", "result.csv", "--format", "tex").err
-    assert "better than em" in said
+    assert "better than Gaussian EM" in said
     assert note in said
 
 
@@ -277,6 +278,28 @@ def test_an_older_comparison_opens_and_says_what_needs_a_new_run(cli):
     assert summary(cli, older)[["level", "p", "friedman_p"]][1:3].notna().all(axis=None)
     done = cli("summary", older, "--area")
     assert (done.status, "--area needs each split's score" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("output_format", ["text", "md", "tex"])
+@pytest.mark.parametrize("options", [[], ["--by", "table"]])
+def test_a_printed_comparison_shows_no_keys(cli, options, output_format):
+    done = cli("summary", ROOT / "figures/compare.csv", "--format", output_format, *options)
+    assert "Nearest neighbour" in done.out
+    assert "_" not in (done.out + done.err).replace("PC_SSL", "").replace("PC\\_SSL", "")
+
+
+def test_a_comparison_takes_names_and_numbers_of_labels(cli, quick_figures):
+    config = SMALL | {"methods": ["plurality", "em"], "clusters_per_K": [1, 2]}
+    config |= {"names": {"em": "Ours", "breast_cancer": "WDBC v1.2"}}
+    assert "Ours" in repr(sslmc_cli.run(config, out=".", jobs=1))
+    printed = cli("summary", "result.csv", "--by", "table", "--l", "5").out
+    assert all(name in printed for name in ("Ours", "WDBC v1.2", "Plurality (2K clusters)"))
+    assert [line[0] for line in printed.splitlines()[1:]] == ["5"] * 3
+    by_key = summary(cli, "result.csv", "--reference", "em")
+    assert summary(cli, "result.csv", "--reference", "ours").equals(by_key)
+    shown = summary(cli, "result.csv", "--reference", "Plurality (2K clusters)", "--l", "1")
+    assert list(shown["method"][shown["level"].isna()]) == ["plurality (clusters_per_K = 2)"]
+    assert "no row has l_per_K = 3; there are 1, 5" in cli("summary", "result.csv", "--l", "3").err
 
 
 AWKWARD = ["=a_b 5% & c|d", "[x] #1 ~^\\ {$}", "α ≤ Δ ± Β", 'Wałęsa "ðþ" --', "*<b>"]
