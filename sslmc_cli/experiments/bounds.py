@@ -11,7 +11,7 @@ from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.experiments.methods import METHODS, PAPERS_METHODS
 from sslmc_cli.experiments.settings import WithLabels, WithModel, WithTrials
-from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.figures.settings import LogYFigureSettings
 from sslmc_cli.models.spec import build
 from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import REFERENCE
@@ -123,7 +123,7 @@ class BoundsCase(WithTrials, WithLabels, WithModel):
 
 EXPERIMENT = Experiment(
     BoundsCase,
-    FigureSettings,
+    LogYFigureSettings,
     (
         "method",
         "l",

@@ -21,7 +21,7 @@ from sslmc_cli.experiments.settings import (
     slowness_notes,
     worst_stderr,
 )
-from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.figures.settings import LogYFigureSettings
 from sslmc_cli.models.base import Component
 from sslmc_cli.result_table import Rows
 from sslmc_cli.runner.blocks import Job
@@ -125,7 +125,7 @@ class CastelliCoverCase(WithTrials, WithLabels):
 
 EXPERIMENT = Experiment(
     CastelliCoverCase,
-    FigureSettings,
+    LogYFigureSettings,
     ("l", "u", "excess", "stderr", "predicted", "label_worth"),
     "excess",
 )

@@ -11,7 +11,7 @@ from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import learner_columns, mismatch_rows, model_notes
 from sslmc_cli.experiments.error import ErrorCase
-from sslmc_cli.figures.settings import FigureSettings
+from sslmc_cli.figures.settings import LogYFigureSettings
 from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import RULES
 from sslmc_cli.rules.base import Rule
@@ -114,7 +114,7 @@ class StoppingCase(ErrorCase):
 
 EXPERIMENT = Experiment(
     StoppingCase,
-    FigureSettings,
+    LogYFigureSettings,
     ("sampling", "confidence", "labels", "labels_stderr", "mismatch", "mismatch_high", "capped"),
     "labels",
 )

@@ -66,7 +66,7 @@ def _label_axes(axes: list[Axes], settings: CompareFigureSettings, x: str, y: st
     panels.label(axes, settings, x, y, xscale="log")
     for axis in axes:
         budgets = np.unique(np.hstack([[], *(line.get_xdata() for line in axis.lines)]))
-        if 0 < len(budgets) <= MOST_TICKS:
+        if 0 < len(budgets) <= MOST_TICKS and not settings.xlim:
             axis.set_xticks(budgets, [f"{budget:,.0f}" for budget in budgets])
             axis.set_xticks([], minor=True)
 
@@ -162,18 +162,19 @@ def _draw_critical_differences(curves: Curves, settings: CompareFigureSettings) 
     return figure
 
 
-def _ylabel(curves: Curves, settings: CompareFigureSettings) -> str:
+def _ylabel(curves: Curves, plot: str, settings: CompareFigureSettings) -> str:
     """Return the default label of the y axis: the metric, or its gap to the reference."""
     metrics = {settings.text(case.metric.title) for case, _ in curves}
     metric = metrics.pop() if len(metrics) == 1 else "error"
-    if settings.plot == "error":
+    if plot == "error":
         return f"{metric} on the test rows"
     names = {settings.text(case.reference.title) for case, _ in curves}
     return f"{metric} minus {names.pop() if len(names) == 1 else 'the reference'}'s"
 
 
-def _with_band(rows: Table, column: str, bands: str) -> tuple[Array, Array, Array]:
+def _with_band(rows: Table, plot: str, bands: str) -> tuple[Array, Array, Array]:
     """Return the values and their band's ends. An interval has the verdicts' correction."""
+    column = "gap" if plot == "difference" else "error"
     if bands != "interval":
         return with_interval(rows, column, bands)
     if column == "gap":
@@ -181,10 +182,8 @@ def _with_band(rows: Table, column: str, bands: str) -> tuple[Array, Array, Arra
     return rows["error"], rows["band_low"], rows["band_high"]
 
 
-def _draw_over_labels(
-    curves: Curves, settings: CompareFigureSettings, column: str, bands: str
-) -> StyledFigure:
-    """Draw a column against the number of labels, with a panel for each table."""
+def _draw_over_labels(curves: Curves, settings: CompareFigureSettings, bands: str) -> StyledFigure:
+    """Draw each `plot` against the number of labels, with a panel for each table."""
     tables = on_each_table(curves)
     first_cases = [table for table, _ in tables]
     figure, axes = panels.lay_out(
@@ -193,47 +192,56 @@ def _draw_over_labels(
     lines = _contender_lines(
         curves, [contender for _, contenders in tables for contender in contenders], settings
     )
-    for axis, (_, contenders) in zip(axes, tables, strict=False):
-        for contender in contenders:
-            band(
-                axis,
-                contender.rows["l"],
-                *_with_band(contender.rows, column, bands),
-                **lines[contender.name],
-            )
-    _label_axes(axes, settings, LABELS["l"], _ylabel(curves, settings))
+    for plot, plot_axes in panels.by_plot(axes, settings).items():
+        for axis, (_, contenders) in zip(plot_axes, tables, strict=False):
+            for contender in contenders:
+                values = _with_band(contender.rows, plot, bands)
+                band(axis, contender.rows["l"], *values, **lines[contender.name])
+        _label_axes(plot_axes, settings, LABELS["l"], _ylabel(curves, plot, settings))
     return figure
 
 
-def _draw_over_setting(
-    curves: Curves, settings: CompareFigureSettings, column: str, bands: str
-) -> StyledFigure:
-    """Draw a column against the swept setting `x`, with a panel for each table and budget."""
-    key, cases = settings.x, [case for case, _ in curves]
-    tables = on_each_table(curves, [key])
+def _points_over_setting(
+    curves: Curves, key: str, plot: str, bands: str
+) -> dict[str, dict[str, list[list[float]]]]:
+    """Collect the points (x, y, low, high) over a swept key, by panel's title and by contender."""
+    cases = [case for case, _ in curves]
     title_keys = {"data", *differing(cases)} - {key, *keys_within_a_table(cases[0])}
     points: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    for table, contenders in tables:
+    for table, contenders in on_each_table(curves, [key]):
         for contender in contenders:
             case, rows = table[0][0], contender.rows
             x = vars(case)[key]
             if key == "u":  # no more rows can be unlabelled than the pool has
                 x = np.minimum(x, rows.get("pool_rows", np.inf))
             budgets = rows["l"] // (case.K if budget_of(curves) == "l_per_K" else 1)
-            for budget, *point in np.broadcast(budgets, x, *_with_band(rows, column, bands)):
+            for budget, *point in np.broadcast(budgets, x, *_with_band(rows, plot, bands)):
                 title = [panels.caption_of(case, title_keys), _budget_title(budget, curves)]
                 points[", ".join(filter(None, title))][contender.name].append(point)
-    figure, axes = panels.titled(list(points)[: panels.MAX_PANELS], settings.width)
+    return points
+
+
+def _draw_over_setting(curves: Curves, settings: CompareFigureSettings, bands: str) -> StyledFigure:
+    """Draw each `plot` against the swept setting `x`, with a panel for each table and budget."""
+    key, quantities = settings.x, len(settings.plots)
+    points = {plot: _points_over_setting(curves, key, plot, bands) for plot in settings.plots}
+    titles = list(points[settings.plots[0]])
+    shown_titles = titles[: panels.MAX_PANELS // quantities]
+    figure, axes = panels.titled(shown_titles, settings.width, quantities=quantities)
+    tables = on_each_table(curves, [key])
     lines = _contender_lines(
         curves, [contender for _, contenders in tables for contender in contenders], settings
     )
-    for axis, panel in zip(axes, points.values(), strict=False):
-        for name, curve in panel.items():
-            band(axis, *np.transpose(sorted(curve)), **lines[name])
-    if len(points) > len(axes):
-        figure.notes.append(f"the figure shows the first {len(axes)} of {len(points)} panels")
-    ylabel = _ylabel(curves, settings)
-    panels.label(axes, settings, LABELS[key], ylabel, xscale=scale_of(key, cases))
+    xscale = scale_of(key, [case for case, _ in curves])
+    for plot, plot_axes in panels.by_plot(axes, settings).items():
+        for axis, panel in zip(plot_axes, points[plot].values(), strict=False):
+            for name, curve in panel.items():
+                band(axis, *np.transpose(sorted(curve)), **lines[name])
+        panels.label(plot_axes, settings, LABELS[key], _ylabel(curves, plot, settings), xscale)
+    if len(titles) > len(shown_titles):
+        figure.notes.append(
+            f"the figure shows the first {len(axes)} of {quantities * len(titles)} panels"
+        )
     return figure
 
 
@@ -243,18 +251,16 @@ def draw(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
         return _draw_ranks(curves, settings)
     if settings.plot == "critical_difference":
         return _draw_critical_differences(curves, settings)
-    column = "gap" if settings.plot == "difference" else "error"
     bands = settings.bands or "interval"
     draw_curves = _draw_over_labels if settings.x == "l" else _draw_over_setting
-    figure = draw_curves(curves, settings, column, bands)
+    figure = draw_curves(curves, settings, bands)
     has_interval = [not isinstance(case.test, str) for case, _ in curves]
     if bands != "interval" or any(has_interval):
         explain_bands(figure.axes[-1], bands)
     if settings.bands == "interval" and not all(has_interval):
         figure.notes.append(NO_VERDICT_FROM_A_COLUMN)
-    if column == "error":
-        may_be_negative = any(case.metric.is_users for case, _ in curves)
-        for axis in figure.axes:
-            if axis.dataLim.y0 >= 0 or not may_be_negative:
-                scales.from_zero(axis)
+    may_be_negative = any(case.metric.is_users for case, _ in curves)
+    for axis in panels.by_plot(figure.axes, settings).get("error", []):
+        if axis.dataLim.y0 >= 0 or not may_be_negative:
+            scales.from_zero(axis)
     return figure

@@ -19,7 +19,6 @@ from sslmc_cli.figures.cases import (
     is_whole,
     joined,
     keys_along_curve,
-    scale_of,
     shared_name,
     swept_numbers,
 )
@@ -58,17 +57,26 @@ def shown_methods(rows: Table, column: str) -> list[str]:
     return list(dict.fromkeys(rows["method"][np.isfinite(rows[column])]))
 
 
+def _column_of(plot: str) -> str:
+    """Return the table's column that a value of `plot` draws."""
+    return "gap" if plot == "difference" else plot
+
+
 def _without_reference(curves: Curves) -> Curves:
-    """Drop the rows of each case's reference, whose gap is 0. Refuse if no gap is left."""
+    """Drop the rows of each case's reference, whose gap is 0, and the cases that have no others."""
     others = [
         (case, select(rows, rows["method"] != case.reference_rule.name)) for case, rows in curves
     ]
-    if not any(np.isfinite(rows["gap"]).any() for _, rows in others):
+    return [(case, rows) for case, rows in others if len(rows["gap"])]
+
+
+def _check_has_gap(curves: Curves) -> None:
+    """Refuse a table in which no method has a gap to its reference."""
+    if not any(np.isfinite(rows["gap"]).any() for _, rows in _without_reference(curves)):
         raise InputError(
             f"plot: difference has no gap to show: {curves[0][0].reference_rule.title} did not run "
             "beside another method; use plot: error, or run with reference: one of the methods"
         )
-    return [(case, rows) for case, rows in others if len(rows["gap"])]
 
 
 def _shown_curves(
@@ -76,7 +84,8 @@ def _shown_curves(
 ) -> Iterator[tuple[Table, style.Line]]:
     """Yield the rows and the line of each curve that a panel shows. A lone method is solid."""
     methods = shown_methods(joined(panel), column)
-    is_alone = len(methods) == 1 and (column == "gap" or len(line_styles.rules) == 1)
+    has_only_gaps = line_styles.plots == ("difference",)  # other rows share the legend
+    is_alone = len(methods) == 1 and (has_only_gaps or len(line_styles.rules) == 1)
     is_solid = is_alone and not line_styles.samplings and not style.has_dashes()
     for rows, line in line_styles.curves(panel, x):
         if rows["method"][0] in methods:
@@ -257,13 +266,13 @@ def _shades(curves: Curves, shaded: str) -> Shades:
     return Shades(shaded, values[values != IDEAL.get(shaded, inf)])
 
 
-def _split_by_rule(curves: Curves, column: str) -> Curves:
+def _split_by_rule(curves: Curves, methods: set[str]) -> Curves:
     """Split each case into one case for each of its rules, so that each rule gets a panel."""
     return [
         (case.model_copy(update={"methods": (rule,)}), where(rows, method=rule.name))
         for case, rows in curves
         for rule in case.methods
-        if rule.name in shown_methods(rows, column)
+        if rule.name in methods and rule.name in rows["method"]
     ]
 
 
@@ -274,7 +283,7 @@ def _ylabel(
     if plot == "difference":
         titles = {settings.text(case.reference_rule.title) for case, _ in curves}
         label = f"error minus {titles.pop() if len(titles) == 1 else 'the reference'}'s"
-        if len(drawn := shown_methods(joined(curves), "gap")) == 1:
+        if len(drawn := shown_methods(joined(_without_reference(curves)), "gap")) == 1:
             return f"{line_styles.rules[drawn[0]]['label'].lstrip()}'s {label}"
         return label
     with_data = [has_data(case) for case, _ in curves]
@@ -284,13 +293,10 @@ def _ylabel(
 
 
 def _label_and_scale(
-    axes: list[Axes], cases: list[Case], settings: ErrorFigureSettings, ylabel: str
+    axes: list[Axes], cases: list[Case], settings: ErrorFigureSettings, plot: str, ylabel: str
 ) -> None:
     """Label the axes, and choose their scales and ticks."""
-    has_tiny_values = settings.x == "u" or any(case.estimator == "importance" for case in cases)
-    xscale = scale_of(settings.x_setting, cases) if settings.x_setting else "linear"
-    yscale = "log" if has_tiny_values and settings.plot == "excess" else "linear"
-    panels.label(axes, settings, LABELS[settings.x], ylabel, xscale, yscale)
+    panels.label(axes, settings, LABELS[settings.x], ylabel, *settings.default_scales(cases, plot))
     for axis in axes:
         if settings.x == "l" or (settings.x_setting and is_whole(settings.x_setting, cases)):
             scales.whole_ticks(axis)
@@ -322,32 +328,54 @@ def _add_heading_and_hint(
         )
 
 
-def _left_out_notes(curves: Curves, column: str) -> list[str]:
-    """Return a note for each method that the figure leaves out, as its column is empty."""
+def _left_out_notes(curves: Curves, column: str, place: str) -> list[str]:
+    """Return a note for each method whose column is empty, so that a place leaves it out."""
     reason = (
         "does not match classes to clusters"
         if column == "mismatch"
         else f"has no {column} in the table"
     )
     return [
-        f"{method} {reason}, so the figure leaves it out"
+        f"{method} {reason}, so {place} leaves it out"
         for _, rows in curves
         for method in dict.fromkeys(rows["method"])
         if not np.isfinite(rows[column][rows["method"] == method]).any()
     ]
 
 
-def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
-    """Draw the figure of `experiment: error`: the quantity that `plot` names, against `x`."""
-    plot = settings.plot or "excess"
-    column = "gap" if plot == "difference" else plot
+def _draw_panel(
+    axis: Axes, panel: Curves, plot: str, line_styles: LineStyles, settings: ErrorFigureSettings
+) -> None:
+    """Draw one value of `plot` for a group of cases, or say why the panel is empty."""
+    column = _column_of(plot)
     if column == "gap":
+        panel = _without_reference(panel)
+    if not panel or not shown_methods(joined(panel), column):
+        reason = "no values" if panel else "the reference"
+        axis.text(0.5, 0.5, reason, transform=axis.transAxes, ha="center", color=style.GREY)
+    elif settings.x_setting:
+        _draw_against_setting(axis, panel, settings.x, column, line_styles)
+        panels.name_points(axis, panel, settings.x, settings)
+    else:
+        _draw_against_labels(axis, panel, settings.x, column, line_styles)
+
+
+def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
+    """Draw the figure of `experiment: error`: each quantity that `plot` names, against `x`."""
+    if "difference" in settings.plots:
+        _check_has_gap(curves)
+    if settings.plot == "difference":
         curves = _without_reference(curves)
-    shaded, left_out_notes = _shaded_key(curves, settings), _left_out_notes(curves, column)
+    left_out_notes, methods = [], set[str]()
+    for plot in settings.plots:
+        place = "the figure" if plot == settings.plot else f"the row of {plot}"
+        left_out_notes += _left_out_notes(curves, _column_of(plot), place)
+        methods.update(shown_methods(joined(curves), _column_of(plot)))
+    shaded = _shaded_key(curves, settings)
     # Under a colour bar only dashes are left to tell rules apart, and x: u adds its limits too.
     most_rules_in_panel = 1 if settings.x == "u" else 2
-    if shaded and len(shown_methods(joined(curves), column)) > most_rules_in_panel:
-        curves = _split_by_rule(curves, column)
+    if shaded and len(methods) > most_rules_in_panel:
+        curves = _split_by_rule(curves, methods)
     cases = [case for case, _ in curves]
     within = [shaded] if shaded else compared_sampling(curves)  # what varies within a panel
     if settings.x_setting:
@@ -362,20 +390,18 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
     if shades:
         shades.bar(axes)
     line_styles = LineStyles(curves, settings, shades, by_sampling="sampling" in within)
-    for axis, panel in zip(axes, groups, strict=False):
-        if settings.x_setting:
-            _draw_against_setting(axis, panel, settings.x, column, line_styles)
-            panels.name_points(axis, panel, settings.x, settings)
-        else:
-            _draw_against_labels(axis, panel, settings.x, column, line_styles)
-    if settings.x == "u" and any(case.u == inf for case in cases):
-        explain_limits(axes[-1], cases[0])
-    _label_and_scale(axes, cases, settings, _ylabel(curves, plot, line_styles, settings))
-    if not settings.x_setting and shaded not in ("K", "clusters"):
-        mark_l_K(axes, groups, per_l_K=settings.x == "l/l_K")
     panel_keys = set(differing([panel[0][0] for panel in groups])) - {"name"}
-    if panel_keys and panel_keys <= SAME_Y_AXIS_KEYS:
-        scales.same_heights(axes)
+    for plot, plot_axes in panels.by_plot(axes, settings).items():
+        for axis, panel in zip(plot_axes, groups, strict=False):
+            _draw_panel(axis, panel, plot, line_styles, settings)
+        if settings.x == "u" and any(case.u == inf for case in cases):
+            explain_limits(plot_axes[-1], cases[0])
+        ylabel = _ylabel(curves, plot, line_styles, settings)
+        _label_and_scale(plot_axes, cases, settings, plot, ylabel)
+        if not settings.x_setting and shaded not in ("K", "clusters"):
+            mark_l_K(plot_axes, groups, per_l_K=settings.x == "l/l_K")
+        if panel_keys and panel_keys <= SAME_Y_AXIS_KEYS:
+            scales.same_heights(plot_axes)
     explain_bands(axes[-1], settings.bands)
     figure.notes += left_out_notes
     _add_heading_and_hint(figure, groups, settings)

@@ -126,7 +126,7 @@ class LineStyles:
         self, curves: Curves, settings: FigureSettings, shades: Shades | None, *, by_sampling: bool
     ) -> None:
         self.rules, self.shades = rule_lines(curves, settings), shades
-        self.bands = getattr(settings, "bands", "interval")
+        self.bands, self.plots = getattr(settings, "bands", "interval"), settings.plots
         self.samplings = sampling_lines(curves, settings) if by_sampling else {}
 
     def _line(self, method: str, sampling: str) -> Line:

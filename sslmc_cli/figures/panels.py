@@ -88,6 +88,7 @@ class StyledFigure(Figure):
         self.sheet: Any = None  # the user's style sheet, which lies over sslmc's style
         self.heading = ""  # its title, unless the config gives one
         self.remark = ""  # a line under the title
+        self.data_panels: list[Axes] = []  # those that `xlim` and `ylim` apply to
         self.notes: list[str] = []  # for the user, on what the figure fails to show
 
     def add_panel(self, rows: int, columns: int, place: int) -> Axes:
@@ -132,19 +133,24 @@ class StyledFigure(Figure):
         return data.getvalue(), {"width": round(SCREEN_DPI * self.get_figwidth())}
 
 
-def _grid(count: int, width: float | None) -> tuple[int, float, float]:
-    """Lay out this many panels. Return the columns, and a panel's width and height in inches."""
+def _grid(count: int, width: float | None, quantities: int) -> tuple[int, float, float]:
+    """Lay out this many panels for each of some quantities.
+
+    Return the columns, and a panel's width and height in inches.
+    """
     columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
+    if quantities > 1 and count == 4:
+        columns = 4  # one row for each quantity
     if width is None:
         if count == 1:
-            return columns, 5.8, 3.9
+            return columns, 5.8, 3.9 if quantities == 1 else 2.9
         return (columns, 4.5, 3.5) if columns == 2 else (columns, 3.4, 3.0)
     # Text keeps its size, so a narrow figure gets fewer columns.
     font_scale = style.rc("font.size") / style.FONT_SIZE
     least_panel_width = (2.1 if count <= 6 else 1.6) * font_scale
     most_columns = max(1, min(columns, int(width / least_panel_width)))
     columns = ceil(count / ceil(count / most_columns))  # no more than its rows need
-    if count == 1:
+    if count * quantities == 1:
         aspect = 0.75
     elif columns == 1:
         aspect = 0.55
@@ -154,17 +160,41 @@ def _grid(count: int, width: float | None) -> tuple[int, float, float]:
     return columns, width / columns, max(aspect * width / columns, least_panel_height)
 
 
-def titled(titles: Sequence[str], width: float | None = None) -> tuple[StyledFigure, list[Axes]]:
-    """Make a figure with an empty panel for each title. width is in inches."""
-    count = len(titles)
-    columns, panel_width, panel_height = _grid(count, width)
-    rows = ceil(count / columns)
+def titled(
+    titles: Sequence[str],
+    width: float | None = None,
+    *,
+    before: Sequence[str] = (),
+    quantities: int = 1,
+) -> tuple[StyledFigure, list[Axes]]:
+    """Make a figure with an empty panel for each title. width is in inches.
+
+    The panels are repeated for each quantity, which starts a new row and keeps the columns. before
+    holds the titles of extra panels, which come first and only once.
+    """
+    count = len(before) + len(titles)
+    columns, panel_width, panel_height = _grid(count, width, quantities)
+    indent = len(before) % columns
+    places = list(range(count))
+    for _ in range(1, quantities):
+        start = columns * ceil((places[-1] + 1) / columns) + indent
+        places += range(start, start + len(titles))
+    rows = places[-1] // columns + 1
     size = (panel_width * columns, panel_height * rows)
     figure = StyledFigure((width, size[1] + LEGEND_INCHES) if width else size, layout="constrained")
-    axes = [figure.add_panel(rows, columns, place + 1) for place in range(count)]
-    for letter, axis, title in zip(ascii_lowercase, axes, titles, strict=False):
-        axis.set_title(f"({letter}) {title}" if count > 1 else title)
+    axes = [figure.add_panel(rows, columns, place + 1) for place in places]
+    all_titles = [*before, *[*titles] * quantities]
+    for letter, axis, title in zip(ascii_lowercase, axes, all_titles, strict=False):
+        axis.set_title(f"({letter}) {title}" if len(axes) > 1 else title)
     return figure, axes
+
+
+def by_plot(axes: Sequence[Axes], settings: FigureSettings) -> dict[str, list[Axes]]:
+    """Map each value of `plot` to its share of the panels."""
+    count = len(axes) // len(settings.plots)
+    return {
+        plot: list(axes[row * count : (row + 1) * count]) for row, plot in enumerate(settings.plots)
+    }
 
 
 def caption_of(case: Case, keys: Collection[str]) -> str:
@@ -210,14 +240,15 @@ def lay_out(
     before: Sequence[str] = (),
     always: Collection[str] = (),
 ) -> tuple[StyledFigure, list[Axes]]:
-    """Make a figure with a titled panel for each group of cases, up to MAX_PANELS.
+    """Make a figure with a titled panel for each group of cases and `plot`, up to MAX_PANELS.
 
     within holds the keys that vary inside a panel. before holds the titles of extra panels, which
     come first. A title is the cases' name, or else their model and the keys in always, followed by
     what tells the panels apart. If all cases draw from one table, what they share becomes the
     figure's heading.
     """
-    shown_groups = groups[: MAX_PANELS - len(before)]
+    quantities = len(settings.plots) or 1
+    shown_groups = groups[: (MAX_PANELS - len(before)) // quantities]
     cases = [case for curves in groups for case, _ in curves]
     model_keys = {"K", "delta", "eta", "data", "learner", "clusters"} - set(within)
     heading = ""
@@ -225,13 +256,12 @@ def lay_out(
         shared_keys = set() if "data" in differing(cases) else model_keys - set(differing(cases))
         model_keys, heading = model_keys - shared_keys, caption_of(cases[0], shared_keys)
     titles = _titles(shown_groups, settings, within, model_keys | set(always))
-    figure, axes = titled([*before, *titles], settings.width)
+    figure, axes = titled(titles, settings.width, before=before, quantities=quantities)
     figure.heading = heading
     if len(groups) > len(shown_groups):
-        figure.remark = f"The first {len(shown_groups)} of {len(groups)} panels"
-        figure.notes.append(
-            f"the figure shows the first {len(shown_groups)} of {len(groups)} panels"
-        )
+        share = f"first {quantities * len(shown_groups)} of {quantities * len(groups)} panels"
+        figure.remark = f"The {share}"
+        figure.notes.append(f"the figure shows the {share}")
     return figure, axes
 
 
@@ -243,7 +273,16 @@ def label(
     xscale: str = "linear",
     yscale: str = "linear",
 ) -> None:
-    """Label and scale the axes as the experiment would, unless the settings say otherwise."""
+    """Label and scale the axes as the experiment would, unless the settings say otherwise.
+
+    A log scale that the results suggested gives way to limits that include 0.
+    """
+    if settings.xlim and settings.xlim[0] <= 0:
+        xscale = "linear"
+    if settings.ylim and settings.ylim[0] <= 0:
+        yscale = "linear"
+    figure: Any = axes[0].figure
+    figure.data_panels += axes
     for axis in axes:
         axis.set_xlabel(x if settings.xlabel is None else settings.text(settings.xlabel))
         if axis is axes[0] or ((place := axis.get_subplotspec()) and place.is_first_col()):
@@ -252,6 +291,7 @@ def label(
             scales.log_x(axis)
         if (settings.yscale or yscale) == "log":
             scales.log_y(axis)
+        scales.set_limits(axis, settings.xlim, settings.ylim)
 
 
 def name_points(axis: Axes, curves: Curves, key: str, settings: FigureSettings) -> None:

@@ -13,6 +13,8 @@ from sslmc_cli.figures import style
 ROOM_BELOW = 5  # a log axis follows an interval down to the lowest estimate divided by this
 ROUND_TICKS = (1, 2, 5)  # the ticks in each decade of a short log axis
 
+Limits = tuple[float, float]
+
 
 def note(axis: Axes, text: str) -> None:
     """Add a note for the user to the figure that holds this panel."""
@@ -42,7 +44,7 @@ def _short_log_x(axis: Axes) -> None:
         tick for tick in LogLocator(subs=ROUND_TICKS).tick_values(low, high) if low <= tick <= high
     ]
     if not 1 < len(ticks) <= _room_for_ticks(axis):
-        ticks = [*np.unique(axis.dataLim.intervalx)]
+        ticks = [*np.unique(axis.dataLim.intervalx if axis.get_autoscalex_on() else (low, high))]
     _write_plainly(axis.xaxis, FixedLocator(ticks))
 
 
@@ -60,6 +62,18 @@ def log_x(axis: Axes) -> None:
     axis.set_xscale("symlog", linthresh=linear_range, linscale=0.5)
     if least == 0:
         axis.set_xlim(left=-0.2 * linear_range)
+
+
+def set_limits(axis: Axes, xlim: Limits | None, ylim: Limits | None) -> None:
+    """Set a panel's limits, where they are given. A y axis that runs downwards still does."""
+    if xlim:
+        axis.set_xlim(xlim)
+        if axis.get_xscale() == "log":
+            axis.set_xscale("log")  # resets the ticks, which were chosen for other limits
+            if xlim[1] < 100 * xlim[0]:
+                _short_log_x(axis)
+    if ylim:
+        axis.set_ylim(ylim[::-1] if axis.yaxis_inverted() else ylim)
 
 
 def _interval_tops(axis: Axes) -> list[float]:

@@ -12,13 +12,15 @@ from sslmc_cli.config.fields import (
     choice,
     chosen,
     kind,
+    list_of,
     real,
     spelling,
 )
 from sslmc_cli.config.names import NAMES, checked_names
 from sslmc_cli.config.resolve import ALIASES
+from sslmc_cli.config.typed_numbers import items, number
 from sslmc_cli.errors import InputError, SettingError, listed
-from sslmc_cli.figures.cases import has_data, swept_numbers
+from sslmc_cli.figures.cases import has_data, scale_of, swept_numbers
 from sslmc_cli.figures.text import check_formulas, literal
 from sslmc_cli.models.grid import dimension
 
@@ -57,6 +59,36 @@ def _x_choice(*options: str) -> tuple[Any, Any]:
     return kind(lambda x: chosen(ALIASES.get(spelling(str(x)), x), options), {"enum": [*options]})
 
 
+def _plot_choice(*options: str) -> tuple[Any, ...]:
+    """Make the validator and schema of `plot`: one option, or a tuple if several are listed."""
+
+    def read(values: list[Any]) -> str | tuple[str, ...]:
+        plots = tuple(chosen(value, options) for value in values)
+        for plot in plots:
+            if plots.count(plot) > 1:
+                raise InputError(f"{plot} is listed twice; remove one")
+        return plots if len(plots) > 1 else plots[0]
+
+    return list_of(read, {"enum": [*options]})
+
+
+def _read_limits(value: Any) -> tuple[float, float]:
+    """Read the two ends of an axis, the lower one first."""
+    ends = items(value, always_split=True)
+    if len(ends) != 2:
+        raise InputError("expected two numbers, the lower and the upper end, as in [1, 50]")
+    low, high = map(number, ends)
+    if low >= high:
+        raise InputError(f"the first number must be below the second, not {low:g} and {high:g}")
+    return low, high
+
+
+LIMITS = kind(
+    _read_limits,
+    {"type": "array", "items": {"type": ["number", "string"]}, "minItems": 2, "maxItems": 2},
+)
+
+
 def _check_swept(x: str, cases: Sequence[Case]) -> None:
     """Refuse a setting for the x axis unless all cases have it, with several values among them."""
     if any(vars(case).get(x) is None for case in cases):
@@ -77,6 +109,10 @@ class FigureSettings(BaseFigureSettings):
     """The scale of the x axis."""
     yscale: Annotated[str | None, *choice("linear", "log")] = None
     """The scale of the y axis."""
+    xlim: Annotated[tuple[float, float] | None, *LIMITS] = None
+    """The two ends of the x axis, for all panels."""
+    ylim: Annotated[tuple[float, float] | None, *LIMITS] = None
+    """The two ends of the y axis, for all panels."""
     width: Annotated[float | None, *real(2, 30)] = None
     """The figure's width in inches. The panels are laid out for it, and text keeps its size."""
     math: Annotated[bool, *FLAG] = False
@@ -85,8 +121,9 @@ class FigureSettings(BaseFigureSettings):
     """What figures and printed tables show for a method or a table, as in {pcssl: Ours}."""
 
     def check(self, cases: Sequence[Case]) -> None:
-        """Refuse an unknown key of `names` and, if `math` is set, a formula that does not parse."""
+        """Refuse an unknown key of `names`, impossible limits and formulas that do not parse."""
         self.names = checked_names(self.names, cases) if self.names else None
+        self.check_axes()
         if not self.math:
             return
         key_by_text = {getattr(self, key): key for key in ("title", "xlabel", "ylabel")}
@@ -100,6 +137,29 @@ class FigureSettings(BaseFigureSettings):
             except InputError as error:
                 raise SettingError(key, str(error)) from None
 
+    @property
+    def plots(self) -> tuple[str, ...]:
+        """The values of `plot`, one for each row of panels. Empty if there is no such key."""
+        plot = vars(self).get("plot") or ()
+        return (plot,) if isinstance(plot, str) else plot
+
+    def check_axes(self, xscale: str = "linear", yscale: str = "linear") -> None:
+        """Refuse limits and labels that do not suit the axes, whose default scales are given."""
+        for name, limits, scale in (
+            ("x", self.xlim, self.xscale or xscale),
+            ("y", self.ylim, self.yscale or yscale),
+        ):
+            if limits and limits[0] <= 0 and scale == "log":
+                raise SettingError(
+                    f"{name}lim",
+                    f"the {name} axis is logarithmic, so it cannot start at {limits[0]:g}; "
+                    f"start above 0, or set {name}scale: linear",
+                )
+        if self.ylabel and len(self.plots) > 1:
+            raise SettingError(
+                "ylabel", "one label cannot name the several quantities in plot; remove ylabel"
+            )
+
     def text(self, typed: str) -> str:
         """Prepare a user's text for matplotlib: escape its dollars, unless `math` is set."""
         return typed if self.math else literal(typed)
@@ -111,6 +171,14 @@ class FigureSettings(BaseFigureSettings):
         legend drops that space again.
         """
         return f" {self.text(typed)}" if typed.startswith("_") else self.text(typed)
+
+
+class LogYFigureSettings(FigureSettings):
+    """The settings of a figure whose y axis is logarithmic by default."""
+
+    def check(self, cases: Sequence[Case]) -> None:
+        super().check(cases)
+        self.check_axes(yscale="log")
 
 
 def _check_regions(case: Case, key: str) -> None:
@@ -126,8 +194,13 @@ def _check_regions(case: Case, key: str) -> None:
 
 
 class ErrorFigureSettings(FigureSettings):
-    plot: Annotated[str | None, *choice("excess", "error", "difference", "mismatch")] = None
-    """The y axis: the excess risk (with data, the error), the gap, or wrong matches."""
+    plot: Annotated[
+        str | tuple[str, ...] | None, *_plot_choice("excess", "error", "difference", "mismatch")
+    ] = None
+    """The y axis: the excess risk (with data, the error), the gap, or wrong matches.
+
+    A list gives a row of panels for each.
+    """
     x: Annotated[str, *_x_choice(*COUNTS_OF_LABELS, *NUMBERS)] = "l"
     """What the x axis shows: the number of labels, or any number that is swept."""
     regions: Annotated[bool, *FLAG] = False
@@ -139,12 +212,12 @@ class ErrorFigureSettings(FigureSettings):
         """Choose the default `plot`, and refuse settings that these cases cannot be drawn with."""
         super().check(cases)
         self.plot = self.plot or ("error" if any(map(has_data, cases)) else "excess")
-        if self.plot == "difference" and all(
+        if "difference" in self.plots and all(
             case.methods == (case.reference_rule,) for case in cases
         ):
             problem = f"difference needs a method beside {cases[0].reference_rule}"
             raise SettingError("plot", f"{problem}; add one to methods")
-        if self.plot == "mismatch":
+        if "mismatch" in self.plots:
             if not all(case.mismatch for case in cases):
                 raise SettingError("plot", "mismatch is not measured; run with mismatch: true")
             if not any(rule.makes_match for case in cases for rule in case.methods):
@@ -165,6 +238,14 @@ class ErrorFigureSettings(FigureSettings):
             _check_swept(self.x_setting, cases)
         if self.regions:
             _check_regions(cases[0], "regions")
+        for plot in self.plots:
+            self.check_axes(*self.default_scales(cases, plot))
+
+    def default_scales(self, cases: Sequence[Case], plot: str) -> tuple[str, str]:
+        """Choose the scales of the x and y axes for one value of `plot`."""
+        has_tiny_values = self.x == "u" or any(case.estimator == "importance" for case in cases)
+        xscale = scale_of(self.x_setting, cases) if self.x_setting else "linear"
+        return xscale, "log" if has_tiny_values and plot == "excess" else "linear"
 
     @property
     def x_setting(self) -> str | None:
@@ -173,8 +254,13 @@ class ErrorFigureSettings(FigureSettings):
 
 
 class CompareFigureSettings(FigureSettings):
-    plot: Annotated[str, *choice("error", "difference", "ranks", "critical_difference")] = "error"
-    """The error, the gap to the reference, the mean ranks, or Demšar's diagram of them."""
+    plot: Annotated[
+        str | tuple[str, ...], *_plot_choice("error", "difference", "ranks", "critical_difference")
+    ] = "error"
+    """The error, the gap to the reference, the mean ranks, or Demšar's diagram of them.
+
+    A list of the first two gives a row of panels for each.
+    """
     x: Annotated[str, *_x_choice("l", *NUMBERS, "clusters_per_K", "test")] = "l"
     """What the x axis shows: the number of labels, or any number that is swept."""
     bands: Annotated[str | None, *BANDS] = None
@@ -183,14 +269,27 @@ class CompareFigureSettings(FigureSettings):
     def check(self, cases: Sequence[Case]) -> None:
         """Refuse a `plot` or an `x` that these cases cannot be drawn with."""
         super().check(cases)
-        if self.plot == "difference" and all(len(case.methods) == 1 for case in cases):
+        if "difference" in self.plots and all(len(case.methods) == 1 for case in cases):
             raise SettingError(
                 "plot", "difference needs a method beside the reference; add one to methods"
             )
+        for plot in self.plots:
+            if plot in ("error", "difference"):
+                continue
+            if len(self.plots) > 1:
+                raise SettingError(
+                    "plot",
+                    f"{plot} has no panel for each table, so it cannot be in a list; "
+                    f"draw it alone, with plot: {plot}",
+                )
+            if self.x != "l":
+                raise SettingError("x", f"plot: {plot} does not support it; remove x")
+        for key in ("xlim", "ylim"):
+            if self.plot == "critical_difference" and getattr(self, key):
+                raise SettingError(key, f"plot: {self.plot} does not support it; remove {key}")
         if self.x != "l":
-            if self.plot not in ("error", "difference"):
-                raise SettingError("x", f"plot: {self.plot} does not support it; remove x")
             _check_swept(self.x, cases)
+        self.check_axes(xscale="log" if self.x == "l" else scale_of(self.x, cases))
 
 
 class LabelsNeededFigureSettings(FigureSettings):

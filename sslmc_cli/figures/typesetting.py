@@ -12,7 +12,7 @@ from matplotlib.text import Text
 
 from sslmc_cli.config.curves import Curves
 from sslmc_cli.errors import listed
-from sslmc_cli.figures import style
+from sslmc_cli.figures import scales, style
 from sslmc_cli.figures.panels import LEGEND_INCHES, StyledFigure
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.figures.text import FORMULA, wrapped
@@ -172,6 +172,8 @@ def draw_figure(
         figure: StyledFigure = import_module(f"sslmc_cli.figures.{experiment}").draw(
             curves, settings
         )
+        for axis in figure.data_panels:  # last, since an experiment sets limits of its own
+            scales.set_limits(axis, settings.xlim, settings.ylim)
         _fit_labels(figure)
         _add_legend_below(figure)
         heading = figure.heading if settings.title is None else settings.text(settings.title)
