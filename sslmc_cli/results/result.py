@@ -91,7 +91,7 @@ class Result:
             return as_text(self._summary.blocks())
         config = self._config
         columns = [*EXPERIMENTS[config.experiment].summary]
-        if getattr(config.figure_settings, "plot", None) == "difference":
+        if "difference" in config.figure_settings.plots:
             columns += ["gap", "gap_stderr"]
         return overview(self.table, config.cases, columns)
 
