@@ -61,6 +61,7 @@ check-baselines: $(VENV)/.base  # each built-in classifier, against the Bayes er
 
 check-verdicts: $(VENV)/.dev  # how often equally good methods get a verdict
 	$(BIN)/python benchmarks/verdicts.py
+	$(BIN)/python benchmarks/error_verdicts.py
 
 check-plan: $(VENV)/.base  # the labels needed, against the curves of long runs
 	$(BIN)/python benchmarks/check_plan.py

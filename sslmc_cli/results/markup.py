@@ -24,6 +24,7 @@ class Cell(NamedTuple):
 
 Blocks = list[list[list[Cell]]]  # rows that belong together; the first block is the header
 
+POWER_OF_TEN = re.compile(r"e-0*(\d+)")
 GREEK = re.compile(r"GREEK \w+ LETTER (?!FINAL|OMICRON)(\w+)")
 LIKE_LATIN = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
 TEXT_SIGNS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum"}
@@ -35,6 +36,7 @@ MATH_SIGNS = {
     "≈": r"\approx",
     "±": r"\pm",
     "×": r"\times",
+    "÷": r"\div",
 }
 MATH_SIGNS |= {"−": "-", "→": r"\to", "∞": r"\infty", "√": r"\surd", "∈": r"\in", "ℓ": r"\ell"}
 ONLY_IN_T1 = '"«»‹›„‚ÐðÞþĄąĐđĘęĮįŊŋŲų'  # which LaTeX's default encoding lacks
@@ -73,21 +75,34 @@ def _latex_text(text: str) -> str:
     return re.sub("(?<=-)-", "{}-", "".join(map(_latex_letter, text)))  # or -- would be a dash
 
 
-def _latex(blocks: Blocks) -> list[str]:
-    """Return the lines of a booktabs tabular. Marks hang to the right, to keep numbers aligned."""
+def _latex_cell(cell: Cell) -> str:
+    """Return the LaTeX source of a cell, without its mark."""
+    text = _outside_formulas(cell, _latex_text)
+    if cell.is_number:
+        text = POWER_OF_TEN.sub(r"$\\times$10\\textsuperscript{-\1}", text).replace("-", "$-$")
+    return f"\\textbf{{{text}}}" if cell.is_bold else text
 
-    def shown(cell: Cell) -> str:
-        text = _outside_formulas(cell, _latex_text)
-        if cell.is_number:
-            text = re.sub(r"e-0*(\d+)", r"$\\times$10\\textsuperscript{-\1}", text)
-            text = text.replace("-", "$-$")
-        text = f"\\textbf{{{text}}}" if cell.is_bold else text
-        return text + (f"\\rlap{{$^{{{cell.mark.replace('−', '-')}}}$}}" if cell.mark else "")
+
+def _latex(blocks: Blocks) -> list[str]:
+    """Return the lines of a booktabs tabular. Marks hang to the right, to keep numbers aligned.
+
+    A raised mark would read as part of an exponent, so beside powers of ten it is in parentheses.
+    """
+    cells = [pair for rows in blocks for row in rows for pair in enumerate(row)]
+    marked_columns = {column for column, cell in cells if cell.mark}
+    has_powers = any(cell.is_number and POWER_OF_TEN.search(cell.text) for _, cell in cells)
+
+    def shown(column: int, cell: Cell) -> str:
+        text, sign = _latex_cell(cell), cell.mark.replace("−", "-")
+        if has_powers and column in marked_columns:
+            mark = f"\\scriptsize$({sign})$" if sign else ""
+            return f"{text}\\makebox[1.6em][r]{{{mark}}}"
+        return f"{text}\\rlap{{$^{{{sign}}}$}}" if sign else text
 
     lines = [f"\\begin{{tabular}}{{{''.join(_alignments(blocks, 'l', 'r'))}}}"]
     for index, rows in enumerate(blocks):
         lines.append("\\midrule" if index else "\\toprule")
-        lines += (" & ".join(map(shown, row)) + " \\\\" for row in rows)
+        lines += (" & ".join(shown(*pair) for pair in enumerate(row)) + " \\\\" for row in rows)
     return [*lines, "\\bottomrule", "\\end{tabular}"]
 
 

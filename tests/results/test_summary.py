@@ -305,6 +305,14 @@ def test_a_comparison_takes_names_and_numbers_of_labels(cli, quick_figures):
 AWKWARD = ["=a_b 5% & c|d", "[x] #1 ~^\\ {$}", "α ≤ Δ ± Β", 'Wałęsa "ðþ" --', "*<b>"]
 
 
+def test_a_mark_in_latex_is_never_part_of_an_exponent():
+    rows = [[Cell("(1.1 ± 0.2)e-4", mark="−", is_number=True)], [Cell("-0.5", is_number=True)]]
+    assert MARKUPS["tex"]([[[Cell("e-4")]], rows])[4:6] == [
+        r"(1.1 $\pm$ 0.2)$\times$10\textsuperscript{$-$4}\makebox[1.6em][r]{\scriptsize$(-)$} \\",
+        r"$-$0.5\makebox[1.6em][r]{} \\",
+    ]
+
+
 def test_names_stay_text_in_markdown():
     assert MARKUPS["md"]([[[Cell(AWKWARD[0])]], [[Cell(AWKWARD[4], True, "+")]]])[::2] == [
         r"| =a_b 5% \& c\|d |",
