@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from math import inf
 from pathlib import PurePath
 from typing import Any
 
@@ -45,6 +46,8 @@ def value_title(key: str, value: Any) -> str:
         return BUILT_IN[text].title
     if key == "sampling" and text in CHOOSERS:
         return text.replace("_", " ")
+    if value == inf:
+        return "∞"
     if isinstance(value, float | tuple):
         # Twelve digits come from a fraction such as 1/3, and were not typed.
         text = re.sub(r"\d+\.\d{11,}", lambda number: f"{float(number[0]):.5g}", text)

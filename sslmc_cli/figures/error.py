@@ -364,13 +364,12 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
     """Draw the figure of `experiment: error`: each quantity that `plot` names, against `x`."""
     if "difference" in settings.plots:
         _check_has_gap(curves)
-    if settings.plot == "difference":
-        curves = _without_reference(curves)
     left_out_notes, methods = [], set[str]()
     for plot in settings.plots:
         place = "the figure" if plot == settings.plot else f"the row of {plot}"
-        left_out_notes += _left_out_notes(curves, _column_of(plot), place)
-        methods.update(shown_methods(joined(curves), _column_of(plot)))
+        shown = _without_reference(curves) if plot == "difference" else curves
+        left_out_notes += _left_out_notes(shown, _column_of(plot), place)
+        methods.update(shown_methods(joined(shown), _column_of(plot)))
     shaded = _shaded_key(curves, settings)
     # Under a colour bar only dashes are left to tell rules apart, and x: u adds its limits too.
     most_rules_in_panel = 1 if settings.x == "u" else 2

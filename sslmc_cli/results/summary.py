@@ -72,7 +72,7 @@ def _setting_cells(settings: Mapping[str, Any], names: Names, *, has_formulas: b
         if key in ("name", "data", "reference"):
             cells.append(Cell(names.get(plain(value), text), has_formulas=has_formulas))
         elif isinstance(value, int | float):
-            cells.append(Cell(text.replace("inf", "∞"), is_number=True))
+            cells.append(Cell(text, is_number=True))
         else:
             cells.append(Cell(text))
     return cells
