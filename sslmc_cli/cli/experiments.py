@@ -1,5 +1,6 @@
 """sslmc run, init, plot and summary."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from os.path import lexists
@@ -249,6 +250,15 @@ def plot(
     say(f"wrote {', '.join(map(str, files))}")
 
 
+def _label_counts(typed: str) -> list[int]:
+    """Read the option --l. Each comma parts two numbers, so 1,000 is refused as ambiguous."""
+    from sslmc_cli.config.typed_numbers import count_beside_K, items
+
+    if re.search(r"\d,0\d\d\b", typed):
+        raise InputError("a comma parts two numbers here; write 1000 for 1,000")
+    return [count_beside_K(item) for item in items(typed, always_split=True)]
+
+
 def summary(
     tables: Annotated[
         list[Path],
@@ -297,7 +307,6 @@ def summary(
     """Print a result's table for a paper: each method's error, and how it compares."""
     from sslmc_cli.config.fields import chosen
     from sslmc_cli.config.sources import read_overrides
-    from sslmc_cli.config.typed_numbers import count_beside_K, items
     from sslmc_cli.result_table import to_csv
     from sslmc_cli.results.markup import BEYOND_PDFLATEX, MARKUPS
     from sslmc_cli.results.merging import stored_summary
@@ -307,8 +316,7 @@ def summary(
     with about("--by"):
         is_by_table = by is not None and bool(chosen(by, ["table"]))
     with about("--l"):
-        typed_counts = [] if label_counts is None else items(label_counts, always_split=True)
-        ls = [count_beside_K(typed) for typed in typed_counts]
+        ls = [] if label_counts is None else _label_counts(label_counts)
     if overrides and output_format == "csv":
         raise InputError("--set has no effect on --format csv, which keeps the keys; leave it out")
     standings, file_notes = stored_summary(

@@ -86,7 +86,10 @@ def read_names(value: Any) -> dict[str, str]:
     for key, text in value.items():
         names[str(key)] = " ".join(read_text("" if text is None else text).split())
         if not names[str(key)]:
-            raise InputError(f"{quoted(key)} has no text; write it as in {EXAMPLE}, with the space")
+            raise InputError(
+                f"{quoted(key)} has no text; write it as in {EXAMPLE}, with the space, "
+                "and put a text with a comma in 'single quotes'"
+            )
     return names
 
 

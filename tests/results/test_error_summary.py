@@ -108,6 +108,7 @@ def test_the_summary_has_a_row_for_each_case_and_l_and_a_column_for_each_method(
         (["--by", "table"], "--by table needs a result of experiment: compare"),
         (["--reference", "Plurality"], "run its config again with --set reference=plurality"),
         (["--l", "7777"], "--l: no row has l = 7777"),
+        (["--l", "1,000"], "write 1000 for 1,000"),
         (["--l", "some"], "--l: "),
         (["--set", "nRep=5"], "--set nRep: summary takes only names"),
         (["--set", "names={em: x}"], "no method or table is named 'em'"),
