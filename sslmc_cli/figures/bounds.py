@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
-from sslmc_cli.figures.lines import band, rule_lines, with_interval
+from sslmc_cli.figures.lines import band, explain_bands, rule_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings
@@ -113,4 +113,5 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     panels.label(axes, settings, LABELS["l"], LABELS["excess"], yscale="log")
     for axis in axes:
         whole_ticks(axis)
+    explain_bands(axes[-1], "interval")
     return figure

@@ -4,6 +4,7 @@ import numpy as np
 
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
+from sslmc_cli.figures.bands import explain_bars
 from sslmc_cli.figures.cases import joined
 from sslmc_cli.figures.lines import Shades, error_bars, with_interval
 from sslmc_cli.figures.panels import StyledFigure
@@ -45,4 +46,5 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     panels.label(axes, settings, LABELS[x], "excess risk, $R - R^*$", xscale, "log")
     for axis in axes:
         whole_ticks(axis)
+    explain_bars(axes)
     return figure

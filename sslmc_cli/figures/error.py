@@ -225,8 +225,9 @@ def mark_l_K(axes: list[Axes], groups: list[Curves], *, per_l_K: bool) -> None:
 
 
 def _write_beside_line(axis: Axes, x: float, text: str) -> None:
-    """Write a text beside the vertical line at x, where falling curves leave room."""
-    is_low = axis.get_yscale() == "log"
+    """Write a text beside the vertical line at x, where the curves leave room."""
+    bottom, top = axis.get_ylim()
+    is_low = axis.get_yscale() == "log" or bottom + top < 0  # negative gaps rise to 0 at the top
     is_left = x > np.mean(axis.get_xlim())
     axis.annotate(
         text,

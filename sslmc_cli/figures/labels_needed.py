@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
+from sslmc_cli.figures.bands import explain_bars
 from sslmc_cli.figures.cases import (
     compared_sampling,
     infinite_u_label,
@@ -13,7 +14,13 @@ from sslmc_cli.figures.cases import (
     scale_of,
     swept_numbers,
 )
-from sslmc_cli.figures.lines import MARKERS, LineStyles, Shades, error_bars, sampling_lines
+from sslmc_cli.figures.lines import (
+    MARKERS,
+    LineStyles,
+    Shades,
+    error_bars,
+    sampling_lines,
+)
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import counts_on_y, whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings, LabelsNeededFigureSettings
@@ -112,4 +119,5 @@ def draw(curves: Curves, settings: LabelsNeededFigureSettings) -> StyledFigure:
         counts_on_y(axis)
         if is_whole(x, cases):
             whole_ticks(axis)
+    explain_bars(axes)
     return figure

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from sslmc_cli.choosers import CHOOSERS
 from sslmc_cli.config.curves import Curves
 from sslmc_cli.figures import style
+from sslmc_cli.figures.bands import FEW_POINTS, Band
 from sslmc_cli.figures.cases import joined
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.figures.style import Line
@@ -38,7 +39,6 @@ DASHES: tuple[Line, ...] = (
     {"linestyle": (0, (1, 2.5))},
 )
 MARKERS = "osDPvX*"
-FEW_POINTS = 12  # a curve of up to this many points has a marker on each
 FAINTEST_SHADE = 0.88  # the rest of a colour map is too faint to see
 MOST_BAR_TICKS = 11
 Z_95 = 1.96  # half the width of a 95% interval, in standard errors
@@ -205,16 +205,17 @@ def explain_bands(axis: Axes, bands: str) -> None:
         axis.fill_between([], [], color=style.GREY, alpha=0.2, linewidth=0, label=label)
 
 
-def error_bars(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -> None:
+def error_bars(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -> Any:
     """Draw a vertical bar from low to high at each point (x, y)."""
     lengths = np.maximum([y - low, high - y], 0)  # a rounded table can leave y just outside
-    axis.errorbar(x, y, lengths, **{"fmt": "none", "elinewidth": style.thin(), **line})
+    return axis.errorbar(x, y, lengths, **{"fmt": "none", "elinewidth": style.thin(), **line})
 
 
 def band(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -> None:
     """Draw a curve, and shade the band from low to high around it.
 
-    A short curve gets markers. A point without neighbours gets an error bar.
+    A short curve gets markers. A point without neighbours gets an error bar. The band may get
+    another form when the figure is finished: see `bands.make_legible`.
     """
     is_finite = np.pad(np.isfinite(y), 1)
     is_isolated = is_finite[1:-1] & ~is_finite[:-2] & ~is_finite[2:]
@@ -222,11 +223,11 @@ def band(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -
     if len(x) > FEW_POINTS and not is_isolated.any():
         marks = {"markevery": ceil(len(x) / FEW_POINTS)}  # in case the line has a marker
     (curve,) = axis.plot(x, y, **marks | line)
-    colour = curve.get_color()
+    colour, shade, lone_bars = curve.get_color(), None, None
     if len(x) > 1:
-        axis.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+        shade = axis.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
     if is_isolated.any():
-        error_bars(
+        lone_bars = error_bars(
             axis,
             x[is_isolated],
             y[is_isolated],
@@ -235,3 +236,5 @@ def band(axis: Axes, x: Array, y: Array, low: Array, high: Array, **line: Any) -
             color=colour,
             capsize=3,
         )
+    figure: Any = axis.figure
+    figure.bands.append(Band(curve, low, high, shade, lone_bars))

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from sslmc_cli.config.curves import Case, Curves
 from sslmc_cli.figures import panels, scales, style
 from sslmc_cli.figures.cases import shared_name
-from sslmc_cli.figures.lines import Shades, error_bars, with_interval
+from sslmc_cli.figures.lines import Shades, band, error_bars, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.result_table import Table, select
@@ -17,6 +17,7 @@ from sslmc_cli.theory.min_labels import min_labels
 
 SPARSE_BIN = 100  # the figure leaves out bins with fewer priors, unless all are sparse
 MOST_NAMES = 30
+LARGE_COUNT = 10_000  # from here on, ticks have commas between their thousands
 NARROW_INCHES = 3  # a narrower figure numbers its points, and names them in the legend
 MOST_MARKERS = 30  # about the longest curve that has markers
 POINTER: style.Line = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5}
@@ -74,6 +75,9 @@ def _draw_against_classes(axis: Axes, curves: Curves, settings: FigureSettings) 
         end_points.append((rows["K"].max(), value, name))
     _name_points(axis, [] if shared_name(curves) else end_points, settings)
     scales.whole_ticks(axis)
+    for side, counts in ((axis.xaxis, K), (axis.yaxis, l_K)):
+        if counts.max() >= LARGE_COUNT:
+            side.set_major_formatter("{x:,.10g}")
     return LABELS["K"], "linear"
 
 
@@ -108,10 +112,7 @@ def _draw_against_variance(axis: Axes, curves: Curves, settings: FigureSettings)
             least_count = min(SPARSE_BIN, np.nanmax(rows["count"]) / 4)
             rows = select(rows, rows["count"] >= least_count)
             x, low, high = rows["variance"], rows["l_K_low"], rows["l_K_high"]
-            axis.plot(x, rows["l_K"], color=colour, marker="o" if len(x) == 1 else "")
-            axis.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
-            if len(x) == 1:
-                error_bars(axis, x, rows["l_K"], low, high, color=colour)
+            band(axis, x, rows["l_K"], low, high, color=colour, marker="o" if len(x) == 1 else "")
             axis.plot([], [], color=style.GREY, label="median over random priors")
             axis.fill_between([], [], color=style.GREY, alpha=0.2, label="their middle 90%")
         else:
@@ -151,4 +152,5 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     for axis, ((_, draw_panel), panel) in zip(axes, panels_by_kind.items(), strict=True):
         xlabel, yscale = draw_panel(axis, panel, settings)
         panels.label([axis], settings, xlabel, "labels needed, $l_K$", yscale=yscale)
+        scales.plain_log_y(axis)
     return figure

@@ -27,9 +27,10 @@ from sslmc_cli.config.fields import caption, differing
 from sslmc_cli.config.names import described
 from sslmc_cli.config.stated_values import statement_of
 from sslmc_cli.figures import scales, style
+from sslmc_cli.figures.bands import Band
 from sslmc_cli.figures.cases import has_data, measuring_keys, shared_name
 from sslmc_cli.figures.settings import FigureSettings
-from sslmc_cli.figures.text import literal
+from sslmc_cli.figures.text import cut, literal
 
 PRINT_DPI = 300  # the least that journals take
 SCREEN_DPI = 100  # a notebook shows an inch as this many points of its page
@@ -37,6 +38,7 @@ SCREEN_DPI = 100  # a notebook shows an inch as this many points of its page
 MAX_PANELS = 24
 LEGEND_INCHES = 0.35  # added to the height if a width is set; the default sizes include it
 LONGEST_CAPTION = 130  # characters
+LONGEST_REPEATED = 40  # characters: if all titles share more, that goes into the heading
 
 
 class PlainTicks(ScalarFormatter):
@@ -64,6 +66,8 @@ def _opaque(figure: Figure) -> Figure:
     for artist in artists:
         if artist.get_rasterized():  # its image would hide what lies below
             artist.set_rasterized(False)
+        if isinstance(artist, PolyCollection) and len(fill := artist.get_facecolor()):
+            artist.set_alpha(to_rgba_array(fill)[0, 3])  # an outlined band has it in its colour
         if (
             isinstance(artist, Line2D | Patch | ArtistCollection)
             and 0 < (artist.get_alpha() or 1) < 1
@@ -88,6 +92,7 @@ class StyledFigure(Figure):
         self.sheet: Any = None  # the user's style sheet, which lies over sslmc's style
         self.heading = ""  # its title, unless the config gives one
         self.remark = ""  # a line under the title
+        self.bands: list[Band] = []
         self.data_panels: list[Axes] = []  # those that `xlim` and `ylim` apply to
         self.notes: list[str] = []  # for the user, on what the figure fails to show
 
@@ -199,8 +204,7 @@ def by_plot(axes: Sequence[Axes], settings: FigureSettings) -> dict[str, list[Ax
 
 def caption_of(case: Case, keys: Collection[str]) -> str:
     """Describe these settings of a case for a title, cut to length and escaped for matplotlib."""
-    text = described(case, keys)
-    text = literal(text if len(text) <= LONGEST_CAPTION else text[:LONGEST_CAPTION] + "…")
+    text = literal(cut(described(case, keys), LONGEST_CAPTION))
     return re.sub(r"\bl(?= = )", "$l$", text)  # an upright l looks like an I
 
 
@@ -244,8 +248,8 @@ def lay_out(
 
     within holds the keys that vary inside a panel. before holds the titles of extra panels, which
     come first. A title is the cases' name, or else their model and the keys in always, followed by
-    what tells the panels apart. If all cases draw from one table, what they share becomes the
-    figure's heading.
+    what tells the panels apart. If all cases draw from one table, or what they share is long,
+    it becomes the figure's heading.
     """
     quantities = len(settings.plots) or 1
     shown_groups = groups[: (MAX_PANELS - len(before)) // quantities]
@@ -255,6 +259,10 @@ def lay_out(
     if all(map(has_data, cases)) and (len(groups) > 1 or shared_name(groups[0])):
         shared_keys = set() if "data" in differing(cases) else model_keys - set(differing(cases))
         model_keys, heading = model_keys - shared_keys, caption_of(cases[0], shared_keys)
+    elif len(groups) > 1 and not any(map(shared_name, groups)):
+        shared_keys = (model_keys | set(always)) - set(differing(cases))
+        if len(shared := caption_of(cases[0], shared_keys)) > LONGEST_REPEATED:
+            model_keys, always, heading = model_keys - shared_keys, {*always} - shared_keys, shared
     titles = _titles(shown_groups, settings, within, model_keys | set(always))
     figure, axes = titled(titles, settings.width, before=before, quantities=quantities)
     figure.heading = heading

@@ -11,6 +11,7 @@ from matplotlib.ticker import FixedLocator, Locator, LogLocator, MaxNLocator, Nu
 from sslmc_cli.figures import style
 
 ROOM_BELOW = 5  # a log axis follows an interval down to the lowest estimate divided by this
+LEAST_PLAIN_TICK = 1e-4  # a smaller number is easier to read as a power of ten
 ROUND_TICKS = (1, 2, 5)  # the ticks in each decade of a short log axis
 
 Limits = tuple[float, float]
@@ -66,6 +67,12 @@ def log_x(axis: Axes) -> None:
 
 def set_limits(axis: Axes, xlim: Limits | None, ylim: Limits | None) -> None:
     """Set a panel's limits, where they are given. A y axis that runs downwards still does."""
+    for key, limits, (least, most) in (
+        ("xlim", xlim, axis.dataLim.intervalx),
+        ("ylim", ylim, axis.dataLim.intervaly),
+    ):
+        if limits and least <= most and (most < limits[0] or limits[1] < least):
+            note(axis, f"{key} leaves a panel empty: its values run from {least:.3g} to {most:.3g}")
     if xlim:
         axis.set_xlim(xlim)
         if axis.get_xscale() == "log":
@@ -109,6 +116,13 @@ def log_y(axis: Axes) -> None:
     elif axis.get_autoscaley_on() and axis.dataLim.y0 < (bottom := shown.min() / ROOM_BELOW):
         top = max(shown.max(), axis.dataLim.y1)
         axis.set_ylim(bottom, top * (top / bottom) ** 0.05)
+
+
+def tidy_short_log_y(axis: Axes) -> None:
+    """Write plain ticks on a log y axis so short that matplotlib would write 4 × 10⁻² and so on."""
+    low, high = sorted(axis.get_ylim())
+    if axis.get_yscale() == "log" and low >= LEAST_PLAIN_TICK and high < 50 * low:
+        _write_plainly(axis.yaxis, LogLocator(subs=ROUND_TICKS if high > 5 * low else "all"))
 
 
 def from_zero(axis: Axes) -> None:

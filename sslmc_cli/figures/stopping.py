@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, scales, style
+from sslmc_cli.figures.bands import explain_bars
 from sslmc_cli.figures.cases import joined, keys_along_curve
 from sslmc_cli.figures.lines import Z_95, error_bars, sampling_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
@@ -82,4 +83,5 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
         if axis.get_xscale() == "linear":
             headroom = 1.1 if CAPPED in marks else 1.05  # an arrow needs more
             axis.set_xlim(0, headroom * axis.dataLim.x1 or 1)
+    explain_bars(axes)
     return figure

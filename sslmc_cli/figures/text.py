@@ -13,6 +13,7 @@ CONTROL = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 DOLLAR = r"(?<!\\)\$"
 FORMULA = rf"{DOLLAR}.*?{DOLLAR}"
 LETTER = rf"{FORMULA}|\\\$|."  # what a line break must not split
+JOINTS = set("_-/\\.,:;(=+")  # a long name may break after these
 
 
 def literal(text: str) -> str:
@@ -56,6 +57,36 @@ def _words(line: str) -> list[str]:
     return re.findall(rf"(?:{FORMULA}| = |[^ ])+", line)
 
 
+def _pieces(word: str, inches: float, font: "FontProperties") -> list[str]:
+    """Split a word that is wider than a line at its joints.
+
+    A joint follows a mark such as _ or /, or comes before a capital in CamelCase. Only a part that
+    is still too wide is split into letters.
+    """
+    if _width(word, font) <= inches:
+        return [word]
+    parts, previous = [""], ""
+    for letter in re.findall(LETTER, word):
+        follows_mark = previous in JOINTS and not (previous in ".,-" and letter.isdigit())
+        if previous and (follows_mark or (previous.islower() and letter.isupper())):
+            parts.append("")
+        parts[-1] += letter
+        previous = letter
+    return [
+        piece
+        for part in parts
+        for piece in ([part] if _width(part, font) <= inches else re.findall(LETTER, part))
+    ]
+
+
+def cut(text: str, most_characters: int) -> str:
+    """Shorten a long text at the end of a word, and mark the cut."""
+    if len(text) <= most_characters:
+        return text
+    whole_words = re.match(r"(.*[^\W_])[\W_]", text[: most_characters + 1], re.DOTALL)
+    return f"{whole_words[1] if whole_words else text[:most_characters]}…"
+
+
 def wrapped(text: str, inches: float, font: "FontProperties") -> str:
     """Break a text into lines of at most this width: between words if possible, not in formulas."""
     lines = []
@@ -65,8 +96,7 @@ def wrapped(text: str, inches: float, font: "FontProperties") -> str:
             continue
         lines.append("")
         for word in _words(line):
-            pieces = [word] if _width(word, font) <= inches else re.findall(LETTER, word)
-            for index, piece in enumerate(pieces):
+            for index, piece in enumerate(_pieces(word, inches, font)):
                 space = " " if lines[-1] and index == 0 else ""
                 longer = lines[-1] + space + piece
                 if lines[-1] and _width(longer, font) > inches:

@@ -12,12 +12,13 @@ from matplotlib.text import Text
 
 from sslmc_cli.config.curves import Curves
 from sslmc_cli.errors import listed
-from sslmc_cli.figures import scales, style
+from sslmc_cli.figures import bands, scales, style
 from sslmc_cli.figures.panels import LEGEND_INCHES, StyledFigure
 from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.figures.text import FORMULA, wrapped
 
 FALLBACK, MATH_FALLBACK = "DejaVu Sans", "STIXGeneral"  # both come with matplotlib
+GENERIC_FAMILIES = ("serif", "sans-serif", "monospace", "cursive", "fantasy")
 MARGIN = 5.5  # what ticks and a label take from a panel's width or height, in font sizes
 LINE_HEIGHT = 1.3  # in font sizes
 POINTS_PER_INCH = 72
@@ -43,6 +44,13 @@ def _font_file(text: Text, family: str) -> str | None:
         return None
 
 
+def _font_name(family: str) -> str:
+    """Name the font that a family stands for: for one such as serif, the style's first choice."""
+    generic = "sans-serif" if family.lower() in ("sans", "sans serif") else family.lower()
+    choices = style.rc(f"font.{generic}") if generic in GENERIC_FAMILIES else []
+    return choices[0] if choices else family
+
+
 def keep_from_latex(figure: Figure) -> None:
     """Have matplotlib, and not LaTeX, set each text with characters that LaTeX would misread.
 
@@ -61,7 +69,7 @@ def font_notes(figure: Figure) -> list[str]:
         if text.get_usetex():
             continue
         files = {family: _font_file(text, family) for family in text.get_fontfamily()}
-        missing_fonts |= {family: None for family, file in files.items() if not file}
+        missing_fonts |= {_font_name(family): None for family, file in files.items() if not file}
         font_files = [*filter(None, files.values())]
         font_files = font_files or [findfont(FALLBACK)]
         for line in text.get_text().split("\n"):
@@ -158,6 +166,18 @@ def _fit_labels(figure: Figure) -> None:
     _grow(figure, rows * added_lines, font_size)
 
 
+def _pin_titles(figure: StyledFigure) -> None:
+    """Fix each title just above its panel, unless the ticks' common factor may stand there.
+
+    Otherwise matplotlib measures all ticks again to place it, whenever the figure is drawn.
+    """
+    for axis in figure.data_panels:
+        formatter = axis.yaxis.get_major_formatter()
+        formatter.set_locs(list(axis.get_yticks()))
+        if not formatter.get_offset() and style.rc("axes.titley") is None and axis.get_title():
+            axis.set_title(axis.get_title(), y=1)
+
+
 def draw_figure(
     experiment: str, curves: Curves, settings: FigureSettings, sheet: style.StyleSheet
 ) -> StyledFigure:
@@ -174,7 +194,10 @@ def draw_figure(
         )
         for axis in figure.data_panels:  # last, since an experiment sets limits of its own
             scales.set_limits(axis, settings.xlim, settings.ylim)
+            scales.tidy_short_log_y(axis)
+        bands.make_legible(figure, figure.bands)
         _fit_labels(figure)
+        _pin_titles(figure)
         _add_legend_below(figure)
         heading = figure.heading if settings.title is None else settings.text(settings.title)
         if title := f"{heading}\n{figure.remark}".strip():

@@ -130,7 +130,10 @@ def clear_pairs_that_are_level(bands):
     methods = ["supervised", "nearest_neighbour", "logistic", "em"]
     config = {"experiment": "compare", "data": "sklearn:wine", "methods": methods, "l": [9, 15]}
     result = sslmc_cli.run(config | {"nRep": 60} | bands, jobs=1)
-    shades = [shade.get_paths()[0].vertices for shade in result.figure.axes[0].collections[:4]]
+    shades = [
+        np.vstack([path.vertices for path in band_or_bars.get_paths()])
+        for band_or_bars in result.figure.axes[0].collections[:4]
+    ]
     assert bands or min(shade[:, 1].min() for shade in shades) >= 0
     count = 0
     for contest in result._summary.contests:

@@ -15,11 +15,15 @@ TITLES = {"pcssl": "PC_SSL", "voting": "Voting", "predictive": "Predictive"}
 
 
 def drawn(axis, title):
-    """The line with this title, and the band in its colour, as x, y, low and high."""
+    """The line with this title, and the band or bars in its colour, as x, y, low and high."""
     (line,) = (line for line in axis.lines if line.get_label() == title)
     colour = to_rgb(line.get_color())
-    (band,) = (band for band in axis.collections if to_rgb(band.get_facecolor()[0]) == colour)
-    corners = band.get_paths()[0].vertices
+    (band,) = (
+        band
+        for band in axis.collections
+        if to_rgb([*band.get_facecolor(), *band.get_edgecolor()][0]) == colour
+    )
+    corners = np.vstack([path.vertices for path in band.get_paths()])
     heights = [corners[corners[:, 0] == x, 1] for x in line.get_xdata()]
     return line.get_xdata(), line.get_ydata(), [*map(min, heights)], [*map(max, heights)]
 
@@ -113,7 +117,12 @@ def test_stopping_shows_the_mismatch_reached_beside_the_one_promised():
     config = {"experiment": "stopping", "K": 3, "delta": 1, "nRep": 300, "confidence": [0.9, 0.6]}
     result = sslmc_cli.run(config | {"sampling": ["random", "per_region"]})
     (axis,) = result.figure.axes
-    assert legend(result.figure) == ["random", "per region", "promised, 1 − confidence"]
+    assert legend(result.figure) == [
+        "random",
+        "per region",
+        "promised, 1 − confidence",
+        "95% interval",
+    ]
     promised = []
     for sampling in ("random", "per_region"):
         rows = {key: own[::-1] for key, own in where(result.table, sampling=sampling).items()}

@@ -25,7 +25,7 @@ from sslmc_cli.rules import RULES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-SMALL = {"K": 3, "delta": 1, "l": [0, 2, 4], "nRep": 200, "width": 3}
+SMALL = {"K": 3, "delta": 1, "l": [0, 2, 4], "nRep": 1000, "width": 3}
 HOSTILE = {"savefig.facecolor": "black", "pdf.fonttype": 3, "font.size": 20, "savefig.dpi": 20}
 
 
