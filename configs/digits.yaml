@@ -6,4 +6,3 @@ clusters: [10, 30]
 sampling: [random, least_sure]
 methods: plurality
 l: [10, 30, 60, 100, 200]
-bands: stderr   # the interval also allows for an optimum that none of the 20 fits has found
