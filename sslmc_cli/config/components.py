@@ -24,6 +24,15 @@ def _priors(values: list[Any]) -> tuple[float, ...]:
     return weights
 
 
+def _priors_or_random(values: list[Any]) -> tuple[float, ...] | str:
+    """Read class weights, or the word random."""
+    if not any(isinstance(value, str) and spelling(value) == "random" for value in values):
+        return _priors(values)
+    if len(values) > 1:
+        raise InputError("random stands alone; to compare it with other priors, use cases")
+    return "random"
+
+
 def _parameter(value: Any, depth: int = 0) -> Any:
     """Read a distribution's parameter: a number, which may be infinite, a list or a matrix."""
     if (listed := as_sequence(value)) is None:
@@ -97,6 +106,7 @@ def _components(value: Any) -> tuple[Component, ...]:
 
 
 PRIORS = list_of(_priors, {"type": ["number", "string"]})
+PRIORS_OR_RANDOM = list_of(_priors_or_random, {"type": ["number", "string"]})
 _COMPONENT_SCHEMA = {
     "type": "object",
     "required": ["family"],

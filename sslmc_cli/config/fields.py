@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from math import inf
 from typing import Any
@@ -72,6 +72,15 @@ class CaseSettings(Settings):
     def row_count(self) -> int:
         """The number of rows that this case adds to the result table."""
         return 1
+
+    @classmethod
+    def implied_sweeps(cls, sweeps: Mapping[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
+        """Return the sweeps that follow from the typed ones, which map keys to their values."""
+        return {}
+
+    @classmethod
+    def check_together(cls, cases: Sequence[Any]) -> None:
+        """Raise SettingError for a fault that only all the cases of a config together can show."""
 
 
 class BaseFigureSettings(Settings):

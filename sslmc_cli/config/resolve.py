@@ -181,18 +181,31 @@ def _refuse_foreign(layer: Layer, allowed: Sequence[str], problem: str) -> None:
             raise InputError(f"{entry.where}: {key}: {problem}")
 
 
+def _identity(layer: Layer) -> tuple[tuple[str, object], ...]:
+    """Return a key that is equal for layers that an override has made the same."""
+    values = ((key, entry.value) for key, entry in layer.items())
+    return tuple(
+        (key, repr(value) if isinstance(value, str | int | float) else id(value))
+        for key, value in values
+    )
+
+
 def _expand(model: type[C], layers: Iterator[Layer], source: str, context: object) -> list[C]:
     """Build a validated case for each combination of each layer's swept values.
 
     Equal cases are kept once. The number of cases is checked before any is built.
     """
     sweeps, case_count = [], 0
-    for layer in layers:
+    for layer in {_identity(layer): layer for layer in layers}.values():
         sweep = {key: _sweep(key, layer, model, source, context) for key in layer}
+        try:
+            sweep |= model.implied_sweeps(sweep)
+        except SettingError as error:
+            raise _placed(error, error.key, layer, source) from None
         sweeps.append((layer, sweep))
         case_count += prod(map(len, sweep.values()))
         if case_count > MAX_CASES:
-            key = max(sweep, key=lambda key: len(sweep[key]))
+            key = max(layer, key=lambda key: len(sweep[key]))
             problem = InputError(f"the lists give more than the limit of {MAX_CASES:,} cases")
             raise _placed(problem, key, layer, source)
     cases, row_count = {}, 0
@@ -270,6 +283,7 @@ def resolve(
     cases = _expand(case_model, layers(), source, context)
     _restate_titles(figure_settings, cases, override_layer)
     try:
+        case_model.check_together(cases)
         figure_settings.check(cases)
     except SettingError as error:
         raise _placed(error, error.key, run_layer, source) from None

@@ -167,15 +167,15 @@ def _names(value: Any) -> tuple[str, ...]:
 DATA = PlainValidator(_source), WithJsonSchema({"type": "string"}), Form.VERBATIM
 LEARNER = PlainValidator(_learner), WithJsonSchema({"enum": list(BUILT_IN)})
 NAMES = *kind(_names, {"type": ["string", "number", "array"]}), Form.LIST
+FAMILY_KEYS = ("layout", "dimensions", "mixtures", "mixture")
+MIXTURE_KEYS = ("delta", "sigma", "components", "priors", *FAMILY_KEYS)
 READING_KEYS = ("target", "features", "ignore", "classes", "missing", "encoding", "decimal")
 
 
 class WithData(WithModel):
     """The keys that make a table the truth, and that say how Stage 1 finds its clusters."""
 
-    data: Annotated[
-        NamedObject | None, *DATA, Replaces("K", "delta", "sigma", "components", "priors")
-    ] = None
+    data: Annotated[NamedObject | None, *DATA, Replaces("K", *MIXTURE_KEYS)] = None
     """The truth is this table: a path, a pattern, or sklearn: and a name, such as iris."""
     target: Annotated[str | None, *TEXT] = None
     """The table's column of classes."""
@@ -233,12 +233,6 @@ class WithData(WithModel):
             self._read(self.data, context)
         return self
 
-    def refuse(self, problem: str, *keys: str) -> None:
-        """Raise this problem for the first of the keys that is not at its default."""
-        for key in keys:
-            if vars(self)[key] != type(self).model_fields[key].default:
-                raise SettingError(key, problem)
-
     @property
     def read_options(self) -> ReadOptions:
         return ReadOptions(
@@ -255,7 +249,7 @@ class WithData(WithModel):
 
     def _read(self, source: NamedObject, context: ConfigContext) -> None:
         """Load the case's table of data, and take K from its classes."""
-        self.refuse("data does not support it", "delta", "sigma", "components", "priors")
+        self.refuse("data does not support it", *MIXTURE_KEYS)
         self._table = context.table(source, self.read_options)
         K = len(self._table.data.priors)
         if K > MAX_K:

@@ -109,10 +109,14 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
             raise SettingError("bias", f"bias / sigma is past the limit of {LARGE}")
         if self.learnt and self.bias:
             raise SettingError("bias", "does not go with learnt; shift its components instead")
+        if self.bias and self._dimensions > 1:
+            problem = f"shifts one dimension, and this model has {self._dimensions}"
+            raise SettingError("bias", f"{problem}; remove bias, or set dimensions: 1")
         if self.components or self.learnt:
             from sslmc_cli.models.families import sample_space
 
-            space = sample_space(self.components[0]) if self.components else "continuous"
+            components = self.spec.components
+            space = sample_space(components[0]) if components else "continuous"
             if self.bias and space != "continuous":
                 raise SettingError("bias", f"cannot shift {space} components; give learnt instead")
             if self.learnt and (other := sample_space(self.learnt[0])) != space:
@@ -138,7 +142,7 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         true = self._truth
         assert isinstance(true, MixtureSpec)
         priors = weights(self.learnt_priors, self.K) if self.learnt_priors else true.priors
-        shift = self.bias / (self.sigma or 1)
+        shift = self.bias / true.unit
         learnt = MixtureSpec(priors, true.separation, self.learnt or true.components, shift)
         return WrongModel(learnt, self.bias_in == "both", wrong_keys[0], not self.learnt)
 

@@ -97,7 +97,7 @@ class LabelsNeededCase(ErrorCase):
     def rows(self, estimates: Estimates | None) -> Rows:
         assert estimates
         scenario = self.scenario
-        priors = scenario.truth.priors if scenario.measured_on_rows else self.priors
+        priors = scenario.truth.priors if scenario.measured_on_rows else self.class_priors
         return (
             self.model_columns()
             | stacked([self._rule_rows(estimates, rule) for rule in self.methods])

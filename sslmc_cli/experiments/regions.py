@@ -6,7 +6,7 @@ import numpy as np
 
 from sslmc_cli.config.fields import real
 from sslmc_cli.experiments.base import Experiment
-from sslmc_cli.experiments.settings import LARGE, WithModel
+from sslmc_cli.experiments.settings import LARGE, SEED, WithModel
 from sslmc_cli.figures.settings import RegionsFigureSettings
 from sslmc_cli.models.grid import POINTS, densities
 from sslmc_cli.result_table import Rows
@@ -16,6 +16,11 @@ from sslmc_cli.simulation.moments import Estimates
 class RegionsCase(WithModel):
     point: Annotated[float | None, *real(-LARGE, LARGE)] = None
     """Mark a labelled example at this x."""
+    seed: Annotated[int, *SEED] = 0
+    """The root of the random layout and priors."""
+
+    def idle_settings(self) -> dict[str, str]:
+        return {} if self.mixture else {"seed": "without layout: random or priors: random"}
 
     @property
     def row_count(self) -> int:

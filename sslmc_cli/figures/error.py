@@ -45,7 +45,7 @@ LEAST_ERRORS: dict[str, style.Line] = {
 
 def l_K_of(case: Case) -> float:
     """Return l_K: how many random labels it takes, on average, to see all classes but one."""
-    return min_labels(case.priors or case.K)
+    return min_labels(case.class_priors or case.K)
 
 
 def l_K_label(l_K: float) -> str:

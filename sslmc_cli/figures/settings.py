@@ -37,6 +37,7 @@ NUMBERS = {
     "K": "classes, $K$",
     "delta": "distance between means, $\\delta$",
     "sigma": "standard deviation, $\\sigma$",
+    "dimensions": "dimensions, $d$",
     "l_max": "most labels",
     "nRep": "trials",
     "seed": "seed",
@@ -229,6 +230,10 @@ class ErrorFigureSettings(FigureSettings):
             raise SettingError(
                 "x", "l/l_K needs known priors, and those of data are unknown; use x: l"
             )
+        if self.x == "l/l_K" and any(
+            case.priors == "random" and case.mixtures > 1 for case in cases
+        ):
+            raise SettingError("x", "l_K differs between mixtures with priors: random; use x: l")
         if self.x == "u":
             if all(case.u == inf for case in cases):
                 raise SettingError(
@@ -310,7 +315,7 @@ class RegionsFigureSettings(FigureSettings):
             _check_regions(case, "K")
             if dimension(case.spec) > 1:
                 raise SettingError(
-                    "components",
+                    case.spec.setting.partition(":")[0],
                     "this experiment draws one dimension; for two, use experiment: error with "
                     "regions: true",
                 )

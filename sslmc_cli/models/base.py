@@ -17,6 +17,7 @@ from sslmc_cli.models.arrays import Array, Indices
 
 # Log densities closer than this are equal: they differ by rounding alone.
 TIE_TOLERANCE = 1e-12
+MAX_DIMENSION = 256  # of a multivariate Gaussian
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy import stats
 
 from sslmc_cli.errors import InputError, about, suggest
 from sslmc_cli.models.arrays import Array
-from sslmc_cli.models.base import Component
+from sslmc_cli.models.base import MAX_DIMENSION, Component
 from sslmc_cli.models.continuous import ContinuousMixture
 from sslmc_cli.models.discrete import DiscreteMixture, FiniteTable
 from sslmc_cli.models.general import GeneralMixture
@@ -18,7 +18,6 @@ from sslmc_cli.models.multivariate import MultivariateMixture
 from sslmc_cli.models.priors import normalised
 from sslmc_cli.models.scipy_fixes import FixedDistribution, needs_fixing
 
-MAX_DIMENSION = 256
 MAX_UNRESOLVED_MASS = 1e-7  # between the end of a support and the next float
 
 UNSUPPORTED = {

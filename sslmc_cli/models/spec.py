@@ -18,12 +18,15 @@ class MixtureSpec:
     components: tuple[Component, ...] | None = None
     shift: float = 0.0  # to the left; in units of σ for the paper's Gaussians
     unit: float = field(default=1.0, compare=False)  # their σ, in the config's units
+    layout: str | None = None  # the layout that gave the components, if one did
 
     fault_in_features = None  # unlike a table, a mixture always has features
 
     @property
     def setting(self) -> str:
         """The config key that defines this mixture, for messages."""
+        if self.layout:
+            return "dimensions" if self.layout == "line" else f"layout: {self.layout}"
         return "delta" if self.components is None else "components"
 
     @property
@@ -51,6 +54,12 @@ class MixtureSpec:
 def build(spec: MixtureSpec) -> Mixture:
     """Build the mixture that a spec describes."""
     priors = np.array(spec.priors)
+    if spec.layout and spec.components and spec.components[0].family == "multivariate_normal":
+        from sslmc_cli.models.spherical import LaidOutMixture
+
+        parameters = [dict(component.parameters) for component in spec.components]
+        means = np.array([component["mean"] for component in parameters])
+        return LaidOutMixture(means, parameters[0]["cov"] ** 0.5, priors)
     if spec.components is not None:
         from sslmc_cli.models.families import mixture_of
 

@@ -52,8 +52,8 @@ def _first_rows(column: Array, rows: Indices) -> list[int]:
 def _check_settings(table: Table, rows: Indices, case: Case, rounding: Rounding) -> None:
     """Refuse one of a case's rows if a column of settings contradicts that case."""
     for key, setting in vars(case).items():
-        spans_many_K = key == "K" and setting is None
-        if key not in table or key in NAMED_LIKE_SETTINGS or spans_many_K:
+        is_implied = key in ("K", "dimensions") and setting is None  # by K_max, or by the layout
+        if key not in table or key in NAMED_LIKE_SETTINGS or is_implied:
             continue
         for row in _first_rows(table[key], rows):
             shown = cell(table[key][row : row + 1].tolist()[0])

@@ -198,8 +198,9 @@ class FiniteU(Learner):
         K = len(truth.priors)
         if truth.separation is None:
             raise SettingError(
-                "components",
-                "a finite u does not support components without a learner; add learner: gaussian",
+                truth.setting.partition(":")[0],
+                f"a finite u does not support {truth.setting} without a learner; "
+                "add learner: gaussian",
             )
         if self.u <= K or K > MAX_FITTED_CLASSES:
             raise SettingError(
