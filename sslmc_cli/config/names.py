@@ -66,6 +66,8 @@ def described(case: Case, keys: Collection[str]) -> str:
             phrases.append(f"{value}K clusters")
         elif key == "clusters":
             phrases.append(f"{value} clusters")
+        elif key in ("priors", "learnt_priors") and isinstance(given[key], tuple):
+            phrases.append(f"{key_title(key)} = ({value.replace(' ', ', ')})")
         elif key == "eta_prior":
             phrases.append("prior Beta({:g}, {:g})".format(*given[key]))
         else:

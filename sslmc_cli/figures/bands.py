@@ -28,6 +28,7 @@ GRID = 100  # overlaps are counted on this many cells each way
 OUTLINED_ALPHA = 0.12  # of all outlined bands of a panel together
 MOST_BARS = 18  # on all long curves of a panel together, but each gets two
 WIDEST_STEP = 3.5  # in points, between bars that stand side by side
+EDGE = 0.02  # of a panel's width: a bar nearer to its side is lost in the frame
 MARGIN_PER_BAR = 0.011  # of the x range, so that the outer bars stay in the panel
 
 
@@ -51,8 +52,12 @@ def _on_panel(axis: Axes, band: Band) -> Array:
     x, y = np.asarray(band.curve.get_data(), dtype=float)
     axis.get_xlim()  # brings the automatic limits up to date
     to_panel = axis.transScale + axis.transLimits
-    places = [to_panel.transform(np.column_stack([x, end])) for end in (y, band.low, band.high)]
-    return np.array([places[2][:, 0], *(place[:, 1] for place in places)])
+    heights = [
+        to_panel.transform(np.column_stack([x, end]))[:, 1] for end in (y, band.low, band.high)
+    ]
+    # Apart from the heights, since the transform spreads a missing height to its x.
+    across = to_panel.transform(np.column_stack([x, np.ones_like(x)]))[:, 0]
+    return np.array([across, *heights])
 
 
 def _is_visible(axis: Axes, band: Band, places: Array) -> bool:
@@ -93,6 +98,15 @@ def _form(axis: Axes, bands: Sequence[Band], all_places: Sequence[Array]) -> str
         return "bars" if _are_short(bands) else "outlines"
     reaches_floor = any(((low <= 0) & (high > 0.1)).any() for _, _, low, high in all_places)
     return "outlines" if reaches_floor and axis.get_yscale() == "log" else "shades"
+
+
+def _has_room_for_bars(bands: Sequence[Band], all_places: Sequence[Array]) -> bool:
+    """Tell whether a panel's bars would be seen, since limits can touch or cut off their points."""
+    if not _are_short(bands) or not any(band.shade for band in bands):
+        return True
+    x = np.hstack([places[0] for places in all_places])
+    from_edge = np.minimum(x, 1 - x)
+    return bool((from_edge > EDGE).any() and not (np.abs(from_edge) < EDGE).any())
 
 
 def _outline(shade: PolyCollection, colour: Any, alpha: float) -> None:
@@ -177,16 +191,19 @@ def _legend_keys(figure: Figure) -> list[tuple[Axes, PolyCollection]]:
 
 def make_legible(figure: Figure, bands: Sequence[Band]) -> None:
     """Give the bands of a figure their final form, and make the legend's key match it."""
-    panels, forms = [], set()
+    panels, forms, has_room = [], set(), True
     for axis in figure.axes:
         in_panel = [band for band in bands if band.curve.axes is axis]
         if not in_panel:
             continue
         places = [_on_panel(axis, band) for band in in_panel]
         panels.append((axis, in_panel))
+        has_room &= _has_room_for_bars(in_panel, places)
         visible = [i for i, band in enumerate(in_panel) if _is_visible(axis, band, places[i])]
         if visible:
             forms.add(_form(axis, [in_panel[i] for i in visible], [places[i] for i in visible]))
+    if "bars" in forms and not has_room:
+        forms = {"outlines"}
     # One form serves all panels, so that one key explains it.
     for axis, in_panel in panels:
         if "bars" in forms:

@@ -155,7 +155,8 @@ def counts_on_y(axis: Axes) -> None:
 
 
 def same_heights(axes: Sequence[Axes]) -> None:
-    """Give all these panels the same y limits, wide enough for each."""
-    lows, highs = zip(*(axis.get_ylim() for axis in axes), strict=True)
+    """Give all these panels the same y limits, wide enough for each that is not empty."""
+    filled = [axis for axis in axes if np.isfinite(axis.dataLim.y1)] or axes
+    lows, highs = zip(*(axis.get_ylim() for axis in filled), strict=True)
     for axis in axes:
         axis.set_ylim(min(lows), max(highs))

@@ -1,7 +1,5 @@
 """Intervals hide neither curves nor each other, and the legend lists only what can be seen."""
 
-from io import BytesIO
-
 import numpy as np
 import pytest
 from matplotlib.collections import LineCollection, PolyCollection
@@ -12,7 +10,7 @@ from sslmc_cli.figures.text import cut, wrapped
 from sslmc_cli.figures.typesetting import font_notes
 
 
-def finished(curve_count, points, margin, *, is_log=False, ylim=(0, 1)):
+def finished(curve_count, points, margin, *, is_log=False, ylim=(0, 1), xlim=None):
     """A panel of nearly equal curves about 0.5, with intervals of ± margin."""
     x = np.linspace(1, 10, points)
     with style.styled():
@@ -23,7 +21,7 @@ def finished(curve_count, points, margin, *, is_log=False, ylim=(0, 1)):
         if is_log:
             scales.log_y(axis)
         else:
-            axis.set_ylim(ylim)
+            scales.set_limits(axis, xlim, ylim)
         lines.explain_bands(axis, "interval")
         bands.make_legible(figure, figure.bands)
     return axis
@@ -64,7 +62,6 @@ def test_a_band_that_reaches_the_floor_of_a_log_axis_can_be_seen_through():
     axis = finished(1, 30, 0.6, is_log=True)
     assert form_of(axis) == "outlines"
     assert axis.collections[0].get_facecolor()[0, 3] < 0.15
-    axis.figure.savefig(BytesIO(), format="eps")
     opaque_shade = panels._opaque(axis.figure).axes[0].collections[0]
     assert opaque_shade.get_facecolor()[0, :3].min() > 0.85
 
@@ -81,6 +78,18 @@ def test_bars_keep_the_ends_of_the_intervals_and_stand_apart():
     from_left = np.transpose(places).ravel()
     assert np.diff(from_left).min() > 2 * axis.figure.dpi / 72
     assert axis.bbox.x0 < from_left[0] < from_left[-1] < axis.bbox.x1
+
+
+@pytest.mark.parametrize(
+    ("xlim", "form"), [((1, 10), "outlines"), ((5, 6), "outlines"), ((0, 8), "bars")]
+)
+def test_limits_never_hide_all_bars(xlim, form):
+    assert form_of(finished(5, 4, 0.1, xlim=xlim)) == form
+
+
+def test_a_missing_interval_leaves_the_others_their_bars():
+    axis = finished(5, 4, np.array([0.1, 0.1, 0.1, np.nan]))
+    assert [len(bars.get_segments()) for bars in axis.collections[:-1]] == [3] * 5
 
 
 def test_a_long_curve_has_a_bar_at_its_widest_interval():
