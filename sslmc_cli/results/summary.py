@@ -71,6 +71,8 @@ def _setting_cells(settings: Mapping[str, Any], names: Names, *, has_formulas: b
         text = value_title(key, value)
         if key in ("name", "data", "reference"):
             cells.append(Cell(names.get(plain(value), text), has_formulas=has_formulas))
+        elif key == "priors" and value is None:
+            cells.append(Cell("equal"))
         elif isinstance(value, int | float):
             cells.append(Cell(text, is_number=True))
         else:
@@ -202,7 +204,8 @@ def bracketed_text(value: float, low: float, high: float) -> str:
     """Format an estimate with both ends of its interval, to the digits that tell them apart."""
     if not high > low:  # it is exact, or has no interval
         return _significant(value, 3)
-    digits = int(np.clip(_first_place(high) - _first_place(high - low) + 2, 2, MOST_DIGITS))
+    extra_digits = _first_place(value if value > 0 else high) - _first_place(high - low)
+    digits = int(np.clip(2 + extra_digits, 2, MOST_DIGITS))
     value_text, low_text, high_text = (_significant(end, digits) for end in (value, low, high))
     return f"{value_text} [{low_text}, {high_text}]"
 

@@ -175,3 +175,25 @@ def test_the_interval_of_a_median_covers_it(count):
     low, high = np.transpose([median_interval(values, values) for values in draws])
     covered = np.sum((low < 1) & (high > 1))
     assert (binom.ppf(1e-4, 2000, 0.95) < covered < 1985) if count > 5 else np.isnan(low).all()
+
+
+def test_over_mixtures_the_summary_is_what_pandas_finds(cli, quick_figures):
+    family = {"priors": "random", "mixtures": 9, "delta": [1, 3], "l": [2, 20], "nRep": 2000}
+    sslmc_cli.run(SMALL | family | {"label_noise": 0.2}, out=".", jobs=1)
+    found, table = summary(cli, "result.csv").set_index(["delta", "l"]), pd.read_csv("result.csv")
+    medians = table.groupby(["delta", "l", "method"])["excess"].median().unstack()
+    np.testing.assert_allclose(found[medians.columns], medians)
+    counts = found[["voting_better", "voting_level", "voting_worse"]]
+    assert set(counts.sum(axis=1)) == set(found["mixtures"]) == {9}
+    voting = table.query("method == 'voting'").set_index(["delta", "l"])
+    for verdict, sign in (("better", -1), ("worse", 1)):
+        lead = sign * voting["gap"]
+        clear = (lead > 3 * voting["gap_stderr"] + 4 / 2000).groupby(["delta", "l"]).sum()
+        possible = (lead > 1.96 * voting["gap_stderr"]).groupby(["delta", "l"]).sum()
+        assert clear.any()
+        assert found[f"voting_{verdict}"].between(clear, possible).all()
+    done = cli("summary", "result.csv", "--l", "20")
+    header, first_row, _ = map(str.split, done.out.splitlines())
+    assert header == ["δ", "labels", "Voting", "better/level/worse", "PC_SSL"]
+    assert "/".join(map(str, counts.loc[1, 20])) in first_row
+    assert "median, over 9 mixtures" in done.err
