@@ -29,7 +29,7 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, select, where
 from sslmc_cli.theory.min_labels import min_labels
 
-NEAR_LIMIT = 1.1  # more unlabelled data has stopped helping within this factor of the limit
+NEAR_LIMIT = 0.1  # more unlabelled data has stopped helping within this share of the limit
 
 MOST_PLAIN_PANELS = 12  # with more panels, further settings may become a colour bar
 MOST_UNSHADED_VALUES = 3  # a setting with more values than this may become a colour bar
@@ -187,7 +187,8 @@ def _mark_limit(axis: Axes, u: Array, values: Array, colour: Any) -> None:
     """
     if len(u) > 1 and values[-1] > 0:
         axis.axhline(values[-1], **style.GUIDE | {"color": colour})
-        first_near = np.flatnonzero(values > NEAR_LIMIT * values[-1]).max(initial=-1) + 1
+        is_far = np.abs(values - values[-1]) > NEAR_LIMIT * values[-1]
+        first_near = np.flatnonzero(is_far).max(initial=-1) + 1
         if first_near < len(u) - 1:
             axis.plot(u[first_near], values[first_near], **_diamond(colour))
 
@@ -348,12 +349,16 @@ def _draw_panel(
     axis: Axes, panel: Curves, plot: str, line_styles: LineStyles, settings: ErrorFigureSettings
 ) -> None:
     """Draw one value of `plot` for a group of cases, or say why the panel is empty."""
-    column = _column_of(plot)
+    column, all_cases = _column_of(plot), panel
     if column == "gap":
         panel = _without_reference(panel)
     if not panel or not shown_methods(joined(panel), column):
         reason = "no values" if panel else "the reference"
         axis.text(0.5, 0.5, reason, transform=axis.transAxes, ha="center", color=style.GREY)
+        key = settings.x_setting or "l"
+        x = joined(all_cases, key)[key] / (l_K_of(all_cases[0][0]) if settings.x == "l/l_K" else 1)
+        axis.update_datalim(np.column_stack([x, x]), updatey=False)  # as wide as its neighbours
+        axis.autoscale(axis="x")
     elif settings.x_setting:
         _draw_against_setting(axis, panel, settings.x, column, line_styles)
         panels.name_points(axis, panel, settings.x, settings)

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.font_manager import FontProperties
 
-from sslmc_cli.figures import bands, lines, panels, scales, style
+from sslmc_cli.figures import bands, error, lines, panels, scales, style
 from sslmc_cli.figures.text import cut, wrapped
 from sslmc_cli.figures.typesetting import font_notes
 
@@ -119,6 +119,13 @@ def test_error_bars_are_listed_only_if_they_outgrow_their_markers(margin, listed
 )
 def test_a_long_name_breaks_between_its_words(words):
     assert wrapped("".join(words), 0.95, FontProperties(size=9)).split("\n") == words
+
+
+def test_a_curve_far_below_its_limit_is_not_marked_as_near_it():
+    with style.styled():
+        _, (axis,) = panels.titled([""])
+        error._mark_limit(axis, np.array([10, 20, 30, np.inf]), np.array([0.5, 0.95, 1, 1]), "k")
+    assert list(axis.lines[-1].get_xdata()) == [20]
 
 
 def test_a_long_caption_is_cut_after_a_word():

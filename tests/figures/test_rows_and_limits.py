@@ -49,6 +49,15 @@ def test_rows_keep_their_columns_beside_regions_and_a_colour_bar():
     assert figure.get_figwidth() == 7
 
 
+def test_an_empty_panel_has_its_neighbours_ranges_and_does_not_stretch_them():
+    config = ERROR | {"delta": 1, "bias": [0, 0.1, 0.2, 0.3], "plot": ["difference", "excess"]}
+    figure = sslmc_cli.run(config | {"methods": ["pcssl", "voting", "centroid"]}).figure
+    empty, neighbour = figure.axes[:2]
+    assert [text.get_text() for text in empty.texts] == ["the reference"]
+    assert (empty.get_xlim(), empty.get_ylim()) == (neighbour.get_xlim(), neighbour.get_ylim())
+    assert neighbour.get_ylim()[1] < 0.2
+
+
 @pytest.mark.parametrize("sweep", [{}, {"delta": [2, 3], "x": "delta", "l": 4}])
 def test_a_comparison_has_a_row_of_errors_and_one_of_gaps(sweep):
     result = sslmc_cli.run(COMPARE | sweep | {"plot": ["error", "difference"]})
