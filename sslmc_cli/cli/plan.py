@@ -1,6 +1,6 @@
 """sslmc plan."""
 
-from math import isnan
+from math import ceil, floor, isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,17 +8,20 @@ import typer
 
 from sslmc_cli.cli.console import begin_step, say, say_note, say_table
 from sslmc_cli.cli.experiments import Overrides, Rules, method_registry
-from sslmc_cli.cli.theory import Priors, prior_list
+from sslmc_cli.cli.theory import prior_list
 from sslmc_cli.errors import InputError, about
 
 if TYPE_CHECKING:
+    from sslmc_cli.config.curves import Curves
     from sslmc_cli.result_table import Table
     from sslmc_cli.results.result import ExperimentConfig
 
 MOST_ADVISED_TRIALS = 10**9
+UNANSWERED = {"unreachable": "cannot reach it", "lower bound": "gave only a lower bound"}
 LEAST_ERROR_NAMES = {"floor": "floor", "bayes_error": "Bayes error"}
 # A case's caption shows each of these keys, unless it has its default.
-CAPTION_KEYS = ("data", "learner", "clusters", "bias", "u", "label_noise", "sampling")
+FAMILY_KEYS = ("layout", "dimensions", "mixture")
+CAPTION_KEYS = ("data", "learner", "clusters", "bias", "u", "label_noise", "sampling", *FAMILY_KEYS)
 
 
 def _error_targets(text: str) -> list[float]:
@@ -74,15 +77,69 @@ def _proved_cell(row: dict[str, Any]) -> str:
     return f"{row['labels_necessary']:.0f} {high}"
 
 
-def _say_answers(config: "ExperimentConfig", table: "Table") -> None:
+def _median_cells(row: dict[str, Any]) -> list[str]:
+    """Return the printed cells for one rule over mixtures: the median, and the middle 80%."""
+    if row["basis"] == "unreachable":
+        return ["cannot be reached", ""]
+    if row["basis"] == "lower bound":
+        return [f"at least {row['labels_low']:.10g}", ""]
+    high = "or more" if isnan(row["labels_high"]) else f"to {ceil(row['labels_high'])}"
+    prefix = "at most " if row["basis"] == "upper bound" else ""
+    return [f"{prefix}{row['labels']:.10g}", f"{floor(row['labels_low'])} {high}"]
+
+
+def _say_medians(family: "Curves", heading: str) -> None:
+    """Print a heading, and a table of the labels that each rule needs over a family's mixtures."""
+    from sslmc_cli.comparison.medians import median_rows
+
+    medians, lines = median_rows([rows for _, rows in family]), []
+    say(f"{heading}: {len(family)} mixtures, median Bayes error {medians['bayes_error'][0]:.4g}")
+    for place, method in enumerate(medians["method"]):
+        bases = [basis for _, rows in family for basis in rows["basis"][rows["method"] == method]]
+        remarks = [
+            f"{bases.count(basis)} of {len(family)} {text}"
+            for basis, text in UNANSWERED.items()
+            if basis in bases
+        ]
+        cells = _median_cells({key: column[place] for key, column in medians.items()})
+        lines.append([method, *cells, "; ".join(remarks)])
+    say_table(["method", "median labels", "middle 80%", ""], lines)
+
+
+def _families(curves: "Curves", errors: list[float]) -> list[tuple["Curves", float | None]]:
+    """Group the cases that differ only in their mixture. Pair each group with its --error."""
+    from sslmc_cli.config.curves import group
+
+    if not errors:
+        return [(family, None) for family in group(curves, ["mixture"])]
+    # One error is another excess in each mixture. Each case was repeated for each error in turn.
+    return [
+        (cases[place :: len(errors)], error)
+        for cases in group(curves, ["mixture", "target_excess"])
+        for place, error in enumerate(errors[: len(cases)])
+    ]
+
+
+def _say_answers(config: "ExperimentConfig", table: "Table", errors: list[float]) -> None:
     """Print, for each case, a caption and a table of the labels that each rule needs."""
     from sslmc_cli.config.fields import caption, differing
     from sslmc_cli.results.case_rows import curves_of
 
     swept = set(differing(config.cases)) - {"name", "methods"}
-    for case, rows in curves_of(config.cases, table):
-        fields = type(case).model_fields
+    curves: Any = curves_of(config.cases, table)
+    for family, error in _families(curves, errors):
+        case, rows = family[0]
+        fields = type(config.cases[0]).model_fields
         changed = {key for key in CAPTION_KEYS if vars(case)[key] != fields[key].default}
+        if case.priors == "random":
+            changed.add("priors")
+        if len(family) > 1:
+            keys = ({"K", "delta"} | changed | swept) - {"mixture"}
+            heading = caption(case, keys)
+            if error:
+                heading = f"{caption(case, keys - {'target_excess'})}, error = {error:g}"
+            _say_medians(family, heading)
+            continue
         least = "floor" if case.tables else "bayes_error"
         facts = f"{LEAST_ERROR_NAMES[least]} {rows[least][0]:.4g}, l_K = {rows['l_K'][0]:.6g}"
         say(f"{caption(case, {'K', 'delta'} | changed | swept)}: {facts}")
@@ -113,7 +170,20 @@ def plan(
     sigma: Annotated[
         str | None, typer.Option(metavar="X", help="Each class's standard deviation. Default: 1.")
     ] = None,
-    priors: Priors = None,
+    layout: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Where the means lie: line, simplex or random."),
+    ] = None,
+    dimensions: Annotated[
+        str | None, typer.Option(metavar="N", help="The number of features.")
+    ] = None,
+    mixtures: Annotated[
+        str | None, typer.Option(metavar="N", help="How many random models are drawn. Default: 1.")
+    ] = None,
+    priors: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="Each class's probability, as 0.5,0.3,0.2; or random."),
+    ] = None,
     bias: Annotated[
         str | None,
         typer.Option(
@@ -146,7 +216,9 @@ def plan(
     from sslmc_cli.runner.trials import Execution
 
     settings: dict[str, Any] = {}
-    for flag, text in {"K": K, "delta": delta, "sigma": sigma, "bias": bias}.items():
+    model = {"K": K, "delta": delta, "sigma": sigma, "bias": bias}
+    family = {"layout": layout, "dimensions": dimensions, "mixtures": mixtures}
+    for flag, text in (model | family).items():
         if text:
             settings[TypedText.at(flag, f"--{flag}")] = read_value(flag, text, f"--{flag}")
     if excess is not None:
@@ -158,4 +230,4 @@ def plan(
     errors = [] if error is None else _error_targets(error)
     loaded = load_plan(config, settings, errors, method_registry(rules), say_note)
     result = compute(loaded, Execution(progress=report, note=say_note))
-    _say_answers(loaded, result.table)
+    _say_answers(loaded, result.table, errors)

@@ -20,6 +20,7 @@ Names = Mapping[str, str]  # the key `names`: what to show for a method, a table
 
 # Any other key is shown with spaces for its underscores.
 KEY_TITLES = SYMBOLS | {
+    "dimensions": "d",
     "l_per_K": "labels ÷ classes",
     "clusters_per_K": "clusters ÷ classes",
     "l_max": "most labels",
@@ -62,6 +63,12 @@ def described(case: Case, keys: Collection[str]) -> str:
         value = value_title(key, given[key])
         if key in ("data", "learner"):
             phrases.append(value)
+        elif key == "layout":
+            phrases.append("random means" if value == "random" else value)
+        elif key == "priors" and value == "random":
+            phrases.append("random priors")
+        elif key == "mixture":
+            phrases.append(f"mixture {value}")
         elif key == "clusters_per_K":
             phrases.append(f"{value}K clusters")
         elif key == "clusters":

@@ -166,7 +166,7 @@ def _add_bar_key(axis: Axes, label: object) -> None:
     axis.scatter([], [], s=100, marker="|", color=style.GREY, linewidths=style.thin(), label=label)
 
 
-def explain_bars(axes: Sequence[Axes]) -> None:
+def explain_bars(axes: Sequence[Axes], label: str = "95% interval") -> None:
     """Add the legend's entry for the error bars in these panels, if one outgrows its marker."""
     for axis in axes:
         axis.get_xlim()  # brings the automatic limits up to date
@@ -175,7 +175,7 @@ def explain_bars(axes: Sequence[Axes]) -> None:
                 places = (axis.transScale + axis.transLimits).transform(ends).clip(0, 1)
                 length = np.ptp(places * _size_in_points(axis), axis=0).max()
                 if length > style.rc("lines.markersize") + 2 * LEAST_VISIBLE:
-                    _add_bar_key(axes[-1], "95% interval")
+                    _add_bar_key(axes[-1], label)
                     return
 
 

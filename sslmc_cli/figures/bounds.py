@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.comparison.medians import median_curves
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.lines import band, explain_bands, rule_lines, with_interval
@@ -94,6 +95,7 @@ def _limit_log_y(axis: Axes, excess: Array) -> None:
 
 def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     """Draw a panel for each case, with its rules' excess risks and the bounds."""
+    curves = median_curves(curves)
     figure, axes = panels.lay_out(group(curves, ()), settings)
     lines = rule_lines(curves, settings)
     pcssl_line = lines.get(REFERENCE.name, {"color": style.GREY, "label": REFERENCE.title})
@@ -113,5 +115,5 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     panels.label(axes, settings, LABELS["l"], LABELS["excess"], yscale="log")
     for axis in axes:
         whole_ticks(axis)
-    explain_bands(axes[-1], "interval")
+    explain_bands(axes[-1], "interval", curves)
     return figure

@@ -1,7 +1,8 @@
 """Draw the methods of a comparison: a panel for each table, or their mean ranks over all."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,8 +17,9 @@ from sslmc_cli.comparison.contenders import (
     on_each_table,
 )
 from sslmc_cli.comparison.intervals import NO_VERDICT_FROM_A_COLUMN
+from sslmc_cli.comparison.medians import MIXTURE, has_several_mixtures, median_curves, median_rows
 from sslmc_cli.comparison.rank_tests import any_difference_p
-from sslmc_cli.config.curves import Curves
+from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.config.fields import differing
 from sslmc_cli.errors import InputError
 from sslmc_cli.figures import critical_difference, panels, scales, style
@@ -182,9 +184,44 @@ def _with_band(rows: Table, plot: str, bands: str) -> tuple[Array, Array, Array]
     return rows["error"], rows["band_low"], rows["band_high"]
 
 
+def _on_each_family(
+    curves: Curves, along: Collection[str] = ()
+) -> list[tuple[Curves, list[Contender]]]:
+    """List each table's cases and contenders. A family of mixtures is one table, of medians."""
+    tables = on_each_table(curves, along)
+    if not has_several_mixtures(curves):
+        return tables
+    contenders_of = {id(table[0][0]): contenders for table, contenders in tables}
+    within = keys_within_a_table(curves[0][0]) - {*along} | {MIXTURE}
+    families = []
+    for family in group([table[0] for table, _ in tables], within):
+        namesakes = defaultdict(list)
+        for case, _ in family:
+            for contender in contenders_of[id(case)]:
+                namesakes[contender.name].append(contender)
+        medians = [replace(same[0], rows=_median_band(same)) for same in namesakes.values()]
+        families.append(
+            ([(family[0][0].model_copy(update={MIXTURE: None}), family[0][1])], medians)
+        )
+    return families
+
+
+def _median_band(namesakes: list[Contender]) -> Table:
+    """Return one method's medians over the mixtures, with their middle 80% as the band."""
+    rows = median_rows(
+        [
+            {key: column for key, column in one.rows.items() if column.dtype != object}
+            for one in namesakes
+        ]
+    )
+    if len(namesakes) > 1:
+        rows |= {"band_low": rows["error_low"], "band_high": rows["error_high"]}
+    return rows
+
+
 def _draw_over_labels(curves: Curves, settings: CompareFigureSettings, bands: str) -> StyledFigure:
     """Draw each `plot` against the number of labels, with a panel for each table."""
-    tables = on_each_table(curves)
+    tables = _on_each_family(curves)
     first_cases = [table for table, _ in tables]
     figure, axes = panels.lay_out(
         first_cases, settings, keys_within_a_table(curves[0][0]), always=["data"]
@@ -206,9 +243,9 @@ def _points_over_setting(
 ) -> dict[str, dict[str, list[list[float]]]]:
     """Collect the points (x, y, low, high) over a swept key, by panel's title and by contender."""
     cases = [case for case, _ in curves]
-    title_keys = {"data", *differing(cases)} - {key, *keys_within_a_table(cases[0])}
+    title_keys = {"data", *differing(cases)} - {key, MIXTURE, *keys_within_a_table(cases[0])}
     points: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    for table, contenders in on_each_table(curves, [key]):
+    for table, contenders in _on_each_family(curves, [key]):
         for contender in contenders:
             case, rows = table[0][0], contender.rows
             x = vars(case)[key]
@@ -256,7 +293,7 @@ def draw(curves: Curves, settings: CompareFigureSettings) -> StyledFigure:
     figure = draw_curves(curves, settings, bands)
     has_interval = [not isinstance(case.test, str) for case, _ in curves]
     if bands != "interval" or any(has_interval):
-        explain_bands(figure.axes[-1], bands)
+        explain_bands(figure.axes[-1], bands, median_curves(curves))
     if settings.bands == "interval" and not all(has_interval):
         figure.notes.append(NO_VERDICT_FROM_A_COLUMN)
     may_be_negative = any(case.metric.is_users for case, _ in curves)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.comparison.medians import median_curves
 from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.config.fields import differing
 from sslmc_cli.errors import InputError
@@ -201,6 +202,8 @@ def explain_limits(axis: Axes, case: Case) -> None:
 
 def _has_l_K(case: Case) -> bool:
     """Tell whether l_K is defined for a case: it needs known priors and one cluster a class."""
+    if case.priors == "random" and not case.mixture:  # a median over mixtures with other priors
+        return False
     return not has_data(case) and vars(case).get("clusters") in (None, case.K)
 
 
@@ -368,6 +371,7 @@ def _draw_panel(
 
 def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
     """Draw the figure of `experiment: error`: each quantity that `plot` names, against `x`."""
+    curves = median_curves(curves)
     if "difference" in settings.plots:
         _check_has_gap(curves)
     left_out_notes, methods = [], set[str]()
@@ -407,7 +411,7 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
             mark_l_K(plot_axes, groups, per_l_K=settings.x == "l/l_K")
         if panel_keys and panel_keys <= SAME_Y_AXIS_KEYS:
             scales.same_heights(plot_axes)
-    explain_bands(axes[-1], settings.bands)
+    explain_bands(axes[-1], settings.bands, curves)
     figure.notes += left_out_notes
     _add_heading_and_hint(figure, groups, settings)
     return figure

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.comparison.medians import COUNT, median_curves
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.bands import explain_bars
@@ -19,6 +20,7 @@ from sslmc_cli.figures.lines import (
     LineStyles,
     Shades,
     error_bars,
+    explain_medians,
     sampling_lines,
 )
 from sslmc_cli.figures.panels import StyledFigure
@@ -28,7 +30,18 @@ from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, select
 
 # Unless x is given, the first of these that is swept goes on the x axis.
-X_KEYS = ("delta", "label_noise", "bias", "target_excess", "u", "clusters", "pool", "K", "sigma")
+X_KEYS = (
+    "delta",
+    "label_noise",
+    "bias",
+    "target_excess",
+    "u",
+    "clusters",
+    "pool",
+    "K",
+    "dimensions",
+    "sigma",
+)
 LETTERS_PER_INCH = 8  # with room between the words
 
 
@@ -50,6 +63,7 @@ def _draw_rule(axis: Axes, x: Array, rows: Table, line: style.Line, limit_label:
     marks: dict[str, tuple[str, Array, style.Line]] = {
         "proved": ("s", labels, {}),
         "extrapolated": ("o", labels, {}),  # in tables stored by version 0.4.0 or earlier
+        "upper bound": ("v", labels, {}),  # of a median over mixtures
         "lower bound": ("^", low, {}),
         "unreachable": ("x", np.ones(len(x)), at_top),
     }
@@ -78,11 +92,18 @@ def _draw_against_samplings(
     axis.set_xlim(-0.5, len(names) - 0.5)
 
 
+def _lacks_upper_end(rows: Table) -> bool:
+    """Tell whether a median over mixtures is known, but not the upper end of their middle 80%."""
+    is_median = (rows.get(COUNT, 1) > 1) & np.isfinite(rows["labels"])
+    return bool((is_median & np.isnan(rows["labels_high"])).any())
+
+
 def draw(curves: Curves, settings: LabelsNeededFigureSettings) -> StyledFigure:
     """Draw the labels needed against `x`, or else against the first setting that is swept.
 
     A second swept setting is shown by shades.
     """
+    curves = median_curves(curves)
     cases = [case for case, _ in curves]
     swept = [key for key in X_KEYS if key in swept_numbers(cases)]
     x = settings.x or next(iter(swept + compared_sampling(curves)), "target_excess")
@@ -119,5 +140,9 @@ def draw(curves: Curves, settings: LabelsNeededFigureSettings) -> StyledFigure:
         counts_on_y(axis)
         if is_whole(x, cases):
             whole_ticks(axis)
-    explain_bars(axes)
+    explain_bars(axes, explain_medians(axes[-1], curves))
+    if any(_lacks_upper_end(rows) for _, rows in curves):
+        figure.notes.append(
+            "a median has no bar where over a tenth of the mixtures did not reach the target"
+        )
     return figure

@@ -12,6 +12,7 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba
 from numpy.typing import ArrayLike
 
 from sslmc_cli.choosers import CHOOSERS
+from sslmc_cli.comparison.medians import mixture_counts
 from sslmc_cli.config.curves import Curves
 from sslmc_cli.figures import style
 from sslmc_cli.figures.bands import FEW_POINTS, Band
@@ -199,9 +200,20 @@ def with_interval(rows: Table, column: str, bands: str = "interval") -> tuple[Ar
     return values, low, high
 
 
-def explain_bands(axis: Axes, bands: str) -> None:
-    """Add the legend's entry that says what the bands around the curves are."""
-    if label := {"interval": "95% interval", "stderr": "± 2 standard errors"}.get(bands):
+def explain_medians(axis: Axes, curves: Curves) -> str:
+    """Add the legend's entry for medians over mixtures, if any. Return the name of the bands."""
+    counts = sorted(mixture_counts(curves))
+    if max(counts, default=1) == 1:
+        return "95% interval"
+    several = " or ".join(f"{count:,}" for count in counts if count > 1)
+    axis.plot([], [], color=style.GREY, label=f"median of {several} mixtures")
+    return "middle 80% of the mixtures" + (", or one model's 95% interval" if 1 in counts else "")
+
+
+def explain_bands(axis: Axes, bands: str, curves: Curves | None = None) -> None:
+    """Add the legend's entries that say what these curves and the bands around them are."""
+    interval = explain_medians(axis, curves or [])
+    if label := {"interval": interval, "stderr": "± 2 standard errors"}.get(bands):
         axis.fill_between([], [], color=style.GREY, alpha=0.2, linewidth=0, label=label)
 
 

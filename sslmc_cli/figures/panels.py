@@ -236,6 +236,16 @@ def _titles(
     return titles
 
 
+def _family_keys(cases: Sequence[Case]) -> set[str]:
+    """List the keys that say how these cases' models depart from the paper's line."""
+    keys = {"dimensions", "mixture"}  # a caption leaves out those that are not set
+    if any(vars(case).get("layout", "line") != "line" for case in cases):
+        keys.add("layout")
+    if any(vars(case).get("priors") == "random" for case in cases):
+        keys.add("priors")
+    return keys
+
+
 def lay_out(
     groups: list[Curves],
     settings: FigureSettings,
@@ -255,6 +265,7 @@ def lay_out(
     shown_groups = groups[: (MAX_PANELS - len(before)) // quantities]
     cases = [case for curves in groups for case, _ in curves]
     model_keys = {"K", "delta", "eta", "data", "learner", "clusters"} - set(within)
+    model_keys |= _family_keys(cases) - set(within)
     heading = ""
     if all(map(has_data, cases)) and (len(groups) > 1 or shared_name(groups[0])):
         shared_keys = set() if "data" in differing(cases) else model_keys - set(differing(cases))

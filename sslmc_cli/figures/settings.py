@@ -182,6 +182,14 @@ class LogYFigureSettings(FigureSettings):
         self.check_axes(yscale="log")
 
 
+def _check_bands(bands: str | None, cases: Sequence[Case]) -> None:
+    """Refuse bands of standard errors around medians over mixtures."""
+    if bands == "stderr" and len({case.mixture for case in cases} - {None}) > 1:
+        raise SettingError(
+            "bands", "over several mixtures a band is their middle 80%; use interval or none"
+        )
+
+
 def _check_regions(case: Case, key: str) -> None:
     """Refuse a case whose decision regions cannot be drawn. key is the setting to blame."""
     if has_data(case):
@@ -212,6 +220,7 @@ class ErrorFigureSettings(FigureSettings):
     def check(self, cases: Sequence[Case]) -> None:
         """Choose the default `plot`, and refuse settings that these cases cannot be drawn with."""
         super().check(cases)
+        _check_bands(self.bands, cases)
         self.plot = self.plot or ("error" if any(map(has_data, cases)) else "excess")
         if "difference" in self.plots and all(
             case.methods == (case.reference_rule,) for case in cases
@@ -230,9 +239,7 @@ class ErrorFigureSettings(FigureSettings):
             raise SettingError(
                 "x", "l/l_K needs known priors, and those of data are unknown; use x: l"
             )
-        if self.x == "l/l_K" and any(
-            case.priors == "random" and case.mixtures > 1 for case in cases
-        ):
+        if self.x == "l/l_K" and len({c.mixture for c in cases if c.priors == "random"}) > 1:
             raise SettingError("x", "l_K differs between mixtures with priors: random; use x: l")
         if self.x == "u":
             if all(case.u == inf for case in cases):
@@ -274,6 +281,7 @@ class CompareFigureSettings(FigureSettings):
     def check(self, cases: Sequence[Case]) -> None:
         """Refuse a `plot` or an `x` that these cases cannot be drawn with."""
         super().check(cases)
+        _check_bands(self.bands, cases)
         if "difference" in self.plots and all(len(case.methods) == 1 for case in cases):
             raise SettingError(
                 "plot", "difference needs a method beside the reference; add one to methods"

@@ -5,11 +5,12 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.comparison.medians import COUNT, median_curves
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, scales, style
 from sslmc_cli.figures.bands import explain_bars
 from sslmc_cli.figures.cases import joined, keys_along_curve
-from sslmc_cli.figures.lines import Z_95, error_bars, sampling_lines, with_interval
+from sslmc_cli.figures.lines import error_bars, explain_medians, sampling_lines, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.result_table import Table, select, where
@@ -41,9 +42,12 @@ def _draw_sampling(axis: Axes, rows: Table, line: style.Line, *, is_log: bool) -
     is_never_wrong, is_capped = mismatch == 0, rows["capped"] > 0
     if "mismatch_high" not in rows:  # a table of format 4 or older
         high = np.where(is_never_wrong, np.minimum(RULE_OF_THREE / rows["nRep"], 1), high)
+    if COUNT in rows:  # the middle 80% of the mixtures can end at 0
+        high = np.where(high > 0, high, np.minimum(RULE_OF_THREE / rows["nRep"], 1))
     y = np.where(is_never_wrong & is_log, high, mismatch)  # a log axis has no place for 0
     axis.plot(labels, mismatch, **line)
-    margin = np.where(is_capped, 0, Z_95 * rows["labels_stderr"])
+    _, fewest, most = with_interval(rows, "labels")
+    margin = np.where(is_capped, 0, [labels - fewest, most - labels])
     error_bars(axis, labels, y, low, high, xerr=margin, color=colour)
     marks = (
         (PROMISED, 1 - rows["confidence"], np.full(len(labels), True)),
@@ -57,6 +61,7 @@ def _draw_sampling(axis: Axes, rows: Table, line: style.Line, *, is_log: bool) -
 
 def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
     """Draw the rate of wrong matches against the labels used, with a line for each sampling."""
+    curves = median_curves(curves)
     within = keys_along_curve(curves, ["confidence", "sampling"])
     groups, lines = group(curves, within), sampling_lines(curves, settings)
     for marker, line in zip(cycle(FILLED_MARKERS), lines.values()):
@@ -83,5 +88,5 @@ def draw(curves: Curves, settings: FigureSettings) -> StyledFigure:
         if axis.get_xscale() == "linear":
             headroom = 1.1 if CAPPED in marks else 1.05  # an arrow needs more
             axis.set_xlim(0, headroom * axis.dataLim.x1 or 1)
-    explain_bars(axes)
+    explain_bars(axes, explain_medians(axes[-1], curves))
     return figure

@@ -1,16 +1,31 @@
 """Choose the few rows of a result that a run prints, and that a notebook shows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from sslmc_cli.comparison.medians import COUNT, median_curves
+from sslmc_cli.config.curves import Curves
 from sslmc_cli.config.roles import Role
 from sslmc_cli.experiments.base import Case
-from sslmc_cli.result_table import Table
+from sslmc_cli.result_table import Table, join
 from sslmc_cli.results.case_rows import CASE, setting_columns
 
 MOST_ROWS = 24  # a table of up to this many rows is shown whole
 LONGEST_SETTING = 40  # characters
+# Over mixtures, these say which row it is, and the columns of one mixture's precision are left out.
+ROW_NAMES = (
+    "method",
+    "l",
+    "sampling",
+    "confidence",
+    "target_excess",
+    "tolerance",
+    "chance",
+    "basis",
+)
+PRECISION_ENDINGS = ("nRep", "stderr", "_low", "_high")
 
 
 def _last_rows(table: Table) -> list[int]:
@@ -32,7 +47,8 @@ def _cells(table: Table, row: int, header: Sequence[str]) -> list[str]:
     """Format a row's cells. If trials were capped, its number of labels is a lower bound."""
     cells = {key: _text(key, table[key][row]) for key in header}
     if "capped" in table and table["capped"][row] > 0:
-        cells |= {"labels": f"≥ {cells['labels']}", "labels_stderr": ""}
+        bounds = {key: f"≥ {cells[key]}" for key in cells if key.endswith("labels")}
+        cells |= bounds | ({"labels_stderr": ""} if "labels_stderr" in cells else {})
     return list(cells.values())
 
 
@@ -54,3 +70,25 @@ def overview(table: Table, cases: Sequence[Case], columns: Sequence[str]) -> lis
     first = (_cells(table, row, header) for row in rows[: MOST_ROWS // 2])
     last = (_cells(table, row, header) for row in rows[-MOST_ROWS // 2 :])
     return [header, *first, ["…"] * len(header), *last]
+
+
+def overview_of_mixtures(curves: Curves, columns: Sequence[str]) -> list[list[str]]:
+    """Return the overview of the medians over each family, with the main column's middle 80%."""
+    medians, parts = median_curves(curves), []
+    cases: list[Any] = [case for case, _ in medians]
+    shown = [key for key in columns if key in curves[0][1] and not key.endswith(PRECISION_ENDINGS)]
+    main = "labels" if "labels" in shown else "excess"
+    for number, (case, rows) in enumerate(medians):
+        part = {"mixtures": rows[COUNT]}
+        for key in shown:
+            part[key if key in (*ROW_NAMES, "capped") else f"median {key}"] = rows[key]
+            if key == main:
+                for level, end in (("10%", "low"), ("90%", "high")):
+                    part[level] = np.where(rows[COUNT] > 1, rows[f"{key}_{end}"], np.nan)
+        if "last_l" in rows:  # labels_low may be the least that the median can be
+            is_bound = rows["basis"] == "lower bound"
+            part["median labels"] = np.where(is_bound, rows["labels_low"], rows["labels"])
+            part["10%"] = np.where(is_bound, np.nan, part["10%"])
+        settings = {key: vars(case)[key] for key in setting_columns(cases)}
+        parts.append(settings | part | {CASE: number})
+    return overview(join(parts), cases, list(part)) if shown else []

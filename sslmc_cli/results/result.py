@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from warnings import warn
 
+from sslmc_cli.comparison.medians import has_several_mixtures
 from sslmc_cli.config.names import renamed
 from sslmc_cli.config.resolve import Config
 from sslmc_cli.experiments import EXPERIMENTS
@@ -15,7 +16,7 @@ from sslmc_cli.figures.settings import FigureSettings
 from sslmc_cli.result_table import Table, aligned, to_csv, to_html
 from sslmc_cli.results.case_rows import curves_of
 from sslmc_cli.results.markup import as_text
-from sslmc_cli.results.overview import is_short, overview
+from sslmc_cli.results.overview import is_short, overview, overview_of_mixtures
 from sslmc_cli.results.summary import ErrorSummary, Summary
 
 if TYPE_CHECKING:
@@ -93,6 +94,8 @@ class Result:
         columns = [*EXPERIMENTS[config.experiment].summary]
         if "difference" in config.figure_settings.plots:
             columns += ["gap", "gap_stderr"]
+        if has_several_mixtures(self._curves):
+            return overview_of_mixtures(self._curves, columns)
         return overview(self.table, config.cases, columns)
 
     @property
@@ -112,6 +115,8 @@ class Result:
         png, size = self._repr_png_()
         source = f"data:image/png;base64,{b64encode(png).decode()}"
         rows_caption = "The main columns" if is_short(self.table) else "The last row of each curve,"
+        if has_several_mixtures(self._curves):
+            rows_caption = "The medians over the mixtures,"
         caption = "The summary" if self._summary else rows_caption
         table = to_html(self._overview, f"{caption} of {self._size}")
         return f'<img src="{source}" width="{size["width"]}" alt="The figure">{table}'
