@@ -70,7 +70,8 @@ def _is_visible(axis: Axes, band: Band, places: Array) -> bool:
         run, rise = width * np.gradient(x), height * np.gradient(y)
         reach = reach * np.cos(np.arctan2(np.nan_to_num(rise), np.abs(run)))
     is_wide = reach > band.curve.get_linewidth() / 2 + LEAST_VISIBLE
-    return bool((is_wide & (x >= 0) & (x <= 1)).any())
+    neighbours = np.concatenate([x[:1], x, x[-1:]])  # a band may enter from a point outside
+    return bool((is_wide & (neighbours[2:] >= 0) & (neighbours[:-2] <= 1)).any())
 
 
 def _depths(all_places: Sequence[Array]) -> Array:

@@ -58,6 +58,14 @@ def test_an_empty_panel_has_its_neighbours_ranges_and_does_not_stretch_them():
     assert neighbour.get_ylim()[1] < 0.2
 
 
+def test_each_row_shows_the_median_over_mixtures():
+    config = ERROR | {"delta": 2, "priors": "random", "mixtures": 3}
+    result = sslmc_cli.run(config | {"plot": ["excess", "mismatch"]})
+    for axis, key in zip(result.figure.axes, ["excess", "mismatch"], strict=True):
+        medians = [np.median(where(result.table, method="voting", l=l)[key]) for l in ERROR["l"]]
+        np.testing.assert_allclose(heights(axis, "Voting"), medians)
+
+
 @pytest.mark.parametrize("sweep", [{}, {"delta": [2, 3], "x": "delta", "l": 4}])
 def test_a_comparison_has_a_row_of_errors_and_one_of_gaps(sweep):
     result = sslmc_cli.run(COMPARE | sweep | {"plot": ["error", "difference"]})
