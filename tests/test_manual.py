@@ -13,9 +13,11 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from support import ROOT, assert_close
 
 import sslmc_cli
+from sslmc_cli.results.loading import load_result
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
+NUMBER = re.compile(r"[\d.]+")
 
 
 def text_of(page):
@@ -49,8 +51,8 @@ def follow(page, cli, shared=()):
     return names, quoted
 
 
-def test_the_tutorial_runs_and_its_claims_hold(cli):
-    names, (shown,) = follow("docs/guides/tutorial.md", cli)
+def test_the_tutorial_runs_and_its_claims_hold(cli, capsys):
+    names, (shown, summary) = follow("docs/guides/tutorial.md", cli)
 
     last = pd.read_csv("figures/first.csv").query("l == 30")
     assert set(shown.iloc[0]) < set(last)
@@ -65,8 +67,21 @@ def test_the_tutorial_runs_and_its_claims_hold(cli):
     assert excess["pcssl"][5] > 2 * excess["voting"][5]
     assert (excess["soft_vote"] < excess[["pcssl", "voting"]].min(axis=1) + 0.005).all()
     assert (abs(excess["soft_vote"] - excess["noise_aware"]) < 0.01).all()
-    for file in ("figures/sweep.pdf", "marked.pdf"):
+    for file in ("figures/many.pdf", "marked.pdf"):
         assert b"/MediaBox [ 0 0 237.6 " in Path(file).read_bytes()
+
+    capsys.readouterr()  # what the Python blocks printed
+    printed = cli("summary", "figures/many.csv", "--l", "5,10").out
+    quoted = " ".join(summary.fillna("").to_numpy().ravel())
+    assert NUMBER.sub("", quoted).split() == NUMBER.sub("", printed).split()
+    for stated, found in zip(NUMBER.findall(quoted), NUMBER.findall(printed), strict=True):
+        # Another processor may decide a few trials otherwise, and so move a count or a digit.
+        tolerance = {"rel": 0.1} if "." in stated else {"abs": 1}
+        assert float(stated) == pytest.approx(float(found), **tolerance)
+    assert "Soft vote" in Path("table.tex").read_text(encoding="utf-8")
+    assert Path("paper.pdf").exists() == bool(shutil.which("pdflatex"))
+    figure = load_result(Path("figures/many.csv")).result.figure
+    assert [axis.get_ylabel()[:11] for axis in figure.axes] == ["excess risk", "probability"]
 
     digits = pd.read_csv("figures/digits.csv").query("l == 60 and sampling == 'least_sure'")
     assert list(digits["floor"]) == pytest.approx([0.22, 0.07], abs=0.02)
