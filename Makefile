@@ -11,7 +11,7 @@ COMMAND_TESTS := cli/test_cli labelling/test_label tables/test_files results/tes
 COMMAND_TESTS += $(addprefix runner/test_,batch interrupts faults cluster)
 
 .PHONY: figures extras test lint verify bench bench-labelling schema
-.PHONY: check-baselines check-verdicts check-degenerate check-plan check-bounds
+.PHONY: check-baselines check-verdicts check-degenerate check-plan check-bounds check-families
 .PHONY: test-lowest lowest new-venv
 
 figures: $(VENV)/.base  # the paper's figures, always recomputed
@@ -69,6 +69,9 @@ check-plan: $(VENV)/.base  # the labels needed, against the curves of long runs
 check-bounds: $(VENV)/.base  # the cycle and swap bounds, and the formula for the labels needed
 	$(BIN)/python benchmarks/check_bounds.py
 	$(BIN)/python benchmarks/labels_formula.py
+
+check-families: $(VENV)/.bench  # the Bayes errors of the layouts, against closed forms
+	$(BIN)/python benchmarks/check_families.py
 
 schema: $(VENV)/.base
 	$(BIN)/python -c 'import json; from sslmc_cli.config.schema import json_schema; \

@@ -1,4 +1,4 @@
-"""How whole commands scale with trials, workers, classes and rows."""
+"""How whole commands scale with trials, workers, classes, mixtures and rows."""
 
 import os
 from pathlib import Path
@@ -30,6 +30,9 @@ def write_table(rows):
 def main():
     Path("x.yaml").write_text("K: 3\ndelta: 1\nl_max: 50\n")
     Path("large.yaml").write_text("K: 1000\ndelta: 4\nl: 0..20000 by 500\nnRep: 20\n")
+    Path("family.yaml").write_text(
+        "K: 5\ndelta: 2\nlayout: random\ndimensions: 10\nmixtures: 100\nl_max: 50\n"
+    )
     run = "run x.yaml --fresh --set nRep="
     header("what varies", "run", "seconds", "relative", "MB")
     compare("trials, one worker", {f"nRep = {n}": f"{run}{n} --jobs 1" for n in ("5e5", "5e6")})
@@ -37,6 +40,9 @@ def main():
     compare("workers, nRep = 1e4", {"`--jobs 1`": f"{run}1e4 --jobs 1", "default": f"{run}1e4"}, 2)
     large = "K = 1000, δ = 4, 20 trials to l = 20,000"
     compare("classes, one worker", {large: "run large.yaml --fresh --jobs 1"})
+    family = "run family.yaml --fresh --jobs"
+    title = "100 random mixtures, K = 5, d = 10, nRep = 1e4"
+    compare(title, {f"`--jobs {n}`": f"{family} {n}" for n in (2, 1)})
     compare("rows for `sslmc label`", {f"{n:,} × 20": write_table(n) for n in (25_000, 100_000)})
     compare("start-up", {"`--help`": "--help"}, 3)
 

@@ -274,7 +274,8 @@ class WithData(WithModel):
 
     def choose_learner(self, clusters: int | None, u: float) -> int | None:
         """Set up Stage 1 on u rows, and return its number of clusters if that is known."""
-        scale = self.scale or "range"
+        # A layout's axes share one unit, and scaling would shrink just those that part the classes.
+        scale = self.scale or ("range" if self._is_papers_line else "none")
         if self.memberships:
             self.refuse("does not go with memberships, which give Stage 1", "learner")
             self._table_learner = GivenClusters(scale=scale)

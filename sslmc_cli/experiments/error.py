@@ -69,8 +69,8 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         """Set up the learner of the clusters, if any, and refuse keys that would need one."""
         if self.data:
             self.scale = self.scale or "range"
-        else:
-            self.refuse("needs data, a table", "scale")
+        elif not self.learner:
+            self.refuse("needs data, a table, or a learner", "scale")
         if self.memberships:
             self.refuse("does not go with memberships, which give Stage 1", "u")
         if self.data or self.learner:

@@ -320,10 +320,11 @@ class RegionsFigureSettings(FigureSettings):
         """Refuse a case that is not a one-dimensional mixture of a few components."""
         super().check(cases)
         for case in cases:
-            _check_regions(case, "K")
+            key = case.spec.setting.partition(":")[0]
+            _check_regions(case, "K" if case.K > MOST_REGIONS else key)
             if dimension(case.spec) > 1:
                 raise SettingError(
-                    case.spec.setting.partition(":")[0],
+                    key,
                     "this experiment draws one dimension; for two, use experiment: error with "
                     "regions: true",
                 )

@@ -12,9 +12,10 @@ from scipy import stats
 
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Cells
-from sslmc_cli.models.general import IMPOSSIBLE
+from sslmc_cli.models.continuous import ContinuousMixture
+from sslmc_cli.models.general import IMPOSSIBLE, GeneralMixture
 from sslmc_cli.models.multivariate import MultivariateMixture
-from sslmc_cli.models.quadrature import Quadrature, quadrature_for
+from sslmc_cli.models.quadrature import quadrature_for
 
 
 class SphericalMixture(MultivariateMixture):
@@ -43,23 +44,26 @@ class SphericalMixture(MultivariateMixture):
         return np.maximum(scores, IMPOSSIBLE, out=scores).reshape(-1, *x.shape[:-1])
 
 
+Coordinates = tuple[tuple[float, ...], ...]  # [class][axis], in a form that can be hashed
+
+
 @lru_cache(maxsize=2)
-def _in_span(
-    coordinates: tuple[tuple[float, ...], ...], priors: tuple[float, ...]
-) -> SphericalMixture:
-    """Build the mixture with σ = 1 whose means have these coordinates."""
+def _in_span(coordinates: Coordinates, priors: tuple[float, ...]) -> GeneralMixture:
+    """Build the mixture with σ = 1 whose means have these coordinates. A line is exact."""
+    if len(coordinates[0]) == 1:
+        return ContinuousMixture([stats.norm(mean) for (mean,) in coordinates], np.array(priors))
     return SphericalMixture(np.array(coordinates), 1.0, np.array(priors))
 
 
 @lru_cache(maxsize=512)
-def _measured_regions(
-    coordinates: tuple[tuple[float, ...], ...], priors: tuple[float, ...]
-) -> tuple[Array, float]:
+def _measured_regions(coordinates: Coordinates, priors: tuple[float, ...]) -> tuple[Array, float]:
     """Return that mixture's mass[class, region] and its standard error.
 
     A run needs them for a case's trials and again for its rows.
     """
     mixture = _in_span(coordinates, priors)
+    if not isinstance(mixture, SphericalMixture):
+        return mixture.region_mass(mixture), mixture.region_mass_stderr(mixture)
     with np.errstate(all="ignore"):
         nodes = quadrature_for(mixture, mixture)  # not cached, since they take 100 MB
     return nodes.mass @ nodes.share.T, nodes.stderr
@@ -77,21 +81,18 @@ class LaidOutMixture(SphericalMixture):
         self.basis = basis[:, steps.any(axis=1)]  # [axis, axis of the span]; a line's has one
 
     @cached_property
-    def _span_key(self) -> tuple[tuple[tuple[float, ...], ...], tuple[float, ...]]:
+    def _span_key(self) -> tuple[Coordinates, tuple[float, ...]]:
         """The means' coordinates in their span, in units of σ, and the priors."""
         coordinates = (self.means - self.centre) / self.sigma @ self.basis
         return tuple(map(tuple, coordinates.tolist())), tuple(self.priors.tolist())
 
     @property
-    def quadrature(self) -> Quadrature:
-        """The weighted points that measure this model's regions, in the span's coordinates."""
-        return _in_span(*self._span_key).quadrature
+    def in_span(self) -> GeneralMixture:
+        """The same mixture without the directions that hold only noise, in units of σ."""
+        return _in_span(*self._span_key)
 
     def cells(self, learnt: Self) -> Cells:
-        if learnt is not self:
-            return super().cells(learnt)
-        in_span = _in_span(*self._span_key)
-        return in_span.cells(in_span)
+        return self.in_span.cells(self.in_span) if learnt is self else super().cells(learnt)
 
     def region_mass(self, learnt: Self) -> Array:
         if learnt is not self:
@@ -112,9 +113,10 @@ class LaidOutMixture(SphericalMixture):
     def _points_in_cells(
         self, learnt: Self, classes: Indices, cells: Indices, rng: np.random.Generator
     ) -> Array:
-        """Return each cell's node in the span, with fresh noise in all other directions."""
+        """Draw a point in each cell of the span, with fresh noise in all other directions."""
         if learnt is not self:
             return super()._points_in_cells(learnt, classes, cells, rng)
+        in_span = self.in_span._points_in_cells(self.in_span, classes, cells, rng)
         noise = rng.standard_normal(cells.shape + self.point_shape)
-        z = noise + (self.quadrature.x[cells] - noise @ self.basis) @ self.basis.T
+        z = noise + (in_span.reshape(*cells.shape, -1) - noise @ self.basis) @ self.basis.T
         return self.centre + self.sigma * z

@@ -192,6 +192,7 @@ def _general_integrals(mixture: Mixture) -> Integrals:
 @lru_cache(maxsize=2)
 def integrals_of(mixture: Mixture) -> Integrals:
     """Compute what the bounds need to know of a mixture."""
+    mixture = getattr(mixture, "in_span", mixture)  # a layout's noise changes no integral
     line = _as_gaussian_line(mixture)
     if line is None:
         return _general_integrals(mixture)

@@ -77,7 +77,7 @@ def test_a_line_in_several_dimensions_is_the_papers_line():
     config["sampling"] = ["random", "per_region"]
     line, embedded = run(config).table, run(config | {"dimensions": 6}).table
     assert_same_curves(line, embedded)
-    assert embedded["bayes_error"] == pytest.approx(line["bayes_error"], abs=1e-4)
+    assert embedded["bayes_error"] == pytest.approx(line["bayes_error"], abs=1e-9)
 
 
 @pytest.mark.parametrize("dimensions", [None, 12])
@@ -118,6 +118,14 @@ def test_bias_is_in_the_configs_units_on_a_random_line():
     config = {"K": 2, "layout": "random", "dimensions": 1, "l": 3, "nRep": 4000}
     unit, doubled = ({"delta": 3 * s, "sigma": s, "bias": s} for s in (1, 2))
     assert_same_curves(run(config | unit).table, run(config | doubled).table)
+
+
+def test_a_learner_gets_a_layout_unscaled():
+    """Scaled by their ranges, the noise dimensions hide the classes from k-means."""
+    config = {"K": 3, "delta": 3, "layout": "simplex", "dimensions": 16, "learner": "kmeans"}
+    config |= {"u": 200, "fits": 3, "l": 30, "nRep": 30}
+    unscaled, scaled = (run(config | {"scale": s}).table["floor"][0] for s in (None, "range"))
+    assert unscaled < 0.17 < 0.25 < scaled  # e_B is 0.115
 
 
 def test_the_bounds_are_sharp_on_a_simplex():
