@@ -249,12 +249,14 @@ def _write_beside_line(axis: Axes, x: float, text: str) -> None:
 def _shaded_key(curves: Curves, settings: ErrorFigureSettings) -> str | None:
     """Choose the key that a colour bar shows, if any.
 
-    That is l if a setting is on the x axis, and otherwise the first setting with many values.
+    That is l if it varies and a setting is on the x axis, or else a setting with many values.
     """
+    keys = [*STAGE_1_KEYS, "dimensions"]
     if settings.x_setting:
-        return "l" if len({l for _, rows in curves for l in rows["l"]}) > 1 else None
-    keys = [*STAGE_1_KEYS]
-    if len(group(curves, compared_sampling(curves))) > MOST_PLAIN_PANELS:
+        if len({l for _, rows in curves for l in rows["l"]}) > 1:
+            return "l"
+        keys = [] if settings.x == "dimensions" else ["dimensions"]
+    elif len(group(curves, compared_sampling(curves))) > MOST_PLAIN_PANELS:
         keys += ["label_noise", "delta", "K"]
     for key in keys:
         values = {(case.data, getattr(case, key)) for case, _ in curves}
@@ -388,10 +390,10 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
     cases = [case for case, _ in curves]
     within = [shaded] if shaded else compared_sampling(curves)  # what varies within a panel
     if settings.x_setting:
-        within = keys_along_curve(curves, [settings.x_setting, *([] if shaded else within)])
+        within = keys_along_curve(curves, [settings.x_setting, *([] if shaded == "l" else within)])
     groups = group(curves, within)
     extra_titles = ["Regions"] if settings.regions else []
-    title_keys = ["l"] if settings.x_setting and not shaded else []
+    title_keys = ["l"] if settings.x_setting and shaded != "l" else []
     figure, axes = panels.lay_out(groups, settings, within, before=extra_titles, always=title_keys)
     if settings.regions:
         regions.draw_regions(axes.pop(0), cases[0])

@@ -213,6 +213,13 @@ def test_each_experiment_draws_one_panel_of_medians(config):
     assert "median of 3 mixtures" in legend(result)
 
 
+def test_many_dimensions_share_a_panel():
+    config = {"K": 2, "delta": [1, 2], "dimensions": [2, 3, 4, 5], "l": 2, "nRep": 20, "x": "delta"}
+    panel, colour_bar = run(config | {"methods": "pcssl"}).figure.axes
+    assert sum(len(line.get_xdata()) == 2 for line in panel.lines) == 4
+    assert colour_bar.get_ylabel() == "dimensions, $d$"
+
+
 @pytest.mark.parametrize(
     ("others", "expected"),
     [
