@@ -10,11 +10,11 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-from scipy.special import ndtri, softmax
+from scipy.special import ndtri
 from scipy.stats.qmc import Sobol
 
 from sslmc_cli.models.arrays import Array, Indices
-from sslmc_cli.models.general import shares
+from sslmc_cli.models.general import shares, winners
 from sslmc_cli.models.tilting import Gaussian, Tilt, scores, toward_region
 
 REPLICATES = 16  # independent scramblings, whose spread gives the standard error
@@ -53,10 +53,17 @@ class Quadrature:
         return shares(self.learnt_log_joint)
 
     @cached_property
+    def summed_masses(self) -> Array:
+        """What each replicate adds to the regions' mass, as [replicate, class, region]."""
+        parts = (self.replicate == replicate for replicate in range(REPLICATES))
+        return np.array(
+            [self.mass[:, part] @ shares(self.learnt_log_joint[:, part]).T for part in parts]
+        )
+
+    @cached_property
     def region_masses(self) -> Array:
         """The mass[replicate, class, region]. A class has the same total in every replicate."""
-        parts = (self.replicate == replicate for replicate in range(REPLICATES))
-        mass = np.array([self.mass[:, part] @ self.share[:, part].T for part in parts])
+        mass = self.summed_masses
         return mass * self.mass.sum(axis=1)[:, None] / mass.sum(axis=2, keepdims=True)
 
     @property
@@ -102,7 +109,8 @@ def _sample(
     x = np.stack(
         [source.at(z[:, 0 if same_points else i]) for i, source in enumerate(sources)], axis=1
     )
-    return x.reshape(-1, dimension), np.arange(REPLICATES).repeat(len(sources) << log2_points)
+    replicate = np.arange(REPLICATES, dtype=np.uint8).repeat(len(sources) << log2_points)
+    return x.reshape(-1, dimension), replicate
 
 
 def _from_components(true: Gaussians, learnt: Gaussians) -> Quadrature:
@@ -112,13 +120,17 @@ def _from_components(true: Gaussians, learnt: Gaussians) -> Quadrature:
     weight = np.tile(true.priors.repeat(points_per_class), REPLICATES)
     log_joint = true.log_joint(x)
     # A point counts for every class by its posterior, which is smoother than one hard class.
-    mass = _scaled_to_priors(weight * softmax(log_joint, axis=0), true.priors)
+    mass = np.exp(log_joint)  # a softmax, in place to save memory; the best component scores 0
+    mass /= mass.sum(axis=0)
+    mass *= weight
+    mass = _scaled_to_priors(mass, true.priors)
     return Quadrature(x, replicate, mass, log_joint if learnt is true else learnt.log_joint(x))
 
 
 def _scaled_to_priors(mass: Array, priors: Array) -> Array:
-    """Scale mass[class, node] so that each class sums to its prior."""
-    return mass * (priors / mass.sum(axis=1))[:, None]
+    """Scale mass[class, node] in place so that each class sums to its prior, and return it."""
+    mass *= (priors / mass.sum(axis=1))[:, None]
+    return mass
 
 
 def _importance_weights(true: Gaussians, sources: Sequence[Gaussian], x: Array) -> Array:
@@ -206,8 +218,10 @@ def _with_rare_region(
 def quadrature_for(true: Gaussians, learnt: Gaussians) -> Quadrature:
     """Build weighted points of the true model that measure the regions of the learnt one."""
     quadrature = _with_rare_errors(_from_components(true, learnt), true, learnt)
-    weights = quadrature.share * quadrature.mass.sum(axis=0)
-    is_rarely_hit = weights.sum(axis=1) <= FEW_HITS * weights.max(axis=1)
+    is_inside = winners(quadrature.learnt_log_joint)
+    node_mass = quadrature.mass.sum(axis=0) / is_inside.sum(axis=0)
+    by_region = (inside * node_mass for inside in is_inside)  # one at a time, to save memory
+    is_rarely_hit = [weights.sum() <= FEW_HITS * weights.max() for weights in by_region]
     for region in np.flatnonzero(is_rarely_hit):
         quadrature = _with_rare_region(quadrature, true, learnt, int(region))
     return quadrature

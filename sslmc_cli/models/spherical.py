@@ -66,7 +66,7 @@ def _measured_regions(coordinates: Coordinates, priors: tuple[float, ...]) -> tu
         return mixture.region_mass(mixture), mixture.region_mass_stderr(mixture)
     with np.errstate(all="ignore"):
         nodes = quadrature_for(mixture, mixture)  # not cached, since they take 100 MB
-    return nodes.mass @ nodes.share.T, nodes.stderr
+    return nodes.summed_masses.sum(axis=0), nodes.stderr
 
 
 class LaidOutMixture(SphericalMixture):
