@@ -17,7 +17,6 @@ from sslmc_cli.results.rounding import Rounding, is_shown_as
 
 ROW_KEYS = ("method", "l", "split")  # a case has one row for each of their combinations
 NAMED_LIKE_SETTINGS = ("l", "nRep", "mismatch")  # columns that do not hold the setting of that name
-CaseTotal = tuple[int, float]  # a case's number of rows, and the mean of their main column
 
 
 class RowError(InputError):
@@ -103,39 +102,6 @@ def check_rows(table: Table, cases: Sequence[Case]) -> None:
         _check_settings(table, rows, cases[index], rounding)
         _check_listed(table, rows, cases[index], rounding)
         _check_duplicates(table, rows)
-
-
-def _finite_mean(values: Array) -> float:
-    """Return the mean of the finite values, or 0 if there is none."""
-    finite = values[np.isfinite(values)]
-    return float(finite.mean()) if finite.size else 0.0
-
-
-def case_totals(table: Table, column: str) -> list[CaseTotal]:
-    """Return each case's number of rows and its mean of a column, for the manifest."""
-    by_case = places_by_case(table).values()
-    return [(len(rows), float(plain(_finite_mean(table[column][rows])))) for rows in by_case]
-
-
-def check_totals(table: Table, column: str, totals: Sequence[CaseTotal]) -> None:
-    """Refuse a table whose rows or means of a column differ from the manifest's case totals.
-
-    This catches the table of another run, whose seed or priors differ though no column says so.
-    """
-    if not totals or column not in table:
-        return
-    rounding = Rounding.of([table[column]])
-    for index, rows in places_by_case(table).items():
-        (count, recorded), values = totals[index], table[column][rows]
-        if len(rows) > count:
-            problem = f"case {index + 1} has {len(rows)} rows, and the manifest records {count}"
-            raise RowError(rows[-1], problem)
-        mean, tolerance = _finite_mean(values), _finite_mean(rounding.max_change(values))
-        if len(rows) == count and abs(mean - recorded) > tolerance:
-            raise InputError(
-                f"the mean {column} of case {index + 1} is {mean:.6g}, and the manifest records "
-                f"{recorded:.6g}; its numbers were edited, or are those of another run"
-            )
 
 
 def check_splits(table: Table, splits: Table, cases: Sequence[Case]) -> None:

@@ -16,6 +16,7 @@ from sslmc_cli.errors import InputError, RunError, about
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.experiments.methods import MethodRegistry
 from sslmc_cli.figures.style import StyleSheet
+from sslmc_cli.files import content_digest, contents
 from sslmc_cli.result_table import Table, cell
 from sslmc_cli.results.case_matching import as_in_manifest, case_numbers
 from sslmc_cli.results.case_rows import CASE
@@ -24,14 +25,16 @@ from sslmc_cli.results.checks import (
     check_coordinates,
     check_rows,
     check_splits,
-    check_totals,
 )
 from sslmc_cli.results.manifest import SPLITS, StoredConfig, read_manifest
 from sslmc_cli.results.reading import line_of_row, read_result
 from sslmc_cli.results.replay import replayed
 from sslmc_cli.results.result import ExperimentConfig, Result
+from sslmc_cli.results.rounding import Rounding
+from sslmc_cli.results.totals import check_totals
 
 MIXED_CASE_COLUMNS = ("l_K", "l_K_low", "l_K_high")  # beside the settings
+EXACT_DIGITS = 6  # errors with fewer digits can tie where they did not
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,22 @@ class StoredResult:
 
     @property
     def notes(self) -> list[str]:
-        """A note if rows are missing, since a file that was cut short looks like a filtered one."""
-        present = len(self.result.table[CASE])
-        written = sum(count for count, _ in self.manifest.case_totals)
-        if present < written:
-            return [f"{self.path} has only {present:,} of the {written:,} rows that the run wrote"]
-        return []
+        """Notes on what the files have lost: rows, or the digits that a comparison's tests need."""
+        table, notes = self.result.table, []
+        present, written = len(table[CASE]), sum(total.rows for total in self.manifest.curve_totals)
+        if present < written:  # a file that was cut short looks like a filtered one
+            notes.append(
+                f"{self.path} has only {present:,} of the {written:,} rows that the run wrote"
+            )
+        if self.result._config.experiment == "compare":
+            scores = self.result.splits or table
+            is_edited = content_digest(contents(self.path)) not in self.manifest.written.values()
+            if is_edited and Rounding.of([scores["error"]]).digits < EXACT_DIGITS:
+                notes.append(
+                    f"{self.path} seems rounded, which can change ranks, verdicts and p; "
+                    "quote those of the files that the run wrote"
+                )
+        return notes
 
 
 @contextmanager
@@ -143,7 +156,7 @@ def load_result(
     config = _config_for_figure(manifest, manifest_path, overrides or {})
     with blaming(path):
         table = _checked_table(path, config)
-        check_totals(table, EXPERIMENTS[config.experiment].main_column, manifest.case_totals)
+        check_totals(table, EXPERIMENTS[config.experiment].main_column, manifest.curve_totals)
     if SPLITS in manifest.written and (splits_path := path.with_suffix(f".{SPLITS}")).exists():
         if absent := {"method", "l", "nRep", "error"} - set(table):
             raise InputError(f"{path}: the header has no column {min(absent)!r}, which is needed")

@@ -14,8 +14,8 @@ from sslmc_cli.errors import InputError
 from sslmc_cli.experiments import EXPERIMENTS
 from sslmc_cli.files import content_digest
 from sslmc_cli.models.base import Component
-from sslmc_cli.results.checks import CaseTotal, case_totals
 from sslmc_cli.results.result import ExperimentConfig, Result
+from sslmc_cli.results.totals import CurveTotal, curve_totals
 from sslmc_cli.runner.blocks import versions
 from sslmc_cli.user_function import UserFunction
 
@@ -63,7 +63,7 @@ class StoredConfig(dict[str, Any]):
     estimators: dict[str, Any]  # the class and parameters of each of a user's estimators
     code: dict[str, str]  # the digest of each of a user's functions
     written: dict[str, str]  # the digest of each of the result's tables, by its suffix
-    case_totals: list[CaseTotal]
+    curve_totals: list[CurveTotal]
     is_edited: bool  # whether it has changed since sslmc wrote it; known from format 6
 
 
@@ -133,8 +133,8 @@ def read_manifest(data: bytes, source: str) -> StoredConfig:
             stored.is_edited = is_edited
             stored.estimators = dict(manifest.get("estimators") or {})
             stored.code = dict(manifest.get("code") or {})
-            totals = manifest.get("case_totals") or ()
-            stored.case_totals = [(int(case["rows"]), float(case["mean"])) for case in totals]
+            totals = manifest.get("curve_totals") or ()
+            stored.curve_totals = [CurveTotal(**total) for total in totals]
             stored.written = dict(manifest.get("written") or {})
             stored.functions = [str(name) for name in manifest.get("functions") or ()]
             stored.tables = {
@@ -248,7 +248,7 @@ def _is_absolute(name: str, file: Path) -> bool:
 def manifest_bytes(result: Result, out: Path, written: Mapping[str, bytes]) -> bytes:
     """Make the manifest of a result whose tables, by their suffixes, are written to this folder."""
     config, tables = result._config, {}
-    totals = case_totals(result.table, EXPERIMENTS[config.experiment].main_column)
+    totals = curve_totals(result.table, EXPERIMENTS[config.experiment].main_column)
     for name, table in (item for case in config.cases for item in case.tables.items()):
         # Up to format 5 a text's one digest was of the line ends that it had, which may be either.
         tables[name] = dict(zip(("sha256", "sha256_with_crlf"), table.digests, strict=False))
@@ -264,7 +264,7 @@ def manifest_bytes(result: Result, out: Path, written: Mapping[str, bytes]) -> b
         "estimators": _estimators(config),
         "tables": tables,
         "config": resolved(config),
-        "case_totals": [{"rows": rows, "mean": mean} for rows, mean in totals],
+        "curve_totals": [vars(total) for total in totals],
     }
     manifest["checksum"] = _checksum(manifest)
     return json.dumps(manifest, indent=1, ensure_ascii=False).encode() + b"\n"

@@ -143,11 +143,28 @@ def test_a_rounded_and_filtered_result_opens(results, tmp_path, experiment, digi
     shutil.copytree(results[experiment][0], tmp_path, dirs_exist_ok=True)
     for file in tmp_path.glob("*.csv"):
         pd.read_csv(file).to_csv(file, float_format=digits, na_rep="NA")
-    assert load_result(tmp_path / "x.csv").notes == []
+    notes = load_result(tmp_path / "x.csv").notes
+    assert ["seems rounded" in note for note in notes] == [True] * (experiment == "compare")
     table = pd.read_csv(tmp_path / "x.csv", index_col=0)
     table[1:].to_csv(tmp_path / "x.csv", index=False)
-    (note,) = load_result(tmp_path / "x.csv").notes
+    note = load_result(tmp_path / "x.csv").notes[0]
     assert f"only {len(table) - 1:,} of the {len(table):,} rows" in note
+
+
+@pytest.mark.parametrize(
+    ("source", "change", "message"),
+    [
+        (0, lambda rows: rows.assign(error=100 * rows["error"]), "the mean error of voting"),
+        (0, lambda rows: rows.replace({"voting": "pcssl", "pcssl": "voting"}), "the mean excess"),
+        (1, lambda rows: rows[rows["l"] > 0], "the excess at l = 1"),
+    ],
+    ids=["in percent", "methods exchanged", "another run's, filtered"],
+)
+def test_edited_or_foreign_numbers_are_refused(results, tmp_path, source, change, message):
+    shutil.copytree(results["error"][0], tmp_path, dirs_exist_ok=True)
+    change(pd.read_csv(results["error"][source] / "x.csv")).to_csv(tmp_path / "x.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        load_result(tmp_path / "x.csv")
 
 
 def without_case_numbers(folder):
