@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sslmc_cli.rules.user_rule import LabelledSets
     from sslmc_cli.theory.min_labels import min_labels
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Classifier",
     "LabelledSets",

@@ -21,7 +21,17 @@ UNANSWERED = {"unreachable": "cannot reach it", "lower bound": "gave only a lowe
 LEAST_ERROR_NAMES = {"floor": "floor", "bayes_error": "Bayes error"}
 # A case's caption shows each of these keys, unless it has its default.
 FAMILY_KEYS = ("layout", "dimensions", "mixture")
-CAPTION_KEYS = ("data", "learner", "clusters", "bias", "u", "label_noise", "sampling", *FAMILY_KEYS)
+CAPTION_KEYS = (
+    "data",
+    "learner",
+    "clusters",
+    "bias",
+    "u",
+    "label_noise",
+    "sampling",
+    "chance",
+    *FAMILY_KEYS,
+)
 
 
 def _error_targets(text: str) -> list[float]:
@@ -40,10 +50,13 @@ def _where_search_ended(row: dict[str, Any]) -> str:
     Advise more trials only where the curve may have crossed the target already.
     """
     where = f"with {row['last_l']:.0f} labels"
-    if row["labels_low"] >= row["last_l"] or row["last_excess"] > 2 * row["target_excess"]:
-        return f"the excess is still {row['last_excess']:.2g} {where}"
-    advised_trials = row["trials"] * max(10, 4 * row["last_high"] / row["target_excess"])
-    seen = f"the excess is under {row['last_high']:.2g} {where}"
+    curve, target = "the excess", row["target_excess"]
+    if row.get("chance", 0) > 0:
+        curve, target = "the chance of missing the target", row["chance"]
+    if row["labels_low"] >= row["last_l"] or row["last_excess"] > 2 * target:
+        return f"{curve} is still {row['last_excess']:.2g} {where}"
+    advised_trials = row["trials"] * max(10, 4 * row["last_high"] / target)
+    seen = f"{curve} is under {row['last_high']:.2g} {where}"
     if advised_trials > MOST_ADVISED_TRIALS:
         return seen
     return f"{seen}; for an answer, run more trials with --set nRep={advised_trials:.0f}"
@@ -61,6 +74,8 @@ def _answer_cells(row: dict[str, Any]) -> list[str]:
         return [f"at most {labels}", f"{low} to {labels}", "from the bounds: too rare for trials"]
     if row["basis"] == "lower bound":
         return [f"at least {low}", "", _where_search_ended(row)]
+    if row.get("chance", 0) > 0 and row["target_excess"] > 0:
+        return ["cannot be reached", "", f"unlimited labels miss it with a chance of {limit:.2g}"]
     if isnan(limit) or not limit:
         return ["cannot be reached", "", "no rule beats the Bayes error"]
     error = limit + row["floor" if isnan(row["bayes_error"]) else "bayes_error"]
@@ -133,16 +148,18 @@ def _say_answers(config: "ExperimentConfig", table: "Table", errors: list[float]
         changed = {key for key in CAPTION_KEYS if vars(case)[key] != fields[key].default}
         if case.priors == "random":
             changed.add("priors")
+        keys = {"K", "delta"} | changed | swept
         if len(family) > 1:
-            keys = ({"K", "delta"} | changed | swept) - {"mixture"}
-            heading = caption(case, keys)
-            if error:
-                heading = f"{caption(case, keys - {'target_excess'})}, error = {error:g}"
+            keys.discard("mixture")
+        heading = caption(case, keys)
+        if error:
+            heading = f"{caption(case, keys - {'target_excess'})}, error = {error:g}"
+        if len(family) > 1:
             _say_medians(family, heading)
             continue
         least = "floor" if case.tables else "bayes_error"
         facts = f"{LEAST_ERROR_NAMES[least]} {rows[least][0]:.4g}, l_K = {rows['l_K'][0]:.6g}"
-        say(f"{caption(case, {'K', 'delta'} | changed | swept)}: {facts}")
+        say(f"{heading}: {facts}")
         records = (
             dict(zip(rows, values, strict=True)) for values in zip(*rows.values(), strict=True)
         )
@@ -203,6 +220,14 @@ def plan(
             metavar="LIST", help="Targets for the error rate itself, in place of --excess."
         ),
     ] = None,
+    chance: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIST",
+            help="The share of labelled sets that may miss the target, as 0.05. "
+            "Without it, the target is for the mean.",
+        ),
+    ] = None,
     overrides: Overrides = None,
     rules: Rules = None,
 ) -> None:
@@ -218,7 +243,7 @@ def plan(
     settings: dict[str, Any] = {}
     model = {"K": K, "delta": delta, "sigma": sigma, "bias": bias}
     family = {"layout": layout, "dimensions": dimensions, "mixtures": mixtures}
-    for flag, text in (model | family).items():
+    for flag, text in (model | family | {"chance": chance}).items():
         if text:
             settings[TypedText.at(flag, f"--{flag}")] = read_value(flag, text, f"--{flag}")
     if excess is not None:

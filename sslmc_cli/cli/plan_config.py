@@ -21,6 +21,7 @@ CURVE_KEYS = (
     *ErrorCase.keys_with(Role.LABEL_COUNTS, Role.EXTENT, Role.PRECISION, Role.EXTRA_COLUMNS),
     *ErrorCase.keys_with(Role.REFERENCE),
     "names",
+    "tolerance",
     *(key for key in ErrorFigureSettings.model_fields if key not in FigureSettings.model_fields),
 )
 

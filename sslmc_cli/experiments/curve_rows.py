@@ -13,6 +13,7 @@ from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.monte_carlo import LEARNER, MonteCarlo
 from sslmc_cli.simulation.scenario import Scenario
+from sslmc_cli.simulation.spread import EXCEEDS
 from sslmc_cli.solvers.base import AVERAGED_TIES
 from sslmc_cli.stage1.clusterer import SAMPLE_ROWS
 from sslmc_cli.stage1.memberships import GivenClusters
@@ -21,6 +22,9 @@ from sslmc_cli.stage1.wrong_model import WrongModel
 MATERIAL = 0.1  # a smaller change leaves what a reader concludes as it is
 
 WIDEST_TRUSTED = 1.5  # how many times an estimate its interval may reach
+ESTIMATED_LOSS = (
+    "in this model, the error of each labelled set is only estimated, from a few points"
+)
 ROUNDING = 1e-12
 NO_BETTER = 0.97  # of an error; chance alone brings a floor a little lower
 ROWS_FOR_A_LABEL = 20  # with fewer, labels drawn from a sample vary visibly more than fresh ones
@@ -36,6 +40,19 @@ def mismatch_rows(
     mismatch = estimates["mismatch", rule.name]
     ends = monte_carlo.interval(mismatch, monte_carlo.limits(scenario, rule, "mismatch"))
     return dict(zip(keys, (mismatch.mean, mismatch.stderr, *ends), strict=True))
+
+
+def _exceeds_rows(
+    scenario: Scenario, monte_carlo: MonteCarlo, estimates: Estimates, rule: Rule
+) -> Rows:
+    """Return the columns of the chance that a rule's excess passes the tolerance, or blanks."""
+    keys = (EXCEEDS, "exceeds_stderr", "exceeds_low", "exceeds_high")
+    columns = dict.fromkeys(keys, np.full(len(scenario.measurements.ls), np.nan))
+    if scenario.has_exact_loss(rule):
+        exceeds = estimates[EXCEEDS, rule.name]
+        ends = monte_carlo.interval(exceeds, monte_carlo.limits(scenario, rule, EXCEEDS))
+        columns = dict(zip(keys, (exceeds.mean, exceeds.stderr, *ends), strict=True))
+    return {"tolerance": scenario.measurements.tolerance} | columns
 
 
 def _gap_rows(scenario: Scenario, estimates: Estimates, rule: Rule) -> Rows:
@@ -74,6 +91,8 @@ def _rule_rows(
         rows |= {"error": error.mean, "stderr": error.stderr, "error_low": low, "error_high": high}
     if scenario.measurements.mismatch:
         rows |= mismatch_rows(scenario, monte_carlo, estimates, rule)
+    if scenario.measurements.tolerance:
+        rows |= _exceeds_rows(scenario, monte_carlo, estimates, rule)
     return rows
 
 
@@ -148,6 +167,9 @@ def scenario_notes(scenario: Scenario) -> Iterator[str]:
     names_matter = scenario.measured_on_rows or scenario.measurements.mismatch
     if is_fixed and scenario.M == scenario.K and names_matter:
         yield from _naming_notes(scenario)
+    for rule in scenario.rules:
+        if scenario.measurements.tolerance and not scenario.has_exact_loss(rule):
+            yield f"exceeds is empty for {rule}: {ESTIMATED_LOSS}"
     if isinstance(scenario.chooser, Informative) and not scenario.believes_the_truth:
         yield (
             "the believed model is not the truth, and informative labels go where it is surest, "

@@ -15,6 +15,7 @@ from sslmc_cli.experiments.methods import METHOD
 from sslmc_cli.experiments.scenario_case import WithScenario
 from sslmc_cli.experiments.settings import (
     LARGE,
+    SMALL,
     WithLabels,
     WithTrials,
     class_count,
@@ -30,10 +31,11 @@ from sslmc_cli.result_table import Rows
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.importance import MONTE_CARLO_KINDS
-from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates
+from sslmc_cli.simulation.moments import RULE_OF_THREE, Estimates, Name, TrialBounds
 from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain
 from sslmc_cli.simulation.scenario import Measurements
 from sslmc_cli.simulation.shared_fits import SharedFits
+from sslmc_cli.simulation.spread import EXCEEDS
 from sslmc_cli.stage1.base import Learner, TrueModel
 from sslmc_cli.stage1.finite_u import FiniteU
 from sslmc_cli.stage1.wrong_model import WrongModel
@@ -55,6 +57,8 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
 
     mismatch: Annotated[bool, *FLAG, Role.EXTRA_COLUMNS] = False
     """Also report how often the whole match is not the true one."""
+    tolerance: Annotated[float | None, *real(SMALL, 1)] = None
+    """Also report how often a labelled set leaves an excess risk above this."""
     reference: Annotated[Rule | None, *METHOD, Role.REFERENCE] = None
     """The method from which each gap is measured; PC_SSL if not given."""
 
@@ -148,7 +152,7 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
 
     @property
     def measurements(self) -> Measurements:
-        return Measurements(self.ls, self.mismatch, self.reference_rule)
+        return Measurements(self.ls, self.mismatch, self.reference_rule, tolerance=self.tolerance)
 
     @property
     def plain(self) -> Plain:
@@ -160,6 +164,14 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         if self._learner.fits:
             return SharedFits(self.plain, ceil(self.nRep / self.fits))
         return self.plain if self.estimator == Plain.name else MONTE_CARLO_KINDS[self.estimator]
+
+    def watched(self) -> dict[Name, TrialBounds]:
+        """Return the estimates that target_stderr applies to. With a tolerance, exceeds is one."""
+        scenario, watched = self.scenario, super().watched()
+        for rule in self.rules:
+            if self.tolerance and scenario.has_exact_loss(rule):
+                watched[EXCEEDS, rule.name] = self.monte_carlo.limits(scenario, rule, EXCEEDS)
+        return watched
 
     def model_columns(self) -> Rows:
         clusters = {"clusters": self.clusters} if self._table_learner else {}
@@ -210,6 +222,9 @@ EXPERIMENT = Experiment(
         "mismatch",
         "mismatch_low",
         "mismatch_high",
+        "exceeds",
+        "exceeds_low",
+        "exceeds_high",
     ),
     "excess",
 )

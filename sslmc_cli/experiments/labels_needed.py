@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 from functools import partial
+from math import ceil
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from sslmc_cli.config.fields import choice, real, whole
+from sslmc_cli.errors import SettingError
 from sslmc_cli.experiments.base import Experiment, Note
 from sslmc_cli.experiments.curve_rows import (
+    ESTIMATED_LOSS,
     learner_columns,
     model_notes,
     sample_notes,
@@ -28,6 +31,7 @@ from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.search import may_rise_again
 from sslmc_cli.theory.min_labels import min_labels
 
+FITS_FOR_ROOM = 4  # after n fits, an unseen optimum adds up to about 4/n to the interval
 PROVED = ("labels_necessary", "labels_sufficient")
 NOT_REACHED = {
     "lower bound": "the search could not confirm the target, so only labels_low is known; "
@@ -44,6 +48,8 @@ def _no_precision(estimates: Estimates) -> float:
 class LabelsNeededCase(ErrorCase):
     target_excess: Annotated[float, *real(SMALL, 1)]
     """The excess risk to reach, and to stay within."""
+    chance: Annotated[float | None, *real(1e-9, 1 - 1e-9)] = None
+    """Instead of the mean: let at most this share of the labelled sets miss target_excess."""
     nRep: Annotated[int, *whole(0, MAX_COUNT)] = 0
     """The trials that measure the answer; 0 for about a second's worth."""
     estimator: Annotated[str, *choice(*MONTE_CARLO_KINDS)] = "importance"
@@ -57,7 +63,11 @@ class LabelsNeededCase(ErrorCase):
     def _check_scenario(self) -> None:
         """Check the scenario, but refuse no estimator: the search falls back on plain trials."""
         self.refuse("labels_needed does not support it, since it measures no gap", "reference")
+        self.refuse("here target_excess is the tolerance; give chance instead", "tolerance")
         self.scenario.check()
+        for rule in self.methods:
+            if self.chance and not self.scenario.has_exact_loss(rule):
+                raise SettingError("chance", f"cannot be measured for {rule}: {ESTIMATED_LOSS}")
 
     @property
     def ls(self) -> tuple[int]:
@@ -69,10 +79,13 @@ class LabelsNeededCase(ErrorCase):
         return super().idle_settings() | dict.fromkeys(keys, why)
 
     def job(self) -> Job:
-        scenario = self.model_copy(update={"mismatch": False}).scenario
+        target, tolerance = self.target_excess, None
+        if self.chance and target > 0:  # with plan --error it can lie under the Bayes error
+            target, tolerance = self.chance, self.target_excess
+        scenario = self.model_copy(update={"mismatch": False, "tolerance": tolerance}).scenario
         plain_only = not MONTE_CARLO_KINDS[self.estimator].sees_rare_failures
         return Job(
-            engine=partial(labels_needed, scenario, self.target_excess, plain_only, self.nRep),
+            engine=partial(labels_needed, scenario, target, plain_only, self.nRep),
             stream_key=scenario.truth.stream_key,
             seed=self.seed,
             trials=1,
@@ -86,7 +99,8 @@ class LabelsNeededCase(ErrorCase):
     def _rule_rows(self, estimates: Estimates, rule: Rule) -> Rows:
         """Return one rule's row: the labels that it needs, their interval and their basis."""
         crossing = crossing_of(estimates, rule)
-        row = {"method": rule.name, "target_excess": self.target_excess} | vars(crossing)
+        row = {"method": rule.name, "target_excess": self.target_excess}
+        row |= ({"chance": self.chance} if self.chance else {}) | vars(crossing)
         row["basis"] = str(crossing.basis)
         if self.learner or self.u < np.inf:  # the limit is then a mean over fits
             row |= {
@@ -110,13 +124,20 @@ class LabelsNeededCase(ErrorCase):
             }
         )
 
+    def _enough_fits(self, rows: Rows) -> int:
+        """Estimate the fits after which an optimum that none has found cannot hide the crossing."""
+        target = self.chance or self.target_excess
+        room = max(target - np.nan_to_num(rows["limit"]).max(), target / 10)
+        return max(ceil(FITS_FOR_ROOM / room), 2 * self.fits)
+
     def notes_after(self, rows: Rows) -> list[Note]:
         notes = model_notes(self.scenario, rows)
         notes += sample_notes(self.scenario, np.nan_to_num(rows["labels_low"]).max())
         for rule, trials in zip(self.methods, rows["trials"], strict=True):
             notes += tie_notes(self.scenario, [rule], trials)
         if np.isnan(rows["labels_high"][rows["basis"] == "simulated"]).any():
-            notes.append(Note("few fits", "the fits are too few to give labels_high; raise fits"))
+            text = "the fits are too few to give labels_high, and labels may be far too low"
+            notes.append(Note("few fits", f"{text}; raise fits to {self._enough_fits(rows)}"))
         columns = (rows[key] for key in ("basis", "limit", "last_l", "labels_sufficient"))
         for rule, basis, limit, last, sufficient in zip(self.methods, *columns, strict=True):
             is_proved_to_stay = basis == "proved" or last >= sufficient
@@ -134,6 +155,6 @@ class LabelsNeededCase(ErrorCase):
 EXPERIMENT = Experiment(
     LabelsNeededCase,
     LabelsNeededFigureSettings,
-    ("method", "target_excess", "labels", "labels_low", "labels_high", "basis", *PROVED),
+    ("method", "target_excess", "chance", "labels", "labels_low", "labels_high", "basis", *PROVED),
     "labels_low",
 )

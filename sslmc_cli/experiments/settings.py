@@ -297,7 +297,7 @@ class WithTrials(Case):
         No precision counts as better than least / trials, since rare failures may be unseen.
         """
         trials, worst = rows["nRep"], np.nan_to_num(rows["stderr"]).max()
-        for key in (key for key in ("excess", "error") if f"{key}_low" in rows):
+        for key in (key for key in ("excess", "error", "exceeds") if f"{key}_low" in rows):
             worst = max(
                 worst, uncertainty((rows[f"{key}_low"], rows[f"{key}_high"]), rows["stderr"])
             )

@@ -54,6 +54,7 @@ class StoppingCase(ErrorCase):
 
     def _check_scenario(self) -> None:
         self.refuse("stopping does not support it, since it measures no gap", "reference")
+        self.refuse("stopping does not support it; use experiment: error", "tolerance")
         if problem := self.scenario.unmet_need(POSTERIOR_NEEDS):
             raise SettingError(
                 "experiment", f"stopping {problem}; use experiment: error with sampling: least_sure"

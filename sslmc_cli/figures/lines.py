@@ -195,7 +195,7 @@ def with_interval(rows: Table, column: str, bands: str = "interval") -> tuple[Ar
         is_stored = ~np.isnan(rows[f"{column}_low"])
         low = np.where(is_stored, rows[f"{column}_low"], low)
         high = np.where(is_stored, rows[f"{column}_high"], high)
-    if column == "mismatch":
+    if column in ("mismatch", "exceeds"):
         return values, np.maximum(low, 0), np.minimum(high, 1)
     return values, low, high
 

@@ -246,6 +246,12 @@ def _family_keys(cases: Sequence[Case]) -> set[str]:
     return keys
 
 
+def condition_keys(cases: Sequence[Case]) -> set[str]:
+    """List the keys that change what a curve means, where some of these cases set them."""
+    keys = ("label_noise", "tolerance", "chance")
+    return {key for key in keys if any(vars(case).get(key) for case in cases)}
+
+
 def lay_out(
     groups: list[Curves],
     settings: FigureSettings,
@@ -265,7 +271,7 @@ def lay_out(
     shown_groups = groups[: (MAX_PANELS - len(before)) // quantities]
     cases = [case for curves in groups for case, _ in curves]
     model_keys = {"K", "delta", "eta", "data", "learner", "clusters"} - set(within)
-    model_keys |= _family_keys(cases) - set(within)
+    model_keys |= (_family_keys(cases) | condition_keys(cases)) - set(within)
     heading = ""
     if all(map(has_data, cases)) and (len(groups) > 1 or shared_name(groups[0])):
         shared_keys = set() if "data" in differing(cases) else model_keys - set(differing(cases))

@@ -30,6 +30,7 @@ LABELS = {
     "excess": "excess risk, $P_e - e_B$",
     "error": "probability of error, $P_e$",
     "mismatch": "probability of a wrong match",
+    "exceeds": "chance of an excess above the tolerance",
     "target_excess": "target excess risk",
 }
 # The numbers of a simulated case, which can be swept along an axis.
@@ -44,6 +45,8 @@ NUMBERS = {
     "target_stderr": "target standard error",
     "bias": "shift of the learnt means, $v$",
     "u": "unlabelled examples, $u$",
+    "tolerance": "tolerance, $\\varepsilon$",
+    "chance": "chance of missing the target",
     "label_noise": "share of wrong labels, $\\rho$",
     "clusters": "clusters, $M$",
     "fits": "fits of the learner",
@@ -204,9 +207,10 @@ def _check_regions(case: Case, key: str) -> None:
 
 class ErrorFigureSettings(FigureSettings):
     plot: Annotated[
-        str | tuple[str, ...] | None, *_plot_choice("excess", "error", "difference", "mismatch")
+        str | tuple[str, ...] | None,
+        *_plot_choice("excess", "error", "difference", "mismatch", "exceeds"),
     ] = None
-    """The y axis: the excess risk (with data, the error), the gap, or wrong matches.
+    """The y axis: the excess risk (with data, the error), the gap, wrong matches, or exceeds.
 
     A list gives a row of panels for each.
     """
@@ -227,6 +231,10 @@ class ErrorFigureSettings(FigureSettings):
         ):
             problem = f"difference needs a method beside {cases[0].reference_rule}"
             raise SettingError("plot", f"{problem}; add one to methods")
+        if "exceeds" in self.plots and not all(case.tolerance for case in cases):
+            raise SettingError(
+                "plot", "exceeds is not measured; run with a tolerance, such as 0.05"
+            )
         if "mismatch" in self.plots:
             if not all(case.mismatch for case in cases):
                 raise SettingError("plot", "mismatch is not measured; run with mismatch: true")

@@ -23,7 +23,7 @@ _RESPELT = {"NA": "", "#N/A": "", "TRUE": "True", "FALSE": "False"}
 # Any other column may be a setting, and hold a number for one case and a list for another.
 _ALWAYS_NUMBERS = re.compile(
     r"K(_max)?|l|nRep|x|component|count|density|variance|estimate|predicted|exponent|capped|split"
-    r"|(l_K|error|bayes_error|floor|stderr|excess|gap|mismatch|labels)(_low|_high)?"
+    r"|(l_K|error|bayes_error|floor|stderr|excess|gap|mismatch|exceeds|labels)(_low|_high)?"
     r"|log10_.*|.*_stderr|(label_)?overlap|effective_groups|half_difference|pool_rows|case"
 )
 

@@ -55,6 +55,7 @@ class BlockContext:
     unit: float = 1.0  # multiplies x to give it in the config's units
     mismatch: bool = False  # whether to report the chance that the match is not the true one
     is_class_chosen: bool = False  # whether a label's class is chosen before its point (per_class)
+    takes_one_optimum: bool = False  # whether every rule must break its ties at random
 
     @property
     def needs_namings(self) -> bool:
@@ -142,6 +143,7 @@ class Rule(ABC):
     makes_match: ClassVar[bool] = True  # whether it gives each region a class
     uses_clusters: ClassVar[bool] = True
     reports_convergence: ClassVar[bool] = False  # whether it fills Outcome.unconverged
+    averages_ties: ClassVar[bool] = True  # whether a loss can be a mean over tied optima
     errs_locally: ClassVar[bool] = True  # whether its rare failures misname only a few regions
     # A bound on the bias from breaking ties at random, in standard deviations of one trial.
     random_tie_bias: ClassVar[float] = 0.0
@@ -161,6 +163,17 @@ class Rule(ABC):
     def chance_of_match_without_labels(self, K: int) -> float:
         """Return the chance that, with no labels, every region gets its true class, or NaN."""
         return np.nan
+
+    def has_exact_loss(self, mixture: Mixture | None) -> bool:
+        """Tell whether a trial's loss is computed, and not estimated from a few random points.
+
+        mixture is the truth, or None where the loss is measured on rows.
+        """
+        return True
+
+    def guess(self, K: int, M: int, trials: int, rng: np.random.Generator) -> Indices | None:
+        """Draw the class [cluster, trial] that the rule gives without labels; None if unknown."""
+        return None
 
     def limit(self, stage1: Stage1, labels: LabelDistribution) -> Array | None:
         """Return the excess risk with unlimited labels, as [trial or 1], or None if unknown."""
@@ -186,6 +199,17 @@ class Rule(ABC):
         return np.nan if confusions is None else confusions.least_exponent
 
 
+def one_class_everywhere(K: int, M: int, trials: int, rng: np.random.Generator) -> Indices:
+    """Draw one of K classes for each trial, and give it to all M clusters: [cluster, trial]."""
+    return np.broadcast_to(rng.integers(K, size=trials), (M, trials))
+
+
+def loss_of_naming(stage1: Stage1, class_of_cluster: Indices) -> Array:
+    """Return each trial's loss, where its clusters get the classes [cluster, trial]."""
+    regret = np.broadcast_to(stage1.regret, (stage1.K, *class_of_cluster.shape))
+    return np.take_along_axis(regret, class_of_cluster[None], axis=0)[0].sum(axis=0)
+
+
 def naming_tracker(
     block: BlockContext,
     rng: np.random.Generator,
@@ -193,10 +217,10 @@ def naming_tracker(
     *,
     is_one_to_one: bool,
 ) -> Tracker:
-    """Return a tracker that gives each cluster a class, and measures the error on the test rows.
+    """Return a tracker that gives each cluster a class, and measures the loss of that naming.
 
-    It solves one trial at a time and breaks ties at random, for metrics such as F1 that need whole
-    predictions. With is_one_to_one, no two clusters get the same class.
+    It breaks ties at random, for metrics such as F1 that need whole predictions, and for the
+    spread of the error. With is_one_to_one, no two clusters get the same class.
     """
     stage1, all_trials = block.stage1, np.arange(block.trials)
     scores = tie_noise((block.trials, stage1.K, stage1.M), rng)
@@ -217,7 +241,10 @@ def naming_tracker(
                 if is_one_to_one:
                     matches = [best_assignment(trial_scores, rng) for trial_scores in scores]
                     class_of_cluster = np.argsort(matches)
-                errors.append(stage1.error_of_naming(class_of_cluster, rng))
+                if stage1.split:
+                    errors.append(stage1.error_of_naming(class_of_cluster, rng))
+                else:
+                    errors.append(loss_of_naming(stage1, class_of_cluster.T))
         return Outcome(np.array(errors))
 
     return track
@@ -234,6 +261,10 @@ class AssignmentRule(Rule):
     def chance_of_match_without_labels(self, K: int) -> float:
         """Return 1/K!, the chance that a random one-to-one match is the true one."""
         return 1 / factorial(K)
+
+    def guess(self, K: int, M: int, trials: int, rng: np.random.Generator) -> Indices:
+        """Draw a random one-to-one match for each trial, as the class [cluster, trial]."""
+        return rng.random((M, trials)).argsort(axis=0)
 
     @abstractmethod
     def evidence(self, batch: Batch, block: BlockContext) -> Evidence:
@@ -255,7 +286,7 @@ class AssignmentRule(Rule):
         regret = stage1.regret[stage1.true_match.argsort()] if is_renumbered else stage1.regret
         problem = Problem(regret, block.trials, block.l_max, block.mismatch)
         solver: SolverState
-        if block.solver == AVERAGED_TIES:
+        if block.solver == AVERAGED_TIES and not block.takes_one_optimum:
             solver = AveragedTies(problem)
         else:
             from sslmc_cli.solvers.random_ties import RandomTies  # it loads numba

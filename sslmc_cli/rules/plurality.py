@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import (
     Batch,
     BlockContext,
@@ -81,11 +81,15 @@ class Plurality(Rule):
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
         """Return a tracker that counts each class's labels in each cluster."""
-        if block.needs_namings:
+        if block.needs_namings or block.takes_one_optimum:
             return naming_tracker(
                 block, rng, lambda batch: Votes(batch.regions), is_one_to_one=False
             )
         return _VoteCounts(block).track
+
+    def guess(self, K: int, M: int, trials: int, rng: np.random.Generator) -> Indices:
+        """Draw a class [cluster, trial] for each cluster by itself, since all classes tie."""
+        return rng.integers(K, size=(M, trials))
 
     def chance_of_match_without_labels(self, K: int) -> float:
         """Return the chance that K clusters, each given a random class, all get the true one."""

@@ -12,7 +12,15 @@ import numpy as np
 from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Cells, Clustering, Mixture, Truth
 from sslmc_cli.rules import pcssl
-from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Needs, Rule, Tracker
+from sslmc_cli.rules.base import (
+    Batch,
+    BlockContext,
+    LabelDistribution,
+    Needs,
+    Rule,
+    Tracker,
+    one_class_everywhere,
+)
 from sslmc_cli.solvers import posterior
 from sslmc_cli.solvers.averaged_ties import RunningScores
 from sslmc_cli.solvers.base import Outcome, Weights
@@ -25,6 +33,7 @@ CELLS_PER_CLASS = 48  # after merging
 TILE_VALUES = 1 << 16  # in the arrays of one step, so that they stay in the cache
 LEAST_TILE = 32  # labelled sets
 SAME_BELIEF = 1e-9  # the relative difference below which two classes tie
+PREFERENCE = 1e-7  # the relative step between classes in a trial's random order of preference
 SAMPLED_POINTS = 64  # in each trial
 
 
@@ -114,6 +123,9 @@ class _PredictiveState:
         self.loss = (self.cells.share * true_mass).sum(axis=0) - true_mass
         is_line = isinstance(stage1.true, Mixture) and prod(stage1.true.point_shape) == 1
         self.sample = None if is_line else _Sample(stage1, block.trials, rng)
+        self.preference = None  # [class, trial]: a factor that decides between tied classes
+        if block.takes_one_optimum:
+            self.preference = 1 + PREFERENCE * rng.random((stage1.K, block.trials)).argsort(axis=0)
 
     def track(self, batch: Batch) -> Outcome:
         """Add a batch of labels, and return the excess risk after each wanted label."""
@@ -126,11 +138,13 @@ class _PredictiveState:
             part = slice(start, start + tile)
             match = Posterior(log_likelihood[..., part]).pairs
             belief = match.transpose(0, 2, 1) @ self.cells.learnt_mass  # [class, trial, cell]
+            trials = (start + np.arange(belief.shape[1])) % self.trials
+            if self.preference is not None:
+                belief = belief * self.preference[:, trials, None]
             regret = _loss_of_deciding(belief, self.loss[:, None]).sum(axis=1)
             # Rounding must not take it below the Bayes error.
             excess[part] = (self.floor + regret).clip(min=0)
             if self.sample:
-                trials = (start + np.arange(len(regret))) % self.trials
                 excess[part] -= self.sample.gain(match, belief, trials)
         return Outcome(excess.reshape(-1, self.trials))
 
@@ -147,6 +161,13 @@ class Predictive(Rule):
         max_classes=posterior.MAX_CLASSES,
     )
     makes_match = False
+
+    def has_exact_loss(self, mixture: Mixture | None) -> bool:
+        return mixture is not None and prod(mixture.point_shape) == 1
+
+    def guess(self, K: int, M: int, trials: int, rng: np.random.Generator) -> Indices:
+        """Draw one class for all clusters [cluster, trial], since all classes tie everywhere."""
+        return one_class_everywhere(K, M, trials, rng)
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
         return _PredictiveState(block, rng).track

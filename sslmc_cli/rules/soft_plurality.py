@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
+from sslmc_cli.models.arrays import Indices
 from sslmc_cli.rules import plurality
 from sslmc_cli.rules.base import Batch, BlockContext, Needs, Rule, Tracker, naming_tracker
 from sslmc_cli.solvers.base import Outcome, Weights
@@ -20,7 +21,7 @@ class SoftPlurality(Rule):
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
         """Return a tracker that sums the soft votes, and averages the regret over tied classes."""
-        if block.needs_namings:
+        if block.needs_namings or block.takes_one_optimum:
             return naming_tracker(block, rng, _soft_votes, is_one_to_one=False)
         stage1, all_trials = block.stage1, np.arange(block.trials)
         votes = np.zeros((stage1.K, stage1.M, block.trials))
@@ -41,6 +42,10 @@ class SoftPlurality(Rule):
             return Outcome(np.array(excess), mismatch)
 
         return track
+
+    def guess(self, K: int, M: int, trials: int, rng: np.random.Generator) -> Indices:
+        """Draw a class [cluster, trial] for each cluster by itself, since all classes tie."""
+        return rng.integers(K, size=(M, trials))
 
     def chance_of_match_without_labels(self, K: int) -> float:
         return plurality.RULE.chance_of_match_without_labels(K)

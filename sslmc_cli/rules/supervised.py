@@ -9,11 +9,19 @@ from math import prod
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.models.split import Split
-from sslmc_cli.rules.base import Batch, BlockContext, LabelDistribution, Needs, Rule, Tracker
+from sslmc_cli.rules.base import (
+    Batch,
+    BlockContext,
+    LabelDistribution,
+    Needs,
+    Rule,
+    Tracker,
+    one_class_everywhere,
+)
 from sslmc_cli.solvers.base import Outcome
 from sslmc_cli.stage1.base import Stage1
 
@@ -86,6 +94,14 @@ class Supervised(Rule):
     needs = Needs(features=True)
     makes_match = False
     uses_clusters = False
+    averages_ties = False  # where its loss is exact, no two means coincide
+
+    def has_exact_loss(self, mixture: Mixture | None) -> bool:
+        return mixture is not None and mixture.is_continuous_line
+
+    def guess(self, K: int, M: int, trials: int, rng: np.random.Generator) -> Indices:
+        """Draw one class for all clusters [cluster, trial], since all classes tie everywhere."""
+        return one_class_everywhere(K, M, trials, rng)
 
     def start(self, block: BlockContext, rng: np.random.Generator) -> Tracker:
         """Return a tracker that updates the class means, and measures their loss when wanted."""

@@ -163,6 +163,7 @@ class UserRule(Rule):
     function: UserFunction
 
     is_users = True
+    averages_ties = False
     errs_locally = False  # nothing is known of how a user's rule fails
 
     def decide(self, sets: LabelledSets) -> Indices:

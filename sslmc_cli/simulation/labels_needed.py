@@ -15,6 +15,7 @@ from sslmc_cli.simulation.monte_carlo import LEARNER, Plain, floor_of
 from sslmc_cli.simulation.scenario import Scenario
 from sslmc_cli.simulation.search import Basis, Crossing, Search, fit_rngs
 from sslmc_cli.simulation.shared_fits import SharedFits
+from sslmc_cli.simulation.spread import is_above
 from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.streams import stream
 from sslmc_cli.theory.label_bounds import labels_necessary, labels_sufficient
@@ -27,7 +28,10 @@ LIMIT_QUANTILE, LIMIT_Z = 0.9995, 3.3
 
 @dataclass(frozen=True)
 class Limit:
-    """The excess risk with unlimited labels, and its 99.9% interval."""
+    """The excess risk with unlimited labels, and its 99.9% interval.
+
+    With a tolerance it is the chance that this excess lies above the tolerance.
+    """
 
     mean: float
     low: float
@@ -36,14 +40,17 @@ class Limit:
     @classmethod
     def of(cls, limit_by_fit: Array, scenario: Scenario) -> "Limit":
         """Average the limiting excess risk over the fits of Stage 1, and give its interval."""
-        moments, margin = Moments.of(limit_by_fit), LIMIT_Z * scenario.integration_stderr
+        margin, worst = LIMIT_Z * scenario.integration_stderr, 1 - 1 / scenario.K
+        if tolerance := scenario.measurements.tolerance:
+            limit_by_fit, margin, worst = is_above(limit_by_fit - margin, 0, tolerance), 0, 1
+        moments = Moments.of(limit_by_fit)
         mean, fits = float(moments.mean), moments.trials
         if fits > 1:
             margin += float(moments.stderr * stdtrit(fits - 1, LIMIT_QUANTILE))
         # A local optimum that no fit has found may have this share, and err as much as a guess.
         unseen_share = min(-np.log(1 - LIMIT_QUANTILE) / fits, 1) if scenario.learner.fits else 0
         low = mean * (1 - unseen_share) - margin
-        high = mean + unseen_share * (1 - 1 / scenario.K) + margin
+        high = mean + unseen_share * worst + margin
         return cls(mean, max(low, min(mean, 0)), high)
 
 
@@ -92,7 +99,8 @@ def limiting_excess(scenario: Scenario, rule: Rule, seed: int = 0) -> float | No
 def _proved_ranges(scenario: Scenario, target: float) -> dict[Rule, tuple[float, float]]:
     """Return each rule's labels necessary and sufficient, with NaN for what is not proved."""
     ranges: dict[Rule, tuple[float, float]] = dict.fromkeys(scenario.rules, (np.nan, np.nan))
-    if scenario.is_ideal and target > 0:
+    is_of_mean = not scenario.measurements.tolerance  # the bounds say nothing of a chance
+    if scenario.is_ideal and is_of_mean and target > 0:
         necessary = labels_necessary(SwapBound(scenario.mixture), target)
         for rule in scenario.rules:
             bound = rule.cycle_bound(scenario.mixture)
@@ -118,6 +126,7 @@ def labels_needed(
 ) -> Estimates:
     """Find the labels that each rule needs to keep its excess risk within the target.
 
+    If the scenario has a tolerance, the target is for the chance of an excess above it instead.
     The fields of each rule's Crossing are returned as the estimates of one trial, since to the
     runner the whole search is one trial of one block. trials is the number for each close
     measurement, or 0 to choose it. plain_only rules out importance sampling.

@@ -27,6 +27,7 @@ from sslmc_cli.simulation.moments import (
     uncertainty,
 )
 from sslmc_cli.simulation.scenario import Part, Scenario, refusal
+from sslmc_cli.simulation.spread import EXCEEDS, Spread
 from sslmc_cli.solvers.base import Outcome
 from sslmc_cli.stage1.base import Stage1
 from sslmc_cli.streams import stream
@@ -72,7 +73,9 @@ class MonteCarlo(ABC):
         return estimates.trials
 
     def limits(self, scenario: Scenario, rule: Rule, quantity: str = "excess") -> TrialBounds:
-        """Bound one trial's value of a rule's "excess", "mismatch" or "error", at each l."""
+        """Bound one trial's value of a rule's "excess", "mismatch", "exceeds" or "error"."""
+        if quantity == EXCEEDS:
+            return TrialBounds(1, 1.0)
         is_random = np.asarray(scenario.measurements.ls) > 0  # with no label the error is exact
         if quantity == "mismatch":
             return TrialBounds(1, is_random * 1.0)
@@ -235,11 +238,13 @@ class Plain(MonteCarlo):
                 estimates |= _half_differences(outcomes, trials)
             return estimates
 
-        by_batch = []
+        by_batch, spread = [], Spread(scenario, block, floor_of(scenario, stage1), rng)
         if ls[0] == 0:
-            by_batch.append(measure({rule: _without_labels(rule, block) for rule in rules}))
+            guesses = {rule: _without_labels(rule, block) for rule in rules}
+            by_batch.append(measure(guesses) | spread.without_labels())
         for batch in Labelling(scenario.chooser, scenario.annotator, block, rng).batches(ls):
             outcomes = {rule: track(batch) for rule, track in trackers.items()}
+            exceeding = spread.follow(batch, outcomes)
             if batch.wanted.any():
-                by_batch.append(measure(outcomes))
+                by_batch.append(measure(outcomes) | exceeding)
         return Estimates.side_by_side(by_batch)

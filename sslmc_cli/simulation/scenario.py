@@ -44,9 +44,12 @@ class Measurements:
     mismatch: bool = False  # whether to measure how often a rule's match is not the true one
     reference: Rule | None = REFERENCE  # the rule from which each gap is measured
     halves: bool = False  # whether to measure how two halves of the trials differ
+    tolerance: float | None = None  # measure how often a trial's excess risk is above this
 
     @property
     def setting(self) -> str:
+        if self.tolerance:
+            return "tolerance"
         return "mismatch" if self.mismatch else "l"
 
 
@@ -156,6 +159,11 @@ class Scenario:
         return LabelDistribution(
             weights, self.annotator.noise, self.chooser == RANDOM, self.chooser.is_uniform_in_region
         )
+
+    def has_exact_loss(self, rule: Rule) -> bool:
+        """Tell whether each trial's own loss is known, as the spread of the error needs."""
+        is_on_rows = self.measured_on_rows or self.learner.fits > 0
+        return rule.has_exact_loss(None if is_on_rows else self.mixture)
 
     def depends_on_fit(self, rule: Rule) -> bool:
         """Return whether a rule's error changes when the clusters are fitted again."""

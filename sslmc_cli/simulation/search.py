@@ -19,6 +19,7 @@ from sslmc_cli.simulation.moments import UNSEEN, Estimates, Z
 from sslmc_cli.simulation.monte_carlo import MonteCarlo, Plain
 from sslmc_cli.simulation.scenario import MAX_L, Measurements, Scenario
 from sslmc_cli.simulation.shared_fits import SharedFits
+from sslmc_cli.simulation.spread import EXCEEDS
 from sslmc_cli.solvers import posterior
 from sslmc_cli.solvers.base import AVERAGED_TIES
 from sslmc_cli.streams import stream
@@ -150,7 +151,11 @@ def fit_rngs(block_rng: np.random.Generator, scenario: Scenario) -> list[np.rand
 
 @dataclass(frozen=True)
 class Search:
-    """The search for the labels that one rule needs."""
+    """The search for the labels that one rule needs.
+
+    If the scenario has a tolerance, the curve is the chance of exceeding it, and the target is a
+    chance too. All that is said of the excess below is then said of that chance.
+    """
 
     scenario: Scenario  # with one rule
     monte_carlo: MonteCarlo
@@ -326,17 +331,22 @@ class Search:
         """Simulate the scenario's one rule, and return its excess risk and interval at each l."""
         (rule,) = scenario.rules
         monte_carlo, estimates = self._simulate(scenario, trials)
-        excess, bounds = estimates["excess", rule.name], monte_carlo.limits(scenario, rule)
-        low, high = monte_carlo.interval(excess, bounds)
+        quantity = EXCEEDS if scenario.measurements.tolerance else "excess"
+        excess = estimates[quantity, rule.name]
+        low, high = monte_carlo.interval(excess, monte_carlo.limits(scenario, rule, quantity))
+        # How a user's rule guesses without labels is unknown, so assume that it fails.
+        mean, low, high = np.nan_to_num([excess.mean, low, high], nan=1.0)
         trials = monte_carlo.trials_behind(estimates)
         resolution = self._resolution(scenario, monte_carlo, trials)
         ls = np.array(scenario.measurements.ls)
-        return _Curve(ls, excess.mean, low, high, trials, resolution)
+        return _Curve(ls, mean, low, high, trials, resolution)
 
     @staticmethod
     def _resolution(scenario: Scenario, monte_carlo: MonteCarlo, trials: int) -> float:
         """Return the high end of the excess's interval at the last l, if no trial fails."""
         (rule,) = scenario.rules
+        if scenario.measurements.tolerance:
+            return UNSEEN / trials
         costliest_trial = np.ravel(monte_carlo.farthest(scenario, rule))[-1]
         integration_stderr = monte_carlo.limits(scenario, rule).integration
         return float(UNSEEN * costliest_trial / trials + Z * integration_stderr)
@@ -358,7 +368,9 @@ class Search:
     def _scenario_at(self, ls: Array) -> Scenario:
         """Return the search's scenario, measured at these l once they are rounded."""
         counts = np.unique(np.round(ls).clip(max=MAX_L).astype(int))
-        return replace(self.scenario, measurements=Measurements(tuple(counts.tolist())))
+        tolerance = self.scenario.measurements.tolerance
+        measurements = Measurements(tuple(counts.tolist()), tolerance=tolerance)
+        return replace(self.scenario, measurements=measurements)
 
     def _affordable_trials(self, scenario: Scenario, work: float, most: int) -> int:
         """Return how many trials fit in a budget of work, from FEWEST_TRIALS up to `most`."""

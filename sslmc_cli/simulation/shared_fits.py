@@ -17,6 +17,7 @@ from sslmc_cli.simulation.monte_carlo import (
     trials_at_once,
 )
 from sslmc_cli.simulation.scenario import Part, Scenario
+from sslmc_cli.simulation.spread import EXCEEDS
 from sslmc_cli.streams import stream
 
 FEWEST_TO_STOP = 10  # the spread of fewer fits is too uncertain to meet a target
@@ -57,7 +58,11 @@ class SharedFits(MonteCarlo):
         """
         limits = super().limits(scenario, rule, quantity)
         is_from_floor = scenario.measured_on_rows and quantity == "excess"
-        if quantity == "mismatch" and scenario.depends_on_fit(rule):
+        # An unseen fit may change a chance by all of its range. On rows it moves the floor too.
+        is_moved = scenario.depends_on_fit(rule) or (
+            quantity == EXCEEDS and scenario.measured_on_rows
+        )
+        if quantity in ("mismatch", EXCEEDS) and is_moved:
             return limits
         if is_from_floor or scenario.depends_on_fit(rule):
             return replace(limits, farthest=limits.farthest * (1 - 1 / scenario.K))
