@@ -15,8 +15,8 @@ from typing import Any, Self
 import cloudpickle
 import numpy as np
 
+from sslmc_cli.arrays import Indices
 from sslmc_cli.errors import InputError, quoted
-from sslmc_cli.models.arrays import Indices
 from sslmc_cli.user_function import UserFunction
 
 

@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from sslmc_cli.arrays import Indices
 from sslmc_cli.config.resolve import resolve
 from sslmc_cli.config.roles import Role
 from sslmc_cli.config.sources import config_bytes, parse_config
@@ -19,7 +20,6 @@ from sslmc_cli.experiments.base import CaseResult, Failure
 from sslmc_cli.experiments.compare import CompareCase
 from sslmc_cli.experiments.data import ConfigContext
 from sslmc_cli.experiments.methods import MethodRegistry
-from sslmc_cli.models.arrays import Indices
 from sslmc_cli.results.case_rows import table_of
 from sslmc_cli.results.manifest import StoredConfig, is_manifest, read_manifest
 from sslmc_cli.results.notes import ConfigNote, note_lines, notes_after, opening_notes

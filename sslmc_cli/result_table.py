@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import printable
-from sslmc_cli.models.arrays import Array
 
 
 def guarded(text: str) -> str:

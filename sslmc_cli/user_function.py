@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import RuleError
-from sslmc_cli.models.arrays import Array, Indices
 
 MAX_SHOWN_CHARACTERS = 60  # of a wrong answer that a message quotes
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.real_table import NO_CLASS
 from sslmc_cli.models.split import RowsLeft
 from sslmc_cli.rules.base import Batch, BlockContext, Needs

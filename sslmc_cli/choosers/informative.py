@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices, slices
 from sslmc_cli.choosers.base import AmongCandidates, CandidatesState, ChooserState
-from sslmc_cli.models.arrays import Array, Indices, slices
 from sslmc_cli.rules.base import Batch, BlockContext
 from sslmc_cli.rules.noise_aware import POSTERIOR_NEEDS, MatchPosterior
 from sslmc_cli.solvers.posterior import with_label_noise

@@ -5,8 +5,8 @@ It trusts no model, and supports any number M of clusters.
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.choosers.base import Chooser, ChooserState, Chosen
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, BlockContext
 
 SAME_SIZE = 1e-9  # relative; regions that symmetry makes equal differ by rounding

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.choosers.base import Chooser, ChooserState, InRounds
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules.base import BlockContext
 
 

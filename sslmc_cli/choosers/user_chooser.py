@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.choosers.base import AmongCandidates, CandidatesState, ChooserState
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, BlockContext
 from sslmc_cli.rules.user_rule import UserView
 from sslmc_cli.streams import stream

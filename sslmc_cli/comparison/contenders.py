@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.choosers.base import AmongCandidates
 from sslmc_cli.comparison.intervals import Scores, paired_gap, verdict
 from sslmc_cli.comparison.rank_tests import mean_ranks
@@ -17,7 +18,6 @@ from sslmc_cli.config.fields import caption, differing
 from sslmc_cli.config.names import Names, described, short_table_name, value_title
 from sslmc_cli.config.roles import Role
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, plain, select, where
 from sslmc_cli.rules.base import Rule
 

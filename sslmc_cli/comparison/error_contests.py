@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.comparison.contenders import Contender, Contest
 from sslmc_cli.comparison.intervals import trial_gap_interval, verdict
 from sslmc_cli.comparison.medians import MIXTURE
 from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.config.fields import differing
 from sslmc_cli.config.roles import Role
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, where
 from sslmc_cli.simulation.moments import Z
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.config.curves import Curves, group
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, select
 
 MIXTURE = "mixture"  # the key that numbers the models of a family

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.comparison.intervals import DIGITS, LEVEL
-from sslmc_cli.models.arrays import Array
 
 
 def _ranks(values: Array) -> Array:

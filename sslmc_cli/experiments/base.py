@@ -64,7 +64,7 @@ class Case(CaseSettings):
         """Build this case's rows of the table from the estimates of its job."""
         raise NotImplementedError
 
-    def idle_settings(self) -> dict[str, str]:
+    def unused_settings(self) -> dict[str, str]:
         """Map each key that can have no effect on this case to the reason."""
         return {}
 

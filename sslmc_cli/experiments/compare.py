@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import PrivateAttr
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.comparison.intervals import NO_VERDICT_FROM_A_COLUMN, Scores, SharedRows, paired_gap
 from sslmc_cli.config.fields import TEXT, in_range, kind, spelling, whole
 from sslmc_cli.config.roles import Form, Replaces, Role
@@ -22,7 +23,6 @@ from sslmc_cli.experiments.scenario_case import MAX_CANDIDATES, WithScenario
 from sslmc_cli.experiments.settings import LABEL_COUNTS, MAX_COUNT, MAX_K
 from sslmc_cli.figures.settings import CompareFigureSettings
 from sslmc_cli.kernels.regression import MOST_LABELS
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.metrics import METRICS, Metric
 from sslmc_cli.models.real_table import NO_CLASS, TableData
 from sslmc_cli.models.spec import MixtureSpec
@@ -292,8 +292,8 @@ class CompareCase(WithScenario):
                 failures.append(Failure(cells, next(iter(messages.values()))))
         return failures
 
-    def idle_settings(self) -> dict[str, str]:
-        unused = super().idle_settings()
+    def unused_settings(self) -> dict[str, str]:
+        unused = super().unused_settings()
         unused = {key: why for key, why in unused.items() if key not in ("fits", "clusters")}
         if not self._table_learner:
             keys = ("learner", "memberships", "clusters", "clusters_per_K")

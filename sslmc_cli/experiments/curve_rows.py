@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.choosers.informative import Informative
 from sslmc_cli.choosers.per_class import PER_CLASS
 from sslmc_cli.experiments.base import Note
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Rows
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation.moments import Estimates

@@ -301,7 +301,7 @@ class WithData(WithModel):
     def libraries(self) -> dict[str, str]:
         return {"scikit-learn": version("scikit-learn")} if self.learner else {}
 
-    def idle_settings(self) -> dict[str, str]:
+    def unused_settings(self) -> dict[str, str]:
         unused = {} if self.learner else {"fits": "without a learner"}
         if not self._table_learner:
             unused["clusters"] = "without a learner"

@@ -187,8 +187,8 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         results = curve_rows(self.scenario, self.monte_carlo, estimates)
         return self.model_columns() | results | self.source_columns()
 
-    def idle_settings(self) -> dict[str, str]:
-        unused = super().idle_settings()
+    def unused_settings(self) -> dict[str, str]:
+        unused = super().unused_settings()
         if not isinstance(self._learner, WrongModel):
             unused["bias_in"] = "without bias, learnt or learnt_priors"
         return unused

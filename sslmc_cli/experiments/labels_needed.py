@@ -73,10 +73,10 @@ class LabelsNeededCase(ErrorCase):
     def ls(self) -> tuple[int]:
         return (0,)
 
-    def idle_settings(self) -> dict[str, str]:
+    def unused_settings(self) -> dict[str, str]:
         why = "on the search for the labels needed"
         keys = ("l", "l_max", "target_stderr", "mismatch")
-        return super().idle_settings() | dict.fromkeys(keys, why)
+        return super().unused_settings() | dict.fromkeys(keys, why)
 
     def job(self) -> Job:
         target, tolerance = self.target_excess, None

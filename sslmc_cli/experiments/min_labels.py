@@ -134,7 +134,7 @@ class MinLabelsCase(WithTrials):
             "stderr": estimates[LABELS_UNTIL_NAMED].stderr,
         }
 
-    def idle_settings(self) -> dict[str, str]:
+    def unused_settings(self) -> dict[str, str]:
         unused = {}
         if not self.samples:
             unused["bins"] = "without samples"

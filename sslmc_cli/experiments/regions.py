@@ -19,7 +19,7 @@ class RegionsCase(WithModel):
     seed: Annotated[int, *SEED] = 0
     """The root of the random layout and priors."""
 
-    def idle_settings(self) -> dict[str, str]:
+    def unused_settings(self) -> dict[str, str]:
         return {} if self.mixture else {"seed": "without layout: random or priors: random"}
 
     @property

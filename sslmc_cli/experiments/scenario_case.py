@@ -137,8 +137,8 @@ class WithScenario(WithTrials, WithData):
         )
         return replace(simulation, trials=self.fits, unit="fit") if has_fits else simulation
 
-    def idle_settings(self) -> dict[str, str]:
-        unused = super().idle_settings()
+    def unused_settings(self) -> dict[str, str]:
+        unused = super().unused_settings()
         if not isinstance(self.sampling, AmongCandidates):
             unused["pool"] = "unless sampling is informative, or a function of your own"
         if self.ties == "random" and not self.scenario.uses_solver:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import model_validator
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.config.components import COMPONENTS, MAX_COMPONENTS, PRIORS_OR_RANDOM
 from sslmc_cli.config.fields import choice, in_range, kind, list_of, real, whole
 from sslmc_cli.config.resolve import MAX_CASES
@@ -17,7 +18,6 @@ from sslmc_cli.config.typed_numbers import count, count_beside_K, number
 from sslmc_cli.errors import InputError, SettingError
 from sslmc_cli.experiments.base import Case, Note
 from sslmc_cli.models import layouts
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import MAX_DIMENSION, Component
 from sslmc_cli.models.priors import normalised, rounding_notes
 from sslmc_cli.models.spec import MixtureSpec

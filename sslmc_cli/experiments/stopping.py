@@ -92,8 +92,8 @@ class StoppingCase(ErrorCase):
         learning = learner_columns(scenario, estimates)
         return self.model_columns() | sampling | results | learning | self.source_columns()
 
-    def idle_settings(self) -> dict[str, str]:
-        unused = super().idle_settings() | {
+    def unused_settings(self) -> dict[str, str]:
+        unused = super().unused_settings() | {
             "methods": "on stopping, which takes the likeliest match"
         }
         if self.ties == "random":

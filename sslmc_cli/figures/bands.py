@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.figures import style
-from sslmc_cli.models.arrays import Array, Indices
 
 FEW_POINTS = 12  # a curve of up to this many points has a marker on each, and room for a bar
 LEAST_VISIBLE = 1.0  # in points: how far a band must stand out from its line

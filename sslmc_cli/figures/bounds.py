@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.comparison.medians import median_curves
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
@@ -10,7 +11,6 @@ from sslmc_cli.figures.lines import band, explain_bands, rule_lines, with_interv
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, where
 from sslmc_cli.rules import REFERENCE
 

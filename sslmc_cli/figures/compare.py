@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.comparison.contenders import (
     Contender,
     Contest,
@@ -28,7 +29,6 @@ from sslmc_cli.figures.lines import DASHES, band, explain_bands, rule_lines, wit
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, CompareFigureSettings
 from sslmc_cli.figures.text import wrapped
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table
 from sslmc_cli.rules import CLASSIFIERS, RULES
 

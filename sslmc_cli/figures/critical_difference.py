@@ -5,10 +5,10 @@ from math import ceil
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.comparison.intervals import LEVEL
 from sslmc_cli.comparison.rank_tests import critical_difference
 from sslmc_cli.figures import style
-from sslmc_cli.models.arrays import Array
 
 ROW_INCHES = 0.19  # the height of a method's label
 BAR_ROWS = 0.4  # the height that a bar takes, in such rows

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.comparison.medians import median_curves
 from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.config.fields import differing
@@ -26,7 +27,6 @@ from sslmc_cli.figures.cases import (
 from sslmc_cli.figures.lines import LineStyles, Shades, band, explain_bands, with_interval
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import LABELS, ErrorFigureSettings
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, select, where
 from sslmc_cli.theory.min_labels import min_labels
 

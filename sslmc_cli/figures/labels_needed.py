@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.comparison.medians import COUNT, median_curves
 from sslmc_cli.config.curves import Curves, group
 from sslmc_cli.figures import panels, style
@@ -26,7 +27,6 @@ from sslmc_cli.figures.lines import (
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.scales import counts_on_y, whole_ticks
 from sslmc_cli.figures.settings import LABELS, FigureSettings, LabelsNeededFigureSettings
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, select
 
 # Unless x is given, the first of these that is swept goes on the x axis.

@@ -11,6 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba
 from numpy.typing import ArrayLike
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.choosers import CHOOSERS
 from sslmc_cli.comparison.medians import mixture_counts
 from sslmc_cli.config.curves import Curves
@@ -19,7 +20,6 @@ from sslmc_cli.figures.bands import FEW_POINTS, Band
 from sslmc_cli.figures.cases import joined
 from sslmc_cli.figures.settings import LABELS, FigureSettings
 from sslmc_cli.figures.style import Line
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import Table, select, where
 from sslmc_cli.rules import CLASSIFIERS, RULES
 

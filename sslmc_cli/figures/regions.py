@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.figures import panels, style
 from sslmc_cli.figures.panels import StyledFigure
 from sslmc_cli.figures.settings import RegionsFigureSettings
 from sslmc_cli.figures.style import COLOURS
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.grid import POINTS, densities, dimension
 
 LOG_DEPTH = 1e-4  # of the highest density, on a log scale

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.figures import style
 from sslmc_cli.figures.text import literal
-from sslmc_cli.models.arrays import Array, Indices
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

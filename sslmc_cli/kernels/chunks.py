@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from sslmc_cli.models.arrays import Array, Indices, slices
+from sslmc_cli.arrays import Array, Indices, slices
 
 Matrix = Any  # a NumPy array, or a sparse matrix in rows
 CHUNK_CELLS = 500_000

@@ -14,9 +14,9 @@ from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.kernels.chunks import Matrix, StepCount, sample
 from sslmc_cli.kernels.views import Scaling, scalings
-from sslmc_cli.models.arrays import Array, Indices
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
 CLUSTERINGS = len(COVARIANCES) + 1  # the first kernels; then the graph's, Matérn's and the linear

@@ -9,7 +9,7 @@ from itertools import pairwise, product
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 
 # The base weights of the five clusterings' kernels, and of the three smooth kernels.
 SHARES = np.array([1, 1, 1, 1, 1, 2, 2, 2]) / 11

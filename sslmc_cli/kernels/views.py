@@ -7,8 +7,8 @@ from scipy.sparse import issparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.kernels.chunks import Matrix, chunks, dense, sample
-from sslmc_cli.models.arrays import Array, Indices
 
 MAX_DIMENSIONS = 100  # a wider table is reduced by PCA
 LEADING_COMPONENTS = (MAX_DIMENSIONS, 30, 10)  # of embeddings, in each view

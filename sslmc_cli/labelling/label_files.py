@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError, about, quoted
 from sslmc_cli.files import content_digest, contents
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.result_table import guarded
 from sslmc_cli.tables.cell_numbers import LARGEST, OTHER_MARK, is_missing, read_cell
 from sslmc_cli.tables.columns import Column

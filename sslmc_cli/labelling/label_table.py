@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, about, listed, quoted
 from sslmc_cli.figures import style
 from sslmc_cli.figures.scatter import draw_rows, rows_to_draw
@@ -16,7 +17,6 @@ from sslmc_cli.labelling.commands import Printout, Progress, check_outputs, read
 from sslmc_cli.labelling.labelled_sheet import LabelledSheet
 from sslmc_cli.labelling.replacing import check_replaceable, write_outputs
 from sslmc_cli.labelling.user_clusters import UserClusters
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.dataset import NEW_COLUMNS
 from sslmc_cli.tables.options import ReadOptions
 

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import about
 from sslmc_cli.labelling.label_files import (
     DOUBTFUL,
@@ -13,7 +14,6 @@ from sslmc_cli.labelling.label_files import (
     read_answers,
     with_answers,
 )
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.columns import Column
 from sslmc_cli.tables.dataset import Dataset
 from sslmc_cli.tables.embeddings import read_embeddings

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import listed, quoted
 from sslmc_cli.labelling.labelled_sheet import LabelledSheet
 from sslmc_cli.labelling.user_clusters import UserClusters
 from sslmc_cli.learn.accuracy import MISFIT, NOT_RANDOM, UNVERIFIED, Validation, labels_for_a_check
-from sslmc_cli.models.arrays import Array, Indices
 
 if TYPE_CHECKING:
     from sslmc_cli.learn.transduction import Transduction

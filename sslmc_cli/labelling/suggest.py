@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.kernels.chunks import StepCount, chunks
 from sslmc_cli.kernels.views import are_embeddings, scalings
-from sslmc_cli.models.arrays import Array, Indices
 
 MAX_PARTS = 1000
 MAX_FITTED_ROWS = 20_000

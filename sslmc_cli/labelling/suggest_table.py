@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sslmc_cli.arrays import Indices
 from sslmc_cli.errors import InputError, about
 from sslmc_cli.files import (
     contents,
@@ -18,7 +19,6 @@ from sslmc_cli.files import (
 from sslmc_cli.labelling.commands import Printout, Progress, check_outputs, read_table
 from sslmc_cli.labelling.label_files import RANDOM, is_untouched, write_suggestions
 from sslmc_cli.labelling.labelled_sheet import LabelledSheet
-from sslmc_cli.models.arrays import Indices
 from sslmc_cli.tables.cell_numbers import is_missing, number_in
 from sslmc_cli.tables.columns import Column
 from sslmc_cli.tables.embeddings import holds_lists

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.choosers.least_sure import least_sure_region
 from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.labelling.labelled_sheet import LabelledSheet
 from sslmc_cli.learn.accuracy import Validation, accuracy_interval, judge, look_random, misfit
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.plurality import leading_classes
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import bdtr
 from scipy.stats import beta, betabinom, rankdata
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.kernels.chunks import sample
-from sslmc_cli.models.arrays import Array, Indices
 
 FOLDS = 10
 ENOUGH_CHECKS = 2000  # held-out labels, after which no further fold is fitted

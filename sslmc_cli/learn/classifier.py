@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.kernels.chunks import StepCount
 from sslmc_cli.learn.targets import labelled, read_target
 from sslmc_cli.learn.transduction import NUMBERS, RULES, Transduction
-from sslmc_cli.models.arrays import Array
 
 
 class PCSSLClassifier(ClassifierMixin, BaseEstimator):

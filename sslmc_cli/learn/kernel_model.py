@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.kernels.chunks import Matrix, StepCount, chunks
 from sslmc_cli.kernels.features import Kernels
 from sslmc_cli.kernels.regression import Regression
@@ -10,7 +11,6 @@ from sslmc_cli.learn.accuracy import cross_validate
 from sslmc_cli.learn.naming import name_components, weigh_clusterings
 from sslmc_cli.learn.targets import Target
 from sslmc_cli.learn.training_labels import training_labels
-from sslmc_cli.models.arrays import Array, Indices
 
 MOST_REACHES = 10  # beyond the data, past which a row's nearness falls no further
 LEAST_NEARNESS = 1e-6  # so that the likeliest class stays the first

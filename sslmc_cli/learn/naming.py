@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.rules.noise_aware import with_label_noise
 from sslmc_cli.solvers.one_assignment import best_assignment, class_scores
 from sslmc_cli.solvers.posterior import MAX_CLASSES, relative_weights

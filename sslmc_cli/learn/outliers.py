@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.kernels.chunks import Matrix, chunks, sample
 from sslmc_cli.kernels.views import Scaling
-from sslmc_cli.models.arrays import Array, Indices
 
 MOST_COMPARED = 2500  # rows that distances are measured to; no fewer than the training labels
 # A row is far if its distance to the nearest label passes either of two multiples:

@@ -12,6 +12,7 @@ from sklearn.cluster import KMeans
 from sklearn.neighbors import KNeighborsClassifier
 
 from sslmc_cli import estimators
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import about
 from sslmc_cli.kernels.chunks import Matrix, rows_of, sample
 from sslmc_cli.kernels.features import gaussian_mixture
@@ -19,7 +20,6 @@ from sslmc_cli.kernels.views import Scaling
 from sslmc_cli.learn.accuracy import cross_validate
 from sslmc_cli.learn.naming import name_components
 from sslmc_cli.learn.targets import Target
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.matching import match_components
 
 MAX_FITTED_ROWS = 50_000  # of the built-in mixtures

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.tables.labels import MAX_CLASSES
 
 NO_LABEL = (-1, "-1", "nan", "")  # beside None and NaN; NumPy makes text of those in a list of text

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sslmc_cli.arrays import Indices
 from sslmc_cli.kernels.regression import MOST_LABELS
 from sslmc_cli.learn.targets import Target
-from sslmc_cli.models.arrays import Indices
 
 SMALL_CLASS = 100  # labels; a class with no more keeps them all
 

@@ -10,6 +10,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import check_array, check_random_state
 from threadpoolctl import threadpool_limits
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.kernels.chunks import Matrix, StepCount, chunks, rows_of
 from sslmc_cli.kernels.views import MAX_DIMENSIONS, are_embeddings, scalings
 from sslmc_cli.learn.accuracy import (
@@ -25,7 +26,6 @@ from sslmc_cli.learn.outliers import outlying_groups
 from sslmc_cli.learn.single import SingleClustering, fitted_mixture
 from sslmc_cli.learn.targets import Target
 from sslmc_cli.learn.training_labels import training_labels
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.threads import one_thread
 
 RULES = ("robust", "pcssl", "voting", "centroid")

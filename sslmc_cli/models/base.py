@@ -13,7 +13,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 
 # Log densities closer than this are equal: they differ by rounding alone.
 TIE_TOLERANCE = 1e-12

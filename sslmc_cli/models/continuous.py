@@ -7,7 +7,7 @@ from warnings import catch_warnings
 import numpy as np
 from scipy.special import logsumexp
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Cells
 from sslmc_cli.models.general import GeneralMixture, shares, winners
 from sslmc_cli.models.overlap import log_overlaps, refined_atoms

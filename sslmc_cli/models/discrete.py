@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Cells, bayes_error
 from sslmc_cli.models.general import GeneralMixture, shares
 from sslmc_cli.models.overlap import log_overlaps

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, about, suggest
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import MAX_DIMENSION, Component
 from sslmc_cli.models.continuous import ContinuousMixture
 from sslmc_cli.models.discrete import DiscreteMixture, FiniteTable

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Cells, Mixture, Scored
 from sslmc_cli.models.general import ConditionalSampler
 

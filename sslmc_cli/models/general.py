@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import TIE_TOLERANCE, Cells, Mixture, Scored
 
 # What a label scores under a component that cannot produce it. The assignment with the fewest

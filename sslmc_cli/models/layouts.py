@@ -6,7 +6,7 @@ A draw depends only on the seed, the mixture's number, K and d. Stored manifests
 import numpy as np
 from scipy.linalg import helmert
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.models.base import Component
 from sslmc_cli.streams import block_stream
 

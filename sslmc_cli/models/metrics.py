@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import RuleError, SettingError
-from sslmc_cli.models.arrays import Array, Indices
 
 
 @dataclass(frozen=True)

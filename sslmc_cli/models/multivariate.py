@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import eigvalsh
 from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.models.base import Cells
 from sslmc_cli.models.general import GeneralMixture
 from sslmc_cli.models.quadrature import Quadrature, quadrature_for

@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 
 NEGLIGIBLE = 40  # a term this far below the largest, in logarithms, is lost to rounding
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(4)

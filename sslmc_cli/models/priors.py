@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array
 
 MAX_DECIMALS = 8
 MAX_ROUNDING_SLACK = 0.05

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Cells, Clustering, Scored, Truth
 from sslmc_cli.models.general import IMPOSSIBLE, random_region, winners
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.optimize.elementwise import bracket_root, find_root
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 
 # SciPy wraps their draws around the circle after adding loc, but not their densities.
 WRAPPED = ("vonmises_line", "wrapcauchy")

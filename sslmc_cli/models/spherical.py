@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy import stats
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Cells
 from sslmc_cli.models.continuous import ContinuousMixture
 from sslmc_cli.models.general import IMPOSSIBLE, GeneralMixture

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.metrics import Metric
 from sslmc_cli.models.real_table import FeatureScaling, TableData
 

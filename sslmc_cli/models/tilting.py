@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 
 LOG_UNDERFLOW = -700
 BISECTIONS = 56

@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 from scipy.special import ndtr
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.replication.check import SIGMAS, Check, agrees, confirmed, corrected, table

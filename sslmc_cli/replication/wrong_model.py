@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.experiments.error import ErrorCase
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.pipeline import load
 from sslmc_cli.replication.check import SIGMAS, Check, confirmed, corrected, listed, table
 from sslmc_cli.rules import RULES

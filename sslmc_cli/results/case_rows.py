@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.arrays import Indices
 from sslmc_cli.config.fields import differing
 from sslmc_cli.config.roles import Role
 from sslmc_cli.experiments.base import C, Case, Curves
-from sslmc_cli.models.arrays import Indices
 from sslmc_cli.result_table import Rows, Table, join, select
 
 CASE = "case"  # the column that numbers the manifest's cases, from 1

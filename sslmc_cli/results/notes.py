@@ -82,7 +82,7 @@ def note_lines(notes_by_config: Mapping[str, Sequence[ConfigNote]]) -> list[str]
 
 def _unused_key_notes(cases: Sequence[Case]) -> Iterator[str]:
     """Yield a note for each key that was set, but has no effect on any case that sets it."""
-    reasons_by_case = [case.idle_settings() for case in cases]
+    reasons_by_case = [case.unused_settings() for case in cases]
     all_reasons = {key: reason for reasons in reasons_by_case for key, reason in reasons.items()}
     for key, reason in all_reasons.items():
         default = type(cases[0]).model_fields[key].default

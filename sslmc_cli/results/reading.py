@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, quoted
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.cell_numbers import decimal_marks, read_numbers
 from sslmc_cli.tables.columns import Column
 from sslmc_cli.tables.sheet import Sheet

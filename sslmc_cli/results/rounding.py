@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.result_table import cell, plain
 
 SAMPLE_SIZE = 200  # values of a column that show how it was rounded

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.result_table import Table, plain
 from sslmc_cli.results.case_rows import CASE, places_by_case
 from sslmc_cli.results.checks import RowError

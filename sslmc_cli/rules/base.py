@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.solvers.averaged_ties import AveragedTies
 from sslmc_cli.solvers.base import (

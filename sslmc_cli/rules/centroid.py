@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.rules.base import AssignmentRule, Batch, BlockContext, Needs
 from sslmc_cli.solvers.base import Weights

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.split import Split
 from sslmc_cli.rules.base import Batch, BlockContext, Needs, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome

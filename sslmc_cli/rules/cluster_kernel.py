@@ -6,8 +6,8 @@ classes on their weighted sum. Both are in `kernels/`; this file makes them a me
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices, slices
 from sslmc_cli.kernels.regression import MODELS, Regression
-from sslmc_cli.models.arrays import Array, Indices, slices
 from sslmc_cli.models.split import Split
 from sslmc_cli.rules.classifier import Refitted
 from sslmc_cli.solvers.base import Outcome

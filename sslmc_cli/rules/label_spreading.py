@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices, slices
+from sslmc_cli.arrays import Array, Indices, slices
 from sslmc_cli.models.split import Split
 from sslmc_cli.rules.classifier import Refitted, centred, one_hot
 from sslmc_cli.rules.nearest_neighbour import nearest_classes, squared_distances

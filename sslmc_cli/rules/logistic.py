@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices, slices
+from sslmc_cli.arrays import Array, Indices, slices
 from sslmc_cli.models.split import Split
 from sslmc_cli.rules.classifier import Refitted
 from sslmc_cli.solvers.base import Outcome

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.rules import pcssl, voting
 from sslmc_cli.solvers.posterior import MAX_CLASSES, Posterior, with_label_noise
 

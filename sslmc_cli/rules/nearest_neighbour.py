@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices, slices
+from sslmc_cli.arrays import Array, Indices, slices
 from sslmc_cli.models.split import Split
 from sslmc_cli.rules.classifier import Refitted, centred, one_hot
 from sslmc_cli.solvers.base import Outcome

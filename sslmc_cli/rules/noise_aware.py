@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.rules import pcssl
 from sslmc_cli.rules.base import AssignmentRule, Batch, BlockContext, LabelDistribution, Needs

@@ -7,7 +7,7 @@ The paper prints the class's prior η_i there, which cancels. The component's we
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.rules.base import Batch, BlockContext, ClassicRule
 from sslmc_cli.solvers.base import Weights

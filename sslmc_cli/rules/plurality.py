@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.rules.base import (
     Batch,
     BlockContext,

@@ -9,7 +9,7 @@ from math import prod
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Cells, Clustering, Mixture, Truth
 from sslmc_cli.rules import pcssl
 from sslmc_cli.rules.base import (

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from sslmc_cli.models.arrays import Indices
+from sslmc_cli.arrays import Indices
 from sslmc_cli.rules import plurality
 from sslmc_cli.rules.base import Batch, BlockContext, Needs, Rule, Tracker, naming_tracker
 from sslmc_cli.solvers.base import Outcome, Weights

@@ -9,7 +9,7 @@ from math import prod
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.models.split import Split

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from sslmc_cli import estimators
+from sslmc_cli.arrays import Indices
 from sslmc_cli.errors import InputError, RuleError, quoted
 from sslmc_cli.estimators import UserEstimator
-from sslmc_cli.models.arrays import Indices
 from sslmc_cli.models.real_table import NO_CLASS, FeatureScaling
 from sslmc_cli.models.split import Split
 from sslmc_cli.rules.base import Needs

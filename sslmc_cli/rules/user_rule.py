@@ -10,8 +10,8 @@ from weakref import finalize
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import RunError
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, BlockContext, Rule, Tracker
 from sslmc_cli.solvers.base import Outcome
 from sslmc_cli.user_function import UserFunction

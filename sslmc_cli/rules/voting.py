@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Mixture, Truth
 from sslmc_cli.rules.base import Batch, BlockContext, ClassicRule, Needs
 from sslmc_cli.solvers.base import Votes

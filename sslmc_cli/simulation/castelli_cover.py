@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import logit, roots_jacobi
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.simulation.moments import Estimates, TrialBounds
 from sslmc_cli.theory.castelli_cover import BetaPrior, TwoClasses
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import softmax
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.choosers.base import RANDOM
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture, regret
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.models.spec import MixtureSpec

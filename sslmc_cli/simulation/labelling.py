@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.choosers.base import Chooser
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.rules.base import Batch, BlockContext
 from sslmc_cli.solvers.base import RANDOM_TIES
 from sslmc_cli.streams import stream

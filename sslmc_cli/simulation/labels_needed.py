@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.rules.base import Rule
 from sslmc_cli.simulation import search
 from sslmc_cli.simulation.importance import deepest_monte_carlo

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import stdtrit
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 
 Z = 1.959964  # the normal quantile of a 95% interval
 UNSEEN = 3.689  # the 97.5% limit of a Poisson mean, when the count is 0

@@ -12,8 +12,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import SettingError
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.rules import REFERENCE
 from sslmc_cli.rules.base import BlockContext, Rule
 from sslmc_cli.simulation.labelling import Labelling

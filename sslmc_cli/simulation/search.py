@@ -11,8 +11,8 @@ from math import ceil, isnan, nan
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.choosers.base import AmongCandidates
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.real_table import TableData
 from sslmc_cli.models.spec import MixtureSpec
 from sslmc_cli.simulation.moments import UNSEEN, Estimates, Z

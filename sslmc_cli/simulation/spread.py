@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.rules.base import Batch, BlockContext, Rule, loss_of_naming
 from sslmc_cli.simulation.moments import Estimates
 from sslmc_cli.simulation.scenario import Scenario

@@ -8,7 +8,7 @@ from itertools import permutations
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.base import (
     SINGLE_PRECISION_LABELS,
     TOLERANCE,

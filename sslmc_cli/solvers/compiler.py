@@ -13,8 +13,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import RunError
-from sslmc_cli.models.arrays import Array
 
 try:
     import numba

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.base import Outcome
 from sslmc_cli.solvers.compiler import aligned_zeros, argument, kernel, part_of_kernel
 from sslmc_cli.solvers.posterior import steps

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 
 TIE_NOISE = 1e-6  # the mean of the noise that breaks ties; far below one vote
 

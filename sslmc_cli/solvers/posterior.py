@@ -12,7 +12,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 
 MAX_CLASSES = 12
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.solvers.compiler import part_of_kernel
 from sslmc_cli.solvers.simd import load, lowest_bit, minimum, packed, repeated
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Clustering, Truth
 from sslmc_cli.models.real_table import FeatureScaling, RowClusters, TableData, TableTruth
 from sslmc_cli.models.spec import MixtureSpec, build

@@ -17,9 +17,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sslmc_cli import estimators
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError, SettingError
 from sslmc_cli.estimators import UserEstimator
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.general import relative_to_best
 from sslmc_cli.models.real_table import NO_CLASS, FeatureScaling, RowClusters, TableData, TableTruth

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import SettingError
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.gaussian_line import GaussianLine, normal_mass
 from sslmc_cli.models.spec import MixtureSpec, build
 from sslmc_cli.stage1.base import Learner, Stage1, TrueModel

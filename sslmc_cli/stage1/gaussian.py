@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.stage1 import kmeans
 from sslmc_cli.stage1.base import BuiltInClusterer
 

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import kl_div
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.gaussian_line import normal_mass
 
 CELL = 0.2  # the width of a histogram's cell, in units of σ

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.stage1.base import BuiltInClusterer
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, listed
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.cell_numbers import Numbers, number_in
 from sslmc_cli.tables.columns import NamedColumns
 from sslmc_cli.tables.options import ReadOptions

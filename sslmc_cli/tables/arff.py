@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, about, quoted
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.columns import MAX_COLUMNS, Column, NamedColumns, NumberColumn, check_size
 from sslmc_cli.tables.features import chosen_columns, columns_to_skip, is_identifier
 from sslmc_cli.tables.labels import MAX_DECLARED, axis_count

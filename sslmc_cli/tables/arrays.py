@@ -8,8 +8,8 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, listed, quoted, suggest
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.columns import (
     MAX_VALUES,
     SEPARATOR,

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError, quoted, suggest
-from sslmc_cli.models.arrays import Array, Indices
 
 SEPARATOR = "\0"  # which no text file holds
 MAX_COLUMNS = 20_000

@@ -6,8 +6,8 @@ from itertools import chain, compress, repeat
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError, listed
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.cell_numbers import decimal_marks
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.features import EXCLUDED, Features, columns_to_skip, read_features

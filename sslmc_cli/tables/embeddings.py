@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.cell_numbers import LARGEST, Numbers
 from sslmc_cli.tables.columns import Column, check_size
 from sslmc_cli.tables.sheet import Sheet

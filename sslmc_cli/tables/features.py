@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError, about, listed, quoted
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.tables.ambiguity import check_cells, refuse_gap_codes
 from sslmc_cli.tables.cell_numbers import (
     Numbers,

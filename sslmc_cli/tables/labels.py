@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, quoted, suggest
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.cell_numbers import ERROR_VALUE, OTHER_MARK, is_missing, number_in
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.options import ReadOptions

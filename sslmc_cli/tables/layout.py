@@ -6,8 +6,8 @@ from itertools import islice, pairwise, zip_longest
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.cell_numbers import is_missing, number_in, read_cell
 from sslmc_cli.tables.columns import MAX_COLUMNS
 from sslmc_cli.tables.text import Record, Text, tidy

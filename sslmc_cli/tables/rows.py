@@ -11,8 +11,8 @@ from operator import countOf
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.tables.cell_numbers import TEXT, Numbers, any_number, read_cell
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.labels import is_gap

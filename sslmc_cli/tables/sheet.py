@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, listed
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.result_table import guarded
 from sslmc_cli.tables.cell_numbers import number_in
 from sslmc_cli.tables.columns import Column, NamedColumns, check_size

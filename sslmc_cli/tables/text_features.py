@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import compress
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.tables.columns import SEPARATOR, Column
 from sslmc_cli.tables.labels import category_key, is_gap
 

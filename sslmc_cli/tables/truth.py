@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError, SettingError, about, listed, quoted
-from sslmc_cli.models.arrays import Array, Indices
 from sslmc_cli.models.real_table import NO_CLASS, TableData, fill_with_medians
 from sslmc_cli.tables.arff import Arff
 from sslmc_cli.tables.arrays import Arrays, from_npz

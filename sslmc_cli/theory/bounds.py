@@ -5,7 +5,7 @@ from math import ceil, comb, log
 import numpy as np
 from scipy.special import factorial, gammaln, log_ndtr
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 
 LAST_SERIES_TERM = 22  # in disjoint_error, term s is below 1/s!, and the first is about 1/2
 UNDERFLOW = 745  # exp(−UNDERFLOW) is the last value above 0 in float64

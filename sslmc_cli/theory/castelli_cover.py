@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, gammaln, logit, ndtr
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.gaussian_line import normal_mass
 
 GRID_HALF_WIDTH, GRID_POINTS = 12, 4801  # for integrals over a standard normal variable

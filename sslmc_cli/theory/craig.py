@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 
 # With cot θ = e^y, the integral is ∫ F(1 + e^2y) / (2π cosh y) dy, and takes the trapezoidal rule.
 STEP = 1 / 3

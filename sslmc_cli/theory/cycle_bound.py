@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.theory import craig
 from sslmc_cli.theory.exponents import MAX_CYCLED, cycles

@@ -13,8 +13,8 @@ from scipy.optimize import minimize_scalar
 from scipy.optimize.elementwise import find_root
 from scipy.special import expit, logit
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError
-from sslmc_cli.models.arrays import Array
 from sslmc_cli.models.base import Component
 from sslmc_cli.models.continuous import ContinuousMixture
 from sslmc_cli.models.families import frozen, sample_space

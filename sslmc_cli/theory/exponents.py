@@ -12,7 +12,7 @@ from itertools import combinations, permutations
 import numpy as np
 from scipy.special import log_ndtr
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 
 MAX_CYCLED = 8  # the most classes for which all cycles are listed
 NEGLIGIBLE_COST_SHARE = 0.01  # of the dominant confusion's cost

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.models.gaussian_line import GaussianLine
 from sslmc_cli.models.general import GeneralMixture

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sslmc_cli.models.arrays import Array, Indices
+from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.gaussian_line import GaussianLine, normal_mass
 
 LINE_VALUES = 2**20  # the cells of a Gaussian line, times its classes

@@ -9,7 +9,7 @@ from itertools import permutations
 import numpy as np
 from scipy.special import log_ndtr, logsumexp
 
-from sslmc_cli.models.arrays import Array
+from sslmc_cli.arrays import Array
 from sslmc_cli.models.base import Mixture
 from sslmc_cli.theory import craig
 from sslmc_cli.theory.cycle_bound import CLASSES_PER_SKIPPED_NODE, scaled_weights
