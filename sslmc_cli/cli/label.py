@@ -69,7 +69,7 @@ Missing = Annotated[
     typer.Option(
         metavar="VALUES",
         help="Values that mark a missing cell, such as -999 or lost. "
-        "'not 999' says that 999 is a real number.",
+        "'not 999' or 'not NA' says that this is a real value of a feature.",
     ),
 ]
 Seed = Annotated[

@@ -92,10 +92,7 @@ def _accuracy_lines(
     else:
         yield "the accuracy assumes randomly picked labelled rows, and yours passed a test of that"
     if checks < labels_for_a_check(len(dataset.classes)):
-        yield (
-            "the labels are too few, so the interval is wide; "
-            "`sslmc suggest --random` draws more rows to label"
-        )
+        yield ("to narrow the interval, label more rows; `sslmc suggest --random` draws them")
 
 
 def _training_label_lines(fitted: "Transduction") -> Iterator[str]:

@@ -3,12 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from sslmc_cli.arrays import Array
 from sslmc_cli.errors import InputError, listed
-from sslmc_cli.tables.cell_numbers import Numbers, number_in
+from sslmc_cli.tables.cell_numbers import Numbers, is_missing, number_in
 from sslmc_cli.tables.columns import NamedColumns
 from sslmc_cli.tables.options import ReadOptions
 
@@ -77,6 +78,9 @@ def check_cells(
     names = [numbers.column.name]
     for unit in dict.fromkeys(form.unit for form in forms if form.unit):
         sheet.note(f"read with the unit {unit}", names)
+    for word in sorted(filter(is_missing, read_options.real_values)):
+        if word in compress(numbers.column, is_data):
+            sheet.note(f"read with {word} as a gap, since it stands among numbers", names)
     if any(form.grouped for form in forms):
         sheet.note("read with thousands marks", names)
     if any(form.accounting for form in forms):
@@ -114,11 +118,7 @@ def _leading_gap_codes(values: Array, counts: Array) -> Array:
 
 def refuse_gap_codes(X: Array, names: Sequence[str], read_options: ReadOptions) -> None:
     """Refuse a value that may stand for a gap, as −999 does, unless `missing` settles it."""
-    confirmed_numbers = {
-        number_in(entry.removeprefix("not ").strip())
-        for entry in read_options.missing
-        if entry.startswith("not ")
-    }
+    confirmed_numbers = set(map(number_in, read_options.real_values))
     cells_by_code: dict[str, Counter[str]] = defaultdict(Counter)
     for name, column in zip(names, X.T, strict=True):
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)

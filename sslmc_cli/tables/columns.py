@@ -1,7 +1,7 @@
 """What every format gives: named columns of equal length, and notes on how they were read."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import ClassVar
 
@@ -43,6 +43,7 @@ class Column:
         self.name = name
         self.declared = declared  # its categories, if the format lists them; none of them is a gap
         self.is_text = is_text  # even where a cell looks like a number
+        self.real_values: Collection[str] = ()  # names that only look like gaps, as NA may
         self.blocks: list[str] = []
 
     def extend(self, cells: Iterable[str]) -> None:
@@ -62,9 +63,14 @@ class Column:
         """Return the column with each cell that equals one of the words made empty."""
         if not any(word in block for word in words for block in self.blocks):
             return self
+        return self.rewritten(lambda cell: "" if cell in words else cell)
+
+    def rewritten(self, new_cell: Callable[[str], str]) -> "Column":
+        """Return a copy of the column, with each cell replaced by new_cell(cell)."""
         column = Column(self.name, self.declared, is_text=self.is_text)
+        column.real_values = self.real_values
         for block in self.blocks:
-            column.extend("" if cell in words else cell for cell in block.split(SEPARATOR))
+            column.extend(map(new_cell, block.split(SEPARATOR)))
         return column
 
     def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:

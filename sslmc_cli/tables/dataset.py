@@ -7,7 +7,7 @@ from itertools import chain, compress, repeat
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.errors import InputError, listed
+from sslmc_cli.errors import InputError, listed, quoted
 from sslmc_cli.tables.cell_numbers import decimal_marks
 from sslmc_cli.tables.columns import Column, NamedColumns
 from sslmc_cli.tables.features import EXCLUDED, Features, columns_to_skip, read_features
@@ -33,6 +33,14 @@ class Dataset:
     def __init__(self, sheet: NamedColumns, read_options: ReadOptions) -> None:
         if read_options.decimal not in (None, ".", ","):
             raise InputError(f"{read_options.option('decimal')} must be . or ,")
+        real_values = read_options.real_values
+        if both := sorted(real_values.intersection(read_options.missing)):
+            raise InputError(
+                f"{read_options.option('missing')} has both {quoted(both[0])} and "
+                f"{quoted('not ' + both[0])}; keep one"
+            )
+        for column in sheet.columns:
+            column.real_values = real_values
         self.sheet, self.read_options = sheet, read_options
         self.target = self._find_target()
         self.clusters = [
@@ -122,13 +130,18 @@ class Dataset:
         With has_outliers a negative number means no cluster, as HDBSCAN and BERTopic write it.
         """
 
+        column = self.clusters[0]
+
         def is_no_cluster(name: str) -> bool:
+            if name in column.real_values:
+                return False
             is_outlier = has_outliers and re.fullmatch(r"[-−]0*[1-9]\d*", name)
             return bool(is_outlier) or name in self.read_options.missing
 
-        cells = compress(self.clusters[0], self.features.is_data)
-        declared = self.clusters[0].declared
-        names, codes = read_names(cells, self.features.decimal, is_no_cluster, declared)
+        cells = compress(column, self.features.is_data)
+        names, codes = read_names(
+            cells, self.features.decimal, is_no_cluster, column.declared, column.real_values
+        )
         refuse_similar_clusters(names, codes, self._where)
         return names, codes
 
@@ -154,7 +167,11 @@ class Dataset:
 
     def gaps(self) -> Iterator[str]:
         """Yield a note that counts the empty cells among the features, if there are any."""
-        if empty := np.isnan(self.features.X).sum():
+        empty_by_axis = np.isnan(self.features.X).sum(axis=0)
+        if (column_of_axis := self.features.column_of_axis) is not None:
+            # A text column's empty cell is a gap on each of its axes.
+            empty_by_axis = empty_by_axis[np.unique(column_of_axis, return_index=True)[1]]
+        if empty := empty_by_axis.sum():
             yield f"empty cells, which count as their column's median: {empty:,}"
 
     def reading_notes(self) -> Iterator[str]:

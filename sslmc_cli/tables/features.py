@@ -21,10 +21,17 @@ from sslmc_cli.tables.cell_numbers import (
 )
 from sslmc_cli.tables.columns import MAX_VALUES, Column, NamedColumns, check_size
 from sslmc_cli.tables.embeddings import FEWEST_NAMED, embedding_columns, holds_lists
-from sslmc_cli.tables.labels import MAX_CATEGORIES, axis_count, is_gap, read_category, read_names
+from sslmc_cli.tables.labels import (
+    MAX_CATEGORIES,
+    axis_count,
+    constant_reason,
+    is_gap,
+    read_category,
+    read_names,
+)
 from sslmc_cli.tables.options import TEST_SHARE_HINT, ReadOptions
 from sslmc_cli.tables.rows import Summaries, refuse_further_headers, rows_with_features
-from sslmc_cli.tables.text_features import MOST_VALUES, with_few_values
+from sslmc_cli.tables.text_features import MOST_VALUES, as_category, with_few_values
 
 _DATES = {"year", "month", "day", "date", "timestamp"}
 _ID = re.compile(
@@ -49,7 +56,9 @@ class NoFeaturesError(InputError):
 
 def is_text(numbers: Numbers) -> bool:
     """Tell whether a column holds mostly words, or codes such as 6A and 8B, and not numbers."""
-    is_read = ~np.isnan(numbers.values)
+    # A lone minus sign is 0 among numbers, but does not show that a column holds numbers.
+    is_minus = numbers.where(lambda form: form.accounting and not form.unit) & (numbers.values == 0)
+    is_read = ~np.isnan(numbers.values) & ~is_minus
     readable = numbers.values[is_read]
     unit_counts = [count for unit, count in numbers.units(is_read).items() if unit[:1].isalpha()]
     # Letters after a number are a code, and no unit, if over a tenth differ from the commonest.
@@ -175,7 +184,7 @@ def _is_embedding(kept: list[Numbers], rows: Array) -> bool:
 
 
 def _default_categories(
-    sheet: NamedColumns, texts: list[Column], kept: list[Numbers], rows: Array
+    sheet: NamedColumns, texts: list[Column], kept: list[Numbers], rows: Array, options: ReadOptions
 ) -> list[Column]:
     """Return the text columns that are features by default. Note why each other is left out."""
     if kept and texts:
@@ -189,12 +198,12 @@ def _default_categories(
         elif (category := with_few_values(column, rows)) is None:
             reason = f"text with over {MOST_VALUES} values"
         elif (
-            sum(not is_gap(cell) for cell in compress(category, rows))
+            sum(not is_gap(cell, column.real_values) for cell in compress(category, rows))
             < LEAST_FILLED_SHARE * rows.sum()
         ):
             reason = "mostly empty"
-        elif sum(not is_gap(value) for value in set(category)) < 2:
-            reason = "constant"
+        elif sum(not is_gap(value, column.real_values) for value in set(category)) < 2:
+            reason = constant_reason(category, options)
         elif _is_embedding(kept, rows):  # it would lose its one scale
             reason = "text beside embeddings"
         else:
@@ -234,7 +243,7 @@ def _check_size_of_words(sheet: NamedColumns, columns: list[Column], options: Re
             continue
         cells = set(column).difference(options.missing)
         if len(cells) <= MAX_CATEGORIES and all(map(is_word, cells)):
-            axes += axis_count(len(read_names(cells)[0]))
+            axes += axis_count(len(read_names(cells, real_values=column.real_values)[0]))
             check_size(len(sheet.lines), 0, axes)
 
 
@@ -273,9 +282,9 @@ def read_features(
         elif not chosen and is_identifier(sheet, column) and (wants_all or column.declared):
             sheet.note("left out (identifier)", [column.name])
         elif chosen or wants_all or column.declared or column in sheet.inputs:
-            categories.append(column.without(read_options.missing))
+            categories.append(as_category(column, read_options))
         elif not read_options.in_config:
-            texts.append(column.without(read_options.missing))
+            texts.append(as_category(column, read_options))
         else:
             exception = ", except for your own estimators" if sheet.keeps_text else ""
             sheet.note(f"left out (text{exception})", [column.name])
@@ -288,16 +297,15 @@ def read_features(
     kept = _usable_columns(sheet, numeric, is_data, option, is_chosen=bool(chosen))
     if not read_options.features and not sheet.inputs:
         _refuse_columns_beside_embedding(kept, read_options)
-    default_categories = _default_categories(sheet, texts, kept, is_data)
+    default_categories = _default_categories(sheet, texts, kept, is_data, read_options)
     categories += default_categories
     if sheet.has_stray_rows and (kept or categories):
         name_columns = list(clusters)
         if not (wants_all and kept):
             name_columns += categories
         has_features = rows_with_features(sheet, numeric, kept, name_columns)
-        for (
-            column
-        ) in default_categories:  # a value that other rows of data have is no unit and no note
+        # A value that other rows of data have is no unit and no note. A dash may be either.
+        for column in default_categories:
             has_features |= ~np.fromiter(map(is_gap, column), bool)
         is_data &= sheet.skip_rows(np.flatnonzero(is_data & ~has_features), "with no features")
         if not kept:
@@ -314,7 +322,8 @@ def read_features(
     is_required = bool(chosen) and not sheet.keeps_text
     with about(option):
         encoded = [
-            read_category(sheet, text, is_data, is_required=is_required) for text in categories
+            read_category(sheet, text, is_data, read_options, is_required=is_required)
+            for text in categories
         ]
     check_size(len(X), len(kept), sum(len(category.values) for category in encoded if category))
     axes = [axis for category in encoded if category for axis in category.axes()]

@@ -260,9 +260,25 @@ def read_labels(
     return labels, list(first_seen)
 
 
-def is_gap(cell: str) -> bool:
-    """Tell whether a cell of a text column is a missing value. The word "none" is not."""
-    return is_missing(cell) and cell.lower() != "none"  # an answer, beside "some" and "much"
+def is_gap(cell: str, real_values: Collection[str] = ()) -> bool:
+    """Tell whether a cell of a text column is a missing value, and none of its real values."""
+    if cell.lower() == "none":  # an answer, beside "some" and "much"
+        return False
+    return is_missing(cell) and cell not in real_values
+
+
+def gap_words(column: Column) -> list[str]:
+    """Return the words, such as NA, that are read as gaps in a text column."""
+    words = () if column.declared else set(column) - {""}
+    return sorted(word for word in words if is_gap(word, column.real_values))
+
+
+def constant_reason(column: Column, read_options: ReadOptions) -> str:
+    """Say that a text column is constant, and what to do if its word for a gap is a value."""
+    if not (words := gap_words(column)):
+        return "constant"
+    setting = read_options.written("missing", ", ".join([*read_options.missing, f"not {words[0]}"]))
+    return f"constant apart from {quoted(words[0])}, a gap unless you give {setting}"
 
 
 def read_names(
@@ -270,19 +286,20 @@ def read_names(
     decimal: str | None = None,
     is_left_out: Callable[[str], bool] = lambda name: False,
     declared: Collection[str] = (),
+    real_values: Collection[str] = (),
 ) -> tuple[list[str], Array]:
     """Return a text column's different names, sorted, and each cell's index among them.
 
     The index is −1 for a gap, and for a name that is left out. With a decimal mark, 1.0 is the name
-    1.
+    1. None of the real values is a gap.
     """
     distinct, codes = _factorise(cells)
     typed = list(map(spelling, distinct))
     if decimal and not declared:
         canonical = canonical_labels(typed, [], decimal)
         typed = [canonical[name] for name in typed]
-    kept = (name for name in typed if not is_left_out(name))
-    names = sorted({name for name in kept if not (name == "" if declared else is_gap(name))})
+    kept = (name for name in typed if name and not is_left_out(name))
+    names = sorted({name for name in kept if declared or not is_gap(name, real_values)})
     index_of = {name: index for index, name in enumerate(names)}
     return names, np.array([index_of.get(name, -1) for name in typed], np.int32)[codes]
 
@@ -348,13 +365,22 @@ class Category(NamedTuple):
 
 
 def read_category(
-    sheet: NamedColumns, column: Column, is_data: Array, *, is_required: bool
+    sheet: NamedColumns,
+    column: Column,
+    is_data: Array,
+    read_options: ReadOptions,
+    *,
+    is_required: bool,
 ) -> Category | None:
     """Read a text column as a category. Return None, with a note, if it cannot be one."""
-    names, codes = read_names(compress(column, is_data), declared=column.declared)
+    names, codes = read_names(
+        compress(column, is_data), declared=column.declared, real_values=column.real_values
+    )
     reason = None
-    if len(names) < 2 or len(names) == len(codes):
-        reason = "constant" if len(names) < 2 else "text that differs in every row"
+    if len(names) < 2:
+        reason = constant_reason(column, read_options)
+    elif len(names) == len(codes):
+        reason = "text that differs in every row"
     elif len(names) > (MAX_DECLARED if column.declared else MAX_CATEGORIES):
         reason = f"text with {len(names):,} values, too many for a category"
     if reason and is_required:
@@ -365,6 +391,6 @@ def read_category(
     sheet.note("used", [f"{column.name} ({len(names)} categories)"])
     if not column.declared:
         _refuse_similar_categories(sheet, column, names, codes, np.flatnonzero(is_data))
-        for word in sorted(filter(is_gap, set(column) - {""})):
+        for word in gap_words(column):
             sheet.note(f"read with {word} as a gap, and not as a category", [column.name])
     return Category(column.name, names[: axis_count(len(names))], codes)

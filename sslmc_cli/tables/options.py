@@ -25,6 +25,12 @@ class ReadOptions:
     test: str | None = None  # a comparison's column that marks the test rows
     in_config: bool = False  # whether these came from a config's keys, or else a command's options
 
+    @property
+    def real_values(self) -> frozenset[str]:
+        """The values that `missing` says are no gaps, as in "not 999" or "not NA"."""
+        entries = (entry for entry in self.missing if entry.startswith("not "))
+        return frozenset(entry.removeprefix("not ").strip() for entry in entries)
+
     def option(self, name: str) -> str:
         """Return a setting's name as the user types it: a config's key, or a --option."""
         if self.in_config:

@@ -44,7 +44,8 @@ def rows_with_features(
     has_features = any_number(kept, len(sheet.lines))
     has_words = np.any(list(text_masks.values()), axis=0)
     for column in name_columns:
-        has_features |= ~np.fromiter(map(is_gap, column), bool) & ~has_words
+        gaps = np.fromiter((is_gap(cell, column.real_values) for cell in column), bool)
+        has_features |= ~gaps & ~has_words
     if not (suspects := has_words & ~has_features).any():
         return has_features
     filled_cells = sum(

@@ -149,7 +149,9 @@ def _group_indices(dataset: Dataset, name: str) -> Indices:
     """Return each row's group as an index, from the named column. Every row needs a group."""
     column = dataset.sheet.find(name, "groups")
     cells = compress(column, dataset.features.is_data)
-    names, groups = read_names(cells, dataset.features.decimal, declared=column.declared)
+    names, groups = read_names(
+        cells, dataset.features.decimal, declared=column.declared, real_values=column.real_values
+    )
     if len(blank := dataset.rows[groups < 0]):
         raise InputError(
             f"groups: {dataset.sheet.cell(column, blank[0])} names no group; each row needs one"

@@ -85,7 +85,7 @@ def test_label_names_every_row_and_says_how(label):
         "get the clusters left over: c",
         "verdict: unverified",
         "accuracy: unknown, 95% interval",
-        "too few, so the interval is wide",
+        "to narrow the interval, label more rows",
     ):
         assert line in result.out
     assert Path("rows.png").read_bytes().startswith(b"\x89PNG")

@@ -43,6 +43,9 @@ def test_classes_that_lie_in_the_text_are_found(cli):
     assert said.splitlines()[:3] == preamble
     assert cli("suggest", *given).err.splitlines() == preamble
     assert "the commonest class, 'oak', gets 39%" in said  # 7 of the 18 labels
+    advice, verdict = said.splitlines()[-4:-2]
+    assert advice.startswith("to narrow the interval, label more rows")
+    assert verdict.startswith("verdict: consistent")
 
 
 def test_a_config_still_leaves_text_out(cli, quick_figures):
@@ -99,6 +102,66 @@ def test_a_text_column_has_the_variance_of_one_column(read, count):
     variances = by_deviation(features.X).var(axis=0)
     assert variances[1:].sum() == pytest.approx(variances[0])
     assert not without_codes(features.X)[:, 1:].any()
+
+
+@pytest.mark.parametrize("options", [{}, {"features": ["all"]}, {"features": ["x", "text"]}])
+@pytest.mark.parametrize(
+    ("cells", "missing", "categories", "gaps"),
+    [
+        (["+", "-"], [], 2, 0),
+        (["+", "-", "–", "−"], [], 2, 0),
+        (["-", "+", "++", "NA"], [], 3, 15),
+        (["-", "1+", "2+"], [], 3, 0),
+        (["-", "+", "++"], ["-"], 2, 20),
+        (["A+", "B+", "-"], [], 2, 20),
+        (["yes", "-"], ["not -"], 2, 0),
+        (["EU", "AS", "NA", "?"], ["not NA"], 3, 15),
+        (["red", "green", "blue", ""], [], 3, 15),
+    ],
+)
+def test_which_cells_of_text_are_gaps(read, options, cells, missing, categories, gaps):
+    given = read({"text": cells * (ROWS // len(cells))}, missing=missing, **options)
+    assert f"used: x, text ({categories} categories)" in given.account()
+    assert np.isnan(given.features.X).any(axis=1).sum() == gaps
+    assert [int(note.split()[-1]) for note in given.gaps()] == ([gaps] if gaps else [])
+
+
+def test_a_column_of_signs_gives_the_features_of_one_of_words(read):
+    signs, words = read({"text": ["+", "-"] * 30}), read({"text": ["high", "low"] * 30})
+    np.testing.assert_array_equal(signs.features.X, words.features.X)
+
+
+def test_a_dash_in_a_line_of_units_is_no_value(read):
+    given = read({"text": ["-", *["+", "-"] * 30], "x": ["mm", *NUMBERS[:, 0]]})
+    assert given.features.X.shape == (ROWS, 2)
+
+
+def test_a_column_that_its_gaps_make_constant_names_the_remedy(read):
+    said = "\n".join(read({"text": ["yes", "-"] * 30}).account())
+    assert "(constant apart from '-', a gap unless you give --missing='not -'): text" in said
+
+
+def test_a_config_takes_a_dash_as_a_value_only_if_told(read):
+    columns, keys = {"text": ["+", "++", "-"] * 20}, {"in_config": True, "features": ["x", "text"]}
+    assert read(columns, **keys).features.names == ["x", "text=+"]
+    assert read(columns, missing=["not -"], **keys).features.names[-1] == "text=-"
+
+
+def test_a_real_word_among_numbers_is_a_gap_and_reported(read):
+    given = read({"x": ["NA", *NUMBERS[1:, 0]], "text": values(2)}, missing=["not NA"])
+    assert "read with NA as a gap, since it stands among numbers: x" in given.account()
+
+
+def test_a_real_value_names_a_cluster(read):
+    columns, options = {"text": ["NA", "-1", "EU"] * 20}, {"clusters": ["text"], "features": None}
+    for missing, names in [([], ["EU"]), (["not NA", "not -1"], ["-1", "EU", "NA"])]:
+        given = read(columns, missing=missing, **options)
+        assert given.cluster_names(has_outliers=True)[0] == names
+
+
+def test_a_value_cannot_be_both_a_gap_and_real(read):
+    with pytest.raises(ValueError, match="--missing has both '-' and 'not -'; keep one"):
+        read({"text": values(2)}, missing=["-", "not -"])
 
 
 def test_a_word_for_no_label_is_refused_with_both_remedies(cli):
