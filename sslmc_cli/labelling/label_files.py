@@ -18,6 +18,7 @@ from sslmc_cli.files import content_digest, contents
 from sslmc_cli.result_table import guarded
 from sslmc_cli.tables.cell_numbers import LARGEST, OTHER_MARK, is_missing, read_cell
 from sslmc_cli.tables.columns import Column
+from sslmc_cli.tables.dataset import NEW_COLUMNS
 from sslmc_cli.tables.labels import folded, spelling
 from sslmc_cli.tables.sheet import Sheet
 from sslmc_cli.tables.text import BYTE_ORDER_MARK, Text
@@ -187,6 +188,18 @@ def _why_changed(original: str, saved: str) -> str:
     return "so it was probably opened in another encoding; delete that column from this file"
 
 
+def refuse_table_of_label(sheet: Sheet, target: str) -> None:
+    """Refuse a table that `label` wrote as a source of labels, and say how to use corrections."""
+    added = [name for name in NEW_COLUMNS if name in sheet.names]
+    if "predicted" in added and len(added) > 1:
+        raise InputError(
+            "it is a table that label wrote, and corrections in 'predicted' are not read. "
+            f"To use them, type each corrected class into the column {quoted(target)} of this "
+            f"file, and delete its columns {', '.join(added)}. Then label this file in place "
+            "of the original table, with the same options and another --out"
+        )
+
+
 def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
     """Yield the rows of a filled-in file of suggestions, with or without a label.
 
@@ -194,6 +207,8 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
     """
     with about(f"--labels {path}"):
         saved = _read_saved(path, table, target)
+        if "predicted" not in table.names:  # or suggest has copied that column from the table
+            refuse_table_of_label(saved, target)
         rows, labels = _rows_in_table(saved, table), saved.find(target, "--target")
         lines = saved.find(_added_column_name("line", table), "line")
         picked = _columns_by_name(saved).get(_added_column_name("picked", table))

@@ -14,6 +14,7 @@ from sslmc_cli.figures.scatter import draw_rows, rows_to_draw
 from sslmc_cli.files import refuse_inputs
 from sslmc_cli.labelling import report
 from sslmc_cli.labelling.commands import Printout, Progress, check_outputs, read_table
+from sslmc_cli.labelling.label_files import refuse_table_of_label
 from sslmc_cli.labelling.labelled_sheet import LabelledSheet
 from sslmc_cli.labelling.replacing import check_replaceable, write_outputs
 from sslmc_cli.labelling.user_clusters import UserClusters
@@ -127,9 +128,10 @@ def label_table(
     with about("--out"):
         refuse_inputs([out], dataset.label_files)
     with about(data):
+        refuse_table_of_label(dataset.sheet, read_options.target or "")
         if clash := [name for name in NEW_COLUMNS if name in dataset.sheet.names]:
             raise InputError(
-                f"it has a column {quoted(clash[0])} already; rename it, or label the original file"
+                f"it has a column {quoted(clash[0])} already, which label would add; rename it"
             )
         if not dataset.is_labelled.any():
             raise InputError(
@@ -151,7 +153,7 @@ def label_table(
     progress(f"writing {out.name}")
     copy = _copy_with_predictions(dataset, predicted, rounded)
     figure = _plot(dataset, fitted, predicted, plot) if fitted and plot else b""
-    backup = write_outputs(out, copy, plot, figure, force=force)
+    kept = write_outputs(out, copy, plot, figure, force=force)
 
     if dataset.is_labelled.all():
         commonest, _ = Counter(dataset.labels).most_common(1)[0]
@@ -164,8 +166,7 @@ def label_table(
             f"rows left without a prediction, as their probability is below {abstain:g}: "
             f"{np.sum(rounded < abstain):,}; the accuracy above is that without --abstain"
         )
-    if backup:
-        below.append(f"moved the earlier {out.name} to {backup}")
+    below += [f"moved the earlier {path.name} to {folder}" for path, folder in kept.items()]
     below.append(f"wrote {out}, {plot}" if plot else f"wrote {out}")
     below += report.rows_to_check(dataset, probability, groups)
     return Printout(list(_preamble(dataset)), header, table, below)

@@ -45,6 +45,12 @@ def _is_table_of_label(path: Path) -> bool:
     return bool(RESULT_HEADER.search(start))
 
 
+def _is_users_figure(path: Path) -> bool:
+    """Tell whether the file holds anything other than a figure as sslmc drew it."""
+    figure = contents(path)
+    return bool(figure) and not is_our_figure(figure)
+
+
 def check_replaceable(out: Path, plot: Path | None, *, force: bool) -> None:
     """Refuse a file that `label` did not write, or that was edited since, unless forced."""
     prepare_file(record_of(out))
@@ -57,22 +63,27 @@ def check_replaceable(out: Path, plot: Path | None, *, force: bool) -> None:
         digest, recorded = content_digest(contents(out)), _recorded_digests(out)
         if recorded and digest not in recorded:
             raise refusal_to_replace(out, "was edited since label wrote it")
-    if plot and (figure := contents(plot)) and not is_our_figure(figure):
+    if plot and _is_users_figure(plot):
         raise refusal_to_replace(plot, "is not a figure as sslmc drew it")
 
 
 def write_outputs(
     out: Path, table: bytes, plot: Path | None, figure: bytes, *, force: bool
-) -> Path | None:
-    """Write the table, its record and any figure. Return where an earlier table went, if any.
+) -> dict[Path, Path]:
+    """Write the table, its record and any figure, and keep each old file that may hold edits.
+
+    Return the folder in .earlier/ for each file that was kept.
 
     The record is renamed first, and lists the old table too. So after a kill, it knows either one.
     """
     check_replaceable(out, plot, force=force)  # a file may have been saved meanwhile
-    digests, kept = _recorded_digests(out), None
-    if not digests and _is_table_of_label(out):  # nothing shows whether it was edited
-        kept = keep_earlier([_link_target(out)])
-        digests.append(content_digest(contents(out)))
+    digests, kept = _recorded_digests(out), {}
+    if contents(out, 1) and (old_digest := content_digest(contents(out))) not in digests:
+        kept[out] = keep_earlier([_link_target(out)])
+        if not force:  # it has no record. A table that needed --force must need it again.
+            digests.append(old_digest)
+    if plot and _is_users_figure(plot):
+        kept[plot] = keep_earlier([_link_target(plot)])
     digests.append(content_digest(table))
     record = "".join(f"{digest}\n" for digest in dict.fromkeys(digests))
     files = {record_of(out): record.encode(), out: table}

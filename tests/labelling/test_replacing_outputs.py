@@ -55,6 +55,38 @@ def test_an_edited_table_is_refused_after_its_folder_was_renamed(label, tmp_path
     assert [label("--force").status, label().status] == [0, 0]
 
 
+def test_force_keeps_an_edited_table_and_no_other(label):
+    label()
+    assert "moved" not in label("--force").out
+    edited = edit(OUT)
+    assert "moved the earlier labelled.csv to .earlier" in label("--force").out
+    assert kept_tables() == [edited]
+    next(Path(".earlier").glob("*/labelled.csv")).replace(OUT)
+    assert "was edited" in label().err
+
+
+def test_force_keeps_a_table_and_a_figure_that_label_did_not_write(label, cli):
+    mine = {OUT.name: "my,table\n", "rows.svg": "<svg/>"}
+    for name, text in mine.items():
+        Path(name).write_text(text)
+    options = ("--target=kind", "--rule=centroid", "--plot=rows.svg", "--force")
+    assert cli("label", "in.csv", "--out", OUT, *options).out.count("moved the earlier") == 2
+    assert {file.name: file.read_text() for file in Path(".earlier").glob("*/*")} == mine
+
+
+def test_the_refusal_of_a_corrected_table_gives_steps_that_work(label, cli):
+    label()
+    again = ("label", OUT, *GIVEN[1:], "--out=again.csv")
+    for done in (cli(*again), cli("label", *GIVEN, "--labels", OUT, "--out=again.csv")):
+        assert done.status == 2
+        assert "type each corrected class into the column 'kind'" in done.err
+        assert "delete its columns predicted, probability, predicted_from" in done.err
+    rows = [line.rsplit(",", 3)[0] for line in OUT.read_text().splitlines()]
+    OUT.write_text("\n".join(rows) + "a\n")
+    assert cli(*again).status == 0
+    assert Path("again.csv").read_text().splitlines()[-1] == "7,q,a,a,1.000,label"
+
+
 def test_a_link_leads_to_the_record_of_its_table(label, cli):
     Path("elsewhere").mkdir()
     OUT.symlink_to("elsewhere/real.csv")
@@ -104,7 +136,9 @@ def test_a_table_that_is_saved_while_label_works_is_not_lost(label, monkeypatch,
     assert ([OUT.read_bytes()] if has_record else kept_tables()) == [saved]
 
 
-@pytest.mark.parametrize("before", ["nothing", "a recorded table", "a table without a record"])
+@pytest.mark.parametrize(
+    "before", ["nothing", "a recorded table", "a table without a record", "an edited table"]
+)
 def test_after_a_kill_at_any_rename_the_same_command_finishes(label, tmp_path, monkeypatch, before):
     """A copy of the folder, made just before a rename, is what a kill at that moment leaves."""
     Path("live").mkdir()
@@ -116,6 +150,9 @@ def test_after_a_kill_at_any_rename_the_same_command_finishes(label, tmp_path, m
     if before == "a table without a record":
         RECORD.unlink()
         to_keep = [edit(OUT)]
+    options = []
+    if before == "an edited table":
+        to_keep, options = [edit(OUT)], ["--force"]
     add_a_row()
     numbers = count()
 
@@ -129,12 +166,12 @@ def test_after_a_kill_at_any_rename_the_same_command_finishes(label, tmp_path, m
     with monkeypatch.context() as patch:
         for name in ("replace", "rename"):
             patch.setattr(Path, name, copying_first(getattr(Path, name)))
-        assert label().status == 0
+        assert label(*options).status == 0
     finished, folders = OUT.read_bytes(), list(tmp_path.glob("killed*"))
     assert len(folders) >= 2
     for folder in folders:
         monkeypatch.chdir(folder)
-        assert label().status == 0
+        assert label(*options).status == 0
         assert (OUT.read_bytes(), kept_tables()) == (finished, to_keep)
 
 
