@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 
 from support import ROOT
@@ -30,3 +32,9 @@ def test_no_imports_form_a_circle():
         imports[name] |= {f"{node.module}.{own.name}" for node in found for own in node.names}
     assert len(imports) > 50
     TopologicalSorter(imports).prepare()
+
+
+def test_a_worker_starts_without_the_slow_imports():
+    slow = {"scipy.stats", "scipy.optimize", "scipy.linalg", "sklearn", "matplotlib", "numba"}
+    program = f"import sys, sslmc_cli.pipeline; print(sorted({slow} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

@@ -4,7 +4,6 @@ A draw depends only on the seed, the mixture's number, K and d. Stored manifests
 """
 
 import numpy as np
-from scipy.linalg import helmert
 
 from sslmc_cli.arrays import Array
 from sslmc_cli.models.base import Component
@@ -20,6 +19,8 @@ def default_dimensions(layout: str, K: int) -> int:
 
 def unit_means(layout: str, K: int, dimensions: int, seed: int, number: int) -> Array:
     """Return a layout's means for δ = 1, as [class, axis]. number counts the random mixtures."""
+    from scipy.linalg import helmert  # slow to import, for each worker
+
     if layout == "random":
         rng = block_stream(seed, f"means(K={K}, d={dimensions})", number)
         return rng.standard_normal((K, dimensions)) / np.sqrt(2 * dimensions)

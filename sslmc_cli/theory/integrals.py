@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.models.base import Mixture
@@ -49,6 +48,8 @@ class Integrals:
     @cached_property
     def largest_excess(self) -> float:
         """The excess risk of the worst assignment."""
+        from scipy.optimize import linear_sum_assignment  # slow to import, for each worker
+
         return float(self.regret[linear_sum_assignment(self.regret, maximize=True)].sum())
 
     @cached_property
