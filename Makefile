@@ -9,10 +9,12 @@ FIGURES := $(foreach n,1 2 3 4 5 6 7 8 9 10 11 12,configs/fig$(n).yaml) configs/
 EXTRAS := $(filter-out $(FIGURES),$(sort $(wildcard configs/*.yaml)))
 COMMAND_TESTS := cli/test_cli labelling/test_label tables/test_files results/test_replay
 COMMAND_TESTS += $(addprefix runner/test_,batch interrupts faults cluster)
+QUICK_TESTS := solvers theory kernels comparison config tables test_layout.py test_pinned.py
+QUICK_TESTS += simulation/test_curves.py results/test_loading.py
 
 .PHONY: figures extras test lint verify bench bench-labelling schema
 .PHONY: check-baselines check-verdicts check-degenerate check-plan check-bounds check-families
-.PHONY: test-lowest lowest new-venv
+.PHONY: test-quick test-lowest lowest new-venv
 
 figures: $(VENV)/.base  # the paper's figures, always recomputed
 	$(BIN)/sslmc run --fresh $(FIGURES)
@@ -25,6 +27,9 @@ verify: $(VENV)/.base
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-quick: $(VENV)/.dev  # the solvers, the theory, configs, tables and the pinned numbers
+	$(BIN)/pytest -n 2 --dist worksteal $(addprefix tests/,$(QUICK_TESTS))
 
 test-lowest:  # every command, on the lowest versions that pyproject.toml allows
 	$(MAKE) lowest VENV=.venv-lowest

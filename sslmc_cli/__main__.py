@@ -18,7 +18,10 @@ def main() -> None:
 
     from sslmc_cli import cli
 
-    cli.main()
+    try:
+        cli.main()
+    finally:
+        gc.freeze()  # or Python would search all objects for garbage once more as it exits
 
 
 if __name__ == "__main__":

@@ -217,6 +217,7 @@ def test_each_title_states_its_densities_and_its_prior():
     config = COVER | LOGISTIC | {"eta_prior": [[1, 1], [2, 5]], "l": [1, 2], "u": 9, "nRep": 2000}
     figure = sslmc_cli.run(config).figure
     titles = [" ".join(axis.get_title().split()) for axis in figure.axes]
-    assert all("logistic" in title and "loc=2" in title for title in titles)
+    heading = " ".join(figure.get_suptitle().split())  # what the panels share stands over them
+    assert all("logistic" in heading + title and "loc=2" in heading + title for title in titles)
     assert "Beta(1, 1)" in titles[0]
     assert "Beta(2, 5)" in titles[1]

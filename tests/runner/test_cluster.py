@@ -233,24 +233,23 @@ def sum_when_open(gate, numbers):
     return numbers.sum()
 
 
-def kill_workers_of(workers, prefix, count):
-    """So many times, drop the worker that is given the first task whose key has this prefix."""
+def kill_first_blocks_workers(workers, most, is_given_up):
+    """Drop each worker that is handed the first block, until it is given up. Return how many."""
     scheduler = workers.scheduler
 
     async def kill_one():
-        tasks = [task for key, task in scheduler.tasks.items() if key.startswith(prefix)]
-        waiting = [task for task in tasks if task.state not in ("erred", "memory")]
-        first = min(waiting, key=lambda task: task.priority, default=None)
-        if not (first and first.processing_on):
-            return 0
-        await scheduler.remove_worker(first.processing_on.address, stimulus_id="test", close=False)
-        return 1
+        for key, task in scheduler.tasks.items():
+            if key.startswith("sslmc") and task.processing_on and task.priority[0] == 0:
+                address = task.processing_on.address
+                await scheduler.remove_worker(address, stimulus_id="test", close=False)
+                return 1
+        return 0
 
-    deadline = time.monotonic() + 30
-    while count and time.monotonic() < deadline:
-        count -= workers.sync(kill_one)
+    killed, deadline = 0, time.monotonic() + 30
+    while killed < most and not is_given_up() and time.monotonic() < deadline:
+        killed += workers.sync(kill_one)
         time.sleep(0.01)
-    assert not count
+    return killed
 
 
 @pytest.mark.parametrize(("deaths", "survives"), [(8, True), (12, False)])
@@ -260,16 +259,21 @@ def test_a_node_may_die_but_a_block_may_not_kill_for_ever(tmp_path, monkeypatch,
     call = partial(sum_when_open, tmp_path / "open", np.ones(2**18))  # an array that is shared
     tasks = [Task(call, owner) for owner in ("first", "first", "second")]
     with (
-        local_cluster(deaths + 1) as workers,
+        # Some stay free to send the array again, while the other blocks wait at the gate.
+        local_cluster(deaths + 6) as workers,
         closing(cluster.Cluster(workers.scheduler_address, 30, print)) as client,
         ThreadPoolExecutor() as pool,
     ):
-        results = pool.submit(list, client.stream(iter(tasks)))
+        results = []
+        streaming = pool.submit(results.extend, client.stream(iter(tasks)))
         try:
-            kill_workers_of(workers, "sslmc", deaths)
+            killed = kill_first_blocks_workers(workers, deaths, lambda: results)
         finally:
             (tmp_path / "open").touch()
-        outcomes = [done.value or str(done.error) for _, done in results.result()]
+        streaming.result()
+        outcomes = [done.value or str(done.error) for _, done in results]
+    # Dask may blame the block's array for a death too, so the block can be given up one sooner.
+    assert killed == deaths if survives else 8 < killed <= deaths
     assert outcomes == [2**18 if survives else cluster.KILLED_WORKERS] * 2 + [2**18]
 
 
