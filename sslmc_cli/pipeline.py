@@ -79,7 +79,7 @@ def run_all(
     """
     opening = {name: opening_notes(config) for name, config in configs.items()}
     for line in note_lines(opening):
-        runner.how.note(line)
+        runner.execution.note(line)
     for outcome in _outcomes(configs, runner, out):
         # The summary or the figure may repeat a note that was given before the run.
         outcome.notes = [note for note in outcome.notes if note not in opening[outcome.name]]

@@ -109,7 +109,7 @@ def _print_outcomes(outcomes: Iterator["ConfigOutcome"], names: list[str], runne
     except KeyboardInterrupt:
         print_waiting_notes()
         if any(map(runner.has_checkpoints, unfinished)):
-            without_fresh = ", without --fresh," if runner.how.fresh else ""
+            without_fresh = ", without --fresh," if runner.execution.fresh else ""
             complain(f"interrupted; the same command{without_fresh} continues from the checkpoints")
         else:
             complain("interrupted")
@@ -156,10 +156,7 @@ def run(
     force: Force = False,
 ) -> None:
     """Run experiments, and write their tables and figures."""
-    from sslmc_cli import pipeline
-    from sslmc_cli.config.sources import read_overrides
-    from sslmc_cli.results.writing import Destination
-    from sslmc_cli.runner.trials import NO_WORKER_SECONDS, Execution, Runner
+    from sslmc_cli.runner.workers import MANY_CONFIGS, Workers
 
     _check_execution(jobs, scheduler, wait)
     paths: dict[str, Path] = {}
@@ -168,17 +165,26 @@ def run(
             raise InputError(
                 f"{paths[path.stem]} and {path} would both write {path.stem}.csv; rename one"
             )
-    registry, overridden = method_registry(rules), read_overrides(overrides or [])
-    loaded = {name: pipeline.load(path, overridden, registry) for name, path in paths.items()}
-    folder = Destination(out, force)
-    folder.prepare(loaded, rules or ())
-    wait = NO_WORKER_SECONDS if wait is None else wait
-    report = begin_step(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs")
-    execution = Execution(
-        jobs, scheduler, folder.checkpoints, fresh, report, complain, say_note, wait
-    )
-    with closing(Runner(execution)) as runner:
-        status = _print_outcomes(pipeline.run_all(loaded, runner, folder), list(loaded), runner)
+    with closing(Workers(jobs, say_note)) as workers:
+        if len(paths) >= MANY_CONFIGS and not rules:  # a rules file adds to the workers' sys.path
+            workers.start_early()
+        from sslmc_cli import pipeline
+        from sslmc_cli.config.sources import read_overrides
+        from sslmc_cli.results.writing import Destination
+        from sslmc_cli.runner.trials import NO_WORKER_SECONDS, Execution, Runner
+
+        registry, overridden = method_registry(rules), read_overrides(overrides or [])
+        loaded = {name: pipeline.load(path, overridden, registry) for name, path in paths.items()}
+        folder = Destination(out, force)
+        folder.prepare(loaded, rules or ())
+        wait = NO_WORKER_SECONDS if wait is None else wait
+        report = begin_step(next(iter(paths)) if len(paths) == 1 else f"{len(paths)} configs")
+        execution = Execution(
+            jobs, scheduler, folder.checkpoints, fresh, report, complain, say_note, wait
+        )
+        with closing(Runner(execution, workers)) as runner:
+            outcomes = pipeline.run_all(loaded, runner, folder)
+            status = _print_outcomes(outcomes, list(loaded), runner)
     raise typer.Exit(status)
 
 

@@ -18,7 +18,7 @@ from sslmc_cli.runner.interrupts import stop_if_interrupted, uninterrupted
 from sslmc_cli.runner.pickling import check_sendable
 from sslmc_cli.runner.progress import ReportProgress
 from sslmc_cli.runner.tasks import Task, TaskResult, attempt
-from sslmc_cli.runner.workers import Workers
+from sslmc_cli.runner.workers import MANY_CONFIGS, Workers
 from sslmc_cli.simulation.moments import Estimates
 
 NO_WORKER_SECONDS = 30.0
@@ -26,7 +26,6 @@ NO_WORKER_SECONDS = 30.0
 REPORT_SECONDS = 0.25
 SAVE_SECONDS = 1.0
 PAUSE_SECONDS = 5.0  # how long a config whose trials are over waits for later ones
-MANY_CONFIGS = 6  # whose figures alone repay starting the workers
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,12 @@ def _counted(count: int, unit: str) -> str:
 class Runner:
     """Runs the jobs of one command. A config's first error stops that config, and no other."""
 
-    def __init__(self, how: Execution) -> None:
-        self.how = how
+    def __init__(self, execution: Execution, workers: Workers | None = None) -> None:
+        self.execution = execution
         self._errors: dict[str, Exception] = {}
-        self._workers = Workers(how.jobs, how.note)
+        self._workers = workers or Workers(execution.jobs, execution.note)
         self._cluster: Cluster | None = None
-        self._checkpoints = Checkpoints(how.checkpoints) if how.checkpoints else None
+        self._checkpoints = Checkpoints(execution.checkpoints) if execution.checkpoints else None
         self._tallies: dict[Hashable, Tally] = {}
         self._config_tallies: dict[str, list[Tally | None]] = {}
         self._unsaved: set[Tally] = set()
@@ -78,8 +77,8 @@ class Runner:
             ]
         if len(configs) >= MANY_CONFIGS:
             self._workers.expect(inf)
-        self.how.progress(0, 0)
-        if self._checkpoints and not self.how.fresh:
+        self.execution.progress(0, 0)
+        if self._checkpoints and not self.execution.fresh:
             self._resume(self._checkpoints)
         waiting = deque(configs)
         while waiting:
@@ -98,11 +97,11 @@ class Runner:
         key = job.identity, job.trials, stopping_rule
         tally = self._tallies.setdefault(key, Tally(job))
         tally.configs |= {name}
-        if job.has_user_code and (self._workers.jobs != 1 or self.how.scheduler):
+        if job.has_user_code and (self._workers.jobs != 1 or self.execution.scheduler):
             try:
                 check_sendable(job)
             except RuleError as error:
-                if self.how.jobs or self.how.scheduler:
+                if self.execution.jobs or self.execution.scheduler:
                     self._fail(tally, error)
                 else:
                     self._workers.jobs = 1
@@ -126,7 +125,7 @@ class Runner:
             amounts = [_counted(count, unit) for unit, count in resumed_by_unit.items() if count]
             work = " and ".join(amounts)
             verb = "comes" if resumed_by_unit.total() == 1 else "come"
-            self.how.resumed(f"{work} {verb} from checkpoints")
+            self.execution.resumed(f"{work} {verb} from checkpoints")
 
     def _is_wanted(self, tally: Tally) -> bool:
         """Return whether a job has blocks left, and a config that needs it has not failed."""
@@ -215,10 +214,12 @@ class Runner:
 
         If the cluster fails, so does every config that still has work.
         """
-        if not self.how.scheduler:
+        if not self.execution.scheduler:
             yield from self._workers.stream(tasks)
             return
-        self._cluster = self._cluster or Cluster(self.how.scheduler, self.how.wait, self.how.note)
+        self._cluster = self._cluster or Cluster(
+            self.execution.scheduler, self.execution.wait, self.execution.note
+        )
         try:
             yield from self._cluster.stream(tasks)
         except RunError as error:
@@ -247,7 +248,7 @@ class Runner:
     def _report_progress(self, seconds_left: float, count: str = "") -> None:
         """Report the progress, and ask for workers if the work left is long enough."""
         self._workers.expect(seconds_left)
-        self.how.progress(self._seconds_done, seconds_left, count)
+        self.execution.progress(self._seconds_done, seconds_left, count)
 
     def _save(self) -> None:
         """Write checkpoints for the changed tallies. If that fails, so do their configs."""

@@ -19,6 +19,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, suppress
 from functools import partial
+from importlib import import_module
 from itertools import groupby, islice
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -37,6 +38,7 @@ from sslmc_cli.runner.pickling import SharedArrays
 from sslmc_cli.runner.tasks import Task, TaskResult, attempt, attempt_on_worker
 
 WORTH_WORKERS_SECONDS = 3.0  # starting them takes over a second
+MANY_CONFIGS = 6  # whose figures alone repay starting the workers
 ONE_THREAD = {"VECLIB_MAXIMUM_THREADS": "1"} | {
     f"{library}_NUM_THREADS": "1"
     for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
@@ -69,6 +71,10 @@ def _run_pickled(call: bytes, arrays: list[Path]) -> TaskResult:
     """Unpickle and run a call on a worker, with its large arrays mapped from these files."""
     mapped = [np.memmap(file, mode="r").data for file in arrays]
     return attempt_on_worker(lambda: pickle.loads(call, buffers=mapped)())
+
+
+def _import_pipeline() -> None:
+    import_module("sslmc_cli.pipeline")
 
 
 class _Processes:
@@ -148,6 +154,16 @@ class Workers:
         """Switch to all cores if this many seconds of work repay it, unless jobs was set."""
         if self.jobs is None and seconds >= WORTH_WORKERS_SECONDS:
             self.jobs = -1
+
+    def start_early(self) -> None:
+        """Start the workers now, so that they import sslmc while this process does too."""
+        self.expect(WORTH_WORKERS_SECONDS)
+        if self.count > 1:
+            with suppress(BrokenProcessPool, OSError, NotImplementedError):  # stream reports these
+                with uninterrupted():
+                    self._processes = _Processes(self.count)
+                for _ in range(self.count):
+                    self._processes.submit(Task(_import_pipeline, owner=None))
 
     def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[Task, TaskResult]]:
         """Run the tasks, and yield each with its result, in order.

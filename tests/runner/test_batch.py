@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import joblib
+import psutil
 import pytest
 from support import sslmc
 
@@ -243,3 +244,12 @@ def test_a_worker_gets_all_of_joblibs_thread_variables():
     with closing(Workers(2, print)) as workers:
         done = workers.stream(Task(partial(os.getenv, name), name) for name in names)
         assert [own.value for _, own in done] == ["1"] * len(names)
+
+
+def test_a_bad_config_among_many_leaves_no_worker_behind(cli):
+    configs = written(**dict.fromkeys("abcde", SMALL), bad="K: 3")
+    before = set(psutil.Process().children())
+    done = cli("run", *configs, "--jobs", 2)
+    left = set(psutil.Process().children()) - before
+    assert (done.status, done.err.count("\n")) == (2, 1)
+    assert not [child for child in left if "LokyProcess" in " ".join(child.cmdline())]
