@@ -36,8 +36,10 @@ def _set_working(is_working: bool) -> bool:
 @contextmanager
 def sharing_warnings() -> Iterator[None]:
     """Run a task that may change the warning filters, while no other thread records."""
+    # Inside another task, it must not count as working while it waits for a thread that records.
+    was_working = _set_working(False)
     with _turn:
-        was_working = _set_working(True)
+        _set_working(True)
     try:
         yield
     finally:
