@@ -19,6 +19,7 @@ from sslmc_cli.stage1.base import Learner, Stage1, TrueModel
 from sslmc_cli.stage1.wrong_model import WrongModel
 
 MAX_L = 10**7
+LEAST_SAMPLED_PRIOR = 0.001  # so that a fit's sample of the mixture holds every class
 
 
 class Part(Protocol):
@@ -215,5 +216,13 @@ class Scenario:
                 raise SettingError("methods", f"{rule} {problem}; choose from {', '.join(usable)}")
         if problem := self.unmet_need(self.chooser.needs):
             raise SettingError("sampling", f"{self.chooser} {problem}; use least_sure instead")
+        is_sampled = self.learner.fits and not self.measured_on_rows
+        is_rare = min(self.truth.priors) < LEAST_SAMPLED_PRIOR
+        if is_sampled and is_rare and self.chooser.chooses_class:
+            raise SettingError(
+                "sampling",
+                f"with a learner, {self.chooser} needs each prior to be {LEAST_SAMPLED_PRIOR} or "
+                "more; use random instead",
+            )
         if self.measurements.mismatch and (problem := self.unmet_need(Needs(one_to_one=True))):
             raise SettingError("mismatch", f"counting wrong matches {problem}")

@@ -29,7 +29,6 @@ from sslmc_cli.stage1.base import SomeRows, Stage1, TableLearner, stage1_of_tabl
 
 CHUNK_VALUES = 1 << 20  # in the arrays of one call of predict
 SAMPLE_ROWS = 1 << 16  # drawn from a mixture, to stand for it
-LEAST_SAMPLED_PRIOR = 0.001  # so that the sample holds every class
 MOST_FITTED_VALUES = 10**8  # points times the larger of axes and clusters
 KEPT_FITS = 64  # in the cache
 
@@ -217,10 +216,6 @@ class FittedClusters(TableLearner):
                 raise SettingError(
                     "u", "a learner needs a finite u (the number of unlabelled points), or data"
                 )
-            if min(truth.priors) < LEAST_SAMPLED_PRIOR:
-                raise SettingError(
-                    "priors", f"a learner needs each prior to be {LEAST_SAMPLED_PRIOR} or more"
-                )
         points = min(self.u, rows)
         if points < clusters:
             key = "u" if self.u < inf else "clusters"
@@ -256,7 +251,8 @@ class FittedClusters(TableLearner):
         unlabelled = mixture.draw(rng, (u, 1))[1].reshape(u, -1)
         classes, points = mixture.draw(rng, (1, SAMPLE_ROWS))
         points = points.astype(float)
-        true = TableTruth(points[0], classes[0], mixture.class_chances(points)[:, 0])
+        chances = mixture.class_chances(points)[:, 0]
+        true = TableTruth(points[0], classes[0], chances, len(chances))  # a class may have no row
         x = np.vstack([unlabelled, true.x.reshape(SAMPLE_ROWS, -1)])
         table = TableData(x, np.full(len(x), NO_CLASS))
         scaling = FeatureScaling.of(x[:u], self.scale)
