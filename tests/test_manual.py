@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
@@ -47,19 +48,19 @@ def follow(page, cli, shared=()):
             elif shutil.which(program):
                 subprocess.run([program, *arguments], stdin=subprocess.DEVNULL, check=True)
         else:
-            quoted.append(pd.DataFrame(map(str.split, block.splitlines())))
+            quoted.append(block)
     return names, quoted
 
 
 def test_the_tutorial_runs_and_its_claims_hold(cli, capsys):
-    names, (shown, summary) = follow("docs/guides/tutorial.md", cli)
+    names, (shown, quoted) = follow("docs/guides/tutorial.md", cli)
 
     last = pd.read_csv("figures/first.csv").query("l == 30")
-    assert set(shown.iloc[0]) < set(last)
-    shown = shown[1:].set_axis(shown.iloc[0], axis=1)
+    shown = pd.read_csv(StringIO(shown), sep=r"\s+")
+    assert set(shown) < set(last)
     assert list(shown["method"]) == list(last["method"])
     stderr = last["stderr"].to_numpy()
-    assert_close(shown["excess"].astype(float), stderr, last["excess"].to_numpy(), stderr)
+    assert_close(shown["excess"].to_numpy(), stderr, last["excess"].to_numpy(), stderr)
     assert f"{last['bayes_error'].iloc[0]:.1%}" == "41.1%"
 
     excess = pd.read_csv("figures/sweep.csv").pivot(index="delta", columns="method")["excess"]
@@ -72,7 +73,6 @@ def test_the_tutorial_runs_and_its_claims_hold(cli, capsys):
 
     capsys.readouterr()  # what the Python blocks printed
     printed = cli("summary", "figures/many.csv", "--l", "5,10").out
-    quoted = " ".join(summary.fillna("").to_numpy().ravel())
     assert NUMBER.sub("", quoted).split() == NUMBER.sub("", printed).split()
     for stated, found in zip(NUMBER.findall(quoted), NUMBER.findall(printed), strict=True):
         # Another processor may decide a few trials otherwise, and so move a count or a digit.

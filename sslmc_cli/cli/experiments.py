@@ -293,6 +293,13 @@ def summary(
             "--area", help="For a comparison: average the error over the numbers of labels."
         ),
     ] = False,
+    column: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="For `experiment: error`: show excess, error, mismatch or exceeds in the cells.",
+        ),
+    ] = None,
     label_counts: Annotated[
         str | None,
         typer.Option(
@@ -311,6 +318,7 @@ def summary(
     ] = None,
 ) -> None:
     """Print a result's table for a paper: each method's error, and how it compares."""
+    from sslmc_cli.comparison.error_contests import QUANTITIES
     from sslmc_cli.config.fields import chosen
     from sslmc_cli.config.sources import read_overrides
     from sslmc_cli.result_table import to_csv
@@ -321,6 +329,8 @@ def summary(
         output_format = chosen(output_format, [*MARKUPS, "csv"])
     with about("--by"):
         is_by_table = by is not None and bool(chosen(by, ["table"]))
+    with about("--column"):
+        column = None if column is None else chosen(column, QUANTITIES)
     with about("--l"):
         ls = [] if label_counts is None else _label_counts(label_counts)
     if overrides and output_format == "csv":
@@ -330,6 +340,7 @@ def summary(
         read_overrides(overrides or []),
         reference,
         ls,
+        column,
         is_area=area,
         is_by_table=is_by_table,
     )

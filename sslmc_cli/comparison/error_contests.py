@@ -13,19 +13,32 @@ from sslmc_cli.comparison.medians import MIXTURE
 from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.config.fields import differing
 from sslmc_cli.config.roles import Role
-from sslmc_cli.result_table import Table, where
+from sslmc_cli.errors import InputError
+from sslmc_cli.result_table import Table, select, where
 from sslmc_cli.simulation.moments import Z
 
 SHOWN_BY_CELLS = (Role.LABEL_COUNTS, Role.EXTENT, Role.METHODS, Role.EXTRA_COLUMNS)
+# Columns that are measured on request, with a setting that asks for each. They have no verdicts.
+CHANCES = {"mismatch": "mismatch=true", "exceeds": "tolerance=0.05"}
+QUANTITIES = ("excess", "error", *CHANCES)
 
 
-def quantity_of(curves: Curves) -> str:
-    """Name the column to summarise: the excess risk or, since data has no e_B, the error."""
-    return "error" if any(case.data for case, _ in curves) else "excess"
+def quantity_of(curves: Curves, asked: str | None) -> str:
+    """Return the column to summarise: by default the excess or, as data has no e_B, the error."""
+    if not asked:
+        return "error" if any(case.data for case, _ in curves) else "excess"
+    if not any(np.isfinite(rows.get(asked, np.nan)).any() for _, rows in curves):
+        advice = f"; run its config again with --set {CHANCES[asked]}" if asked in CHANCES else ""
+        raise InputError(f"--column: the result has no values of {asked}{advice}")
+    return asked
 
 
 def _interval(rows: Table, column: str) -> tuple[Array, Array]:
-    """Return the ends of the 95% interval of the column "excess" or "error"."""
+    """Return the ends of the 95% interval of one of the QUANTITIES."""
+    if column in CHANCES:
+        margin = Z * rows[f"{column}_stderr"]
+        low, high = (rows[column] - margin).clip(min=0), (rows[column] + margin).clip(max=1)
+        return rows.get(f"{column}_low", low), rows.get(f"{column}_high", high)
     margin = Z * rows["stderr"]  # all that the earliest formats store
     low = rows.get("excess_low", rows["excess"] - margin)
     high = rows.get("excess_high", rows["excess"] + margin)
@@ -53,16 +66,23 @@ def _importance_gap_interval(case: Case, rows: Table) -> tuple[Array, Array]:
     return gap - np.hypot(below, reference_above), gap + np.hypot(above, reference_below)
 
 
-def _verdicts(case: Case, rows: Table) -> Array:
-    """Judge each row against the case's reference, by the 95% interval of its gap."""
+def gap_interval(case: Case, rows: Table) -> Array:
+    """Return the 95% interval of each row's gap to the case's reference, as [low or high, row]."""
     if case.estimator == "importance":
-        low, high = _importance_gap_interval(case, rows)
-        scale = np.maximum(high - low, np.finfo(float).tiny)  # a gap of 1e-30 is no rounding here
-        low, high = np.where(rows["l"] > 0, [low / scale, high / scale], 0)
+        ends = np.array(_importance_gap_interval(case, rows))
     else:
         trials_per_fit = ceil(case.nRep / case.fits) if case.learner else 1
         largest_gap = 1 - np.nan_to_num(rows["bayes_error"]).min()
-        low, high = trial_gap_interval(rows, largest_gap, trials_per_fit)
+        ends = trial_gap_interval(rows, largest_gap, trials_per_fit)
+    return np.where(rows["l"] > 0, ends, rows["gap"])  # with no labels, a gap is exact
+
+
+def _verdicts(case: Case, rows: Table) -> Array:
+    """Judge each row against the case's reference, by the 95% interval of its gap."""
+    low, high = gap_interval(case, rows)
+    if case.estimator == "importance":
+        scale = np.maximum(high - low, np.finfo(float).tiny)  # a gap of 1e-30 is no rounding here
+        low, high = low / scale, high / scale
     verdicts = np.array(list(map(verdict, low, high)), object)
     has_none = (rows["method"] == case.reference_rule.name) | np.isnan(rows["gap_stderr"])
     return np.where(has_none, "", verdicts)
@@ -71,8 +91,9 @@ def _verdicts(case: Case, rows: Table) -> Array:
 def _cells(case: Case, rows: Table, column: str) -> Iterator[dict[str, Any]]:
     """Yield each row as a contest's cell, whose "error" is the value of this column."""
     low, high = _interval(rows, column)
+    verdicts = np.full(len(low), "") if column in CHANCES else _verdicts(case, rows)
     columns = {key: rows[key] for key in ("method", "l", "nRep")}
-    columns |= {"error": rows[column], "low": low, "high": high, "verdict": _verdicts(case, rows)}
+    columns |= {"error": rows[column], "low": low, "high": high, "verdict": verdicts}
     for values in zip(*(values.tolist() for values in columns.values()), strict=True):
         yield dict(zip(columns, values, strict=True))
 
@@ -98,9 +119,12 @@ def _heading_keys(cases: Sequence[Case]) -> list[str]:
     return keys
 
 
-def error_contests(curves: Curves) -> list[Contest]:
+def error_contests(curves: Curves, column: str) -> list[Contest]:
     """Make a contest for each case and l. Its "tables" are the case's mixtures or its model."""
-    column, contests = quantity_of(curves), []
+    contests = []
+    if column in CHANCES:  # a rule that names no clusters has no mismatch, for example
+        curves = [(case, select(rows, np.isfinite(rows[column]))) for case, rows in curves]
+        curves = [(case, rows) for case, rows in curves if len(rows[column])]
     families = group(curves, (MIXTURE, *curves[0][0].keys_with(*SHOWN_BY_CELLS)))
     keys = _heading_keys([family[0][0] for family in families])
     for family in families:

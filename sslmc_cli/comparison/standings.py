@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sslmc_cli.comparison.contenders import Contender, Contest, budget_of, contests
-from sslmc_cli.comparison.error_contests import error_contests, quantity_of
+from sslmc_cli.comparison.error_contests import CHANCES, error_contests, quantity_of
 from sslmc_cli.comparison.intervals import NO_VERDICT_FROM_A_COLUMN, median_interval
 from sslmc_cli.comparison.rank_tests import friedman_p, wilcoxon_p
 from sslmc_cli.config.curves import Curves
@@ -135,8 +135,11 @@ def estimate(contest: Contest, name: str) -> tuple[float, float, float]:
 class ErrorStandings:
     """The standings of `experiment: error`: each method's estimate and verdicts, by case and l."""
 
-    def __init__(self, curves: Curves, names: Names, reference: str | None = None) -> None:
-        self.contests, self.quantity = error_contests(curves), quantity_of(curves)
+    def __init__(
+        self, curves: Curves, names: Names, reference: str | None = None, column: str | None = None
+    ) -> None:
+        self.quantity = quantity_of(curves, column)
+        self.contests = error_contests(curves, self.quantity)
         self.names, self.contenders = names, contenders_of(self.contests)
         self.has_mixtures = any(len(contest.tables) > 1 for contest in self.contests)
         self.references = {
@@ -144,6 +147,8 @@ class ErrorStandings:
             for case, _ in curves
         }
         if reference is not None:
+            if self.quantity in CHANCES:
+                raise InputError(f"--reference: {self.quantity} has no verdicts; leave it out")
             name = _named(reference, self.references | self.contenders, names)
             if [name] != list(self.references):
                 raise InputError(
@@ -184,7 +189,7 @@ class ErrorStandings:
         """Say where the standings could mislead, and why a verdict is missing."""
         if any(len(one.cells) < len(one.contenders) * len(one.tables) for one in self.contests):
             yield "some mixtures have no row for a method, so its median and counts are of the rest"
-        if len(self.contenders) > 1 and not self.judged:
+        if len(self.contenders) > 1 and not self.judged and self.quantity not in CHANCES:
             yield (
                 "there are no verdicts: they need two trials or fits, and a reference that ran; "
                 "run with reference: one of the methods"

@@ -88,15 +88,20 @@ def _are_short(bands: Sequence[Band]) -> bool:
     return all(len(band.low) <= FEW_POINTS for band in bands)
 
 
-def _form(axis: Axes, bands: Sequence[Band], all_places: Sequence[Array]) -> str:
-    """Choose "shades", "outlines" or "bars" for the visible bands of a panel."""
+def _form(
+    axis: Axes, bands: Sequence[Band], all_places: Sequence[Array], *, are_medians: bool
+) -> str:
+    """Choose "shades", "outlines" or "bars" for the visible bands of a panel.
+
+    Medians over mixtures keep their bands if they can, as bars would be read as their uncertainty.
+    """
     if bands and not any(band.shade for band in bands):
         return "bars"
     depths = _depths(all_places)
     if np.mean(depths >= CROWD) > CROWD_SHARE:
         return "bars"
     if any(np.mean(depths >= depth) > share for depth, share in MUDDY_SHARES.items()):
-        return "bars" if _are_short(bands) else "outlines"
+        return "bars" if _are_short(bands) and not are_medians else "outlines"
     reaches_floor = any(((low <= 0) & (high > 0.1)).any() for _, _, low, high in all_places)
     return "outlines" if reaches_floor and axis.get_yscale() == "log" else "shades"
 
@@ -190,7 +195,7 @@ def _legend_keys(figure: Figure) -> list[tuple[Axes, PolyCollection]]:
     ]
 
 
-def make_legible(figure: Figure, bands: Sequence[Band]) -> None:
+def make_legible(figure: Figure, bands: Sequence[Band], *, are_medians: bool = False) -> None:
     """Give the bands of a figure their final form, and make the legend's key match it."""
     panels, forms, has_room = [], set(), True
     for axis in figure.axes:
@@ -202,7 +207,8 @@ def make_legible(figure: Figure, bands: Sequence[Band]) -> None:
         has_room &= _has_room_for_bars(in_panel, places)
         visible = [i for i, band in enumerate(in_panel) if _is_visible(axis, band, places[i])]
         if visible:
-            forms.add(_form(axis, [in_panel[i] for i in visible], [places[i] for i in visible]))
+            shown, shown_places = [in_panel[i] for i in visible], [places[i] for i in visible]
+            forms.add(_form(axis, shown, shown_places, are_medians=are_medians))
     if "bars" in forms and not has_room:
         forms = {"outlines"}
     # One form serves all panels, so that one key explains it.

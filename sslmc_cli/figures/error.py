@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sslmc_cli.arrays import Array
+from sslmc_cli.comparison.error_contests import gap_interval
 from sslmc_cli.comparison.medians import median_curves
 from sslmc_cli.config.curves import Case, Curves, group
 from sslmc_cli.config.fields import differing
@@ -69,6 +70,15 @@ def _without_reference(curves: Curves) -> Curves:
         (case, select(rows, rows["method"] != case.reference_rule.name)) for case, rows in curves
     ]
     return [(case, rows) for case, rows in others if len(rows["gap"])]
+
+
+def _with_gap_intervals(curves: Curves) -> Curves:
+    """Give each gap the interval by which a summary judges it, so that its band agrees."""
+    return [
+        (case, rows | dict(zip(("gap_low", "gap_high"), gap_interval(case, rows), strict=True)))
+        for case, rows in curves
+        if len(rows["gap"])
+    ]
 
 
 def _check_has_gap(curves: Curves) -> None:
@@ -373,9 +383,10 @@ def _draw_panel(
 
 def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
     """Draw the figure of `experiment: error`: each quantity that `plot` names, against `x`."""
-    curves = median_curves(curves)
     if "difference" in settings.plots:
         _check_has_gap(curves)
+        curves = _with_gap_intervals(curves)
+    curves = median_curves(curves)
     left_out_notes, methods = [], set[str]()
     for plot in settings.plots:
         place = "the figure" if plot == settings.plot else f"the row of {plot}"

@@ -93,6 +93,7 @@ class StyledFigure(Figure):
         self.heading = ""  # its title, unless the config gives one
         self.remark = ""  # a line under the title
         self.bands: list[Band] = []
+        self.has_medians = False  # whether its curves are medians over mixtures
         self.data_panels: list[Axes] = []  # those that `xlim` and `ylim` apply to
         self.notes: list[str] = []  # for the user, on what the figure fails to show
 

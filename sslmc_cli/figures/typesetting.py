@@ -195,7 +195,7 @@ def draw_figure(
         for axis in figure.data_panels:  # last, since an experiment sets limits of its own
             scales.set_limits(axis, settings.xlim, settings.ylim)
             scales.tidy_short_log_y(axis)
-        bands.make_legible(figure, figure.bands)
+        bands.make_legible(figure, figure.bands, are_medians=figure.has_medians)
         _fit_labels(figure)
         _pin_titles(figure)
         _add_legend_below(figure)

@@ -183,6 +183,7 @@ def stored_summary(
     overrides: Mapping[str, Any],
     reference: str | None,
     ls: Sequence[int],
+    column: str | None,
     *,
     is_area: bool,
     is_by_table: bool,
@@ -207,10 +208,13 @@ def stored_summary(
         names = _shown_names(overrides, settings[0].names or {}, curves)
         with blaming(results[0].path):
             curves, l_notes = at_label_counts(curves, ls, "l")
-            return ErrorSummary(
-                curves, names, reference, has_formulas=has_formulas
-            ), notes + l_notes
+            error_summary = ErrorSummary(
+                curves, names, reference, column, has_formulas=has_formulas
+            )
+            return error_summary, notes + l_notes
 
+    if column:
+        raise InputError("--column needs one result of experiment: error")
     needing_splits = [key for key, value in {"--reference": reference, **given}.items() if value]
     if len(results) > 1 and not needing_splits:
         needing_splits = ["a summary of several results"]

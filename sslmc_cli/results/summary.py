@@ -241,10 +241,12 @@ class ErrorSummary(ErrorStandings):
         curves: Curves,
         names: Names,
         reference: str | None = None,
+        column: str | None = None,
         *,
         has_formulas: bool = False,
     ) -> None:
-        super().__init__(curves, names, reference)
+        super().__init__(curves, names, reference, column)
+        self.tolerances = {vars(case).get("tolerance") for case, _ in curves}
         self.has_formulas = has_formulas
 
     @cached_property
@@ -292,12 +294,23 @@ class ErrorSummary(ErrorStandings):
                 counts = contest.verdict_counts(name, "").values()
                 yield Cell("" if None in counts else "/".join(map(str, counts)))
 
+    def _meaning(self, sets: str) -> str:
+        """Say what a model's cell is, given the words for its labelled sets."""
+        has_data = any(case.data for contest in self.contests for case in contest.tables)
+        least_error = "the best naming's, for data" if has_data else "the Bayes error"
+        excess = f"excess risk (the error above {least_error})"
+        if self.quantity == "mismatch":
+            return f"share of {sets} that give any cluster a wrong name"
+        if self.quantity == "exceeds":
+            tolerance, *others = self.tolerances - {None}
+            limit = "the row's tolerance" if others else f"{tolerance:g}"
+            return f"share of {sets} whose {excess} is above {limit}"
+        return f"mean {excess if self.quantity == 'excess' else 'probability of error'} over {sets}"
+
     def caption(self, *, is_csv: bool) -> str:
         """Return the caption that says what the cells are, and how certain."""
-        quantity = "excess risk (the error above the Bayes error)"
-        quantity = quantity if self.quantity == "excess" else "probability of error"
         trials = {cell["nRep"] for contest in self.contests for cell in contest.cells.values()}
-        mean = f"mean {quantity} over {_count_range(trials)} labelled sets"
+        mean = self._meaning(f"{_count_range(trials)} labelled sets")
         mixtures = {len(contest.tables) for contest in self.contests}
         sentences = []
         if self.has_mixtures:

@@ -86,7 +86,7 @@ def test_the_time_left_counts_every_kind_of_work(config, monkeypatch):
     assert left[-2] > 0 == left[-1]
 
 
-@pytest.mark.filterwarnings("ignore:stderr")
+@pytest.mark.filterwarnings("ignore:where few or no trials fail")
 def test_a_long_run_shows_progress_in_a_notebook_and_none_in_a_script(monkeypatch, capfd):
     shown, is_shown = [], threading.Event()
 

@@ -86,6 +86,7 @@ def test_the_default_methods_serve(config, methods):
     assert [rule.name for rule in load(config | {"l": 1}).cases[0].methods] == methods
 
 
+@pytest.mark.filterwarnings("ignore:where few or no trials fail")
 def test_a_setting_without_effect_earns_a_note():
     with pytest.warns(UserWarning, match="fits has no effect"):
         sslmc_cli.run(NAMED | {"l": 1, "nRep": 5, "fits": 3})

@@ -244,3 +244,19 @@ def test_plan_gives_each_error_its_median_over_the_mixtures(cli):
     hard, easy = output.split("error = 0.5: 3 mixtures")
     assert "3 of 3 cannot reach it" in hard
     assert "cannot" not in easy
+
+
+def test_a_learner_takes_a_class_too_rare_for_its_sample():
+    """Random priors often hold one. Second route: the model without that class."""
+    config = {"delta": 4, "u": 200, "learner": "kmeans", "clusters": 3, "methods": "plurality"}
+    config |= {"l": 12, "fits": 10, "nRep": 2000}
+    rare = run(config | {"priors": [0.6, 0.4 - 1e-8, 1e-8]}).table
+    without = run(config | {"priors": [0.6, 0.4]}).table
+    assert_close(rare["error"], rare["stderr"], without["error"], without["stderr"])
+    with pytest.raises(ValueError, match=r"per_class needs each prior to be 0\.001 or more"):
+        run(config | {"priors": [0.6, 0.4 - 1e-8, 1e-8], "sampling": "per_class"})
+
+
+def test_short_medians_keep_their_bands_although_these_overlap():
+    result = run(PRIORS | {"l": [2, 4, 8], "nRep": 200})
+    assert [band.shade.axes for band in result.figure.bands] == [result.figure.axes[0]] * 2

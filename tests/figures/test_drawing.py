@@ -5,6 +5,7 @@ import pytest
 from matplotlib.colors import to_rgb
 
 import sslmc_cli
+from sslmc_cli.comparison.intervals import trial_gap_interval
 from sslmc_cli.figures.stopping import ARROW
 from sslmc_cli.result_table import where
 
@@ -30,7 +31,8 @@ def drawn(axis, title):
 
 def interval(rows, plot):
     if plot == "difference":
-        return rows["gap"] + np.multiply.outer([0, -1.96, 1.96], rows["gap_stderr"])
+        ends = trial_gap_interval(rows, 1 - rows["bayes_error"][0])
+        return rows["gap"], *np.where(rows["l"] > 0, ends, 0)
     least = rows["bayes_error"] if plot == "error" else 0
     return rows[plot], least + rows["excess_low"], least + rows["excess_high"]
 

@@ -107,6 +107,8 @@ def test_the_summary_has_a_row_for_each_case_and_l_and_a_column_for_each_method(
         (["--area"], "--area needs a result of experiment: compare"),
         (["--by", "table"], "--by table needs a result of experiment: compare"),
         (["--reference", "Plurality"], "run its config again with --set reference=plurality"),
+        (["--column", "exceeds"], "no values of exceeds; run its config again with --set tol"),
+        (["--column", "exces"], "did you mean excess"),
         (["--l", "7777"], "--l: no row has l = 7777"),
         (["--l", "1,000"], "write 1000 for 1,000"),
         (["--l", "some"], "--l: "),
@@ -197,3 +199,35 @@ def test_over_mixtures_the_summary_is_what_pandas_finds(cli, quick_figures):
     assert header == ["δ", "labels", "Voting", "better/level/worse", "PC_SSL"]
     assert "/".join(map(str, counts.loc[1, 20])) in first_row
     assert "median, over 9 mixtures" in done.err
+
+
+def test_the_band_of_a_difference_excludes_zero_exactly_where_there_is_a_verdict():
+    config = {"K": 3, "delta": 4, "l_max": 12, "nRep": 2000, "plot": "difference"}
+    result = sslmc_cli.run(config, jobs=1)
+    (band,) = result.figure.bands
+    has_verdict = result.summary["voting_verdict"] != "level"
+    assert list((band.low > 0) | (band.high < 0)) == list(has_verdict)
+    gap, stderr = (result.table[key][: len(has_verdict)] for key in ("gap", "gap_stderr"))
+    assert list(np.abs(gap) > 1.96 * stderr) != list(has_verdict)  # the standard error alone fails
+
+
+@pytest.mark.parametrize(
+    ("column", "methods", "caption"),
+    [
+        ("error", ["pcssl", "supervised"], "mean probability of error over 500"),
+        ("mismatch", ["pcssl"], "share of 500 labelled sets that give any cluster a wrong name"),
+        ("exceeds", ["pcssl", "supervised"], "(the error above the Bayes error) is above 0.1."),
+    ],
+)
+def test_a_summary_can_show_another_column(cli, quick_figures, column, methods, caption):
+    measured = {"methods": ["pcssl", "supervised"], "mismatch": True, "tolerance": 0.1}
+    sslmc_cli.run(SMALL | measured, out=".", jobs=1)
+    found = summary(cli, "result.csv", "--column", column)
+    stored = pd.read_csv("result.csv").pivot(index="l", columns="method")
+    assert [name for name in measured["methods"] if name in found] == methods
+    for method in methods:
+        assert list(found[method]) == list(stored[column, method])
+        if column != "error":
+            assert list(found[f"{method}_high"]) == list(stored[f"{column}_high", method])
+    assert ("supervised_verdict" in found) == (column == "error")
+    assert caption in cli("summary", "result.csv", "--column", column).err

@@ -19,7 +19,9 @@ REFERENCE_TRIALS = 200_000
 GAUSSIANS = {"K": 3, "delta": 1}
 
 
-@pytest.mark.parametrize(("key", "expected"), REFERENCE.groupby(["layout", "delta", "tolerance"]))
+@pytest.mark.parametrize(
+    ("key", "expected"), [*REFERENCE.groupby(["layout", "delta", "tolerance"])]
+)
 def test_it_agrees_with_an_independent_simulation(key, expected):
     settings = dict(zip(["layout", "delta", "tolerance"], key, strict=True))
     rows = pd.DataFrame(table(K=4, l=sorted(set(expected["l"])), nRep=20_000, **settings))
