@@ -25,7 +25,7 @@ def peer(K, trials, seed):
     size = max(LEAST_TILE, PEERS_VALUES // max(len(matches), K * POOL))
     sizes = [min(size, trials - start) for start in range(0, trials, size)]
     is_paired = np.eye(K)[matches].reshape(len(matches), K * K)
-    return np.hstack([listing_all_matches(K, is_paired, own, rng) for own in sizes])
+    return np.hstack([listing_all_matches(K, is_paired, size, rng) for size in sizes])
 
 
 def listing_all_matches(K, is_paired, trials, rng):
@@ -53,11 +53,14 @@ def config(K, sampling, l_max=L_MAX):
     return {"K": K, "delta": 1, "l_max": l_max, "methods": "pcssl", "sampling": sampling}
 
 
-def largest_z(own, theirs):
+def largest_z(sslmc_timing, theirs):
     """Over all l. The peer may have too few trials to show its own spread."""
-    errors, theirs = [table["error"][1:] for table in own.results], np.hstack(theirs.results)
-    variance = np.mean([table["stderr"][1:] ** 2 for table in own.results], axis=0)
-    spread = np.maximum(theirs.var(axis=1, ddof=1), variance * own.trials)
+    errors, theirs = (
+        [table["error"][1:] for table in sslmc_timing.results],
+        np.hstack(theirs.results),
+    )
+    variance = np.mean([table["stderr"][1:] ** 2 for table in sslmc_timing.results], axis=0)
+    spread = np.maximum(theirs.var(axis=1, ddof=1), variance * sslmc_timing.trials)
     stderr = np.sqrt(variance / len(errors) + spread / theirs.shape[1])
     return (np.abs(np.mean(errors, axis=0) - theirs.mean(axis=1)) / stderr).max()
 
@@ -66,12 +69,12 @@ def informative():
     header("K", "NumPy loop, µs", "sslmc, µs", "ratio", "z")
     for K in (4, 8):
         ours = partial(timed, simulated, config(K, "informative") | {"pool": POOL})
-        own, theirs = in_turns({"sslmc": ours, "peer": partial(timed, peer, K)}).values()
+        sslmc_timing, theirs = in_turns({"sslmc": ours, "peer": partial(timed, peer, K)}).values()
         times, z = (
-            (f"{1e6 * each.seconds / L_MAX:.1f}" for each in (theirs, own)),
-            largest_z(own, theirs),
+            (f"{1e6 * each.seconds / L_MAX:.1f}" for each in (theirs, sslmc_timing)),
+            largest_z(sslmc_timing, theirs),
         )
-        row(K, *times, f"**{theirs.seconds / own.seconds:.1f}×**", f"{z:.1f}")
+        row(K, *times, f"**{theirs.seconds / sslmc_timing.seconds:.1f}×**", f"{z:.1f}")
         if z > MOST_Z:
             sys.exit(f"the methods disagree by more than {MOST_Z} standard errors")
 
@@ -80,8 +83,11 @@ def least_sure():
     header("K", "l_max", "`per_region`, ns", "`least_sure`, ns", "relative")
     for K, l_max in ((4, 50), (30, 150)):
         samplings = ("per_region", "least_sure")
-        runs = {own: partial(timed, simulated, config(K, own, l_max)) for own in samplings}
-        fixed, chosen = (1e9 * own.seconds / l_max for own in in_turns(runs).values())
+        runs = {
+            sampling: partial(timed, simulated, config(K, sampling, l_max))
+            for sampling in samplings
+        }
+        fixed, chosen = (1e9 * timing.seconds / l_max for timing in in_turns(runs).values())
         row(K, l_max, f"{fixed:,.0f}", f"{chosen:,.0f}", f"**{chosen / fixed:.2f}**")
 
 

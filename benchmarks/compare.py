@@ -83,7 +83,7 @@ def speed():
             for n in range(ROUNDS)
         ]
         ours, theirs = zip(*rounds, strict=True)
-        own = 1e6 * min(seconds for seconds, _ in ours) / (trials * len(LS))
+        our_microseconds = 1e6 * min(seconds for seconds, _ in ours) / (trials * len(LS))
         other = 1e6 * min(seconds for seconds, _ in theirs) / (peers_trials * len(LS))
         errors = (
             np.mean([found for _, found in theirs]),
@@ -91,8 +91,8 @@ def speed():
         )
         cells = (
             f"{other:,.0f}",
-            f"{own:,.0f}",
-            f"**{other / own:.3g}×**",
+            f"{our_microseconds:,.0f}",
+            f"**{other / our_microseconds:.3g}×**",
             *(f"{e:.3f}" for e in errors),
         )
         row(f"`{method}`", f"{trials:,}", *cells)
@@ -141,14 +141,17 @@ def settings():
     config = {
         "experiment": "compare",
         "data": [load(name) for name in (*GROUPS["held out"], *GROUPS["ten more"])],
-        "methods": [*CLASSIFIERS, *(sslmc_cli.Classifier(own, n) for n, own in others.items())],
+        "methods": [
+            *CLASSIFIERS,
+            *(sslmc_cli.Classifier(estimator, n) for n, estimator in others.items()),
+        ],
         "nRep": 20,
     }
     print_by_budget(pd.DataFrame(sslmc_cli.run(config).summary))
 
 
 def print_by_budget(summary):
-    header("method", *(f"{own}K" for own in summary["l_per_K"].unique()))
+    header("method", *(f"{multiple}K" for multiple in summary["l_per_K"].unique()))
     for method, rows in summary.groupby("method", sort=False):
         row(f"`{method}`", *rows["error"].map("{:.3f}".format))
 

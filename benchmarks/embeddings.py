@@ -22,7 +22,7 @@ SPREAD = "sslmc, its best seed less its worst"
 def nearest_class_mean(X, rows, labels):
     """By cosine."""
     classes = np.unique(labels)
-    means = normalize([X[rows[labels == own]].mean(axis=0) for own in classes])
+    means = normalize([X[rows[labels == label]].mean(axis=0) for label in classes])
     return classes[(X @ means.T).argmax(axis=1)]
 
 
@@ -77,8 +77,8 @@ def report(group, draws, seeds):
     row("the median of that", *(f"{value:.1f}" for value in np.median(spread, axis=(1, 2))))
     row("the largest", *(f"{value:.1f}" for value in spread.max(axis=(1, 2))))
     ours, *peers = (figures[name].mean(axis=2).T for name in ["sslmc", *PEERS])
-    for name, own, best in zip(GROUPS[group], ours, np.max(peers, axis=0), strict=True):
-        cells = (f"{a:.0f} ({b:.0f})" for a, b in zip(own, best, strict=True))
+    for name, our_accuracies, best in zip(GROUPS[group], ours, np.max(peers, axis=0), strict=True):
+        cells = (f"{a:.0f} ({b:.0f})" for a, b in zip(our_accuracies, best, strict=True))
         row(f"{name}: sslmc (best peer)", *cells)
     report_claims("random labels", claims)
 

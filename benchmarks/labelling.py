@@ -47,7 +47,10 @@ def compare(tables, draws):
     config = {
         "experiment": "compare",
         "cases": [{"data": load(name), "name": name} for name in tables],
-        "methods": [*(sslmc_cli.Classifier(own, name) for name, own in ours.items()), *PEERS],
+        "methods": [
+            *(sslmc_cli.Classifier(estimator, name) for name, estimator in ours.items()),
+            *PEERS,
+        ],
         "l_per_K": list(BUDGETS),
         "fits": draws,
         "nRep": draws,
@@ -136,15 +139,20 @@ def report_probabilities(by_budget, tables):
     """Each budget has its claims, table after table."""
     header("random labels", *(f"{budget}K" for budget in by_budget))
     frames = [pd.DataFrame(claims) for claims in by_budget.values()]
-    gaps = [(own["probability"] - own["accuracy"]).to_numpy().reshape(tables, -1) for own in frames]
+    gaps = [
+        (frame["probability"] - frame["accuracy"]).to_numpy().reshape(tables, -1)
+        for frame in frames
+    ]
     for title, shares in {
-        "accuracy": [own["accuracy"].mean() for own in frames],
-        "mean stated probability": [own["probability"].mean() for own in frames],
-        "one table's distance between them": [np.abs(own.mean(axis=1)).mean() for own in gaps],
+        "accuracy": [frame["accuracy"].mean() for frame in frames],
+        "mean stated probability": [frame["probability"].mean() for frame in frames],
+        "one table's distance between them": [np.abs(gap.mean(axis=1)).mean() for gap in gaps],
         "right, of rows stated at 0.9 or more": [
-            own["sure_and_right"].sum() / own["sure"].sum() for own in frames
+            frame["sure_and_right"].sum() / frame["sure"].sum() for frame in frames
         ],
-        "runs that fail the test of randomness": [own["is_not_random"].mean() for own in frames],
+        "runs that fail the test of randomness": [
+            frame["is_not_random"].mean() for frame in frames
+        ],
     }.items():
         row(title, *(f"{100 * share:.1f}" for share in shares))
     sure = pd.concat(frames)[["sure_and_right", "sure"]].sum()
@@ -163,7 +171,8 @@ def main():
         compare(tables, arguments.draws)
     runs = [(table, draw) for table in tables for draw in range(arguments.draws)]
     by_budget = {
-        own: Parallel(-1)(delayed(random_labels)(*run, own) for run in runs) for own in BUDGETS
+        budget: Parallel(-1)(delayed(random_labels)(*run, budget) for run in runs)
+        for budget in BUDGETS
     }
     report_probabilities(by_budget, len(tables))
     for budget in BUDGETS[1:]:

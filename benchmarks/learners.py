@@ -50,7 +50,10 @@ def floor(name, learner):
 def floors():
     header("learner", *(f"{len(names)} tables, {group}" for group, names in TABLES.items()))
     for title, learner in LEARNERS.items():
-        means = (np.mean([floor(name, learner) for name in own]) for own in TABLES.values())
+        means = (
+            np.mean([floor(name, learner) for name in table_names])
+            for table_names in TABLES.values()
+        )
         row(title, *(f"{mean:.1f}" for mean in means))
 
 
@@ -63,7 +66,7 @@ def speed():
         ours = timed(simulated, config, FITS, 0)[0]
         peers = (GaussianMixture(clusters, n_init=3, random_state=seed) for seed in range(FITS))
         theirs = sum(timed(peer.fit, minmax_scale(X))[0] for peer in peers)
-        times = (f"{own / FITS:.2f}" for own in (theirs, ours))
+        times = (f"{seconds / FITS:.2f}" for seconds in (theirs, ours))
         row(f"{rows:,} × {columns}", clusters, *times, f"**{ours / theirs:.2f}**")
 
 

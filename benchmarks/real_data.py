@@ -76,7 +76,7 @@ def fits(folder):
         config.write_text(FITTED.format(table.name))
         theirs = cost_of([sys.executable, "-c", SCIKIT_LEARN, table], env=ONE_THREAD)
         ours = cost_of([*SSLMC, "run", config, "--jobs", "1"], cwd=folder, env=ONE_THREAD)
-        cells = [f"{own.cpu_seconds:.1f} | {own.megabytes:.0f}" for own in (theirs, ours)]
+        cells = [f"{cost.cpu_seconds:.1f} | {cost.megabytes:.0f}" for cost in (theirs, ours)]
         growth = f"{ours.cpu_seconds / before.cpu_seconds:.1f}×" if before else ""
         row(f"{rows:,}", *cells, f"**{ours.cpu_seconds / theirs.cpu_seconds:.2f}**", growth)
         before = ours

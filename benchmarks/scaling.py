@@ -11,8 +11,11 @@ from timing import SSLMC, cost_of, header, row
 
 def compare(title, commands, rounds=1):
     """Each command's best round, taking turns."""
-    costs = [[cost_of([*SSLMC, *own.split()]) for own in commands.values()] for _ in range(rounds)]
-    best = [min(own) for own in zip(*costs, strict=True)]
+    costs = [
+        [cost_of([*SSLMC, *command.split()]) for command in commands.values()]
+        for _ in range(rounds)
+    ]
+    best = [min(command_costs) for command_costs in zip(*costs, strict=True)]
     for name, cost in zip(commands, best, strict=True):
         relative = cost.seconds / best[0].seconds
         row(title, name, f"{cost.seconds:.2f}", f"{relative:.2f}", f"{cost.megabytes:.0f}")

@@ -48,15 +48,15 @@ def peer(K, l_max, trials, seed):
     return errors
 
 
-def largest_z(own, theirs):
+def largest_z(sslmc_timing, theirs):
     """Over both rules and ten values of l. The peer has too few trials to show its own spread."""
     errors, stderrs = (
-        np.array([table[column].reshape(2, -1)[:, 1:] for table in own.results])
+        np.array([table[column].reshape(2, -1)[:, 1:] for table in sslmc_timing.results])
         for column in ("error", "stderr")
     )
-    own_variance, theirs = (stderrs**2).mean(axis=0), np.concatenate(theirs.results, axis=-1)
-    spread = np.maximum(theirs.var(axis=-1, ddof=1), own_variance * own.trials)
-    variance = own_variance / len(errors) + spread / theirs.shape[-1]
+    our_variance, theirs = (stderrs**2).mean(axis=0), np.concatenate(theirs.results, axis=-1)
+    spread = np.maximum(theirs.var(axis=-1, ddof=1), our_variance * sslmc_timing.trials)
+    variance = our_variance / len(errors) + spread / theirs.shape[-1]
     z = (np.abs(errors.mean(axis=0) - theirs.mean(axis=-1)) - PEERS_BIAS) / np.sqrt(variance)
     return z[:, z.shape[1] // 10 - 1 :: z.shape[1] // 10].max()
 
@@ -75,7 +75,7 @@ def measure(K, l_max, ties):
     config = {"K": K, "delta": 1, "l_max": l_max, "ties": ties}
     runs = {"sslmc": partial(timed, simulated, config), "lapx": partial(timed, peer, K, l_max)}
     timings = in_turns(runs)
-    nanoseconds = {name: 1e9 * own.seconds / l_max for name, own in timings.items()}
+    nanoseconds = {name: 1e9 * timing.seconds / l_max for name, timing in timings.items()}
     if disagreement(timings) > MOST_Z:  # an unlucky sample does not return, and a fault grows
         timings = {name: again(run, timings[name]) for name, run in runs.items()}
     return nanoseconds, disagreement(timings)
@@ -87,12 +87,16 @@ def draw(ratios):
 
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     axes, places = figure.subplots(), {K: place for place, K in enumerate(ratios[None])}
-    for (ties, own), colour, marker in zip(
+    for (ties, ratio_by_K), colour, marker in zip(
         ratios.items(), ("#0072B2", "#D55E00"), "os", strict=True
     ):
         label = f"ties: {ties}" if ties else "default"
         axes.plot(
-            [places[K] for K in own], list(own.values()), marker=marker, color=colour, label=label
+            [places[K] for K in ratio_by_K],
+            list(ratio_by_K.values()),
+            marker=marker,
+            color=colour,
+            label=label,
         )
     axes.axhline(1, color="0.3", linestyle="--", linewidth=1, label="NumPy and lapx")
     axes.set(xlabel="classes, K", ylabel="times as fast as NumPy and lapx", yscale="log")

@@ -52,10 +52,10 @@ def one_draw(table, seed):
 
 def main():
     tables = [name for group in sys.argv[1:] for name in GROUPS[group]] or HELD_OUT
-    runs = Parallel(-1)(delayed(one_draw)(own, n) for own in tables for n in range(DRAWS))
+    runs = Parallel(-1)(delayed(one_draw)(table, n) for table in tables for n in range(DRAWS))
     by_table = np.reshape(runs, (len(tables), DRAWS, len(WAYS), -1)).mean(axis=1)
     header("rows", *(f"{budget}K" for budget in REPORTED))
-    row(WAYS[0], *(f"{own:.1f}" for own in by_table[:, 0].mean(axis=0)))
+    row(WAYS[0], *(f"{mean:.1f}" for mean in by_table[:, 0].mean(axis=0)))
     for place, way in enumerate(WAYS[1:], 1):
         gains = by_table[:, place] - by_table[:, 0]
         stderr = gains.std(axis=0, ddof=1) / np.sqrt(len(gains))

@@ -58,7 +58,7 @@ def in_turns(runs):
     rounds = [{name: runs[name](trials[name], seed) for name in runs} for seed in range(ROUNDS)]
     timings = {}
     for name in runs:
-        seconds, results = zip(*(own[name] for own in rounds), strict=True)
+        seconds, results = zip(*(one_round[name] for one_round in rounds), strict=True)
         timings[name] = Timing(min(seconds) / trials[name], trials[name], list(results))
     return timings
 

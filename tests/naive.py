@@ -16,7 +16,7 @@ class Model:
 
     def draw(self, classes, rng):
         """[..., axis]."""
-        each = [own.rvs(size=classes.size, random_state=rng) for own in self.components]
+        each = [component.rvs(size=classes.size, random_state=rng) for component in self.components]
         each = np.reshape(each, (len(each), classes.size, -1)).astype(float)
         return each[classes.ravel(), np.arange(classes.size)].reshape(*classes.shape, -1)
 
@@ -24,7 +24,10 @@ class Model:
         """[..., component]. A point that a component cannot produce costs a million."""
         flat = x.reshape(-1, x.shape[-1]).squeeze()
         with np.errstate(all="ignore"):
-            logs = [(getattr(own, "logpmf", None) or own.logpdf)(flat) for own in self.components]
+            logs = [
+                (getattr(component, "logpmf", None) or component.logpdf)(flat)
+                for component in self.components
+            ]
         joint = np.maximum(np.transpose(logs) + np.log(self.priors), -1e300)
         return np.maximum(joint - joint.max(axis=-1, keepdims=True), -1e6).reshape(
             *x.shape[:-1], -1

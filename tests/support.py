@@ -53,7 +53,7 @@ def likeliest(sets):
     """PC_SSL, as a user would write it."""
     K = sets.log_joint.shape[-1]
     scores = np.einsum("tnj,tnc->tjc", sets.log_joint, np.eye(K)[sets.labels])
-    return [linear_sum_assignment(own, maximize=True)[1] for own in scores]
+    return [linear_sum_assignment(trial_scores, maximize=True)[1] for trial_scores in scores]
 
 
 def sslmc(*arguments, **options):

@@ -29,7 +29,7 @@ def test_no_imports_form_a_circle():
         nodes = ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         found = [node for node in nodes if isinstance(node, ast.ImportFrom)]
         imports[name] = {node.module for node in found}
-        imports[name] |= {f"{node.module}.{own.name}" for node in found for own in node.names}
+        imports[name] |= {f"{node.module}.{alias.name}" for node in found for alias in node.names}
     assert len(imports) > 50
     TopologicalSorter(imports).prepare()
 

@@ -92,14 +92,14 @@ def test_the_tutorial_runs_and_its_claims_hold(cli, capsys):
 def test_the_guide_leads_from_keel_files_to_a_table_and_a_diagram(cli):
     Path("keel").mkdir()
     for name, load in {"iris": load_iris, "wine_3": load_wine, "wdbc": load_breast_cancer}.items():
-        X, y = (own[::3] for own in load(return_X_y=True))
+        X, y = (array[::3] for array in load(return_X_y=True))
         header = [f"@relation {name}", *(f"@attribute x{n} real [0, 9]" for n in range(X.shape[1]))]
         header += [f"@attribute Class {{{', '.join(map(str, set(y.tolist())))}}}", "@outputs Class"]
-        rows = [", ".join(map(str, [*x, own])) for x, own in zip(X, y, strict=True)]
+        rows = [", ".join(map(str, [*x, label])) for x, label in zip(X, y, strict=True)]
         Path(f"keel/{name}.dat").write_text("\n".join([*header, "@data", *rows]))
     follow("docs/guides/main-table.md", cli)
     table = Path("table.tex").read_text(encoding="utf-8")
-    assert all(own in table for own in (r"my\_svm", r"wine\_3", r"\textbf", "mean rank"))
+    assert all(text in table for text in (r"my\_svm", r"wine\_3", r"\textbf", "mean rank"))
     assert "Label spreading" in Path("printed.txt").read_text(encoding="utf-8")
     assert Path("figures/main.pdf").exists()
     assert Path("paper.pdf").exists() == bool(shutil.which("pdflatex"))

@@ -46,9 +46,9 @@ def test_informative_agrees_with_an_independent_simulation(setting, known):
 def test_informative_is_a_few_lines_of_match_posterior(K, noise):
     """On the same pools, so to rounding."""
     config = {"K": K, "delta": 1, "label_noise": noise, "l_max": 8, "nRep": 200, "pool": 20}
-    built_in, own = (table(**config, sampling=s) for s in ("informative", most_telling(noise)))
-    assert own["error"] == pytest.approx(built_in["error"], abs=1e-3)
-    assert set(own["sampling"]) == {"telling"}
+    built_in, users = (table(**config, sampling=s) for s in ("informative", most_telling(noise)))
+    assert users["error"] == pytest.approx(built_in["error"], abs=1e-3)
+    assert set(users["sampling"]) == {"telling"}
 
 
 @pytest.mark.parametrize("sampling", [first, "informative"])
@@ -199,7 +199,9 @@ def test_under_the_true_model_the_promise_is_kept(sampling):
 def test_each_confidence_of_a_sweep_has_trials_of_its_own():
     config = {"experiment": "stopping", "K": 3, "delta": 1, "nRep": 200}
     swept = table(**config, confidence=[0.6, 0.99])["labels"]
-    assert list(swept) == [table(**config, confidence=own)["labels"][0] for own in (0.6, 0.99)]
+    assert list(swept) == [
+        table(**config, confidence=confidence)["labels"][0] for confidence in (0.6, 0.99)
+    ]
     assert swept[1] > 2 * swept[0]
 
 

@@ -257,8 +257,8 @@ def test_any_value_loads_or_is_refused_by_a_message(key, value):
 @pytest.fixture(scope="module")
 def schema():
     """The schema itself is checked once, below."""
-    own = json_schema(EXPERIMENTS)
-    return jsonschema.validators.validator_for(own)(own)
+    generated = json_schema(EXPERIMENTS)
+    return jsonschema.validators.validator_for(generated)(generated)
 
 
 @pytest.mark.parametrize("path", BUNDLED, ids=lambda path: path.stem)

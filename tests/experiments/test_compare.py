@@ -53,7 +53,7 @@ def seen(*, unlabelled=False, **config):
     SEEN.clear()
     methods = [sslmc_cli.Classifier(Spy(), unlabelled=unlabelled), *config.pop("methods", [])]
     compared(**{"data": (NUMBERED, Y), "scale": "none", "fits": 1, "methods": methods} | config)
-    return {who: [own[1:] for own in SEEN if own[0] == who] for who, *_ in SEEN}
+    return {who: [record[1:] for record in SEEN if record[0] == who] for who, *_ in SEEN}
 
 
 def numbers(x):

@@ -119,19 +119,19 @@ def lopsided(*counts):
 )
 def test_what_could_mislead_earns_a_note(config, note, recwarn):
     sslmc_cli.run({"l": 1, "nRep": 20} | config)
-    assert any(re.search(note, str(own.message)) for own in recwarn)
+    assert any(re.search(note, str(warning.message)) for warning in recwarn)
 
 
 def test_clusters_that_stand_for_their_classes_earn_none(recwarn):
     config = lopsided([9, 3, 0], [0, 3, 9], [3, 9, 0]) | {"mismatch": True, "l": 3}
     sslmc_cli.run(config)
-    assert not [str(own.message) for own in recwarn]
+    assert not [str(warning.message) for warning in recwarn]
 
 
 def test_each_number_of_trials_for_a_fit_is_run():
     config = {"data": "sklearn:iris", "learner": "kmeans", "fits": 2, "l": 3}
     swept = table(**config, nRep=[10, 400])["error"]
-    assert list(swept) == [table(**config, nRep=own)["error"][0] for own in (10, 400)]
+    assert list(swept) == [table(**config, nRep=nRep)["error"][0] for nRep in (10, 400)]
 
 
 def test_arrays_give_the_same_as_their_file():

@@ -97,12 +97,12 @@ def test_a_metric_of_ones_own_sees_each_methods_predictions():
         "label_spreading",
         "supervised",
     ]
-    built_in, own = (
+    built_in, users = (
         run(methods=methods, metric=metric, nRep=800).splits for metric in ("error", share_wrong)
     )
     gaps = (
-        pd.DataFrame(own)
-        .assign(gap=own["error"] - built_in["error"])
+        pd.DataFrame(users)
+        .assign(gap=users["error"] - built_in["error"])
         .groupby(["method", "l"])["gap"]
         .mean()
     )

@@ -34,9 +34,13 @@ def test_a_tiff_has_no_alpha_channel():
 
 def test_in_an_eps_no_band_hides_the_edges_of_another():
     (axis,) = panels._opaque(sslmc_cli.run(CONFIG).figure).axes
-    bands = [own for own in axis.collections if len(own.get_facecolor()) and own.get_paths()]
-    edges = [own for own in axis.collections if not len(own.get_facecolor()) and own.get_paths()]
+    bands = [
+        shape for shape in axis.collections if len(shape.get_facecolor()) and shape.get_paths()
+    ]
+    edges = [
+        shape for shape in axis.collections if not len(shape.get_facecolor()) and shape.get_paths()
+    ]
     assert len(bands) == len(edges) == 2
-    assert min(own.zorder for own in edges) > max(own.zorder for own in bands)
+    assert min(shape.zorder for shape in edges) > max(shape.zorder for shape in bands)
     for band, edge in zip(bands, edges, strict=True):
         np.testing.assert_array_equal(band.get_paths()[0].vertices, edge.get_paths()[0].vertices)

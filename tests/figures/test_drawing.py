@@ -127,8 +127,8 @@ def test_stopping_shows_the_mismatch_reached_beside_the_one_promised():
     ]
     promised = []
     for sampling in ("random", "per_region"):
-        rows = {key: own[::-1] for key, own in where(result.table, sampling=sampling).items()}
-        (line,) = (own for own in axis.lines if own.get_label() == sampling.replace("_", " "))
+        rows = {key: values[::-1] for key, values in where(result.table, sampling=sampling).items()}
+        (line,) = (line for line in axis.lines if line.get_label() == sampling.replace("_", " "))
         np.testing.assert_allclose(line.get_xydata().T, [rows["labels"], rows["mismatch"]])
         promised += zip(rows["labels"], [0.4, 0.1], strict=True)
     np.testing.assert_allclose(points(axis, "s"), promised)

@@ -48,7 +48,7 @@ def cell(tmp_path_factory):
         messages = []
         reply = client.execute_interactive(code, output_hook=messages.append, timeout=120)
         assert reply["content"]["status"] == "ok", reply["content"]
-        return [own["content"]["data"] for own in messages if "data" in own["content"]]
+        return [message["content"]["data"] for message in messages if "data" in message["content"]]
 
     try:
         client.start_channels()

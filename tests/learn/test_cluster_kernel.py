@@ -70,10 +70,12 @@ def test_few_random_samples_fail_the_test_of_randomness(among, is_random):
 
 def test_labels_that_miss_two_digits_mostly_fail_the_test():
     """In 64 dimensions the distances alone catch one such sample in six."""
-    X, digit = (own[:800] for own in load_digits(return_X_y=True))
+    X, digit = (array[:800] for array in load_digits(return_X_y=True))
     distances, rng = cdist(X, X), np.random.default_rng(0)
     samples = (rng.choice(np.flatnonzero(digit < 8), 80, replace=False) for _ in range(20))
-    passed = [look_random(own, 800, lambda a, b: distances[np.ix_(a, b)], rng) for own in samples]
+    passed = [
+        look_random(sample, 800, lambda a, b: distances[np.ix_(a, b)], rng) for sample in samples
+    ]
     assert np.mean(passed) < 0.5
 
 

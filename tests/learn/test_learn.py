@@ -112,8 +112,8 @@ def test_the_literal_rules_on_a_mixture_of_ones_own(rule):
 def test_random_state_seeds_a_mixture_that_has_no_seed():
     X, y = np.random.default_rng(0).normal(size=(60, 2)), only(np.arange(60) % 5, range(5))
 
-    def fit(seed, **own):
-        model = PCSSLClassifier(random_state=seed, mixture=GaussianMixture(**own))
+    def fit(seed, **mixture_options):
+        model = PCSSLClassifier(random_state=seed, mixture=GaussianMixture(**mixture_options))
         return model.fit(X, y).clusters_.tolist()
 
     assert fit(0) == fit(0) != fit(1)
@@ -123,7 +123,9 @@ def test_random_state_seeds_a_mixture_that_has_no_seed():
 @pytest.mark.parametrize("options", [{}, {"mixture": KMeans()}])
 def test_sparse_input_gives_what_dense_input_gives(options):
     X, y = OneHotEncoder().fit_transform(IRIS.round()), only(SPECIES, [0, 60, 120])
-    sparse, dense = (PCSSLClassifier(None, 0, **options).fit(own, y) for own in (X, X.toarray()))
+    sparse, dense = (
+        PCSSLClassifier(None, 0, **options).fit(features, y) for features in (X, X.toarray())
+    )
     np.testing.assert_allclose(sparse.predict_proba(X), dense.predict_proba(X), atol=1e-6)
 
 

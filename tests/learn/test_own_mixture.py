@@ -84,7 +84,7 @@ def test_a_pipeline_may_end_in_a_step_that_is_switched_off():
 @pytest.mark.parametrize("container", [list, pd.Series])
 def test_a_pipeline_may_start_from_texts(container):
     words = ["small flower", "middling bloom", "large blossom"]
-    texts = container([words[own] for own in SPECIES])
+    texts = container([words[species] for species in SPECIES])
     model = fit(make_pipeline(TfidfVectorizer(), TruncatedSVD(3), KMeans()), texts)
     assert list(model.transduction_) == list(SPECIES)
     assert list(model.predict(["a large one"])) == [2]
@@ -92,14 +92,18 @@ def test_a_pipeline_may_start_from_texts(container):
 
 @pytest.mark.parametrize("frozen", ["mixture", "pipeline", "last step"])
 def test_a_frozen_mixture_is_not_fitted_again(frozen):
-    X, own = IRIS, GaussianMixture(3, random_state=0)
+    X, users_mixture = IRIS, GaussianMixture(3, random_state=0)
     if frozen != "mixture":
-        X, own = MESSY, by_name(own)
-    own.fit(X.iloc[5::4])
-    expected = own.predict(X)
-    mixture = by_name(FrozenEstimator(own[-1])) if frozen == "last step" else FrozenEstimator(own)
+        X, users_mixture = MESSY, by_name(users_mixture)
+    users_mixture.fit(X.iloc[5::4])
+    expected = users_mixture.predict(X)
+    mixture = (
+        by_name(FrozenEstimator(users_mixture[-1]))
+        if frozen == "last step"
+        else FrozenEstimator(users_mixture)
+    )
     np.testing.assert_array_equal(fit(mixture, X).clusters_, expected)
-    assert not np.array_equal(own.fit(X).predict(X), expected)  # the control
+    assert not np.array_equal(users_mixture.fit(X).predict(X), expected)  # the control
 
 
 @pytest.mark.parametrize(

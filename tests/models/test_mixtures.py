@@ -47,8 +47,8 @@ def test_a_region_of_two_intervals_and_one_that_shrinks_to_nothing(weight):
 )
 def test_regions_against_a_fine_grid(components):
     levels = (np.arange(2_000_000) + 0.5) / 2_000_000
-    own = components[2].ppf(levels)
-    winner = np.argmax([component.pdf(own) for component in components], axis=0)
+    quantiles = components[2].ppf(levels)
+    winner = np.argmax([component.pdf(quantiles) for component in components], axis=0)
     expected = np.bincount(winner, minlength=3) / len(levels) / 3
     np.testing.assert_allclose(region_mass(components=components)[2], expected, atol=1e-6)
 

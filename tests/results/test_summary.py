@@ -60,7 +60,7 @@ def test_a_method_keeps_its_colour_and_has_its_own_marker(plot, panels):
 
     every = looks("pcssl", "voting", "supervised", "nearest_neighbour", "label_spreading", "em")
     assert looks("em", "voting").items() <= every.items()
-    assert all(len(set(own)) == 6 for own in zip(*every.values(), strict=True))
+    assert all(len(set(values)) == 6 for values in zip(*every.values(), strict=True))
 
 
 def test_an_error_figure_has_one_panel_for_each_table():
@@ -125,7 +125,7 @@ def test_the_summary_is_what_pandas_and_scipy_find_in_the_splits(cli, quick_figu
     )
     for budget, rows in splits.groupby("l_per_K"):
         scores = rows.pivot(index=["data", "split"], columns="method")["error"]
-        own, gaps = found.loc[budget], scores.sub(scores["logistic"], axis=0).groupby("data")
+        stated, gaps = found.loc[budget], scores.sub(scores["logistic"], axis=0).groupby("data")
         errors = scores.groupby("data").mean().round(11)  # the file's twelve digits part a tie
         halves = rows.pivot(index=["data", "split"], columns="method")["half_difference"]
         noise = halves.sub(halves["logistic"], axis=0).pow(2).groupby("data").mean()
@@ -133,20 +133,20 @@ def test_the_summary_is_what_pandas_and_scipy_find_in_the_splits(cli, quick_figu
         of_rows = np.maximum(gaps.var() - noise, 0.1 * gaps.var()).mul(overlap, axis=0)
         between_tables = np.sqrt(of_rows) + np.sqrt(noise.mul(label_overlap, axis=0))
         margin = t.ppf(0.975, 19) * np.sqrt(gaps.var() / 20 + between_tables**2)
-        others = own.index.drop("logistic")
-        assert list(own["better"][others]) == list((gaps.mean() < -margin).sum()[others])
-        assert list(own["worse"][others]) == list((gaps.mean() > margin).sum()[others])
-        assert own.loc["logistic", ["better", "level", "worse", "p"]].isna().all()
-        np.testing.assert_allclose(own["error"], errors.mean()[own.index])
-        np.testing.assert_allclose(own["rank"], errors.rank(axis=1).mean()[own.index])
+        others = stated.index.drop("logistic")
+        assert list(stated["better"][others]) == list((gaps.mean() < -margin).sum()[others])
+        assert list(stated["worse"][others]) == list((gaps.mean() > margin).sum()[others])
+        assert stated.loc["logistic", ["better", "level", "worse", "p"]].isna().all()
+        np.testing.assert_allclose(stated["error"], errors.mean()[stated.index])
+        np.testing.assert_allclose(stated["rank"], errors.rank(axis=1).mean()[stated.index])
         np.testing.assert_allclose(
-            own["friedman_p"], friedmanchisquare(*errors.to_numpy().T).pvalue
+            stated["friedman_p"], friedmanchisquare(*errors.to_numpy().T).pvalue
         )
         p = pd.Series(
             {name: wilcoxon(errors[name], errors["logistic"]).pvalue for name in others}
         ).sort_values()
         np.testing.assert_allclose(
-            own["p"][p.index], (p * np.arange(len(p), 0, -1)).cummax().clip(upper=1)
+            stated["p"][p.index], (p * np.arange(len(p), 0, -1)).cummax().clip(upper=1)
         )
         np.testing.assert_allclose(
             long.loc[budget, "sd"], scores.groupby("data").std().to_numpy().ravel()
@@ -196,7 +196,7 @@ def test_the_critical_difference_is_demsars(cli):
     p = result.summary["friedman_p"][-1]
     assert result.figure.axes[1].get_title() == f"$l$ = 5$K$, 2 tables, Friedman's $p$ = {p:#.2g}"
     assert f"Voting ({result.summary['rank'][0]:.2f})" in [
-        own.get_text() for own in result.figure.axes[0].texts
+        text.get_text() for text in result.figure.axes[0].texts
     ]
 
 
@@ -324,7 +324,7 @@ def test_names_stay_text_in_markdown():
 def test_awkward_names_compile(tmp_path):
     names = [
         *AWKWARD,
-        *(own for own in map(chr, range(0xA1, 0x180)) if not BEYOND_PDFLATEX.match(own)),
+        *(letter for letter in map(chr, range(0xA1, 0x180)) if not BEYOND_PDFLATEX.match(letter)),
     ]
     table = "\n".join(
         MARKUPS["tex"](

@@ -212,7 +212,7 @@ def test_a_strict_estimator_runs_and_warns_once():
     with pytest.warns(UserWarning, match="Strict warns: FutureWarning: only") as said:
         errors = compared("nearest_neighbour", Strict(), l=[1, 3, 30], seed=[0], data=BLOBS)
     assert np.allclose(errors["Strict"], errors["nearest_neighbour"])
-    assert sum("warns" in str(own.message) for own in said) == 1
+    assert sum("warns" in str(warning.message) for warning in said) == 1
 
 
 class Eliminating(ClassifierMixin, BaseEstimator):
@@ -244,7 +244,10 @@ def test_each_part_gets_a_seed_of_its_own_and_so_does_a_splitter():
     copy = UserEstimator.of("classifier", "search", search).seeded(0)
     assert (
         len(
-            {copy.cv.random_state, *(own.random_state for _, own in copy.estimator.estimators)}
+            {
+                copy.cv.random_state,
+                *(member.random_state for _, member in copy.estimator.estimators),
+            }
             - {None}
         )
         == 16

@@ -101,7 +101,7 @@ def test_a_new_part_is_refused_by_importance_sampling_until_it_is_supported():
     scenario = load({"K": 3, "delta": 1, "l": 1}).cases[0].scenario
     censored = replace(scenario, chooser=Censored("random"))
     assert "does not support censoring" in str(MONTE_CARLO_KINDS["importance"].refusal(censored))
-    assert [deepest_monte_carlo(own).name for own in (scenario, censored)] == [
+    assert [deepest_monte_carlo(checked).name for checked in (scenario, censored)] == [
         "importance",
         "plain",
     ]
@@ -127,7 +127,10 @@ def test_the_manuals_table_of_what_goes_together_is_true():
         return [f"{key}: {name}" for name in yaml.safe_load(values)]
 
     rows = [
-        [own, *rest] for cell, *rest in rows for one in cell.split("; ") for own in each_of(one)
+        [setting, *rest]
+        for cell, *rest in rows
+        for one in cell.split("; ")
+        for setting in each_of(one)
     ]
     assert {f"methods: {name}" for name in RULES} <= {row[0] for row in rows}
     for setting, *answers in rows:

@@ -342,8 +342,8 @@ def test_names_must_tell_the_rules_apart():
     def pcssl(sets):
         return identity(sets)
 
-    own, built_in = table(**SMALL, methods=[pcssl]), table(**SMALL, methods=["pcssl"])
-    assert own["error"][-1] > built_in["error"][-1] + 5 * own["stderr"][-1]
+    users, built_in = table(**SMALL, methods=[pcssl]), table(**SMALL, methods=["pcssl"])
+    assert users["error"][-1] > built_in["error"][-1] + 5 * users["stderr"][-1]
     with pytest.raises(ValueError, match="the built-in rule pcssl is listed too"):
         table(**SMALL, methods=["pcssl", pcssl])
     with pytest.raises(ValueError, match="two functions are named <lambda>"):

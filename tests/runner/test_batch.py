@@ -100,7 +100,7 @@ def test_one_pool_serves_all_of_a_command_and_keeps_the_order():
         done = []
         for _ in range(3):  # as for trials, rows and figures
             stream = pool.stream(Task(slower_at_first(place), "x") for place in range(6))
-            done += [own.value for _, own in stream]
+            done += [finished.value for _, finished in stream]
             assert len(children := multiprocessing.active_children()) == 2
     assert [place for place, _ in done] == [*range(6)] * 3
     assert {pid for _, pid in done} <= {child.pid for child in children}
@@ -243,7 +243,7 @@ def test_a_worker_gets_all_of_joblibs_thread_variables():
     names = ParallelBackendBase.MAX_NUM_THREADS_VARS
     with closing(Workers(2, print)) as workers:
         done = workers.stream(Task(partial(os.getenv, name), name) for name in names)
-        assert [own.value for _, own in done] == ["1"] * len(names)
+        assert [finished.value for _, finished in done] == ["1"] * len(names)
 
 
 def test_a_bad_config_among_many_leaves_no_worker_behind(cli):

@@ -108,20 +108,20 @@ def test_work_is_queued_before_any_worker_comes_and_enough_to_grow(monkeypatch):
     monkeypatch.setattr("sslmc_cli.runner.trials.REPORT_SECONDS", -1)
     monkeypatch.setattr(blocks, "BUNDLE_BLOCKS", 2)
     targets = []
-    with local_cluster(0) as own:
+    with local_cluster(0) as dask_cluster:
 
         def worker_arrives(note):
             assert "waiting up to inf s" in note
-            own.scale(1)
+            dask_cluster.scale(1)
 
         def ask_for_size(*work):
-            targets.append(own.scheduler.adaptive_target())
+            targets.append(dask_cluster.scheduler.adaptive_target())
             # From the fourth on, the scheduler knows how long a task takes.
             if (len(targets) > 3 and targets[-1] > 1) or len(targets) == 100:
                 raise EnoughError
 
         how = Execution(
-            scheduler=own.scheduler_address,
+            scheduler=dask_cluster.scheduler_address,
             wait=float("inf"),
             note=worker_arrives,
             progress=ask_for_size,
@@ -132,13 +132,13 @@ def test_work_is_queued_before_any_worker_comes_and_enough_to_grow(monkeypatch):
 
 
 def test_workers_that_are_missing_or_of_another_version(run, monkeypatch):
-    with local_cluster(0) as own:
-        alone = run("--scheduler", own.scheduler_address, "--wait", 0.1)
+    with local_cluster(0) as dask_cluster:
+        alone = run("--scheduler", dask_cluster.scheduler_address, "--wait", 0.1)
         assert "no worker for 0.1 s" in alone.err
         assert "finished blocks" not in alone.err
-        own.scale(1)
+        dask_cluster.scale(1)
         monkeypatch.setattr(cluster, "versions", lambda: blocks.versions() | {"sslmc": "0.0.1"})
-        result = run("--scheduler", own.scheduler_address)
+        result = run("--scheduler", dask_cluster.scheduler_address)
     assert result.status == 1
     assert "another version of sslmc" in result.err
     assert "0.0.1" in result.err
@@ -152,8 +152,8 @@ def certificate(name):
     return name
 
 
-def client_settings(authority, own):
-    tls = {"ca-file": authority, "client.cert": own, "client.key": f"{own}.key"}
+def client_settings(authority, certificate):
+    tls = {"ca-file": authority, "client.cert": certificate, "client.key": f"{certificate}.key"}
     return dask.config.set({f"distributed.comm.tls.{key}": value for key, value in tls.items()})
 
 
@@ -166,8 +166,8 @@ def test_tls_works_and_its_failures_are_named(run, monkeypatch):
         for part, file in (("cert", good), ("key", f"{good}.key"))
     }
     security = Security(tls_ca_file=good, require_encryption=True, **keys)
-    with local_cluster(1, protocol="tls://", security=security) as own:
-        address = own.scheduler_address
+    with local_cluster(1, protocol="tls://", security=security) as dask_cluster:
+        address = dask_cluster.scheduler_address
         with client_settings(good, good):
             assert run("--scheduler", address).status == 0
         monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)

@@ -251,8 +251,8 @@ def check_own_functions(address):
         "own": load(settings | {"methods": methods, "sampling": "last", "pool": 2}, rules=registry),
     }
     with closing(Runner(Execution(scheduler=address))) as runner:
-        broken, own = run_all(configs, runner, None)
-    assert own.result._csv == compute(configs["own"], Execution(jobs=1))._csv
+        broken, healthy = run_all(configs, runner, None)
+    assert healthy.result._csv == compute(configs["own"], Execution(jobs=1))._csv
     assert isinstance(broken.error, RuleError)
     assert 'in_file.py", line 9, in broken\n    return 1 / 0' in str(broken.error)
 
@@ -269,7 +269,7 @@ def check_a_big_table_is_sent_once(address, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Client, "submit", measured)
         assert_same_bytes_as_here(Execution(scheduler=address))
-    assert [size for size in sizes if size > 50_000] == [own.nbytes for own in big_table()]
+    assert [size for size in sizes if size > 50_000] == [array.nbytes for array in big_table()]
 
 
 def test_a_cluster_outlives_a_worker_but_not_its_scheduler(cli, undisturbed, monkeypatch):

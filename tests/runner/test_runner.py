@@ -122,14 +122,14 @@ def test_bundles_of_any_size_give_the_same_bytes_from_blocks_that_all_differ():
     simulation, name = load(CONFIG | {"nRep": 33_000}).cases[0].job(), ("excess", "voting")
 
     def merged(block_seconds):
-        own, bundles = blocks.Tally(simulation), []
-        own.block_seconds = block_seconds
-        while bundle := own.next_bundle():
+        tally, bundles = blocks.Tally(simulation), []
+        tally.block_seconds = block_seconds
+        while bundle := tally.next_bundle():
             bundles.append(bundle)
         finished = [bundle.run() for bundle in reversed(bundles)][::-1]
         for part in finished:
-            own.add(part)
-        return own.estimates[name].mean.tobytes(), finished
+            tally.add(part)
+        return tally.estimates[name].mean.tobytes(), finished
 
     (together, few), (apart, singles) = merged(blocks.BUNDLE_SECONDS / 4), merged(1e3)
     assert together == apart

@@ -58,7 +58,7 @@ def test_compiled_random_ties_match_the_reference_closely():
 def test_the_reference_check_catches_a_tie_break_that_leaks_the_truth(monkeypatch):
     shuffle = random_ties._shuffle  # with these numbers, each class keeps its own column
     monkeypatch.setattr(
-        random_ties, "_shuffle", lambda own, uniform: shuffle(own, 0 * uniform + 0.999)
+        random_ties, "_shuffle", lambda order, uniform: shuffle(order, 0 * uniform + 0.999)
     )
     expected = REFERENCE.query("K == 4 and delta == 1 and method == 'pcssl'")
     with pytest.raises(AssertionError, match="tolerance"):
@@ -118,7 +118,9 @@ def test_the_engine_equals_a_naive_one_on_the_same_labels(K):
     naive = {}
     for method, rows in evidence.items():
         scores = np.einsum("ntc,ntj->tcj", np.eye(K)[classes], rows)
-        naive[method] = np.array([naive_mean_regret(own, regret(model, model)) for own in scores])
+        naive[method] = np.array(
+            [naive_mean_regret(trial_scores, regret(model, model)) for trial_scores in scores]
+        )
     expected = {("excess", method): values for method, values in naive.items()}
     expected["gap", "voting"] = naive["voting"] - naive["pcssl"]
     ours = Plain().estimate(scenario, np.random.default_rng(1), trials)

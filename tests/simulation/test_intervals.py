@@ -150,7 +150,9 @@ def test_votings_bias_under_random_ties_gets_a_note_once_it_could_show(recwarn):
     config = {"K": 3, "delta": 1, "l": 2, "ties": "random"}
     for changes in ({}, {"nRep": 40_000, "methods": "pcssl"}, {"nRep": 40_000}):
         sslmc_cli.run(config | changes)
-    (note,) = (str(own.message) for own in recwarn if "ties: random" in str(own.message))
+    (note,) = (
+        str(warning.message) for warning in recwarn if "ties: random" in str(warning.message)
+    )
     assert "voting can be off by up to 2 standard errors" in note
 
 

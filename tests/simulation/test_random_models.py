@@ -96,11 +96,11 @@ def check_against_the_naive_simulator(seed, trials=TRIALS, **changes):
     config |= changes
     assert_within(simulated(config | {"methods": methods}), mean, error, "average")
     matching = [methods.index(name) for name in ("pcssl", "voting", "noise_aware", "centroid")]
-    own = {"methods": [methods[n] for n in matching], "ties": "random"}
-    assert_within(simulated(config | own), mean[matching], error[matching], "random")
+    overrides = {"methods": [methods[n] for n in matching], "ties": "random"}
+    assert_within(simulated(config | overrides), mean[matching], error[matching], "random")
     if "delta" in config and learnt is true and not noise and sampling == "random":
-        own = {"methods": methods[:2], "estimator": "importance"}
-        assert_within(simulated(config | own), mean[:2], error[:2], "importance")
+        overrides = {"methods": methods[:2], "estimator": "importance"}
+        assert_within(simulated(config | overrides), mean[:2], error[:2], "importance")
 
 
 def swap_chance(first, second, distance, l):

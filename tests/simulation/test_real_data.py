@@ -91,8 +91,8 @@ def test_a_users_rule_gets_the_rows_features():
         return np.einsum("tnj,tnc->tjc", in_region, np.eye(4)[sets.labels]).argmax(axis=-1)
 
     rows = trees("q", methods=["plurality", commonest], l=[3, 20], nRep=3000)
-    built_in, own = ({key: rows[key][n : n + 2] for key in rows} for n in (0, 2))
-    assert_same_curves(own, built_in)
+    built_in, users = ({key: rows[key][n : n + 2] for key in rows} for n in (0, 2))
+    assert_same_curves(users, built_in)
 
 
 def test_a_users_pipeline_is_cloned_and_seeded():

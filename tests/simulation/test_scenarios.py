@@ -91,8 +91,8 @@ def test_rounds_pass_over_empty_regions(u):
     regions = stage1.matching.log_joint(x).argmax(axis=0)
     filled = np.broadcast_to(stage1.true.region_mass(stage1.matching).sum(axis=0).T > 0, (60, 3))
     assert not filled.all()
-    for own, is_filled in zip(regions.T, filled, strict=True):
-        rounds = np.sort(own.reshape(-1, is_filled.sum()))
+    for trial_regions, is_filled in zip(regions.T, filled, strict=True):
+        rounds = np.sort(trial_regions.reshape(-1, is_filled.sum()))
         assert (rounds == np.flatnonzero(is_filled)).all()
 
 
@@ -137,7 +137,9 @@ def test_mismatch_changes_no_other_column():
 def test_the_supervised_rule_against_counting_its_errors(components):
     priors, l, trials, rng = [0.5, 0.3, 0.2], 5, 60_000, np.random.default_rng(0)
     classes = rng.choice(3, (trials, l + 1), p=priors)
-    points = np.array([own.rvs(size=classes.shape, random_state=rng) for own in components], float)
+    points = np.array(
+        [component.rvs(size=classes.shape, random_state=rng) for component in components], float
+    )
     x = np.take_along_axis(points.reshape(3, trials, l + 1, -1), classes[None, ..., None], 0)[0]
     member = np.eye(3)[classes[:, :l]]
     with np.errstate(invalid="ignore"):
@@ -190,8 +192,8 @@ def test_mismatch_is_measured_from_the_best_naming_of_learnt_components(order, t
     config = {"K": len(order), "delta": 2, "l": [2, 60], "nRep": 2000, "mismatch": True}
     config |= {"ties": ties, "methods": ["pcssl", "voting", likeliest]}
     in_order, shuffled = (
-        table(**config, learnt=[{"family": "norm", "loc": 2 * i} for i in own])
-        for own in (sorted(order), order)
+        table(**config, learnt=[{"family": "norm", "loc": 2 * i} for i in listing])
+        for listing in (sorted(order), order)
     )
     assert where(shuffled, l=60)["mismatch"].max() < 0.01
     assert where(shuffled, l=2)["mismatch"].min() > 0.03

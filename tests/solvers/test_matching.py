@@ -58,7 +58,7 @@ def test_match_posterior_equals_a_list_of_all_matches(K, l, noise):
     log_joint, labels = 2 * rng.standard_normal((5, l, K)), rng.integers(K, size=(5, l))
     one_match = rng.permutation(K)[labels][..., None] == np.arange(K)
     log_joint[(rng.random(log_joint.shape) < 0.2) & ~one_match] = -np.inf
-    expected = [listed(*own, noise) for own in zip(log_joint, labels, strict=True)]
+    expected = [listed(*trial, noise) for trial in zip(log_joint, labels, strict=True)]
     together = match_posterior(log_joint, labels, label_noise=noise)
     np.testing.assert_allclose(together, expected, rtol=1e-10, atol=0)
     alone = match_posterior(log_joint[0], labels[0], label_noise=noise)

@@ -115,7 +115,7 @@ def follow(solver, problem, classes, values, wanted):
     kind = Votes if values.ndim == 2 else partial(Weights, can_tie=len(np.unique(values)) < 10)
     for part in (slice(0, 1), slice(1, 6), slice(6, None)):
         parts.append(follower.follow(classes[part], kind(values[..., part, :]), wanted[part]))
-    return np.vstack([own.loss for own in parts]), np.vstack([own.mismatch for own in parts])
+    return np.vstack([part.loss for part in parts]), np.vstack([part.mismatch for part in parts])
 
 
 def listed(problem, classes, values, wanted):
@@ -165,7 +165,7 @@ def test_every_trial_of_a_block_reaches_scipys_optimum(K, labels, kind):
     reached, _ = follow(
         RandomTies, replace(problem, regret=scores), classes, values, np.ones(labels, bool)
     )
-    best = [own[linear_sum_assignment(own, maximize=True)].sum() for own in scores.T]
+    best = [matrix[linear_sum_assignment(matrix, maximize=True)].sum() for matrix in scores.T]
     np.testing.assert_allclose(reached[-1], best, atol=1e-4 if kind == "float32" else 1e-9)
 
 
@@ -197,7 +197,7 @@ def assert_uniform(solver, K, liked, trials=6000):
     best = [
         regret[range(K), assignment].sum()
         for assignment in permutations(range(K))
-        if all(j in own for j, own in zip(assignment, liked, strict=False))
+        if all(j in favourites for j, favourites in zip(assignment, liked, strict=False))
     ]
     counts, share = (best == excess.T).sum(axis=0), 1 / len(best)
     assert counts.sum() == trials

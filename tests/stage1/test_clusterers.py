@@ -34,7 +34,7 @@ def floor(regions, classes):
     return 1 - counts.max(axis=0).sum() / len(classes)
 
 
-def own(estimator, clusters=None):
+def users_clusterer(estimator, clusters=None):
     return Clusterer.of_user("own", clusters, estimator)
 
 
@@ -79,7 +79,7 @@ def test_units_and_constant_columns_change_nothing(name, scale):
     x = np.column_stack([IRIS * [1e-9, 1, 1e12, 3] + [0, 1e6, 0, 0], np.full(150, 7.0)])
     x[140:, -1] = 1e12  # the column is constant only among the fitted rows
     options = {"fitted": slice(140), "scale": scale}
-    plain, changed = (scores(Clusterer(name, 3), own, **options) for own in (IRIS, x))
+    plain, changed = (scores(Clusterer(name, 3), features, **options) for features in (IRIS, x))
     np.testing.assert_allclose(changed, plain, atol=1e-5)
 
 
@@ -132,7 +132,7 @@ def test_scikit_learns_own_defaults_fail_that_check(monkeypatch, constant, value
 def test_scores_are_the_estimators_probabilities(covariance, monkeypatch):
     monkeypatch.setattr(clusterer, "CHUNK_VALUES", 200)
     mixture = GaussianMixture(covariance_type=covariance)
-    fit = own(make_pipeline(StandardScaler(), make_pipeline(mixture)), 3).fit(IRIS, 0)
+    fit = users_clusterer(make_pipeline(StandardScaler(), make_pipeline(mixture)), 3).fit(IRIS, 0)
     scores = fit.log_joint(IRIS)
     np.testing.assert_allclose(special.softmax(scores, axis=0).T, fit.model.predict_proba(IRIS))
     np.testing.assert_array_equal(scores.argmax(axis=0), fit.region(IRIS))
@@ -157,7 +157,7 @@ def test_gaussians_are_scored_beyond_where_probabilities_underflow():
 )
 def test_a_users_estimator(estimator, clusters, before, after, is_soft, scores_new_points):
     untouched = repr(estimator)
-    learner = own(estimator, clusters)
+    learner = users_clusterer(estimator, clusters)
     assert (learner.count, learner.is_soft) == (before, is_soft)
     assert learner.scores_new_points == scores_new_points
     assert (
@@ -171,7 +171,10 @@ def test_a_users_estimator(estimator, clusters, before, after, is_soft, scores_n
     "estimator", [cluster.DBSCAN(), cluster.MeanShift(bandwidth=1, cluster_all=False)]
 )
 def test_noise_is_the_last_cluster_whether_or_not_it_can_predict(estimator):
-    found, is_noise = regions(own(estimator), IRIS), clone(estimator).fit_predict(IRIS) == -1
+    found, is_noise = (
+        regions(users_clusterer(estimator), IRIS),
+        clone(estimator).fit_predict(IRIS) == -1,
+    )
     assert is_noise.any()
     np.testing.assert_array_equal(found == found.max(), is_noise)
 
@@ -179,22 +182,26 @@ def test_noise_is_the_last_cluster_whether_or_not_it_can_predict(estimator):
 def test_the_features_arrive_as_they_are_and_stay_so():
     x = IRIS * [1, 100, 1, 1]
     expected = cluster.KMeans(3, random_state=4).fit_predict(x)
-    np.testing.assert_array_equal(regions(own(cluster.KMeans(3)), x, 4), expected)
-    regions(own(make_pipeline(StandardScaler(copy=False), cluster.KMeans(3))), x)
+    np.testing.assert_array_equal(regions(users_clusterer(cluster.KMeans(3)), x, 4), expected)
+    regions(users_clusterer(make_pipeline(StandardScaler(copy=False), cluster.KMeans(3))), x)
     np.testing.assert_array_equal(x, IRIS * [1, 100, 1, 1])
 
 
 @pytest.mark.parametrize("as_pipeline", [False, True])
 def test_the_centres_are_those_that_were_learnt_and_not_means_of_other_rows(as_pipeline):
     means, fitted = cluster.KMeans(3, random_state=0), np.arange(0, 150, 10)
-    learner = own(make_pipeline(FunctionTransformer(np.negative), means) if as_pipeline else means)
+    learner = users_clusterer(
+        make_pipeline(FunctionTransformer(np.negative), means) if as_pipeline else means
+    )
     centres = clustered(learner, IRIS, fitted=fitted)[0].centres
     np.testing.assert_allclose(centres, clone(means).fit(IRIS[fitted]).cluster_centers_)
 
 
 def test_a_frozen_clusterer_is_not_fitted_again():
     means = cluster.KMeans(3, random_state=0).fit(IRIS[:60])
-    np.testing.assert_array_equal(regions(own(FrozenEstimator(means)), IRIS), means.predict(IRIS))
+    np.testing.assert_array_equal(
+        regions(users_clusterer(FrozenEstimator(means)), IRIS), means.predict(IRIS)
+    )
 
 
 @pytest.mark.parametrize(
@@ -202,7 +209,7 @@ def test_a_frozen_clusterer_is_not_fitted_again():
     [
         Clusterer("kmeans", 9),
         Clusterer("gaussian", 5),
-        own(
+        users_clusterer(
             make_pipeline(GaussianRandomProjection(1, random_state=0), cluster.Birch(threshold=0.1))
         ),
     ],
@@ -218,12 +225,12 @@ def test_a_clusterer_is_known_by_every_parameter():
         centres = np.zeros((2, 1000))
         centres[1, 500] = centre  # scikit-learn's repr would hide it
         step = FunctionTransformer(lambda x: x**power)
-        return own(make_pipeline(step, cluster.KMeans(2, init=centres)))
+        return users_clusterer(make_pipeline(step, cluster.KMeans(2, init=centres)))
 
     assert len({learner(), learner(), learner(power=2), learner(centre=1.0)}) == 3
     assert len({repr(learner()), repr(learner()), repr(learner(power=2))}) == 2
-    plain = own(cluster.KMeans(), 3)
-    assert pickle.loads(pickle.dumps(plain)) == plain != own(cluster.KMeans(), 4)
+    plain = users_clusterer(cluster.KMeans(), 3)
+    assert pickle.loads(pickle.dumps(plain)) == plain != users_clusterer(cluster.KMeans(), 4)
 
 
 @pytest.mark.parametrize(
@@ -234,19 +241,19 @@ def test_a_clusterer_is_known_by_every_parameter():
         (IsolationForest(), None, "not 'IsolationForest'"),
         (make_pipeline(cluster.KMeans(), PCA()), None, "not 'PCA'"),
         (len, None, "needs a scikit-learn clusterer"),
-        (cluster.DBSCAN(), 3, "its own number of clusters"),
-        (cluster.KMeans(200), None, "the learner own failed: n_samples=150"),
+        (cluster.DBSCAN(), 3, "its users_clusterer number of clusters"),
+        (cluster.KMeans(200), None, "the learner users_clusterer failed: n_samples=150"),
     ],
 )
 def test_what_cannot_serve_is_refused(estimator, clusters, message):
     with pytest.raises(InputError, match=message):
-        clustered(own(estimator, clusters), IRIS)
+        clustered(users_clusterer(estimator, clusters), IRIS)
 
 
 @pytest.mark.parametrize("kind", [GaussianMixture, cluster.KMeans])
 def test_a_fit_that_stops_short_says_so_without_a_warning(kind):
-    assert not clustered(own(kind(max_iter=1), 5), IRIS)[1]
-    assert clustered(own(kind(), 5), IRIS)[1]
+    assert not clustered(users_clusterer(kind(max_iter=1), 5), IRIS)[1]
+    assert clustered(users_clusterer(kind(), 5), IRIS)[1]
 
 
 @built_in

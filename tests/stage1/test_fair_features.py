@@ -99,7 +99,7 @@ def test_only_em_is_said_not_to_converge_as_em():
 def test_a_floor_that_is_no_better_than_the_commonest_class_earns_a_note(recwarn):
     config = {"learner": "kmeans"} | FEW
     sslmc_cli.run(config | {"data": (WINE, GRAPE)})
-    assert not any("commonest" in str(own.message) for own in recwarn)
+    assert not any("commonest" in str(warning.message) for warning in recwarn)
     with pytest.warns(UserWarning, match="no better than always naming the commonest class"):
         sslmc_cli.run(config | {"data": (WINE, np.arange(len(WINE)) % 5 == 0)})
 

@@ -136,7 +136,7 @@ def share_below_random_starts(priors, delta, u, trials=40, starts=20):
         Fit(fit.means, fit.weights, fit.variance + finite_u.GRID_VARIANCE), x, shares
     )
     copies = np.repeat(shares, starts, axis=0)
-    means = np.array([rng.choice(x[own > 0], K, replace=False) for own in copies]).T
+    means = np.array([rng.choice(x[counts > 0], K, replace=False) for counts in copies]).T
     rivals = Fit(means, np.full(means.shape, 1 / K), np.ones(len(copies)))
     for _ in range(100):
         rivals = finite_u._step(rivals, x, copies)

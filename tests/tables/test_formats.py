@@ -82,7 +82,7 @@ def test_a_gap_code_is_an_empty_cell_in_any_format(tmp_path):
     coded.replace(-999, np.nan).to_csv(tmp_path / "t.csv", index=False)
     X = coded[["a", "b"]]
     sources = [SAVED / "gap-code.csv", (X, coded["kind"]), (X.to_numpy(), coded["kind"])]
-    assert {read(own, missing=-999) for own in sources[::2]} == {read(tmp_path / "t.csv")}
+    assert {read(source, missing=-999) for source in sources[::2]} == {read(tmp_path / "t.csv")}
     assert rows(read(sources[1], missing=-999)) == rows(read(tmp_path / "t.csv"))
 
 

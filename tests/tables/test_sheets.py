@@ -25,7 +25,7 @@ def table(delimiter=",", **columns):
 
 
 def with_cell(cells, row, cell):
-    return [cell if n == row else own for n, own in enumerate(cells)]
+    return [cell if n == row else original for n, original in enumerate(cells)]
 
 
 def inserted(text, line, new):
