@@ -155,8 +155,8 @@ def label(
         str,
         typer.Option(
             metavar="NAME",
-            help="robust follows the clusters only where the labels agree with them. "
-            "pcssl, voting and centroid are the paper's rules, which give each class one cluster.",
+            help="robust, the cluster kernel, follows the clusters only where the labels agree. "
+            "The paper's pcssl and voting, and its variant centroid, give each class one cluster.",
         ),
     ] = "robust",
     only: Only = None,
@@ -233,7 +233,7 @@ def suggest(
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """List the rows most worth labelling next."""
+    """List the rows most worth labelling next. "stands for" counts the rows like each."""
     if force and not out:
         raise InputError("--force has no effect without --out")
     read_options = _read_options(

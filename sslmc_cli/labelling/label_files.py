@@ -214,7 +214,7 @@ def read_answers(path: Path, table: Sheet, target: str) -> Iterator[Answer]:
         picked = _columns_by_name(saved).get(_added_column_name("picked", table))
         shared = _shared_columns(saved, table, target)
         if not any(labels):
-            table.note("files of --labels with no label in them", [path])
+            table.note("files of --labels that are not filled in yet", [path])
         if not picked:
             table.note(
                 "files of --labels without the column picked, which marks random rows", [path]

@@ -76,7 +76,7 @@ def _accuracy_lines(
     estimate = f"about {right / checks:.0%}" if is_fair else "unknown"
     yield (
         f"accuracy: {estimate}, 95% interval {floor(100 * low)}% to {ceil(100 * high)}% "
-        f"({right:,} of {checks:,} labels are predicted when held out)"
+        f"({right:,} of {checks:,} labels are predicted correctly when held out)"
     )
     if checks:
         counts = np.bincount(check.labels)
@@ -92,7 +92,7 @@ def _accuracy_lines(
     else:
         yield "the accuracy assumes randomly picked labelled rows, and yours passed a test of that"
     if checks < labels_for_a_check(len(dataset.classes)):
-        yield ("to narrow the interval, label more rows; `sslmc suggest --random` draws them")
+        yield "to narrow the interval, label more rows; `sslmc suggest --random` draws them"
 
 
 def _training_label_lines(fitted: "Transduction") -> Iterator[str]:
@@ -132,6 +132,8 @@ def model_report(dataset: LabelledSheet, fitted: "Transduction") -> Iterator[str
     if fitted.verdict == MISFIT and Path(dataset.read_options.embeddings or "").is_file():
         yield f"check that {dataset.read_options.embeddings} has its rows in the table's order"
     if fitted.rule != "robust":
+        if fitted.verdict == MISFIT:
+            yield f"--rule {fitted.rule} needs one cluster for each class; try it without --rule"
         yield f"with --rule {fitted.rule}, probability is the model's belief, and not an accuracy"
 
 
@@ -147,7 +149,7 @@ def clusters_report(dataset: LabelledSheet, clusters: UserClusters) -> Iterator[
         rows, unnamed = clusters.sizes[~has_votes].sum(), listed(names[~has_votes].tolist())
         yield f"clusters with no label, whose {rows:,} rows are left blank: {unnamed}"
     if outside := np.sum((clusters.of_row < 0) & ~dataset.is_labelled):
-        yield f"rows in no cluster (a negative number or a gap), which are left blank: {outside:,}"
+        yield f"rows in no cluster (a negative number or none), which are left blank: {outside:,}"
     if (tied := clusters.tied()).any():
         yield f"clusters whose vote is tied, and settled by lot: {listed(names[tied].tolist())}"
     at_random = dataset.is_labelled if dataset.at_random is None else dataset.at_random

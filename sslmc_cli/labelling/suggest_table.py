@@ -105,6 +105,7 @@ def suggest_table(
     progress: Progress,
 ) -> Printout:
     """Run `sslmc suggest`: choose rows to label, write them to out, and return what to print."""
+    given = out  # a file, or a folder of rounds
     if out and out in read_options.labels and not (out.suffix or out.exists()):  # a first round
         prepare_file(out / "1.csv")
     if out and out.is_dir():
@@ -135,7 +136,9 @@ def suggest_table(
             below.append(f"moved the earlier {out.name} to {keep_earlier([out])}")
         replace_files({out: text})
         where = f"its column {target}" if target else "a column that --target then names"
-        next_step = "save it there" if out.parent in read_options.labels else f"add --labels {out}"
+        next_step = (
+            "save it there" if out.parent in read_options.labels else f"add --labels {given}"
+        )
         below.append(f"wrote {out}; type the labels into {where}, and {next_step}")
 
     embedding_axes = set(dataset.features.names if dataset.features.shares_scale else ())

@@ -169,7 +169,7 @@ def misfit(
     if at_random.sum() >= LABELS_PER_CLASS * len(names):
         is_predicted = held_out[at_random] > 0.5
         shortfall = _shortfall(labels[at_random], is_predicted, names, GOOD_SHARE, level=1)
-        return shortfall and f"{shortfall} are predicted by the clusters alone"
+        return shortfall and f"{shortfall} follow from their row's cluster alone"
     shortfall = _shortfall(labels, in_named_cluster, names, GOOD_SHARE, MISFIT_LEVEL)
     return shortfall and f"{shortfall} lie in their class's cluster"
 
@@ -189,7 +189,7 @@ def judge(
     """
     labels, right = check.labels[~check.alone], check.right[~check.alone]
     if shortfall := _shortfall(labels, right, names, REQUIRED_ACCURACY, WARNING_LEVEL):
-        return MISFIT, f"{shortfall} are predicted when held out"
+        return MISFIT, f"{shortfall} are predicted correctly when held out"
     verdict, reason = _verdict_from_interval(check, names, random_labels, low, far_rows)
     return verdict, f"{reason}; the clusters fit poorly: {misfit}" if misfit else reason
 

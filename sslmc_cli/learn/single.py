@@ -23,6 +23,24 @@ from sslmc_cli.learn.targets import Target
 from sslmc_cli.rules.matching import match_components
 
 MAX_FITTED_ROWS = 50_000  # of the built-in mixtures
+STARTS_BESIDE_CATEGORIES = 10  # from random rows, since k-means too splits by a category
+INDICATOR_NOISE = 0.5  # the largest standard deviation that a column of 0 and 1 can have
+
+
+def _fit_beside_categories(
+    mixture: Any, X: Array, scaling: Scaling, rng: np.random.Generator
+) -> None:
+    """Fit a Gaussian mixture to X, with noise on any column of 0 and 1, such as a category's axes.
+
+    A Gaussian is nearly infinitely likely where it has no spread, so without the noise a mixture
+    splits the rows by any category, and ignores their numbers.
+    """
+    is_indicator = np.all((X == 0) | (X == 1) | np.isnan(X), axis=0) & np.any(X == 1, axis=0)
+    if is_indicator.any():
+        X = X.copy()
+        X[:, is_indicator] += rng.normal(0, INDICATOR_NOISE, (len(X), is_indicator.sum()))
+        mixture.set_params(n_init=STARTS_BESIDE_CATEGORIES, init_params="k-means++")
+    mixture.fit(scaling(X))
 
 
 class SingleClustering:
@@ -38,6 +56,8 @@ class SingleClustering:
         rule: str,
         mixture: Any,
         rng: np.random.Generator,
+        *,
+        may_have_categories: bool = False,
     ) -> None:
         """Name the components by the labels, and cross-validate that naming.
 
@@ -51,7 +71,11 @@ class SingleClustering:
                 mixture = KMeans(K, n_init=4, random_state=int(rng.integers(2**31)))
             else:
                 mixture = gaussian_mixture(K, "full", rng)
-            mixture.fit(scaling(X, sample(X.shape[0], MAX_FITTED_ROWS, rng)))
+            rows = sample(X.shape[0], MAX_FITTED_ROWS, rng)
+            if may_have_categories and rule != "centroid":
+                _fit_beside_categories(mixture, X[rows], scaling, rng)
+            else:
+                mixture.fit(scaling(X, rows))
         self.mixture = mixture
 
         log_joint = self._log_joint(rows_of(X, target.rows))

@@ -75,7 +75,10 @@ class Transduction:
                 )
             else:
                 scaling = next(scalings(numbers, embeddings, column_of_axis))
-                self.model = SingleClustering(X, scaling, target, rule, mixture, rng)
+                is_table = column_of_axis is not None and not embeddings
+                self.model = SingleClustering(
+                    X, scaling, target, rule, mixture, rng, may_have_categories=is_table
+                )
 
         self.probabilities, self.clusters = self.predict(X, steps)
         self.probabilities[target.rows] = np.eye(target.K)[target.classes]

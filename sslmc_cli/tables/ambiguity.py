@@ -40,7 +40,7 @@ def check_cells(
     if (is_text := is_data & numbers.is_text()).any():
         raise InputError(
             f"{first_cell(is_text)} is not a number; correct it, list it in "
-            f"{read_options.option('missing')} if it marks a gap, or leave the column out"
+            f"{read_options.option('missing')} if it marks a missing value, or leave the column out"
         )
 
     # Mixed units, as 20% beside 0.2 or 5k beside 900. A zero needs no unit, and money no symbol.
@@ -80,7 +80,7 @@ def check_cells(
         sheet.note(f"read with the unit {unit}", names)
     for word in sorted(filter(is_missing, read_options.real_values)):
         if word in compress(numbers.column, is_data):
-            sheet.note(f"read with {word} as a gap, since it stands among numbers", names)
+            sheet.note(f"{word} counts as an empty cell, since it stands among numbers", names)
     if any(form.grouped for form in forms):
         sheet.note("read with thousands marks", names)
     if any(form.accounting for form in forms):
@@ -136,6 +136,6 @@ def refuse_gap_codes(X: Array, names: Sequence[str], read_options: ReadOptions) 
         as_number = read_options.written("missing", ", ".join(number_entries))
         raise InputError(
             f"{code} stands far from the other values, in {cells.total():,} cells of "
-            f"{listed(list(cells), 10)}. If it marks a gap, give {as_gap}; if it is a number, "
+            f"{listed(list(cells), 10)}. If it marks no value, give {as_gap}; if it is a number, "
             f"{as_number}"
         )

@@ -195,7 +195,7 @@ class Arff(NamedColumns):
             except ValueError:
                 place = f"line {lines[row]}: {quoted(cell)} in {attribute.name}"
                 raise InputError(
-                    f"{place} is not a number; correct it, or write ? for a gap"
+                    f"{place} is not a number; correct it, or write ? for no value"
                 ) from None
         return numbers
 

@@ -273,12 +273,17 @@ def gap_words(column: Column) -> list[str]:
     return sorted(word for word in words if is_gap(word, column.real_values))
 
 
+def _as_value(word: str, read_options: ReadOptions) -> str:
+    """Return the setting that makes a word for a gap a real value, as the user would type it."""
+    return read_options.written("missing", ", ".join([*read_options.missing, f"not {word}"]))
+
+
 def constant_reason(column: Column, read_options: ReadOptions) -> str:
     """Say that a text column is constant, and what to do if its word for a gap is a value."""
     if not (words := gap_words(column)):
         return "constant"
-    setting = read_options.written("missing", ", ".join([*read_options.missing, f"not {words[0]}"]))
-    return f"constant apart from {quoted(words[0])}, a gap unless you give {setting}"
+    setting = _as_value(words[0], read_options)
+    return f"constant apart from {quoted(words[0])}, an empty cell unless you give {setting}"
 
 
 def read_names(
@@ -392,5 +397,6 @@ def read_category(
     if not column.declared:
         _refuse_similar_categories(sheet, column, names, codes, np.flatnonzero(is_data))
         for word in gap_words(column):
-            sheet.note(f"read with {word} as a gap, and not as a category", [column.name])
+            setting = _as_value(word, read_options)
+            sheet.note(f"{word} counts as an empty cell, unless you give {setting}", [column.name])
     return Category(column.name, names[: axis_count(len(names))], codes)

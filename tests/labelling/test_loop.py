@@ -81,7 +81,7 @@ def test_three_rounds_give_what_the_labels_give_in_the_table(run):
         files += ["--labels", name]
     said = run("label", *files).out
     assert "90 rows, 18 with a label" in said
-    assert "of 6 labels are predicted when held out" in said
+    assert "of 6 labels are predicted correctly when held out" in said
     assert "random rows left blank: 1" in said
     assert "e0, e1, e2 and 13 more, as embeddings" in said
     from_files = predictions()
@@ -201,7 +201,7 @@ def test_a_file_of_labels_is_in_the_tables_encoding_unless_it_is_marked(tmp_path
 def test_a_file_that_was_not_saved_is_named(run, one_round):
     run("suggest", "--random", "--labels", "one.csv", out="two.csv")
     said = run("label", "--labels", "one.csv", "--labels", "two.csv").out
-    assert "files of --labels with no label in them: two.csv" in said
+    assert "files of --labels that are not filled in yet: two.csv" in said
 
 
 def test_slips_in_a_file_of_labels_are_named(run, one_round):
@@ -424,7 +424,7 @@ def test_one_command_repeated_fills_a_folder_and_label_marks_its_rows(run):
     assert len(typed) == 18
     for _ in range(2):  # the second time, its own result lies in the folder
         done = run("label", "--labels", "rounds", "--abstain", 0.5, out="rounds/all.csv")
-        assert " of 6 labels are predicted when held out" in done.out
+        assert " of 6 labels are predicted correctly when held out" in done.out
     assert "skipped in rounds, since suggest did not write them for this table: all.csv" in done.out
     sources = [row["predicted_from"] for row in read("rounds/all.csv")]
     assert sources == ["label" if n in typed else "model" for n in range(90)]

@@ -138,7 +138,9 @@ def test_a_dash_in_a_line_of_units_is_no_value(read):
 
 def test_a_column_that_its_gaps_make_constant_names_the_remedy(read):
     said = "\n".join(read({"text": ["yes", "-"] * 30}).account())
-    assert "(constant apart from '-', a gap unless you give --missing='not -'): text" in said
+    assert (
+        "(constant apart from '-', an empty cell unless you give --missing='not -'): text" in said
+    )
 
 
 def test_a_config_takes_a_dash_as_a_value_only_if_told(read):
@@ -149,7 +151,7 @@ def test_a_config_takes_a_dash_as_a_value_only_if_told(read):
 
 def test_a_real_word_among_numbers_is_a_gap_and_reported(read):
     given = read({"x": ["NA", *NUMBERS[1:, 0]], "text": values(2)}, missing=["not NA"])
-    assert "read with NA as a gap, since it stands among numbers: x" in given.account()
+    assert "NA counts as an empty cell, since it stands among numbers: x" in given.account()
 
 
 def test_a_real_value_names_a_cluster(read):
@@ -168,3 +170,23 @@ def test_a_word_for_no_label_is_refused_with_both_remedies(cli):
     given = ("label", SAVED / "unsure.csv", "--target=kind", "--classes=oak,elm,ash", "--out=o.csv")
     assert "leave the cell blank, or give --missing=unsure" in cli(*given).err
     assert cli(*given, "--missing=unsure", "--rule=centroid").status == 0
+
+
+def test_a_useless_category_does_not_take_over_the_papers_gaussians(cli, monkeypatch):
+    rng = np.random.default_rng(0)
+    kinds = np.arange(400) % 2
+    frame = pd.DataFrame(rng.normal(size=(400, 2)) + 2.5 * kinds[:, None], columns=["x", "y"])
+    for name in ("sex", "site"):
+        frame[name] = rng.choice(["left", "right"], 400)
+    frame["kind"] = np.where(np.arange(400) < 20, np.array(["a", "b"])[kinds], "")
+    frame.to_csv("in.csv", index=False)
+
+    def accuracies():
+        for seed in range(6):
+            options = ("--rule", "pcssl", "--seed", seed, "--out", "out.csv")
+            assert cli("label", "in.csv", "--target", "kind", *options).status == 0
+            yield np.mean((pd.read_csv("out.csv")["predicted"] == "b") == kinds)
+
+    assert min(accuracies()) > 0.9  # the Bayes rule gets 96%
+    monkeypatch.setattr("sslmc_cli.learn.single.INDICATOR_NOISE", 0)
+    assert min(accuracies()) < 0.7

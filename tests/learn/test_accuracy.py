@@ -169,7 +169,7 @@ def test_a_missed_class_speaks_against_the_predictions_but_a_lone_label_does_not
     labels = np.array([0] * 55 + [1] * 5)
     assert verdict_of(labels, labels == 0) == (
         MISFIT,
-        "only 0 of 5 labels of b are predicted when held out",
+        "only 0 of 5 labels of b are predicted correctly when held out",
     )
     assert verdict_of(labels, labels == 9, alone=True)[0] == "unverified"
 

@@ -213,7 +213,7 @@ def test_two_codes_for_gaps_do_not_hide_each_other(read, codes):
 
 def test_a_category_that_looks_like_a_gap_is_told(read):
     given = read(table(region=["EU", "NA", "AS"] * 8), features=["length", "region"])
-    assert "with NA as a gap, and not as a category: region" in given.said
+    assert "NA counts as an empty cell, unless you give --missing='not NA': region" in given.said
 
 
 def test_a_label_on_a_row_without_features_is_not_lost_silently(read):
