@@ -39,7 +39,8 @@ Rules = Annotated[
 Force = Annotated[
     bool,
     typer.Option(
-        "--force", help="Also replace files that were edited, or that sslmc did not write."
+        "--force",
+        help="Also replace files that were edited, or are not sslmc's. They are kept in .earlier/.",
     ),
 ]
 

@@ -96,4 +96,4 @@ class Experiment:
     case: type[Case]  # the settings of a case
     figure_settings: type[FigureSettings]  # those of the figure
     summary: tuple[str, ...]  # the columns shown when a run ends
-    main_column: str  # the manifest records its mean, by which a foreign table is noticed
+    main_column: str  # the manifest records some of its values, to notice a foreign table

@@ -92,6 +92,9 @@ def manifest_beside(table: Path) -> Path:
     except OSError as error:
         raise InputError(f"{table}: {error.strerror}") from None
     if not (manifest := table.with_suffix(".json")).exists():
+        if table.name.endswith(f".{SPLITS}"):
+            name = table.name.removesuffix(SPLITS)
+            raise InputError(f"{table}: it holds a comparison's splits; give its table, {name}csv")
         raise InputError(f"{table}: its manifest, {manifest}, is missing; copy it beside the table")
     return manifest
 

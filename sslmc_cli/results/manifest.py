@@ -248,7 +248,8 @@ def _is_absolute(name: str, file: Path) -> bool:
 def manifest_bytes(result: Result, out: Path, written: Mapping[str, bytes]) -> bytes:
     """Make the manifest of a result whose tables, by their suffixes, are written to this folder."""
     config, tables = result._config, {}
-    totals = curve_totals(result.table, EXPERIMENTS[config.experiment].main_column)
+    experiment = EXPERIMENTS[config.experiment]
+    totals = curve_totals(result.table, experiment.main_column, experiment.case.model_fields)
     for name, table in (item for case in config.cases for item in case.tables.items()):
         # Up to format 5 a text's one digest was of the line ends that it had, which may be either.
         tables[name] = dict(zip(("sha256", "sha256_with_crlf"), table.digests, strict=False))

@@ -6,10 +6,10 @@ from typing import Any
 
 from sslmc_cli.errors import about
 from sslmc_cli.figures.style import read_styles
-from sslmc_cli.files import prepare_folder, refuse_inputs, replace_files
+from sslmc_cli.files import keep_earlier, prepare_folder, refuse_inputs, replace_files
 from sslmc_cli.results.loading import blaming, load_result, manifest_beside
 from sslmc_cli.results.result import figure_files
-from sslmc_cli.results.writing import refuse_other_figures
+from sslmc_cli.results.writing import other_figures, refuse_other_figures
 
 
 def redraw(
@@ -31,5 +31,8 @@ def redraw(
     if not force:
         refuse_other_figures(paths, stored.manifest)
     prepare_folder(table.parent)
+    notes = stored.notes + stored.result.figure_notes
+    for figure in other_figures(paths, stored.manifest):
+        notes.append(f"moved the earlier {figure.name} to {keep_earlier([figure])}")
     replace_files({table.parent / file: data for file, data in figures.items()})
-    return [table.parent / file for file in figures], stored.notes + stored.result.figure_notes
+    return [table.parent / file for file in figures], notes

@@ -13,6 +13,8 @@ from sslmc_cli.result_table import cell, plain
 
 SAMPLE_SIZE = 200  # values of a column that show how it was rounded
 GENERAL_FORMAT_ERROR = 1e-5  # relative: a spreadsheet's general format may keep only six digits
+DECIMAL_RANGE = (1e-4, 1e11)  # a number outside it is written with a power of ten
+SCIENTIFIC_FORMAT_ERROR = 0.005  # relative: Excel keeps three digits of such a number
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Rounding:
         last_digit_unit = np.maximum(
             10.0**-self.decimals, first_digit_unit * 10.0 ** (1 - self.digits)
         )
-        return 0.5 * last_digit_unit + GENERAL_FORMAT_ERROR * size
+        is_decimal = (DECIMAL_RANGE[0] < size) & (size < DECIMAL_RANGE[1])
+        relative = np.where(is_decimal, GENERAL_FORMAT_ERROR, SCIENTIFIC_FORMAT_ERROR)
+        return 0.5 * last_digit_unit + relative * size
 
 
 def _folded(text: str) -> str:

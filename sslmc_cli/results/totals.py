@@ -4,7 +4,7 @@ Another run's seed or priors may differ though no column says so.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +13,11 @@ from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError
 from sslmc_cli.result_table import Table, plain
 from sslmc_cli.results.case_rows import CASE, places_by_case
-from sslmc_cli.results.checks import RowError
+from sslmc_cli.results.checks import NAMED_LIKE_SETTINGS, RowError
 from sslmc_cli.results.rounding import Rounding
 
 SAMPLES = 3  # rows of each curve, by which even a filtered table is noticed
-ANOTHER_RUN = "its numbers were edited, or are those of another run"
+ANOTHER_RUN = "its numbers were edited, or are another run's; run its manifest with --force"
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class CurveTotal:
     case: int
     method: str  # empty in an experiment without methods
     rows: int
-    means: dict[str, float]  # of the experiment's main column, and of error
+    means: dict[str, float]  # of each measured column
     samples: dict[str, float]  # the main column at a few l
 
 
@@ -47,9 +47,11 @@ def _known_mean(values: Array) -> float:
     return float(plain(float(known.mean()))) if known.size else 0.0
 
 
-def curve_totals(table: Table, main_column: str) -> list[CurveTotal]:
-    """Sum up each curve of a table, for its manifest."""
-    columns = [key for key in dict.fromkeys([main_column, "error"]) if key in table]
+def curve_totals(table: Table, main_column: str, settings: Collection[str]) -> list[CurveTotal]:
+    """Sum up each curve of a table, for its manifest. The columns of settings are left out."""
+    measured = (key for key in table if key not in settings or key in NAMED_LIKE_SETTINGS)
+    fractions = (key for key in measured if table[key].dtype.kind == "f")
+    columns = [key for key in dict.fromkeys([main_column, *fractions]) if key in table]
     totals = []
     for (case, method), rows in _rows_by_curve(table).items():
         means, samples = {key: _known_mean(table[key][rows]) for key in columns}, {}
@@ -60,10 +62,27 @@ def curve_totals(table: Table, main_column: str) -> list[CurveTotal]:
     return totals
 
 
+def _check_intervals(table: Table, roundings: Mapping[str, Rounding]) -> None:
+    """Refuse a mean that lies outside its interval, which shows an edit in a filtered table too."""
+    for key in ("excess", "error", "gap", "mismatch", "exceeds"):
+        for end, sign, side in ((f"{key}_low", 1, "below"), (f"{key}_high", -1, "above")):
+            if key in roundings and end in roundings:
+                slack = roundings[key].max_change(table[key]) + roundings[end].max_change(
+                    table[end]
+                )
+                if (is_outside := sign * (table[end] - table[key]) > slack).any():
+                    raise RowError(is_outside.argmax(), f"{key} is {side} {end}; {ANOTHER_RUN}")
+
+
 def check_totals(table: Table, main_column: str, totals: Sequence[CurveTotal]) -> None:
     """Refuse a table whose curves are not those that the manifest records, but for rounding."""
     recorded = {(total.case, total.method): total for total in totals}
-    roundings = {key: Rounding.of([table[key]]) for key in (main_column, "error") if key in table}
+    measured = {key for total in totals for key in total.means}
+    roundings = {
+        key: Rounding.of([values])
+        for key, values in table.items()
+        if key in measured and values.dtype.kind in "fi"
+    }
     for (case, method), rows in _rows_by_curve(table).items():
         if not (total := recorded.get((case, method))):
             continue
@@ -78,7 +97,7 @@ def check_totals(table: Table, main_column: str, totals: Sequence[CurveTotal]) -
             at_l = rows[table["l"][rows] == int(l)] if "l" in table else rows[:0]
             expected.append((f"the {main_column} at l = {l}", main_column, at_l, value))
         for name, key, places, value in expected:
-            if key not in table or not len(places):
+            if key not in roundings or not len(places):
                 continue
             found = _known_mean(table[key][places])
             if abs(found - value) > _known_mean(roundings[key].max_change(table[key][places])):
@@ -86,3 +105,4 @@ def check_totals(table: Table, main_column: str, totals: Sequence[CurveTotal]) -
                     f"{name} of {curve} is {found:.6g}, and the manifest records {value:.6g}; "
                     + ANOTHER_RUN
                 )
+    _check_intervals(table, roundings)

@@ -2,7 +2,7 @@
 
 What happens to a file depends on its content, and on the records beside it:
 
-- One that sslmc did not write, or that was edited since, is refused.
+- One that sslmc did not write, or that was edited since, is refused. --force moves it to .earlier/.
 - A result of the same settings, apart from nRep and the figure's keys, is replaced.
 - Any other result is moved to .earlier/.
 """
@@ -91,11 +91,15 @@ def _is_unedited_figure(figure: Path, stored: StoredConfig | None) -> bool:
     return is_our_figure(contents(figure), may_be_unsigned=may_be_unsigned)
 
 
+def other_figures(figures: Iterable[Path], stored: StoredConfig | None) -> list[Path]:
+    """List the figures that sslmc did not write, or that were edited."""
+    return [file for file in figures if contents(file, 1) and not _is_unedited_figure(file, stored)]
+
+
 def refuse_other_figures(figures: Iterable[Path], stored: StoredConfig | None) -> None:
     """Refuse to replace a figure that sslmc did not write, or that was edited."""
-    for figure in figures:
-        if contents(figure, 1) and not _is_unedited_figure(figure, stored):
-            raise refusal_to_replace(figure, "is not a figure as sslmc drew it")
+    if others := other_figures(figures, stored):
+        raise refusal_to_replace(others[0], "is not a figure as sslmc drew it")
 
 
 class _ResultFiles:
@@ -135,9 +139,10 @@ class _ResultFiles:
         figures = (file for file in map(self.file, FORMATS) if not self._is_left_over(file))
         refuse_other_figures(figures, self.stored)
 
-    def files_of_run(self) -> list[Path]:
-        """List the files here that `run` wrote, the table first."""
-        suffixes = ["csv", "json", *FORMATS, *([SPLITS] if self.has_splits else [])]
+    def files_of_run(self, config: ExperimentConfig) -> list[Path]:
+        """List the files here that `run` wrote, or would replace now, the table first."""
+        has_splits = self.has_splits or config.experiment == "compare"
+        suffixes = ["csv", "json", *FORMATS, *([SPLITS] if has_splits else [])]
         return [file for file in map(self.file, suffixes) if file.is_file()]
 
     def files_of_plot(self) -> list[Path]:
@@ -225,14 +230,19 @@ class Destination:
             tables[SPLITS] = to_csv(result.splits).encode()
         manifest = {"json": manifest_bytes(result, self.folder, tables)}
         with self._locked():
-            files, notes = _ResultFiles(self.folder, name), []
-            if not self.force:
+            files, notes, why_kept = _ResultFiles(self.folder, name), [], ""
+            try:
                 files.refuse_others(result._config)  # a file may have come during a long run
-            old, stale = files.files_of_run(), files.files_of_plot()
+            except InputError:
+                if not self.force:
+                    raise
+                why_kept = "which was not as sslmc wrote it"
+            old, stale = files.files_of_run(result._config), files.files_of_plot()
             if files.stored is not None and not has_same_settings(result, files.stored, tables):
                 old += [file for file in stale if _is_unedited_figure(file, files.stored)]
-                earlier_folder = keep_earlier(old)
-                notes.append(f"moved the earlier {name}, of other settings, to {earlier_folder}")
+                why_kept = "of other settings"
+            if why_kept:
+                notes.append(f"moved the earlier {name}, {why_kept}, to {keep_earlier(old)}")
             if content_digest(contents(files.file("json"))) != content_digest(manifest["json"]):
                 notes += (_stale_note(file) for file in stale if file not in old)
             new = {files.file(suffix): data for suffix, data in (manifest | tables).items()}

@@ -255,3 +255,35 @@ def test_of_one_method_in_two_results_that_with_more_trials_counts(cli):
     for order in (tables, tables[::-1]):
         printed = pd.read_csv(StringIO(cli("summary", *order, "--format", "csv").out))
         np.testing.assert_allclose(printed["error"], pd.read_csv(tables[1])["error"])
+
+
+@pytest.mark.parametrize(
+    ("column", "is_filtered", "message"),
+    [
+        ("gap", False, "the mean gap of voting in case 1"),
+        ("stderr", False, "the mean stderr of voting in case 1"),
+        ("excess_high", False, "the mean excess_high of voting in case 1"),
+        ("excess", True, "line 3: excess is below excess_low"),
+    ],
+)
+def test_one_edited_cell_is_refused(tmp_path, column, is_filtered, message):
+    table = pd.read_csv(path := store(GAUSSIANS | {"l_max": 12}, tmp_path))
+    table.loc[2, column] /= 2
+    table.query("l > 0" if is_filtered else "l >= 0").to_csv(path, index=False)
+    with pytest.raises(InputError, match=message):
+        load_result(path)
+
+
+def test_a_table_opens_after_excel_has_kept_three_digits_of_its_small_numbers(tmp_path):
+    config = GAUSSIANS | {"experiment": "bounds", "l": [50, 100, 200], "estimator": "importance"}
+    table = pd.read_csv(path := store(config, tmp_path))
+    assert table["excess"].max() > 1e-4 > table["excess"].median()
+    table.to_csv(
+        path, index=False, float_format=lambda x: f"{x:{'.2E' if abs(x) < 1e-4 else '.9g'}}"
+    )
+    assert not load_result(path).notes
+
+
+def test_a_file_of_splits_is_not_taken_for_a_table(results):
+    with pytest.raises(InputError, match=r"a comparison's splits; give its table, x\.csv"):
+        load_result(results["compare"][0] / "x.splits.csv")

@@ -35,6 +35,8 @@ def assert_needs_force(cli, reason, *arguments):
     before, done = files(), cli(*arguments)
     assert (done.status, reason in done.err, files()) == (2, True, before), done.err
     assert cli(*arguments, "--force").status == 0
+    (refused,) = (file for file in before if f"error: {file} " in done.err)
+    assert before[refused] in {data for file, data in files().items() if ".earlier" in file.parts}
     assert cli(*arguments).status == 0
 
 
