@@ -64,7 +64,13 @@ def described(case: Case, keys: Collection[str]) -> str:
         if key in ("data", "learner"):
             phrases.append(value)
         elif key == "layout":
-            phrases.append("random means" if value == "random" else value)
+            if not vars(case).get("components"):  # these have no layout
+                phrases.append("random means" if value == "random" else value)
+        elif key in ("components", "learnt"):
+            # A component's text has no commas, so that a CSV cell needs no quotes.
+            components = " + ".join(str(one).replace(" ", ", ") for one in given[key])
+            prefix = "learnt as " if key == "learnt" else ""
+            phrases.append(prefix + components.replace("()", ""))
         elif key == "priors" and value == "random":
             phrases.append("random priors")
         elif key == "mixture":

@@ -102,6 +102,11 @@ class ErrorCase(WithScenario, WithTrials, WithLabels, WithData):
         """The rule from which the gaps are measured, whether `reference` is given or not."""
         return self.reference or REFERENCE
 
+    @property
+    def has_gaps(self) -> bool:
+        """Whether the reference can run: PC_SSL, the default, cannot with hard clusters."""
+        return self.reference_rule.name in (rule.name for rule in self.scenario.computed_rules)
+
     def _check_wrong_model(self) -> None:
         """Refuse bias, learnt or learnt_priors where they do not fit the true model."""
         if self._table_learner or self.u < inf:

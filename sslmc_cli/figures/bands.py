@@ -89,11 +89,11 @@ def _are_short(bands: Sequence[Band]) -> bool:
 
 
 def _form(
-    axis: Axes, bands: Sequence[Band], all_places: Sequence[Array], *, are_medians: bool
+    axis: Axes, bands: Sequence[Band], all_places: Sequence[Array], *, avoids_bars: bool
 ) -> str:
     """Choose "shades", "outlines" or "bars" for the visible bands of a panel.
 
-    Medians over mixtures keep their bands if they can, as bars would be read as their uncertainty.
+    With avoids_bars, only a crowd of bands becomes bars.
     """
     if bands and not any(band.shade for band in bands):
         return "bars"
@@ -101,7 +101,7 @@ def _form(
     if np.mean(depths >= CROWD) > CROWD_SHARE:
         return "bars"
     if any(np.mean(depths >= depth) > share for depth, share in MUDDY_SHARES.items()):
-        return "bars" if _are_short(bands) and not are_medians else "outlines"
+        return "bars" if _are_short(bands) and not avoids_bars else "outlines"
     reaches_floor = any(((low <= 0) & (high > 0.1)).any() for _, _, low, high in all_places)
     return "outlines" if reaches_floor and axis.get_yscale() == "log" else "shades"
 
@@ -195,7 +195,7 @@ def _legend_keys(figure: Figure) -> list[tuple[Axes, PolyCollection]]:
     ]
 
 
-def make_legible(figure: Figure, bands: Sequence[Band], *, are_medians: bool = False) -> None:
+def make_legible(figure: Figure, bands: Sequence[Band], *, avoids_bars: bool = False) -> None:
     """Give the bands of a figure their final form, and make the legend's key match it."""
     panels, forms, has_room = [], set(), True
     for axis in figure.axes:
@@ -208,7 +208,7 @@ def make_legible(figure: Figure, bands: Sequence[Band], *, are_medians: bool = F
         visible = [i for i, band in enumerate(in_panel) if _is_visible(axis, band, places[i])]
         if visible:
             shown, shown_places = [in_panel[i] for i in visible], [places[i] for i in visible]
-            forms.add(_form(axis, shown, shown_places, are_medians=are_medians))
+            forms.add(_form(axis, shown, shown_places, avoids_bars=avoids_bars))
     if "bars" in forms and not has_room:
         forms = {"outlines"}
     # One form serves all panels, so that one key explains it.

@@ -234,7 +234,8 @@ def _draw_over_labels(curves: Curves, settings: CompareFigureSettings, bands: st
             for contender in contenders:
                 values = _with_band(contender.rows, plot, bands)
                 band(axis, contender.rows["l"], *values, **lines[contender.name])
-        _label_axes(plot_axes, settings, LABELS["l"], _ylabel(curves, plot, settings))
+        row_settings = settings.for_plot(plot)
+        _label_axes(plot_axes, row_settings, LABELS["l"], _ylabel(curves, plot, settings))
     return figure
 
 
@@ -274,7 +275,8 @@ def _draw_over_setting(curves: Curves, settings: CompareFigureSettings, bands: s
         for axis, panel in zip(plot_axes, points[plot].values(), strict=False):
             for name, curve in panel.items():
                 band(axis, *np.transpose(sorted(curve)), **lines[name])
-        panels.label(plot_axes, settings, LABELS[key], _ylabel(curves, plot, settings), xscale)
+        ylabel = _ylabel(curves, plot, settings)
+        panels.label(plot_axes, settings.for_plot(plot), LABELS[key], ylabel, xscale)
     if len(titles) > len(shown_titles):
         figure.notes.append(
             f"the figure shows the first {len(axes)} of {quantities * len(titles)} panels"

@@ -45,7 +45,7 @@ def draw_diagram(axis: Axes, ranks: dict[str, float], tables: int, friedman_p: f
         title.append(f"Friedman's $p$ = {friedman_p:#.2g}")
     if friedman_p <= LEVEL:
         groups = _groups(sorted_ranks, difference)
-        title.append(f"CD = {difference:.2f}")
+        title.append(f"critical difference {difference:.2f}")
     for row, (low, high) in enumerate(groups, 1):
         ends = [low - overhang, high + overhang]
         heights = [BAR_ROWS * row] * 2
@@ -63,6 +63,7 @@ def draw_diagram(axis: Axes, ranks: dict[str, float], tables: int, friedman_p: f
     axis.set(xlim=(1, count), ylim=(top + left_count - 0.5, 0), yticks=[])
     axis.set_xticks(range(1, count + 1, ceil(count / MOST_TICKS)))
     axis.xaxis.tick_top()
+    axis.annotate("mean rank", (1, 0), (-8, 6), textcoords="offset points", ha="right")
     axis.grid(False)
     for name, spine in axis.spines.items():
         spine.set_visible(name == "top")

@@ -35,7 +35,8 @@ NEAR_LIMIT = 0.1  # more unlabelled data has stopped helping within this share o
 
 MOST_PLAIN_PANELS = 12  # with more panels, further settings may become a colour bar
 MOST_UNSHADED_VALUES = 3  # a setting with more values than this may become a colour bar
-SAME_Y_AXIS_KEYS = {"sampling", "methods", "clusters", "learner"}  # panels may differ in these
+# Panels that differ only in these share the range of their y axis.
+SAME_Y_AXIS_KEYS = {"sampling", "methods", "clusters", "learner", "u", "label_noise", "tolerance"}
 
 IDEAL = {"bias": 0, "u": inf}  # the curve at these values is drawn in ink, and named
 STAGE_1_KEYS = ("bias", "u", "clusters")  # these change only the clusters
@@ -419,7 +420,7 @@ def draw(curves: Curves, settings: ErrorFigureSettings) -> StyledFigure:
         if settings.x == "u" and any(case.u == inf for case in cases):
             explain_limits(plot_axes[-1], cases[0])
         ylabel = _ylabel(curves, plot, line_styles, settings)
-        _label_and_scale(plot_axes, cases, settings, plot, ylabel)
+        _label_and_scale(plot_axes, cases, settings.for_plot(plot), plot, ylabel)
         if not settings.x_setting and shaded not in ("K", "clusters"):
             mark_l_K(plot_axes, groups, per_l_K=settings.x == "l/l_K")
         if panel_keys and panel_keys <= SAME_Y_AXIS_KEYS:

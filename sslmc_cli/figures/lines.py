@@ -206,7 +206,7 @@ def explain_medians(axis: Axes, curves: Curves) -> str:
     if max(counts, default=1) == 1:
         return "95% interval"
     figure: Any = axis.figure
-    figure.has_medians = True
+    figure.avoids_bars = True  # they would be read as the median's uncertainty
     several = " or ".join(f"{count:,}" for count in counts if count > 1)
     axis.plot([], [], color=style.GREY, label=f"median of {several} mixtures")
     return "middle 80% of the mixtures" + (", or one model's 95% interval" if 1 in counts else "")

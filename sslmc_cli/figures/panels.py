@@ -93,8 +93,8 @@ class StyledFigure(Figure):
         self.heading = ""  # its title, unless the config gives one
         self.remark = ""  # a line under the title
         self.bands: list[Band] = []
-        self.has_medians = False  # whether its curves are medians over mixtures
-        self.data_panels: list[Axes] = []  # those that `xlim` and `ylim` apply to
+        self.avoids_bars = False  # whether bars in place of its bands would mislead
+        self.data_panels: dict[Axes, Any] = {}  # those that `xlim` applies to, with their `ylim`
         self.notes: list[str] = []  # for the user, on what the figure fails to show
 
     def add_panel(self, rows: int, columns: int, place: int) -> Axes:
@@ -242,7 +242,7 @@ def _family_keys(cases: Sequence[Case]) -> set[str]:
     keys = {"dimensions", "mixture"}  # a caption leaves out those that are not set
     if any(vars(case).get("layout", "line") != "line" for case in cases):
         keys.add("layout")
-    if any(vars(case).get("priors") == "random" for case in cases):
+    if any(vars(case).get("priors") for case in cases):
         keys.add("priors")
     return keys
 
@@ -308,7 +308,7 @@ def label(
     if settings.ylim and settings.ylim[0] <= 0:
         yscale = "linear"
     figure: Any = axes[0].figure
-    figure.data_panels += axes
+    figure.data_panels |= dict.fromkeys(axes, settings.ylim)
     for axis in axes:
         axis.set_xlabel(x if settings.xlabel is None else settings.text(settings.xlabel))
         if axis is axes[0] or ((place := axis.get_subplotspec()) and place.is_first_col()):

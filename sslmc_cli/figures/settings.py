@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import inf
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from sslmc_cli.config.curves import Case
 from sslmc_cli.config.fields import (
@@ -18,7 +18,8 @@ from sslmc_cli.config.fields import (
 )
 from sslmc_cli.config.names import NAMES, checked_names
 from sslmc_cli.config.resolve import ALIASES
-from sslmc_cli.config.typed_numbers import items, number
+from sslmc_cli.config.sources import parse_yaml
+from sslmc_cli.config.typed_numbers import as_sequence, items, number
 from sslmc_cli.errors import InputError, SettingError, listed
 from sslmc_cli.figures.cases import has_data, scale_of, swept_numbers
 from sslmc_cli.figures.text import check_formulas, literal
@@ -54,6 +55,7 @@ NUMBERS = {
 }
 LABELS |= NUMBERS | {"clusters_per_K": "clusters ÷ classes", "test": "share of test rows"}
 COUNTS_OF_LABELS = ("l", "l/l_K")
+Y_AXIS_KEYS = ("ylabel", "yscale", "ylim")
 MOST_REGIONS = 12
 BANDS = choice("interval", "stderr", "none")
 
@@ -93,6 +95,24 @@ LIMITS = kind(
 )
 
 
+class ByPlot(tuple[Any, ...]):
+    """A setting of the y axis with one value for each entry of `plot`. None keeps the default."""
+
+
+def _or_by_plot(annotations: tuple[Any, ...], *, is_list: bool = False) -> tuple[Any, ...]:
+    """Let a field also take a list of its values. is_list says that one value is a list itself."""
+    validator, schema, *marks = annotations
+
+    def read(typed: Any) -> Any:
+        values = as_sequence(typed)
+        if values is None or (is_list and not any(map(as_sequence, values))):
+            return validator.func(typed)
+        return ByPlot(None if value is None else validator.func(value) for value in values)
+
+    by_plot = {"type": "array", "items": {"anyOf": [schema.json_schema, {"type": "null"}]}}
+    return *kind(read, {"anyOf": [schema.json_schema, by_plot]}), *marks
+
+
 def _check_swept(x: str, cases: Sequence[Case]) -> None:
     """Refuse a setting for the x axis unless all cases have it, with several values among them."""
     if any(vars(case).get(x) is None for case in cases):
@@ -107,16 +127,16 @@ class FigureSettings(BaseFigureSettings):
     """The figure's title."""
     xlabel: Annotated[str | None, *TEXT] = None
     """Replaces the label of the x axis."""
-    ylabel: Annotated[str | None, *TEXT] = None
-    """Replaces the label of the y axis."""
+    ylabel: Annotated[Any, *_or_by_plot(TEXT)] = None
+    """Replaces the label of the y axis. A list has one for each entry of `plot`."""
     xscale: Annotated[str | None, *choice("linear", "log")] = None
     """The scale of the x axis."""
-    yscale: Annotated[str | None, *choice("linear", "log")] = None
-    """The scale of the y axis."""
+    yscale: Annotated[Any, *_or_by_plot(choice("linear", "log"))] = None
+    """The scale of the y axis. A list has one for each entry of `plot`."""
     xlim: Annotated[tuple[float, float] | None, *LIMITS] = None
     """The two ends of the x axis, for all panels."""
-    ylim: Annotated[tuple[float, float] | None, *LIMITS] = None
-    """The two ends of the y axis, for all panels."""
+    ylim: Annotated[Any, *_or_by_plot(LIMITS, is_list=True)] = None
+    """The two ends of the y axis, for all panels; or such a pair for each entry of `plot`."""
     width: Annotated[float | None, *real(2, 30)] = None
     """The figure's width in inches. The panels are laid out for it, and text keeps its size."""
     math: Annotated[bool, *FLAG] = False
@@ -127,10 +147,14 @@ class FigureSettings(BaseFigureSettings):
     def check(self, cases: Sequence[Case]) -> None:
         """Refuse an unknown key of `names`, impossible limits and formulas that do not parse."""
         self.names = checked_names(self.names, cases) if self.names else None
-        self.check_axes()
+        self._check_lists()
+        rows = [self.for_plot(plot) for plot in self.plots] or [self]
+        for row in rows:
+            row.check_axes()
         if not self.math:
             return
-        key_by_text = {getattr(self, key): key for key in ("title", "xlabel", "ylabel")}
+        key_by_text = {self.title: "title", self.xlabel: "xlabel"}
+        key_by_text |= {row.ylabel: "ylabel" for row in rows}
         key_by_text |= dict.fromkeys((self.names or {}).values(), "names")
         for case in cases:
             key_by_text |= {rule.title: "methods" for rule in getattr(case, "methods", ())}
@@ -147,8 +171,30 @@ class FigureSettings(BaseFigureSettings):
         plot = vars(self).get("plot") or ()
         return (plot,) if isinstance(plot, str) else plot
 
+    def for_plot(self, plot: str) -> Self:
+        """Copy these settings with the y axis of one entry of `plot`."""
+        lists = {key: value for key, value in vars(self).items() if isinstance(value, ByPlot)}
+        return self.model_copy(
+            update={key: values[self.plots.index(plot)] for key, values in lists.items()}
+        )
+
+    def _check_lists(self) -> None:
+        """Refuse a setting of the y axis that does not have a value for each entry of `plot`."""
+        count = len(self.plots)
+        if isinstance(self.ylabel, str) and count > 1:
+            if not self.ylabel.startswith("["):
+                problem = "one label cannot name the several quantities in plot"
+                raise SettingError("ylabel", f"{problem}; list one for each, as in [A, B]")
+            # --set passes a label on as it was typed, since a single one may hold brackets.
+            self.ylabel = type(self)(ylabel=parse_yaml(self.ylabel, lambda line: "ylabel")).ylabel
+        for key in Y_AXIS_KEYS:
+            if isinstance(values := vars(self)[key], ByPlot) and not 1 < len(values) == count:
+                advice = f"list {count}, one for each" if count > 1 else "give one value"
+                problem = f"it lists {len(values)}, but the figure has {max(count, 1)} in plot"
+                raise SettingError(key, f"{problem}; {advice}")
+
     def check_axes(self, xscale: str = "linear", yscale: str = "linear") -> None:
-        """Refuse limits and labels that do not suit the axes, whose default scales are given."""
+        """Refuse limits that do not suit the axes, whose default scales are given."""
         for name, limits, scale in (
             ("x", self.xlim, self.xscale or xscale),
             ("y", self.ylim, self.yscale or yscale),
@@ -159,10 +205,6 @@ class FigureSettings(BaseFigureSettings):
                     f"the {name} axis is logarithmic, so it cannot start at {limits[0]:g}; "
                     f"start above 0, or set {name}scale: linear",
                 )
-        if self.ylabel and len(self.plots) > 1:
-            raise SettingError(
-                "ylabel", "one label cannot name the several quantities in plot; remove ylabel"
-            )
 
     def text(self, typed: str) -> str:
         """Prepare a user's text for matplotlib: escape its dollars, unless `math` is set."""
@@ -223,14 +265,22 @@ class ErrorFigureSettings(FigureSettings):
 
     def check(self, cases: Sequence[Case]) -> None:
         """Choose the default `plot`, and refuse settings that these cases cannot be drawn with."""
+        if self.x == "tolerance":  # nothing else depends on it
+            self.plot = self.plot or "exceeds"
+        self.plot = self.plot or ("error" if any(map(has_data, cases)) else "excess")
         super().check(cases)
         _check_bands(self.bands, cases)
-        self.plot = self.plot or ("error" if any(map(has_data, cases)) else "excess")
         if "difference" in self.plots and all(
             case.methods == (case.reference_rule,) for case in cases
         ):
             problem = f"difference needs a method beside {cases[0].reference_rule}"
             raise SettingError("plot", f"{problem}; add one to methods")
+        if "difference" in self.plots and not any(case.has_gaps for case in cases):
+            raise SettingError(
+                "plot",
+                f"difference needs a reference, and {cases[0].reference_rule} does not work with "
+                "these settings; set reference to one of the methods",
+            )
         if "exceeds" in self.plots and not all(case.tolerance for case in cases):
             raise SettingError(
                 "plot", "exceeds is not measured; run with a tolerance, such as 0.05"
@@ -259,7 +309,7 @@ class ErrorFigureSettings(FigureSettings):
         if self.regions:
             _check_regions(cases[0], "regions")
         for plot in self.plots:
-            self.check_axes(*self.default_scales(cases, plot))
+            self.for_plot(plot).check_axes(*self.default_scales(cases, plot))
 
     def default_scales(self, cases: Sequence[Case], plot: str) -> tuple[str, str]:
         """Choose the scales of the x and y axes for one value of `plot`."""
@@ -310,7 +360,9 @@ class CompareFigureSettings(FigureSettings):
                 raise SettingError(key, f"plot: {self.plot} does not support it; remove {key}")
         if self.x != "l":
             _check_swept(self.x, cases)
-        self.check_axes(xscale="log" if self.x == "l" else scale_of(self.x, cases))
+        xscale = "log" if self.x == "l" else scale_of(self.x, cases)
+        for plot in self.plots:
+            self.for_plot(plot).check_axes(xscale)
 
 
 class LabelsNeededFigureSettings(FigureSettings):

@@ -53,8 +53,8 @@ def _width(text: str, font: "FontProperties") -> float:
 
 
 def _words(line: str) -> list[str]:
-    """Split a line into words. A formula counts as one word, and so does "δ = 1"."""
-    return re.findall(rf"(?:{FORMULA}| = |[^ ])+", line)
+    """Split a line into words. A formula counts as one word, as do "δ = 1" and "(0.7, 0.3)"."""
+    return re.findall(rf"(?:{FORMULA}|\([\w.=, +-]{{1,24}}\)| = |[^ ])+", line)
 
 
 def _pieces(word: str, inches: float, font: "FontProperties") -> list[str]:

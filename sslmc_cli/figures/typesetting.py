@@ -192,10 +192,10 @@ def draw_figure(
         figure: StyledFigure = import_module(f"sslmc_cli.figures.{experiment}").draw(
             curves, settings
         )
-        for axis in figure.data_panels:  # last, since an experiment sets limits of its own
-            scales.set_limits(axis, settings.xlim, settings.ylim)
+        for axis, ylim in figure.data_panels.items():  # last: an experiment sets its own limits
+            scales.set_limits(axis, settings.xlim, ylim)
             scales.tidy_short_log_y(axis)
-        bands.make_legible(figure, figure.bands, are_medians=figure.has_medians)
+        bands.make_legible(figure, figure.bands, avoids_bars=figure.avoids_bars)
         _fit_labels(figure)
         _pin_titles(figure)
         _add_legend_below(figure)

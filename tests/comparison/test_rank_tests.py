@@ -61,7 +61,7 @@ def test_the_diagram_separates_methods_only_where_friedmans_test_does():
     assert title.endswith(f"Friedman's $p$ = {any_difference_p(errors):#.2g}")
     title, is_joined = diagram(errors + np.arange(6)[:, None])
     assert not is_joined
-    assert title.endswith(f"CD = {nemenyis:.2f}")
+    assert title.endswith(f"critical difference {nemenyis:.2f}")
 
 
 @pytest.mark.parametrize(("wins", "p"), [(4, 0.125), (5, 0.0625), (6, 0.03125)])

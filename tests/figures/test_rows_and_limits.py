@@ -1,6 +1,7 @@
 """A list in `plot` gives a row of panels for each quantity, and `xlim` and `ylim` hold in all."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import sslmc_cli
 from sslmc_cli.errors import InputError
 from sslmc_cli.pipeline import load
 from sslmc_cli.result_table import where
+from sslmc_cli.results.loading import load_result
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -133,3 +135,60 @@ def test_the_best_rank_stays_on_top():
 def test_what_cannot_be_drawn_is_refused_before_the_run(config, message):
     with pytest.raises(InputError, match=message):
         load(config)
+
+
+@pytest.mark.parametrize("config", [ERROR, COMPARE, COMPARE | {"u": [40, 60], "x": "u"}])
+def test_each_row_can_have_a_y_axis_of_its_own(config, cli):
+    axes = {"ylabel": ["Ours", None], "yscale": ["log", None], "ylim": [[0.01, 1], [-0.5, 0.5]]}
+    config = config | {"plot": ["error", "difference"]} | axes
+    sslmc_cli.run(config, out=".", jobs=1)
+    figure = load_result(Path("result.csv")).result.figure
+    rows = {place(axis)[0]: axis for axis in figure.axes[::-1]}
+    assert [rows[row].get_yscale() for row in (0, 1)] == ["log", "linear"]
+    assert [rows[row].get_ylim() for row in (0, 1)] == [(0.01, 1), (-0.5, 0.5)]
+    assert rows[0].get_ylabel() == "Ours"
+    assert "minus" in rows[1].get_ylabel()
+    done = cli("plot", "result.csv", "--format", "svg", "--set", "ylabel=[First row, Second row]")
+    assert done.status == 0, done.err
+    assert "Second row" in Path("result.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"ylabel": ["a", "b"]}, "ylabel: it lists 2, but the figure has 1 in plot; give one"),
+        ({"plot": ["excess", "error"], "yscale": ["log"]}, "list 2, one for each"),
+        ({"plot": ["excess", "error"], "ylabel": "[a]b"}, "ylabel"),
+        ({"plot": ["excess", "error"], "ylim": [[0, 1], [0, 1]], "yscale": [None, "log"]}, "at 0"),
+        (
+            {
+                "plot": "difference",
+                "learner": "kmeans",
+                "u": 50,
+                "methods": ["voting", "plurality"],
+            },
+            "pcssl does not work with these settings; set reference",
+        ),
+    ],
+)
+def test_rows_that_cannot_be_drawn_are_refused_before_the_run(settings, message):
+    with pytest.raises(InputError, match=message):
+        load(ERROR | settings)
+
+
+def test_a_sweep_of_the_tolerance_shows_what_depends_on_it():
+    result = sslmc_cli.run(ERROR | {"delta": 1, "l": 3, "tolerance": [0.02, 0.3], "x": "tolerance"})
+    exceeds = where(result.table, method="voting")["exceeds"]
+    np.testing.assert_array_equal(heights(result.figure.axes[0], "Voting"), exceeds)
+    np.testing.assert_array_equal(result.summary["voting"], exceeds)
+
+
+def test_the_close_bounds_stay_in_sight_where_no_trial_fails():
+    config = {"experiment": "bounds", "K": 3, "delta": 3, "layout": "simplex", "nRep": 100}
+    result = sslmc_cli.run(config | {"l": [1, 2, 3, 5, 40], "methods": ["pcssl", "noise_aware"]})
+    (axis,), rows = result.figure.axes, where(result.table, method="pcssl")
+    assert rows["excess"][-1] == 0
+    assert axis.get_ylim()[0] < 10 ** rows["log10_cycle_upper"][-1] < 1e-9
+    (bound,) = (line for line in axis.lines if line.get_marker() == "v")
+    assert (list(bound.get_xdata()), bound.get_markevery()) == ([1, 2, 3, 5, 40], None)
+    assert "no trial failed: below this" in [line.get_label() for line in axis.lines]
