@@ -71,6 +71,8 @@ def _print_outcome(outcome: "ConfigOutcome", runner: "Runner", *, is_only_config
     if outcome.result and outcome.files:
         if overview := outcome.result._overview:
             say_table(overview[0], overview[1:])
+        if comparison := outcome.result._summary:
+            complain(comparison.caption("text"))
         blank_line = "" if is_only_config else "\n"
         say(f"wrote {', '.join(map(str, outcome.files))}{blank_line}")
     if not outcome.error:
@@ -306,7 +308,7 @@ def summary(
         typer.Option(
             "--l",
             metavar="LIST",
-            help="Show only these numbers of labels, as in 5,10,20. Under l_per_K, its multiples.",
+            help="Show only these numbers of labels, as in 5,10,20. With l_per_K, 2 means 2 × K.",
         ),
     ] = None,
     overrides: Annotated[
@@ -348,9 +350,9 @@ def summary(
     if output_format == "csv":
         text = to_csv(standings.table).removesuffix("\n")
     else:
-        text = "\n".join(MARKUPS[output_format](standings.blocks()))
+        text = "\n".join(MARKUPS[output_format](standings.blocks(is_narrow=output_format == "tex")))
     say(text)
-    complain(standings.caption(is_csv=output_format == "csv"))
+    complain(standings.caption(output_format))
     notes = [*file_notes, *standings.notes()]
     if output_format == "tex" and (unsupported := sorted(set(BEYOND_PDFLATEX.findall(text)))):
         notes.append(

@@ -29,6 +29,7 @@ CAPTION_KEYS = (
     "u",
     "label_noise",
     "sampling",
+    "priors",
     "chance",
     *FAMILY_KEYS,
 )
@@ -54,7 +55,9 @@ def _where_search_ended(row: dict[str, Any]) -> str:
     if row.get("chance", 0) > 0:
         curve, target = "the chance of missing the target", row["chance"]
     if row["labels_low"] >= row["last_l"] or row["last_excess"] > 2 * target:
-        return f"{curve} is still {row['last_excess']:.2g} {where}"
+        is_sure = row["labels_low"] >= row["last_l"]
+        doubt = "" if is_sure else ", by too few failed trials to be sure"
+        return f"{curve} is still {row['last_excess']:.2g} {where}{doubt}"
     advised_trials = row["trials"] * max(10, 4 * row["last_high"] / target)
     seen = f"{curve} is under {row['last_high']:.2g} {where}"
     if advised_trials > MOST_ADVISED_TRIALS:
@@ -146,9 +149,7 @@ def _say_answers(config: "ExperimentConfig", table: "Table", errors: list[float]
         case, rows = family[0]
         fields = type(config.cases[0]).model_fields
         changed = {key for key in CAPTION_KEYS if vars(case)[key] != fields[key].default}
-        if case.priors == "random":
-            changed.add("priors")
-        keys = {"K", "delta"} | changed | swept
+        keys = {"K", "delta", "target_excess"} | changed | swept
         if len(family) > 1:
             keys.discard("mixture")
         heading = caption(case, keys)
@@ -231,7 +232,11 @@ def plan(
     overrides: Overrides = None,
     rules: Rules = None,
 ) -> None:
-    """Print how many labels each rule needs to reach a target error."""
+    """Print how many labels each rule needs to reach a target error.
+
+    "necessary to sufficient" is the range that the bounds give, where they apply. l_K is the mean
+    number of labels until all classes but one have been seen.
+    """
     if excess is not None and error is not None:
         raise InputError("give either --excess or --error, not both")
     report = begin_step("plan")
@@ -251,6 +256,8 @@ def plan(
     if priors:
         with about("--priors"):
             settings[TypedText.at("priors", "--priors")] = prior_list(priors)
+    if K and not (config or delta or overrides):
+        raise InputError("give the distance between the means too, as in: --K 6 --delta 1")
     settings |= read_overrides(overrides or [])
     errors = [] if error is None else _error_targets(error)
     loaded = load_plan(config, settings, errors, method_registry(rules), say_note)

@@ -8,7 +8,7 @@ from typing import Any
 from sslmc_cli.config.fields import spelling
 from sslmc_cli.config.resolve import ALIASES
 from sslmc_cli.config.roles import Role
-from sslmc_cli.errors import InputError
+from sslmc_cli.errors import InputError, listed
 from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.experiments.labels_needed import LabelsNeededCase
 from sslmc_cli.experiments.methods import MethodRegistry
@@ -24,6 +24,7 @@ CURVE_KEYS = (
     "tolerance",
     *(key for key in ErrorFigureSettings.model_fields if key not in FigureSettings.model_fields),
 )
+FIGURE_KEYS = tuple(ErrorFigureSettings.model_fields)
 
 
 def _with_normal_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,8 +76,18 @@ def load_plan(
         if not errors and "targetexcess" not in overridden:
             raise InputError("give a target, as in: sslmc plan --K 6 --delta 1 --excess 0.01")
         forced |= {key: None for key in CURVE_KEYS if spelling(key) not in overridden}
-        if path:
-            note("plan ignores the config's l, nRep and estimator, and chooses them itself")
+        cases = in_file.get("cases")
+        layers = [in_file, *(cases if isinstance(cases, list) else [])]
+        typed = {
+            key for one in layers if isinstance(one, Mapping) for key in _with_normal_keys(one)
+        }
+        ignored = [key for key in CURVE_KEYS if key in forced and spelling(key) in typed]
+        if ignored := [key for key in ignored if key not in FIGURE_KEYS]:
+            note(f"plan ignores the config's {listed(ignored)}, which only a run uses")
+    if unused := [key for key in FIGURE_KEYS if spelling(key) in overridden]:
+        raise InputError(
+            f"--set {unused[0]} has no effect, since plan draws no figure; leave it out"
+        )
     forced |= {key: value for key, value in overrides.items() if spelling(key) != "experiment"}
     if errors:
         forced["target_excess"] = 1

@@ -24,8 +24,13 @@ QUANTITIES = ("excess", "error", *CHANCES)
 
 
 def quantity_of(curves: Curves, asked: str | None) -> str:
-    """Return the column to summarise: by default the excess or, as data has no e_B, the error."""
+    """Return the column to summarise: by default the excess or, as data has no e_B, the error.
+
+    A sweep over the tolerance changes only `exceeds`, which is then the default.
+    """
     if not asked:
+        if len({case.tolerance for case, _ in curves} - {None}) > 1:
+            return "exceeds"
         return "error" if any(case.data for case, _ in curves) else "excess"
     if not any(np.isfinite(rows.get(asked, np.nan)).any() for _, rows in curves):
         advice = f"; run its config again with --set {CHANCES[asked]}" if asked in CHANCES else ""

@@ -16,6 +16,8 @@ from sslmc_cli.config.names import Names
 from sslmc_cli.errors import InputError, quoted, suggest
 from sslmc_cli.result_table import Table, join
 
+FEWEST_FOR_P = 6  # tables, with which Wilcoxon's test can give 2 / 2⁶
+
 
 def contenders_of(all_contests: list[Contest]) -> dict[str, Contender]:
     """Collect the contenders of all these contests, by their names."""
@@ -108,6 +110,8 @@ class Standings:
             yield NO_VERDICT_FROM_A_COLUMN
         elif any(np.isnan(cell["stderr"]) for cell in cells):
             yield "one split gives no interval, and so no verdict; raise fits"
+        if 1 < (tables := max(len(contest.tables) for contest in self.contests)) < FEWEST_FOR_P:
+            yield f"with {tables} tables p cannot reach 0.05; that takes {FEWEST_FOR_P} or more"
         trials = {
             ((place, table), row["nRep"])
             for place, contest in enumerate(self.contests)
@@ -142,6 +146,7 @@ class ErrorStandings:
         self.contests = error_contests(curves, self.quantity)
         self.names, self.contenders = names, contenders_of(self.contests)
         self.has_mixtures = any(len(contest.tables) > 1 for contest in self.contests)
+        self.fits = {case.fits for case, _ in curves if case.learner}
         self.references = {
             case.reference_rule.name: Contender(case.reference_rule, case, (), {})
             for case, _ in curves
@@ -189,6 +194,8 @@ class ErrorStandings:
         """Say where the standings could mislead, and why a verdict is missing."""
         if any(len(one.cells) < len(one.contenders) * len(one.tables) for one in self.contests):
             yield "some mixtures have no row for a method, so its median and counts are of the rest"
+        if self.fits:
+            yield "the intervals allow for a poor optimum that no fit found; more fits narrow them"
         if len(self.contenders) > 1 and not self.judged and self.quantity not in CHANCES:
             yield (
                 "there are no verdicts: they need two trials or fits, and a reference that ran; "

@@ -27,6 +27,8 @@ def _priors(values: list[Any]) -> tuple[float, ...]:
 def _priors_or_random(values: list[Any]) -> tuple[float, ...] | str:
     """Read class weights, or the word random."""
     if not any(isinstance(value, str) and spelling(value) == "random" for value in values):
+        if len(values) == 1 and str(values[0]).isalpha():
+            raise InputError("list each class's weight, as in [0.7, 0.3], or write random")
         return _priors(values)
     if len(values) > 1:
         raise InputError("random stands alone; to compare it with other priors, use cases")
@@ -90,7 +92,7 @@ def _components(value: Any) -> tuple[Component, ...]:
     listed = as_sequence(value)
     if listed is None or not 2 <= len(listed) <= MAX_COMPONENTS:
         raise InputError(
-            f"list from 2 to {MAX_COMPONENTS} components, like {{family: gamma, a: 2}}"
+            f"list one for each class, like {{family: gamma, a: 2}}; {MAX_COMPONENTS} at most"
         )
     components = []
     for position, given in enumerate(listed, 1):

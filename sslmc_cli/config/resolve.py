@@ -31,6 +31,7 @@ ALIASES = {
 }
 # Words that are not accepted as keys, and the key that the error message suggests for each.
 SUGGESTED_KEYS = {"trials": "nRep", "labels": "l_max", "shift": "bias", "sd": "sigma"}
+SUGGESTED_KEYS |= {"chance": "tolerance", "priors": "eta"}  # in the experiments that lack them
 
 MAX_CASES = 10_000
 MAX_ROWS = 5_000_000

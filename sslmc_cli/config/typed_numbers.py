@@ -90,6 +90,9 @@ def _without_digit_groups(value: str, *, whole: bool) -> str:
     elif _SPACED_GROUPS.fullmatch(text):
         text = re.sub("[ '’]", "", text)
     elif _DECIMAL_COMMA.fullmatch(text):
+        if whole:
+            advice = f"for a list, write [{text.replace(',', ', ')}]"
+            raise PlacedError(f"expected a whole number, not {text}; {advice}", value)
         thousands = ""
         if _COMMA_GROUPS.fullmatch(text):
             thousands = f"{text.replace(',', '')} for thousands, "

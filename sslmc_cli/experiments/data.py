@@ -17,7 +17,7 @@ from sslmc_cli.config.fields import TEXT, choice, chosen, kind, whole, whole_or_
 from sslmc_cli.config.roles import Form, Replaces, Role
 from sslmc_cli.config.sources import TypedText
 from sslmc_cli.config.typed_numbers import as_sequence, count_beside_K
-from sslmc_cli.errors import InputError, SettingError
+from sslmc_cli.errors import InputError, SettingError, about
 from sslmc_cli.estimators import check_clusterer
 from sslmc_cli.experiments.methods import MethodRegistry
 from sslmc_cli.experiments.settings import MAX_COUNT, MAX_K, WithModel
@@ -118,7 +118,9 @@ def _read_table(source: NamedObject, options: ReadOptions) -> LoadedTable:
     """Read one of scikit-learn's tables, the arrays (X, y), or a file."""
     if source.name.lower().startswith(BUNDLED_PREFIX):
         name = source.name.partition(":")[2].strip().lower()
-        return read_truth(bundled(name, options.classes), options)
+        table = bundled(name, options.classes)
+        with about(source.name):
+            return read_truth(table, options)
     if not isinstance(path := source.value, Path):
         X, y = source.value
         return read_truth(Arrays(X, y, options.classes), options)

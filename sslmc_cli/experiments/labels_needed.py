@@ -34,8 +34,8 @@ from sslmc_cli.theory.min_labels import min_labels
 FITS_FOR_ROOM = 4  # after n fits, an unseen optimum adds up to about 4/n to the interval
 PROVED = ("labels_necessary", "labels_sufficient")
 NOT_REACHED = {
-    "lower bound": "the search could not confirm the target, so only labels_low is known; "
-    "if last_excess is under it, raise nRep",
+    "lower bound": "the search could not confirm the target, so only a lower bound is known; "
+    "if the excess at its last l is under the target, raise nRep",
     "unreachable": "no number of labels reaches the target",
 }
 
@@ -77,6 +77,15 @@ class LabelsNeededCase(ErrorCase):
         why = "on the search for the labels needed"
         keys = ("l", "l_max", "target_stderr", "mismatch")
         return super().unused_settings() | dict.fromkeys(keys, why)
+
+    def notes_before(self) -> list[str]:
+        notes = super().notes_before()
+        if self.chance and self.chance > 0.5:
+            notes.append(
+                "chance is the share of labelled sets that may miss the target; to reach it "
+                f"{100 * self.chance:.6g}% of the time, give {1 - self.chance:.6g}"
+            )
+        return notes
 
     def job(self) -> Job:
         target, tolerance = self.target_excess, None
@@ -136,14 +145,19 @@ class LabelsNeededCase(ErrorCase):
         for rule, trials in zip(self.methods, rows["trials"], strict=True):
             notes += tie_notes(self.scenario, [rule], trials)
         if np.isnan(rows["labels_high"][rows["basis"] == "simulated"]).any():
-            text = "the fits are too few to give labels_high, and labels may be far too low"
+            text = (
+                "with so few fits the interval has no upper end, and far more labels may be needed"
+            )
             notes.append(Note("few fits", f"{text}; raise fits to {self._enough_fits(rows)}"))
         columns = (rows[key] for key in ("basis", "limit", "last_l", "labels_sufficient"))
+        for basis, text in NOT_REACHED.items():
+            if (names := rows["method"][rows["basis"] == basis]).size:
+                notes.append(Note(basis, f"for {' and '.join(names)}, {text}"))
         for rule, basis, limit, last, sufficient in zip(self.methods, *columns, strict=True):
             is_proved_to_stay = basis == "proved" or last >= sufficient
-            if basis in NOT_REACHED:
-                notes.append(Note(basis, f"for {rule}, {NOT_REACHED[basis]}"))
-            elif not is_proved_to_stay and may_rise_again(replace(self.scenario, rules=(rule,))):
+            if basis in NOT_REACHED or is_proved_to_stay:
+                continue
+            if may_rise_again(replace(self.scenario, rules=(rule,))):
                 known = "has no known limit here, and " if np.isnan(limit) else ""
                 text = (
                     f"{rule} {known}was followed only to l = {last:.0f}; its curve may rise again"

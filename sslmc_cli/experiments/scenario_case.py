@@ -166,5 +166,9 @@ class WithScenario(WithTrials, WithData):
         advice = "; fits differ more than trials, so raise fits"
         notes = super().precision_notes(rows, least)
         if self.fits < FEWEST_TO_STOP:
-            notes.append(Note("few fits", f"with {self.fits} fits the interval is wide"))
+            notes.append(
+                Note(
+                    "few fits", f"with only {self.fits} fits, intervals are wide and verdicts rare"
+                )
+            )
         return [Note(note.kind, note.text.removesuffix(MORE_TRIALS) + advice) for note in notes]

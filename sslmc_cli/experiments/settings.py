@@ -1,5 +1,6 @@
 """Groups of settings that several experiments share."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import prod
@@ -110,7 +111,7 @@ class WithModel(Case):
         if "mixtures" not in sweeps or "mixture" in sweeps:
             return {}
         typed, *others = sweeps["mixtures"]
-        if others:
+        if others or re.fullmatch(r"\d+,\d\d?", str(typed)):
             raise SettingError("mixtures", "give one number: how many models are drawn")
         try:
             mixtures = in_range(typed, count(typed), 1, MAX_CASES)
@@ -209,6 +210,11 @@ class WithModel(Case):
             return MixtureSpec(priors, separation, self.components, unit=sigma)
         components = layouts.gaussians_at(self._means, sigma)
         return MixtureSpec(priors, components=components, layout=self.layout)
+
+    def drawn_model(self) -> dict[str, Any]:
+        """Return what was drawn at random: the priors, the means as [class, axis], or both."""
+        drawn = {"priors": self.class_priors} if self.priors == "random" else {}
+        return drawn | ({"means": self._means.tolist()} if self.layout == "random" else {})
 
     def model_columns(self) -> Rows:
         """Return the columns of the model. A drawn one gets its number, and what makes it hard."""

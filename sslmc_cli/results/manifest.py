@@ -8,10 +8,13 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sslmc_cli.config.fields import Settings
 from sslmc_cli.config.resolve import Config
 from sslmc_cli.errors import InputError
 from sslmc_cli.experiments import EXPERIMENTS
+from sslmc_cli.experiments.settings import WithModel
 from sslmc_cli.files import content_digest
 from sslmc_cli.models.base import Component
 from sslmc_cli.results.result import ExperimentConfig, Result
@@ -19,6 +22,7 @@ from sslmc_cli.results.totals import CurveTotal, curve_totals
 from sslmc_cli.runner.blocks import versions
 from sslmc_cli.user_function import UserFunction
 
+MOST_DRAWN_NUMBERS = 200_000  # of the means and priors that a manifest lists
 FORMAT_VERSION = 6
 SPLITS = "splits.csv"  # the suffix of a comparison's second table
 FORMAT_2_RULES = ("pcssl", "voting", "predictive", "noise_aware", "centroid", "supervised")
@@ -78,7 +82,7 @@ def _json_value(value: Any) -> Any:
         return value  # the key names, which holds only texts
     if isinstance(value, tuple):
         return [_json_value(item) for item in value]
-    is_json = isinstance(value, int | float | str) and value not in (inf, -inf)
+    is_json = isinstance(value, int | float | str | None) and value not in (inf, -inf)
     return value if is_json else str(value)  # a rule is stored by its name
 
 
@@ -245,6 +249,18 @@ def _is_absolute(name: str, file: Path) -> bool:
     return file.is_absolute() and file == Path(os.path.expanduser(name))
 
 
+def _drawn_models(config: ExperimentConfig) -> list[dict[str, Any]]:
+    """Describe each case's random priors and means for a reader, unless they are too many."""
+    models, numbers = [], 0
+    for case_number, case in enumerate(config.cases, 1):
+        if isinstance(case, WithModel) and case.mixture:
+            drawn = case.drawn_model()
+            if (numbers := numbers + sum(map(np.size, drawn.values()))) > MOST_DRAWN_NUMBERS:
+                return []
+            models.append({"case": case_number, "mixture": case.mixture} | drawn)
+    return models
+
+
 def manifest_bytes(result: Result, out: Path, written: Mapping[str, bytes]) -> bytes:
     """Make the manifest of a result whose tables, by their suffixes, are written to this folder."""
     config, tables = result._config, {}
@@ -265,6 +281,7 @@ def manifest_bytes(result: Result, out: Path, written: Mapping[str, bytes]) -> b
         "estimators": _estimators(config),
         "tables": tables,
         "config": resolved(config),
+        "drawn_models": _drawn_models(config),
         "curve_totals": [vars(total) for total in totals],
     }
     manifest["checksum"] = _checksum(manifest)

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from sslmc_cli.errors import printable
@@ -20,11 +19,13 @@ class Cell(NamedTuple):
     is_number: bool = False  # if so, LaTeX sets its 1e-5 as a power of ten
     has_formulas: bool = False  # if so, its $…$ is mathematics, as under `math: true`
     is_left: bool = False  # in the header: whether its column holds words, and not numbers
+    below: tuple[str, ...] = ()  # lines of numbers that LaTeX sets under the text, in small type
 
 
 Blocks = list[list[list[Cell]]]  # rows that belong together; the first block is the header
 
 POWER_OF_TEN = re.compile(r"e-0*(\d+)")
+MARKDOWN_SIGNS = re.compile(r"[\\|*`<>\[\]$~&]|(?<![^\W_])_|_(?![^\W_])")  # not _ within a word
 GREEK = re.compile(r"GREEK \w+ LETTER (?!FINAL|OMICRON)(\w+)")
 LIKE_LATIN = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
 TEXT_SIGNS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum"}
@@ -80,7 +81,13 @@ def _latex_cell(cell: Cell) -> str:
     text = _outside_formulas(cell, _latex_text)
     if cell.is_number:
         text = POWER_OF_TEN.sub(r"$\\times$10\\textsuperscript{-\1}", text).replace("-", "$-$")
-    return f"\\textbf{{{text}}}" if cell.is_bold else text
+    if cell.is_bold:
+        text = f"\\textbf{{{text}}}"
+    if not cell.below:
+        return text
+    below = (f"\\scriptsize {_latex_cell(Cell(line, is_number=True))}" for line in cell.below)
+    lines = " \\\\[-0.6ex] ".join([text, *below])
+    return f"\\begin{{tabular}}[t]{{@{{}}r@{{}}}}{lines} \\\\[0.6ex]\\end{{tabular}}"
 
 
 def _latex(blocks: Blocks) -> list[str]:
@@ -113,12 +120,21 @@ def _alignments(blocks: Blocks, left: str, right: str) -> list[str]:
     ]
 
 
+def _markdown_text(text: str) -> str:
+    return MARKDOWN_SIGNS.sub(r"\\\g<0>", text)
+
+
+def escaped(text: str, markup: str, *, has_formulas: bool = False) -> str:
+    """Return the source that prints a sentence, such as a caption, in "tex", "md" or any text."""
+    escape = {"tex": _latex_text, "md": _markdown_text}.get(markup)
+    return _outside_formulas(Cell(text, has_formulas=has_formulas), escape) if escape else text
+
+
 def _markdown(blocks: Blocks) -> list[str]:
     """Return the lines of a Markdown table, with its special characters escaped."""
-    special = re.compile(r"[\\|*`<>\[\]$~&]|(?<![^\W_])_|_(?![^\W_])")  # but not _ within a word
 
     def shown(cell: Cell) -> str:
-        text = " ".join(_outside_formulas(cell, partial(special.sub, r"\\\g<0>")).split())
+        text = " ".join(_outside_formulas(cell, _markdown_text).split())
         return f"{f'**{text}**' if cell.is_bold else text} {cell.mark}".rstrip()
 
     header, *rows = (map(shown, row) for block in blocks for row in block)

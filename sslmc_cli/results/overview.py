@@ -1,10 +1,12 @@
 """Choose the few rows of a result that a run prints, and that a notebook shows."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from sslmc_cli.arrays import Array
 from sslmc_cli.comparison.medians import COUNT, median_curves
 from sslmc_cli.config.curves import Curves
 from sslmc_cli.config.roles import Role
@@ -52,6 +54,11 @@ def _cells(table: Table, row: int, header: Sequence[str]) -> list[str]:
     return list(cells.values())
 
 
+def _is_blank_bound(key: str, values: Array) -> bool:
+    """Tell whether a column holds a bound that applies to none of the rows."""
+    return bool(re.search("log10_|labels_(necessary|sufficient)", key) and np.isnan(values).all())
+
+
 def is_short(table: Table) -> bool:
     """Tell whether a table has few enough rows to be shown whole."""
     return len(table[CASE]) <= MOST_ROWS
@@ -59,7 +66,8 @@ def is_short(table: Table) -> bool:
 
 def overview(table: Table, cases: Sequence[Case], columns: Sequence[str]) -> list[list[str]]:
     """Return a header and some columns of a short table, or else of each curve's last row."""
-    if not (result_columns := [key for key in columns if key in table]):
+    filled = (key for key in columns if key in table and not _is_blank_bound(key, table[key]))
+    if not (result_columns := list(filled)):
         return []
     extents = cases[0].keys_with(Role.EXTENT)  # the last row shows how far a curve goes
     settings = [key for key in setting_columns(cases) if key not in extents]

@@ -1,5 +1,6 @@
 """Lay out a result's standings for printing, with readable names, rounded cells and a caption."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -16,7 +17,7 @@ from sslmc_cli.config.names import Names, key_title, value_title
 from sslmc_cli.config.stated_values import statement_of
 from sslmc_cli.errors import InputError, listed
 from sslmc_cli.result_table import Table, plain, select
-from sslmc_cli.results.markup import Blocks, Cell
+from sslmc_cli.results.markup import Blocks, Cell, escaped
 
 MARKS = {"better": "+", "worse": "−"}
 FORMATS = {"error": ".3f", "rank": ".2f", "p": "#.2g", "friedman_p": "#.2g"}
@@ -35,6 +36,7 @@ COLUMNS_OF_WORDS = (
 LEAST_DECIMAL = 1e-3  # a smaller number is written with a power of ten
 MOST_DIGITS = 4  # of an estimate, however precise it is
 LOPSIDED = 2  # an interval that reaches so many times further on one side gets no ±
+FEWEST_FOR_INTERVAL = 6  # mixtures, for an interval of their median
 SAME_VALUE = 1e-9  # relative: estimates so close are both the best
 
 
@@ -58,6 +60,11 @@ def at_label_counts(curves: Curves, ls: Sequence[int], budget: str) -> tuple[Cur
     return kept, [
         f"--l leaves out {emptied} of the cases, which have no such row"
     ] if emptied else []
+
+
+def _emphasis(markup: str) -> str:
+    """Say how a format marks the best cell of a row."""
+    return "starred" if markup == "text" else "bold"
 
 
 def _header(key: str) -> Cell:
@@ -111,8 +118,8 @@ class Summary(Standings):
         """The unrounded table, with keys in place of readable names."""
         return self.by_table() if self.is_by_table else self.over_tables
 
-    def blocks(self) -> Blocks:
-        """Return the header, and then the rows of each budget."""
+    def blocks(self, *, is_narrow: bool = False) -> Blocks:
+        """Return the header, and then the rows of each budget. They have no narrower form."""
         return self._blocks_by_table() if self.is_by_table else self._blocks_over_tables()
 
     def _method(self, name: str) -> Cell:
@@ -164,8 +171,14 @@ class Summary(Standings):
         mark = MARKS.get(contest.verdict(name, table, self.reference), "")
         return Cell(text, is_best, mark, is_number=True)
 
-    def caption(self, *, is_csv: bool) -> str:
-        """Return the caption that says what the printed cells and marks mean."""
+    def caption(self, markup: str) -> str:
+        """Return the caption that says what the cells and marks mean, in a table's format."""
+        return escaped(self._caption(markup), markup, has_formulas=self.has_formulas)
+
+    def _caption(self, markup: str) -> str:
+        """Word the caption, as plain text."""
+        is_csv, tables = markup == "csv", (table for one in self.contests for table in one.tables)
+        units = "mixtures" if all(table.mixture for table in tables) else "tables"
         reference = self.reference if is_csv else self._method(self.reference).text
         if self.is_by_table and is_csv:
             return (
@@ -175,7 +188,7 @@ class Summary(Standings):
         if self.is_by_table:
             return (
                 f"Cells are the mean {self.metrics} ± its standard deviation over the splits. The "
-                f"best is bold or starred. + is better than {reference}, and − is worse."
+                f"best is {_emphasis(markup)}. + is better than {reference}, and − is worse."
             )
         verdicts = f"better than {reference}, level with it, or worse"
         if not self._has_several_tables:
@@ -183,8 +196,8 @@ class Summary(Standings):
                 f"Each row has a method's mean {self.metrics}. A 1 marks whether it is {verdicts}."
             )
         return (
-            f"Each row has a method's mean {self.metrics} and rank, and counts the tables on which "
-            f"it is {verdicts}. p tests it against {reference} over all the tables."
+            f"Each row has a method's mean {self.metrics} and rank, and counts the {units} on "
+            f"which it is {verdicts}. p tests it against {reference} over all the {units}."
         )
 
 
@@ -263,20 +276,23 @@ class ErrorSummary(ErrorStandings):
         """Tell whether a method's column is followed by one that counts its verdicts."""
         return self.has_mixtures and name in self.judged
 
-    def blocks(self) -> Blocks:
-        """Return the header, and then the rows of each case."""
+    def blocks(self, *, is_narrow: bool = False) -> Blocks:
+        """Return the header, and then the rows of each case.
+
+        is_narrow puts a median's interval and counts below it, so that the table fits a page.
+        """
         header = list(map(_header, [*self._shown_keys, "l"]))
         for name, contender in self.contenders.items():
             header.append(Cell(contender.title(self.names), has_formulas=self.has_formulas))
-            if self._has_counts(name):
+            if self._has_counts(name) and not is_narrow:
                 header.append(Cell("/".join(VERDICTS)))
         by_case = groupby(self.contests, lambda contest: contest.conditions)
-        blocks = [[list(self._row(contest)) for contest in contests] for _, contests in by_case]
+        blocks = [[list(self._row(one, is_narrow)) for one in contests] for _, contests in by_case]
         if all(len(rows) == 1 for rows in blocks):  # a rule under every row would only clutter
             blocks = [[row for (row,) in blocks]]
         return [[header], *blocks]
 
-    def _row(self, contest: Contest) -> Iterator[Cell]:
+    def _row(self, contest: Contest, is_narrow: bool) -> Iterator[Cell]:
         """Yield the cells of one case at one l: its settings, and each method's estimate."""
         settings = {key: contest.conditions[key] for key in self._shown_keys} | {
             "l": contest.budget
@@ -289,10 +305,18 @@ class ErrorSummary(ErrorStandings):
             text = "" if np.isnan(value) else to_text(value, low, high)
             is_best = len(contest.contenders) > 1 and value - least <= SAME_VALUE * abs(least)
             mark = "" if self.has_mixtures else MARKS.get(contest.verdict(name, 0, ""), "")
-            yield Cell(text, bool(is_best), mark, is_number=True)
+            cell = Cell(text, bool(is_best), mark, is_number=True)
+            counts = contest.verdict_counts(name, "").values() if self._has_counts(name) else [None]
+            counts_text = "" if None in counts else "/".join(map(str, counts))
+            if is_narrow and self.has_mixtures:
+                estimate_text, *interval = re.split(r" (?=\[)", text)
+                yield cell._replace(
+                    text=estimate_text, below=(*interval, *filter(None, [counts_text]))
+                )
+                continue
+            yield cell
             if self._has_counts(name):
-                counts = contest.verdict_counts(name, "").values()
-                yield Cell("" if None in counts else "/".join(map(str, counts)))
+                yield Cell(counts_text)
 
     def _meaning(self, sets: str) -> str:
         """Say what a model's cell is, given the words for its labelled sets."""
@@ -307,19 +331,20 @@ class ErrorSummary(ErrorStandings):
             return f"share of {sets} whose {excess} is above {limit}"
         return f"mean {excess if self.quantity == 'excess' else 'probability of error'} over {sets}"
 
-    def caption(self, *, is_csv: bool) -> str:
-        """Return the caption that says what the cells are, and how certain."""
+    def caption(self, markup: str) -> str:
+        """Return the caption that says what the cells are and how certain, in a table's format."""
+        is_csv = markup == "csv"
         trials = {cell["nRep"] for contest in self.contests for cell in contest.cells.values()}
-        mean = self._meaning(f"{_count_range(trials)} labelled sets")
+        fits = f" on {_count_range(self.fits)} fits of the clusters" if self.fits else ""
+        mean = self._meaning(f"{_count_range(trials)} labelled sets{fits}")
         mixtures = {len(contest.tables) for contest in self.contests}
         sentences = []
         if self.has_mixtures:
             counts = _count_range(mixtures - {1})
             where = "in _low and _high" if is_csv else "in brackets"
-            sentences += [
-                f"Cells are the median, over {counts} mixtures, of the {mean}.",
-                f"With six mixtures or more, the median's 95% interval is {where}.",
-            ]
+            sentences.append(f"Cells are the median, over {counts} mixtures, of the {mean}.")
+            if max(mixtures) >= FEWEST_FOR_INTERVAL:
+                sentences.append(f"The median's 95% interval is {where}.")
         if 1 in mixtures:
             cells = "Cells of a single model" if self.has_mixtures else "Cells"
             sentences.append(f"{cells} are the {mean}.")
@@ -328,8 +353,9 @@ class ErrorSummary(ErrorStandings):
             else:
                 sentences.append("The 95% interval is within ±, or in brackets if it is lopsided.")
         if not is_csv and len(self.contenders) > 1:
-            sentences.append("The least is bold or starred.")
-        return " ".join(sentences + self._verdict_sentences(is_csv=is_csv))
+            sentences.append(f"The least is {_emphasis(markup)}.")
+        text = " ".join(sentences + self._verdict_sentences(is_csv=is_csv))
+        return escaped(text, markup, has_formulas=self.has_formulas)
 
     def _verdict_sentences(self, *, is_csv: bool) -> list[str]:
         """Return the caption's sentence on the verdicts, if there are any."""

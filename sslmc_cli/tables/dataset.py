@@ -163,7 +163,7 @@ class Dataset:
         if left_out := list(self._notes(lambda heading: heading.startswith(LEFT_OUT))):
             yield from left_out
             if self.read_options.in_config:
-                yield "to use other columns, or text as a category, list them in this case's features"
+                yield "to use other columns, text too, list them in the features of this case"
 
     def gaps(self) -> Iterator[str]:
         """Yield a note that counts the empty cells among the features, if there are any."""

@@ -114,7 +114,7 @@ def lopsided(*counts):
         (FILE | {"features": ["length", "kind"], "fits": 10}, "left out .*: kind"),
         ({"data": (TREES["length"], np.arange(600) % 3 - 1), "fits": 2}, "without a class.*: 200"),
         (FILE | {"learner": "kmeans", "clusters": [4, 5], "fits": 2}, "no rule is in all"),
-        (FILE | {"learner": "kmeans", "fits": 3}, "with 3 fits the interval is wide"),
+        (FILE | {"learner": "kmeans", "fits": 3}, "with only 3 fits, intervals are wide"),
     ],
 )
 def test_what_could_mislead_earns_a_note(config, note, recwarn):

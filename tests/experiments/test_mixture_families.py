@@ -260,3 +260,15 @@ def test_a_learner_takes_a_class_too_rare_for_its_sample():
 def test_short_medians_keep_their_bands_although_these_overlap():
     result = run(PRIORS | {"l": [2, 4, 8], "nRep": 200})
     assert [band.shade.axes for band in result.figure.bands] == [result.figure.axes[0]] * 2
+
+
+def test_the_manifest_lists_the_models_that_were_drawn(tmp_path, quick_figures):
+    config = {"K": 2, "delta": 2, "layout": "random", "priors": "random", "mixtures": 3}
+    table = where(run(config | {"l": 1, "nRep": 10}, out=tmp_path).table, method="pcssl")
+    models = json.loads((tmp_path / "result.json").read_text())["drawn_models"]
+    assert [model["mixture"] for model in models] == [1, 2, 3]
+    for model, bayes_error in zip(models, table["bayes_error"], strict=True):
+        (first, second), (distance,) = model["priors"], pdist(model["means"])
+        shift = np.log(first / second) / distance
+        misses = stats.norm.sf([distance / 2 + shift, distance / 2 - shift])
+        assert bayes_error == pytest.approx(misses @ model["priors"], rel=1e-3)

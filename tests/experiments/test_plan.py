@@ -319,7 +319,14 @@ def test_plan_reads_a_config_of_curves(cli):
     result = cli("plan", ROOT / "configs/fig5.yaml", "--excess", 0.1, "--set", "nrep=50")
     assert result.out.count("from 50 trials") == 4
     assert result.out.count("from the bounds") == 2  # at δ = 5 they meet
-    assert "ignores the config's l, nRep and estimator" in result.err
+    assert "ignores the config's l_max, which" in result.err
+
+
+def test_plan_states_its_question_and_doubts_a_chance_that_looks_like_a_confidence(cli):
+    model = ("--priors", "0.7,0.3", "--delta", 2, "--set", "nRep=100")
+    result = cli("plan", *model, "--excess", 0.05, "--chance", 0.95)
+    assert result.out.startswith("K = 2, δ = 2, priors = 0.7 0.3, target_excess = 0.05, chance =")
+    assert "to reach it 95% of the time, give 0.05" in result.err
 
 
 @pytest.mark.parametrize(
@@ -327,6 +334,8 @@ def test_plan_reads_a_config_of_curves(cli):
     [
         (["--K", 1, "--delta", 1, "--excess", 0.01], "--K: must be"),
         (["--K", 3, "--delta", 1], "give a target"),
+        (["--K", 3, "--excess", 0.1], "give the distance between the means"),
+        (["--K", 3, "--delta", 1, "--excess", 0.1, "--set", "title=x"], "draws no figure"),
         (["--K", 3, "--delta", 1, "--excess", "0,01"], "--excess"),
         (["--K", 3, "--delta", 1, "--error", 2], "--error: 2 is past"),
         ([ROOT / "configs/fig3.yaml", "--excess", 0.1], "not disjoint"),
@@ -342,6 +351,6 @@ def test_a_known_limit_does_not_vouch_for_the_first_crossing():
     """One row is sure and wrong, so the excess is low at first, and 0.19 at l = 1000."""
     config = {"experiment": "labels_needed", "data": str(DATA / "hump.csv"), "target": "kind"}
     config |= {"memberships": ["p0", "p1"], "methods": "pcssl", "target_excess": 0.02}
-    with pytest.warns(UserWarning, match="may rise again|only labels_low is known"):
+    with pytest.warns(UserWarning, match="may rise again|only a lower bound is known"):
         rows = sslmc_cli.run(config).table
     assert 1000 < rows["labels_low"][0] < 25_000

@@ -1,5 +1,6 @@
 """The reference, the summary and the shown names of `experiment: error`."""
 
+import re
 from io import StringIO
 from pathlib import Path
 
@@ -98,7 +99,7 @@ def test_the_summary_has_a_row_for_each_case_and_l_and_a_column_for_each_method(
         assert float(pcssl[2:].split()[0]) == pytest.approx(row["pcssl"], abs=5e-4)
     done = cli("summary", "result.csv", "--format", "tex", "--set", "names={voting: $a_b}")
     assert r"label noise & labels & \$a\_b & PC\_SSL \\" in done.out
-    assert "over 500 labelled sets. The 95% interval" in done.err
+    assert r"over 500 labelled sets. The 95\% interval" in done.err
 
 
 @pytest.mark.parametrize(
@@ -231,3 +232,14 @@ def test_a_summary_can_show_another_column(cli, quick_figures, column, methods, 
             assert list(found[f"{method}_high"]) == list(stored[f"{column}_high", method])
     assert ("supervised_verdict" in found) == (column == "error")
     assert caption in cli("summary", "result.csv", "--column", column).err
+
+
+def test_in_latex_a_median_has_its_interval_and_counts_below_it(cli, quick_figures):
+    family = {"priors": "random", "mixtures": 6, "l": 5, "names": {"pcssl": "50% & co"}}
+    sslmc_cli.run(SMALL | family, out=".", jobs=1)
+    _, row = cli("summary", "result.csv").out.splitlines()
+    _, median, low, high, counts, *_ = row.split()
+    done = cli("summary", "result.csv", "--format", "tex")
+    assert r"labels & Voting & 50\% \& co \\" in done.out
+    assert re.search(rf"{median}.*size {{\[}}{low[1:]} {high}.*size {counts} ", done.out)
+    assert r"better than 50\% \& co" in done.err

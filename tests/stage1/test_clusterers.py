@@ -241,8 +241,8 @@ def test_a_clusterer_is_known_by_every_parameter():
         (IsolationForest(), None, "not 'IsolationForest'"),
         (make_pipeline(cluster.KMeans(), PCA()), None, "not 'PCA'"),
         (len, None, "needs a scikit-learn clusterer"),
-        (cluster.DBSCAN(), 3, "its users_clusterer number of clusters"),
-        (cluster.KMeans(200), None, "the learner users_clusterer failed: n_samples=150"),
+        (cluster.DBSCAN(), 3, "its own number of clusters"),
+        (cluster.KMeans(200), None, "the learner own failed: n_samples=150"),
     ],
 )
 def test_what_cannot_serve_is_refused(estimator, clusters, message):
