@@ -26,7 +26,7 @@ SYMBOLS = {"delta": "δ", "sigma": "σ", "eta": "η"}
 class Settings(BaseModel):
     """A group of settings. A list given for a key that takes one value is swept."""
 
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     @classmethod
     def keys_with(cls, *marks: Role | Form) -> list[str]:

@@ -1,6 +1,10 @@
 """The JSON Schema of a config, generated from the models, for editors."""
 
+import ast
+import inspect
 from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
@@ -15,11 +19,29 @@ class _Quiet(GenerateJsonSchema):
     ignored_warning_kinds = {"non-serializable-default"}  # noqa: RUF012
 
 
+@cache
+def _descriptions(model: type[Settings]) -> dict[str, str]:
+    """Read the docstring under each key that a class of settings declares or inherits.
+
+    pydantic can do that too, but then every command and worker would parse the source on import.
+    """
+    descriptions: dict[str, str] = {}
+    for parent in reversed(model.__bases__):
+        if issubclass(parent, Settings):
+            descriptions |= _descriptions(parent)
+    definition: Any = ast.parse(inspect.getsource(model)).body[0]
+    for statements in pairwise(definition.body):
+        match statements:
+            case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(ast.Constant(str(text))):
+                descriptions[key] = inspect.cleandoc(text)
+    return descriptions
+
+
 def _properties(model: type[Settings], *, swept: bool) -> dict[str, Any]:
     """Return the schema of each key. A key may be blank and, if `swept`, a list of values."""
     properties = {}
     for key, field in model.model_json_schema(schema_generator=_Quiet)["properties"].items():
-        description = field.pop("description", None)
+        description = _descriptions(model).get(key)
         field.pop("default", None)
         field.pop("title", None)
         forms = [field, {"type": "null"}]
