@@ -167,7 +167,7 @@ def draw(curves: Curves, settings: LabelsNeededFigureSettings) -> StyledFigure:
             whole_ticks(axis)
     _explain_marks(axes[-1], curves)
     bar_label = explain_medians(axes[-1], curves)
-    if any("proved" in rows["basis"] for _, rows in curves):
+    if any(_is_marked(rows, "proved").any() for _, rows in curves):
         bar_label += ", or the bounds' range"
     explain_bars(axes, bar_label)
     if any(_lacks_upper_end(rows) for _, rows in curves):
