@@ -12,7 +12,7 @@ from sslmc_cli.errors import InputError, listed
 from sslmc_cli.experiments.error import ErrorCase
 from sslmc_cli.experiments.labels_needed import LabelsNeededCase
 from sslmc_cli.experiments.methods import MethodRegistry
-from sslmc_cli.figures.settings import ErrorFigureSettings, FigureSettings
+from sslmc_cli.figures.settings import ErrorFigureSettings
 from sslmc_cli.pipeline import load, read_config
 from sslmc_cli.results.result import ExperimentConfig
 
@@ -20,11 +20,9 @@ from sslmc_cli.results.result import ExperimentConfig
 CURVE_KEYS = (
     *ErrorCase.keys_with(Role.LABEL_COUNTS, Role.EXTENT, Role.PRECISION, Role.EXTRA_COLUMNS),
     *ErrorCase.keys_with(Role.REFERENCE),
-    "names",
     "tolerance",
-    *(key for key in ErrorFigureSettings.model_fields if key not in FigureSettings.model_fields),
 )
-FIGURE_KEYS = tuple(ErrorFigureSettings.model_fields)
+FIGURE_KEYS = tuple(ErrorFigureSettings.model_fields)  # plan drops these too
 
 
 def _with_normal_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,14 +73,13 @@ def load_plan(
     if spelling(experiment) == "error":
         if not errors and "targetexcess" not in overridden:
             raise InputError("give a target, as in: sslmc plan --K 6 --delta 1 --excess 0.01")
-        forced |= {key: None for key in CURVE_KEYS if spelling(key) not in overridden}
+        forced |= {key: None for key in CURVE_KEYS + FIGURE_KEYS if spelling(key) not in overridden}
         cases = in_file.get("cases")
         layers = [in_file, *(cases if isinstance(cases, list) else [])]
         typed = {
             key for one in layers if isinstance(one, Mapping) for key in _with_normal_keys(one)
         }
-        ignored = [key for key in CURVE_KEYS if key in forced and spelling(key) in typed]
-        if ignored := [key for key in ignored if key not in FIGURE_KEYS]:
+        if ignored := [key for key in CURVE_KEYS if key in forced and spelling(key) in typed]:
             note(f"plan ignores the config's {listed(ignored)}, which only a run uses")
     if unused := [key for key in FIGURE_KEYS if spelling(key) in overridden]:
         raise InputError(

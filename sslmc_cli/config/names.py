@@ -64,7 +64,7 @@ def described(case: Case, keys: Collection[str]) -> str:
         if key in ("data", "learner"):
             phrases.append(value)
         elif key == "layout":
-            if not vars(case).get("components"):  # these have no layout
+            if not (vars(case).get("components") or vars(case).get("data")):  # which have none
                 phrases.append("random means" if value == "random" else value)
         elif key in ("components", "learnt"):
             # A component's text has no commas, so that a CSV cell needs no quotes.

@@ -231,6 +231,15 @@ def _restate_titles(figure: Settings, cases: Sequence[Settings], overrides: Laye
             setattr(settings, key, restated(text, overrides, described_cases))
 
 
+def _is_ylabel_outdated(top_layer: Layer, override_layer: Layer) -> bool:
+    """Tell whether the config's label of the y axis names a `plot` that is overridden."""
+    if "plot" not in override_layer or "ylabel" in override_layer or "ylabel" not in top_layer:
+        return False
+    old_plot = top_layer["plot"].value if "plot" in top_layer else None
+    label = top_layer["ylabel"].value
+    return isinstance(label, str) and bool(label) and override_layer["plot"].value != old_plot
+
+
 def resolve(
     typed: Any,
     overrides: Mapping[str, Any],
@@ -279,6 +288,8 @@ def resolve(
             merged = overlay([top_layer, case_layer, override_layer], case_model.rivals())
             yield {key: entry for key, entry in merged.items() if key in case_keys}
 
+    if _is_ylabel_outdated(top_layer, override_layer):
+        del run_layer["ylabel"]
     figure_values = {key: run_layer[key].value for key in figure_keys if key in run_layer}
     figure_settings = _validated(figure_model, figure_values, run_layer, source)
     cases = _expand(case_model, layers(), source, context)

@@ -66,8 +66,11 @@ def _opaque(figure: Figure) -> Figure:
     for artist in artists:
         if artist.get_rasterized():  # its image would hide what lies below
             artist.set_rasterized(False)
-        if isinstance(artist, PolyCollection) and len(fill := artist.get_facecolor()):
-            artist.set_alpha(to_rgba_array(fill)[0, 3])  # an outlined band has it in its colour
+        # An outlined band, and its key in the legend, have their transparency in their colour.
+        if isinstance(artist, PolyCollection | Patch) and len(fill := artist.get_facecolor()):
+            alpha = to_rgba_array(fill)[0, 3]
+            if isinstance(artist, PolyCollection) or 0 < alpha < 1:
+                artist.set_alpha(alpha)
         if (
             isinstance(artist, Line2D | Patch | ArtistCollection)
             and 0 < (artist.get_alpha() or 1) < 1

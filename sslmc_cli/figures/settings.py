@@ -1,6 +1,7 @@
 """The settings of figures, and what their axes are called. This loads no matplotlib."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Annotated, Any, Self
 
@@ -19,7 +20,7 @@ from sslmc_cli.config.fields import (
 from sslmc_cli.config.names import NAMES, checked_names
 from sslmc_cli.config.resolve import ALIASES
 from sslmc_cli.config.sources import parse_yaml
-from sslmc_cli.config.typed_numbers import as_sequence, items, number
+from sslmc_cli.config.typed_numbers import items, number
 from sslmc_cli.errors import InputError, SettingError, listed
 from sslmc_cli.figures.cases import has_data, scale_of, swept_numbers
 from sslmc_cli.figures.text import check_formulas, literal
@@ -55,6 +56,8 @@ NUMBERS = {
 }
 LABELS |= NUMBERS | {"clusters_per_K": "clusters ÷ classes", "test": "share of test rows"}
 COUNTS_OF_LABELS = ("l", "l/l_K")
+PLOTS = ("excess", "error", "difference", "mismatch", "exceeds")  # each can be a row of panels
+BY_PLOT = "{excess: …, exceeds: …}"
 Y_AXIS_KEYS = ("ylabel", "yscale", "ylim")
 MOST_REGIONS = 12
 BANDS = choice("interval", "stderr", "none")
@@ -95,21 +98,21 @@ LIMITS = kind(
 )
 
 
-class ByPlot(tuple[Any, ...]):
-    """A setting of the y axis with one value for each entry of `plot`. None keeps the default."""
-
-
-def _or_by_plot(annotations: tuple[Any, ...], *, is_list: bool = False) -> tuple[Any, ...]:
-    """Let a field also take a list of its values. is_list says that one value is a list itself."""
+def _or_by_plot(annotations: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Let a field of the y axis also take a mapping, from a quantity of `plot` to its value."""
     validator, schema, *marks = annotations
 
     def read(typed: Any) -> Any:
-        values = as_sequence(typed)
-        if values is None or (is_list and not any(map(as_sequence, values))):
+        if isinstance(typed, Mapping):
+            return {chosen(plot, PLOTS): validator.func(value) for plot, value in typed.items()}
+        try:
             return validator.func(typed)
-        return ByPlot(None if value is None else validator.func(value) for value in values)
+        except InputError as error:
+            if not isinstance(typed, list) and "," not in str(typed):
+                raise
+            raise InputError(f"{error}; for each row of panels, write {BY_PLOT}") from None
 
-    by_plot = {"type": "array", "items": {"anyOf": [schema.json_schema, {"type": "null"}]}}
+    by_plot = {"type": "object", "additionalProperties": schema.json_schema}
     return *kind(read, {"anyOf": [schema.json_schema, by_plot]}), *marks
 
 
@@ -128,15 +131,15 @@ class FigureSettings(BaseFigureSettings):
     xlabel: Annotated[str | None, *TEXT] = None
     """Replaces the label of the x axis."""
     ylabel: Annotated[Any, *_or_by_plot(TEXT)] = None
-    """Replaces the label of the y axis. A list has one for each entry of `plot`."""
+    """Replaces the label of the y axis. A mapping has one for each quantity of `plot`."""
     xscale: Annotated[str | None, *choice("linear", "log")] = None
     """The scale of the x axis."""
     yscale: Annotated[Any, *_or_by_plot(choice("linear", "log"))] = None
-    """The scale of the y axis. A list has one for each entry of `plot`."""
+    """The scale of the y axis. A mapping has one for each quantity of `plot`."""
     xlim: Annotated[tuple[float, float] | None, *LIMITS] = None
     """The two ends of the x axis, for all panels."""
-    ylim: Annotated[Any, *_or_by_plot(LIMITS, is_list=True)] = None
-    """The two ends of the y axis, for all panels; or such a pair for each entry of `plot`."""
+    ylim: Annotated[Any, *_or_by_plot(LIMITS)] = None
+    """The two ends of the y axis in all panels. A mapping has them for each quantity of `plot`."""
     width: Annotated[float | None, *real(2, 30)] = None
     """The figure's width in inches. The panels are laid out for it, and text keeps its size."""
     math: Annotated[bool, *FLAG] = False
@@ -147,7 +150,7 @@ class FigureSettings(BaseFigureSettings):
     def check(self, cases: Sequence[Case]) -> None:
         """Refuse an unknown key of `names`, impossible limits and formulas that do not parse."""
         self.names = checked_names(self.names, cases) if self.names else None
-        self._check_lists()
+        self._check_rows()
         rows = [self.for_plot(plot) for plot in self.plots] or [self]
         for row in rows:
             row.check_axes()
@@ -172,26 +175,21 @@ class FigureSettings(BaseFigureSettings):
         return (plot,) if isinstance(plot, str) else plot
 
     def for_plot(self, plot: str) -> Self:
-        """Copy these settings with the y axis of one entry of `plot`."""
-        lists = {key: value for key, value in vars(self).items() if isinstance(value, ByPlot)}
-        return self.model_copy(
-            update={key: values[self.plots.index(plot)] for key, values in lists.items()}
-        )
+        """Copy these settings with the y axis of one quantity of `plot`."""
+        by_plot = (key for key in Y_AXIS_KEYS if isinstance(vars(self)[key], dict))
+        return self.model_copy(update={key: vars(self)[key].get(plot) for key in by_plot})
 
-    def _check_lists(self) -> None:
-        """Refuse a setting of the y axis that does not have a value for each entry of `plot`."""
-        count = len(self.plots)
-        if isinstance(self.ylabel, str) and count > 1:
-            if not self.ylabel.startswith("["):
-                problem = "one label cannot name the several quantities in plot"
-                raise SettingError("ylabel", f"{problem}; list one for each, as in [A, B]")
-            # --set passes a label on as it was typed, since a single one may hold brackets.
+    def _check_rows(self) -> None:
+        """Refuse one label for several quantities, and a value for each where there is no plot."""
+        # --set passes a label on as it was typed, since a single one may hold any sign.
+        if isinstance(self.ylabel, str) and re.match(rf"{{ ?({'|'.join(PLOTS)}) ?:", self.ylabel):
             self.ylabel = type(self)(ylabel=parse_yaml(self.ylabel, lambda line: "ylabel")).ylabel
+        if isinstance(self.ylabel, str) and self.ylabel and len(self.plots) > 1:
+            problem = "one label cannot name the several quantities in plot"
+            raise SettingError("ylabel", f"{problem}; write {BY_PLOT}")
         for key in Y_AXIS_KEYS:
-            if isinstance(values := vars(self)[key], ByPlot) and not 1 < len(values) == count:
-                advice = f"list {count}, one for each" if count > 1 else "give one value"
-                problem = f"it lists {len(values)}, but the figure has {max(count, 1)} in plot"
-                raise SettingError(key, f"{problem}; {advice}")
+            if isinstance(vars(self)[key], dict) and not set(self.plots) & set(PLOTS):
+                raise SettingError(key, "this figure has no rows of quantities; give one value")
 
     def check_axes(self, xscale: str = "linear", yscale: str = "linear") -> None:
         """Refuse limits that do not suit the axes, whose default scales are given."""
@@ -250,7 +248,7 @@ def _check_regions(case: Case, key: str) -> None:
 class ErrorFigureSettings(FigureSettings):
     plot: Annotated[
         str | tuple[str, ...] | None,
-        *_plot_choice("excess", "error", "difference", "mismatch", "exceeds"),
+        *_plot_choice(*PLOTS),
     ] = None
     """The y axis: the excess risk (with data, the error), the gap, wrong matches, or exceeds.
 

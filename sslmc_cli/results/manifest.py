@@ -79,10 +79,10 @@ def _json_value(value: Any) -> Any:
             **{key: _json_value(item) for key, item in value.parameters},
         }
     if isinstance(value, dict):
-        return value  # the key names, which holds only texts
+        return {key: _json_value(item) for key, item in value.items()}
     if isinstance(value, tuple):
         return [_json_value(item) for item in value]
-    is_json = isinstance(value, int | float | str | None) and value not in (inf, -inf)
+    is_json = isinstance(value, int | float | str) and value not in (inf, -inf)
     return value if is_json else str(value)  # a rule is stored by its name
 
 

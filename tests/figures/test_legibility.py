@@ -1,5 +1,7 @@
 """Intervals hide neither curves nor each other, and the legend lists only what can be seen."""
 
+from io import BytesIO
+
 import numpy as np
 import pytest
 from matplotlib.collections import LineCollection, PolyCollection
@@ -64,6 +66,13 @@ def test_a_band_that_reaches_the_floor_of_a_log_axis_can_be_seen_through():
     assert axis.collections[0].get_facecolor()[0, 3] < 0.15
     opaque_shade = panels._opaque(axis.figure).axes[0].collections[0]
     assert opaque_shade.get_facecolor()[0, :3].min() > 0.85
+
+
+def test_an_eps_with_outlines_has_nothing_transparent(caplog):
+    figure = finished(2, 30, 0.1).figure
+    figure.legend()
+    figure.savefig(BytesIO(), format="eps")
+    assert "transparency" not in caplog.text
 
 
 def test_bars_keep_the_ends_of_the_intervals_and_stand_apart():

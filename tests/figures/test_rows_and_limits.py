@@ -139,7 +139,8 @@ def test_what_cannot_be_drawn_is_refused_before_the_run(config, message):
 
 @pytest.mark.parametrize("config", [ERROR, COMPARE, COMPARE | {"u": [40, 60], "x": "u"}])
 def test_each_row_can_have_a_y_axis_of_its_own(config, cli):
-    axes = {"ylabel": ["Ours", None], "yscale": ["log", None], "ylim": [[0.01, 1], [-0.5, 0.5]]}
+    axes = {"ylabel": {"error": "Ours"}, "yscale": {"error": "log"}}
+    axes["ylim"] = {"error": [0.01, 1], "difference": [-0.5, 0.5]}
     config = config | {"plot": ["error", "difference"]} | axes
     sslmc_cli.run(config, out=".", jobs=1)
     figure = load_result(Path("result.csv")).result.figure
@@ -148,18 +149,33 @@ def test_each_row_can_have_a_y_axis_of_its_own(config, cli):
     assert [rows[row].get_ylim() for row in (0, 1)] == [(0.01, 1), (-0.5, 0.5)]
     assert rows[0].get_ylabel() == "Ours"
     assert "minus" in rows[1].get_ylabel()
-    done = cli("plot", "result.csv", "--format", "svg", "--set", "ylabel=[First row, Second row]")
+    done = cli("plot", "result.csv", "--format", "svg", "--set", "ylabel={difference: Second row}")
     assert done.status == 0, done.err
     assert "Second row" in Path("result.svg").read_text()
+    gap_axis = load_result(Path("result.csv"), {"plot": "difference"}).result.figure.axes[0]
+    assert (gap_axis.get_ylim(), "minus" in gap_axis.get_ylabel()) == ((-0.5, 0.5), True)
+
+
+def test_a_label_does_not_outlive_its_quantity(tmp_path):
+    (path := tmp_path / "x.json").write_text(json.dumps(ERROR | {"plot": "error", "ylabel": "P"}))
+    labels = [load(path, {"plot": plot}).figure_settings.ylabel for plot in ("error", "mismatch")]
+    assert labels == ["P", None]
+
+
+def test_plan_takes_a_config_with_several_rows(cli):
+    config = ERROR | {"plot": ["excess", "error"], "ylabel": {"error": "P"}, "delta": 5}
+    Path("x.yaml").write_text(json.dumps(config))
+    assert cli("plan", "x.yaml", "--excess", 0.1).status == 0
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"ylabel": ["a", "b"]}, "ylabel: it lists 2, but the figure has 1 in plot; give one"),
-        ({"plot": ["excess", "error"], "yscale": ["log"]}, "list 2, one for each"),
-        ({"plot": ["excess", "error"], "ylabel": "[a]b"}, "ylabel"),
-        ({"plot": ["excess", "error"], "ylim": [[0, 1], [0, 1]], "yscale": [None, "log"]}, "at 0"),
+        ({"ylabel": ["a", "b"]}, "for each row of panels, write {excess: "),
+        ({"yscale": "log,linear"}, "for each row of panels, write {excess: "),
+        ({"yscale": {"exces": "log"}}, "did you mean excess"),
+        ({"plot": ["excess", "error"], "ylim": [0, 1], "yscale": {"error": "log"}}, "at 0"),
+        ({"experiment": "bounds", "mismatch": None, "ylim": {"excess": [1, 2]}}, "has no rows"),
         (
             {
                 "plot": "difference",
