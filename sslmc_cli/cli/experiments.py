@@ -358,5 +358,6 @@ def summary(
         notes.append(
             f"pdfLaTeX lacks {' '.join(unsupported)}; use LuaLaTeX with a font that has them"
         )
+    comment_sign = "% " if output_format == "tex" else ""  # the notes may be saved with the caption
     for note in notes:
-        say_note(note)
+        complain(f"{comment_sign}note: {note}")

@@ -13,7 +13,7 @@ from sslmc_cli.config.fields import caption
 from sslmc_cli.errors import listed, quoted
 from sslmc_cli.experiments.base import Case
 from sslmc_cli.result_table import Table, cell
-from sslmc_cli.results.case_rows import setting_columns
+from sslmc_cli.results.case_rows import setting_columns, shown_setting
 from sslmc_cli.results.checks import ROW_KEYS, RowError, most_trials
 from sslmc_cli.results.rounding import is_shown_as
 
@@ -78,14 +78,17 @@ def case_numbers(table: Table, cases: Sequence[Case]) -> Indices:
     columns = {key: table[key] for key in keys}
     if "K" in columns and "K_max" in columns:  # one case then spans many K
         columns["K"] = np.where(np.isnan(table["K_max"]), table["K"], np.nan)
-    cells = [as_in_manifest(key, columns[key], (vars(case)[key] for case in cases)) for key in keys]
+    cells = [
+        as_in_manifest(key, columns[key], (shown_setting(case, key) for case in cases))
+        for key in keys
+    ]
     numbers = np.zeros(len(next(iter(table.values()), ())), int)
     rows_by_settings = defaultdict(list)
     for row in range(len(numbers)):
         rows_by_settings[tuple(column[row] for column in cells)].append(row)
     cases_by_settings: dict[tuple[str, ...], dict[int, Case]] = defaultdict(dict)
     for number, case in enumerate(cases, 1):
-        cases_by_settings[tuple(cell(getattr(case, key)) for key in keys)][number] = case
+        cases_by_settings[tuple(cell(shown_setting(case, key)) for key in keys)][number] = case
 
     for settings, rows in rows_by_settings.items():
         if not (candidates := cases_by_settings.get(settings)):

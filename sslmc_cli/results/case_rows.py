@@ -22,11 +22,17 @@ def setting_columns(cases: Sequence[Case]) -> list[str]:
     return [key for key in differing(cases) if key not in shown_by_rows]
 
 
+def shown_setting(case: Case, key: str) -> object:
+    """Return a setting as its column shows it. Components and data have no layout."""
+    has_no_means = vars(case).get("components") or vars(case).get("data")
+    return None if key == "layout" and has_no_means else getattr(case, key)
+
+
 def table_of(cases: Sequence[Case], rows_by_case: Sequence[Rows]) -> Table:
     """Join the cases' rows, and add the swept settings and the case's number to each row."""
     keys, parts = setting_columns(cases), []
     for number, (case, rows) in enumerate(zip(cases, rows_by_case, strict=True), 1):
-        settings = {key: getattr(case, key) for key in keys if key not in rows}
+        settings = {key: shown_setting(case, key) for key in keys if key not in rows}
         parts.append(rows | settings | {CASE: number})
     table = join(parts)
     table[CASE] = table.pop(CASE)  # as the last column

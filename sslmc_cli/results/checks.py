@@ -12,7 +12,7 @@ from sslmc_cli.arrays import Array, Indices
 from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.experiments.base import Case
 from sslmc_cli.result_table import Table, cell, plain
-from sslmc_cli.results.case_rows import CASE, places_by_case, scores_by_cell
+from sslmc_cli.results.case_rows import CASE, places_by_case, scores_by_cell, shown_setting
 from sslmc_cli.results.rounding import Rounding, is_shown_as
 
 ROW_KEYS = ("method", "l", "split")  # a case has one row for each of their combinations
@@ -50,7 +50,8 @@ def _first_rows(column: Array, rows: Indices) -> list[int]:
 
 def _check_settings(table: Table, rows: Indices, case: Case, rounding: Rounding) -> None:
     """Refuse one of a case's rows if a column of settings contradicts that case."""
-    for key, setting in vars(case).items():
+    for key in vars(case):
+        setting = shown_setting(case, key)
         is_implied = key in ("K", "dimensions") and setting is None  # by K_max, or by the layout
         if key not in table or key in NAMED_LIKE_SETTINGS or is_implied:
             continue
@@ -102,6 +103,25 @@ def check_rows(table: Table, cases: Sequence[Case]) -> None:
         _check_settings(table, rows, cases[index], rounding)
         _check_listed(table, rows, cases[index], rounding)
         _check_duplicates(table, rows)
+
+
+def check_differences(table: Table) -> None:
+    """Refuse a row of `experiment: error` whose excess or gap does not follow from the errors.
+
+    Both are a rule's error less a number that all rules share at that l: the Bayes error or the
+    floor, and the reference's error. So this finds an edit in a filtered table too.
+    """
+    if not {"error", "l"} <= set(table):
+        return
+    _, points = np.unique(np.column_stack([table[CASE], table["l"]]), axis=0, return_inverse=True)
+    for key in (key for key in ("excess", "gap") if key in table):
+        shared = table["error"] - table[key]
+        slack = sum(Rounding.of([table[name]]).max_change(table[name]) for name in ("error", key))
+        least = np.full(points.max() + 1, np.inf)
+        np.fmin.at(least, points, shared + slack)
+        if (is_off := shared - slack > least[points]).any():
+            problem = f"its {key} and error contradict those of another method at this l"
+            raise RowError(is_off.argmax(), f"{problem}; one of them was edited")
 
 
 def check_splits(table: Table, splits: Table, cases: Sequence[Case]) -> None:

@@ -23,6 +23,7 @@ from sslmc_cli.results.case_rows import CASE
 from sslmc_cli.results.checks import (
     RowError,
     check_coordinates,
+    check_differences,
     check_rows,
     check_splits,
 )
@@ -46,6 +47,15 @@ class StoredResult:
     manifest: StoredConfig
 
     @property
+    def is_rounded(self) -> bool:
+        """Whether its errors have lost so many digits that a test can come out otherwise."""
+        scores = self.result.splits or self.result.table
+        if self.result._config.experiment not in ("compare", "error") or "error" not in scores:
+            return False
+        is_edited = content_digest(contents(self.path)) not in self.manifest.written.values()
+        return is_edited and Rounding.of([scores["error"]]).digits < EXACT_DIGITS
+
+    @property
     def notes(self) -> list[str]:
         """Notes on what the files have lost: rows, or the digits that a comparison's tests need."""
         table, notes = self.result.table, []
@@ -54,14 +64,11 @@ class StoredResult:
             notes.append(
                 f"{self.path} has only {present:,} of the {written:,} rows that the run wrote"
             )
-        if self.result._config.experiment == "compare":
-            scores = self.result.splits or table
-            is_edited = content_digest(contents(self.path)) not in self.manifest.written.values()
-            if is_edited and Rounding.of([scores["error"]]).digits < EXACT_DIGITS:
-                notes.append(
-                    f"{self.path} seems rounded, which can change ranks, verdicts and p; "
-                    "quote those of the files that the run wrote"
-                )
+        if self.result._config.experiment == "compare" and self.is_rounded:
+            notes.append(
+                f"{self.path} seems rounded, which can change ranks, verdicts and p; "
+                "quote those of the files that the run wrote"
+            )
         return notes
 
 
@@ -160,6 +167,8 @@ def load_result(
     with blaming(path):
         table = _checked_table(path, config)
         check_totals(table, EXPERIMENTS[config.experiment].main_column, manifest.curve_totals)
+        if config.experiment == "error" and manifest.curve_totals:
+            check_differences(table)
     if SPLITS in manifest.written and (splits_path := path.with_suffix(f".{SPLITS}")).exists():
         if absent := {"method", "l", "nRep", "error"} - set(table):
             raise InputError(f"{path}: the header has no column {min(absent)!r}, which is needed")

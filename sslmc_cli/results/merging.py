@@ -16,6 +16,7 @@ from sslmc_cli.errors import InputError, about
 from sslmc_cli.result_table import Table, plain, select
 from sslmc_cli.results.loading import StoredResult, blaming, load_result
 from sslmc_cli.results.manifest import StoredConfig
+from sslmc_cli.results.rounding import with_rounding_allowed_for
 from sslmc_cli.results.summary import ErrorSummary, Summary, at_label_counts
 
 SAME_SCORE = 1e-9  # scores that differ by no more than this count as equal
@@ -207,6 +208,10 @@ def stored_summary(
         curves = results[0].result._curves
         names = _shown_names(overrides, settings[0].names or {}, curves)
         with blaming(results[0].path):
+            if results[0].is_rounded:
+                table = results[0].result.table
+                curves = [(case, with_rounding_allowed_for(rows, table)) for case, rows in curves]
+                notes.append(f"{results[0].path} seems rounded, so its intervals were widened")
             curves, l_notes = at_label_counts(curves, ls, "l")
             error_summary = ErrorSummary(
                 curves, names, reference, column, has_formulas=has_formulas

@@ -9,8 +9,9 @@ from unicodedata import normalize
 import numpy as np
 
 from sslmc_cli.arrays import Array
-from sslmc_cli.result_table import cell, plain
+from sslmc_cli.result_table import Table, cell, plain
 
+LOWER_ENDS = ("excess_low", "error_low", "mismatch_low", "exceeds_low")
 SAMPLE_SIZE = 200  # values of a column that show how it was rounded
 GENERAL_FORMAT_ERROR = 1e-5  # relative: a spreadsheet's general format may keep only six digits
 DECIMAL_RANGE = (1e-4, 1e11)  # a number outside it is written with a power of ten
@@ -46,6 +47,19 @@ class Rounding:
         is_decimal = (DECIMAL_RANGE[0] < size) & (size < DECIMAL_RANGE[1])
         relative = np.where(is_decimal, GENERAL_FORMAT_ERROR, SCIENTIFIC_FORMAT_ERROR)
         return 0.5 * last_digit_unit + relative * size
+
+
+def with_rounding_allowed_for(rows: Table, table: Table) -> Table:
+    """Widen the intervals of some rows of a rounded table, so that they hold the unrounded ones."""
+
+    def change(key: str) -> Array:
+        return Rounding.of([table["error"], table[key]]).max_change(rows[key])
+
+    widened = {key: (rows[key] - change(key)).clip(min=0) for key in rows if key in LOWER_ENDS}
+    widened |= {key: rows[key] + change(key) for key in rows if key.endswith(("_high", "stderr"))}
+    if "gap_stderr" in rows:  # a gap's interval reaches about two standard errors from it
+        widened["gap_stderr"] += change("gap") / 1.96
+    return rows | widened
 
 
 def _folded(text: str) -> str:

@@ -1,6 +1,7 @@
 """Lay out a result's standings for printing, with readable names, rounded cells and a caption."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -340,7 +341,9 @@ class ErrorSummary(ErrorStandings):
         mixtures = {len(contest.tables) for contest in self.contests}
         sentences = []
         if self.has_mixtures:
-            counts = _count_range(mixtures - {1})
+            families = (contest for contest in self.contests if len(contest.tables) > 1)
+            rows_by_method = (Counter(name for name, _ in family.cells) for family in families)
+            counts = _count_range({count for rows in rows_by_method for count in rows.values()})
             where = "in _low and _high" if is_csv else "in brackets"
             sentences.append(f"Cells are the median, over {counts} mixtures, of the {mean}.")
             if max(mixtures) >= FEWEST_FOR_INTERVAL:

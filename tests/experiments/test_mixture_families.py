@@ -17,6 +17,7 @@ from sslmc_cli.models.families import mixture_of
 from sslmc_cli.models.spec import build
 from sslmc_cli.pipeline import load
 from sslmc_cli.result_table import where
+from sslmc_cli.results.loading import load_result
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -272,3 +273,10 @@ def test_the_manifest_lists_the_models_that_were_drawn(tmp_path, quick_figures):
         shift = np.log(first / second) / distance
         misses = stats.norm.sf([distance / 2 + shift, distance / 2 - shift])
         assert bayes_error == pytest.approx(misses @ model["priors"], rel=1e-3)
+
+
+def test_components_beside_a_layout_are_not_said_to_lie_on_a_line(tmp_path, quick_figures):
+    counts = [{"family": "poisson", "mu": mean} for mean in (1, 4, 9)]
+    cases = [{"K": 3, "delta": 2, "layout": "simplex"}, {"components": counts}]
+    run({"cases": cases, "l": 1, "nRep": 10, "methods": "pcssl"}, out=tmp_path)
+    assert list(load_result(tmp_path / "result.csv").result.table["layout"]) == ["simplex", ""]

@@ -243,3 +243,18 @@ def test_in_latex_a_median_has_its_interval_and_counts_below_it(cli, quick_figur
     assert r"labels & Voting & 50\% \& co \\" in done.out
     assert re.search(rf"{median}.*size {{\[}}{low[1:]} {high}.*size {counts} ", done.out)
     assert r"better than 50\% \& co" in done.err
+
+
+@pytest.mark.parametrize("decimals", [2, 3])
+def test_rounding_a_table_makes_no_verdict_and_narrows_no_interval(cli, quick_figures, decimals):
+    config = {"K": 3, "delta": [2, 3, 4], "l_max": 30, "nRep": 2000}
+    exact = pd.DataFrame(sslmc_cli.run(config, out=".", jobs=1).summary)
+    pd.read_csv("result.csv").round(decimals).to_csv("result.csv", index=False)
+    rounded = summary(cli, "result.csv")
+    has_verdict = rounded["voting_verdict"] != "level"
+    assert has_verdict.any()
+    assert (rounded["voting_verdict"] == exact["voting_verdict"])[has_verdict].all()
+    assert (rounded["pcssl_low"] <= exact["pcssl_low"]).all()
+    assert (rounded["pcssl_high"] >= exact["pcssl_high"]).all()
+    notes = cli("summary", "result.csv", "--format", "tex").err.splitlines()[1:]
+    assert notes == ["% note: result.csv seems rounded, so its intervals were widened"]

@@ -287,3 +287,14 @@ def test_a_table_opens_after_excel_has_kept_three_digits_of_its_small_numbers(tm
 def test_a_file_of_splits_is_not_taken_for_a_table(results):
     with pytest.raises(InputError, match=r"a comparison's splits; give its table, x\.csv"):
         load_result(results["compare"][0] / "x.splits.csv")
+
+
+@pytest.mark.parametrize("column", ["gap", "excess"])
+def test_a_filtered_table_cannot_contradict_its_own_errors(tmp_path, column):
+    table = pd.read_csv(path := store(GAUSSIANS | {"l_max": 12}, tmp_path)).query("l == 2")
+    table.to_csv(path, index=False)
+    load_result(path)
+    table.loc[2, column] -= 0.002  # within its interval
+    table.to_csv(path, index=False)
+    with pytest.raises(InputError, match=f"its {column} and error contradict"):
+        load_result(path)

@@ -151,7 +151,8 @@ def test_a_table_without_its_manifest_is_kept(first):
     Path("figures/x.json").unlink()
     with pytest.raises(ValueError, match="has no manifest"):
         sslmc_cli.run("a/x.yaml", out="figures")
-    sslmc_cli.run("a/x.yaml", out="figures", force=True)
+    with pytest.warns(UserWarning, match="moved the earlier x, which was not as sslmc wrote it"):
+        sslmc_cli.run("a/x.yaml", out="figures", force=True)
 
 
 @pytest.mark.parametrize("version", [1, 2, 3, 4])

@@ -16,7 +16,7 @@ import sslmc_cli
 
 WINE, GRAPE = load_wine(return_X_y=True)
 FEW = {"l": [3, 20], "fits": 2, "nRep": 100}
-pytestmark = pytest.mark.filterwarnings("ignore:with . fits|where few")
+pytestmark = pytest.mark.filterwarnings("ignore:with only . fits|where few")
 
 
 def test_the_nearest_mean_gets_scaled_features_on_wine():
