@@ -21,7 +21,7 @@ def fit(X, truth, rows, K):
     return PCSSLClassifier(range(K), random_state=0).fit(X, y)
 
 
-@pytest.mark.filterwarnings("ignore:.*the interval is wide")
+@pytest.mark.filterwarnings("ignore:.*intervals are wide")
 def test_it_names_clusters_by_elimination_and_follows_classes_that_are_none():
     def errors(X, y, l):
         config = {"experiment": "compare", "data": (X, y), "l": [l], "fits": 2, "nRep": 40}
@@ -79,7 +79,7 @@ def test_labels_that_miss_two_digits_mostly_fail_the_test():
     assert np.mean(passed) < 0.5
 
 
-@pytest.mark.filterwarnings("ignore:.*the interval is wide")
+@pytest.mark.filterwarnings("ignore:.*intervals are wide")
 def test_scale_none_keeps_the_columns_units():
     """The classes lie far apart on one axis. Scaled, the eight faint others drown it."""
     rng, classes = np.random.default_rng(0), np.arange(120) % 2
