@@ -114,6 +114,7 @@ def check_differences(table: Table) -> None:
     if not {"error", "l"} <= set(table):
         return
     _, points = np.unique(np.column_stack([table[CASE], table["l"]]), axis=0, return_inverse=True)
+    points = points.ravel()  # NumPy 2.0.0 gives it a second axis
     for key in (key for key in ("excess", "gap") if key in table):
         shared = table["error"] - table[key]
         slack = sum(Rounding.of([table[name]]).max_change(table[name]) for name in ("error", key))
