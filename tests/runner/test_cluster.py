@@ -31,6 +31,7 @@ def local_cluster(workers, **options):
     return LocalCluster(
         n_workers=workers,
         processes=False,
+        memory_limit=0,  # or each worker counts all of pytest's memory as its own, and pauses
         host="127.0.0.1",
         scheduler_port=0,
         dashboard_address=None,
@@ -256,13 +257,14 @@ def kill_first_blocks_workers(workers, most, is_given_up):
 def test_a_node_may_die_but_a_block_may_not_kill_for_ever(tmp_path, monkeypatch, deaths, survives):
     """The worst case: each worker that is handed the first block is the next to die."""
     monkeypatch.setattr(cluster, "SETTLE_SECONDS", 0)
-    call = partial(sum_when_open, tmp_path / "open", np.ones(2**18))  # an array that is shared
-    tasks = [Task(call, owner) for owner in ("first", "first", "second")]
+    shared = np.ones(2**18)
+    # The other blocks queue behind the first. At the gate they could hold up the array for ever.
+    tasks = [Task(partial(sum_when_open, tmp_path / "open", shared), "first")]
+    tasks += [Task(partial(np.sum, shared), owner) for owner in ("first", "second")]
     with (
-        # Some stay free to send the array again, while the other blocks wait at the gate.
+        ThreadPoolExecutor() as pool,  # closed last, so that a stream that hangs is ended first
         local_cluster(deaths + 6) as workers,
         closing(cluster.Cluster(workers.scheduler_address, 30, print)) as client,
-        ThreadPoolExecutor() as pool,
     ):
         results = []
         streaming = pool.submit(results.extend, client.stream(iter(tasks)))
