@@ -209,8 +209,7 @@ def stored_summary(
         names = _shown_names(overrides, settings[0].names or {}, curves)
         with blaming(results[0].path):
             if results[0].is_rounded:
-                table = results[0].result.table
-                curves = [(case, with_rounding_allowed_for(rows, table)) for case, rows in curves]
+                curves = with_rounding_allowed_for(curves, results[0].result.table)
                 notes.append(f"{results[0].path} seems rounded, so its intervals were widened")
             curves, l_notes = at_label_counts(curves, ls, "l")
             error_summary = ErrorSummary(

@@ -1,6 +1,6 @@
 """Bound how a result's values change when R or a spreadsheet saves its table again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import Self
@@ -9,6 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from sslmc_cli.arrays import Array
+from sslmc_cli.config.curves import Curves
 from sslmc_cli.result_table import Table, cell, plain
 
 LOWER_ENDS = ("excess_low", "error_low", "mismatch_low", "exceeds_low")
@@ -49,11 +50,17 @@ class Rounding:
         return 0.5 * last_digit_unit + relative * size
 
 
-def with_rounding_allowed_for(rows: Table, table: Table) -> Table:
-    """Widen the intervals of some rows of a rounded table, so that they hold the unrounded ones."""
+def with_rounding_allowed_for(curves: Curves, table: Table) -> Curves:
+    """Widen the intervals of a rounded table's curves, so that they hold the unrounded ones."""
+    roundings = {key: Rounding.of([table["error"], values]) for key, values in table.items()}
+    return [(case, _widened(rows, roundings)) for case, rows in curves]
+
+
+def _widened(rows: Table, roundings: Mapping[str, Rounding]) -> Table:
+    """Widen the intervals of some rows by the most that rounding can have moved each column."""
 
     def change(key: str) -> Array:
-        return Rounding.of([table["error"], table[key]]).max_change(rows[key])
+        return roundings[key].max_change(rows[key])
 
     widened = {key: (rows[key] - change(key)).clip(min=0) for key in rows if key in LOWER_ENDS}
     widened |= {key: rows[key] + change(key) for key in rows if key.endswith(("_high", "stderr"))}
