@@ -185,6 +185,12 @@ def differing(cases: Sequence[object]) -> list[str]:
     return [key for key in first if any(vars(case)[key] != first[key] for case in cases)]
 
 
+def shown_setting(case: object, key: str) -> Any:
+    """Return a setting as tables and titles show it. Components and data have no layout."""
+    has_no_means = vars(case).get("components") or vars(case).get("data")
+    return None if key == "layout" and has_no_means else getattr(case, key)
+
+
 def caption(case: object, keys: Collection[str]) -> str:
     """Describe a case by those of the keys that it sets, as in "K = 3, δ = 0.25"."""
     given = ((key, value) for key, value in vars(case).items() if key in keys and value is not None)

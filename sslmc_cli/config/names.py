@@ -9,7 +9,7 @@ from typing import Any
 
 from sslmc_cli.choosers import CHOOSERS
 from sslmc_cli.config.curves import Case, Curves
-from sslmc_cli.config.fields import SYMBOLS, kind, read_text, spelling
+from sslmc_cli.config.fields import SYMBOLS, kind, read_text, shown_setting, spelling
 from sslmc_cli.errors import InputError, SettingError, quoted, suggest
 from sslmc_cli.models.metrics import Metric
 from sslmc_cli.result_table import plain
@@ -57,15 +57,15 @@ def value_title(key: str, value: Any) -> str:
 
 def described(case: Case, keys: Collection[str]) -> str:
     """Describe these settings of a case as a paper would: "digits, K = 10, k-means"."""
-    given = {key: value for key, value in vars(case).items() if key in keys and value is not None}
+    shown = {key: shown_setting(case, key) for key in vars(case) if key in keys}
+    given = {key: value for key, value in shown.items() if value is not None}
     phrases = []
     for key in sorted(given, key=lambda key: key != "data"):
         value = value_title(key, given[key])
         if key in ("data", "learner"):
             phrases.append(value)
         elif key == "layout":
-            if not (vars(case).get("components") or vars(case).get("data")):  # which have none
-                phrases.append("random means" if value == "random" else value)
+            phrases.append("random means" if value == "random" else value)
         elif key in ("components", "learnt"):
             # A component's text has no commas, so that a CSV cell needs no quotes.
             components = " + ".join(str(one).replace(" ", ", ") for one in given[key])

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
-from sslmc_cli.config.fields import caption
+from sslmc_cli.config.fields import caption, shown_setting
 from sslmc_cli.errors import listed, quoted
 from sslmc_cli.experiments.base import Case
 from sslmc_cli.result_table import Table, cell
-from sslmc_cli.results.case_rows import setting_columns, shown_setting
+from sslmc_cli.results.case_rows import setting_columns
 from sslmc_cli.results.checks import ROW_KEYS, RowError, most_trials
 from sslmc_cli.results.rounding import is_shown_as
 

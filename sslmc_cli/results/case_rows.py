@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sslmc_cli.arrays import Indices
-from sslmc_cli.config.fields import differing
+from sslmc_cli.config.fields import differing, shown_setting
 from sslmc_cli.config.roles import Role
 from sslmc_cli.experiments.base import C, Case, Curves
 from sslmc_cli.result_table import Rows, Table, join, select
@@ -20,12 +20,6 @@ def setting_columns(cases: Sequence[Case]) -> list[str]:
     """List the settings that differ between cases, and that no other column shows."""
     shown_by_rows = cases[0].keys_with(Role.LABEL_COUNTS, Role.METHODS, Role.EXTRA_COLUMNS)
     return [key for key in differing(cases) if key not in shown_by_rows]
-
-
-def shown_setting(case: Case, key: str) -> object:
-    """Return a setting as its column shows it. Components and data have no layout."""
-    has_no_means = vars(case).get("components") or vars(case).get("data")
-    return None if key == "layout" and has_no_means else getattr(case, key)
 
 
 def table_of(cases: Sequence[Case], rows_by_case: Sequence[Rows]) -> Table:

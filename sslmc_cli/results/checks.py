@@ -9,10 +9,11 @@ from math import ceil
 import numpy as np
 
 from sslmc_cli.arrays import Array, Indices
+from sslmc_cli.config.fields import shown_setting
 from sslmc_cli.errors import InputError, quoted
 from sslmc_cli.experiments.base import Case
 from sslmc_cli.result_table import Table, cell, plain
-from sslmc_cli.results.case_rows import CASE, places_by_case, scores_by_cell, shown_setting
+from sslmc_cli.results.case_rows import CASE, places_by_case, scores_by_cell
 from sslmc_cli.results.rounding import Rounding, is_shown_as
 
 ROW_KEYS = ("method", "l", "split")  # a case has one row for each of their combinations
